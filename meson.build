@@ -1,0 +1,53 @@
+project(
+  'stallblame',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  cc.get_supported_arguments(
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wmissing-prototypes',
+    '-Wformat=2',
+    '-Wno-format-nonliteral',
+    '-Wvla',
+  ),
+  language: 'c',
+)
+
+threads = dependency('threads')
+libdl = cc.find_library('dl', required: false)
+cc.has_header('uthash.h', required: true)
+
+# The toolkit supplies headers and nvcc only; nothing that is installed links against it.
+nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
+cuda_roots = get_option('cuda_root') != '' ? [get_option('cuda_root')] : []
+if nvcc.found()
+  cuda_roots += import('fs').parent(import('fs').parent(nvcc.full_path()))
+endif
+cuda_root = ''
+foreach root : cuda_roots + ['/usr/local/cuda', '/usr']
+  if cuda_root == '' and import('fs').exists(root / 'include' / 'cuda.h')
+    cuda_root = root
+  endif
+endforeach
+if cuda_root == ''
+  error('cuda.h was not found. Put nvcc on PATH, or pass -Dcuda_root=DIR.')
+endif
+cuda_headers = declare_dependency(
+  compile_args: cuda_root == '/usr' ? [] : ['-isystem', cuda_root / 'include'],
+)
+
+source_root = include_directories('src')
+
+subdir('src')
+subdir('shim')
+if get_option('tests')
+  subdir('cuda_kernels')
+  subdir('tests')
+endif

@@ -1,0 +1,287 @@
+/* What the analysis found: the one input of every report format. The JSON report uses these field
+ * names. Every list is sorted largest first unless it says otherwise. A time called at_ns counts
+ * from its own process's start. What is unknown is NULL. */
+#pragma once
+
+#include "recording/format.h"
+#include "support/memory.h"
+#include "support/string_pool.h"
+#include "symbols/symbols.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum sb_cause_kind {
+    SB_CAUSE_KERNEL,
+    SB_CAUSE_GRAPH,
+    SB_CAUSE_COPY,
+    SB_CAUSE_CALLBACK,
+    SB_CAUSE_EXTERNAL,
+    SB_CAUSE_TRANSFER,
+    SB_CAUSE_STARTUP,
+    SB_CAUSE_DRIVER,
+    SB_CAUSE_UNEXPLAINED,
+    SB_CAUSE_KIND_COUNT
+};
+
+/* Copies that had the same kinds of memory at their ends. A memset has an unknown source. */
+struct sb_copies {
+    enum sb_memory_kind source;
+    enum sb_memory_kind destination;
+    uint64_t count;
+    uint64_t bytes;
+    uint64_t own_ns; /* of the transfers themselves, without waits; 0 if that was not seen */
+};
+
+/* A kernel of another stream that was on the device during a share; or, under unexplained time,
+ * another thread's call that may have held this one up. */
+struct sb_bystander {
+    const char *name;
+    const struct sb_site *site;
+    uint64_t ns;
+};
+
+/* What makes two shares one cause. All its pointers are interned. */
+struct sb_cause_key {
+    /* kernel: demangled. graph: its kernels, joined by "; ". copy, external: the call that enqueued
+     * it. callback: the function. startup: "driver", "context", "module loading" or "JIT". */
+    const char *name;
+    const struct sb_site *site; /* of the launch; NULL for the call's own time */
+    const char *library;        /* startup: the module that asked for it */
+    const char *range;          /* the NVTX ranges around the launch, joined by "/" */
+    enum sb_cause_kind kind;
+};
+
+struct sb_cause {
+    struct sb_cause_key key;
+    uint64_t ns;
+    uint64_t count;        /* how many shares */
+    uint64_t estimated_ns; /* the part that polls did not tell apart; JSON adds `estimated` */
+    uint64_t queued_ns;    /* CUPTI: the part before it began to run */
+    uint64_t migration_ns; /* CUPTI: the part during which managed memory moved to the GPU */
+    bool ambiguous;        /* several threads enqueued to its stream at once */
+    bool communication;    /* an NCCL kernel */
+    bool in_graph;         /* CUPTI: a node of the graph launched at the site */
+    /* The rest describe its largest share. */
+    const char *why; /* a clause, where the link is not plain: "the legacy stream joins stream 7" */
+    const char *via; /* the library function that the launching line called */
+    const char *role; /* see sb_origin */
+    const struct sb_geometry *geometry;
+    bool geometry_varies;
+    const char *const *kernels;   /* graph: the parts of its name, ended by NULL */
+    struct sb_copies copies;      /* copy: those that were waited for; count is 0 otherwise */
+    const struct sb_frame *stack; /* only if stacks were asked for */
+    size_t stack_depth;
+    SB_LIST(struct sb_bystander) contended_with;
+    SB_LIST(struct sb_bystander) suspects;
+};
+
+struct sb_share {
+    struct sb_cause_key key;
+    uint64_t ns;
+};
+
+/* One call, with causes that add up to ns. */
+struct sb_instance {
+    size_t process; /* index into the result's processes */
+    uint32_t tid;
+    uint64_t at_ns;
+    uint64_t ns;
+    SB_LIST(struct sb_share) causes;
+};
+
+struct sb_stall_thread {
+    size_t process;
+    uint32_t tid;
+    uint64_t count;
+    uint64_t total_ns;
+};
+
+/* A stall's time in each process of a job, counting 0 for ranks that never made the call. */
+struct sb_spread {
+    uint64_t min_ns;
+    uint64_t median_ns;
+    uint64_t max_ns;
+    bool has_odd_process; /* one rank lies far from all the others */
+    size_t odd_process;
+    uint64_t odd_ns;
+};
+
+/* Time in the awaited operations that have one thing in common; the other fields are NULL. */
+struct sb_rollup {
+    const struct sb_site *site;
+    const char *name;
+    const char *range;
+    uint64_t ns;
+    size_t cause_count;
+    size_t largest_cause; /* index into the stall's causes */
+};
+
+struct sb_stall_range {
+    const char *name;
+    uint64_t count;
+    uint64_t total_ns;
+};
+
+/* All calls of one name from one site. Its causes add up to total_ns exactly. */
+struct sb_stall {
+    const char *call; /* the runtime's name where the stack shows it, else the driver's */
+    const struct sb_site *site;
+    const char *via;
+    const char *role;
+    const char *range; /* the one with most of its time, of those in `ranges` */
+    uint64_t count;
+    uint64_t total_ns;
+    uint64_t median_ns;
+    uint64_t p99_ns;
+    uint64_t max_ns;
+    uint64_t failed; /* calls that returned an error */
+    uint64_t polls;  /* queries, where each call is a polling loop */
+    bool background; /* only threads that poll and enqueue nothing: not for the verdict */
+    uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT];
+    SB_LIST(struct sb_cause) causes;
+    SB_LIST(struct sb_rollup) by_line;
+    SB_LIST(struct sb_rollup) by_kernel;
+    SB_LIST(struct sb_rollup) by_range;
+    SB_LIST(struct sb_copies) copies; /* the call's own */
+    struct sb_instance first;         /* in the first process that made it */
+    bool first_differs;               /* from the later calls' median, by enough to matter */
+    uint64_t later_median_ns;
+    SB_LIST(struct sb_instance) worst;
+    SB_LIST(struct sb_stall_thread) threads; /* in order of process; JSON adds `processes` */
+    SB_LIST(struct sb_stall_range) ranges;
+    const struct sb_spread *spread; /* NULL unless there are several ranks or processes */
+    const struct sb_frame *stack;   /* of the longest call, if stacks were asked for */
+    size_t stack_depth;
+};
+
+/* A call that had not returned when the recording ended. */
+struct sb_waiting {
+    const char *call;
+    const struct sb_site *site;
+    const char *via;
+    size_t process;
+    uint32_t tid;
+    uint64_t for_ns;
+    bool has_on;
+    struct sb_cause_key on; /* the operation then running */
+};
+
+struct sb_thread_totals {
+    uint32_t tid;
+    const char *name;
+    bool main;
+    bool background;
+    uint64_t calls;
+    uint64_t total_ns;
+    uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT];
+};
+
+struct sb_device {
+    uint32_t ordinal;
+    const char *name;
+    const char *uuid; /* "GPU-…", as nvidia-smi prints it */
+    uint32_t multiprocessors;
+    /* From the process's first operation there to its last, less start-up calls, and how much of
+     * that the device had work of this process. Exact with CUPTI; an upper bound with marks. */
+    uint64_t span_ns;
+    uint64_t busy_ns;
+    uint64_t operations;
+};
+
+struct sb_process {
+    uint32_t pid;
+    const char *host;
+    int32_t rank; /* -1 is null */
+    const char *command;
+    uint64_t wall_ns;
+    uint64_t covered_ns;            /* wall_ns, less what --from, --to and --last leave out */
+    bool complete;                  /* it ran to its exit, and all of it is on record */
+    bool cupti;                     /* JSON: "source" is "cupti" or "marks" */
+    uint64_t migrated_to_gpu_bytes; /* CUPTI, where the GPU reports managed memory */
+    uint64_t migrated_to_host_bytes;
+    SB_LIST(struct sb_thread_totals) threads;
+    SB_LIST(struct sb_device) devices; /* by ordinal */
+};
+
+/* Totals of the calls made inside one NVTX range, without those in ranges within it. */
+struct sb_range_totals {
+    const char *name;
+    uint64_t calls;
+    uint64_t total_ns;
+    uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT];
+};
+
+struct sb_startup {
+    const char *phase; /* as a startup cause's name */
+    const char *library;
+    uint64_t ns;
+};
+
+/* CUPTI: the device had nothing to do, from a time when the host was last at `after` until the work
+ * enqueued at `until` began. */
+struct sb_idle {
+    const char *after_call;
+    const struct sb_site *after;
+    const struct sb_site *until;
+    uint64_t count;
+    uint64_t ns;
+};
+
+/* Ranks, or processes, that had one GPU at the same time. */
+struct sb_shared_gpu {
+    const char *uuid;
+    const char *host;
+    SB_LIST(size_t) processes;
+};
+
+/* A collective lasts until the last rank joins, so the rank that spends least in it came last. */
+struct sb_collective {
+    const char *name;
+    const struct sb_site *site;
+    uint64_t count;   /* on each rank */
+    uint64_t mean_ns; /* of the ranks' totals */
+    bool has_last_process;
+    size_t last_process;
+    uint64_t late_ns; /* how much longer the median rank spent in it than that one */
+};
+
+enum sb_note_level {
+    SB_LEVEL_WARNING, /* the figures are incomplete or doubtful */
+    SB_LEVEL_HINT,    /* how to learn more */
+};
+
+struct sb_note {
+    enum sb_note_level level;
+    const char *id; /* stable, such as "passed-through" or "try-cupti" */
+    const char *text;
+};
+
+struct sb_result {
+    SB_LIST(struct sb_process) processes; /* by rank, then host and pid */
+    SB_LIST(struct sb_stall) stalls;
+    SB_LIST(struct sb_waiting) waiting;
+    SB_LIST(struct sb_range_totals) ranges;
+    SB_LIST(struct sb_startup) startup;
+    SB_LIST(struct sb_idle) idle;
+    SB_LIST(struct sb_shared_gpu) shared_gpus;
+    SB_LIST(struct sb_collective) collectives;
+    SB_LIST(struct sb_note) notes; /* warnings first */
+    bool gpu_starved;              /* the host hardly waited, and the GPU was mostly without work */
+
+    /* Own what the fields above point to. */
+    struct sb_symbols *symbols;
+    struct sb_string_pool strings;
+    SB_LIST(void *) allocations;
+};
+
+/* "kernel", "graph" and so on, as in the JSON report. */
+const char *sb_cause_kind_name(enum sb_cause_kind kind);
+
+/* Whether the kind is earlier work that the call waited for, rather than the call's own time. */
+static inline bool sb_cause_is_awaited(enum sb_cause_kind kind)
+{
+    return kind <= SB_CAUSE_EXTERNAL;
+}
+
+void sb_result_free(struct sb_result *result);

@@ -1,0 +1,6 @@
+subdir('support')
+subdir('recording')
+subdir('symbols')
+subdir('analysis')
+subdir('report')
+subdir('cli')

@@ -1,0 +1,25 @@
+/* What one process's recording has defined so far. The reader fills it in and checks every id, so
+ * an id from a record is always in range. Item 0 of each list is empty and stands for none. */
+#pragma once
+
+#include "recording/format.h"
+#include "support/memory.h"
+
+struct sb_stack {
+    struct sb_native_frame *native;
+    struct sb_python_frame *python;
+    uint32_t native_count;
+    uint32_t python_count;
+};
+
+struct sb_definitions {
+    struct sb_process_record process;
+    SB_LIST(char *) strings; /* terminated; item 0 is NULL */
+    SB_LIST(struct sb_module_record) modules;
+    SB_LIST(struct sb_stack) stacks;
+    SB_LIST(struct sb_thread_record) threads;
+    SB_LIST(struct sb_api_record) apis;
+    SB_LIST(struct sb_context_record) contexts;
+    SB_LIST(struct sb_stream_record) streams;
+    SB_LIST(struct sb_range_record) ranges;
+};

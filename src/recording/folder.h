@@ -1,0 +1,21 @@
+/* Finds the processes and segments in a recording's folder. */
+#pragma once
+
+#include "support/error.h"
+#include "support/memory.h"
+
+#include <stdint.h>
+
+struct sb_process_files {
+    char *prefix;           /* the path up to the sequence number: DIR/host-pid-random */
+    uint32_t segment_count; /* the highest sequence number present, plus one */
+};
+
+struct sb_folder {
+    SB_LIST(struct sb_process_files) processes; /* sorted by prefix */
+};
+
+/* Returns 0, or a negative errno if the path is no readable folder. A folder without segments has
+ * no processes and is no error. *out is to be freed either way. */
+int sb_folder_list(const char *path, struct sb_folder *out, struct sb_error *error);
+void sb_folder_free(struct sb_folder *folder);

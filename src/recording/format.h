@@ -1,0 +1,428 @@
+/* The recording's layout on disk. docs/recording.md describes it in prose. */
+#pragma once
+
+#include <stdint.h>
+
+#define SB_FORMAT_VERSION 1U
+#define SB_SEGMENT_MAGIC "STALLBLM"
+
+/* A segment is named <process>.<six-digit sequence>.sbr, with .zst added once it is packed. */
+#define SB_SEGMENT_SUFFIX ".sbr"
+#define SB_PACKED_SUFFIX ".sbr.zst"
+
+#define SB_WORD_BYTES 8U
+#define SB_MAX_SEGMENT_BYTES (4U << 20)
+#define SB_MAX_STRING_BYTES 32000U
+#define SB_MAX_NATIVE_FRAMES 256U
+#define SB_MAX_PYTHON_FRAMES 256U
+#define SB_MAX_BUILD_ID_BYTES 32U
+
+struct sb_segment_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t sequence;
+};
+
+/* Definitions (string to range) have ids that count from 1 within their type, and stand before
+ * their first use. Id 0 means none. */
+enum sb_record_type {
+    SB_RECORD_UNWRITTEN = 0,
+    SB_RECORD_STRING = 1,
+    SB_RECORD_MODULE = 2,
+    SB_RECORD_STACK = 3,
+    SB_RECORD_THREAD = 4,
+    SB_RECORD_API = 5,
+    SB_RECORD_CONTEXT = 6,
+    SB_RECORD_STREAM = 7,
+    SB_RECORD_RANGE = 8,
+    SB_RECORD_PROCESS = 9,
+    SB_RECORD_CALL = 10,
+    SB_RECORD_RETURN = 11,
+    SB_RECORD_PROGRESS = 12,
+    SB_RECORD_SPAN = 13,
+    SB_RECORD_HEARTBEAT = 14,
+    SB_RECORD_NOTE = 15,
+    SB_RECORD_STREAM_END = 16,
+    SB_RECORD_NEXT_SEGMENT = 17,
+    SB_RECORD_END = 18,
+    SB_RECORD_TYPE_COUNT
+};
+
+/* Stored last and in one piece, so a record is either whole or not there. A record may be shorter
+ * than its struct; the fields that it leaves out are zero. */
+struct sb_record_header {
+    uint16_t type;
+    uint16_t words;
+};
+
+/* Followed by the text, which has no terminator of its own. */
+struct sb_string_record {
+    struct sb_record_header header;
+    uint32_t id;
+    uint32_t bytes;
+    uint32_t padding;
+};
+
+struct sb_module_record {
+    struct sb_record_header header;
+    uint32_t id;
+    uint32_t path_string;
+    uint32_t build_id_bytes;
+    uint8_t build_id[SB_MAX_BUILD_ID_BYTES];
+};
+
+struct sb_native_frame {
+    /* A return address, less the module's load bias. As it was in memory if module is 0. */
+    uint64_t address;
+    uint32_t module;
+    uint32_t padding;
+};
+
+enum sb_python_frame_flags {
+    /* The outermost Python frame of one native call of the interpreter's loop. */
+    SB_PYTHON_FRAME_ENTRY = 1,
+};
+
+struct sb_python_frame {
+    uint32_t file_string;
+    uint32_t function_string;
+    uint32_t line;
+    uint32_t flags;
+};
+
+/* Followed by the native frames and then the Python frames, each innermost first. The shim's own
+ * frames are left out. */
+struct sb_stack_record {
+    struct sb_record_header header;
+    uint32_t id;
+    uint32_t native_count;
+    uint32_t python_count;
+};
+
+struct sb_thread_record {
+    struct sb_record_header header;
+    uint32_t id;
+    uint32_t tid;
+    uint32_t name_string;
+};
+
+/* What a call does. It selects the member of sb_call_detail. */
+enum sb_action {
+    SB_ACTION_OTHER = 0,
+    SB_ACTION_KERNEL = 1,         /* launch */
+    SB_ACTION_GRAPH = 2,          /* subject.name_string: its kernels, one on each line */
+    SB_ACTION_COPY = 3,           /* copy */
+    SB_ACTION_MEMSET = 4,         /* copy, with no source */
+    SB_ACTION_PREFETCH = 5,       /* copy */
+    SB_ACTION_CALLBACK = 6,       /* subject.handle: a stack whose one frame is the function */
+    SB_ACTION_EXTERNAL_WAIT = 7,  /* the stream waits for a value or a semaphore */
+    SB_ACTION_STREAM_WORK = 8,    /* other stream-ordered work, of no duration to speak of */
+    SB_ACTION_EVENT_RECORD = 9,   /* subject.handle; subject.context if there is no stream */
+    SB_ACTION_EVENT_WAIT = 10,    /* likewise */
+    SB_ACTION_EVENT_DESTROY = 11, /* subject.handle */
+    SB_ACTION_SYNCHRONIZE = 12,   /* subject.handle or subject.context, as the scope needs */
+    SB_ACTION_POLL = 13,          /* likewise; one record covers a whole polling loop */
+    SB_ACTION_ALLOCATE = 14,      /* subject.bytes */
+    SB_ACTION_FREE = 15,          /* subject.context */
+    SB_ACTION_QUERY = 16,         /* subject.handle: what was asked for */
+    SB_ACTION_START_DRIVER = 17,
+    SB_ACTION_START_CONTEXT = 18,
+    SB_ACTION_LOAD_MODULE = 19, /* subject.context */
+    SB_ACTION_COMPILE = 20,     /* subject.context */
+    SB_ACTION_END_CONTEXT = 21, /* subject.context */
+    SB_ACTION_COUNT
+};
+
+/* What a call can wait for. Every call that enqueues can also meet a full queue. */
+enum sb_scope {
+    SB_SCOPE_NOTHING = 0,
+    SB_SCOPE_STREAM = 1,
+    SB_SCOPE_EVENT = 2,
+    SB_SCOPE_CONTEXT = 3,
+    SB_SCOPE_COUNT
+};
+
+enum sb_api_flags {
+    /* A copy or memset that is not one of the Async forms. */
+    SB_API_SYNCHRONOUS = 1,
+};
+
+struct sb_api_record {
+    struct sb_record_header header;
+    uint32_t id;
+    uint32_t name_string; /* as written in source: cuMemcpyDtoH, with no ABI suffix */
+    uint8_t action;
+    uint8_t scope;
+    uint16_t flags;
+};
+
+enum sb_context_flags {
+    /* The program asked for yielding or blocking waits, so the watcher does not spin. */
+    SB_CONTEXT_GENTLE = 1,
+};
+
+struct sb_context_record {
+    struct sb_record_header header;
+    uint32_t id;
+    uint32_t device;
+    uint32_t device_name_string;
+    uint32_t multiprocessors;
+    uint32_t flags;
+    uint8_t device_uuid[16];
+};
+
+enum sb_stream_kind {
+    SB_STREAM_BLOCKING = 0,
+    SB_STREAM_NON_BLOCKING = 1,
+    SB_STREAM_LEGACY = 2,
+    SB_STREAM_PER_THREAD = 3,
+    SB_STREAM_KIND_COUNT
+};
+
+struct sb_stream_record {
+    struct sb_record_header header;
+    uint32_t id;
+    uint32_t context;
+    uint32_t kind;
+    uint64_t driver_id; /* cuStreamGetId's, which other profilers show too */
+};
+
+/* An NVTX range, by its name and the ranges around it. */
+struct sb_range_record {
+    struct sb_record_header header;
+    uint32_t id;
+    uint32_t parent;
+    uint32_t name_string;
+};
+
+enum sb_process_flags {
+    SB_PROCESS_LAUNCH_BLOCKING = 1,
+    SB_PROCESS_ONE_CORE = 2,
+    SB_PROCESS_WSL = 4,
+    SB_PROCESS_CUPTI_REQUESTED = 8,
+};
+
+/* Every time in a recording is CLOCK_MONOTONIC on its host, except start_unix_ns. */
+struct sb_process_record {
+    struct sb_record_header header;
+    uint32_t pid;
+    uint64_t start_ns;
+    uint64_t start_unix_ns;
+    uint32_t parent_pid;
+    int32_t rank; /* -1 outside a job */
+    uint32_t world_size;
+    uint32_t flags;
+    uint32_t host_string;
+    uint32_t command_string;
+};
+
+enum sb_memory_kind {
+    SB_MEMORY_UNKNOWN = 0,
+    SB_MEMORY_PAGEABLE = 1,
+    SB_MEMORY_PINNED = 2,
+    SB_MEMORY_DEVICE = 3,
+    SB_MEMORY_ARRAY = 4,
+    SB_MEMORY_MANAGED = 5,
+    SB_MEMORY_KIND_COUNT
+};
+
+struct sb_geometry {
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t shared_bytes;
+};
+
+struct sb_launch_detail {
+    uint32_t name_string; /* mangled */
+    struct sb_geometry geometry;
+};
+
+struct sb_copy_detail {
+    uint64_t bytes;
+    uint8_t source_kind;
+    uint8_t destination_kind;
+    uint8_t padding[6];
+    uint64_t source_address;
+    uint64_t destination_address;
+};
+
+struct sb_subject_detail {
+    uint64_t handle;
+    uint32_t context;
+    uint32_t name_string;
+    uint64_t bytes;
+};
+
+union sb_call_detail {
+    struct sb_launch_detail launch;
+    struct sb_copy_detail copy;
+    struct sb_subject_detail subject;
+};
+
+enum sb_call_flags {
+    /* The stream was capturing, so nothing was enqueued. */
+    SB_CALL_CAPTURED = 1,
+    SB_CALL_FIRST_LAUNCH = 2,
+    /* Another process can record this event. */
+    SB_CALL_SHARED_EVENT = 4,
+};
+
+/* Written on entry, so that a call that never returns is on record. A call's number is its place
+ * among the process's call records, from 1. A thread has one call open at a time. */
+struct sb_call_record {
+    struct sb_record_header header;
+    uint32_t thread;
+    uint64_t entry_ns;
+    uint32_t stack;
+    uint32_t stream;
+    uint32_t range;
+    uint16_t api;
+    uint16_t flags;
+    union sb_call_detail detail;
+};
+
+enum sb_return_flags {
+    /* A mark follows the operation. A stream's marks are in the order of these records. */
+    SB_RETURN_MARKED = 1,
+    /* Another thread enqueued to the stream meanwhile, so the mark may cover its work too. */
+    SB_RETURN_OVERLAPPED = 2,
+    /* The operation is known to have finished by the return, and so needs no mark. */
+    SB_RETURN_FINISHED = 4,
+    /* The driver compiled PTX during the call. */
+    SB_RETURN_COMPILED = 8,
+    /* The context is gone, and its work with it. */
+    SB_RETURN_CONTEXT_ENDED = 16,
+};
+
+#define SB_RESULT_SUCCESS 0U
+#define SB_RESULT_NOT_READY 600U
+
+struct sb_fault_detail {
+    uint32_t minor_faults;
+    uint32_t major_faults;
+};
+
+/* A loop may poll several things; this is the one that it asked about last. */
+struct sb_poll_detail {
+    uint64_t event;
+    uint32_t stream;
+    uint32_t polls;
+};
+
+struct sb_return_record {
+    struct sb_record_header header;
+    uint32_t thread;
+    uint64_t return_ns;
+    uint32_t result; /* a CUresult */
+    uint32_t flags;
+    union {
+        struct sb_fault_detail faults; /* large copies of pageable memory */
+        struct sb_poll_detail poll;
+    } detail;
+};
+
+/* The stream's next `marks` marks were all done at done_ns. None was at pending_ns, which is 0 if
+ * they were never seen pending. done_ns is 0 if they were given up, as when their context ended. */
+struct sb_progress_record {
+    struct sb_record_header header;
+    uint32_t stream;
+    uint64_t pending_ns;
+    uint64_t done_ns;
+    uint32_t marks;
+    uint32_t padding;
+};
+
+enum sb_span_kind {
+    SB_SPAN_KERNEL = 0,
+    SB_SPAN_COPY = 1,
+    SB_SPAN_MEMSET = 2,
+    SB_SPAN_COMPILE = 3,        /* on the host, inside the call */
+    SB_SPAN_MIGRATE_TO_GPU = 4, /* managed memory; belongs to no call */
+    SB_SPAN_MIGRATE_TO_HOST = 5,
+    SB_SPAN_KIND_COUNT
+};
+
+/* True times from the second source, CUPTI. A graph launch has a span for each of its nodes. */
+struct sb_span_record {
+    struct sb_record_header header;
+    uint32_t kind;
+    uint64_t call;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    union {
+        struct sb_launch_detail launch;
+        uint64_t bytes;
+    } detail;
+};
+
+/* The process was alive, and every mark not yet reported was still pending. */
+struct sb_heartbeat_record {
+    struct sb_record_header header;
+    uint32_t padding;
+    uint64_t now_ns;
+};
+
+enum sb_note_kind {
+    SB_NOTE_PASSED_THROUGH = 0,    /* text: a call that was resolved but could not be hooked */
+    SB_NOTE_MARKS_SKIPPED = 1,     /* text: why */
+    SB_NOTE_NO_WATCHER = 2,        /* text: why */
+    SB_NOTE_DEVICE_FAULT = 3,      /* count: the CUresult; text: its name */
+    SB_NOTE_SLOW_UNWINDER = 4,     /* libunwind was not found */
+    SB_NOTE_NVTX_TAKEN = 5,        /* text: the library that has the injection slot */
+    SB_NOTE_CUPTI_ACTIVE = 6,      /* count: its API version */
+    SB_NOTE_CUPTI_UNAVAILABLE = 7, /* text: why */
+    SB_NOTE_CUPTI_TAKEN = 8,       /* another profiler took it over; no spans follow */
+    SB_NOTE_SPANS_DROPPED = 9,     /* count */
+    SB_NOTE_PYTHON_UNKNOWN = 10,   /* text: the version */
+    SB_NOTE_TABLE_FULL = 11,       /* text: which table; later entries are recorded as unknown */
+    SB_NOTE_KIND_COUNT
+};
+
+struct sb_note_record {
+    struct sb_record_header header;
+    uint32_t kind;
+    uint64_t count;
+    uint32_t text_string;
+    uint32_t padding;
+};
+
+struct sb_stream_end_record {
+    struct sb_record_header header;
+    uint32_t stream;
+};
+
+/* A segment's last record is this one or an end record. With neither, the process is still writing
+ * it, or was killed. */
+struct sb_next_segment_record {
+    struct sb_record_header header;
+    uint32_t padding;
+};
+
+struct sb_end_record {
+    struct sb_record_header header;
+    uint32_t error; /* 0 at exit; else the errno that stopped the recording early */
+    uint64_t end_ns;
+};
+
+#define SB_ASSERT_SIZE(type, bytes) _Static_assert(sizeof(struct type) == (bytes), #type " changed")
+SB_ASSERT_SIZE(sb_segment_header, 16);
+SB_ASSERT_SIZE(sb_string_record, 16);
+SB_ASSERT_SIZE(sb_module_record, 48);
+SB_ASSERT_SIZE(sb_native_frame, 16);
+SB_ASSERT_SIZE(sb_python_frame, 16);
+SB_ASSERT_SIZE(sb_stack_record, 16);
+SB_ASSERT_SIZE(sb_thread_record, 16);
+SB_ASSERT_SIZE(sb_api_record, 16);
+SB_ASSERT_SIZE(sb_context_record, 40);
+SB_ASSERT_SIZE(sb_stream_record, 24);
+SB_ASSERT_SIZE(sb_range_record, 16);
+SB_ASSERT_SIZE(sb_process_record, 48);
+SB_ASSERT_SIZE(sb_call_record, 64);
+SB_ASSERT_SIZE(sb_return_record, 40);
+SB_ASSERT_SIZE(sb_progress_record, 32);
+SB_ASSERT_SIZE(sb_span_record, 64);
+SB_ASSERT_SIZE(sb_heartbeat_record, 16);
+SB_ASSERT_SIZE(sb_note_record, 24);
+SB_ASSERT_SIZE(sb_stream_end_record, 8);
+SB_ASSERT_SIZE(sb_next_segment_record, 8);
+SB_ASSERT_SIZE(sb_end_record, 16);

@@ -1,0 +1,42 @@
+/* Streams one process's records, packed or not, and checks each: a recording is untrusted input. */
+#pragma once
+
+#include "recording/definitions.h"
+#include "recording/folder.h"
+#include "support/error.h"
+
+#include <stdbool.h>
+
+/* The records that are not definitions, each widened with zeros to its whole struct. */
+union sb_record {
+    struct sb_record_header header;
+    struct sb_call_record call;
+    struct sb_return_record returned;
+    struct sb_progress_record progress;
+    struct sb_span_record span;
+    struct sb_heartbeat_record heartbeat;
+    struct sb_note_record note;
+    struct sb_stream_end_record stream_end;
+    struct sb_end_record end;
+};
+
+struct sb_reader;
+
+/* Reads up to and including the process record. Returns 0; -ENODATA if the files stop before it,
+ * as when the process was killed at once; or another negative errno. */
+int sb_reader_open(const struct sb_process_files *files, struct sb_reader **out,
+                   struct sb_error *error);
+
+/* Returns 1 with a record, 0 after the last, or a negative errno for a damaged recording. Every id
+ * and enum in the record is valid, and a call has a thread and an API. Calls and returns alternate
+ * on each thread. Times are below 2^62, and no return is earlier than its call. */
+int sb_reader_next(struct sb_reader *reader, union sb_record *record, struct sb_error *error);
+
+/* Grows as records are read, and lives until the reader is closed. */
+const struct sb_definitions *sb_reader_definitions(const struct sb_reader *reader);
+
+/* After the last record: whether a file was cut short or missing, so that records were lost. A
+ * recording that only lacks its end record, being live or killed, is not cut off. */
+bool sb_reader_was_cut_off(const struct sb_reader *reader);
+
+void sb_reader_close(struct sb_reader *reader);

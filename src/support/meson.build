@@ -1,0 +1,8 @@
+support = declare_dependency(
+  include_directories: source_root,
+  link_with: static_library(
+    'support',
+    files('error.c', 'memory.c', 'string_pool.c'),
+    include_directories: source_root,
+  ),
+)

@@ -1,0 +1,69 @@
+/* Turns recorded stacks and mangled names into what the user wrote. */
+#pragma once
+
+#include "recording/definitions.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A place in a program. Sites and strings are interned across all processes, so equal ones are
+ * equal pointers, and live until the symbols are closed. Two frames on one line of one file, in one
+ * function, are one site. What is unknown is NULL or 0. */
+struct sb_site {
+    const char *file;
+    const char *function;
+    const char *module; /* with offset, only where there is no line */
+    uint64_t offset;
+    uint32_t line;
+    bool python;
+    bool approximate; /* a tail call took the frame, and this is its caller */
+};
+
+struct sb_frame {
+    const struct sb_site *site;
+    bool own; /* the user's code, not a library's */
+};
+
+/* Where a call came from. */
+struct sb_origin {
+    const struct sb_site *site; /* the innermost frame of the user's own code; never NULL */
+    const char *runtime_call;   /* "cudaMemcpy", if the stack passes through the CUDA runtime */
+    const char *via;            /* what the site called, if no CUDA call: "thrust::copy" */
+    const char *library;        /* file name of the innermost module that is not CUDA's own */
+    const char *role;           /* "PyTorch's backward thread", where that explains the site */
+    /* Equal for stacks of one process that differ only inside runtime_call; 0 without one. */
+    uint64_t caller_key;
+};
+
+struct sb_symbol_options {
+    const char *const *own_paths; /* code under these is the user's, wherever it is installed */
+    size_t own_path_count;
+    const char *const *skip_paths; /* code under these is a library's */
+    size_t skip_path_count;
+};
+
+struct sb_symbols;
+
+struct sb_symbols *sb_symbols_open(const struct sb_symbol_options *options);
+void sb_symbols_close(struct sb_symbols *symbols);
+
+/* Stack 0 gives a site of which nothing is known. The caller keeps the answer for each stack. */
+struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
+                                   const struct sb_definitions *definitions, uint32_t stack);
+
+/* The whole stack, innermost first, with inlined and Python frames in their places. The caller
+ * frees *frames. Returns their count. */
+size_t sb_symbols_frames(struct sb_symbols *symbols, const struct sb_definitions *definitions,
+                         uint32_t stack, struct sb_frame **frames);
+
+/* Names the function in a stack whose one frame is that function's entry address, plus one. */
+const char *sb_symbols_function(struct sb_symbols *symbols,
+                                const struct sb_definitions *definitions, uint32_t stack);
+
+/* The whole demangled name, interned. A name that is not mangled stays as it is. */
+const char *sb_symbols_demangle(struct sb_symbols *symbols, const char *name);
+
+/* Sentences on what kept sites from having lines, each with its remedy: a module without debug
+ * lines that holds a site, or one that is missing or was rebuilt. Returns their count. */
+size_t sb_symbols_notes(const struct sb_symbols *symbols, const char *const **notes);

@@ -1,0 +1,6 @@
+cmocka = dependency('cmocka')
+
+subdir('simulator')
+subdir('scenarios')
+subdir('programs')
+subdir('unit')
