@@ -45,8 +45,19 @@ cuda_headers = declare_dependency(
 
 source_root = include_directories('src')
 
+# The command and the shim find each other by these paths, so an installed tree can be moved.
+bindir = get_option('prefix') / get_option('bindir')
+libdir = get_option('prefix') / get_option('libdir')
+bin_from_lib = run_command('realpath', '-ms', '--relative-to', libdir, bindir, check: true)
+lib_from_bin = run_command('realpath', '-ms', '--relative-to', bindir, libdir, check: true)
+bin_from_lib = bin_from_lib.stdout().strip()
+lib_from_bin = lib_from_bin.stdout().strip()
+
 subdir('src')
 subdir('shim')
+
+# What users run is declared here, so that it lies together at the top of the build tree.
+
 if get_option('tests')
   subdir('cuda_kernels')
   subdir('tests')
