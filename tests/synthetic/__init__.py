@@ -1,0 +1,30 @@
+"""Recordings made to order, for tests that need exact times and no GPU.
+
+    process = Process()
+    process.launch("slow", at=1 * MS, ends=50 * MS, site=10)
+    process.copy(at=2 * MS, until=50 * MS + 6 * US, site=11)
+    result = harness.report(process.write(tmp_path))
+
+Times are nanoseconds from the process's start. Calls may be added in any order.
+"""
+
+from synthetic.layout import CallFlag, Memory, Note, ReturnFlag, SpanKind, StreamKind
+from synthetic.process import QUICK_NS, Process
+from synthetic.things import SCRIPT, Call, Context, Frame, Stream, Thread
+
+__all__ = [
+    "QUICK_NS",
+    "SCRIPT",
+    "Call",
+    "CallFlag",
+    "Context",
+    "Frame",
+    "Memory",
+    "Note",
+    "Process",
+    "ReturnFlag",
+    "SpanKind",
+    "Stream",
+    "StreamKind",
+    "Thread",
+]

@@ -1,0 +1,146 @@
+"""Turns things into records, defining each just before its first use as the shim does."""
+
+from collections import Counter
+
+from synthetic import layout
+from synthetic.layout import Record
+from synthetic.things import Copy, Frame, Launch, NativeFrame, Subject
+
+
+class Encoder:
+    def __init__(self, start_ns):
+        self.records = []
+        self._start_ns = start_ns
+        self._ids = {}
+        self._counts = Counter()
+        self._call_numbers = {}
+
+    def add(self, record, *fields, tail=b""):
+        self.records.append(layout.pack(record, *fields, tail=tail))
+
+    def _define(self, record, thing, describe):
+        if thing is None:
+            return 0
+        if (record, thing) not in self._ids:
+            fields, tail = describe(thing)
+            self._counts[record] += 1
+            self._ids[record, thing] = self._counts[record]
+            self.add(record, self._counts[record], *fields, tail=tail)
+        return self._ids[record, thing]
+
+    def string(self, text):
+        def describe(text):
+            encoded = text.encode(errors="surrogateescape")
+            return (len(encoded),), encoded
+
+        return self._define(Record.STRING, text, describe)
+
+    def _module(self, path):
+        return self._define(Record.MODULE, path, lambda path: ((self.string(path), 0, b""), b""))
+
+    def _describe_stack(self, frames):
+        native = [
+            layout.NATIVE_FRAME.pack(frame.address, self._module(frame.module))
+            for frame in frames
+            if isinstance(frame, NativeFrame)
+        ]
+        python = [
+            layout.PYTHON_FRAME.pack(self.string(f.file), self.string(f.function), f.line, 0)
+            for f in frames
+            if isinstance(f, Frame)
+        ]
+        return (len(native), len(python)), b"".join(native + python)
+
+    def _stack(self, frames):
+        return self._define(Record.STACK, frames or None, self._describe_stack)
+
+    def _thread(self, thread):
+        return self._define(Record.THREAD, thread, lambda t: ((t.tid, self.string(t.name)), b""))
+
+    def _api(self, name):
+        return self._define(Record.API, name, lambda n: ((self.string(n), *layout.APIS[n]), b""))
+
+    def _context(self, context):
+        def describe(c):
+            return (c.device, self.string(c.device_name), c.multiprocessors, 0, c.uuid), b""
+
+        return self._define(Record.CONTEXT, context, describe)
+
+    def _stream(self, stream):
+        return self._define(
+            Record.STREAM, stream, lambda s: ((self._context(s.context), s.kind, s.driver_id), b"")
+        )
+
+    def _range(self, path):
+        def describe(path):
+            outer, _, name = path.rpartition("/")
+            return (self._range(outer or None), self.string(name)), b""
+
+        return self._define(Record.RANGE, path, describe)
+
+    def _detail(self, detail):
+        match detail:
+            case Launch(name, grid, block, shared_bytes):
+                return layout.LAUNCH_DETAIL.pack(self.string(name), *grid, *block, shared_bytes)
+            case Copy():
+                return layout.COPY_DETAIL.pack(*detail)
+            case Subject(handle, context, name, size):
+                handle = self._stack(handle) if isinstance(handle, tuple) else handle
+                fields = handle, self._context(context), self.string(name), size
+                return layout.SUBJECT_DETAIL.pack(*fields)
+        return b""
+
+    def entry(self, call):
+        self._call_numbers[call] = len(self._call_numbers) + 1
+        self.add(
+            Record.CALL,
+            self._thread(call.thread),
+            self._start_ns + call.at,
+            self._stack(call.stack),
+            self._stream(call.stream),
+            self._range(call.range),
+            self._api(call.api),
+            call.flags,
+            tail=self._detail(call.detail),
+        )
+
+    def exit(self, call):
+        tail = b""
+        if call.polls:
+            stream = self._stream(call.stream)
+            tail = layout.POLL_DETAIL.pack(call.detail.handle, stream, call.polls)
+        elif call.faults:
+            tail = layout.FAULT_DETAIL.pack(*call.faults)
+        fields = self._start_ns + call.until, call.result, call.return_flags
+        self.add(Record.RETURN, self._thread(call.thread), *fields, tail=tail)
+
+    def progress(self, stream, seen, marks):
+        pending_ns, done_ns = (time and self._start_ns + time for time in seen)
+        self.add(Record.PROGRESS, self._stream(stream), pending_ns, done_ns, marks)
+
+    def span(self, kind, call, start, end, detail):
+        tail = detail.to_bytes(8, "little") if isinstance(detail, int) else self._detail(detail)
+        number = self._call_numbers[call] if call else 0
+        self.add(Record.SPAN, kind, number, self._start_ns + start, self._start_ns + end, tail=tail)
+
+    def heartbeat(self, now):
+        self.add(Record.HEARTBEAT, self._start_ns + now)
+
+    def note(self, kind, count, text):
+        self.add(Record.NOTE, kind, count, self.string(text))
+
+    def stream_end(self, stream):
+        self.add(Record.STREAM_END, self._stream(stream))
+
+
+def split_into_segments(records, segment_bytes):
+    """The contents of each file. All but the last end with a next-segment record."""
+    link = layout.pack(Record.NEXT_SEGMENT)
+    segments = [bytearray(layout.SEGMENT_HEADER.pack(layout.MAGIC, layout.VERSION, 0))]
+    for record in records:
+        if len(segments[-1]) + len(record) + len(link) > segment_bytes:
+            segments[-1] += link
+            header = layout.SEGMENT_HEADER.pack(layout.MAGIC, layout.VERSION, len(segments))
+            segments.append(bytearray(header))
+        segments[-1] += record
+    return segments

@@ -1,0 +1,115 @@
+"""The constants and record layouts of src/recording/format.h, and the calls that tests make."""
+
+import struct
+from enum import IntEnum, IntFlag
+
+MAGIC = b"STALLBLM"
+VERSION = 1
+WORD_BYTES = 8
+MAX_SEGMENT_BYTES = 4 << 20
+SEGMENT_HEADER = struct.Struct("<8sII")
+RECORD_HEADER = struct.Struct("<HH")
+NOT_READY = 600
+
+Record = IntEnum(
+    "Record",
+    "STRING MODULE STACK THREAD API CONTEXT STREAM RANGE PROCESS CALL RETURN PROGRESS SPAN "
+    "HEARTBEAT NOTE STREAM_END NEXT_SEGMENT END",
+)
+Action = IntEnum(
+    "Action",
+    "OTHER KERNEL GRAPH COPY MEMSET PREFETCH CALLBACK EXTERNAL_WAIT STREAM_WORK EVENT_RECORD "
+    "EVENT_WAIT EVENT_DESTROY SYNCHRONIZE POLL ALLOCATE FREE QUERY START_DRIVER START_CONTEXT "
+    "LOAD_MODULE COMPILE END_CONTEXT",
+    start=0,
+)
+Scope = IntEnum("Scope", "NOTHING STREAM EVENT CONTEXT", start=0)
+StreamKind = IntEnum("StreamKind", "BLOCKING NON_BLOCKING LEGACY PER_THREAD", start=0)
+Memory = IntEnum("Memory", "UNKNOWN PAGEABLE PINNED DEVICE ARRAY MANAGED", start=0)
+SpanKind = IntEnum("SpanKind", "KERNEL COPY MEMSET COMPILE MIGRATE_TO_GPU MIGRATE_TO_HOST", start=0)
+Note = IntEnum(
+    "Note",
+    "PASSED_THROUGH MARKS_SKIPPED NO_WATCHER DEVICE_FAULT SLOW_UNWINDER NVTX_TAKEN CUPTI_ACTIVE "
+    "CUPTI_UNAVAILABLE CUPTI_TAKEN SPANS_DROPPED PYTHON_UNKNOWN TABLE_FULL",
+    start=0,
+)
+CallFlag = IntFlag("CallFlag", "CAPTURED FIRST_LAUNCH SHARED_EVENT")
+ReturnFlag = IntFlag("ReturnFlag", "MARKED OVERLAPPED FINISHED COMPILED CONTEXT_ENDED")
+ProcessFlag = IntFlag("ProcessFlag", "LAUNCH_BLOCKING ONE_CORE WSL CUPTI_REQUESTED")
+
+# What follows each record's four-byte header, up to its variable part.
+FIELDS = {
+    Record.STRING: struct.Struct("<II4x"),
+    Record.MODULE: struct.Struct("<III32s"),
+    Record.STACK: struct.Struct("<III"),
+    Record.THREAD: struct.Struct("<III"),
+    Record.API: struct.Struct("<IIBBH"),
+    Record.CONTEXT: struct.Struct("<IIIII16s"),
+    Record.STREAM: struct.Struct("<IIIQ"),
+    Record.RANGE: struct.Struct("<III"),
+    Record.PROCESS: struct.Struct("<IQQIiIIII"),
+    Record.CALL: struct.Struct("<IQIIIHH"),
+    Record.RETURN: struct.Struct("<IQII"),
+    Record.PROGRESS: struct.Struct("<IQQI4x"),
+    Record.SPAN: struct.Struct("<IQQQ"),
+    Record.HEARTBEAT: struct.Struct("<4xQ"),
+    Record.NOTE: struct.Struct("<IQI4x"),
+    Record.STREAM_END: struct.Struct("<I"),
+    Record.NEXT_SEGMENT: struct.Struct("<4x"),
+    Record.END: struct.Struct("<IQ"),
+}
+NATIVE_FRAME = struct.Struct("<QI4x")
+PYTHON_FRAME = struct.Struct("<IIII")
+LAUNCH_DETAIL = struct.Struct("<8I")
+COPY_DETAIL = struct.Struct("<QBB6xQQ")
+SUBJECT_DETAIL = struct.Struct("<QIIQ")
+POLL_DETAIL = struct.Struct("<QII")
+FAULT_DETAIL = struct.Struct("<II")
+
+_COPIES = ["cuMemcpyDtoH", "cuMemcpyHtoD", "cuMemcpyDtoD"]
+# By name: the action, the scope, and whether it is the synchronous form of a copy.
+APIS = {
+    **{name: (Action.COPY, Scope.STREAM, True) for name in _COPIES},
+    **{name + "Async": (Action.COPY, Scope.STREAM, False) for name in _COPIES},
+    "cuMemsetD8": (Action.MEMSET, Scope.STREAM, True),
+    "cuMemsetD8Async": (Action.MEMSET, Scope.STREAM, False),
+    "cuLaunchKernel": (Action.KERNEL, Scope.NOTHING, False),
+    "cuGraphLaunch": (Action.GRAPH, Scope.NOTHING, False),
+    "cuMemPrefetchAsync": (Action.PREFETCH, Scope.NOTHING, False),
+    "cuLaunchHostFunc": (Action.CALLBACK, Scope.NOTHING, False),
+    "cuStreamWaitValue32": (Action.EXTERNAL_WAIT, Scope.NOTHING, False),
+    "cuStreamWriteValue32": (Action.STREAM_WORK, Scope.NOTHING, False),
+    "cuEventRecord": (Action.EVENT_RECORD, Scope.NOTHING, False),
+    "cuStreamWaitEvent": (Action.EVENT_WAIT, Scope.NOTHING, False),
+    "cuEventDestroy": (Action.EVENT_DESTROY, Scope.NOTHING, False),
+    "cuStreamSynchronize": (Action.SYNCHRONIZE, Scope.STREAM, False),
+    "cuEventSynchronize": (Action.SYNCHRONIZE, Scope.EVENT, False),
+    "cuCtxSynchronize": (Action.SYNCHRONIZE, Scope.CONTEXT, False),
+    "cuStreamQuery": (Action.POLL, Scope.STREAM, False),
+    "cuEventQuery": (Action.POLL, Scope.EVENT, False),
+    "cuMemAlloc": (Action.ALLOCATE, Scope.NOTHING, False),
+    "cuMemHostAlloc": (Action.ALLOCATE, Scope.NOTHING, False),
+    "cuMemFree": (Action.FREE, Scope.CONTEXT, False),
+    "cuMemGetInfo": (Action.QUERY, Scope.NOTHING, False),
+    "cuInit": (Action.START_DRIVER, Scope.NOTHING, False),
+    "cuDevicePrimaryCtxRetain": (Action.START_CONTEXT, Scope.NOTHING, False),
+    "cuModuleLoadData": (Action.LOAD_MODULE, Scope.CONTEXT, False),
+    "cuLinkComplete": (Action.COMPILE, Scope.NOTHING, False),
+    "cuCtxDestroy": (Action.END_CONTEXT, Scope.CONTEXT, False),
+}
+
+
+def pack(record, *fields, tail=b""):
+    """One whole record, padded to a word."""
+    body = FIELDS[record].pack(*fields) + tail
+    words = -(-(RECORD_HEADER.size + len(body)) // WORD_BYTES)
+    return (RECORD_HEADER.pack(record, words) + body).ljust(words * WORD_BYTES, b"\0")
+
+
+def walk(segment):
+    """Yields the type, offset and size in bytes of each record of a sound segment."""
+    offset = SEGMENT_HEADER.size
+    while offset < len(segment):
+        record, words = RECORD_HEADER.unpack_from(segment, offset)
+        yield Record(record), offset, words * WORD_BYTES
+        offset += words * WORD_BYTES

@@ -1,0 +1,85 @@
+"""What a recording speaks of, before any of it has an id."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from synthetic.layout import Memory, StreamKind
+
+SCRIPT = "/app/a.py"
+
+
+class Frame(NamedTuple):
+    """A Python frame, which gives an exact site with no binary to look it up in."""
+
+    file: str
+    line: int
+    function: str = "main"
+
+
+class NativeFrame(NamedTuple):
+    module: str | None
+    address: int
+
+
+@dataclass(eq=False)
+class Thread:
+    tid: int
+    name: str
+
+
+@dataclass(eq=False)
+class Context:
+    device: int
+    uuid: bytes
+    device_name: str = "Synthetic GPU"
+    multiprocessors: int = 132
+    legacy: "Stream" = field(init=False, repr=False)
+
+
+@dataclass(eq=False)
+class Stream:
+    context: Context
+    kind: StreamKind
+    driver_id: int
+
+
+class Launch(NamedTuple):
+    name: str
+    grid: tuple = (1024, 1, 1)
+    block: tuple = (256, 1, 1)
+    shared_bytes: int = 0
+
+
+class Copy(NamedTuple):
+    bytes: int
+    source: Memory
+    destination: Memory
+    source_address: int = 0
+    destination_address: int = 0
+
+
+class Subject(NamedTuple):
+    handle: int | tuple = 0  # a callback's is a stack
+    context: Context | None = None
+    name: str | None = None
+    bytes: int = 0
+
+
+@dataclass(eq=False)
+class Call:
+    api: str
+    at: int
+    until: int | None  # None if it never returned
+    thread: Thread
+    stack: tuple  # innermost first
+    stream: Stream | None = None
+    detail: Launch | Copy | Subject | None = None
+    range: str | None = None  # NVTX names, joined by "/"
+    flags: int = 0
+    result: int = 0
+    return_flags: int = 0
+    polls: int = 0
+    faults: tuple | None = None  # minor, major
+    # When its mark was last seen pending and first seen done; None if it was never seen done.
+    # Neighbours in a stream with equal pairs share one progress record.
+    seen: tuple | None = None
