@@ -8,6 +8,7 @@
 struct sb_analysis_options {
     struct sb_symbol_options symbols;
     bool stacks;
+    bool marks_only; /* ignore CUPTI's spans */
     /* Only calls inside an NVTX range of this name, or path of names joined by "/". */
     const char *range;
     /* Only calls that returned after from_ns and began before to_ns, which count from each

@@ -23,3 +23,18 @@ struct sb_definitions {
     SB_LIST(struct sb_stream_record) streams;
     SB_LIST(struct sb_range_record) ranges;
 };
+
+void sb_definitions_init(struct sb_definitions *definitions);
+void sb_definitions_free(struct sb_definitions *definitions);
+
+/* Checks a definition or process record and keeps it. Returns NULL, or what is wrong with it. */
+const char *sb_definitions_add(struct sb_definitions *definitions, enum sb_record_type type,
+                               const uint8_t *record, size_t bytes);
+
+/* Copies a record into its struct, with zeros for the fields that it leaves out. */
+void sb_widen_record(void *out, size_t out_bytes, const uint8_t *record, size_t bytes);
+
+static inline const char *sb_string(const struct sb_definitions *definitions, uint32_t id)
+{
+    return definitions->strings.items[id];
+}

@@ -1,6 +1,7 @@
 /* The recording's layout on disk. docs/recording.md describes it in prose. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define SB_FORMAT_VERSION 1U
@@ -16,6 +17,8 @@
 #define SB_MAX_NATIVE_FRAMES 256U
 #define SB_MAX_PYTHON_FRAMES 256U
 #define SB_MAX_BUILD_ID_BYTES 32U
+#define SB_MAX_DEFINITIONS (1U << 24) /* of each type */
+#define SB_MAX_TIME_NS (1ULL << 62)
 
 struct sb_segment_header {
     char magic[8];
@@ -132,6 +135,16 @@ enum sb_action {
     SB_ACTION_END_CONTEXT = 21, /* subject.context */
     SB_ACTION_COUNT
 };
+
+static inline bool sb_action_enqueues(enum sb_action action)
+{
+    return action >= SB_ACTION_KERNEL && action <= SB_ACTION_STREAM_WORK;
+}
+
+static inline bool sb_action_moves_bytes(enum sb_action action)
+{
+    return action >= SB_ACTION_COPY && action <= SB_ACTION_PREFETCH;
+}
 
 /* What a call can wait for. Every call that enqueues can also meet a full queue. */
 enum sb_scope {

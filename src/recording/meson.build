@@ -1,0 +1,12 @@
+# The shim compiles the writer into itself.
+writer_sources = files('writer.c')
+
+zstd = dependency('libzstd')
+recording = declare_dependency(
+  dependencies: [support, zstd],
+  link_with: static_library(
+    'recording',
+    files('definitions.c', 'folder.c', 'reader.c', 'segment.c'),
+    dependencies: [support, zstd],
+  ),
+)

@@ -1,0 +1,86 @@
+#include "recording/folder.h"
+
+#include "recording/format.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SEQUENCE_MIN_DIGITS 6
+#define SEQUENCE_MAX_DIGITS 9
+
+static bool ends_with(const char *name, size_t length, const char *suffix)
+{
+    return length > strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
+}
+
+/* Returns the length of the name up to its sequence number, or 0 if it is no segment's name. */
+static size_t split_name(const char *name, uint32_t *sequence)
+{
+    size_t end = strlen(name);
+    if (ends_with(name, end, SB_PACKED_SUFFIX))
+        end -= strlen(SB_PACKED_SUFFIX);
+    else if (ends_with(name, end, SB_SEGMENT_SUFFIX))
+        end -= strlen(SB_SEGMENT_SUFFIX);
+    else
+        return 0;
+    size_t start = end;
+    while (start > 0 && isdigit((unsigned char)name[start - 1]))
+        start--;
+    size_t digits = end - start;
+    if (start < 2 || name[start - 1] != '.' || digits < SEQUENCE_MIN_DIGITS ||
+        digits > SEQUENCE_MAX_DIGITS)
+        return 0;
+    *sequence = (uint32_t)strtoul(name + start, NULL, 10);
+    return start - 1;
+}
+
+static int by_prefix_then_latest(const void *left, const void *right)
+{
+    const struct sb_process_files *a = left;
+    const struct sb_process_files *b = right;
+    int order = strcmp(a->prefix, b->prefix);
+    return order ? order
+                 : (a->segment_count < b->segment_count) - (a->segment_count > b->segment_count);
+}
+
+int sb_folder_list(const char *path, struct sb_folder *out, struct sb_error *error)
+{
+    *out = (struct sb_folder){0};
+    DIR *folder = opendir(path);
+    if (!folder)
+        return sb_fail(error, errno, "cannot read the recording %s: %s", path, strerror(errno));
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        uint32_t sequence = 0;
+        size_t length = split_name(entry->d_name, &sequence);
+        if (length)
+            *SB_APPEND(out->processes) = (struct sb_process_files){
+                .prefix = sb_format("%s/%.*s", path, (int)length, entry->d_name),
+                .segment_count = sequence + 1,
+            };
+    }
+    closedir(folder);
+
+    SB_SORT(out->processes, by_prefix_then_latest);
+    struct sb_process_files *items = out->processes.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < out->processes.count; i++) {
+        if (kept && strcmp(items[kept - 1].prefix, items[i].prefix) == 0)
+            free(items[i].prefix);
+        else
+            items[kept++] = items[i];
+    }
+    out->processes.count = kept;
+    return 0;
+}
+
+void sb_folder_free(struct sb_folder *folder)
+{
+    SB_EACH (process, folder->processes)
+        free(process->prefix);
+    free(folder->processes.items);
+    *folder = (struct sb_folder){0};
+}

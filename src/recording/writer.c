@@ -1,0 +1,189 @@
+#include "recording/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Segments double from here, so that a short program reserves little. */
+#define FIRST_SEGMENT_BYTES (128U << 10)
+#define PATH_BYTES (PATH_MAX + 32)
+
+static size_t whole_words(size_t bytes)
+{
+    return (bytes + SB_WORD_BYTES - 1) / SB_WORD_BYTES * SB_WORD_BYTES;
+}
+
+static void segment_path(const struct sb_writer *writer, uint32_t sequence, char path[PATH_BYTES])
+{
+    snprintf(path, PATH_BYTES, "%s.%06u" SB_SEGMENT_SUFFIX, writer->prefix, sequence);
+}
+
+static bool is_our_file(const struct sb_writer *writer, int descriptor)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && status.st_ino == writer->inode &&
+           status.st_dev == writer->device;
+}
+
+/* The program may have closed our descriptor and reused its number. */
+static int write_through(struct sb_writer *writer, size_t offset, size_t bytes)
+{
+    if (!is_our_file(writer, writer->descriptor)) {
+        char path[PATH_BYTES];
+        segment_path(writer, writer->sequence, path);
+        writer->descriptor = open(path, O_WRONLY | O_CLOEXEC);
+        if (writer->descriptor < 0)
+            return -errno;
+    }
+    ssize_t written = pwrite(writer->descriptor, writer->segment + offset, bytes, (off_t)offset);
+    if (written < 0)
+        return -errno;
+    return (size_t)written == bytes ? 0 : -ENOSPC;
+}
+
+static void release_segment(struct sb_writer *writer)
+{
+    if (!writer->segment)
+        return;
+    munmap(writer->segment, writer->segment_bytes);
+    writer->segment = NULL;
+    if (!writer->mapped && is_our_file(writer, writer->descriptor))
+        close(writer->descriptor);
+}
+
+/* Growing a file past the limit would raise SIGXFSZ in the host. */
+static size_t size_for_segment(uint32_t sequence)
+{
+    size_t bytes = sequence < 8 ? (size_t)FIRST_SEGMENT_BYTES << sequence : SB_MAX_SEGMENT_BYTES;
+    if (bytes > SB_MAX_SEGMENT_BYTES)
+        bytes = SB_MAX_SEGMENT_BYTES;
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes)
+        bytes = limit.rlim_cur / SB_WORD_BYTES * SB_WORD_BYTES;
+    return bytes;
+}
+
+/* Leaves the current segment in place on failure, so that it can take the end record. */
+static int start_segment(struct sb_writer *writer, uint32_t sequence, size_t record_bytes)
+{
+    size_t bytes = size_for_segment(sequence);
+    if (bytes < sizeof(struct sb_segment_header) + record_bytes + sizeof(struct sb_end_record))
+        return -EFBIG;
+    char path[PATH_BYTES];
+    segment_path(writer, sequence, path);
+    int descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return -errno;
+
+    int error = 0;
+    do
+        error = posix_fallocate(descriptor, 0, (off_t)bytes);
+    while (error == EINTR);
+    struct stat status = {0};
+    if (!error && fstat(descriptor, &status) != 0)
+        error = errno;
+    void *segment = MAP_FAILED;
+    if (!error)
+        segment = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    bool mapped = segment != MAP_FAILED;
+    if (!error && !mapped)
+        segment = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (segment == MAP_FAILED) {
+        close(descriptor);
+        unlink(path);
+        return error ? -error : -ENOMEM;
+    }
+    /* A forked child would keep the file's disk space after it was packed and removed. */
+    madvise(segment, bytes, MADV_DONTFORK);
+    if (mapped)
+        close(descriptor);
+
+    release_segment(writer);
+    writer->sequence = sequence;
+    writer->segment = segment;
+    writer->segment_bytes = bytes;
+    writer->mapped = mapped;
+    writer->descriptor = mapped ? -1 : descriptor;
+    writer->inode = status.st_ino;
+    writer->device = status.st_dev;
+
+    /* The magic goes last: until it stands, a reader takes the segment for an empty one. */
+    struct sb_segment_header *header = segment;
+    header->version = SB_FORMAT_VERSION;
+    header->sequence = sequence;
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    memcpy(header->magic, SB_SEGMENT_MAGIC, sizeof header->magic);
+    writer->used_bytes = sizeof *header;
+    return mapped ? 0 : write_through(writer, 0, sizeof *header);
+}
+
+int sb_writer_open(struct sb_writer *writer, const char *prefix)
+{
+    *writer = (struct sb_writer){.descriptor = -1};
+    size_t length = strlen(prefix);
+    if (length >= sizeof writer->prefix)
+        return -ENAMETOOLONG;
+    memcpy(writer->prefix, prefix, length + 1);
+    return start_segment(writer, 0, 0);
+}
+
+int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
+{
+    bytes = whole_words(bytes);
+    if (writer->used_bytes + bytes + sizeof(struct sb_end_record) > writer->segment_bytes) {
+        /* A segment may be packed as soon as its successor exists, so it is ended first. */
+        uint32_t sequence = writer->sequence;
+        size_t used_bytes = writer->used_bytes;
+        int error =
+            sb_writer_commit(writer, SB_RECORD_NEXT_SEGMENT, sizeof(struct sb_next_segment_record));
+        if (!error)
+            error = start_segment(writer, sequence + 1, bytes);
+        if (error) {
+            if (writer->sequence == sequence)
+                writer->used_bytes = used_bytes;
+            return error;
+        }
+    }
+    *record = writer->segment + writer->used_bytes;
+    return 0;
+}
+
+int sb_writer_commit(struct sb_writer *writer, enum sb_record_type type, size_t bytes)
+{
+    bytes = whole_words(bytes);
+    struct sb_record_header header = {.type = type, .words = (uint16_t)(bytes / SB_WORD_BYTES)};
+    uint32_t word = 0;
+    memcpy(&word, &header, sizeof word);
+    /* Release: a reader that sees the header sees the body. */
+    __atomic_store_n((uint32_t *)(writer->segment + writer->used_bytes), word, __ATOMIC_RELEASE);
+    int error = writer->mapped ? 0 : write_through(writer, writer->used_bytes, bytes);
+    if (!error)
+        writer->used_bytes += bytes;
+    return error;
+}
+
+void sb_writer_close(struct sb_writer *writer, int error, uint64_t end_ns)
+{
+    if (!writer->segment)
+        return;
+    struct sb_end_record *end = (struct sb_end_record *)(writer->segment + writer->used_bytes);
+    end->error = (uint32_t)error;
+    end->end_ns = end_ns;
+    sb_writer_commit(writer, SB_RECORD_END, sizeof *end);
+    release_segment(writer);
+
+    char path[PATH_BYTES];
+    segment_path(writer, writer->sequence, path);
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    /* Only gives back the reserved space; the recording reads the same if it fails. */
+    if (is_our_file(writer, descriptor) && ftruncate(descriptor, (off_t)writer->used_bytes) != 0)
+        errno = 0;
+    close(descriptor);
+}
