@@ -1,0 +1,19 @@
+/* Reads the calling thread's Python stack, without linking Python, taking the GIL or touching a
+ * reference count. */
+#pragma once
+
+#include "recording/format.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Call once, at the first CUDA call. find_symbol looks in the global scope and gives NULL for what
+ * is absent. An interpreter that cannot be read gets SB_NOTE_PYTHON_UNKNOWN. */
+void sb_python_attach(void *(*find_symbol)(const char *name));
+
+/* Stores the ids of the innermost frames, innermost first, and returns their count. Any thread may
+ * call it, with or without the GIL. Returns 0 at once without Python. */
+size_t sb_python_frames(uint32_t *frame_ids, size_t capacity);
+
+/* Id 0, which a frame gets once the table is full, gives all zeros. */
+struct sb_python_frame sb_python_frame_of(uint32_t frame_id);

@@ -1,0 +1,17 @@
+/* Finds the process's CPython, and decides whether its memory can be read. */
+#pragma once
+
+#include "python/layout.h"
+
+#include <stdbool.h>
+
+/* Neither function needs the GIL. */
+struct sb_python_interpreter {
+    const struct sb_python_layout *layout;
+    void *(*this_thread_state)(void);
+    int (*is_finalizing)(void);
+};
+
+/* False if there is no Python, or, after a note, one that cannot be read. */
+bool sb_python_find_interpreter(void *(*find_symbol)(const char *name),
+                                struct sb_python_interpreter *out);

@@ -1,0 +1,8 @@
+python_sources = files(
+  'code.c',
+  'frame_table.c',
+  'frames.c',
+  'interpreter.c',
+  'layouts.c',
+  'line_table.c',
+)
