@@ -1,0 +1,52 @@
+/* Calls that succeed and change nothing that the simulator models. */
+#include "stream.h"
+
+#define ACCEPT(name, abi, since, parameters) SIM_CALL(name, abi, since, parameters, CUDA_SUCCESS)
+#define ACCEPT_IN_STREAM(name, since, parameters)                                                  \
+    SIM_STREAM_CALL(name, , since, parameters, sim_stream_enqueue_nothing(stream))
+
+ACCEPT(cuProfilerStart, , 4000, (void));
+ACCEPT(cuProfilerStop, , 4000, (void));
+ACCEPT(cuCtxEnablePeerAccess, , 4000, (CUcontext peer, unsigned flags));
+ACCEPT(cuCtxDisablePeerAccess, , 4000, (CUcontext peer));
+ACCEPT(cuCtxSetCacheConfig, , 3020, (CUfunc_cache preference));
+ACCEPT(cuCtxSetSharedMemConfig, , 4020, (CUsharedconfig preference));
+ACCEPT(cuCtxResetPersistingL2Cache, , 11000, (void));
+ACCEPT(cuDeviceGraphMemTrim, , 11040, (CUdevice device));
+ACCEPT(cuDeviceSetMemPool, , 11020, (CUdevice device, CUmemoryPool pool));
+ACCEPT(cuFuncLoad, , 12040, (CUfunction function));
+ACCEPT(cuFuncSetAttribute, , 9000, (CUfunction function, CUfunction_attribute name, int value));
+ACCEPT(cuFuncSetCacheConfig, , 3000, (CUfunction function, CUfunc_cache preference));
+ACCEPT(cuFuncSetSharedSize, , 2000, (CUfunction function, unsigned bytes));
+ACCEPT(cuKernelSetAttribute, , 12000,
+       (CUfunction_attribute name, int value, CUkernel kernel, CUdevice device));
+ACCEPT(cuParamSetSize, , 2000, (CUfunction function, unsigned bytes));
+ACCEPT(cuMemAdvise, , 8000, (CUdeviceptr base, size_t bytes, CUmem_advise advice, CUdevice device));
+ACCEPT(cuMemAdvise, _v2, 12020,
+       (CUdeviceptr base, size_t bytes, CUmem_advise advice, CUmemLocation location));
+ACCEPT(cuMemPoolTrimTo, , 11020, (CUmemoryPool pool, size_t kept_bytes));
+ACCEPT(cuMemPoolSetAttribute, , 11020, (CUmemoryPool pool, CUmemPool_attribute name, void *value));
+ACCEPT(cuMemPoolSetAccess, , 11020, (CUmemoryPool pool, const CUmemAccessDesc *each, size_t count));
+ACCEPT(cuPointerSetAttribute, , 6000,
+       (const void *value, CUpointer_attribute name, CUdeviceptr address));
+ACCEPT(cuFlushGPUDirectRDMAWrites, , 11030,
+       (CUflushGPUDirectRDMAWritesTarget target, CUflushGPUDirectRDMAWritesScope scope));
+
+ACCEPT_IN_STREAM(cuMemMapArrayAsync, 11010,
+                 (CUarrayMapInfo * each, unsigned count, CUstream stream));
+ACCEPT_IN_STREAM(cuGraphicsMapResources, 3000,
+                 (unsigned count, CUgraphicsResource *each, CUstream stream));
+ACCEPT_IN_STREAM(cuGraphicsUnmapResources, 3000,
+                 (unsigned count, CUgraphicsResource *each, CUstream stream));
+
+#if CUDA_VERSION >= 12040
+ACCEPT(cuDeviceGetDevResource, , 12040,
+       (CUdevice device, CUdevResource *resource, CUdevResourceType type));
+ACCEPT(cuDevResourceGenerateDesc, , 12040,
+       (CUdevResourceDesc * description, CUdevResource *each, unsigned count));
+#endif
+#if CUDA_VERSION >= 12080
+ACCEPT_IN_STREAM(cuMemBatchDecompressAsync, 12060,
+                 (CUmemDecompressParams * each, size_t count, unsigned flags, size_t *failed,
+                  CUstream stream));
+#endif
