@@ -1,7 +1,13 @@
-"""Skips what needs a GPU or --full, and offers the two drivers to tests."""
+"""Skips what needs a GPU or --full, offers the two drivers, and keeps figures and recordings."""
+
+import os
+import shutil
+from pathlib import Path
 
 import harness
 import pytest
+
+FIGURES = pytest.StashKey[list]()
 
 
 def pytest_addoption(parser):
@@ -16,7 +22,31 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="needs --full"))
 
 
+def pytest_terminal_summary(terminalreporter, config):
+    if figures := config.stash.get(FIGURES, []):
+        terminalreporter.section("figures")
+        for line in figures:
+            terminalreporter.line(line)
+
+
 @pytest.fixture(params=["simulator", pytest.param("gpu", marks=pytest.mark.gpu)])
 def driver(request):
     """Runs a test on the simulated driver, and again on the GPU."""
     return request.param
+
+
+@pytest.fixture
+def figure(request):
+    """Call it with a measurement worth quoting; it is printed at the end, pass or fail."""
+    figures = request.config.stash.setdefault(FIGURES, [])
+    return lambda text: figures.append(f"{request.node.name}: {text}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def keep_recordings(tmp_path_factory):
+    """Copies every recording that the tests made to the folder STALLBLAME_TEST_KEEP, if set."""
+    yield
+    if keep := os.environ.get("STALLBLAME_TEST_KEEP"):
+        temporary = tmp_path_factory.getbasetemp()
+        for folder in {segment.parent for segment in temporary.rglob("*.sbr*")}:
+            shutil.copytree(folder, Path(keep, folder.relative_to(temporary)), dirs_exist_ok=True)

@@ -1,0 +1,12 @@
+if not nvcc.found()
+  subdir_done()
+endif
+
+custom_target(
+  'overhead_work',
+  input: 'overhead_work.cu',
+  output: 'overhead_work',
+  depfile: 'overhead_work.d',
+  command: gpu_test_command + ['-O2', '-lpthread'],
+  build_by_default: true,
+)
