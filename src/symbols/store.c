@@ -1,0 +1,146 @@
+#include "symbols/store.h"
+
+#include "symbols/demangle.h"
+#include "symbols/paths.h"
+#include "symbols/text.h"
+
+#include <sys/stat.h>
+
+struct sb_site_entry {
+    struct sb_site site;
+    UT_hash_handle hh;
+};
+
+struct sb_demangled {
+    const char *mangled;
+    const char *demangled;
+    UT_hash_handle hh;
+};
+
+#define FREE_TABLE(table)                                                                          \
+    do {                                                                                           \
+        __typeof__(table) entry = (table);                                                         \
+        HASH_CLEAR(hh, table);                                                                     \
+        for (void *next; entry; entry = next) {                                                    \
+            next = entry->hh.next;                                                                 \
+            free(entry);                                                                           \
+        }                                                                                          \
+    } while (0)
+
+struct sb_symbols *sb_symbols_open(const struct sb_symbol_options *options)
+{
+    struct sb_symbols *symbols = sb_allocate(sizeof *symbols);
+    sb_ownership_init(&symbols->ownership, options);
+    return symbols;
+}
+
+void sb_symbols_close(struct sb_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    sb_modules_close(&symbols->modules);
+    FREE_TABLE(symbols->sites);
+    FREE_TABLE(symbols->python_files);
+    FREE_TABLE(symbols->demangled);
+    free(symbols->notes.items);
+    sb_ownership_clear(&symbols->ownership);
+    sb_string_pool_clear(&symbols->strings);
+    free(symbols);
+}
+
+const struct sb_site *sb_store_site(struct sb_symbols *symbols, struct sb_site site)
+{
+    /* The key ends before the struct's padding, whose bytes are unspecified. */
+    const size_t key_bytes = offsetof(struct sb_site, approximate) + sizeof site.approximate;
+    struct sb_site_entry *entry = NULL;
+    HASH_FIND(hh, symbols->sites, &site, key_bytes, entry);
+    if (!entry) {
+        entry = sb_allocate(sizeof *entry);
+        entry->site = site;
+        HASH_ADD(hh, symbols->sites, site, key_bytes, entry);
+    }
+    return &entry->site;
+}
+
+const char *sb_store_take(struct sb_symbols *symbols, char *text)
+{
+    const char *interned = sb_intern(&symbols->strings, text);
+    free(text);
+    return interned;
+}
+
+const struct sb_python_file *sb_store_python_file(struct sb_symbols *symbols, const char *path)
+{
+    struct sb_python_file *file = NULL;
+    HASH_FIND_STR(symbols->python_files, path, file);
+    if (file)
+        return file;
+    file = sb_allocate(sizeof *file);
+    file->path = sb_intern(&symbols->strings, path);
+    file->normal_path =
+        *path == '/' ? sb_store_take(symbols, sb_path_join(NULL, path)) : file->path;
+    enum sb_choice choice = sb_ownership_choice(&symbols->ownership, path);
+    file->own =
+        choice ? choice == SB_CHOICE_OWN : *path && !sb_is_python_library(file->normal_path);
+    HASH_ADD_KEYPTR(hh, symbols->python_files, file->path, strlen(file->path), file);
+    return file;
+}
+
+const char *sb_symbols_demangle(struct sb_symbols *symbols, const char *name)
+{
+    if (!name)
+        return NULL;
+    struct sb_demangled *entry = NULL;
+    HASH_FIND_STR(symbols->demangled, name, entry);
+    if (!entry) {
+        entry = sb_allocate(sizeof *entry);
+        entry->mangled = sb_intern(&symbols->strings, name);
+        entry->demangled = sb_store_take(symbols, sb_demangle(name));
+        HASH_ADD_KEYPTR(hh, symbols->demangled, entry->mangled, strlen(name), entry);
+    }
+    return entry->demangled;
+}
+
+static void note(struct sb_symbols *symbols, struct sb_module *module, const char *format)
+{
+    module->noted = true;
+    *SB_APPEND(symbols->notes) = sb_intern_format(&symbols->strings, format, module->key.path);
+}
+
+void sb_store_note_no_lines(struct sb_symbols *symbols, struct sb_module *module)
+{
+    if (module->noted)
+        return;
+    if (module->state == SB_MODULE_REBUILT)
+        note(symbols, module,
+             "%s was rebuilt after the recording (its build id differs), so its names and lines "
+             "are left out. Record again, or put the old file back.");
+    else if (module->state == SB_MODULE_MISSING)
+        note(symbols, module,
+             "%s is missing or unreadable, so its names and lines are left out. Make the report "
+             "where the program ran.");
+    else if (module->kind == SB_MODULE_OWN)
+        note(symbols, module,
+             "%s has no debug lines for some calls. Compile it with -g (nvcc's -lineinfo covers "
+             "device code only), and do not strip it.");
+}
+
+void sb_store_note_if_changed(struct sb_symbols *symbols, struct sb_module *module,
+                              uint64_t start_unix_ns)
+{
+    struct stat status;
+    if (module->noted || module->key.build_id_bytes || !module->binary || !start_unix_ns ||
+        stat(module->key.path, &status) != 0)
+        return;
+    if ((uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec >
+        start_unix_ns)
+        note(symbols, module,
+             "%s has no build id and was written after the program started, so its lines may be "
+             "wrong. Link it with -Wl,--build-id.");
+}
+
+size_t sb_symbols_notes(const struct sb_symbols *symbols, const char *const **notes)
+{
+    *notes = symbols->notes.items;
+    return symbols->notes.count;
+}

@@ -1,0 +1,37 @@
+/* What the parts of this folder share: modules, interned strings and sites, and notes. */
+#pragma once
+
+#include "symbols/module.h"
+#include "symbols/symbols.h"
+
+struct sb_symbols {
+    struct sb_string_pool strings;
+    struct sb_ownership ownership;
+    struct sb_module *modules;
+    struct sb_site_entry *sites;
+    struct sb_python_file *python_files;
+    struct sb_demangled *demangled;
+    SB_LIST(const char *) notes;
+};
+
+/* The site's strings must be interned. */
+const struct sb_site *sb_store_site(struct sb_symbols *symbols, struct sb_site site);
+
+/* Interns the text and frees it. */
+const char *sb_store_take(struct sb_symbols *symbols, char *text);
+
+struct sb_python_file {
+    const char *path; /* interned, as recorded */
+    const char *normal_path;
+    bool own;
+    UT_hash_handle hh;
+};
+
+const struct sb_python_file *sb_store_python_file(struct sb_symbols *symbols, const char *path);
+
+/* Says once why the module gave no lines: it has none, or is missing, or was rebuilt. */
+void sb_store_note_no_lines(struct sb_symbols *symbols, struct sb_module *module);
+
+/* Warns once if a module without a build id may no longer be the one that ran. */
+void sb_store_note_if_changed(struct sb_symbols *symbols, struct sb_module *module,
+                              uint64_t start_unix_ns);
