@@ -153,6 +153,14 @@ static void print_path(const struct stall *stall)
     }
 }
 
+/* Whether the path's first work ended before the call did, as it must have if the call waited. */
+static bool path_ended(const struct stall *stall)
+{
+    /* Allows for error in aligning the clocks. */
+    return stall->path &&
+           (!stall->path->work->stamps.host || end_ns_of(stall->path) <= stall->end_ns + MS);
+}
+
 static void print_stall(const struct stall *stall)
 {
     printf("{");
@@ -161,6 +169,7 @@ static void print_stall(const struct stall *stall)
     printf(", \"ns\": %" PRIu64 ", \"calls\": %u, ", stall->end_ns - stall->begin_ns, stall->calls);
     print_flag("among_others", stall->among_others);
     print_flag("wait_is_optional", stall->wait_is_optional);
+    print_flag("path_ended", path_ended(stall));
     print_flag("polls", stall->polls);
     print_flag("is_no_wait", stall->is_no_wait);
     print_text("own_kind", stall->own_kind);

@@ -97,6 +97,23 @@ static CUresult get_capability(int *major, int *minor, CUdevice device)
     return get_attribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
 }
 
+static CUresult get_properties(CUdevprop *out, CUdevice device)
+{
+    SIM_TRY(sim_check_device(device));
+    CUdevprop properties = {
+        .maxThreadsPerBlock = attributes[CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK],
+        .sharedMemPerBlock = attributes[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK],
+        .SIMDWidth = attributes[CU_DEVICE_ATTRIBUTE_WARP_SIZE],
+        .regsPerBlock = attributes[CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK],
+        .clockRate = attributes[CU_DEVICE_ATTRIBUTE_CLOCK_RATE],
+    };
+    for (int axis = 0; axis < 3; axis++) {
+        properties.maxThreadsDim[axis] = attributes[CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis];
+        properties.maxGridSize[axis] = attributes[CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis];
+    }
+    return SIM_PUT(out, properties);
+}
+
 static CUresult suggest_geometry(int *blocks, int *threads, int thread_limit)
 {
     SIM_TRY(SIM_PUT(threads, thread_limit > 0 && thread_limit < 1024 ? thread_limit : 1024));
@@ -135,3 +152,20 @@ SIM_CALL(cuOccupancyMaxPotentialBlockSize, , 6050,
          (int *blocks, int *threads, CUfunction function, CUoccupancyB2DSize shared_for_block,
           size_t shared_bytes, int thread_limit),
          suggest_geometry(blocks, threads, thread_limit));
+SIM_CALL(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, , 7000,
+         (int *out, CUfunction function, int threads, size_t shared_bytes, unsigned flags),
+         count_resident_blocks(out, threads));
+SIM_CALL(cuOccupancyMaxPotentialBlockSizeWithFlags, , 7000,
+         (int *blocks, int *threads, CUfunction function, CUoccupancyB2DSize shared_for_block,
+          size_t shared_bytes, int thread_limit, unsigned flags),
+         suggest_geometry(blocks, threads, thread_limit));
+SIM_CALL(cuOccupancyAvailableDynamicSMemPerBlock, , 10020,
+         (size_t * out, CUfunction function, int blocks, int threads),
+         SIM_PUT(out, (size_t)attributes[CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK]));
+SIM_CALL(cuOccupancyMaxPotentialClusterSize, , 11070,
+         (int *out, CUfunction function, const CUlaunchConfig *config), SIM_PUT(out, 1));
+SIM_CALL(cuOccupancyMaxActiveClusters, , 11070,
+         (int *out, CUfunction function, const CUlaunchConfig *config),
+         SIM_PUT(out, MULTIPROCESSORS));
+SIM_CALL(cuDeviceGetProperties, , 2000, (CUdevprop * out, CUdevice device),
+         get_properties(out, device));

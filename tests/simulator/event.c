@@ -115,7 +115,7 @@ static bool shared_end_is_past(const struct sim_work *work)
     return *(_Atomic uint64_t *)work->value.address <= sim_now_ns();
 }
 
-static void set_end(CUevent event, struct sim_moment *end)
+void sim_event_set_end(CUevent event, struct sim_moment *end)
 {
     event->recorded = true;
     event->capture_id = 0;
@@ -136,8 +136,7 @@ static void set_end(CUevent event, struct sim_moment *end)
     sim_moment_extend(&event->end, &publish);
 }
 
-/* Another process may have recorded the event since this one looked. */
-static struct sim_moment *latest_end(CUevent event)
+struct sim_moment *sim_event_end(CUevent event)
 {
     if (!event->shared_end_ns)
         return &event->end;
@@ -172,7 +171,19 @@ CUresult sim_event_record(CUevent event, CUstream stream)
         struct sim_work timestamp = {.duration_ns = sim_settings.costs ? TIMESTAMP_NS : 0};
         SIM_TRY(sim_stream_enqueue(stream, CU_GRAPH_NODE_TYPE_EVENT_RECORD, &timestamp));
     }
-    set_end(event, &stream->tail);
+    sim_event_set_end(event, &stream->tail);
+    return CUDA_SUCCESS;
+}
+
+static CUresult record_with_flags(CUevent event, CUstream stream, unsigned flags)
+{
+    if (!(flags & CU_EVENT_RECORD_EXTERNAL))
+        return sim_event_record(event, stream);
+    SIM_TRY(check(event));
+    SIM_TRY(sim_stream_use(stream, &stream));
+    if (!stream->capture)
+        return CUDA_ERROR_ILLEGAL_STATE;
+    sim_capture_add(stream, CU_GRAPH_NODE_TYPE_EVENT_RECORD)->event = event;
     return CUDA_SUCCESS;
 }
 
@@ -180,16 +191,20 @@ static CUresult wait_in_stream(CUstream stream, CUevent event, unsigned flags)
 {
     SIM_TRY(check(event));
     SIM_TRY(sim_stream_use(stream, &stream));
+    if (stream->capture && flags & CU_EVENT_WAIT_EXTERNAL) {
+        sim_capture_add(stream, CU_GRAPH_NODE_TYPE_WAIT_EVENT)->event = event;
+        return CUDA_SUCCESS;
+    }
     if (event->capture_id)
         return sim_capture_join(stream, event->capture_id, &event->frontier);
     if (stream->capture) {
-        if (!event->recorded || flags & CU_EVENT_WAIT_EXTERNAL)
+        if (!event->recorded)
             return CUDA_SUCCESS;
         return sim_capture_fail(stream->capture, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
     }
     sim_charge(RECORD_COST_NS);
     sim_stream_order(stream);
-    sim_moment_join(&stream->tail, latest_end(event));
+    sim_moment_join(&stream->tail, sim_event_end(event));
     return CUDA_SUCCESS;
 }
 
@@ -205,7 +220,7 @@ static CUresult check_for_host(CUevent event)
 static CUresult query_locked(CUevent event)
 {
     SIM_TRY(check_for_host(event));
-    bool done = sim_moment_is_past(latest_end(event));
+    bool done = sim_moment_is_past(sim_event_end(event));
     event->known_end_ns = sim_moment_ns(&event->end);
     SIM_TRY(event->context->fault);
     return done ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
@@ -232,7 +247,7 @@ static CUresult query(CUevent event)
 static CUresult synchronize(CUevent event)
 {
     SIM_TRY(check_for_host(event));
-    return sim_moment_await(latest_end(event), &event->context->fault);
+    return sim_moment_await(sim_event_end(event), &event->context->fault);
 }
 
 static CUresult get_elapsed_ms(float *out, CUevent first, CUevent second)
@@ -254,7 +269,7 @@ static CUresult record_in_context(CUcontext context, CUgreenCtx green, CUevent e
         return CUDA_ERROR_INVALID_HANDLE;
     struct sim_moment all = {.ns = sim_now_ns()};
     sim_context_join(context, green, &all);
-    set_end(event, &all);
+    sim_event_set_end(event, &all);
     sim_moment_clear(&all);
     return CUDA_SUCCESS;
 }
@@ -264,7 +279,7 @@ static CUresult wait_in_context(CUcontext context, CUgreenCtx green, CUevent eve
     SIM_TRY(check(event));
     SIM_TRY(sim_context_find(context, &context));
     SIM_TRY(sim_capture_forbid_in(context));
-    sim_moment_join(green ? &green->barrier : &context->barrier, latest_end(event));
+    sim_moment_join(green ? &green->barrier : &context->barrier, sim_event_end(event));
     return CUDA_SUCCESS;
 }
 
@@ -280,7 +295,7 @@ SIM_CALL(cuEventElapsedTime, _v2, 12080, (float *out, CUevent first, CUevent sec
 SIM_STREAM_CALL(cuEventRecord, , 2000, (CUevent event, CUstream stream),
                 sim_event_record(event, stream));
 SIM_STREAM_CALL(cuEventRecordWithFlags, , 11010, (CUevent event, CUstream stream, unsigned flags),
-                sim_event_record(event, stream));
+                record_with_flags(event, stream, flags));
 SIM_STREAM_CALL(cuStreamWaitEvent, , 3020, (CUstream stream, CUevent event, unsigned flags),
                 wait_in_stream(stream, event, flags));
 SIM_CALL(cuCtxRecordEvent, , 12050, (CUcontext context, CUevent event),

@@ -57,6 +57,7 @@ CUgraph sim_graph_clone(CUgraph graph, enum sim_kind kind)
         CUgraphNode from = graph->all.nodes[i], to = clone->all.nodes[i];
         to->work = from->work;
         to->kernel = from->kernel;
+        to->event = from->event;
         to->child = from->child ? sim_graph_clone(from->child, SIM_GRAPH) : NULL;
         for (size_t j = 0; j < from->after.count; j++)
             append(&to->after, clone->all.nodes[from->after.nodes[j]->index]);
@@ -187,6 +188,15 @@ static CUresult add_host_function(struct place place, const CUDA_HOST_NODE_PARAM
     return add_node(place, CU_GRAPH_NODE_TYPE_HOST, sim_host_work(host->fn, host->userData));
 }
 
+static CUresult add_event(struct place place, CUgraphNodeType type, CUevent event)
+{
+    if (!sim_is(event, SIM_EVENT))
+        return CUDA_ERROR_INVALID_VALUE;
+    SIM_TRY(add_node(place, type, (struct sim_work){0}));
+    (*place.out)->event = event;
+    return CUDA_SUCCESS;
+}
+
 static CUresult add_edges(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
                           size_t count)
 {
@@ -262,6 +272,16 @@ SIM_CALL(cuGraphAddMemsetNode, , 10000,
          add_memset(PLACE, fill));
 SIM_CALL(cuGraphAddHostNode, , 10000, (PLACE_PARAMETERS, const CUDA_HOST_NODE_PARAMS *host),
          add_host_function(PLACE, host));
+SIM_CALL(cuGraphAddEventRecordNode, , 11010, (PLACE_PARAMETERS, CUevent event),
+         add_event(PLACE, CU_GRAPH_NODE_TYPE_EVENT_RECORD, event));
+SIM_CALL(cuGraphAddEventWaitNode, , 11010, (PLACE_PARAMETERS, CUevent event),
+         add_event(PLACE, CU_GRAPH_NODE_TYPE_WAIT_EVENT, event));
+SIM_CALL(cuGraphEventRecordNodeGetEvent, , 11010, (CUgraphNode node, CUevent *out),
+         is_node_of_type(node, CU_GRAPH_NODE_TYPE_EVENT_RECORD) ? SIM_PUT(out, node->event)
+                                                                : CUDA_ERROR_INVALID_VALUE);
+SIM_CALL(cuGraphEventWaitNodeGetEvent, , 11010, (CUgraphNode node, CUevent *out),
+         is_node_of_type(node, CU_GRAPH_NODE_TYPE_WAIT_EVENT) ? SIM_PUT(out, node->event)
+                                                              : CUDA_ERROR_INVALID_VALUE);
 SIM_CALL(cuGraphAddDependencies, , 10000,
          (CUgraph graph, const CUgraphNode *from, const CUgraphNode *to, size_t count),
          add_edges(graph, from, to, count));

@@ -18,6 +18,7 @@ struct CUgraphNode_st {
     struct sim_work work;
     CUDA_KERNEL_NODE_PARAMS_v2 kernel;
     CUgraph child;
+    CUevent event; /* that the node records, or waits for */
 };
 
 struct CUgraph_st {

@@ -1,5 +1,6 @@
 /* Instantiating, updating and launching graphs. */
 #include "capture.h"
+#include "event.h"
 
 #include <stdlib.h>
 
@@ -27,6 +28,12 @@ static struct sim_moment *schedule_node(CUgraphNode node, struct sim_moment *sta
         schedule_graph(node->child, &end->moment);
     else
         sim_moment_extend(&end->moment, &node->work);
+    if (sim_is(node->event, SIM_EVENT)) {
+        if (node->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
+            sim_event_set_end(node->event, &end->moment);
+        else
+            sim_moment_join(&end->moment, sim_event_end(node->event));
+    }
     return &end->moment;
 }
 

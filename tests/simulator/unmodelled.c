@@ -1,4 +1,4 @@
-/* Calls that succeed and change nothing that the simulator models. */
+/* Calls that change nothing that the simulator models. */
 #include "stream.h"
 
 #define ACCEPT(name, abi, since, parameters) SIM_CALL(name, abi, since, parameters, CUDA_SUCCESS)
@@ -31,6 +31,31 @@ ACCEPT(cuPointerSetAttribute, , 6000,
        (const void *value, CUpointer_attribute name, CUdeviceptr address));
 ACCEPT(cuFlushGPUDirectRDMAWrites, , 11030,
        (CUflushGPUDirectRDMAWritesTarget target, CUflushGPUDirectRDMAWritesScope scope));
+
+/* These belong to features that the simulated device does not have. */
+#define REFUSE(name, abi, since, parameters)                                                       \
+    SIM_CALL(name, abi, since, parameters, CUDA_ERROR_NOT_SUPPORTED)
+REFUSE(cuGraphicsUnregisterResource, , 3000, (CUgraphicsResource resource));
+REFUSE(cuIpcGetMemHandle, , 4010, (CUipcMemHandle * out, CUdeviceptr base));
+REFUSE(cuIpcOpenMemHandle, , 4010, (CUdeviceptr * out, CUipcMemHandle handle, unsigned flags));
+REFUSE(cuIpcOpenMemHandle, _v2, 11000, (CUdeviceptr * out, CUipcMemHandle handle, unsigned flags));
+REFUSE(cuIpcCloseMemHandle, , 4010, (CUdeviceptr base));
+REFUSE(cuImportExternalMemory, , 10000,
+       (CUexternalMemory * out, const CUDA_EXTERNAL_MEMORY_HANDLE_DESC *source));
+REFUSE(cuDestroyExternalMemory, , 10000, (CUexternalMemory memory));
+REFUSE(cuMemImportFromShareableHandle, , 10020,
+       (CUmemGenericAllocationHandle * out, void *handle, CUmemAllocationHandleType type));
+REFUSE(cuMulticastBindMem, , 12010,
+       (CUmemGenericAllocationHandle group, size_t group_offset,
+        CUmemGenericAllocationHandle memory, size_t offset, size_t bytes,
+        unsigned long long flags));
+REFUSE(cuMulticastBindAddr, , 12010,
+       (CUmemGenericAllocationHandle group, size_t group_offset, CUdeviceptr base, size_t bytes,
+        unsigned long long flags));
+REFUSE(cuMulticastUnbind, , 12010,
+       (CUmemGenericAllocationHandle group, CUdevice device, size_t offset, size_t bytes));
+REFUSE(cuModuleEnumerateFunctions, , 12040, (CUfunction * out, unsigned count, CUmodule module));
+REFUSE(cuLibraryGetUnifiedFunction, , 12000, (void **out, CUlibrary library, const char *name));
 
 ACCEPT_IN_STREAM(cuMemMapArrayAsync, 11010,
                  (CUarrayMapInfo * each, unsigned count, CUstream stream));

@@ -1,0 +1,70 @@
+"""Every way of waiting, planted by a scenario, on the simulated driver and on the GPU."""
+
+import harness
+import pytest
+from scenarios import truth
+from scenarios.truth import SOURCES, Judge, ms, play
+
+WITH_THEIR_OWN_TEST = {"demo", "filled_device", "ranges_and_idle", "two_devices"}
+TIMED_ELSEWHERE = {"microsecond_kernels", *truth.ACCURACY_SCENARIOS}
+PLAIN = [name for name in truth.names() if name not in WITH_THEIR_OWN_TEST | TIMED_ELSEWHERE]
+
+
+@pytest.mark.parametrize(("driver", "source"), SOURCES)
+@pytest.mark.parametrize("name", PLAIN)
+def test_the_report_tells_the_truth(tmp_path, name, driver, source):
+    Judge(play(tmp_path, name, driver, source)).verdict()
+
+
+def test_a_wait_crosses_devices(tmp_path):
+    outcome = play(tmp_path, "two_devices", "simulator", "marks")
+    Judge(outcome).verdict()
+    (process,) = outcome.run.json["processes"]
+    assert [device["ordinal"] for device in process["devices"]] == [0, 1]
+
+
+def test_the_demo_blames_its_kernel(tmp_path, driver):
+    run = play(tmp_path, "demo", driver, "marks").run
+    path = "tests/scenarios/demo.c"
+    (copy,) = harness.stalls_at(run.json, path, harness.line_of(path, "cuMemcpyDtoH("))
+    kernel = copy["causes"][0]
+    assert (kernel["kind"], kernel["name"]) == ("kernel", "move_bodies"), truth.describe(copy)
+    assert harness.is_at(kernel["site"], path, harness.line_of(path, "cuLaunchKernel("))
+    assert kernel["ns"] > 0.75 * copy["total_ns"], truth.describe(copy)
+    assert "move_bodies" in run.text
+
+
+@pytest.mark.parametrize(("driver", "source"), SOURCES)
+def test_a_kernel_that_fills_the_device_is_a_bystander(tmp_path, driver, source):
+    outcome = play(tmp_path, "filled_device", driver, source)
+    Judge(outcome).verdict()
+    (wait,) = outcome.stalls
+    (expected,) = wait["causes"]
+    (cause,) = truth.matching_causes(outcome.reported(wait)[0], expected)
+    assert [other["name"] for other in cause["contended_with"]] == ["innocent"], cause
+    if source == "cupti":
+        figures = f"queued {ms(cause['queued_ns'])}, truly {ms(expected['queued_ns'])}"
+        assert expected["queued_ns"] > wait["ns"] / 4, f"the device was not full: {figures}"
+        error_ns = abs(cause["queued_ns"] - expected["queued_ns"])
+        assert error_ns <= outcome.tolerance_ns(wait), figures
+
+
+@pytest.mark.parametrize(("driver", "source"), SOURCES)
+def test_ranges_label_and_select_and_idle_time_has_its_lines(tmp_path, driver, source):
+    outcome = play(tmp_path, "ranges_and_idle", driver, source)
+    Judge(outcome).verdict()
+    warm_up, step = outcome.stalls
+    selected = harness.report("--range", "step", outcome.run.folder)
+    assert not outcome.reported(warm_up, selected)
+    (kept,), (whole,) = outcome.reported(step, selected), outcome.reported(step)
+    assert kept["total_ns"] == whole["total_ns"]
+
+    if source == "cupti":
+        expected, idle = outcome.truths[-1], outcome.run.json["idle"]
+        idle_ns = sum(
+            gap["ns"]
+            for gap in idle
+            if harness.is_at(gap["after"], *expected["after"])
+            and harness.is_at(gap["until"], *expected["until"])
+        )
+        assert idle_ns == pytest.approx(expected["idle_ns"], rel=0.02), (expected, idle)
