@@ -26,7 +26,7 @@ cc.has_header('uthash.h', required: true)
 
 # The toolkit supplies headers and nvcc only; nothing that is installed links against it.
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: false)
-cuda_roots = get_option('cuda_root') != '' ? [get_option('cuda_root')] : []
+cuda_roots = get_option('toolkit') != '' ? [get_option('toolkit')] : []
 if nvcc.found()
   cuda_roots += import('fs').parent(import('fs').parent(nvcc.full_path()))
 endif
@@ -37,7 +37,7 @@ foreach root : cuda_roots + ['/usr/local/cuda', '/usr']
   endif
 endforeach
 if cuda_root == ''
-  error('cuda.h was not found. Put nvcc on PATH, or pass -Dcuda_root=DIR.')
+  error('cuda.h was not found. Put nvcc on PATH, or pass -Dtoolkit=DIR.')
 endif
 cuda_headers = declare_dependency(
   compile_args: cuda_root == '/usr' ? [] : ['-isystem', cuda_root / 'include'],

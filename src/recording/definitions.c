@@ -138,7 +138,8 @@ static const char *add_context(struct sb_definitions *all, const uint8_t *record
     if (!IS_NEXT(all->contexts, context.id))
         return OUT_OF_ORDER;
     *SB_APPEND(all->contexts) = context;
-    return has_string(all, context.device_name_string) ? NULL : UNDEFINED;
+    bool is_defined = context.parent < context.id && has_string(all, context.device_name_string);
+    return is_defined ? NULL : UNDEFINED;
 }
 
 static const char *add_stream(struct sb_definitions *all, const uint8_t *record, size_t bytes)

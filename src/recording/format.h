@@ -182,6 +182,8 @@ struct sb_context_record {
     uint32_t multiprocessors;
     uint32_t flags;
     uint8_t device_uuid[16];
+    uint32_t parent; /* of a green context: the primary one, whose synchronization covers it */
+    uint32_t padding;
 };
 
 enum sb_stream_kind {
@@ -426,7 +428,7 @@ SB_ASSERT_SIZE(sb_python_frame, 16);
 SB_ASSERT_SIZE(sb_stack_record, 16);
 SB_ASSERT_SIZE(sb_thread_record, 16);
 SB_ASSERT_SIZE(sb_api_record, 16);
-SB_ASSERT_SIZE(sb_context_record, 40);
+SB_ASSERT_SIZE(sb_context_record, 48);
 SB_ASSERT_SIZE(sb_stream_record, 24);
 SB_ASSERT_SIZE(sb_range_record, 16);
 SB_ASSERT_SIZE(sb_process_record, 48);
