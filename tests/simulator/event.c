@@ -22,7 +22,7 @@ struct CUevent_st {
     struct sim_moment end;
     /* For queries without the lock, which would make a polling thread hold up the others. */
     _Atomic uint64_t known_end_ns;
-    uint64_t capture_id;
+    _Atomic uint64_t capture_id;
     struct sim_node_set frontier;
     /* Processes share a clock, so an end time in shared memory is all that they need. */
     _Atomic uint64_t *shared_end_ns;

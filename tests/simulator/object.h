@@ -28,6 +28,7 @@ enum sim_kind {
 struct sim_object {
     enum sim_kind kind;
     struct sim_object *next_free;
+    struct sim_object *older;
 };
 
 /* Zeroed. All objects of one kind must have one size. */
