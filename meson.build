@@ -57,6 +57,18 @@ subdir('src')
 subdir('shim')
 
 # What users run is declared here, so that it lies together at the top of the build tree.
+shim = shared_library(
+  'stallblame',
+  shim_sources,
+  include_directories: [source_root, shim_root],
+  dependencies: [cuda_headers, threads, libdl],
+  # A preloaded library's thread-local data can be reached without a call to the loader.
+  c_args: ['-DSB_BIN_FROM_LIB="@0@"'.format(bin_from_lib), '-ftls-model=initial-exec'],
+  link_args: ['-Wl,--version-script=' + shim_exports, '-Wl,-Bsymbolic', '-Wl,-z,nodelete'],
+  link_depends: shim_exports,
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+)
 
 if get_option('tests')
   subdir('cuda_kernels')

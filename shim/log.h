@@ -4,13 +4,24 @@
 
 #include "recording/format.h"
 
+#include <stdatomic.h>
 #include <stddef.h>
+
+/* Whether records are being taken. Any trouble with the file turns it off for good. */
+extern atomic_bool sb_log_is_open;
+
+/* Returns 0 or a negative errno. prefix is the segments' path up to their sequence number. */
+int sb_log_open(const char *prefix);
+
+/* Writes the end record. */
+void sb_log_close(void);
 
 /* Appends a record and fills in its header. */
 void sb_log_append(enum sb_record_type type, const void *record, size_t bytes);
 
-/* Appends a call record and returns the call's number, or 0. */
-uint64_t sb_log_call(const struct sb_call_record *record);
+/* Appends a call record and returns the call's number, or 0. Sets its entry_ns once there is room,
+ * so that starting a segment does not count as the call's time. */
+uint64_t sb_log_call(struct sb_call_record *record);
 
 /* Appends a definition, followed by tail_bytes of tail. Returns the id that it gave it, or 0. */
 uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, const void *tail,

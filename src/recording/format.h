@@ -390,6 +390,7 @@ enum sb_note_kind {
     SB_NOTE_SPANS_DROPPED = 9,     /* count */
     SB_NOTE_PYTHON_UNKNOWN = 10,   /* text: the version */
     SB_NOTE_TABLE_FULL = 11,       /* text: which table; later entries are recorded as unknown */
+    SB_NOTE_BAD_SETTING = 12,      /* text: what is wrong with a variable of ours */
     SB_NOTE_KIND_COUNT
 };
 

@@ -1,0 +1,37 @@
+/* What every part of the shim needs: the clock, locks and hash tables that never abort. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+/* An entry that could not be added is left with a NULL hh.tbl. */
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+#define SB_EXPORT __attribute__((visibility("default")))
+#define SB_LENGTH(array) (sizeof(array) / sizeof *(array))
+
+/* Our locks are held for tens of nanoseconds, so a waiter spins before it sleeps. */
+#define SB_LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
+
+#define SB_US 1000ULL
+#define SB_MS 1000000ULL
+#define SB_SECOND 1000000000ULL
+
+static inline uint64_t sb_clock_ns(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (uint64_t)time.tv_sec * SB_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline uint64_t sb_now_ns(void)
+{
+    return sb_clock_ns(CLOCK_MONOTONIC);
+}
+
+#define sb_load_relaxed(atomic) atomic_load_explicit(atomic, memory_order_relaxed)
+#define sb_store_relaxed(atomic, value) atomic_store_explicit(atomic, value, memory_order_relaxed)

@@ -1,0 +1,195 @@
+#include "call.h"
+
+#include "cupti.h"
+#include "driver.h"
+#include "log.h"
+#include "lookup.h"
+#include "marks.h"
+#include "polling.h"
+#include "ranges.h"
+#include "session.h"
+#include "stacks.h"
+#include "threads.h"
+#include "watcher.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+
+/* A mark that takes longer than this was held up, as by a full queue, and the program with it. */
+#define MARK_HELD_UP_NS (30 * SB_US)
+
+bool sb_call_begin(struct sb_call *call, struct sb_hook *hook, enum sb_variant variant)
+{
+    struct sb_thread *thread = &sb_this_thread;
+    if (thread->in_hook)
+        return false;
+    int saved_errno = errno;
+    thread->in_hook = true;
+    if (!sb_session_is_recording() || (!thread->id && !sb_thread_register(thread))) {
+        thread->in_hook = false;
+        errno = saved_errno;
+        return false;
+    }
+    memset(call, 0, sizeof *call);
+    call->hook = hook;
+    call->variant = variant;
+    call->thread = thread;
+    call->saved_errno = saved_errno;
+    return true;
+}
+
+void sb_on_stream(struct sb_call *call, CUstream stream)
+{
+    if (!stream)
+        stream = call->variant == SB_VARIANT_PER_THREAD ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    call->on_stream = true;
+    call->stream_handle = stream;
+
+    /* A mark would join the graph being captured, and other questions could invalidate it. */
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (SB_DRIVER(stream_capturing, stream, &capture) != CUDA_SUCCESS)
+        return;
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+        call->entry.flags |= SB_CALL_CAPTURED;
+        return;
+    }
+    call->stream = sb_stream_acquire(stream);
+    call->entry.stream = call->stream ? call->stream->id : 0;
+}
+
+void sb_on_context(struct sb_call *call, CUcontext context)
+{
+    struct sb_context *known = sb_context_of(context);
+    call->entry.detail.subject.context = known ? known->id : 0;
+}
+
+/* Freeing waits for the allocation's context, which need not be the current one. */
+void sb_on_allocation(struct sb_call *call, CUdeviceptr address)
+{
+    CUcontext owner = NULL;
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_CONTEXT;
+    void *answer = &owner;
+    call->entry.detail.subject.handle = address;
+    if (address && SB_DRIVER(pointer_attributes, 1, &attribute, &answer, address) == CUDA_SUCCESS)
+        sb_on_context(call, owner);
+}
+
+static uint16_t api_id(struct sb_hook *hook)
+{
+    uint32_t id = atomic_load_explicit(&hook->api_id, memory_order_acquire);
+    if (!id) {
+        struct sb_api_record api = {
+            .name_string = sb_log_string(hook->name),
+            .action = hook->action,
+            .scope = hook->scope,
+            .flags = hook->flags,
+        };
+        id = sb_log_define(SB_RECORD_API, &api, sizeof api, NULL, 0);
+        hook->api_id = id;
+    }
+    return (uint16_t)id;
+}
+
+static bool needs_mark(const struct sb_call *call)
+{
+    /* Without a mark of its own, a wait for another process would be blamed on the next kernel. */
+    bool waits_for_stranger =
+        call->hook->action == SB_ACTION_EVENT_WAIT && call->entry.flags & SB_CALL_SHARED_EVENT;
+    return call->stream && !call->finishes_at_once &&
+           (sb_action_enqueues(call->hook->action) || waits_for_stranger);
+}
+
+/* Leaves in *faults what has been added to the counts that it held. */
+static void count_faults(struct sb_fault_detail *faults)
+{
+    struct rusage usage;
+    if (getrusage(RUSAGE_THREAD, &usage) != 0)
+        return;
+    faults->minor_faults = (uint32_t)usage.ru_minflt - faults->minor_faults;
+    faults->major_faults = (uint32_t)usage.ru_majflt - faults->major_faults;
+}
+
+static void record_entry(struct sb_call *call)
+{
+    struct sb_hook *hook = call->hook;
+    struct sb_call_record *entry = &call->entry;
+    if (hook->scope == SB_SCOPE_CONTEXT && hook->action != SB_ACTION_END_CONTEXT &&
+        !entry->detail.subject.context)
+        sb_on_context(call, NULL);
+    entry->thread = call->thread->id;
+    entry->api = api_id(hook);
+    entry->range = sb_range_here();
+    entry->stack = sb_stack_here();
+    if (sb_polling_absorbs(call))
+        return;
+
+    call->marks = needs_mark(call);
+    if (call->marks)
+        call->enqueue_ticket = sb_marks_announce(call->stream);
+    if (call->counts_faults)
+        count_faults(&call->exit.detail.faults);
+    call->jit_count = sb_load_relaxed(&sb_jit_count);
+    call->number = sb_log_call(entry);
+    sb_cupti_call_entered(call);
+    sb_thread_entered(call->thread, entry->entry_ns);
+    sb_watcher_wake();
+}
+
+void sb_call_enter(struct sb_call *call)
+{
+    if (!call->unrecorded)
+        record_entry(call);
+    errno = call->saved_errno;
+}
+
+void sb_call_returned(struct sb_call *call, CUresult result)
+{
+    call->saved_errno = errno;
+    if (call->unrecorded)
+        return;
+    call->exit.return_ns = sb_now_ns();
+    call->exit.thread = call->thread->id;
+    call->exit.result = result;
+    if (call->counts_faults)
+        count_faults(&call->exit.detail.faults);
+    if (call->number && call->jit_count != sb_load_relaxed(&sb_jit_count))
+        call->exit.flags |= SB_RETURN_COMPILED;
+}
+
+static void record_return(struct sb_call *call)
+{
+    struct sb_return_record *exit = &call->exit;
+    bool succeeded = exit->result == CUDA_SUCCESS;
+    if (succeeded && call->finishes_at_once && call->stream)
+        exit->flags |= SB_RETURN_FINISHED;
+    if (sb_context_finish_ending(&call->ending, succeeded))
+        exit->flags |= SB_RETURN_CONTEXT_ENDED;
+
+    struct sb_mark *mark = NULL;
+    if (call->marks && succeeded) {
+        mark = sb_mark_record(call->stream, call->stream_handle);
+        uint64_t now_ns = sb_now_ns();
+        if (now_ns - exit->return_ns > MARK_HELD_UP_NS)
+            exit->return_ns = now_ns;
+    }
+    if (call->marks && sb_marks_were_overlapped(call->stream, call->enqueue_ticket))
+        exit->flags |= SB_RETURN_OVERLAPPED;
+    if (mark)
+        sb_mark_publish(call->stream, mark, exit);
+    else
+        sb_log_append(SB_RECORD_RETURN, exit, sizeof *exit);
+    sb_thread_left(call->thread, exit->return_ns);
+    if (mark)
+        sb_watcher_start();
+    sb_cupti_call_ended(call);
+}
+
+void sb_call_end(struct sb_call *call)
+{
+    if (!call->unrecorded && !sb_polling_goes_on(call))
+        record_return(call);
+    sb_stream_release(call->stream);
+    call->thread->in_hook = false;
+    errno = call->saved_errno;
+}

@@ -1,0 +1,54 @@
+/* One hooked call, from its wrapper's first line to its last. */
+#pragma once
+
+#include "hooks.h"
+#include "streams.h"
+
+#include <cuda.h>
+
+struct sb_call {
+    struct sb_hook *hook;
+    enum sb_variant variant;
+    struct sb_thread *thread;
+    struct sb_call_record entry;
+    struct sb_return_record exit;
+    uint64_t number;
+    int saved_errno;
+    bool unrecorded;
+    bool on_stream;        /* though entry.stream may be 0, if it is capturing or is no stream */
+    bool finishes_at_once; /* a copy that is done when the call returns */
+    bool counts_faults;
+    struct sb_stream *stream; /* a reference, held to the call's end */
+    CUstream stream_handle;   /* never 0, so that it means the same to either variant */
+    bool marks;
+    uint64_t enqueue_ticket;
+    unsigned jit_count;
+    struct sb_context_ending ending;
+};
+
+/* Returns false if the call is to pass through unseen: the recording has stopped, or the thread is
+ * already inside a hook. Otherwise the other three must follow, around the real call. */
+bool sb_call_begin(struct sb_call *call, struct sb_hook *hook, enum sb_variant variant);
+void sb_call_enter(struct sb_call *call);
+void sb_call_returned(struct sb_call *call, CUresult result);
+void sb_call_end(struct sb_call *call);
+
+/* Between begin and enter, these say what the call is about. */
+void sb_on_stream(struct sb_call *call, CUstream stream);
+void sb_on_context(struct sb_call *call, CUcontext context); /* NULL is the current one */
+void sb_on_allocation(struct sb_call *call, CUdeviceptr address);
+
+static inline void sb_on_bytes(struct sb_call *call, size_t bytes)
+{
+    call->entry.detail.subject.bytes = bytes;
+}
+
+static inline void sb_on_question(struct sb_call *call, uint64_t question)
+{
+    call->entry.detail.subject.handle = question;
+}
+
+static inline void sb_leave_unrecorded(struct sb_call *call)
+{
+    call->unrecorded = true;
+}

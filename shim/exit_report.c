@@ -1,0 +1,84 @@
+#include "exit_report.h"
+
+#include "installation.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A closed pipe on stderr must not kill the program for our sake. */
+static void write_to_stderr(const char *text, size_t bytes)
+{
+    sigset_t pipe_signal;
+    sigset_t before;
+    sigemptyset(&pipe_signal);
+    sigaddset(&pipe_signal, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
+    if (write(STDERR_FILENO, text, bytes) < 0 && errno == EPIPE && !sigismember(&before, SIGPIPE))
+        sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void sb_say(const char *format, ...)
+{
+    char line[PATH_MAX] = "stallblame: ";
+    size_t bytes = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + bytes, sizeof line - bytes - 1, format, arguments);
+    va_end(arguments);
+    bytes = strlen(line);
+    line[bytes++] = '\n';
+    write_to_stderr(line, bytes);
+}
+
+static char **environment_without_preload(void)
+{
+    size_t count = 0;
+    while (environ && environ[count])
+        count++;
+    char **copy = calloc(count + 1, sizeof *copy);
+    for (size_t from = 0, to = 0; copy && from < count; from++)
+        if (strncmp(environ[from], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            copy[to++] = environ[from];
+    return copy;
+}
+
+/* SIGCHLD stays blocked until the child is reaped, so that no handler of the program's takes it. */
+static bool run_command(char *command, const char *folder)
+{
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", getpid());
+    char *arguments[] = {command, "at-exit", (char *)folder, pid, NULL};
+    char **environment = environment_without_preload();
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &child_signal, NULL);
+    pid_t child = 0;
+    bool started =
+        environment && posix_spawn(&child, command, NULL, NULL, arguments, environment) == 0;
+    while (started && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    free(environment);
+    return started;
+}
+
+void sb_report_at_exit(const char *folder, int32_t rank)
+{
+    const char *wanted = getenv("STALLBLAME_REPORT");
+    if (rank > 0 || (wanted && strcmp(wanted, "0") == 0))
+        return;
+    /* The build tree and flat folders first, then an installation. */
+    char command[PATH_MAX];
+    bool found = sb_path_beside_shim("stallblame", command) ||
+                 sb_path_beside_shim(SB_BIN_FROM_LIB "/stallblame", command);
+    if (!found || !run_command(command, folder))
+        sb_say("the recording is in %s; read it with: stallblame report %s", folder, folder);
+}

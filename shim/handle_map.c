@@ -1,0 +1,62 @@
+#include "handle_map.h"
+
+#include <stdlib.h>
+
+struct sb_handle_entry {
+    const void *handle;
+    uint64_t value;
+    UT_hash_handle hh;
+};
+
+static unsigned hash_of(const void *handle)
+{
+    return (unsigned)(((uintptr_t)handle * 0x9e3779b97f4a7c15ULL) >> 32);
+}
+
+static struct sb_handle_entry *find_locked(struct sb_handle_map *map, const void *handle)
+{
+    struct sb_handle_entry *entry = NULL;
+    HASH_FIND_BYHASHVALUE(hh, map->entries, &handle, sizeof handle, hash_of(handle), entry);
+    return entry;
+}
+
+uint64_t sb_handle_map_get(struct sb_handle_map *map, const void *handle)
+{
+    if (!sb_load_relaxed(&map->count))
+        return 0;
+    pthread_mutex_lock(&map->lock);
+    struct sb_handle_entry *entry = find_locked(map, handle);
+    uint64_t value = entry ? entry->value : 0;
+    pthread_mutex_unlock(&map->lock);
+    return value;
+}
+
+void sb_handle_map_set(struct sb_handle_map *map, const void *handle, uint64_t value)
+{
+    if (!value && !sb_load_relaxed(&map->count))
+        return;
+    pthread_mutex_lock(&map->lock);
+    struct sb_handle_entry *entry = find_locked(map, handle);
+    if (entry && value) {
+        entry->value = value;
+    } else if (entry) {
+        HASH_DEL(map->entries, entry);
+        free(entry);
+    } else if (value && (entry = calloc(1, sizeof *entry))) {
+        entry->handle = handle;
+        entry->value = value;
+        HASH_ADD_BYHASHVALUE(hh, map->entries, handle, sizeof handle, hash_of(handle), entry);
+        if (!entry->hh.tbl)
+            free(entry);
+    }
+    sb_store_relaxed(&map->count, HASH_COUNT(map->entries));
+    pthread_mutex_unlock(&map->lock);
+}
+
+void sb_handle_map_clear_bits(struct sb_handle_map *map, uint64_t bits)
+{
+    pthread_mutex_lock(&map->lock);
+    for (struct sb_handle_entry *entry = map->entries; entry; entry = entry->hh.next)
+        entry->value &= ~bits;
+    pthread_mutex_unlock(&map->lock);
+}

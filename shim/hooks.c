@@ -1,0 +1,92 @@
+/* Expands the rows of calls.def into wrappers, exports and the list of hooks. */
+#include "hooks.h"
+
+#include "call.h"
+#include "contexts.h"
+#include "copies.h"
+#include "driver.h"
+#include "events.h"
+#include "graphs.h"
+#include "kernels.h"
+#include "parameters.h"
+
+void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
+{
+    if (!hook->exported_targets[variant])
+        sb_driver_attach();
+    return hook->exported_targets[variant];
+}
+
+/* The exports get their names from the assembler, since cuda.h defines many of them as macros. */
+#define THUNKS(id, symbol, variant, ...)                                                           \
+    SB_EXPORT CUresult exported_##id##variant(SB_PARAMETERS(__VA_ARGS__)) __asm__(symbol);         \
+    CUresult exported_##id##variant(SB_PARAMETERS(__VA_ARGS__))                                    \
+    {                                                                                              \
+        return wrap_##id(sb_exported_target(&hook_##id, variant), variant,                         \
+                         SB_ARGUMENTS(__VA_ARGS__));                                               \
+    }                                                                                              \
+    static CUresult looked_up_##id##variant(SB_PARAMETERS(__VA_ARGS__))                            \
+    {                                                                                              \
+        return wrap_##id(hook_##id.looked_up_targets[variant], variant,                            \
+                         SB_ARGUMENTS(__VA_ARGS__));                                               \
+    }
+
+/* What a row's `variants` column adds to the legacy variant. */
+#define SECOND_THUNKS_ONE(id, symbol, ...)
+#define SECOND_THUNKS_PTDS(id, symbol, ...)                                                        \
+    THUNKS(id, symbol "_ptds", SB_VARIANT_PER_THREAD, __VA_ARGS__)
+#define SECOND_THUNKS_PTSZ(id, symbol, ...)                                                        \
+    THUNKS(id, symbol "_ptsz", SB_VARIANT_PER_THREAD, __VA_ARGS__)
+#define SECOND_FIELDS_ONE(id, symbol)
+#define SECOND_FIELDS_PTDS(id, symbol)                                                             \
+    .symbols[1] = symbol "_ptds", .flags = SB_API_SYNCHRONOUS,                                     \
+    .looked_up_wrappers[1] = (void *)looked_up_##id##SB_VARIANT_PER_THREAD,
+#define SECOND_FIELDS_PTSZ(id, symbol)                                                             \
+    .symbols[1] = symbol "_ptsz",                                                                  \
+    .looked_up_wrappers[1] = (void *)looked_up_##id##SB_VARIANT_PER_THREAD,
+
+#define DEFINE_HOOK(id, call_name, symbol, since, variants, does, waits_for, before, after, ...)   \
+    static struct sb_hook hook_##id;                                                               \
+    static __attribute__((noinline))                                                               \
+    CUresult wrap_##id(void *target, enum sb_variant variant, SB_PARAMETERS(__VA_ARGS__))          \
+    {                                                                                              \
+        CUresult (*real)(SB_PARAMETERS(__VA_ARGS__)) = (__typeof__(real))target;                   \
+        struct sb_call storage;                                                                    \
+        struct sb_call *call = &storage;                                                           \
+        if (!real)                                                                                 \
+            return CUDA_ERROR_NOT_FOUND;                                                           \
+        if (!sb_call_begin(call, &hook_##id, variant))                                             \
+            return real(SB_ARGUMENTS(__VA_ARGS__));                                                \
+        before;                                                                                    \
+        sb_call_enter(call);                                                                       \
+        CUresult result = real(SB_ARGUMENTS(__VA_ARGS__));                                         \
+        sb_call_returned(call, result);                                                            \
+        if (result == CUDA_SUCCESS)                                                                \
+            after;                                                                                 \
+        sb_call_end(call);                                                                         \
+        return result;                                                                             \
+    }                                                                                              \
+    THUNKS(id, symbol, SB_VARIANT_LEGACY, __VA_ARGS__)                                             \
+    SECOND_THUNKS_##variants(id, symbol, __VA_ARGS__) static struct sb_hook hook_##id = {          \
+        .name = call_name,                                                                         \
+        .version = since,                                                                          \
+        .action = SB_ACTION_##does,                                                                \
+        .scope = SB_SCOPE_##waits_for,                                                             \
+        .symbols[0] = symbol,                                                                      \
+        .looked_up_wrappers[0] = (void *)looked_up_##id##SB_VARIANT_LEGACY,                        \
+        SECOND_FIELDS_##variants(id, symbol)};
+
+#define NONE (void)0
+
+#define HOOK(name, suffix, ...) DEFINE_HOOK(of_##name##suffix, #name, #name #suffix, __VA_ARGS__)
+#include "calls.def"
+#undef HOOK
+
+struct sb_hook *const sb_hooks[] = {
+    &sb_resolver_hook,
+    &sb_resolver_v2_hook,
+#define HOOK(name, suffix, ...) &hook_of_##name##suffix,
+#include "calls.def"
+};
+
+const size_t sb_hook_count = SB_LENGTH(sb_hooks);

@@ -1,0 +1,114 @@
+#include "kernels.h"
+
+#include "driver.h"
+#include "events.h"
+#include "handle_map.h"
+#include "log.h"
+#include "stacks.h"
+
+/* A kernel's entry packs its name's string id with these. Lazy loading is per context, so there is
+ * a bit for each context that it was launched in, by the context's id modulo their number. */
+#define NAME_MASK 0xffffffULL
+#define NAME_IS_SURE (1ULL << 24)
+#define TOUCHED (1ULL << 25)
+#define FIRST_CONTEXT_BIT 26
+#define CONTEXT_BITS (64 - FIRST_CONTEXT_BIT)
+_Static_assert(NAME_MASK + 1 == SB_MAX_DEFINITIONS, "a string id must fit");
+
+/* CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT, which headers before 12.3 lack. */
+#define LAUNCH_COMPLETION_EVENT 12
+
+static struct sb_handle_map kernels = SB_HANDLE_MAP_INITIALIZER;
+
+const char *sb_kernel_ask_name(void *kernel)
+{
+    const char *name = NULL;
+    if (kernel && SB_DRIVER(function_name, &name, kernel) != CUDA_SUCCESS &&
+        SB_DRIVER(kernel_name, &name, kernel) != CUDA_SUCCESS)
+        return NULL;
+    return name;
+}
+
+static uint64_t with_name(uint64_t entry, uint32_t name)
+{
+    return (name == (entry & NAME_MASK) ? entry : name) | NAME_IS_SURE;
+}
+
+void sb_kernel_named(void *kernel, const char *name)
+{
+    uint64_t entry = sb_handle_map_get(&kernels, kernel);
+    sb_handle_map_set(&kernels, kernel, with_name(entry, sb_log_string(name)));
+}
+
+void sb_kernel_alias(void *function, void *kernel)
+{
+    uint64_t original = sb_handle_map_get(&kernels, kernel);
+    uint64_t entry = sb_handle_map_get(&kernels, function);
+    uint64_t named = with_name(entry, original & NAME_MASK);
+    if (original & NAME_IS_SURE && named != entry)
+        sb_handle_map_set(&kernels, function, named);
+}
+
+void sb_kernels_doubt(void)
+{
+    sb_handle_map_clear_bits(&kernels, NAME_IS_SURE);
+}
+
+void sb_kernel_touch(struct sb_call *call, void *kernel)
+{
+    uint64_t entry = sb_handle_map_get(&kernels, kernel);
+    if (entry & TOUCHED)
+        sb_leave_unrecorded(call);
+    else
+        sb_handle_map_set(&kernels, kernel, entry | TOUCHED);
+}
+
+void sb_launch(struct sb_call *call, void *kernel, CUstream stream,
+               const struct sb_geometry *geometry)
+{
+    sb_on_stream(call, stream);
+    uint64_t known = sb_handle_map_get(&kernels, kernel);
+    uint64_t entry = known;
+    if (!(entry & NAME_IS_SURE)) {
+        const char *name = sb_kernel_ask_name(kernel);
+        entry = with_name(entry, name ? sb_log_string(name) : entry & NAME_MASK);
+    }
+    if (call->stream) {
+        uint64_t bit = 1ULL << (FIRST_CONTEXT_BIT + call->stream->context->id % CONTEXT_BITS);
+        if (!(entry & bit))
+            call->entry.flags |= SB_CALL_FIRST_LAUNCH;
+        entry |= bit;
+    }
+    if (entry != known)
+        sb_handle_map_set(&kernels, kernel, entry);
+    call->entry.detail.launch = (struct sb_launch_detail){entry & NAME_MASK, *geometry};
+}
+
+void sb_launch_configured(struct sb_call *call, void *kernel, const CUlaunchConfig *config)
+{
+    if (!config)
+        return;
+    sb_launch(call, kernel, config->hStream,
+              &SB_GEOMETRY(config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+                           config->blockDimY, config->blockDimZ, config->sharedMemBytes));
+    /* These events fire before the kernel ends, so a wait for one says nothing of its end. */
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+            (int)config->attrs[i].id == LAUNCH_COMPLETION_EVENT)
+            sb_event_is_shared(config->attrs[i].value.programmaticEvent.event);
+}
+
+void sb_launch_on_devices(struct sb_call *call, const CUDA_LAUNCH_PARAMS *launches, unsigned count)
+{
+    if (launches && count)
+        sb_launch(call, launches->function, launches->hStream,
+                  &SB_GEOMETRY(launches->gridDimX, launches->gridDimY, launches->gridDimZ,
+                               launches->blockDimX, launches->blockDimY, launches->blockDimZ,
+                               launches->sharedMemBytes));
+}
+
+void sb_host_function(struct sb_call *call, void *function, CUstream stream)
+{
+    sb_on_stream(call, stream);
+    call->entry.detail.subject.handle = sb_stack_of_function(function);
+}

@@ -1,0 +1,148 @@
+#include "log.h"
+
+#include "digest.h"
+#include "recording/writer.h"
+
+#include <errno.h>
+#include <string.h>
+
+atomic_bool sb_log_is_open;
+
+static pthread_mutex_t lock = SB_LOCK_INITIALIZER;
+static struct sb_writer writer;
+static uint64_t call_count;
+static uint32_t last_ids[SB_RECORD_PROCESS];
+static struct sb_digest_table strings = SB_DIGEST_TABLE_INITIALIZER;
+
+int sb_log_open(const char *prefix)
+{
+    pthread_mutex_lock(&lock);
+    int status = sb_writer_open(&writer, prefix);
+    atomic_store(&sb_log_is_open, status == 0);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+static void stop_locked(int error)
+{
+    atomic_store(&sb_log_is_open, false);
+    sb_writer_close(&writer, error, sb_now_ns());
+}
+
+/* Returns with the lock held, or NULL. The first look at the flag keeps a forked child, whose lock
+ * may have been copied while held, from touching it. */
+static uint8_t *begin_record(size_t bytes)
+{
+    if (!sb_load_relaxed(&sb_log_is_open))
+        return NULL;
+    void *room = NULL;
+    pthread_mutex_lock(&lock);
+    int status = sb_load_relaxed(&sb_log_is_open) ? sb_writer_reserve(&writer, bytes, &room) : 0;
+    if (status)
+        stop_locked(-status);
+    if (!room)
+        pthread_mutex_unlock(&lock);
+    return room;
+}
+
+static void end_record(uint8_t *room, enum sb_record_type type, const void *record, size_t bytes,
+                       size_t tail_bytes)
+{
+    const size_t header_bytes = sizeof(struct sb_record_header);
+    memcpy(room + header_bytes, (const uint8_t *)record + header_bytes, bytes - header_bytes);
+    int status = sb_writer_commit(&writer, type, bytes + tail_bytes);
+    if (status)
+        stop_locked(-status);
+    pthread_mutex_unlock(&lock);
+}
+
+/* A reader takes the fields that a record leaves out for zeros. */
+static size_t without_trailing_zeros(const void *record, size_t bytes)
+{
+    static const uint8_t zeros[SB_WORD_BYTES];
+    while (bytes > 2 * sizeof zeros &&
+           memcmp((const uint8_t *)record + bytes - sizeof zeros, zeros, sizeof zeros) == 0)
+        bytes -= sizeof zeros;
+    return bytes;
+}
+
+void sb_log_append(enum sb_record_type type, const void *record, size_t bytes)
+{
+    bytes = without_trailing_zeros(record, bytes);
+    uint8_t *room = begin_record(bytes);
+    if (room)
+        end_record(room, type, record, bytes, 0);
+}
+
+uint64_t sb_log_call(struct sb_call_record *record)
+{
+    size_t bytes = without_trailing_zeros(record, sizeof *record);
+    uint8_t *room = begin_record(bytes);
+    record->entry_ns = sb_now_ns();
+    if (!room)
+        return 0;
+    uint64_t number = ++call_count;
+    end_record(room, SB_RECORD_CALL, record, bytes, 0);
+    return number;
+}
+
+uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, const void *tail,
+                       size_t tail_bytes)
+{
+    uint8_t *room = begin_record(bytes + tail_bytes);
+    if (!room)
+        return 0;
+    uint32_t id = ++last_ids[type];
+    if (id >= SB_MAX_DEFINITIONS) {
+        stop_locked(EOVERFLOW);
+        pthread_mutex_unlock(&lock);
+        return 0;
+    }
+    /* Every definition has its id straight after the header. */
+    memcpy((uint8_t *)record + sizeof(struct sb_record_header), &id, sizeof id);
+    if (tail_bytes)
+        memcpy(room + bytes, tail, tail_bytes);
+    end_record(room, type, record, bytes, tail_bytes);
+    return id;
+}
+
+uint32_t sb_log_string_bytes(const char *text, size_t bytes)
+{
+    if (!sb_load_relaxed(&sb_log_is_open))
+        return 0;
+    if (bytes > SB_MAX_STRING_BYTES)
+        bytes = SB_MAX_STRING_BYTES;
+    struct sb_digest digest = {0};
+    sb_digest_add(&digest, text, bytes);
+    uint32_t id = sb_digest_find(&strings, &digest);
+    if (!id) {
+        struct sb_string_record record = {.bytes = (uint32_t)bytes};
+        id = sb_log_define(SB_RECORD_STRING, &record, sizeof record, text, bytes);
+        sb_digest_remember(&strings, &digest, id);
+    }
+    return id;
+}
+
+uint32_t sb_log_string(const char *text)
+{
+    return text ? sb_log_string_bytes(text, strlen(text)) : 0;
+}
+
+void sb_log_note(enum sb_note_kind kind, uint64_t count, const char *text)
+{
+    struct sb_note_record note = {.kind = kind, .count = count, .text_string = sb_log_string(text)};
+    sb_log_append(SB_RECORD_NOTE, &note, sizeof note);
+}
+
+void sb_log_close(void)
+{
+    /* Bounded, because a signal handler may have called exit while its thread held the lock. */
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+        return;
+    if (sb_load_relaxed(&sb_log_is_open))
+        stop_locked(0);
+    pthread_mutex_unlock(&lock);
+}

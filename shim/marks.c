@@ -1,0 +1,275 @@
+#include "marks.h"
+
+#include "driver.h"
+#include "log.h"
+
+#include <stdlib.h>
+
+/* Sixteen full launch queues. */
+#define MAX_MARKS_PER_CONTEXT 16384
+
+/* sb_stream.enqueuers counts calls under way in its low half, and all calls in its high half. */
+#define ONE_MORE_CALL (1ULL << 32)
+#define UNDER_WAY_MASK (ONE_MORE_CALL - 1)
+
+/* Calls push streams here, and the watcher moves them to its own list. */
+static struct sb_stream *_Atomic arrivals;
+static struct sb_stream *watched;
+
+uint64_t sb_marks_announce(struct sb_stream *stream)
+{
+    return atomic_fetch_add(&stream->enqueuers, ONE_MORE_CALL + 1);
+}
+
+bool sb_marks_were_overlapped(struct sb_stream *stream, uint64_t ticket)
+{
+    uint64_t now = atomic_fetch_sub(&stream->enqueuers, 1);
+    return (ticket & UNDER_WAY_MASK) || now != ticket + ONE_MORE_CALL + 1;
+}
+
+static struct sb_mark *skip(struct sb_context *context, const char *why)
+{
+    if (!atomic_exchange(&context->noted_skip, true))
+        sb_log_note(SB_NOTE_MARKS_SKIPPED, 0, why);
+    return NULL;
+}
+
+/* An event belongs to the current context, which need not be its stream's. */
+static struct sb_mark *create_mark(struct sb_context *context)
+{
+    struct sb_mark *mark = calloc(1, sizeof *mark);
+    CUcontext popped = NULL;
+    CUresult result = mark ? SB_DRIVER(context_push, context->handle) : CUDA_ERROR_OUT_OF_MEMORY;
+    if (result == CUDA_SUCCESS) {
+        result = SB_DRIVER(event_create, &mark->event, CU_EVENT_DISABLE_TIMING);
+        SB_DRIVER(context_pop, &popped);
+    }
+    if (result == CUDA_SUCCESS)
+        return mark;
+    free(mark);
+    pthread_mutex_lock(&context->mark_lock);
+    context->mark_count--;
+    pthread_mutex_unlock(&context->mark_lock);
+    return skip(context, "an event could not be created");
+}
+
+static struct sb_mark *take_mark(struct sb_context *context)
+{
+    pthread_mutex_lock(&context->mark_lock);
+    struct sb_mark *mark = context->free_marks;
+    bool may_create = !mark && context->mark_count < MAX_MARKS_PER_CONTEXT;
+    if (mark)
+        context->free_marks = sb_load_relaxed(&mark->next);
+    context->mark_count += may_create;
+    pthread_mutex_unlock(&context->mark_lock);
+    if (mark)
+        return mark;
+    return may_create ? create_mark(context) : skip(context, "too many were pending");
+}
+
+static void free_chain(struct sb_mark *mark)
+{
+    while (mark) {
+        struct sb_mark *next = sb_load_relaxed(&mark->next);
+        free(mark);
+        mark = next;
+    }
+}
+
+static void give_back_locked(struct sb_context *context, struct sb_mark *first,
+                             struct sb_mark *last)
+{
+    bool has_ended = sb_context_has_ended(context);
+    sb_store_relaxed(&last->next, has_ended ? NULL : context->free_marks);
+    if (has_ended)
+        free_chain(first);
+    else
+        context->free_marks = first;
+}
+
+struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
+{
+    struct sb_context *context = stream->context;
+    struct sb_mark *mark = sb_load_relaxed(&context->faulted) ? NULL : take_mark(context);
+    if (!mark || SB_DRIVER(event_record, mark->event, handle) == CUDA_SUCCESS)
+        return mark;
+    pthread_mutex_lock(&context->mark_lock);
+    give_back_locked(context, mark, mark);
+    pthread_mutex_unlock(&context->mark_lock);
+    return skip(context, "an event could not be recorded");
+}
+
+void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
+                     struct sb_return_record *returned)
+{
+    returned->flags |= SB_RETURN_MARKED;
+    sb_store_relaxed(&mark->next, NULL);
+    pthread_mutex_lock(&stream->context->mark_lock);
+    sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
+    /* Release: the watcher follows these links without the lock. */
+    atomic_store_explicit(stream->newest_mark ? &stream->newest_mark->next : &stream->oldest_mark,
+                          mark, memory_order_release);
+    stream->newest_mark = mark;
+    bool arrives = !stream->watched;
+    stream->watched = true;
+    pthread_mutex_unlock(&stream->context->mark_lock);
+    if (!arrives)
+        return;
+    stream->references++;
+    stream->next_watched = arrivals;
+    while (!atomic_compare_exchange_weak(&arrivals, &stream->next_watched, stream))
+        continue;
+}
+
+void sb_marks_drop_pool(struct sb_context *context)
+{
+    pthread_mutex_lock(&context->mark_lock);
+    free_chain(context->free_marks);
+    context->free_marks = NULL;
+    pthread_mutex_unlock(&context->mark_lock);
+}
+
+/* Moves *mark on by at most `steps`, and returns how many it took. */
+static uint32_t advance(struct sb_mark **mark, uint32_t steps)
+{
+    uint32_t taken = 0;
+    for (struct sb_mark *next; taken < steps && (next = (*mark)->next); taken++)
+        *mark = next;
+    return taken;
+}
+
+/* Reports the stream's marks up to `last`, and returns them to the pool. */
+static void retire(struct sb_stream *stream, struct sb_mark *last, uint32_t count, uint64_t done_ns)
+{
+    struct sb_progress_record progress = {
+        .stream = stream->id,
+        .pending_ns = stream->seen_pending_ns,
+        .done_ns = done_ns,
+        .marks = count,
+    };
+    sb_log_append(SB_RECORD_PROGRESS, &progress, sizeof progress);
+    pthread_mutex_lock(&stream->context->mark_lock);
+    struct sb_mark *first = sb_load_relaxed(&stream->oldest_mark);
+    sb_store_relaxed(&stream->oldest_mark, sb_load_relaxed(&last->next));
+    if (last == stream->newest_mark)
+        stream->newest_mark = NULL;
+    give_back_locked(stream->context, first, last);
+    pthread_mutex_unlock(&stream->context->mark_lock);
+}
+
+static void give_up(struct sb_stream *stream, struct sb_mark *oldest)
+{
+    uint32_t count = 1 + advance(&oldest, UINT32_MAX);
+    retire(stream, oldest, count, 0);
+}
+
+/* The oldest mark is done. Marks finish in order, so a slow poll can find the last of hundreds that
+ * are done in a few queries, by doubling its stride and then halving it. */
+static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
+{
+    uint64_t done_ns = sb_now_ns();
+    uint64_t next_pending_ns = stream->seen_pending_ns;
+    uint32_t count = 1;
+    bool growing = true;
+    for (uint32_t stride = 1; stride;) {
+        struct sb_mark *probe = last;
+        uint32_t steps = advance(&probe, stride);
+        if (!steps)
+            break;
+        uint64_t asked_ns = sb_now_ns();
+        CUresult result = SB_DRIVER(event_query, probe->event);
+        if (result == CUDA_SUCCESS) {
+            done_ns = sb_now_ns();
+            last = probe;
+            count += steps;
+            if (steps < stride)
+                break;
+            stride *= growing ? 2 : 1;
+        } else {
+            if (steps == 1 && result == CUDA_ERROR_NOT_READY)
+                next_pending_ns = asked_ns;
+            growing = false;
+            stride = steps / 2;
+        }
+    }
+    retire(stream, last, count, done_ns);
+    stream->seen_pending_ns = next_pending_ns;
+}
+
+/* After a device fault every query fails for good. */
+static void note_fault(struct sb_context *context, CUresult result)
+{
+    const char *name = NULL;
+    if (atomic_exchange(&context->faulted, true) || result == CUDA_ERROR_DEINITIALIZED)
+        return;
+    SB_DRIVER(error_name, result, &name);
+    sb_log_note(SB_NOTE_DEVICE_FAULT, result, name);
+}
+
+static void poll_stream(struct sb_stream *stream, struct sb_poll_outcome *outcome)
+{
+    struct sb_mark *oldest = stream->oldest_mark;
+    if (!oldest)
+        return;
+    if (!sb_context_is_usable(stream->context)) {
+        if (sb_context_has_ended(stream->context))
+            give_up(stream, oldest);
+        return;
+    }
+    uint64_t asked_ns = sb_now_ns();
+    CUresult result = SB_DRIVER(event_query, oldest->event);
+    if (result == CUDA_ERROR_NOT_READY) {
+        stream->seen_pending_ns = asked_ns;
+    } else if (result == CUDA_SUCCESS) {
+        retire_finished(stream, oldest);
+        outcome->completed = true;
+    } else {
+        note_fault(stream->context, result);
+        give_up(stream, oldest);
+    }
+}
+
+/* Returns true if the stream has no marks, in which case the next one will announce it again. */
+static bool stop_watching(struct sb_stream *stream)
+{
+    if (stream->oldest_mark)
+        return false;
+    pthread_mutex_lock(&stream->context->mark_lock);
+    bool is_empty = !stream->newest_mark;
+    stream->watched = !is_empty;
+    pthread_mutex_unlock(&stream->context->mark_lock);
+    return is_empty;
+}
+
+struct sb_poll_outcome sb_marks_poll(void)
+{
+    struct sb_stream *arrived = arrivals ? atomic_exchange(&arrivals, NULL) : NULL;
+    while (arrived) {
+        struct sb_stream *next = arrived->next_watched;
+        arrived->next_watched = watched;
+        watched = arrived;
+        arrived = next;
+    }
+
+    struct sb_poll_outcome outcome = {0};
+    for (struct sb_stream **link = &watched; *link;) {
+        struct sb_stream *stream = *link;
+        /* Read first: once the stream is unwatched, a call may link it into the arrivals. */
+        struct sb_stream *next = stream->next_watched;
+        poll_stream(stream, &outcome);
+        if (stop_watching(stream)) {
+            *link = next;
+            sb_stream_release(stream);
+        } else {
+            outcome.pending = true;
+            outcome.gentle |= stream->context->gentle;
+            link = &stream->next_watched;
+        }
+    }
+    return outcome;
+}
+
+bool sb_marks_are_watched(void)
+{
+    return watched || arrivals;
+}

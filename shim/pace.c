@@ -1,0 +1,99 @@
+#include "pace.h"
+
+#define US 1000ULL
+#define MS 1000000ULL
+
+/* In a stall, an operation is polled without pause while it is young, and then at a hundredth of
+ * its age, which bounds the error of its share by about that fraction. */
+#define SPIN_BELOW_AGE_NS (500 * US)
+#define POLLS_PER_AGE 100
+#define SHORTEST_REST_NS (25 * US)
+#define SHORTEST_GENTLE_REST_NS (100 * US)
+#define LONGEST_STALLED_REST_NS (400 * US)
+
+/* Between stalls. It is also how late the start of a stall can be noticed. */
+#define BUSY_REST_NS (200 * US)
+
+/* A program that has made no call for this long will not notice the cost of waking us. */
+#define QUIET_NS (2 * MS)
+#define QUIET_PENDING_REST_NS (2 * MS)
+#define QUIET_IN_CALL_REST_NS (50 * MS)
+
+/* Short stalls behind many short operations are over before a slow poll notices them. Each earns
+ * credit, which is spent on polling closely while the next one's work is being enqueued. */
+#define MAX_CREDIT_NS (4 * MS)
+#define CREDIT_IDLE_NS (100 * US)
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static uint64_t since(uint64_t then_ns, uint64_t now_ns)
+{
+    return now_ns > then_ns ? now_ns - then_ns : 0;
+}
+
+static void follow_stall(struct sb_pace *pace, const struct sb_pace_input *input)
+{
+    if (input->stalled_since_ns != pace->stall_ns) {
+        pace->stall_ns = input->stalled_since_ns;
+        pace->completed_ns = input->stalled_since_ns;
+        pace->gaps_ns[0] = pace->gaps_ns[1] = 0;
+        pace->completions = 0;
+    }
+    if (!input->completed)
+        return;
+    uint64_t gap_ns = since(pace->completed_ns, input->now_ns);
+    pace->gaps_ns[1] = pace->gaps_ns[0];
+    pace->gaps_ns[0] = gap_ns;
+    pace->completed_ns = input->now_ns;
+    if (++pace->completions > 1 && gap_ns < SPIN_BELOW_AGE_NS)
+        pace->credit_ns = smaller(pace->credit_ns + 2 * gap_ns, MAX_CREDIT_NS);
+}
+
+static struct sb_rest rest_in_stall(const struct sb_pace *pace, const struct sb_pace_input *input)
+{
+    /* After two long operations, the next is taken to be long as well. */
+    uint64_t age_ns = larger(since(pace->completed_ns, input->now_ns),
+                             smaller(pace->gaps_ns[0], pace->gaps_ns[1]));
+    if (age_ns < SPIN_BELOW_AGE_NS && input->may_spin)
+        return (struct sb_rest){0};
+    uint64_t shortest_ns = input->may_spin ? SHORTEST_REST_NS : SHORTEST_GENTLE_REST_NS;
+    uint64_t ns = smaller(larger(age_ns / POLLS_PER_AGE, shortest_ns), LONGEST_STALLED_REST_NS);
+    return (struct sb_rest){ns, .wakeable = ns > BUSY_REST_NS};
+}
+
+static struct sb_rest rest_between_stalls(const struct sb_pace *pace,
+                                          const struct sb_pace_input *input)
+{
+    uint64_t quiet_ns = since(input->last_active_ns, input->now_ns);
+    if (pace->credit_ns && input->may_spin) {
+        if (input->pending || quiet_ns < CREDIT_IDLE_NS)
+            return (struct sb_rest){0};
+    } else if (quiet_ns < QUIET_NS) {
+        return (struct sb_rest){.ns = BUSY_REST_NS};
+    }
+    if (input->pending)
+        return (struct sb_rest){QUIET_PENDING_REST_NS, .wakeable = true};
+    return (struct sb_rest){input->in_call ? QUIET_IN_CALL_REST_NS : SB_REST_UNTIL_WOKEN,
+                            .wakeable = true};
+}
+
+struct sb_rest sb_pace_next(struct sb_pace *pace, const struct sb_pace_input *input)
+{
+    if (input->stalled_since_ns)
+        follow_stall(pace, input);
+    bool in_stall = input->stalled_since_ns && input->pending;
+    if (!in_stall && pace->spun)
+        pace->credit_ns -= smaller(pace->credit_ns, since(pace->last_pass_ns, input->now_ns));
+    struct sb_rest rest = in_stall ? rest_in_stall(pace, input) : rest_between_stalls(pace, input);
+    pace->last_pass_ns = input->now_ns;
+    pace->spun = !rest.ns;
+    return rest;
+}

@@ -1,0 +1,36 @@
+/* Decides how long the watcher rests between polls. It knows no clock and no driver. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SB_REST_UNTIL_WOKEN UINT64_MAX
+
+/* What the watcher saw in the pass that it has just made. */
+struct sb_pace_input {
+    uint64_t now_ns;
+    uint64_t last_active_ns;   /* when a thread last entered or left a call */
+    uint64_t stalled_since_ns; /* 0 if no thread is stalled */
+    bool in_call;
+    bool completed;
+    bool pending;
+    bool may_spin;
+};
+
+struct sb_rest {
+    uint64_t ns;   /* 0 to poll again at once */
+    bool wakeable; /* the program's next call cuts it short, at the cost of a system call */
+};
+
+/* All zeros at first. */
+struct sb_pace {
+    uint64_t last_pass_ns;
+    uint64_t stall_ns; /* the start of the stall that the next three fields describe */
+    uint64_t completed_ns;
+    uint64_t gaps_ns[2]; /* between its latest completions */
+    unsigned completions;
+    uint64_t credit_ns;
+    bool spun;
+};
+
+struct sb_rest sb_pace_next(struct sb_pace *pace, const struct sb_pace_input *input);

@@ -1,0 +1,192 @@
+#include "session.h"
+
+#include "cupti.h"
+#include "driver.h"
+#include "exit_report.h"
+#include "installation.h"
+#include "job.h"
+#include "lookup.h"
+#include "nvtx.h"
+#include "python/frames.h"
+#include "stacks.h"
+#include "threads.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define COMMAND_BYTES 1024
+
+atomic_bool sb_session_is_ready;
+
+static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool starting;
+static uint64_t start_ns;
+static char start_folder[PATH_MAX];
+static char folder[PATH_MAX];
+static pid_t recorded_pid;
+static int32_t rank;
+
+/* The child has our memory but not the watcher, and cannot use the parent's CUDA. One forked
+ * before the first CUDA call is a process like any other. */
+static void in_forked_child(void)
+{
+    start_ns = sb_now_ns();
+    if (starting) {
+        sb_log_is_open = false;
+        sb_session_is_ready = true;
+    }
+}
+
+/* Another library's constructor may call CUDA before ours has run, so both ways lead here. */
+static void note_start(void)
+{
+    start_ns = sb_now_ns();
+    if (!getcwd(start_folder, sizeof start_folder))
+        strcpy(start_folder, ".");
+    sb_installation_locate();
+    pthread_atfork(NULL, NULL, in_forked_child);
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+    pthread_once(&once, note_start);
+    errno = saved_errno;
+}
+
+static int make_folder(void)
+{
+    char default_name[NAME_MAX];
+    const char *name = getenv("STALLBLAME_OUTPUT");
+    if (!name || !*name) {
+        sb_job_folder_name(default_name);
+        name = default_name;
+    }
+    int length = name[0] == '/' ? snprintf(folder, sizeof folder, "%s", name)
+                                : snprintf(folder, sizeof folder, "%s/%s", start_folder, name);
+    if (length >= (int)sizeof folder)
+        return -ENAMETOOLONG;
+    for (char *slash = folder; (slash = strchr(slash + 1, '/')) && slash[1];) {
+        *slash = '\0';
+        mkdir(folder, 0777);
+        *slash = '/';
+    }
+    return mkdir(folder, 0700) == 0 || errno == EEXIST ? 0 : -errno;
+}
+
+/* exec keeps the pid, and pids repeat across containers, so the name has a random part. */
+static int open_log(const char *host)
+{
+    uint32_t random_part = 0;
+    if (getrandom(&random_part, sizeof random_part, GRND_NONBLOCK) != sizeof random_part)
+        random_part = (uint32_t)sb_now_ns();
+    char prefix[PATH_MAX];
+    int length =
+        snprintf(prefix, sizeof prefix, "%s/%s-%d-%08x", folder, host, getpid(), random_part);
+    if (length >= (int)sizeof prefix)
+        return -ENAMETOOLONG;
+    for (char *slash; (slash = strchr(prefix + strlen(folder) + 1, '/'));)
+        *slash = '_';
+    return sb_log_open(prefix);
+}
+
+static uint32_t process_flags(const struct utsname *system)
+{
+    const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    cpu_set_t cores;
+    uint32_t flags = 0;
+    if (blocking && strtol(blocking, NULL, 10) != 0)
+        flags |= SB_PROCESS_LAUNCH_BLOCKING;
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1 &&
+        !getenv("STALLBLAME_WATCHER_CPU"))
+        flags |= SB_PROCESS_ONE_CORE;
+    if (strcasestr(system->release, "microsoft"))
+        flags |= SB_PROCESS_WSL;
+    return flags | (sb_cupti_is_requested() ? SB_PROCESS_CUPTI_REQUESTED : 0);
+}
+
+static void record_process(const struct utsname *system)
+{
+    char command[COMMAND_BYTES];
+    struct sb_rank place = sb_job_rank();
+    rank = place.rank;
+    recorded_pid = getpid();
+    struct sb_process_record process = {
+        .pid = (uint32_t)recorded_pid,
+        .start_ns = start_ns,
+        .start_unix_ns = sb_clock_ns(CLOCK_REALTIME) - (sb_now_ns() - start_ns),
+        .parent_pid = (uint32_t)getppid(),
+        .rank = place.rank,
+        .world_size = place.world_size,
+        .flags = process_flags(system),
+        .host_string = sb_log_string(system->nodename),
+        .command_string = sb_log_string_bytes(command, sb_job_command(command, sizeof command)),
+    };
+    sb_log_append(SB_RECORD_PROCESS, &process, sizeof process);
+}
+
+static bool begin_recording(void)
+{
+    struct utsname system = {0};
+    uname(&system);
+    int status = make_folder();
+    if (!status)
+        status = open_log(system.nodename);
+    if (status)
+        sb_say("cannot record into %s: %s; the program runs on unrecorded", folder,
+               strerror(-status));
+    else
+        record_process(&system);
+    return !status;
+}
+
+static void *find_global(const char *name)
+{
+    return sb_find_symbol(RTLD_DEFAULT, name);
+}
+
+/* The caller may hold the loader's lock, as a constructor does, so no thread calls the loader while
+ * it holds ours. */
+bool sb_session_start(void)
+{
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    on_load();
+    sb_driver_attach();
+    bool unwinds_fast = sb_stacks_prepare();
+
+    starting = true;
+    pthread_mutex_lock(&start_lock);
+    bool is_first = !sb_session_is_ready && begin_recording();
+    sb_session_is_ready = true;
+    pthread_mutex_unlock(&start_lock);
+
+    if (is_first) {
+        if (!unwinds_fast)
+            sb_log_note(SB_NOTE_SLOW_UNWINDER, 0, NULL);
+        sb_lookup_note_gaps();
+        sb_nvtx_note_rival();
+        sb_python_attach(find_global);
+    }
+    pthread_setcancelstate(cancel_state, NULL);
+    return sb_log_is_open;
+}
+
+/* Runs after the program's own exit handlers, when the driver may be gone: no CUDA call here. */
+__attribute__((destructor)) static void on_unload(void)
+{
+    if (recorded_pid != getpid())
+        return;
+    sb_polling_end(&sb_this_thread);
+    sb_log_close();
+    sb_report_at_exit(folder, rank);
+}

@@ -1,0 +1,101 @@
+#include "stacks.h"
+
+#include "digest.h"
+#include "driver.h"
+#include "installation.h"
+#include "log.h"
+#include "modules.h"
+#include "python/frames.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <stdlib.h>
+
+#define LIBUNWIND "libunwind.so.8"
+
+typedef int backtrace_function(void **frames, int capacity);
+
+static backtrace_function *_Atomic unwind;
+static struct sb_digest_table stacks = SB_DIGEST_TABLE_INITIALIZER;
+
+/* In local scope, or its C++ unwinding functions would replace libgcc's for later libraries. */
+static backtrace_function *load_libunwind(void)
+{
+    char path[PATH_MAX];
+    void *library = NULL;
+    if (sb_path_beside_shim(LIBUNWIND, path))
+        library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        library = dlopen(LIBUNWIND, RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        dlerror();
+    return library ? (backtrace_function *)sb_find_symbol(library, "unw_backtrace") : NULL;
+}
+
+bool sb_stacks_prepare(void)
+{
+    backtrace_function *fast = load_libunwind();
+    unwind = fast ? fast : backtrace;
+    /* The first walk loads and builds what the later ones need. */
+    void *frames[1];
+    unwind(frames, 1);
+    return fast;
+}
+
+static uint32_t define(void *const *addresses, size_t native_count, const uint32_t *python_ids,
+                       size_t python_count)
+{
+    size_t bytes = native_count * sizeof(struct sb_native_frame) +
+                   python_count * sizeof(struct sb_python_frame);
+    struct sb_native_frame *native = bytes ? malloc(bytes) : NULL;
+    if (!native)
+        return 0;
+    struct sb_python_frame *python = (struct sb_python_frame *)(native + native_count);
+    for (size_t i = 0; i < native_count; i++)
+        native[i] = sb_module_frame((uintptr_t)addresses[i]);
+    for (size_t i = 0; i < python_count; i++)
+        python[i] = sb_python_frame_of(python_ids[i]);
+    struct sb_stack_record record = {
+        .native_count = (uint32_t)native_count,
+        .python_count = (uint32_t)python_count,
+    };
+    uint32_t id = sb_log_define(SB_RECORD_STACK, &record, sizeof record, native, bytes);
+    free(native);
+    return id;
+}
+
+static uint32_t id_of(void *const *addresses, size_t native_count, const uint32_t *python_ids,
+                      size_t python_count)
+{
+    struct sb_digest digest = {{sb_modules_generation(), 0}};
+    sb_digest_add(&digest, addresses, native_count * sizeof *addresses);
+    sb_digest_add(&digest, python_ids, python_count * sizeof *python_ids);
+    uint32_t id = sb_digest_find(&stacks, &digest);
+    if (!id) {
+        id = define(addresses, native_count, python_ids, python_count);
+        sb_digest_remember(&stacks, &digest, id);
+    }
+    return id;
+}
+
+uint32_t sb_stack_here(void)
+{
+    void *addresses[SB_MAX_NATIVE_FRAMES];
+    uint32_t python_ids[SB_MAX_PYTHON_FRAMES];
+    int count = unwind(addresses, SB_MAX_NATIVE_FRAMES);
+    int first = 0;
+    /* A sanitizer's backtrace puts a frame of its own inside ours. */
+    if (count > 1 && !sb_is_own_address(addresses[0]) && sb_is_own_address(addresses[1]))
+        first++;
+    while (first < count && sb_is_own_address(addresses[first]))
+        first++;
+    size_t python_count = sb_python_frames(python_ids, SB_MAX_PYTHON_FRAMES);
+    return id_of(addresses + first, count > first ? (size_t)(count - first) : 0, python_ids,
+                 python_count);
+}
+
+uint32_t sb_stack_of_function(void *function)
+{
+    void *as_return_address = (char *)function + 1;
+    return function ? id_of(&as_return_address, 1, NULL, 0) : 0;
+}

@@ -1,0 +1,102 @@
+#include "threads.h"
+
+#include "log.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Threads beyond these share the last slot, which costs them only some closeness of polling. */
+#define SLOT_COUNT 256
+
+/* Longer than a launch or a small copy takes by itself. */
+#define STALLED_AFTER_NS (15 * SB_US)
+
+/* A polling loop that has not asked for this long is asleep or has given up. */
+#define LOOP_LAPSES_NS (20 * SB_MS)
+
+_Thread_local struct sb_thread sb_this_thread;
+
+static struct sb_thread_slot slots[SLOT_COUNT];
+static atomic_uint slots_used;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void on_thread_exit(void *value)
+{
+    struct sb_thread *thread = value;
+    sb_polling_end(thread);
+    sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
+    atomic_store(&thread->slot->taken, false);
+    /* Later destructors may still call CUDA. */
+    thread->slot = &slots[SLOT_COUNT - 1];
+}
+
+static void create_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+static struct sb_thread_slot *take_slot(void)
+{
+    unsigned index = 0;
+    while (index < SLOT_COUNT - 1 && atomic_exchange(&slots[index].taken, true))
+        index++;
+    unsigned used = slots_used;
+    while (used <= index && !atomic_compare_exchange_weak(&slots_used, &used, index + 1))
+        continue;
+    return &slots[index];
+}
+
+bool sb_thread_register(struct sb_thread *thread)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    struct sb_thread_record record = {
+        .tid = (uint32_t)syscall(SYS_gettid),
+        .name_string = sb_log_string(name),
+    };
+    thread->id = sb_log_define(SB_RECORD_THREAD, &record, sizeof record, NULL, 0);
+    if (!thread->id)
+        return false;
+    thread->slot = take_slot();
+    pthread_once(&once, create_exit_key);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, thread);
+    return true;
+}
+
+struct sb_activity sb_threads_activity(uint64_t now_ns)
+{
+    struct sb_activity activity = {0};
+    for (struct sb_thread_slot *slot = slots, *end = slots + slots_used; slot < end; slot++) {
+        uint64_t since_ns = atomic_load(&slot->in_call_since_ns);
+        uint64_t active_ns = sb_load_relaxed(&slot->active_ns);
+        if (active_ns > activity.last_active_ns)
+            activity.last_active_ns = active_ns;
+        if (!since_ns || (sb_load_relaxed(&slot->polling) && active_ns + LOOP_LAPSES_NS < now_ns))
+            continue;
+        activity.in_call = true;
+        if (since_ns + STALLED_AFTER_NS < now_ns && since_ns > activity.stalled_since_ns)
+            activity.stalled_since_ns = since_ns;
+    }
+    return activity;
+}
+
+int sb_start_own_thread(void *(*run)(void *), const char *name)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error) {
+        pthread_setname_np(thread, name);
+        pthread_detach(thread);
+    }
+    return error;
+}

@@ -1,0 +1,50 @@
+/* What the shim knows of each of the program's threads, and what the watcher may see of it. */
+#pragma once
+
+#include "base.h"
+#include "polling.h"
+
+/* One cache line, written by its thread and read by the watcher. */
+struct sb_thread_slot {
+    _Alignas(64) _Atomic uint64_t in_call_since_ns; /* 0 outside calls */
+    _Atomic uint64_t active_ns;                     /* the last entry, return or poll */
+    atomic_bool polling;
+    atomic_bool taken;
+};
+
+struct sb_thread {
+    uint32_t id;
+    bool in_hook; /* also set for good on the shim's own threads */
+    struct sb_thread_slot *slot;
+    struct sb_polling_loop loop;
+};
+
+extern _Thread_local struct sb_thread sb_this_thread;
+
+/* Returns false if the recording has stopped. */
+bool sb_thread_register(struct sb_thread *thread);
+
+static inline void sb_thread_entered(struct sb_thread *thread, uint64_t now_ns)
+{
+    sb_store_relaxed(&thread->slot->active_ns, now_ns);
+    sb_store_relaxed(&thread->slot->polling, false);
+    /* Sequentially consistent: a watcher that is about to doze sees this, or we see it dozing. */
+    atomic_store(&thread->slot->in_call_since_ns, now_ns);
+}
+
+static inline void sb_thread_left(struct sb_thread *thread, uint64_t now_ns)
+{
+    sb_store_relaxed(&thread->slot->active_ns, now_ns);
+    sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
+}
+
+struct sb_activity {
+    uint64_t last_active_ns;
+    uint64_t stalled_since_ns; /* of the latest stall to begin; 0 if no thread is stalled */
+    bool in_call;
+};
+
+struct sb_activity sb_threads_activity(uint64_t now_ns);
+
+/* Starts a thread of the shim's own, on which no signal lands. Returns 0 or an errno. */
+int sb_start_own_thread(void *(*run)(void *), const char *name);

@@ -1,0 +1,192 @@
+#include "watcher.h"
+
+#include "driver.h"
+#include "log.h"
+#include "marks.h"
+#include "pace.h"
+#include "threads.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define HEARTBEAT_NS (50 * SB_MS)
+#define PASS_TIMEOUT_NS SB_SECOND
+
+static atomic_bool started;
+static atomic_bool running;
+static atomic_bool stopping;
+static atomic_bool never_spin;
+
+/* The watcher rests on `alarm`, so changing it ends a rest, or keeps one from beginning. */
+static atomic_uint alarm_count;
+static atomic_bool wakeable;
+
+static atomic_uint passes_asked;
+static atomic_uint passes_served;
+
+static void futex_wait(atomic_uint *word, unsigned expected, uint64_t ns)
+{
+    struct timespec timeout = {(time_t)(ns / SB_SECOND), (long)(ns % SB_SECOND)};
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected,
+            ns == SB_REST_UNTIL_WOKEN ? NULL : &timeout, NULL, 0);
+}
+
+static void futex_wake(atomic_uint *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+static void sound_alarm(void)
+{
+    alarm_count++;
+    futex_wake(&alarm_count);
+}
+
+void sb_watcher_wake(void)
+{
+    if (wakeable && atomic_exchange(&wakeable, false))
+        sound_alarm();
+}
+
+void sb_watcher_never_spin(void)
+{
+    sb_store_relaxed(&never_spin, true);
+}
+
+/* On a single core, spinning would take its time from the very thread that waits. */
+static void choose_core(void)
+{
+    cpu_set_t cores;
+    const char *chosen = getenv("STALLBLAME_WATCHER_CPU");
+    if (chosen && *chosen) {
+        char *end = NULL;
+        long core = strtol(chosen, &end, 10);
+        CPU_ZERO(&cores);
+        if (!*end && core >= 0 && core < CPU_SETSIZE)
+            CPU_SET(core, &cores);
+        if (sched_setaffinity(0, sizeof cores, &cores) == 0)
+            return;
+        sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_WATCHER_CPU names no usable CPU");
+    }
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1)
+        sb_watcher_never_spin();
+}
+
+static void take_rest(struct sb_rest rest, unsigned alarm, const struct sb_pace_input *seen)
+{
+    if (rest.wakeable) {
+        /* Either a call that began meanwhile sees this flag, or the second look sees the call. */
+        wakeable = true;
+        struct sb_activity activity = sb_threads_activity(seen->now_ns);
+        if (activity.last_active_ns != seen->last_active_ns && !seen->stalled_since_ns)
+            rest.ns = 0;
+        if (!seen->pending && sb_marks_are_watched())
+            rest.ns = 0;
+    }
+    if (rest.ns)
+        futex_wait(&alarm_count, alarm, rest.ns);
+    if (rest.wakeable)
+        wakeable = false;
+}
+
+static void watch(void)
+{
+    struct sb_pace pace = {0};
+    uint64_t heartbeat_ns = sb_now_ns();
+    while (!stopping && sb_load_relaxed(&sb_log_is_open)) {
+        unsigned alarm = alarm_count;
+        unsigned asked = passes_asked;
+        struct sb_poll_outcome outcome = sb_marks_poll();
+        if (asked != sb_load_relaxed(&passes_served)) {
+            passes_served = asked;
+            futex_wake(&passes_served);
+        }
+
+        uint64_t now_ns = sb_now_ns();
+        struct sb_activity activity = sb_threads_activity(now_ns);
+        if (now_ns - heartbeat_ns >= HEARTBEAT_NS && (outcome.pending || activity.in_call)) {
+            struct sb_heartbeat_record heartbeat = {.now_ns = heartbeat_ns = now_ns};
+            sb_log_append(SB_RECORD_HEARTBEAT, &heartbeat, sizeof heartbeat);
+        }
+        struct sb_pace_input seen = {
+            .now_ns = now_ns,
+            .last_active_ns = activity.last_active_ns,
+            .stalled_since_ns = activity.stalled_since_ns,
+            .in_call = activity.in_call,
+            .completed = outcome.completed,
+            .pending = outcome.pending,
+            .may_spin = !outcome.gentle && !sb_load_relaxed(&never_spin),
+        };
+        take_rest(sb_pace_next(&pace, &seen), alarm, &seen);
+    }
+}
+
+static void *run(void *unused)
+{
+    sb_this_thread.in_hook = true;
+    /* By default a sleep may run 50 us over, which is longer than most of ours. */
+    prctl(PR_SET_TIMERSLACK, 1);
+    choose_core();
+    /* In the default mode, any query would invalidate another thread's graph capture. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (SB_DRIVER(exchange_capture_mode, &mode) == CUDA_SUCCESS)
+        watch();
+    else
+        sb_log_note(SB_NOTE_NO_WATCHER, 0, "the driver refused it the relaxed capture mode");
+    running = false;
+    passes_served++;
+    futex_wake(&passes_served);
+    return unused;
+}
+
+/* Also returns when the watcher has ended, which is all that `asked` can mean while stopping. */
+static void wait_for_watcher(unsigned asked, bool until_ended)
+{
+    sound_alarm();
+    uint64_t deadline_ns = sb_now_ns() + PASS_TIMEOUT_NS;
+    for (uint64_t now_ns; (now_ns = sb_now_ns()) < deadline_ns;) {
+        unsigned served = passes_served;
+        if (!running || (!until_ended && (int)(served - asked) >= 0))
+            return;
+        futex_wait(&passes_served, served, deadline_ns - now_ns);
+    }
+}
+
+void sb_watcher_await_pass(void)
+{
+    if (running)
+        wait_for_watcher(++passes_asked, false);
+}
+
+/* Registered after CUDA has started, so it runs before the runtime and the driver shut down. A
+ * forked child has no watcher, and its recording is closed. */
+static void stop_at_exit(void)
+{
+    if (!sb_log_is_open)
+        return;
+    sb_watcher_await_pass();
+    stopping = true;
+    wait_for_watcher(0, true);
+}
+
+void sb_watcher_start(void)
+{
+    if (sb_load_relaxed(&started) || atomic_exchange(&started, true)) {
+        sb_watcher_wake();
+        return;
+    }
+    running = true;
+    int error = sb_start_own_thread(run, "stallblame");
+    if (error) {
+        running = false;
+        sb_log_note(SB_NOTE_NO_WATCHER, 0, strerror(error));
+    } else {
+        atexit(stop_at_exit);
+    }
+}
