@@ -86,6 +86,12 @@ struct reading {
     const char *arguments;
 };
 
+/* A plain name is shorter than the whole one, except that "$_" grows to SB_LAMBDA. */
+static struct reading begin_reading(const char *name)
+{
+    return (struct reading){.plain = sb_allocate(strlen(name) * strlen(SB_LAMBDA) / 2 + 1)};
+}
+
 static void keep(struct reading *reading, const char *text, size_t bytes)
 {
     memcpy(reading->plain + reading->bytes, text, bytes);
@@ -95,7 +101,7 @@ static void keep(struct reading *reading, const char *text, size_t bytes)
 static const char *read_group(struct reading *reading, const char *at)
 {
     const char *end = skip_brackets(at);
-    if (sb_starts_with(at, "{lambda") && (size_t)(end - at) >= strlen(SB_LAMBDA))
+    if (sb_starts_with(at, "{lambda"))
         keep(reading, SB_LAMBDA, strlen(SB_LAMBDA));
     else if (*at == '{')
         keep(reading, at, (size_t)(end - at));
@@ -120,6 +126,9 @@ static void read_demangled(struct reading *reading, const char *at)
         } else if (strchr("([{", *at)) {
             in_conversion = false;
             at = read_group(reading, at);
+        } else if (sb_starts_with(at, "$_")) { /* clang's name for a lambda local to a file */
+            keep(reading, SB_LAMBDA, strlen(SB_LAMBDA));
+            at += 1 + sb_identifier_bytes(at + 1);
         } else if (*at == ' ' && !in_conversion) {
             at++;
             bytes = qualifier_bytes(at);
@@ -160,7 +169,7 @@ char *sb_plain_name(const char *demangled)
 {
     char *words = sb_starts_with(demangled, "_Z") ? leading_words(demangled) : NULL;
     const char *name = words ? words : demangled;
-    struct reading reading = {.plain = sb_allocate(strlen(name) + 1)};
+    struct reading reading = begin_reading(name);
     read_demangled(&reading, name);
     if (reading.bytes)
         reading.plain[reading.bytes] = '\0';
@@ -186,7 +195,7 @@ bool sb_is_in_namespace(const char *plain, const char *namespaces)
 
 const char *sb_template_arguments(const char *demangled)
 {
-    struct reading reading = {.plain = sb_allocate(strlen(demangled) + 1)};
+    struct reading reading = begin_reading(demangled);
     read_demangled(&reading, demangled);
     free(reading.plain);
     return reading.arguments;

@@ -4,6 +4,7 @@
 #include "symbols/text.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,19 +14,30 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
-Elf *sb_elf_open(const char *path)
+int sb_open_regular_file(const char *path)
 {
     /* Merely opening a device can have effects, so look first; then again, in case it changed. */
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return NULL;
+    if (stat(path, &status) != 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return -EINVAL;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
+        return -errno;
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        return descriptor;
+    close(descriptor);
+    return -EINVAL;
+}
+
+Elf *sb_elf_open(const char *path)
+{
+    int descriptor = sb_open_regular_file(path);
+    if (descriptor < 0)
         return NULL;
-    Elf *elf = NULL;
     elf_version(EV_CURRENT);
-    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
-        elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
+    Elf *elf = elf_begin(descriptor, ELF_C_READ_MMAP, NULL);
     if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0)) {
         elf_end(elf);
         elf = NULL;

@@ -1,4 +1,5 @@
 symbols_libraries = [
+  dependency('jansson'),
   dependency('libdw'),
   dependency('libelf'),
   dependency('zlib'),
@@ -23,6 +24,7 @@ symbols = declare_dependency(
       'python_names.c',
       'role.c',
       'runtime_names.c',
+      'saved.c',
       'short_name.c',
       'store.c',
       'symbol_index.c',

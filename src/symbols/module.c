@@ -117,6 +117,7 @@ struct sb_location *sb_module_locate(struct sb_module *module, uint64_t return_a
     location->symbol = sb_intern(module->strings, symbol.name);
     location->unit = sb_intern(module->strings, symbol.unit);
     location->start = symbol.start;
+    location->located = true;
     if (!symbol.name && (module->kind == SB_MODULE_OWN || module->kind == SB_MODULE_LIBRARY))
         location->runtime_name =
             sb_intern(module->strings, sb_code_runtime_name(module->binary, return_address - 1));

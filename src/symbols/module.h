@@ -22,6 +22,7 @@ struct sb_location {
     const char *unit;         /* that function's source file, if it is static */
     const char *runtime_name; /* no symbol, but the code of this function of the runtime's API */
     uint64_t start;
+    bool located; /* false if the module could not be read */
 
     bool detailed; /* whether the next four were read */
     bool has_stub; /* no lines, but it is known for a kernel's host function */

@@ -72,7 +72,9 @@ static size_t find_own_step(struct sb_walk *walk, size_t first, bool *approximat
 {
     const struct sb_step *step = NULL;
     for (size_t i = skip_static_library(walk, first); (step = sb_walk_step(walk, i)); i++) {
-        if (is_own(walk, step) && !step->lost)
+        /* Without lines a site is only a function, and a tail call does not hide which. */
+        bool line_lost = step->lost && (step->level.source.file || !step->location);
+        if (is_own(walk, step) && !line_lost)
             return i;
         *approximate |= is_own(walk, step);
     }

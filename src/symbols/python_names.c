@@ -15,8 +15,8 @@ static bool is_private(const char *name)
 /* Packages export what their private modules define, so the path ends before the first of those. */
 static char *in_public_module(const char *dotted_module, const char *function)
 {
-    const char *private = strstr(dotted_module, "._");
-    int bytes = private ? (int)(private - dotted_module) : (int)strlen(dotted_module);
+    const char *hidden = strstr(dotted_module, "._");
+    int bytes = hidden ? (int)(hidden - dotted_module) : (int)strlen(dotted_module);
     return sb_format("%.*s.%s", bytes, dotted_module, function);
 }
 
@@ -47,7 +47,7 @@ bool sb_is_python_plumbing(const char *file, const char *function)
 {
     const char *dot = strrchr(function, '.');
     const char *name = dot ? dot + 1 : function;
-    if (sb_is_python_library(file) && !sb_python_package_path(file))
+    if (*file == '<' || (sb_is_python_library(file) && !sb_python_package_path(file)))
         return true;
     return is_private(name) || strstr(function, "<locals>") ||
            (*name == '<' && strcmp(name, "<module>") != 0) ||
@@ -102,9 +102,9 @@ static char *torch_binding(const char *name, const char *unit)
     return strcmp(name, "THPEngine_run_backward") == 0 ? sb_duplicate("Tensor.backward") : NULL;
 }
 
-/* Cython writes each scope as <length><name>_, and may put a serial number before the function:
+/* Cython writes each scope as <length><name>_, and puts a serial number before a def function:
  * 4cupy_5_core_4core_13_ndarray_base_15item. */
-static char *cython_binding(const char *at)
+static char *cython_binding(const char *at, bool has_serial)
 {
     char *scopes = sb_allocate(strlen(at) + 1);
     char *end = scopes;
@@ -115,23 +115,20 @@ static char *cython_binding(const char *at)
         at = word;
         if (!bytes || bytes + 1 >= strlen(word) || word[bytes] != '_')
             break;
-        /* A serial number can fall on an underscore by chance, as in 8__call__ or 3get_x. */
-        if (!isdigit((unsigned char)word[bytes + 1]) && end != scopes &&
-            (sb_starts_with(word, "__") || bytes % 2 == 1) &&
-            islower((unsigned char)word[0]) + sb_starts_with(word, "__"))
+        if (has_serial && !isdigit((unsigned char)word[bytes + 1]))
             break;
         last_scope = end == scopes ? end : (end = stpcpy(end, "."));
         end = mempcpy(end, word, bytes);
         at = word + bytes + 1;
     }
-    const char *class = last_scope + (*last_scope == '_');
+    const char *type = last_scope + (*last_scope == '_');
     char *name = NULL;
     if (end == scopes || is_private(at))
         name = NULL;
-    else if (strcmp(class, "ndarray_base") == 0)
+    else if (strcmp(type, "ndarray_base") == 0)
         name = sb_format("ndarray.%s", at);
-    else if (isupper((unsigned char)*class) || sb_starts_with(at, "__"))
-        name = sb_format("%s.%s", strcmp(class, "BaseStream") ? class : "Stream", at);
+    else if (isupper((unsigned char)*type) || sb_starts_with(at, "__"))
+        name = sb_format("%s.%s", strcmp(type, "BaseStream") ? type : "Stream", at);
     else
         name = in_public_module(scopes, at);
     free(scopes);
@@ -146,6 +143,6 @@ char *sb_python_name_of_binding(const char *plain, const char *unit)
     const char *kind = sb_after(name, "__pyx_");
     size_t bytes = kind ? strcspn(kind, "_") : 0;
     return kind && kind[bytes] && sb_is_word_of(kind, bytes, "pw pf f")
-               ? cython_binding(kind + bytes + 1)
+               ? cython_binding(kind + bytes + 1, *kind == 'p')
                : NULL;
 }

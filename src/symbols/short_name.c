@@ -98,7 +98,10 @@ static char *tagged_lambda(const char *tag)
     char *address = sb_next_template_argument(&cursor);
     if (!address)
         return NULL;
-    char *function = sb_plain_name(address + strspn(address, "&("));
+    bool bracketed = sb_starts_with(address, "&(") && !sb_starts_with(address, "&(anonymous");
+    if (bracketed)
+        sb_remove_suffix(address, ")");
+    char *function = sb_plain_name(address + (*address == '&') + bracketed);
     char *lambda = sb_format("%s::" SB_LAMBDA, function);
     free(function);
     free(address);

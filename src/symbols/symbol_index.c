@@ -19,7 +19,10 @@ struct entry {
 
 struct named {
     const char *name;
-    uint64_t start;
+    union {
+        uint64_t start;
+        size_t kernel_bytes; /* how much of a stub's name is its kernel's */
+    };
 };
 
 typedef SB_LIST(struct named) named_list;
@@ -125,14 +128,18 @@ static void sort_names(struct sb_symbol_index *index)
         return;
     index->names_sorted = true;
     SB_EACH (entry, index->by_address)
-        *SB_APPEND(index->by_name) = (struct named){index->strings + entry->name, entry->start};
+        *SB_APPEND(index->by_name) =
+            (struct named){.name = index->strings + entry->name, .start = entry->start};
     GElf_Sym symbol;
     for (int i = 0; gelf_getsym(index->table, i, &symbol); i++) {
         const char *name =
             symbol.st_name < index->string_bytes ? index->strings + symbol.st_name : "";
         const char *stub = strstr(name, STUB_PREFIX);
         if (stub)
-            SB_APPEND(index->stubs)->name = stub + strlen(STUB_PREFIX);
+            *SB_APPEND(index->stubs) =
+                (struct named){.name = stub + strlen(STUB_PREFIX),
+                               .kernel_bytes = strtoul(name + strspn(name, "_ZL"), NULL, 10) -
+                                               strlen(STUB_PREFIX)};
     }
     SB_SORT(index->by_name, compare_names);
     SB_SORT(index->stubs, compare_names);
@@ -175,8 +182,13 @@ bool sb_symbol_has_stub(struct sb_symbol_index *index, const char *name)
     const char *encoding = sb_after(name, "_Z");
     char *wanted = encoding ? sb_duplicate(encoding + (*encoding == 'L'))
                             : sb_format("%zu%s", strlen(name), name);
-    size_t at = first_not_before(&index->stubs, wanted);
-    bool found = at < index->stubs.count && sb_starts_with(index->stubs.items[at].name, wanted);
+    bool found = false;
+    for (size_t i = first_not_before(&index->stubs, wanted); !found && i < index->stubs.count;
+         i++) {
+        if (!sb_starts_with(index->stubs.items[i].name, wanted))
+            break;
+        found = !encoding || index->stubs.items[i].kernel_bytes == strlen(wanted);
+    }
     free(wanted);
     return found;
 }

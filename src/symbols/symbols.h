@@ -48,6 +48,12 @@ struct sb_symbols;
 struct sb_symbols *sb_symbols_open(const struct sb_symbol_options *options);
 void sb_symbols_close(struct sb_symbols *symbols);
 
+/* A recording's folder can keep what was read from its binaries, for when those are gone. Load
+ * before the first question and save after the last. Both return 0 or a negative errno, and a
+ * failure costs only that copy. Saving does nothing if no binary was read. */
+int sb_symbols_load(struct sb_symbols *symbols, const char *folder);
+int sb_symbols_save(const struct sb_symbols *symbols, const char *folder);
+
 /* Stack 0 gives a site of which nothing is known. The caller keeps the answer for each stack. */
 struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
                                    const struct sb_definitions *definitions, uint32_t stack);

@@ -1,0 +1,208 @@
+/* Keeps the facts read from binaries beside a recording. It keeps no judgement, so --own and --skip
+ * still apply. Like the recording, the file is untrusted. */
+#include "symbols/elf_file.h"
+#include "symbols/store.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define FILE_NAME "symbols.json"
+
+enum {
+    SAVED_VERSION = 1,
+    MAX_FILE_BYTES = 32 << 20,
+    MAX_ITEMS_PER_LOCATION = 256,
+};
+
+/* Addresses are text, as JSON's integers are signed. */
+static json_t *address_to_json(uint64_t address)
+{
+    return json_sprintf("%llx", (unsigned long long)address);
+}
+
+/* JSON cannot hold a name that is not UTF-8; it is then left unknown. */
+static json_t *callee_to_json(struct sb_callee callee)
+{
+    return json_pack("{s:o*, s:o}", "name", json_string(callee.name), "start",
+                     address_to_json(callee.start));
+}
+
+static json_t *location_to_json(struct sb_location *location)
+{
+    json_t *lines = json_array();
+    SB_EACH (line, location->lines)
+        json_array_append_new(lines, json_pack("{s:o*, s:o*, s:I}", "file", json_string(line->file),
+                                               "function", json_string(line->function), "line",
+                                               (json_int_t)line->line));
+    json_t *tail_calls = json_array();
+    SB_EACH (call, location->tail_calls)
+        json_array_append_new(tail_calls, json_pack("{s:o, s:o}", "address",
+                                                    address_to_json(call->return_address), "callee",
+                                                    callee_to_json(call->callee)));
+    json_t *object = json_pack(
+        "{s:o, s:o, s:o*, s:o*, s:o*}", "address", address_to_json(location->address), "start",
+        address_to_json(location->start), "symbol", json_string(location->symbol), "unit",
+        json_string(location->unit), "runtime_name", json_string(location->runtime_name));
+    json_t *detail =
+        json_pack("{s:b, s:o, s:o, s:o}", "has_stub", location->has_stub, "lines", lines, "callee",
+                  callee_to_json(location->callee), "tail_calls", tail_calls);
+    if (location->detailed)
+        json_object_set(object, "detail", detail);
+    json_decref(detail);
+    return object;
+}
+
+static json_t *module_to_json(const struct sb_module *module)
+{
+    char build_id[2 * SB_MAX_BUILD_ID_BYTES + 1] = "";
+    for (size_t i = 0; i < module->key.build_id_bytes; i++)
+        snprintf(build_id + 2 * i, 3, "%02x", module->key.build_id[i]);
+    json_t *locations = json_array();
+    for (struct sb_location *location = module->locations; location; location = location->hh.next)
+        if (location->located)
+            json_array_append_new(locations, location_to_json(location));
+    return json_pack("{s:o*, s:s, s:o}", "path", json_string(module->key.path), "build_id",
+                     build_id, "locations", locations);
+}
+
+/* Another report may be reading it, so it appears whole or not at all. */
+static int replace_file(const char *folder, const json_t *document)
+{
+    char *path = sb_format("%s/" FILE_NAME, folder);
+    char *draft = sb_format("%s.XXXXXX", path);
+    int descriptor = mkstemp(draft);
+    int result = descriptor < 0 ? -errno : 0;
+    if (descriptor >= 0) {
+        FILE *file = fdopen(descriptor, "w");
+        if (!file)
+            sb_out_of_memory();
+        bool written =
+            json_dumpf(document, file, JSON_COMPACT) == 0 && ftell(file) <= MAX_FILE_BYTES;
+        if (fclose(file) != 0 || !written || rename(draft, path) != 0) {
+            result = -EIO;
+            unlink(draft);
+        }
+    }
+    free(draft);
+    free(path);
+    return result;
+}
+
+int sb_symbols_save(const struct sb_symbols *symbols, const char *folder)
+{
+    bool read_any = false;
+    for (const struct sb_module *module = symbols->modules; module; module = module->hh.next)
+        read_any |= module->state == SB_MODULE_READABLE;
+    if (!read_any)
+        return 0;
+    json_t *modules = json_array();
+    for (const struct sb_module *module = symbols->modules; module; module = module->hh.next)
+        if (module->locations)
+            json_array_append_new(modules, module_to_json(module));
+    json_t *document = json_pack("{s:i, s:o}", "version", SAVED_VERSION, "modules", modules);
+    int result = replace_file(folder, document);
+    json_decref(document);
+    return result;
+}
+
+static const char *text_in(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static uint64_t address_in(const json_t *object, const char *key)
+{
+    const char *digits = text_in(object, key);
+    return digits ? strtoull(digits, NULL, 16) : 0;
+}
+
+static struct sb_callee callee_in(struct sb_string_pool *strings, const json_t *object)
+{
+    const json_t *callee = json_object_get(object, "callee");
+    return (struct sb_callee){sb_intern(strings, text_in(callee, "name")),
+                              address_in(callee, "start")};
+}
+
+static void load_detail(struct sb_string_pool *strings, struct sb_location *location,
+                        const json_t *detail)
+{
+    location->detailed = true;
+    location->has_stub = json_is_true(json_object_get(detail, "has_stub"));
+    location->callee = callee_in(strings, detail);
+    const json_t *list = json_object_get(detail, "lines");
+    const json_t *item = NULL;
+    for (size_t i = 0; i < MAX_ITEMS_PER_LOCATION && (item = json_array_get(list, i)); i++)
+        *SB_APPEND(location->lines) =
+            (struct sb_source_line){sb_intern(strings, text_in(item, "file")),
+                                    sb_intern(strings, text_in(item, "function")),
+                                    (uint32_t)json_integer_value(json_object_get(item, "line"))};
+    list = json_object_get(detail, "tail_calls");
+    for (size_t i = 0; i < MAX_ITEMS_PER_LOCATION && (item = json_array_get(list, i)); i++)
+        *SB_APPEND(location->tail_calls) =
+            (struct sb_tail_call){address_in(item, "address"), callee_in(strings, item)};
+}
+
+static void load_location(struct sb_module *module, const json_t *object)
+{
+    struct sb_location *location = sb_module_add_location(module, address_in(object, "address"));
+    if (!location)
+        return;
+    location->located = true;
+    location->start = address_in(object, "start");
+    location->symbol = sb_intern(module->strings, text_in(object, "symbol"));
+    location->unit = sb_intern(module->strings, text_in(object, "unit"));
+    location->runtime_name = sb_intern(module->strings, text_in(object, "runtime_name"));
+    const json_t *detail = json_object_get(object, "detail");
+    if (detail)
+        load_detail(module->strings, location, detail);
+}
+
+static void load_module(struct sb_symbols *symbols, const json_t *object)
+{
+    const char *path = text_in(object, "path");
+    const char *digits = text_in(object, "build_id");
+    if (!path || !digits)
+        return;
+    uint8_t build_id[SB_MAX_BUILD_ID_BYTES];
+    size_t bytes = 0;
+    for (; bytes < sizeof build_id && digits[0] && digits[1]; digits += 2)
+        build_id[bytes++] = (uint8_t)strtoul((char[]){digits[0], digits[1], '\0'}, NULL, 16);
+    struct sb_module *module =
+        sb_module_get(&symbols->modules, &symbols->strings, path, build_id, bytes);
+    size_t index = 0;
+    json_t *location = NULL;
+    json_array_foreach (json_object_get(object, "locations"), index, location)
+        load_location(module, location);
+}
+
+static json_t *read_document(int descriptor)
+{
+    FILE *file = fdopen(descriptor, "r");
+    if (!file)
+        sb_out_of_memory();
+    struct stat status;
+    bool fits = fstat(descriptor, &status) == 0 && status.st_size <= MAX_FILE_BYTES;
+    json_t *document = fits ? json_loadf(file, 0, NULL) : NULL;
+    fclose(file);
+    return document;
+}
+
+int sb_symbols_load(struct sb_symbols *symbols, const char *folder)
+{
+    char *path = sb_format("%s/" FILE_NAME, folder);
+    int descriptor = sb_open_regular_file(path);
+    free(path);
+    if (descriptor < 0)
+        return descriptor;
+    json_t *document = read_document(descriptor);
+    bool known = json_integer_value(json_object_get(document, "version")) == SAVED_VERSION;
+    size_t index = 0;
+    json_t *module = NULL;
+    json_array_foreach (known ? json_object_get(document, "modules") : NULL, index, module)
+        load_module(symbols, module);
+    json_decref(document);
+    return known ? 0 : -EINVAL;
+}
