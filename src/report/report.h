@@ -1,0 +1,28 @@
+/* The output formats. Each writes one result to a stream; the caller checks the stream's errors. */
+#pragma once
+
+#include "analysis/result.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+enum sb_grouping {
+    SB_GROUP_AUTOMATIC, /* cause by cause, or by launching line where there are many */
+    SB_GROUP_BY_LINE,
+    SB_GROUP_BY_KERNEL,
+    SB_GROUP_BY_RANGE,
+};
+
+struct sb_report_options {
+    enum sb_grouping grouping;
+    bool all; /* no limit of one screen */
+    bool threads;
+    bool stacks;
+    bool colour;
+    const char *folder; /* as a shell word, where the reader did not type it; else NULL */
+};
+
+void sb_report_text(const struct sb_result *result, const struct sb_report_options *options,
+                    FILE *out);
+void sb_report_json(const struct sb_result *result, const struct sb_report_options *options,
+                    FILE *out);

@@ -1,0 +1,63 @@
+/* What the sections of the text report share, and the sections themselves. */
+#pragma once
+
+#include "report/report.h"
+#include "report/text/entries.h"
+#include "report/text/page.h"
+#include "report/text/source_lines.h"
+
+/* A stall's time ends before the first column, and a cause's before the second. */
+#define SB_STALL_COLUMN 10
+#define SB_CAUSE_COLUMN 20
+
+/* How many of each thing to show. */
+struct sb_layout {
+    size_t full_stalls;
+    size_t brief_stalls;
+    size_t causes;          /* awaited ones, in each full stall */
+    size_t detailed_causes; /* of those, with their source line and remarks */
+    size_t notes;
+    size_t waiting;
+    size_t table_rows;
+};
+
+struct sb_left_out {
+    size_t stalls;
+    uint64_t stall_ns;
+    size_t causes;
+    size_t notes;
+    size_t table_rows;
+};
+
+struct sb_text {
+    const struct sb_result *result;
+    struct sb_report_options options;
+    struct sb_entries entries;
+    struct sb_layout layout;
+    struct sb_left_out left_out;
+    struct sb_page page;
+    struct sb_source_lines sources;
+    struct sb_string_pool phrases;
+};
+
+/* In the order in which they appear. */
+void sb_write_shared_gpus(struct sb_text *text);
+void sb_write_waiting(struct sb_text *text);
+void sb_write_verdict(struct sb_text *text);
+void sb_write_totals(struct sb_text *text);
+void sb_write_stalls(struct sb_text *text);
+void sb_write_ranges(struct sb_text *text);
+void sb_write_threads(struct sb_text *text);
+void sb_write_idle(struct sb_text *text);
+void sb_write_collectives(struct sb_text *text);
+void sb_write_startup(struct sb_text *text);
+void sb_write_notes(struct sb_text *text);
+void sb_write_left_out(struct sb_text *text);
+
+/* The parts of one stall, below its heading. */
+void sb_write_causes(struct sb_text *text, const struct sb_entry *entry);
+void sb_write_remarks(struct sb_text *text, const struct sb_entry *entry);
+
+/* The stall that the verdict is about: the largest but for start-up and background polling. NULL
+ * if there is none. */
+const struct sb_entry *sb_main_entry(const struct sb_text *text);

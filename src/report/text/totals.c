@@ -1,0 +1,76 @@
+/* The sentence that sets the stalls against the whole run. */
+#include "report/text/phrases.h"
+
+#include <stdlib.h>
+
+#define KINDS_IN_SENTENCE 3
+
+struct candidate {
+    size_t process;
+    const struct sb_thread_totals *thread;
+};
+
+/* Start-up would favour whichever thread happened to come first. */
+static uint64_t stalled_ns(const struct sb_thread_totals *thread)
+{
+    return thread->total_ns - thread->by_kind_ns[SB_CAUSE_STARTUP];
+}
+
+static const struct sb_thread_totals *busiest_thread(const struct sb_process *process)
+{
+    const struct sb_thread_totals *busiest = NULL;
+    SB_EACH (thread, process->threads)
+        if (!thread->background && thread->calls &&
+            (!busiest || stalled_ns(thread) > stalled_ns(busiest)))
+            busiest = thread;
+    return busiest;
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+    const struct candidate *a = left, *b = right;
+    if (stalled_ns(a->thread) != stalled_ns(b->thread))
+        return stalled_ns(a->thread) < stalled_ns(b->thread) ? 1 : -1;
+    return (a->process > b->process) - (a->process < b->process);
+}
+
+void sb_write_totals(struct sb_text *text)
+{
+    const struct sb_result *result = text->result;
+    bool job = false;
+    SB_EACH (process, result->processes)
+        job |= process->rank >= 0;
+    SB_LIST(struct candidate) candidates = {0};
+    SB_EACH (process, result->processes) {
+        const struct sb_thread_totals *thread = busiest_thread(process);
+        if (thread && (!job || process->rank >= 0))
+            *SB_APPEND(candidates) =
+                (struct candidate){(size_t)(process - result->processes.items), thread};
+    }
+    if (candidates.count == 0)
+        return;
+    SB_SORT(candidates, compare_candidates);
+
+    /* Ranks do like work, so the middle one stands for them. Other processes need not. */
+    struct candidate chosen = candidates.items[job ? (candidates.count - 1) / 2 : 0];
+    const struct sb_process *process = &result->processes.items[chosen.process];
+    struct sb_page *page = &text->page;
+    sb_page_add(page, SB_PLAIN, "Of %s%s, ",
+                process->covered_ns < process->wall_ns ? "the chosen " : "",
+                sb_duration(process->covered_ns).text);
+    if (candidates.count > 1)
+        sb_page_add(page, SB_PLAIN, "%s, the %s of %s,", sb_process_phrase(text, chosen.process),
+                    job ? "median" : "most stalled", sb_number(candidates.count).text);
+    else
+        sb_page_add(page, SB_PLAIN, "%s",
+                    sb_thread_phrase(text, chosen.process, chosen.thread->tid));
+    sb_page_add(page, SB_PLAIN, " waited %s.",
+                sb_kinds_phrase(text, chosen.thread->by_kind_ns,
+                                text->options.all ? SB_CAUSE_KIND_COUNT : KINDS_IN_SENTENCE));
+    if (candidates.count > 1)
+        sb_page_add(page, SB_PLAIN, " The times below are sums over all %s.",
+                    job ? "ranks" : "processes");
+    sb_page_wrap(page, 0);
+    sb_page_gap(page);
+    free(candidates.items);
+}
