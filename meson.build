@@ -70,6 +70,24 @@ shim = shared_library(
   install: true,
 )
 
+if is_variable('analysis')
+  stallblame = executable(
+    'stallblame',
+    cli_sources,
+    c_args: cli_arguments,
+    dependencies: cli_dependencies,
+    install: true,
+  )
+endif
+
+configure_file(
+  input: 'tools/stallblame-exec.in',
+  output: 'stallblame-exec',
+  configuration: {'LIB_FROM_BIN': lib_from_bin, 'VERSION': meson.project_version()},
+  install_dir: get_option('bindir'),
+  install_mode: 'rwxr-xr-x',
+)
+
 if get_option('tests')
   subdir('cuda_kernels')
   subdir('tests')

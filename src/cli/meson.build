@@ -1,0 +1,26 @@
+if not is_variable('analysis')
+  subdir_done()
+endif
+
+cli_sources = files(
+  'at_exit.c',
+  'main.c',
+  'messages.c',
+  'output.c',
+  'packer.c',
+  'paths.c',
+  'preload.c',
+  'recorders.c',
+  'recordings.c',
+  'report.c',
+  'report_flags.c',
+  'run.c',
+  'run_folder.c',
+  'shim_path.c',
+  'supervisor.c',
+)
+cli_arguments = [
+  '-DSB_VERSION="@0@"'.format(meson.project_version()),
+  '-DSB_LIB_FROM_BIN="@0@"'.format(lib_from_bin),
+]
+cli_dependencies = [support, recording, symbols, analysis, report]

@@ -6,7 +6,7 @@ recording = declare_dependency(
   dependencies: [support, zstd],
   link_with: static_library(
     'recording',
-    files('definitions.c', 'folder.c', 'reader.c', 'segment.c'),
+    files('definitions.c', 'folder.c', 'pack.c', 'reader.c', 'segment.c'),
     dependencies: [support, zstd],
   ),
 )

@@ -1,0 +1,150 @@
+/* stallblame at-exit DIR PID: the shim runs this as a process exits under a bare preload. */
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "cli/recorders.h"
+#include "cli/recordings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Ranks mostly end together. One that does not must not hold up the job's exit. */
+#define WAIT_FOR_RANKS_MS 3000
+#define WAIT_FOR_LOCK_MS 10000
+#define RETRY_MS 20
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
+}
+
+static int32_t own_rank(const struct sb_folder *folder, pid_t pid, uint32_t *world_size)
+{
+    SB_EACH (files, folder->processes)
+        if (sb_recorder_local_pid(files) == pid)
+            return sb_recorder_rank(files, world_size);
+    return -1;
+}
+
+/* A rank's children inherit its rank, so several processes can be the one that speaks. */
+static bool another_will_speak(const struct sb_folder *folder, pid_t pid, int32_t rank)
+{
+    SB_EACH (files, folder->processes) {
+        pid_t other = sb_recorder_local_pid(files);
+        /* Files with this pid but no end record are from before an exec. */
+        if (other && other != pid && !sb_recorder_has_finished(files) &&
+            (rank < 0 ? sb_recorder_rank(files, NULL) <= 0 : sb_recorder_rank(files, NULL) == rank))
+            return true;
+    }
+    return false;
+}
+
+static bool ranks_have_finished(const char *path, pid_t pid, uint32_t world_size,
+                                int64_t deadline_ms)
+{
+    struct sb_folder folder = {0};
+    struct sb_error ignored;
+    sb_folder_list(path, &folder, &ignored);
+    bool finished = folder.processes.count >= world_size;
+    SB_EACH (files, folder.processes) {
+        /* A launcher that used CUDA has no rank, and outlives them all. */
+        finished = finished && now_ms() < deadline_ms &&
+                   (sb_recorder_local_pid(files) == pid || sb_recorder_has_finished(files) ||
+                    sb_recorder_rank(files, NULL) < 0);
+    }
+    sb_folder_free(&folder);
+    return finished;
+}
+
+static void wait_for_ranks(const char *path, pid_t pid, uint32_t world_size)
+{
+    int64_t deadline_ms = now_ms() + WAIT_FOR_RANKS_MS;
+    while (!ranks_have_finished(path, pid, world_size, deadline_ms) && now_ms() < deadline_ms)
+        usleep(RETRY_MS * 1000);
+}
+
+/* Held until this command exits. Without the lock, the worst outcome is a repeated report. */
+static void take_turn(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int64_t deadline_ms = now_ms() + WAIT_FOR_LOCK_MS;
+    while (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && now_ms() < deadline_ms)
+        usleep(RETRY_MS * 1000);
+}
+
+/* Processes that exit at the same moment each find themselves the last. */
+static bool is_already_saved(const struct sb_result *result, const char *path)
+{
+    char *saved_path = sb_format("%s/" SB_SAVED_REPORT_NAME, path);
+    int fd = open(saved_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    free(saved_path);
+    if (fd < 0)
+        return false;
+
+    char *text = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+    if (!memory)
+        sb_out_of_memory();
+    char *word = sb_shell_word(path);
+    sb_report_text(result, &(struct sb_report_options){.folder = word}, memory);
+    fclose(memory);
+    char *saved = sb_allocate(size + 1);
+    bool same = read(fd, saved, size + 1) == (ssize_t)size && memcmp(saved, text, size) == 0;
+    close(fd);
+    free(saved);
+    free(word);
+    free(text);
+    return same;
+}
+
+static int speak(char *path, bool for_job)
+{
+    struct sb_result *result = NULL;
+    struct sb_error error;
+    take_turn(path);
+    if (sb_analyse_folders(&path, 1, &(struct sb_analysis_options){0}, &result, &error) < 0)
+        return sb_refuse("%s", error.message);
+    if (!is_already_saved(result, path)) {
+        sb_announce_report(result, (struct sb_report_options){0}, path);
+        char *word = sb_shell_word(path);
+        if (for_job)
+            sb_say("once every rank has ended, run: stallblame report %s", word);
+        free(word);
+    }
+    sb_result_free(result);
+    return SB_EXIT_DONE;
+}
+
+int sb_at_exit_command(int argc, char **argv)
+{
+    char *end = NULL;
+    pid_t pid = argc == 3 ? (pid_t)strtol(argv[2], &end, 10) : 0;
+    if (pid <= 0 || *end)
+        return sb_refuse("at-exit needs a folder and a pid");
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct sb_folder folder = {0};
+    struct sb_error error;
+    int status = sb_folder_list(argv[1], &folder, &error);
+    uint32_t world_size = 0;
+    int32_t rank = own_rank(&folder, pid, &world_size);
+    bool silent = another_will_speak(&folder, pid, rank);
+    sb_folder_free(&folder);
+    if (status < 0)
+        return sb_refuse("%s", error.message);
+    if (silent)
+        return SB_EXIT_DONE;
+    if (rank >= 0)
+        wait_for_ranks(argv[1], pid, world_size);
+    return speak(argv[1], rank >= 0);
+}

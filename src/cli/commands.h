@@ -1,0 +1,12 @@
+/* The subcommands. Each takes the arguments from its own name on, and returns the exit code. */
+#pragma once
+
+enum sb_exit_code {
+    SB_EXIT_DONE = 0,
+    SB_EXIT_BAD_INPUT = 2,
+};
+
+int sb_run_command(int argc, char **argv);
+int sb_report_command(int argc, char **argv);
+int sb_at_exit_command(int argc, char **argv);
+int sb_shim_path_command(int argc, char **argv);

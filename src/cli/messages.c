@@ -1,0 +1,56 @@
+#include "cli/messages.h"
+
+#include "cli/commands.h"
+#include "report/utf8.h"
+#include "support/memory.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void say(const char *format, va_list arguments)
+{
+    char *text = NULL;
+    if (vasprintf(&text, format, arguments) < 0)
+        sb_out_of_memory();
+    char *line = sb_printable(text);
+    fprintf(stderr, "stallblame: %s\n", line);
+    free(line);
+    free(text);
+}
+
+void sb_say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+}
+
+int sb_refuse(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    say(format, arguments);
+    va_end(arguments);
+    return SB_EXIT_BAD_INPUT;
+}
+
+char *sb_shell_word(const char *path)
+{
+    static const char quoted_quote[] = "'\\''";
+    const char *rest = path;
+    while (*rest && (isalnum((unsigned char)*rest) || strchr("/._-+,:@%=", *rest)))
+        rest++;
+    if (!*rest)
+        return sb_duplicate(path);
+
+    char *word = sb_allocate(strlen(path) * strlen(quoted_quote) + sizeof "''");
+    char *end = stpcpy(word, "'");
+    for (; *path; path++)
+        end = *path == '\'' ? stpcpy(end, quoted_quote) : mempcpy(end, path, 1);
+    *end = '\'';
+    return word;
+}

@@ -1,0 +1,22 @@
+/* Where a report goes. */
+#pragma once
+
+#include "report/report.h"
+#include "support/error.h"
+
+#define SB_SAVED_REPORT_NAME "report.txt"
+
+typedef void sb_report_writer(const struct sb_result *result,
+                              const struct sb_report_options *options, FILE *out);
+
+/* Colours the report if the stream is a terminal that wants it. Returns 0 or a negative errno. */
+int sb_print_report(sb_report_writer *writer, const struct sb_result *result,
+                    struct sb_report_options options, FILE *out, struct sb_error *error);
+
+/* Returns 0, or a negative errno with an existing file as it was. */
+int sb_save_report(sb_report_writer *writer, const struct sb_result *result,
+                   struct sb_report_options options, const char *path, struct sb_error *error);
+
+/* Ends a run: prints the text report on stderr and saves it in the recording's folder. */
+void sb_announce_report(const struct sb_result *result, struct sb_report_options options,
+                        const char *folder);

@@ -1,0 +1,15 @@
+/* From the folders that the user named to one result. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+#define SB_WHY_NOTHING_IS_RECORDED                                                                 \
+    "the program made no CUDA call, or the preload did not reach it (a static or setuid "          \
+    "program, a container or another host, a launcher that clears the environment, or CUDA "       \
+    "loaded with RTLD_DEEPBIND)"
+
+/* A folder named twice counts once, and each must hold a recording. Returns 0 or a negative
+ * errno. */
+int sb_analyse_folders(char *const *paths, size_t path_count,
+                       const struct sb_analysis_options *options, struct sb_result **out,
+                       struct sb_error *error);

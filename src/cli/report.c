@@ -1,0 +1,104 @@
+/* stallblame report */
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "cli/recordings.h"
+#include "cli/report_flags.h"
+
+#include <signal.h>
+#include <string.h>
+
+static const struct format {
+    const char *name;
+    sb_report_writer *writer;
+} formats[] = {
+    {"text", sb_report_text},
+    {"json", sb_report_json},
+};
+
+enum {
+    FLAG_FORMAT = SB_FLAG_FIRST_FREE
+};
+
+static const struct option flags[] = {
+    {"format", required_argument, NULL, FLAG_FORMAT},
+    {"output", required_argument, NULL, 'o'},
+    {"help", no_argument, NULL, 'h'},
+    SB_REPORT_FLAGS,
+    {0},
+};
+
+static void print_help(void)
+{
+    printf("Usage: stallblame report [OPTION...] DIR...\n"
+           "\n"
+           "Reports on the recordings in the folders as one job. They may still be growing.\n"
+           "\n"
+           "  --format FORMAT   text (the default) or json\n"
+           "  -o, --output FILE write to FILE instead of standard output\n"
+           "\n"
+           "%s\n"
+           "Examples:\n"
+           "  stallblame report rec\n"
+           "  stallblame report --last 60s --group-by range rec\n"
+           "  stallblame report --format json -o report.json node1 node2\n",
+           sb_report_flags_help);
+}
+
+static const struct format *find_format(const char *name)
+{
+    for (size_t i = 0; i < SB_LENGTH(formats); i++)
+        if (strcmp(name, formats[i].name) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+static bool names_a_segment(const char *path)
+{
+    const char *suffix = strstr(basename(path), SB_SEGMENT_SUFFIX);
+    return suffix && (!strcmp(suffix, SB_SEGMENT_SUFFIX) || !strcmp(suffix, SB_PACKED_SUFFIX));
+}
+
+static int report(int argc, char **argv, struct sb_report_request *request)
+{
+    const struct format *format = &formats[0];
+    const char *output = NULL;
+    struct sb_error error;
+    for (int flag; (flag = getopt_long(argc, argv, ":o:h", flags, NULL)) != -1;) {
+        if (flag == 'h') {
+            print_help();
+            return SB_EXIT_DONE;
+        }
+        if (flag == 'o') {
+            output = strcmp(optarg, "-") == 0 ? NULL : optarg;
+        } else if (flag == FLAG_FORMAT) {
+            format = find_format(optarg);
+            if (!format)
+                return sb_refuse("unknown format '%s'; see 'stallblame report --help'", optarg);
+        } else if (sb_take_report_flag(request, flag, argv, &error) < 0) {
+            return sb_refuse("%s", error.message);
+        }
+    }
+    if (optind == argc)
+        return sb_refuse("report needs the folder of a recording");
+    if (output && names_a_segment(output))
+        return sb_refuse("%s is named like part of a recording; choose another file", output);
+
+    struct sb_result *result = NULL;
+    size_t folder_count = (size_t)(argc - optind);
+    if (sb_analyse_folders(argv + optind, folder_count, &request->analysis, &result, &error) < 0)
+        return sb_refuse("%s", error.message);
+    signal(SIGXFSZ, SIG_IGN); /* so that a size limit is an error that can be cleaned up after */
+    int status = output ? sb_save_report(format->writer, result, request->report, output, &error)
+                        : sb_print_report(format->writer, result, request->report, stdout, &error);
+    sb_result_free(result);
+    return status < 0 ? sb_refuse("%s", error.message) : SB_EXIT_DONE;
+}
+
+int sb_report_command(int argc, char **argv)
+{
+    struct sb_report_request request = {0};
+    int exit_code = report(argc, argv, &request);
+    sb_report_request_free(&request);
+    return exit_code;
+}

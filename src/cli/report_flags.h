@@ -1,0 +1,55 @@
+/* The flags that choose what a report covers and shows, which several subcommands take. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "report/report.h"
+
+#include <getopt.h>
+
+/* All zeros asks for the default report. */
+struct sb_report_request {
+    struct sb_analysis_options analysis;
+    struct sb_report_options report;
+    SB_LIST(char *) own_paths;
+    SB_LIST(char *) skip_paths;
+};
+
+enum sb_report_flag {
+    SB_FLAG_ALL = 256, /* past every short option */
+    SB_FLAG_FROM,
+    SB_FLAG_GROUP_BY,
+    SB_FLAG_LAST,
+    SB_FLAG_OWN,
+    SB_FLAG_RANGE,
+    SB_FLAG_SKIP,
+    SB_FLAG_SOURCE,
+    SB_FLAG_STACKS,
+    SB_FLAG_THREADS,
+    SB_FLAG_TO,
+    SB_FLAG_FIRST_FREE /* where a subcommand's own long options start */
+};
+
+/* Rows for a subcommand's getopt_long table. */
+// clang-format off
+#define SB_REPORT_FLAGS                                          \
+    {"all", no_argument, NULL, SB_FLAG_ALL},                     \
+    {"from", required_argument, NULL, SB_FLAG_FROM},             \
+    {"group-by", required_argument, NULL, SB_FLAG_GROUP_BY},     \
+    {"last", required_argument, NULL, SB_FLAG_LAST},             \
+    {"own", required_argument, NULL, SB_FLAG_OWN},               \
+    {"range", required_argument, NULL, SB_FLAG_RANGE},           \
+    {"skip", required_argument, NULL, SB_FLAG_SKIP},             \
+    {"source", required_argument, NULL, SB_FLAG_SOURCE},         \
+    {"stacks", no_argument, NULL, SB_FLAG_STACKS},               \
+    {"threads", no_argument, NULL, SB_FLAG_THREADS},             \
+    {"to", required_argument, NULL, SB_FLAG_TO}
+// clang-format on
+
+extern const char sb_report_flags_help[];
+
+/* Takes whatever getopt_long returned that the subcommand does not know, errors included; its
+ * option string must start with ':'. Returns 0, or a negative errno for bad usage. */
+int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv,
+                        struct sb_error *error);
+
+void sb_report_request_free(struct sb_report_request *request);

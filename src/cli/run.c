@@ -1,0 +1,175 @@
+/* stallblame run */
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "cli/packer.h"
+#include "cli/paths.h"
+#include "cli/preload.h"
+#include "cli/recordings.h"
+#include "cli/report_flags.h"
+#include "cli/run_folder.h"
+#include "cli/supervisor.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    FLAG_CUPTI = SB_FLAG_FIRST_FREE
+};
+
+static const struct option flags[] = {
+    {"output", required_argument, NULL, 'o'},
+    {"cupti", no_argument, NULL, FLAG_CUPTI},
+    {"help", no_argument, NULL, 'h'},
+    SB_REPORT_FLAGS,
+    {0},
+};
+
+struct run {
+    char **command;
+    const char *requested_folder;
+    struct sb_run_folder folder;
+    struct sb_report_request request;
+};
+
+static void print_help(void)
+{
+    printf("Usage: stallblame run [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
+           "\n"
+           "Records PROGRAM and its children, then reports on standard error, even after a crash.\n"
+           "Exits as PROGRAM did, or with 128+N if signal N ended it.\n"
+           "\n"
+           "  -o, --output DIR  record into DIR; the default is ./stallblame-DATE-TIME\n"
+           "  --cupti           also record CUPTI's times: kernels inside graphs, and idle time\n"
+           "\n"
+           "%s\n"
+           "Examples:\n"
+           "  stallblame run -- ./nbody 10000\n"
+           "  stallblame run -o rec --cupti --range step -- python train.py\n"
+           "  stallblame run -- torchrun --nproc-per-node 2 train.py\n",
+           sb_report_flags_help);
+}
+
+/* -1 unless a launcher started several copies of this very command. */
+static int32_t rank_among_several(void)
+{
+    static const struct {
+        const char *rank;
+        const char *size;
+    } launchers[] = {
+        {"RANK", "WORLD_SIZE"},
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+        {"PMI_RANK", "PMI_SIZE"},
+        {"PMIX_RANK", "PMIX_SIZE"},
+        /* Not SLURM_NTASKS: a batch script has that too, and runs once. */
+        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+    };
+    for (size_t i = 0; i < SB_LENGTH(launchers); i++) {
+        const char *rank = getenv(launchers[i].rank);
+        const char *size = getenv(launchers[i].size);
+        if (rank && size && atoi(rank) >= 0 && atoi(size) > 1)
+            return atoi(rank);
+    }
+    return -1;
+}
+
+static int open_folder(struct run *run, int32_t rank, struct sb_error *error)
+{
+    int status = sb_run_folder_open(run->requested_folder, rank, &run->folder, error);
+    if (status == 0) {
+        char *absolute = sb_absolute_path(run->folder.path);
+        setenv("STALLBLAME_OUTPUT", absolute, 1);
+        free(absolute);
+    }
+    return status;
+}
+
+/* A job has one folder and one report, which the shim sees to if nothing supervises it. */
+static int become_rank(struct run *run, int32_t rank)
+{
+    struct sb_error error;
+    if (run->requested_folder && open_folder(run, rank, &error) < 0)
+        return sb_refuse("%s", error.message);
+    if (rank == 0)
+        sb_say("each rank started its own 'run', so it acts as stallblame-exec: rank 0 reports "
+               "at exit, without report options");
+    execvp(run->command[0], run->command);
+    sb_fail_to_start(run->command[0], errno, &error);
+    return sb_refuse("%s", error.message);
+}
+
+static void report(struct run *run)
+{
+    struct sb_folder listing = {0};
+    struct sb_result *result = NULL;
+    struct sb_error error;
+    int status = sb_folder_list(run->folder.path, &listing, &error);
+    if (status == 0 && listing.processes.count == 0)
+        status = sb_fail(&error, ENODATA, "nothing was recorded: " SB_WHY_NOTHING_IS_RECORDED);
+    sb_folder_free(&listing);
+    if (status == 0)
+        status = sb_analyse_folders(&run->folder.path, 1, &run->request.analysis, &result, &error);
+    if (status < 0) {
+        sb_say("%s", error.message);
+        return;
+    }
+    sb_announce_report(result, run->request.report, run->folder.path);
+    sb_result_free(result);
+}
+
+static int record(struct run *run)
+{
+    struct sb_error error;
+    char *shim = NULL;
+    if (sb_find_shim(&shim, &error) < 0)
+        return sb_refuse("%s", error.message);
+    sb_set_preload(shim);
+    free(shim);
+
+    int32_t rank = rank_among_several();
+    if (rank >= 0)
+        return become_rank(run, rank);
+    if (open_folder(run, rank, &error) < 0)
+        return sb_refuse("%s", error.message);
+    setenv("STALLBLAME_REPORT", "0", 1);
+    int exit_code = sb_supervise(run->command, run->folder.path, &error);
+    if (exit_code < 0)
+        return sb_refuse("%s", error.message);
+    report(run);
+    sb_pack_remaining_segments(run->folder.path);
+    return exit_code;
+}
+
+static int parse_and_record(int argc, char **argv, struct run *run)
+{
+    struct sb_error error;
+    /* The '+' leaves the program's own options to it. */
+    for (int flag; (flag = getopt_long(argc, argv, "+:o:h", flags, NULL)) != -1;) {
+        if (flag == 'h') {
+            print_help();
+            return SB_EXIT_DONE;
+        }
+        if (flag == 'o')
+            run->requested_folder = optarg;
+        else if (flag == FLAG_CUPTI)
+            setenv("STALLBLAME_CUPTI", "1", 1);
+        else if (sb_take_report_flag(&run->request, flag, argv, &error) < 0)
+            return sb_refuse("%s", error.message);
+    }
+    if (optind == argc)
+        return sb_refuse("run needs a program: stallblame run -- PROGRAM [ARGUMENT...]");
+    if (run->requested_folder && !*run->requested_folder)
+        return sb_refuse("-o needs a folder");
+    run->command = argv + optind;
+    return record(run);
+}
+
+int sb_run_command(int argc, char **argv)
+{
+    struct run run = {0};
+    int exit_code = parse_and_record(argc, argv, &run);
+    sb_run_folder_close(&run.folder);
+    sb_report_request_free(&run.request);
+    return exit_code;
+}

@@ -1,0 +1,134 @@
+#include "recording/pack.h"
+
+#include "recording/format.h"
+#include "support/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+/* Packing competes with the program for a core, so speed counts for more than size. */
+#define COMPRESSION_LEVEL 1
+
+struct segment {
+    char *bytes;
+    size_t size;
+    enum sb_record_type last_type;
+};
+
+static int read_contents(int fd, struct segment *segment)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode) || status.st_size > SB_MAX_SEGMENT_BYTES)
+        return -EINVAL;
+    size_t size = (size_t)status.st_size;
+    segment->bytes = sb_allocate(size);
+    while (segment->size < size) {
+        ssize_t got = read(fd, segment->bytes + segment->size, size - segment->size);
+        if (got <= 0)
+            return got < 0 ? -errno : 0;
+        segment->size += (size_t)got;
+    }
+    return 0;
+}
+
+/* Drops the room that was reserved but not used. Damage is kept, for the reader to report. */
+static void trim(struct segment *segment)
+{
+    size_t offset = sizeof(struct sb_segment_header);
+    struct sb_record_header header;
+    while (offset + sizeof header <= segment->size) {
+        memcpy(&header, segment->bytes + offset, sizeof header);
+        if (header.type == SB_RECORD_UNWRITTEN) {
+            segment->size = offset;
+            return;
+        }
+        offset += header.words * SB_WORD_BYTES;
+        if (header.words == 0 || offset > segment->size)
+            return;
+        segment->last_type = header.type;
+    }
+}
+
+/* The caller frees segment->bytes either way. */
+static int load(const char *path, struct segment *segment)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return -errno;
+    int status = read_contents(fd, segment);
+    close(fd);
+    if (status == 0)
+        trim(segment);
+    return status;
+}
+
+static int write_compressed(int fd, const struct segment *segment)
+{
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    if (!context)
+        return -ENOMEM;
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    size_t room = ZSTD_compressBound(segment->size);
+    char *frame = sb_allocate(room);
+    size_t size = ZSTD_compress2(context, frame, room, segment->bytes, segment->size);
+    ZSTD_freeCCtx(context);
+
+    int status = ZSTD_isError(size) ? -ENOMEM : 0;
+    for (size_t done = 0; status == 0 && done < size;) {
+        ssize_t written = write(fd, frame + done, size - done);
+        if (written < 0)
+            status = -errno;
+        else
+            done += (size_t)written;
+    }
+    free(frame);
+    return status;
+}
+
+static int replace(const char *path, const struct segment *segment)
+{
+    int stem_length = (int)(strlen(path) - strlen(SB_SEGMENT_SUFFIX));
+    char *packed = sb_format("%.*s" SB_PACKED_SUFFIX, stem_length, path);
+    char *temporary = sb_format("%s.XXXXXX", packed);
+    int fd = mkostemp(temporary, O_CLOEXEC);
+    int status = fd < 0 ? -errno : write_compressed(fd, segment);
+    if (fd >= 0) {
+        if (close(fd) < 0 && status == 0)
+            status = -errno;
+        if (status == 0 && rename(temporary, packed) < 0)
+            status = -errno;
+        unlink(status == 0 ? path : temporary);
+    }
+    free(temporary);
+    free(packed);
+    return status;
+}
+
+int sb_pack_segment(const char *path, bool writer_is_gone)
+{
+    struct segment segment = {0};
+    int status = load(path, &segment);
+    if (status == 0 && !writer_is_gone && segment.last_type != SB_RECORD_NEXT_SEGMENT)
+        status = -EAGAIN;
+    if (status == 0)
+        status = replace(path, &segment);
+    free(segment.bytes);
+    return status;
+}
+
+bool sb_segment_has_end_record(const char *path)
+{
+    struct segment segment = {0};
+    bool ended = load(path, &segment) == 0 && segment.last_type == SB_RECORD_END;
+    free(segment.bytes);
+    return ended;
+}

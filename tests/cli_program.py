@@ -1,0 +1,73 @@
+"""A CUDA program for the command's tests. Each argument is a step, as NAME or NAME=NUMBER."""
+
+import ctypes
+import functools
+import os
+import signal
+import sys
+import time
+
+COMMAND = [sys.executable, __file__]
+VERDICT = "for kernel busy"
+
+
+def call(name, *arguments):
+    assert getattr(ctypes.CDLL("libcuda.so.1"), name)(*arguments) == 0, name
+
+
+@functools.cache
+def kernel():
+    context, module, function = (ctypes.c_void_p() for _ in range(3))
+    call("cuInit", 0)
+    call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+    call("cuCtxSetCurrent", context)
+    call("cuModuleLoadData", ctypes.byref(module), b"any image")
+    call("cuModuleGetFunction", ctypes.byref(function), module, b"busy")
+    return function
+
+
+def launch(ns):
+    duration = ctypes.c_uint64(ns)
+    parameters = (ctypes.c_void_p * 2)(ctypes.addressof(duration), None)
+    call("cuLaunchKernel", kernel(), 1, 1, 1, 32, 1, 1, 0, None, parameters, None)
+
+
+def stall(ms=200):
+    launch(ms * 1_000_000)
+    call("cuCtxSynchronize")
+
+
+def chatter(count):
+    """Fills segments."""
+    kernel()
+    synchronize = ctypes.CDLL("libcuda.so.1").cuStreamSynchronize
+    for _ in range(count):
+        synchronize(None)
+
+
+def count_signals(number):
+    """Prints how many arrive, for a while after the first."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [number])
+    print("ready", flush=True)
+    count = 0
+    while signal.sigtimedwait([number], 0.5 if count else 60):
+        count += 1
+    print(f"signals: {count}", flush=True)
+
+
+STEPS = {
+    "stall": stall,
+    "chatter": chatter,
+    "count-signals": count_signals,
+    "ready": lambda: print("ready", flush=True),
+    "pause": lambda: sys.stdin.readline(),
+    "sleep": lambda ms: time.sleep(ms / 1000),
+    "chdir": lambda: os.chdir("/"),
+    "kill": lambda number: os.kill(os.getpid(), number),
+    "exit": sys.exit,
+}
+
+if __name__ == "__main__":
+    for step in sys.argv[1:]:
+        name, *numbers = step.split("=")
+        STEPS[name](*map(int, numbers))
