@@ -90,7 +90,14 @@ static bool is_generated_by_framework(const char *path)
         "*/torchinductor_*/*",       "*/.triton/*", "*/torch_compile_cache/*",
         "*/__autograph_generated_*", "*/.cupy/*",
     };
-    return MATCHES_ANY(path, caches);
+    /* Inductor's cache can be moved, but its files keep their names: "c" and a base-32 hash. */
+    enum {
+        INDUCTOR_NAME_BYTES = 52
+    };
+    const char *name = sb_file_name(path);
+    bool hashed =
+        *name == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == INDUCTOR_NAME_BYTES;
+    return hashed || MATCHES_ANY(path, caches);
 }
 
 bool sb_is_python_library(const char *path)

@@ -149,7 +149,8 @@ bool sb_looks_like_runtime_call(const char *name)
 bool sb_is_runtime_internal(const char *name)
 {
     return sb_starts_with(name, "libcudart_static_") || sb_starts_with(name, "__cudart") ||
-           sb_is_in_namespace(name, "cudart") || has_capital_after(name, "cuos");
+           sb_is_in_namespace(name, "cudart") || has_capital_after(name, "cuos") ||
+           sb_starts_with(name, "cudaLaunchKernelEx::" SB_LAMBDA);
 }
 
 bool sb_is_driver_call(const char *name)

@@ -10,7 +10,7 @@ bool sb_is_runtime_call(const char *name);
 /* Shaped like one, as a newer runtime's would be, and a user's cudaCheck too. */
 bool sb_looks_like_runtime_call(const char *name);
 
-/* A private function of the static runtime. */
+/* A private function of the static runtime, or of its header's templates. */
 bool sb_is_runtime_internal(const char *name);
 
 bool sb_is_driver_call(const char *name);

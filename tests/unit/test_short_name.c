@@ -155,7 +155,7 @@ static void every_cut_of_a_name_gives_a_short_one(void **state)
     struct sb_symbols *symbols = sb_symbols_open(&(struct sb_symbol_options){0});
     for (size_t i = 0; i < SB_LENGTH(library_kernels); i++) {
         const char *whole = sb_symbols_demangle(symbols, library_kernels[i].name);
-        for (size_t cut = 0; whole[cut]; cut += 3) {
+        for (size_t cut = 0; cut < strlen(whole); cut += 3) {
             char *start = sb_format("%.*s", (int)cut, whole);
             char *names[] = {sb_short_kernel_name(start), sb_short_kernel_name(whole + cut)};
             assert_in_range(strlen(names[0]), 0, 60);

@@ -200,6 +200,7 @@ static void via_from_python_frames_skips_plumbing(void **state)
         start_over();
         python(examples[i][0], examples[i][1], 1, 0);
         python("/tmp/torchinductor_me/ab/cab.py", "call", 2, 0);
+        python("/cache/qx/cqxw3kzvbmrt5e6yhd2pfl7oainjsu4gcqxw3kzvbmrt5e6yhd2p.py", "call", 2, 0);
         python("<eval_with_key>.3", "forward", 3, 0);
         python("<string>", "__init__", 3, 0);
         python("/usr/lib/python3.12/contextlib.py", "ContextDecorator.run", 4, 0);
