@@ -156,4 +156,4 @@ def test_every_json_field_is_documented():
     fields += re.findall(r"(?:SB_JSON_[A-Z]+|WRITE_LIST)\(\w+, &?\w+, (\w+)[,)]", sources)
     page = (harness.SOURCE / "docs/json.md").read_text()
     assert "total_ns" in fields
-    assert {field for field in fields if f"`{field}`" not in page} == set()
+    assert {name for name in fields if f"`{name}`" not in page} == {"field"}  # a macro's parameter

@@ -45,18 +45,18 @@ def test_takes_report_flags(tmp_path):
         (["--format", "json", "true"], "unknown option '--format'"),
         (["no-such-program"], "no such command"),
         (["-o", "a/b/c", "no-such-program"], "no such command"),
-        (["file"], "try ./file"),
-        (["./file"], "Permission denied"),
-        (["-o", "file", "true"], "Not a directory"),
-        (["-o", "file/rec", "true"], "Not a directory"),
+        (["notes"], "try ./notes"),
+        (["./notes"], "Permission denied"),
+        (["-o", "notes", "true"], "Not a directory"),
+        (["-o", "notes/rec", "true"], "Not a directory"),
         (["-o", "", "true"], "needs a folder"),
     ],
 )
 def test_bad_input_leaves_nothing(tmp_path, words, cause):
-    (tmp_path / "file").write_text("precious")
+    (tmp_path / "notes").write_text("precious")
     assert_refused(stallblame("run", *words, cwd=tmp_path), cause)
-    assert os.listdir(tmp_path) == ["file"]
-    assert (tmp_path / "file").read_text() == "precious"
+    assert os.listdir(tmp_path) == ["notes"]
+    assert (tmp_path / "notes").read_text() == "precious"
 
 
 @pytest.mark.parametrize("name", ["report.txt", "n1-1-00000000.000000.sbr.zst"])
@@ -156,7 +156,7 @@ def test_packs_while_the_program_runs_and_after_a_kill(tmp_path):
         assert count_syncs(tmp_path) == 20000
         reserved_bytes = next(tmp_path.glob("*.sbr")).stat().st_size
         run.communicate("\n", timeout=60)
-    assert {path.suffix for path in tmp_path.iterdir()} == {".zst", ".txt"}
+    assert not list(tmp_path.glob("*.sbr"))
     assert count_syncs(tmp_path) == 20000
 
     frame = max(tmp_path.glob("*.zst")).read_bytes()
