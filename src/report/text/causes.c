@@ -68,7 +68,7 @@ static void add_operation(struct sb_text *text, const struct sb_cause_row *row,
 static const char *bystanders_phrase(struct sb_text *text, const char *lead, bool are_kernels,
                                      const struct sb_bystander *bystanders, size_t count)
 {
-    size_t named = text->options.all || count < BYSTANDERS_NAMED ? count : BYSTANDERS_NAMED;
+    size_t named = sb_how_many_to_name(text, count, BYSTANDERS_NAMED);
     const char *phrase = count ? lead : NULL;
     for (size_t i = 0; i < named; i++) {
         const char *name = are_kernels ? sb_kernel_phrase(text, bystanders[i].name)
@@ -116,7 +116,7 @@ static void write_details(struct sb_text *text, const struct sb_entry *entry,
 static void add_copies(struct sb_text *text, const struct sb_entry *entry)
 {
     size_t count = entry->copies.count;
-    size_t named = text->options.all || count < COPY_ROUTES_NAMED ? count : COPY_ROUTES_NAMED;
+    size_t named = sb_how_many_to_name(text, count, COPY_ROUTES_NAMED);
     for (size_t i = 0; i < named; i++)
         sb_page_add(&text->page, SB_PLAIN, "%s%s", i ? "; " : ": ",
                     sb_copies_phrase(text, &entry->copies.items[i]));

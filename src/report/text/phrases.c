@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MOST_NAMED_IN_SENTENCE 32
 #define GRAPH_KERNELS_NAMED 2
 #define GRAPH_NAME_SEPARATOR "; "
 
@@ -121,6 +122,12 @@ const char *sb_kind_plural(enum sb_cause_kind kind)
         [SB_CAUSE_UNEXPLAINED] = "reasons unknown",
     };
     return plurals[kind];
+}
+
+size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t usual_limit)
+{
+    size_t limit = text->options.all ? MOST_NAMED_IN_SENTENCE : usual_limit;
+    return count < limit ? count : limit;
 }
 
 const char *sb_list_separator(size_t index, size_t count)

@@ -39,6 +39,9 @@ const char *sb_process_phrase(struct sb_text *text, size_t process);
 /* "the main thread", "rank 3's thread 4712 (loader)". */
 const char *sb_thread_phrase(struct sb_text *text, size_t process, uint32_t tid);
 
+/* Of a list inside a sentence. Even with --all, a sentence cannot hold thousands. */
+size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t usual_limit);
+
 /* What goes before item `index` of `count` in "a, b and c". */
 const char *sb_list_separator(size_t index, size_t count);
 

@@ -10,11 +10,6 @@
 #define RANGES_NAMED 3
 #define SHARES_NAMED 3
 
-static size_t at_most(const struct sb_text *text, size_t count, size_t limit)
-{
-    return text->options.all || count < limit ? count : limit;
-}
-
 /* Of an entry with several CUDA calls, the figures for single calls are its largest's. */
 static const char *call_noun(const struct sb_entry *entry)
 {
@@ -26,7 +21,7 @@ static const char *parts_remark(struct sb_text *text, const struct sb_entry *ent
     if (!entry->largest->via)
         return NULL;
     size_t count = entry->stalls.count;
-    size_t named = at_most(text, count, PARTS_NAMED);
+    size_t named = sb_how_many_to_name(text, count, PARTS_NAMED);
     const char *remark = "through ";
     for (size_t i = 0; i < named; i++) {
         const struct sb_stall *stall = entry->stalls.items[i];
@@ -43,15 +38,18 @@ static const char *ranges_remark(struct sb_text *text, const struct sb_stall *st
     if (stall->ranges.count == 0 ||
         (stall->ranges.count == 1 && stall->ranges.items[0].count == stall->count))
         return stall->range ? SB_PHRASE(text, "in range %s", stall->range) : NULL;
-    size_t named = at_most(text, stall->ranges.count, RANGES_NAMED);
+    size_t named = sb_how_many_to_name(text, stall->ranges.count, RANGES_NAMED);
     const char *remark = "";
     for (size_t i = 0; i < named; i++) {
         const struct sb_stall_range *range = &stall->ranges.items[i];
-        remark = SB_PHRASE(text, "%s%s%s in %s%s", remark, sb_list_separator(i, named),
+        remark = SB_PHRASE(text, "%s%s%s in %s%s", remark,
+                           sb_list_separator(i, named + (named < stall->ranges.count)),
                            sb_duration(range->total_ns).text, i || !range->name ? "" : "range ",
                            range->name ? range->name : "no range");
     }
-    return remark;
+    return named < stall->ranges.count
+               ? SB_PHRASE(text, "%s and the rest in %zu more", remark, stall->ranges.count - named)
+               : remark;
 }
 
 static const char *join(struct sb_text *text, const char *first, const char *second)
