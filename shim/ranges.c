@@ -121,7 +121,8 @@ uint64_t sb_range_start(const struct sb_range_name *name)
         if (started_count == MAX_STARTED)
             remove_started(0);
         started[started_count].handle = handle;
-        started[started_count++].name = latest_started = name;
+        started[started_count++].name = name;
+        latest_started = name;
     }
     drop_lock();
     return handle;

@@ -30,7 +30,8 @@ struct sb_copies {
     enum sb_memory_kind destination;
     uint64_t count;
     uint64_t bytes;
-    uint64_t own_ns; /* of the transfers themselves, without waits; 0 if that was not seen */
+    uint64_t own_ns;      /* of the transfers themselves, without waits; 0 if that was not seen */
+    uint64_t timed_bytes; /* those that were timed; own_ns is scaled up from them to all */
 };
 
 /* A kernel of another stream that was on the device during a share; or, under unexplained time,
@@ -72,8 +73,7 @@ struct sb_cause {
     struct sb_copies copies;      /* copy: those that were waited for; count is 0 otherwise */
     const struct sb_frame *stack; /* only if stacks were asked for */
     size_t stack_depth;
-    SB_LIST(struct sb_bystander) contended_with;
-    SB_LIST(struct sb_bystander) suspects;
+    SB_LIST(struct sb_bystander) contended_with, suspects;
 };
 
 struct sb_share {
@@ -117,6 +117,8 @@ struct sb_rollup {
     size_t largest_cause; /* index into the stall's causes */
 };
 
+typedef SB_LIST(struct sb_rollup) sb_rollups;
+
 struct sb_stall_range {
     const char *name;
     uint64_t count;
@@ -140,9 +142,9 @@ struct sb_stall {
     bool background; /* only threads that poll and enqueue nothing: not for the verdict */
     uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT];
     SB_LIST(struct sb_cause) causes;
-    SB_LIST(struct sb_rollup) by_line;
-    SB_LIST(struct sb_rollup) by_kernel;
-    SB_LIST(struct sb_rollup) by_range;
+    sb_rollups by_line;
+    sb_rollups by_kernel;
+    sb_rollups by_range;
     SB_LIST(struct sb_copies) copies; /* the call's own */
     struct sb_instance first;         /* in the first process that made it */
     bool first_differs;               /* from the later calls' median, by enough to matter */
@@ -183,10 +185,12 @@ struct sb_device {
     const char *uuid; /* "GPU-…", as nvidia-smi prints it */
     uint32_t multiprocessors;
     /* From the process's first operation there to its last, less start-up calls, and how much of
-     * that the device had work of this process. Exact with CUPTI; an upper bound with marks. */
+     * that the device had work of this process. Exact with CUPTI; estimated with marks. */
     uint64_t span_ns;
     uint64_t busy_ns;
     uint64_t operations;
+    uint64_t first_ns; /* that span's ends, on its host's clock */
+    uint64_t last_ns;
 };
 
 struct sb_process {

@@ -31,7 +31,7 @@ void *sb_make_room(void *items, size_t count, size_t *capacity, size_t item_byte
      &(list).items[(list).count++])
 
 #define SB_EACH(item, list)                                                                        \
-    for (__typeof__((list).items) item = (list).items;                                             \
+    for (__typeof__(&*(list).items) item = (list).items;                                           \
          (item) && (item) < (list).items + (list).count; (item)++)
 
 #define SB_SORT(list, compare)                                                                     \

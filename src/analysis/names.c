@@ -1,0 +1,205 @@
+#include "analysis/names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A damaged recording could nest ranges without end. */
+#define MAX_PATH_BYTES 2048
+
+void sb_names_free(struct sb_names *names)
+{
+    SB_EACH (source, names->sources)
+        free(*source);
+    free(names->sources.items);
+    free(names->stacks.items);
+    free(names->ranges.items);
+    free(names->apis.items);
+    sb_index_clear(&names->source_index);
+}
+
+const char *sb_name_string(struct sb_names *names, uint32_t string)
+{
+    return sb_intern(&names->result->strings, sb_string(names->definitions, string));
+}
+
+static struct sb_named_stack *named_stack(struct sb_names *names, uint32_t stack)
+{
+    while (names->stacks.count <= stack)
+        (void)SB_APPEND(names->stacks);
+    return &names->stacks.items[stack];
+}
+
+struct sb_origin sb_name_origin(struct sb_names *names, uint32_t stack)
+{
+    struct sb_named_stack *named = named_stack(names, stack);
+    if (!named->has_origin) {
+        named->origin = sb_symbols_origin(names->result->symbols, names->definitions, stack);
+        named->has_origin = true;
+    }
+    return named->origin;
+}
+
+void sb_name_stack(struct sb_names *names, uint32_t stack, const struct sb_frame **frames,
+                   size_t *depth)
+{
+    if (!names->options->stacks)
+        return;
+    struct sb_named_stack *named = named_stack(names, stack);
+    if (!named->frames) {
+        named->depth =
+            sb_symbols_frames(names->result->symbols, names->definitions, stack, &named->frames);
+        *SB_APPEND(names->result->allocations) = named->frames;
+    }
+    *frames = named->frames;
+    *depth = named->depth;
+}
+
+/* Whether `wanted` is a run of whole names within the path. */
+static bool path_has(const char *path, const char *wanted)
+{
+    size_t bytes = strlen(wanted);
+    for (const char *at = path; bytes && (at = strstr(at, wanted)); at++)
+        if ((at == path || at[-1] == '/') && (!at[bytes] || at[bytes] == '/'))
+            return true;
+    return false;
+}
+
+struct sb_named_range sb_name_range(struct sb_names *names, uint32_t range)
+{
+    const char *wanted = names->options->range;
+    /* A parent is defined before its children, so this order finds each parent named. */
+    while (names->ranges.count <= range) {
+        const struct sb_range_record *record =
+            &names->definitions->ranges.items[names->ranges.count];
+        const char *parent = record->parent ? names->ranges.items[record->parent].path : NULL;
+        const char *name = sb_name_string(names, record->name_string);
+        const char *path = parent ? parent : name;
+        if (parent && name && strlen(parent) < MAX_PATH_BYTES)
+            path = sb_intern_format(&names->result->strings, "%s/%s", parent, name);
+        *SB_APPEND(names->ranges) =
+            (struct sb_named_range){path, .selected = !wanted || (path && path_has(path, wanted))};
+    }
+    return names->ranges.items[range];
+}
+
+const char *sb_name_call(struct sb_names *names, uint16_t api, uint32_t stack)
+{
+    const char *runtime_call = sb_name_origin(names, stack).runtime_call;
+    if (runtime_call)
+        return runtime_call;
+    while (names->apis.count <= api) {
+        uint32_t string = names->definitions->apis.items[names->apis.count].name_string;
+        *SB_APPEND(names->apis) = sb_name_string(names, string);
+    }
+    return names->apis.items[api];
+}
+
+const char *sb_name_site(struct sb_names *names, const struct sb_site *site)
+{
+    if (!site->file)
+        return site->function ? site->function : "an unknown line";
+    const char *slash = strrchr(site->file, '/');
+    return sb_intern_format(&names->result->strings, "%s:%u", slash ? slash + 1 : site->file,
+                            site->line);
+}
+
+static bool is_communication(const char *kernel)
+{
+    return strncmp(kernel, "nccl", strlen("nccl")) == 0 || strstr(kernel, " ncclKernel") ||
+           strstr(kernel, " ncclDevKernel");
+}
+
+static void name_kernel(struct sb_names *names, struct sb_source *source, uint32_t string)
+{
+    const char *mangled = sb_string(names->definitions, string);
+    source->key.kind = SB_CAUSE_KERNEL;
+    source->key.name = mangled ? sb_symbols_demangle(names->result->symbols, mangled) : NULL;
+    source->communication = mangled && is_communication(source->key.name);
+}
+
+static void name_graph(struct sb_names *names, struct sb_source *source, uint32_t string)
+{
+    source->key.kind = SB_CAUSE_GRAPH;
+    const char *lines = sb_string(names->definitions, string);
+    char *unsplit = sb_duplicate(lines ? lines : "");
+    char *joined = NULL;
+    SB_LIST(const char *) kernels = {0};
+    for (char *rest = unsplit, *line; (line = strtok_r(rest, "\n", &rest));) {
+        const char *kernel = sb_symbols_demangle(names->result->symbols, line);
+        bool is_listed = false;
+        SB_EACH (listed, kernels)
+            is_listed |= *listed == kernel;
+        if (is_listed)
+            continue;
+        *SB_APPEND(kernels) = kernel;
+        char *longer = joined ? sb_format("%s; %s", joined, kernel) : sb_duplicate(kernel);
+        free(joined);
+        joined = longer;
+    }
+    *SB_APPEND(kernels) = NULL;
+    *SB_APPEND(names->result->allocations) = kernels.items;
+    source->kernels = kernels.items;
+    source->key.name = sb_intern(&names->result->strings, joined);
+    free(joined);
+    free(unsplit);
+}
+
+static void name_by_action(struct sb_names *names, struct sb_source *source,
+                           const struct sb_call_record *call, enum sb_action action)
+{
+    if (action == SB_ACTION_KERNEL) {
+        name_kernel(names, source, call->detail.launch.name_string);
+    } else if (action == SB_ACTION_GRAPH) {
+        name_graph(names, source, call->detail.subject.name_string);
+    } else if (action == SB_ACTION_CALLBACK) {
+        source->key.kind = SB_CAUSE_CALLBACK;
+        source->key.name = sb_symbols_function(names->result->symbols, names->definitions,
+                                               (uint32_t)call->detail.subject.handle);
+    } else {
+        bool is_external = action == SB_ACTION_EXTERNAL_WAIT || action == SB_ACTION_EVENT_WAIT;
+        source->key.kind = is_external ? SB_CAUSE_EXTERNAL : SB_CAUSE_COPY;
+        source->key.name = sb_name_call(names, call->api, call->stack);
+    }
+}
+
+const struct sb_source *sb_name_source(struct sb_names *names, const struct sb_call_record *call)
+{
+    enum sb_action action = names->definitions->apis.items[call->api].action;
+    uint64_t what = action == SB_ACTION_KERNEL     ? call->detail.launch.name_string
+                    : action == SB_ACTION_GRAPH    ? call->detail.subject.name_string
+                    : action == SB_ACTION_CALLBACK ? call->detail.subject.handle
+                                                   : 0;
+    struct sb_source **source = SB_ITEM_FOR(
+        &names->source_index, SB_KEY(0, call->api, call->stack, call->range, what), names->sources);
+    if (!*source) {
+        struct sb_origin origin = sb_name_origin(names, call->stack);
+        *source = sb_allocate(sizeof **source);
+        **source = (struct sb_source){
+            .key = {.site = origin.site, .range = sb_name_range(names, call->range).path},
+            .via = origin.via,
+            .role = origin.role,
+            .stack = call->stack,
+        };
+        name_by_action(names, *source, call, action);
+    }
+    return *source;
+}
+
+const struct sb_source *sb_name_node(struct sb_names *names, const struct sb_source *graph,
+                                     const struct sb_span_record *span)
+{
+    uint32_t string = span->kind == SB_SPAN_KERNEL ? span->detail.launch.name_string : 0;
+    struct sb_source **source = SB_ITEM_FOR(
+        &names->source_index, SB_KEY(SB_WORD(graph), span->kind, string), names->sources);
+    if (!*source) {
+        *source = sb_allocate(sizeof **source);
+        **source = *graph;
+        (*source)->kernels = NULL;
+        (*source)->key.kind = SB_CAUSE_COPY;
+        (*source)->key.name = sb_intern(&names->result->strings,
+                                        span->kind == SB_SPAN_COPY ? "copy node" : "memset node");
+        if (span->kind == SB_SPAN_KERNEL)
+            name_kernel(names, *source, string);
+    }
+    return *source;
+}

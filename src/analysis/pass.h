@@ -1,0 +1,90 @@
+/* The state of the one pass over a process's records, which its stages share. */
+#pragma once
+
+#include "analysis/devices.h"
+#include "analysis/ends.h"
+#include "analysis/totals.h"
+
+/* Rule 2: how a call relates to earlier work. */
+enum sb_wait {
+    SB_WAIT_NONE,
+    SB_WAIT_MAY,     /* for its `awaited`, if the evidence shows it */
+    SB_WAIT_SURE,    /* it returned only after all of its `awaited` had ended */
+    SB_WAIT_UNENDED, /* it gave up, or has not returned, with some of its `awaited` pending */
+    SB_WAIT_QUEUE,   /* for room in a full queue, behind its `oldest` */
+};
+
+/* A driver call, from its entry until it has been blamed. */
+struct sb_call {
+    struct sb_call_record entry;
+    struct sb_return_record exit;
+    enum sb_action action;
+    enum sb_scope scope;
+    enum sb_wait wait;
+    bool waits_for_own_op; /* CUDA_LAUNCH_BLOCKING */
+    struct sb_op *op;      /* what it enqueued */
+    struct sb_op *awaited; /* it can wait for this one's predecessors */
+    struct sb_op *oldest;  /* in its stream, if so many were pending that the queue may be full */
+    size_t queue_depth;
+    uint64_t usual_ns;
+};
+
+static inline uint64_t sb_call_ns(const struct sb_call *call)
+{
+    return call->exit.return_ns - call->entry.entry_ns;
+}
+
+static inline bool sb_call_is_startup(const struct sb_call *call)
+{
+    return (call->action >= SB_ACTION_START_DRIVER && call->action <= SB_ACTION_COMPILE) ||
+           call->entry.flags & SB_CALL_FIRST_LAUNCH;
+}
+
+struct sb_thread_state {
+    bool is_open;
+    struct sb_call open;
+    struct sb_place last_gpu_call;
+    bool polls;
+    bool does_more_than_poll;
+    struct sb_group *group; /* grouping.c's */
+};
+
+/* A call that took long enough to have held up another thread's. */
+struct sb_long_call {
+    uint32_t thread;
+    struct sb_place place;
+    enum sb_action action;
+    uint64_t entry_ns;
+    uint64_t return_ns;
+};
+
+struct sb_interval {
+    uint64_t start_ns;
+    uint64_t end_ns;
+};
+
+struct sb_pass {
+    const struct sb_definitions *definitions;
+    struct sb_names names;
+    struct sb_timeline timeline;
+    struct sb_usual usual;
+    struct sb_devices devices;
+    struct sb_totals *totals;
+    struct sb_process *process;
+
+    SB_LIST(struct sb_thread_state) threads;
+    SB_LIST(struct sb_call) window; /* returned and not yet blamed, in order of return */
+    size_t studied;                 /* how many of those have been learnt from and judged */
+    uint64_t studied_ops;           /* likewise, the sequence of the last operation */
+    SB_LIST(struct sb_long_call) long_calls;
+    SB_LIST(struct sb_interval) migrations;
+
+    uint64_t from_ns; /* the filter's bounds, on the recording's clock */
+    uint64_t to_ns;
+    uint64_t now_ns; /* the latest time on record so far */
+    uint64_t startup_ns;
+    bool takes_spans;
+};
+
+/* Whether the report's filters let a call through. */
+bool sb_pass_selects(struct sb_pass *pass, uint32_t range, uint64_t entry_ns, uint64_t return_ns);

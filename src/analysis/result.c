@@ -1,0 +1,68 @@
+#include "analysis/result.h"
+
+#include <stdlib.h>
+
+const char *sb_cause_kind_name(enum sb_cause_kind kind)
+{
+    static const char *const names[SB_CAUSE_KIND_COUNT] = {
+        [SB_CAUSE_KERNEL] = "kernel",
+        [SB_CAUSE_GRAPH] = "graph",
+        [SB_CAUSE_COPY] = "copy",
+        [SB_CAUSE_CALLBACK] = "callback",
+        [SB_CAUSE_EXTERNAL] = "external",
+        [SB_CAUSE_TRANSFER] = "transfer",
+        [SB_CAUSE_STARTUP] = "startup",
+        [SB_CAUSE_DRIVER] = "driver",
+        [SB_CAUSE_UNEXPLAINED] = "unexplained",
+    };
+    return names[kind];
+}
+
+static void free_stall(struct sb_stall *stall)
+{
+    SB_EACH (cause, stall->causes) {
+        free(cause->contended_with.items);
+        free(cause->suspects.items);
+    }
+    SB_EACH (instance, stall->worst)
+        free(instance->causes.items);
+    free(stall->causes.items);
+    free(stall->by_line.items);
+    free(stall->by_kernel.items);
+    free(stall->by_range.items);
+    free(stall->copies.items);
+    free(stall->first.causes.items);
+    free(stall->worst.items);
+    free(stall->threads.items);
+    free(stall->ranges.items);
+}
+
+void sb_result_free(struct sb_result *result)
+{
+    if (!result)
+        return;
+    SB_EACH (stall, result->stalls)
+        free_stall(stall);
+    SB_EACH (process, result->processes) {
+        free(process->threads.items);
+        free(process->devices.items);
+    }
+    SB_EACH (gpu, result->shared_gpus)
+        free(gpu->processes.items);
+    SB_EACH (allocation, result->allocations)
+        free(*allocation);
+    free(result->processes.items);
+    free(result->stalls.items);
+    free(result->waiting.items);
+    free(result->ranges.items);
+    free(result->startup.items);
+    free(result->idle.items);
+    free(result->shared_gpus.items);
+    free(result->collectives.items);
+    free(result->notes.items);
+    free(result->allocations.items);
+    sb_string_pool_clear(&result->strings);
+    if (result->symbols)
+        sb_symbols_close(result->symbols);
+    free(result);
+}

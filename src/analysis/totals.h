@@ -1,0 +1,79 @@
+/* Adds up blamed calls, over all processes, into the result's stalls. */
+#pragma once
+
+#include "analysis/names.h"
+#include "analysis/quantiles.h"
+
+struct sb_part_bystander {
+    struct sb_bystander who;
+    size_t part;
+    bool is_suspect;
+};
+
+/* One stretch of one call's time, with one cause. */
+struct sb_part {
+    struct sb_cause_key key;
+    uint64_t ns;
+    const struct sb_source *source; /* NULL for the call's own time */
+    const char *why;
+    bool estimated;
+    bool ambiguous;
+    bool in_graph;
+    bool has_geometry;
+    struct sb_geometry geometry;
+    uint64_t queued_ns;
+    uint64_t migration_ns;
+    struct sb_copies copy;
+};
+
+/* A call as the user wrote it, which may be several of the driver's, with parts that add up to it.
+ */
+struct sb_blamed {
+    uint32_t thread;
+    uint32_t stack;
+    const char *call;
+    const char *range;
+    uint64_t entry_ns;
+    uint64_t ns;
+    bool failed;
+    uint64_t polls;
+    SB_LIST(struct sb_copies) copies;
+    SB_LIST(struct sb_part) parts;
+    SB_LIST(struct sb_part_bystander) bystanders;
+};
+
+/* What a stall needs while it is being added up, beside what the result keeps. */
+struct sb_stall_tally {
+    struct sb_quantiles later; /* all calls but the first */
+    uint64_t first_entry_ns;
+    SB_LIST(uint64_t) largest_shares_ns; /* by cause */
+    bool has_foreground_thread;
+};
+
+struct sb_thread_stall {
+    uint32_t thread;
+    size_t stall;
+};
+
+struct sb_totals {
+    struct sb_result *result;
+    SB_LIST(struct sb_stall_tally) tallies; /* by stall */
+    struct sb_index index;
+
+    /* Of the process being read. */
+    size_t process;
+    struct sb_index thread_index;
+    SB_LIST(struct sb_thread_totals) threads; /* by thread id */
+    SB_LIST(struct sb_thread_stall) thread_stalls;
+};
+
+void sb_totals_add(struct sb_totals *totals, struct sb_names *names,
+                   const struct sb_blamed *blamed);
+
+/* The totals of one of the current process's threads. */
+struct sb_thread_totals *sb_totals_thread(struct sb_totals *totals, uint32_t thread);
+
+/* Moves the threads' totals into the process, once each one's `background` is set. */
+void sb_totals_end_process(struct sb_totals *totals, struct sb_names *names);
+
+void sb_totals_free(struct sb_totals *totals);

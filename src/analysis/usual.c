@@ -1,0 +1,151 @@
+#include "analysis/usual.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Beyond this many kinds of call and operation, new ones are not learnt. */
+#define MAX_SAMPLES 65536
+
+#define TYPICAL_CALL_NS (5 * SB_US)
+#define TYPICAL_COPY_NS (8 * SB_US)
+#define TYPICAL_CONTEXT_END_NS (60 * SB_MS)
+#define PAGEABLE_BYTES_PER_NS 10
+#define PINNED_BYTES_PER_NS 50
+
+enum key_kind {
+    KEY_COST,
+    KEY_DURATION_AT_SITE,
+    KEY_DURATION_BY_NAME,
+};
+
+void sb_usual_free(struct sb_usual *usual)
+{
+    sb_index_clear(&usual->index);
+    free(usual->samples.items);
+}
+
+static void learn(struct sb_usual *usual, const struct sb_key *key, uint64_t ns)
+{
+    size_t number = 0;
+    if (usual->samples.count == MAX_SAMPLES && !sb_index_find(&usual->index, key, &number))
+        return;
+    struct sb_sample *sample = SB_ITEM_FOR(&usual->index, key, usual->samples);
+    /* Reservoir sampling, with a hash for its random numbers so that a report is repeatable. */
+    uint64_t slot = sample->seen++;
+    if (slot >= SB_SAMPLE_SIZE)
+        slot = ((sample->seen * 0x9e3779b97f4a7c15ULL) >> 24) % sample->seen;
+    if (slot < SB_SAMPLE_SIZE) {
+        sample->values_ns[slot] = sb_max(ns, 1);
+        sample->median_ns = 0;
+    }
+}
+
+static uint64_t median(struct sb_usual *usual, const struct sb_key *key)
+{
+    size_t number = 0;
+    if (!sb_index_find(&usual->index, key, &number))
+        return 0;
+    struct sb_sample *sample = &usual->samples.items[number];
+    if (!sample->median_ns) {
+        size_t count = sb_min(sample->seen, SB_SAMPLE_SIZE);
+        qsort(sample->values_ns, count, sizeof *sample->values_ns, sb_compare_ns);
+        sample->median_ns = sample->values_ns[(count - 1) / 2];
+    }
+    return sample->median_ns;
+}
+
+/* Copies count as alike if their ends are, and their sizes agree to within a quarter. */
+static uint64_t copy_class(const struct sb_copy_detail *copy)
+{
+    uint64_t bytes = sb_max(copy->bytes, 4096);
+    unsigned shift = 61 - (unsigned)__builtin_clzll(bytes);
+    return (uint64_t)shift << 24 | (bytes >> shift) << 16 | (uint64_t)copy->source_kind << 8 |
+           copy->destination_kind;
+}
+
+static struct sb_key cost_key(const struct sb_call_record *call, enum sb_action action)
+{
+    return *SB_KEY(KEY_COST, call->api,
+                   sb_action_moves_bytes(action) ? copy_class(&call->detail.copy)
+                   : action == SB_ACTION_GRAPH   ? call->detail.subject.name_string
+                                                 : 0);
+}
+
+void sb_usual_learn_cost(struct sb_usual *usual, const struct sb_call_record *call,
+                         enum sb_action action, uint64_t ns)
+{
+    struct sb_key key = cost_key(call, action);
+    learn(usual, &key, ns);
+}
+
+uint64_t sb_typical_cost(const struct sb_call_record *call, enum sb_action action)
+{
+    const struct sb_copy_detail *copy = &call->detail.copy;
+    if (action == SB_ACTION_END_CONTEXT)
+        return TYPICAL_CONTEXT_END_NS;
+    if (action != SB_ACTION_COPY)
+        return TYPICAL_CALL_NS;
+    bool is_pageable =
+        copy->source_kind == SB_MEMORY_PAGEABLE || copy->destination_kind == SB_MEMORY_PAGEABLE;
+    return TYPICAL_COPY_NS +
+           copy->bytes / (is_pageable ? PAGEABLE_BYTES_PER_NS : PINNED_BYTES_PER_NS);
+}
+
+uint64_t sb_usual_cost(struct sb_usual *usual, const struct sb_call_record *call,
+                       enum sb_action action)
+{
+    struct sb_key key = cost_key(call, action);
+    uint64_t ns = median(usual, &key);
+    return ns ? ns : sb_typical_cost(call, action);
+}
+
+static struct sb_key duration_key(const struct sb_op *op, enum key_kind kind)
+{
+    const struct sb_geometry *shape = &op->detail.launch.geometry;
+    struct sb_key key = {{kind, SB_WORD(op->source->key.name)}};
+    if (kind == KEY_DURATION_AT_SITE)
+        key.words[2] = op->source->stack;
+    if (op->action == SB_ACTION_KERNEL) {
+        key.words[3] = (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
+        key.words[4] = (uint64_t)shape->block[0] * shape->block[1] * shape->block[2];
+    } else if (sb_action_moves_bytes(op->action)) {
+        key.words[3] = copy_class(&op->detail.copy);
+    }
+    return key;
+}
+
+uint64_t sb_seen_duration(const struct sb_op *op)
+{
+    if (op->spans.count == 1)
+        return op->spans.items->end_ns - op->spans.items->start_ns;
+    struct sb_ready ready = sb_op_ready(op);
+    if (!sb_op_is_bounded(op) || ready.latest_ns == SB_NEVER || op->ambiguous ||
+        op->finished_in_call)
+        return 0;
+    uint64_t first_start_ns = sb_max(op->from_ns, ready.earliest_ns);
+    uint64_t last_start_ns = sb_max(op->from_ns, ready.latest_ns);
+    uint64_t first_end_ns = sb_max(op->earliest_ns, first_start_ns);
+    uint64_t ns =
+        sb_less(sb_middle(first_end_ns, op->latest_ns), sb_middle(first_start_ns, last_start_ns));
+    uint64_t doubt_ns = last_start_ns - first_start_ns + sb_less(op->latest_ns, first_end_ns);
+    return doubt_ns <= sb_max(4 * SB_US, ns / 4) ? ns : 0;
+}
+
+void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op)
+{
+    uint64_t ns = op->source ? sb_seen_duration(op) : 0;
+    for (enum key_kind kind = KEY_DURATION_AT_SITE; ns && kind <= KEY_DURATION_BY_NAME; kind++) {
+        struct sb_key key = duration_key(op, kind);
+        learn(usual, &key, ns);
+    }
+}
+
+uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op)
+{
+    uint64_t ns = 0;
+    for (enum key_kind kind = KEY_DURATION_AT_SITE; !ns && kind <= KEY_DURATION_BY_NAME; kind++) {
+        struct sb_key key = duration_key(op, kind);
+        ns = median(usual, &key);
+    }
+    return ns;
+}
