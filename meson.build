@@ -70,15 +70,13 @@ shim = shared_library(
   install: true,
 )
 
-if is_variable('analysis')
-  stallblame = executable(
-    'stallblame',
-    cli_sources,
-    c_args: cli_arguments,
-    dependencies: cli_dependencies,
-    install: true,
-  )
-endif
+stallblame = executable(
+  'stallblame',
+  cli_sources,
+  c_args: cli_arguments,
+  dependencies: cli_dependencies,
+  install: true,
+)
 
 configure_file(
   input: 'tools/stallblame-exec.in',

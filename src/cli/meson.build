@@ -1,7 +1,3 @@
-if not is_variable('analysis')
-  subdir_done()
-endif
-
 cli_sources = files(
   'at_exit.c',
   'main.c',

@@ -1,7 +1,3 @@
-if not is_variable('analysis')
-  subdir_done()
-endif
-
 report_dependencies = [support, symbols, analysis, dependency('jansson', version: '>=2.11')]
 report = declare_dependency(
   dependencies: report_dependencies,
