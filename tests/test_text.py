@@ -86,7 +86,7 @@ def test_default_fits_a_screen_and_all_shows_the_rest(busy):
     ("flags", "addition"),
     [
         (["--threads"], "the main thread, 240 calls"),
-        (["--stacks"], "outermost at a.py:7"),
+        (["--stacks"], "* outermost"),
         (["--group-by", "range"], "log, 120 calls"),
         (["--group-by", "range"], "forward: kernel k39"),
     ],

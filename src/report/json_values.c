@@ -95,6 +95,7 @@ json_t *sb_json_copies(const struct sb_copies *copies)
     SB_JSON_COUNT(object, copies, bytes);
     SB_JSON_COUNT(object, copies, count);
     SB_JSON_COUNT(object, copies, own_ns);
+    SB_JSON_COUNT(object, copies, timed_bytes);
     json_object_set_new(object, "bytes_per_second",
                         copies->own_ns ? json_real(sb_bytes_per_second(copies)) : json_null());
     return object;

@@ -87,7 +87,8 @@ static struct sb_cause *add_cause(struct sb_stall *stall, enum sb_cause_kind kin
 static struct sb_stall *add_copy(uint32_t line, uint64_t count, uint64_t bytes, uint64_t ns)
 {
     struct sb_stall *stall = add_stall("cudaMemcpy", line, count);
-    LIST_OF(stall->copies, {SB_MEMORY_DEVICE, SB_MEMORY_PAGEABLE, count, count * bytes, ns});
+    LIST_OF(stall->copies,
+            {SB_MEMORY_DEVICE, SB_MEMORY_PAGEABLE, count, count * bytes, .own_ns = ns});
     add_cause(stall, SB_CAUSE_TRANSFER, NULL, 0, ns);
     return stall;
 }
@@ -262,7 +263,7 @@ CASE(a_library_call_is_one_entry)
     struct sb_stall *copy = add_stall("cudaMemcpyAsync", 31, 1000);
     struct sb_stall *sync = add_stall("cudaStreamSynchronize", 31, 1000);
     copy->via = sync->via = "thrust::copy";
-    LIST_OF(copy->copies, {SB_MEMORY_PINNED, SB_MEMORY_DEVICE, 1000, 1000000000, 0});
+    LIST_OF(copy->copies, {SB_MEMORY_PINNED, SB_MEMORY_DEVICE, 1000, .bytes = 1000000000});
     add_cause(copy, SB_CAUSE_DRIVER, NULL, 0, 3 * MS);
     add_cause(sync, SB_CAUSE_COPY, "cudaMemcpyAsync", 31, 100 * MS);
     assert_verdict("thrust::copy at a.cu:31 spent 100 ms on its own transfer of 1.00 GB from "
