@@ -8,7 +8,7 @@
 #include <string.h>
 
 #define MOST_NAMED_IN_SENTENCE 32
-#define GRAPH_KERNELS_NAMED 2
+#define GRAPH_KERNELS_NAMED 3
 #define GRAPH_NAME_SEPARATOR "; "
 
 static const char *adopt(struct sb_text *text, char *phrase)

@@ -10,6 +10,8 @@
 #define MINOR_STALL 0.05
 #define NOTICEABLE_STALL 0.01
 
+#define TINY_COPIES_SHOWN 2
+
 enum form {
     LEFT_OUT,
     BRIEF,
@@ -97,7 +99,7 @@ static void write_brief(struct sb_text *text, const struct sb_entry *entry)
 
     start_heading(text, entry, SB_PLAIN);
     const char *separator = ": ";
-    if (awaited) {
+    if (awaited && (awaited->key.kind != SB_CAUSE_COPY || awaited->ns > entry->ns / 4)) {
         sb_page_add(page, SB_PLAIN, "%s", separator);
         add_brief_wait(text, entry, awaited);
         separator = "; ";
@@ -144,18 +146,24 @@ static void choose_forms(const struct sb_text *text, enum form *forms)
     size_t full = 0;
     size_t shown = 0;
     size_t plain = 0;
+    size_t tiny = 0;
     SB_EACH (entry, text->entries.list) {
         enum form *form = &forms[entry - text->entries.list.items];
         if (shown == layout->full_stalls + layout->brief_stalls)
             break;
         if (!entry->ns || entry->largest->background)
             continue;
+        bool telling = entry->copies.count || entry->awaited_ns;
         if (full < layout->full_stalls && is_worth_full_form(entry, main_entry)) {
             *form = FULL;
             full++;
-        } else if (entry->copies.count || entry->awaited_ns ||
-                   (reaches(entry, NOTICEABLE_STALL, main_entry) &&
-                    plain++ < layout->brief_stalls / 2)) {
+        } else if (!reaches(entry, NOTICEABLE_STALL, main_entry)) {
+            /* Beside a long wait, only a copy or two, to show what a copy really costs. */
+            if (main_entry->awaited_ns > main_entry->ns / 2
+                    ? entry->copies.count && tiny++ < TINY_COPIES_SHOWN
+                    : telling)
+                *form = BRIEF;
+        } else if (telling || plain++ < layout->brief_stalls / 2) {
             *form = text->options.stacks ? FULL : BRIEF;
         }
         shown += *form != LEFT_OUT;

@@ -2,8 +2,10 @@
 #include "report/text/phrases.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define KINDS_IN_SENTENCE 3
+#define MINOR_KIND_FRACTION 0.05
 
 struct candidate {
     size_t process;
@@ -32,6 +34,22 @@ static int compare_candidates(const void *left, const void *right)
     if (stalled_ns(a->thread) != stalled_ns(b->thread))
         return stalled_ns(a->thread) < stalled_ns(b->thread) ? 1 : -1;
     return (a->process > b->process) - (a->process < b->process);
+}
+
+/* A kind that hardly counts is not worth a second line. */
+static void add_kinds(struct sb_text *text, const struct sb_thread_totals *thread)
+{
+    size_t limit = text->options.all ? SB_CAUSE_KIND_COUNT : KINDS_IN_SENTENCE;
+    const char *words =
+        SB_PHRASE(text, " waited %s.", sb_kinds_phrase(text, thread->by_kind_ns, limit));
+    if (!text->options.all && sb_page_column(&text->page) + strlen(words) > SB_PAGE_COLUMNS) {
+        uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT] = {0};
+        for (enum sb_cause_kind kind = 0; kind < SB_CAUSE_KIND_COUNT; kind++)
+            if ((double)thread->by_kind_ns[kind] > MINOR_KIND_FRACTION * (double)stalled_ns(thread))
+                by_kind_ns[kind] = thread->by_kind_ns[kind];
+        words = SB_PHRASE(text, " waited %s.", sb_kinds_phrase(text, by_kind_ns, limit));
+    }
+    sb_page_add(&text->page, SB_PLAIN, "%s", words);
 }
 
 void sb_write_totals(struct sb_text *text)
@@ -64,9 +82,7 @@ void sb_write_totals(struct sb_text *text)
     else
         sb_page_add(page, SB_PLAIN, "%s",
                     sb_thread_phrase(text, chosen.process, chosen.thread->tid));
-    sb_page_add(page, SB_PLAIN, " waited %s.",
-                sb_kinds_phrase(text, chosen.thread->by_kind_ns,
-                                text->options.all ? SB_CAUSE_KIND_COUNT : KINDS_IN_SENTENCE));
+    add_kinds(text, chosen.thread);
     if (candidates.count > 1)
         sb_page_add(page, SB_PLAIN, " The times below are sums over all %s.",
                     job ? "ranks" : "processes");

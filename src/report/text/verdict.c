@@ -89,7 +89,7 @@ static struct culprit name_culprit(struct sb_text *text, const struct sb_entry *
                                sb_launch_phrase(text, &line->key));
     else
         many.where =
-            SB_PHRASE(text, ", longest for %s (%s), %s",
+            SB_PHRASE(text, ", the longest being %s (%s), %s",
                       kind == SB_CAUSE_KERNEL ? sb_kernel_phrase(text, name->key.name)
                                               : sb_cause_phrase(text, &name->key),
                       sb_percent(name->ns, kind_ns).text, sb_launch_phrase(text, &name->key));
@@ -247,7 +247,7 @@ static void say_starved(struct sb_text *text, const struct sb_entry *entry)
     }
     ACCUSE(text, "The GPU is starved");
     SAY(text, ": it had work %s %s of the time, and the host hardly waited for it",
-        exact ? "only" : "at most", sb_percent(busy_ns, span_ns).text);
+        exact ? "only" : "about", sb_percent(busy_ns, span_ns).text);
     if (entry)
         SAY(text, "; the largest stall is %s %s, %s",
             sb_call_phrase(entry->largest->call, entry->largest->via),
