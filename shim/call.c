@@ -1,6 +1,6 @@
 #include "call.h"
 
-#include "cupti.h"
+#include "cupti/source.h"
 #include "driver.h"
 #include "log.h"
 #include "lookup.h"
@@ -131,7 +131,7 @@ static void record_entry(struct sb_call *call)
         count_faults(&call->exit.detail.faults);
     call->jit_count = sb_load_relaxed(&sb_jit_count);
     call->number = sb_log_call(entry);
-    sb_cupti_call_entered(call);
+    call->thread->call_number = call->number;
     sb_thread_entered(call->thread, entry->entry_ns);
     sb_watcher_wake();
 }
@@ -149,6 +149,7 @@ void sb_call_returned(struct sb_call *call, CUresult result)
     if (call->unrecorded)
         return;
     call->exit.return_ns = sb_now_ns();
+    call->thread->call_number = 0;
     call->exit.thread = call->thread->id;
     call->exit.result = result;
     if (call->counts_faults)
@@ -182,7 +183,8 @@ static void record_return(struct sb_call *call)
     sb_thread_left(call->thread, exit->return_ns);
     if (mark)
         sb_watcher_start();
-    sb_cupti_call_ended(call);
+    if (succeeded && call->hook->action == SB_ACTION_START_DRIVER)
+        sb_cupti_start();
 }
 
 void sb_call_end(struct sb_call *call)

@@ -144,9 +144,12 @@ static void begin_ending(struct sb_call *call, struct sb_context *destroyed,
         return;
     call->entry.detail.subject.context = (destroyed ? destroyed : released)->id;
     call->ending = (struct sb_context_ending){destroyed, released};
-    /* The first pass reports what earlier calls waited for. After the second, no query of these
-     * contexts' events is under way. */
+    /* The first pass reports what earlier calls waited for, and leaves stamps behind what is still
+     * pending. After the second, no query of these contexts' events is under way. */
+    struct sb_context *subject = destroyed ? destroyed : released;
+    subject->wants_stamps = true;
     sb_watcher_await_pass();
+    subject->wants_stamps = false;
     if (destroyed)
         destroyed->suspensions++;
     if (released)

@@ -13,6 +13,7 @@ struct sb_context {
     struct sb_context *parent; /* of a green context */
     bool gentle;               /* see SB_CONTEXT_GENTLE */
     atomic_bool created;       /* by cuCtxCreate, and so not a primary context */
+    atomic_bool wants_stamps;  /* for the watcher's last look before a suspension */
     atomic_int suspensions;    /* while above 0, a call that may end it is under way */
     atomic_bool ended;
     atomic_bool faulted;

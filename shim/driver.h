@@ -25,6 +25,10 @@
     CALL(stream_flags, "cuStreamGetFlags", CUstream, unsigned *)                                   \
     CALL(stream_context, "cuStreamGetCtx", CUstream, CUcontext *)                                  \
     CALL(stream_contexts, "cuStreamGetCtx_v2", CUstream, CUcontext *, void **)                     \
+    CALL(stream_create, "cuStreamCreate", CUstream *, unsigned)                                    \
+    CALL(stream_destroy, "cuStreamDestroy_v2", CUstream)                                           \
+    CALL(stream_wait, "cuStreamWaitEvent", CUstream, CUevent, unsigned)                            \
+    CALL(host_function, "cuLaunchHostFunc", CUstream, CUhostFn, void *)                            \
     CALL(event_create, "cuEventCreate", CUevent *, unsigned)                                       \
     CALL(event_record, "cuEventRecord", CUevent, CUstream)                                         \
     CALL(event_query, "cuEventQuery", CUevent)                                                     \

@@ -10,6 +10,8 @@
 #include "kernels.h"
 #include "parameters.h"
 
+#include <string.h>
+
 void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
 {
     if (!hook->exported_targets[variant])
@@ -90,3 +92,12 @@ struct sb_hook *const sb_hooks[] = {
 };
 
 const size_t sb_hook_count = SB_LENGTH(sb_hooks);
+
+struct sb_hook *sb_hook_exported_as(const char *symbol, enum sb_variant *variant)
+{
+    for (size_t i = 0; i < sb_hook_count; i++)
+        for (*variant = 0; *variant < SB_VARIANT_COUNT; ++*variant)
+            if (sb_hooks[i]->symbols[*variant] && !strcmp(sb_hooks[i]->symbols[*variant], symbol))
+                return sb_hooks[i];
+    return NULL;
+}

@@ -1,5 +1,6 @@
 #include "lookup.h"
 
+#include "cupti/rivals.h"
 #include "driver.h"
 #include "hooks.h"
 #include "log.h"
@@ -61,15 +62,6 @@ static void *wrapper_for(struct sb_hook *hook, enum sb_variant variant, void *ta
     return hook->looked_up_wrappers[variant];
 }
 
-static struct sb_hook *hook_exported_as(const char *symbol, enum sb_variant *variant)
-{
-    for (size_t i = 0; i < sb_hook_count; i++)
-        for (*variant = 0; *variant < SB_VARIANT_COUNT; ++*variant)
-            if (sb_hooks[i]->symbols[*variant] && !strcmp(sb_hooks[i]->symbols[*variant], symbol))
-                return sb_hooks[i];
-    return NULL;
-}
-
 /* The hook with this name and the newest ABI up to `version`. */
 static struct sb_hook *hook_named(const char *name, size_t name_bytes, int version)
 {
@@ -88,7 +80,7 @@ static void *look_up_driver_call(void *handle, const char *symbol)
 {
     int saved_errno = errno;
     enum sb_variant variant = 0;
-    struct sb_hook *hook = hook_exported_as(symbol, &variant);
+    struct sb_hook *hook = sb_hook_exported_as(symbol, &variant);
     void *driver = sb_driver_attach();
     void *in_driver = driver ? sb_find_symbol(driver, symbol) : NULL;
     bool is_our_export = hook && !in_driver && !hook->exported_targets[variant] &&
@@ -131,7 +123,7 @@ static bool is_ours_to_answer(void *handle, const char *symbol)
         return true;
     int saved_errno = errno;
     enum sb_variant variant = 0;
-    struct sb_hook *hook = hook_exported_as(symbol, &variant);
+    struct sb_hook *hook = sb_hook_exported_as(symbol, &variant);
     bool leads_nowhere = hook && !sb_exported_target(hook, variant);
     errno = saved_errno;
     return leads_nowhere;
@@ -146,6 +138,8 @@ __attribute__((no_sanitize("address", "thread"))) dlsym_function *sb_route_dlsym
     if (handle != RTLD_NEXT && symbol) {
         if (symbol[0] == 'c' && symbol[1] == 'u' && is_ours_to_answer(handle, symbol))
             return look_up_driver_call;
+        if (symbol[0] == 'c' && symbol[1] == 'u')
+            sb_cupti_notice_lookup(symbol);
         if (handle != RTLD_DEFAULT && strcmp(symbol, JIT_ENTRY) == 0)
             return look_up_jit_entry;
     }

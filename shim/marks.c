@@ -2,6 +2,7 @@
 
 #include "driver.h"
 #include "log.h"
+#include "stamps.h"
 
 #include <stdlib.h>
 
@@ -104,6 +105,8 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
 {
     returned->flags |= SB_RETURN_MARKED;
     sb_store_relaxed(&mark->next, NULL);
+    sb_store_relaxed(&mark->stamp_ns, 0);
+    mark->awaits_stamp = false;
     pthread_mutex_lock(&stream->context->mark_lock);
     sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
     /* Release: the watcher follows these links without the lock. */
@@ -163,6 +166,24 @@ static void give_up(struct sb_stream *stream, struct sb_mark *oldest)
     retire(stream, oldest, count, 0);
 }
 
+/* The context has ended, so its marks can no longer be asked, but some may have been stamped. */
+static void retire_by_stamps(struct sb_stream *stream, struct sb_mark *mark)
+{
+    for (uint32_t count = 1; mark; count++) {
+        struct sb_mark *next = mark->next;
+        uint64_t stamp_ns = mark->stamp_ns;
+        if (stamp_ns > stream->seen_pending_ns) {
+            if (count == 1 && stamp_ns - stream->seen_pending_ns > SB_STAMP_DELAY_NS)
+                stream->seen_pending_ns = stamp_ns - SB_STAMP_DELAY_NS;
+            retire(stream, mark, count, stamp_ns);
+            count = 0;
+        }
+        mark = next;
+    }
+    if (stream->oldest_mark)
+        give_up(stream, stream->oldest_mark);
+}
+
 /* The oldest mark is done. Marks finish in order, so a slow poll can find the last of hundreds that
  * are done in a few queries, by doubling its stride and then halving it. */
 static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
@@ -213,7 +234,7 @@ static void poll_stream(struct sb_stream *stream, struct sb_poll_outcome *outcom
         return;
     if (!sb_context_is_usable(stream->context)) {
         if (sb_context_has_ended(stream->context))
-            give_up(stream, oldest);
+            retire_by_stamps(stream, oldest);
         return;
     }
     uint64_t asked_ns = sb_now_ns();
@@ -227,6 +248,8 @@ static void poll_stream(struct sb_stream *stream, struct sb_poll_outcome *outcom
         note_fault(stream->context, result);
         give_up(stream, oldest);
     }
+    if (sb_load_relaxed(&stream->context->wants_stamps))
+        sb_stamps_request(stream);
 }
 
 /* Returns true if the stream has no marks, in which case the next one will announce it again. */

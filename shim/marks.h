@@ -7,6 +7,8 @@
 struct sb_mark {
     CUevent event;
     struct sb_mark *_Atomic next;
+    _Atomic uint64_t stamp_ns; /* see stamps.h */
+    bool awaits_stamp;
 };
 
 /* A mark covers all that its stream holds, so these two, around the call and its mark, tell whether

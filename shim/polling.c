@@ -28,6 +28,11 @@ static void remember(struct sb_loop_memory *memory, uint64_t item)
     memory->count++;
 }
 
+static uint64_t subject_of(const struct sb_call *call)
+{
+    return call->on_stream ? call->entry.stream : call->entry.detail.subject.handle;
+}
+
 /* Interrupts lengthen a gap now and then, so one busy gap ends a loop only if it is long, or if
  * such gaps are a good part of the loop. */
 static bool worked_in_gap(struct sb_polling_loop *loop, uint64_t now_ns)
@@ -51,9 +56,12 @@ bool sb_polling_absorbs(struct sb_call *call)
     if (!loop->open)
         return false;
     if (call->hook->action == SB_ACTION_POLL) {
+        /* A compiler may give a loop's first query an address of its own. */
+        bool is_same_loop = remembers(&loop->stacks, call->entry.stack) ||
+                            remembers(&loop->not_ready, subject_of(call));
         uint64_t now_ns = sb_now_ns();
         if (now_ns - loop->last.return_ns <= TIGHT_GAP_NS ||
-            (remembers(&loop->stacks, call->entry.stack) && !worked_in_gap(loop, now_ns)))
+            (is_same_loop && !worked_in_gap(loop, now_ns)))
             return true;
     }
     sb_polling_end(call->thread);
@@ -65,7 +73,7 @@ bool sb_polling_goes_on(struct sb_call *call)
     if (call->hook->action != SB_ACTION_POLL)
         return false;
     struct sb_polling_loop *loop = &call->thread->loop;
-    uint64_t subject = call->on_stream ? call->entry.stream : call->entry.detail.subject.handle;
+    uint64_t subject = subject_of(call);
     bool is_ready = call->exit.result == CUDA_SUCCESS;
     uint32_t polls = loop->open ? loop->last.detail.poll.polls : 0;
     call->exit.detail.poll = (struct sb_poll_detail){

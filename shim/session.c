@@ -1,6 +1,6 @@
 #include "session.h"
 
-#include "cupti.h"
+#include "cupti/source.h"
 #include "driver.h"
 #include "exit_report.h"
 #include "installation.h"

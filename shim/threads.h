@@ -14,7 +14,8 @@ struct sb_thread_slot {
 
 struct sb_thread {
     uint32_t id;
-    bool in_hook; /* also set for good on the shim's own threads */
+    bool in_hook;         /* also set for good on the shim's own threads */
+    uint64_t call_number; /* of the real call that is under way, for CUPTI's records */
     struct sb_thread_slot *slot;
     struct sb_polling_loop loop;
 };

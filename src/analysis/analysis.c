@@ -79,6 +79,8 @@ int sb_analyse(const struct sb_process_files *processes, size_t process_count,
     struct sb_totals totals = {.result = result};
     struct sb_job job = {0};
     members all = {0};
+    for (size_t i = 0; i < options->folder_count; i++)
+        sb_symbols_load(result->symbols, options->folders[i]);
     int status = meet_all(processes, process_count, options->last_ns, result, &all, error);
     for (size_t i = 0; i < all.count && !status; i++) {
         struct sb_reader *reader = NULL;

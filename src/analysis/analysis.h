@@ -7,6 +7,8 @@
 
 struct sb_analysis_options {
     struct sb_symbol_options symbols;
+    char *const *folders; /* these may keep symbols for binaries that are gone */
+    size_t folder_count;
     bool stacks;
     bool marks_only; /* ignore CUPTI's spans */
     /* Only calls inside an NVTX range of this name, or path of names joined by "/". */

@@ -83,6 +83,8 @@ void sb_take_call(struct sb_pass *pass, const struct sb_call_record *record)
     *call = (struct sb_call){.entry = *record, .action = api->action, .scope = api->scope};
     thread->is_open = true;
     pass->timeline.call_count++;
+    if (record->flags & SB_CALL_CAPTURED)
+        return;
 
     bool enqueues = sb_action_enqueues(call->action);
     if (record->stream && (enqueues || call->action == SB_ACTION_EVENT_RECORD ||
@@ -138,7 +140,7 @@ static void finish_op(struct sb_pass *pass, struct sb_call *call)
     op->returned_ns = return_ns;
     op->startup_before_ns = pass->startup_ns;
     if (call->exit.result != SB_RESULT_SUCCESS) {
-        op->source = NULL;
+        sb_timeline_cancel(&pass->timeline, op);
         return;
     }
     op->ambiguous = call->exit.flags & SB_RETURN_OVERLAPPED;
@@ -184,7 +186,7 @@ void sb_take_return(struct sb_pass *pass, const struct sb_return_record *record)
 
     if (sb_call_is_startup(call))
         pass->startup_ns += sb_call_ns(call);
-    if (record->result == SB_RESULT_SUCCESS)
+    if (record->result == SB_RESULT_SUCCESS && !(call->entry.flags & SB_CALL_CAPTURED))
         take_event_call(pass, call);
     if (call->action == SB_ACTION_POLL)
         take_last_poll(pass, call);

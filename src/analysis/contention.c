@@ -60,15 +60,15 @@ void sb_list_contenders(struct sb_pass *pass, const struct sb_op *op, uint64_t f
     uint32_t device = sb_timeline_device(timeline, op->stream);
     SB_EACH (id, timeline->active_streams) {
         const struct sb_stream_state *stream = &timeline->streams.items[*id];
-        if (*id == op->stream || stream->ops.items[stream->ops.count - 1]->latest_ns <= from_ns ||
+        if (*id == op->stream || !stream->ops.count ||
+            stream->ops.items[stream->ops.count - 1]->latest_ns <= from_ns ||
             stream->ops.items[0]->from_ns >= to_ns || sb_timeline_device(timeline, *id) != device)
             continue;
         for (size_t i = first_ending_after(stream, from_ns); i < stream->ops.count; i++) {
             struct sb_op *other = stream->ops.items[i];
             if (other->from_ns >= to_ns || ++looked_at > MAX_LOOKED_AT)
                 break;
-            if (!other->source ||
-                (other->action != SB_ACTION_KERNEL && other->action != SB_ACTION_GRAPH))
+            if (other->action != SB_ACTION_KERNEL && other->action != SB_ACTION_GRAPH)
                 continue;
             struct sb_interval run = on_device(pass, other);
             if (run.start_ns >= to_ns)

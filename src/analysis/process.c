@@ -142,7 +142,9 @@ static void blame(struct sb_pass *pass, size_t count)
         return;
     struct sb_call *calls = pass->window.items;
     for (size_t i = 0; i < count; i++) {
-        sb_blame_call(pass, &calls[i]);
+        /* The runtime's own clean-up at exit finds the driver already shut down. */
+        if (calls[i].exit.result != SB_RESULT_DEINITIALIZED)
+            sb_blame_call(pass, &calls[i]);
         sb_call_release(&calls[i]);
     }
     pass->window.count -= count;

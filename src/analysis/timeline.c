@@ -218,6 +218,16 @@ struct sb_op *sb_timeline_wait_for_event(struct sb_timeline *timeline,
     return NULL;
 }
 
+void sb_timeline_cancel(struct sb_timeline *timeline, struct sb_op *op)
+{
+    struct sb_stream_state *stream = sb_timeline_stream(timeline, op->stream);
+    size_t position = sb_stream_position(stream, op);
+    if (position < stream->ops.count && stream->ops.items[position] == op)
+        memmove(stream->ops.items + position, stream->ops.items + position + 1,
+                (--stream->ops.count - position) * sizeof(struct sb_op *));
+    op->source = NULL;
+}
+
 void sb_timeline_mark(struct sb_timeline *timeline, struct sb_op *op)
 {
     struct sb_stream_state *stream = sb_timeline_stream(timeline, op->stream);

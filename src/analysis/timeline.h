@@ -55,6 +55,9 @@ struct sb_op *sb_timeline_wait_for_event(struct sb_timeline *timeline,
                                          const struct sb_call_record *call,
                                          const struct sb_source *source);
 
+/* Its call failed, so it becomes a join, which keeps its stream's order and does nothing. */
+void sb_timeline_cancel(struct sb_timeline *timeline, struct sb_op *op);
+
 void sb_timeline_mark(struct sb_timeline *timeline, struct sb_op *op);
 void sb_timeline_progress(struct sb_timeline *timeline, const struct sb_progress_record *progress);
 void sb_timeline_end_stream(struct sb_timeline *timeline, uint32_t stream);

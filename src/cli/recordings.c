@@ -55,8 +55,13 @@ int sb_analyse_folders(char *const *paths, size_t path_count,
         status = add_folder(&all, paths[i], error);
     if (status == 0) {
         drop_repeats(&all);
-        status = sb_analyse(all.processes.items, all.processes.count, options, out, error);
+        struct sb_analysis_options with_folders = *options;
+        with_folders.folders = paths;
+        with_folders.folder_count = path_count;
+        status = sb_analyse(all.processes.items, all.processes.count, &with_folders, out, error);
     }
+    for (size_t i = 0; status == 0 && i < path_count; i++)
+        sb_symbols_save((*out)->symbols, paths[i]);
     sb_folder_free(&all);
     return status;
 }

@@ -310,6 +310,7 @@ enum sb_return_flags {
 };
 
 #define SB_RESULT_SUCCESS 0U
+#define SB_RESULT_DEINITIALIZED 4U
 #define SB_RESULT_NOT_READY 600U
 
 struct sb_fault_detail {

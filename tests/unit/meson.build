@@ -3,3 +3,12 @@ executable('test_short_name', 'test_short_name.c', dependencies: [cmocka, symbol
 executable('test_symbols', 'test_symbols.c', c_args: '-g', dependencies: [cmocka, symbols])
 
 executable('test_report_text', 'test_report_text.c', dependencies: [cmocka, report])
+
+if cc.has_header('cupti.h', dependencies: cuda_headers)
+  executable(
+    'test_cupti_interface',
+    'test_cupti_interface.c',
+    include_directories: shim_root,
+    dependencies: [cmocka, cuda_headers],
+  )
+endif

@@ -1,0 +1,38 @@
+#include "stamps.h"
+
+#include "driver.h"
+#include "marks.h"
+
+/* Each takes two places in a launch queue. Marks beyond these share the last one's stamp. */
+#define MAX_STAMPS 64
+
+static void CUDA_CB stamp(void *mark)
+{
+    ((struct sb_mark *)mark)->stamp_ns = sb_now_ns();
+}
+
+/* In a stream of our own, so the program's streams get no more work and are not held up. */
+static void enqueue_stamps(struct sb_mark *mark)
+{
+    CUstream ours = NULL;
+    if (SB_DRIVER(stream_create, &ours, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)
+        return;
+    for (unsigned count = 0; mark; mark = mark->next) {
+        bool is_wanted = !mark->awaits_stamp && (++count < MAX_STAMPS || !mark->next);
+        mark->awaits_stamp = true;
+        if (is_wanted && SB_DRIVER(stream_wait, ours, mark->event, 0) == CUDA_SUCCESS)
+            SB_DRIVER(host_function, ours, stamp, mark);
+    }
+    SB_DRIVER(stream_destroy, ours);
+}
+
+void sb_stamps_request(struct sb_stream *stream)
+{
+    struct sb_mark *oldest = stream->oldest_mark;
+    CUcontext popped = NULL;
+    if (!oldest || oldest->awaits_stamp ||
+        SB_DRIVER(context_push, stream->context->handle) != CUDA_SUCCESS)
+        return;
+    enqueue_stamps(oldest);
+    SB_DRIVER(context_pop, &popped);
+}
