@@ -23,6 +23,7 @@ analysis = declare_dependency(
       'timeline.c',
       'totals.c',
       'usual.c',
+      'waiting.c',
     ),
     dependencies: [recording, symbols],
   ),

@@ -63,6 +63,11 @@ struct sb_interval {
     uint64_t end_ns;
 };
 
+/* waiting.c's */
+struct sb_ending_state {
+    bool exited;
+};
+
 struct sb_pass {
     const struct sb_definitions *definitions;
     struct sb_names names;
@@ -71,6 +76,7 @@ struct sb_pass {
     struct sb_devices devices;
     struct sb_totals *totals;
     struct sb_process *process;
+    struct sb_ending_state ending;
 
     SB_LIST(struct sb_thread_state) threads;
     SB_LIST(struct sb_call) window; /* returned and not yet blamed, in order of return */

@@ -4,6 +4,7 @@
 #include "analysis/calls.h"
 #include "analysis/grouping.h"
 #include "analysis/notes.h"
+#include "analysis/waiting.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -163,23 +164,6 @@ static void advance_window(struct sb_pass *pass, struct sb_job *job)
     forget_past(pass, job, false);
 }
 
-static void list_waiting(struct sb_pass *pass, const struct sb_call *call)
-{
-    const struct sb_call_record *entry = &call->entry;
-    struct sb_origin origin = sb_name_origin(&pass->names, entry->stack);
-    const struct sb_op *running = sb_running_for(pass, call);
-    *SB_APPEND(pass->totals->result->waiting) = (struct sb_waiting){
-        .call = sb_name_call(&pass->names, entry->api, entry->stack),
-        .site = origin.site,
-        .via = origin.via,
-        .process = pass->totals->process,
-        .tid = pass->definitions->threads.items[entry->thread].tid,
-        .for_ns = sb_less(pass->now_ns, entry->entry_ns),
-        .has_on = running,
-        .on = running ? running->source->key : (struct sb_cause_key){0},
-    };
-}
-
 static void finish(struct sb_pass *pass, struct sb_job *job)
 {
     study(pass, pass->window.count);
@@ -192,11 +176,11 @@ static void finish(struct sb_pass *pass, struct sb_job *job)
         bool background = anyone_does_more && thread->polls && !thread->does_more_than_poll;
         sb_end_grouping(pass, thread);
         sb_totals_thread(pass->totals, id)->background = background;
-        if (thread->is_open && !background)
-            list_waiting(pass, &thread->open);
+    }
+    sb_list_unfinished(pass);
+    SB_EACH (thread, pass->threads)
         if (thread->is_open)
             sb_call_release(&thread->open);
-    }
     forget_past(pass, job, true);
     sb_totals_end_process(pass->totals, &pass->names);
     sb_devices_finish(&pass->devices, pass->process);
@@ -237,6 +221,7 @@ static void take_note(struct sb_pass *pass, const struct sb_note_record *note)
 static void take(struct sb_pass *pass, const union sb_record *record)
 {
     pass->now_ns = sb_max(pass->now_ns, sb_record_time(record));
+    sb_watch_for_ending(pass, record);
     switch (record->header.type) {
     case SB_RECORD_CALL:
         sb_take_call(pass, &record->call);
