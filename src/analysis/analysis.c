@@ -1,5 +1,6 @@
 #include "analysis/analysis.h"
 
+#include "analysis/findings/rules.h"
 #include "analysis/notes.h"
 #include "analysis/process.h"
 #include "analysis/ranking.h"
@@ -92,6 +93,7 @@ int sb_analyse(const struct sb_process_files *processes, size_t process_count,
     if (!status) {
         sb_job_finish(&job, result);
         sb_rank_result(&totals);
+        sb_rules_finish(result, options);
         sb_note_result(result, options);
         *out = result;
     } else {

@@ -1,6 +1,7 @@
 #include "analysis/grouping.h"
 
 #include "analysis/blame.h"
+#include "analysis/findings/rules.h"
 #include "analysis/own_time.h"
 
 #include <stdlib.h>
@@ -138,6 +139,7 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
     }
 
     uint64_t ns = sb_call_ns(call);
+    size_t first_part = blamed->parts.count;
     if (group->is_starting && call->action == SB_ACTION_QUERY && ns)
         *SB_APPEND(blamed->parts) = (struct sb_part){.key = group->startup, .ns = ns};
     else
@@ -148,6 +150,7 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
         call->exit.result != SB_RESULT_SUCCESS && call->exit.result != SB_RESULT_NOT_READY;
     if (call->action == SB_ACTION_POLL)
         blamed->polls += call->exit.detail.poll.polls;
+    sb_rules_take_call(pass, call, &origin, blamed, first_part);
 
     struct sb_cause_key own = sb_own_cause(pass, call, ns);
     if (own.kind == SB_CAUSE_STARTUP &&

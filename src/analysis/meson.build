@@ -9,6 +9,8 @@ analysis = declare_dependency(
       'contention.c',
       'devices.c',
       'ends.c',
+      'findings/finding.c',
+      'findings/rules.c',
       'grouping.c',
       'index.c',
       'job.c',

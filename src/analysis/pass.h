@@ -76,6 +76,7 @@ struct sb_pass {
     struct sb_devices devices;
     struct sb_totals *totals;
     struct sb_process *process;
+    void **rule_states; /* findings/rules.c's */
     struct sb_ending_state ending;
 
     SB_LIST(struct sb_thread_state) threads;

@@ -2,6 +2,7 @@
 
 #include "analysis/blame.h"
 #include "analysis/calls.h"
+#include "analysis/findings/rules.h"
 #include "analysis/grouping.h"
 #include "analysis/notes.h"
 #include "analysis/waiting.h"
@@ -102,6 +103,7 @@ static bool retire(struct sb_op *op, void *data)
         return false;
     }
     sb_resolve(&pass->timeline, &pass->usual, op);
+    sb_rules_take_op(pass, op);
     if (op->source) {
         uint32_t context = pass->definitions->streams.items[op->stream].context;
         sb_devices_add(&pass->devices, &pass->names, context, op);
@@ -188,6 +190,7 @@ static void finish(struct sb_pass *pass, struct sb_job *job)
     uint64_t start_ns = pass->definitions->process.start_ns;
     pass->process->wall_ns = sb_less(pass->now_ns, start_ns);
     pass->process->covered_ns = sb_overlap(start_ns, pass->now_ns, pass->from_ns, pass->to_ns);
+    sb_rules_end_process(pass);
 }
 
 uint64_t sb_record_time(const union sb_record *record)
@@ -245,6 +248,7 @@ static void take(struct sb_pass *pass, const union sb_record *record)
     default:
         break;
     }
+    sb_rules_take_record(pass, record);
 }
 
 static void begin(struct sb_pass *pass, const struct sb_analysis_options *options, uint64_t end_ns)
@@ -269,6 +273,7 @@ static void begin(struct sb_pass *pass, const struct sb_analysis_options *option
         pass->from_ns = sb_max(pass->from_ns, sb_less(end_ns, options->last_ns));
     pass->to_ns =
         options->to_ns ? record->start_ns + sb_min(options->to_ns, SB_MAX_TIME_NS) : SB_NEVER;
+    sb_rules_begin_process(pass);
 }
 
 int sb_analyse_process(struct sb_reader *reader, const struct sb_analysis_options *options,

@@ -54,6 +54,7 @@ void sb_result_free(struct sb_result *result)
     free(result->processes.items);
     free(result->stalls.items);
     free(result->waiting.items);
+    free(result->findings.items);
     free(result->ranges.items);
     free(result->startup.items);
     free(result->idle.items);

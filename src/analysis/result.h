@@ -250,6 +250,35 @@ struct sb_collective {
     uint64_t late_ns; /* how much longer the median rank spent in it than that one */
 };
 
+#define SB_MAX_FIGURES 10
+
+struct sb_figure {
+    const char *name; /* ends in its unit, as "run_ns" and "width_bytes" do, unless it is a count */
+    uint64_t value;
+};
+
+/* Something to change. All its strings are interned. */
+struct sb_finding {
+    const char *rule;           /* stable, such as "row-copies" */
+    const struct sb_site *site; /* the line to change; NULL if it is about the whole run */
+    const char *call;           /* the call made there, if the finding is about one */
+    const char *subject;        /* the kernel's whole name, if it is about one */
+    const char *range;          /* the NVTX ranges around most of it */
+    const char *evidence;       /* a sentence on what was seen, which names the site */
+    const char *fix;            /* a sentence or two that follow it, in the user's terms */
+    struct sb_figure figures[SB_MAX_FIGURES];
+    size_t figure_count;
+    uint64_t stake_ns; /* the time that it is about, in one process */
+    bool has_saving;   /* otherwise the next three are 0, and null in JSON */
+    uint64_t saving_ns;
+    uint64_t saving_low_ns;
+    uint64_t saving_high_ns;
+    bool hint;            /* a likely cause, which was not measured */
+    bool innocent;        /* a sync whose removal saves nothing: there is nothing to change */
+    size_t process;       /* the one whose figures these are */
+    size_t process_count; /* how many have this finding */
+};
+
 enum sb_note_level {
     SB_LEVEL_WARNING, /* the figures are incomplete or doubtful */
     SB_LEVEL_HINT,    /* how to learn more */
@@ -265,6 +294,7 @@ struct sb_result {
     SB_LIST(struct sb_process) processes; /* by rank, then host and pid */
     SB_LIST(struct sb_stall) stalls;
     SB_LIST(struct sb_waiting) waiting;
+    SB_LIST(struct sb_finding) findings; /* by saving, then by stake */
     SB_LIST(struct sb_range_totals) ranges;
     SB_LIST(struct sb_startup) startup;
     SB_LIST(struct sb_idle) idle;

@@ -64,6 +64,37 @@ static json_t *waiting_json(const struct sb_result *result, const struct sb_wait
     return object;
 }
 
+static json_t *saving_json(const struct sb_finding *finding, uint64_t ns)
+{
+    return finding->has_saving ? sb_json_count(ns) : json_null();
+}
+
+static json_t *finding_json(const struct sb_result *result, const struct sb_finding *finding)
+{
+    json_t *object = json_object();
+    SB_JSON_TEXT(object, finding, rule);
+    SB_JSON_SITE(object, finding, site);
+    SB_JSON_TEXT(object, finding, call);
+    SB_JSON_TEXT(object, finding, subject);
+    SB_JSON_TEXT(object, finding, range);
+    SB_JSON_TEXT(object, finding, evidence);
+    SB_JSON_TEXT(object, finding, fix);
+    json_t *figures = json_object();
+    for (size_t i = 0; i < finding->figure_count; i++)
+        json_object_set_new(figures, finding->figures[i].name,
+                            sb_json_count(finding->figures[i].value));
+    json_object_set_new(object, "figures", figures);
+    SB_JSON_COUNT(object, finding, stake_ns);
+    json_object_set_new(object, "saving_ns", saving_json(finding, finding->saving_ns));
+    json_object_set_new(object, "saving_low_ns", saving_json(finding, finding->saving_low_ns));
+    json_object_set_new(object, "saving_high_ns", saving_json(finding, finding->saving_high_ns));
+    SB_JSON_FLAG(object, finding, hint);
+    SB_JSON_FLAG(object, finding, innocent);
+    json_object_update_new(object, sb_json_process_reference(result, finding->process));
+    SB_JSON_COUNT(object, finding, process_count);
+    return object;
+}
+
 static json_t *range_json(const struct sb_range_totals *range)
 {
     json_t *object = json_object();
@@ -159,7 +190,7 @@ void sb_report_json(const struct sb_result *result, const struct sb_report_optio
     WRITE_LIST(out, result, processes, process, process_json(process));
     WRITE_LIST(out, result, stalls, stall, sb_json_stall(result, stall));
     WRITE_LIST(out, result, waiting, waiting, waiting_json(result, waiting));
-    fputs(",\n \"findings\": []", out);
+    WRITE_LIST(out, result, findings, finding, finding_json(result, finding));
     WRITE_LIST(out, result, ranges, range, range_json(range));
     WRITE_LIST(out, result, startup, startup, startup_json(startup));
     WRITE_LIST(out, result, idle, idle, idle_json(idle));

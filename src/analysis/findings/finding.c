@@ -1,0 +1,72 @@
+#include "analysis/findings/finding.h"
+
+#include "analysis/findings/rule.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct sb_finding *sb_add_finding(struct sb_result *result, const char *rule, size_t process)
+{
+    struct sb_finding *finding = SB_APPEND(result->findings);
+    finding->rule = sb_intern(&result->strings, rule);
+    finding->process = process;
+    finding->process_count = 1;
+    return finding;
+}
+
+void sb_add_figure(struct sb_finding *finding, const char *name, uint64_t value)
+{
+    if (finding->figure_count < SB_MAX_FIGURES)
+        finding->figures[finding->figure_count++] = (struct sb_figure){name, value};
+}
+
+void sb_set_saving(struct sb_finding *finding, uint64_t ns, uint64_t low_ns, uint64_t high_ns)
+{
+    finding->has_saving = true;
+    finding->saving_ns = ns;
+    finding->saving_low_ns = sb_min(low_ns, ns);
+    finding->saving_high_ns = sb_max(high_ns, ns);
+}
+
+static int by_saving(const void *left, const void *right)
+{
+    const struct sb_finding *a = left;
+    const struct sb_finding *b = right;
+    if (a->saving_ns != b->saving_ns)
+        return sb_order(b->saving_ns, a->saving_ns);
+    if (a->stake_ns != b->stake_ns)
+        return sb_order(b->stake_ns, a->stake_ns);
+    if (a->hint != b->hint)
+        return a->hint - b->hint;
+    if (a->rule != b->rule)
+        return strcmp(a->rule, b->rule);
+    if (a->process != b->process)
+        return sb_order(a->process, b->process);
+    return sb_order(a->site ? a->site->line : 0, b->site ? b->site->line : 0);
+}
+
+void sb_rank_findings(struct sb_result *result)
+{
+    SB_SORT(result->findings, by_saving);
+    struct sb_index index = {0};
+    struct sb_index processes = {0};
+    struct sb_finding *kept = result->findings.items;
+    size_t count = 0;
+    size_t seen = 0;
+    SB_EACH (finding, result->findings) {
+        size_t number = sb_index_of(&index,
+                                    SB_KEY(SB_WORD(finding->rule), SB_WORD(finding->site),
+                                           SB_WORD(finding->call), SB_WORD(finding->subject)),
+                                    count);
+        bool is_new_process =
+            sb_index_of(&processes, SB_KEY(number, finding->process), seen) == seen;
+        seen++;
+        if (number == count)
+            kept[count++] = *finding;
+        else if (is_new_process)
+            kept[number].process_count += finding->process_count;
+    }
+    result->findings.count = count;
+    sb_index_clear(&index);
+    sb_index_clear(&processes);
+}

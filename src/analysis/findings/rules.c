@@ -1,0 +1,76 @@
+#include "analysis/findings/rules.h"
+
+#include "analysis/findings/finding.h"
+
+#include <stdlib.h>
+
+/* Each row X(name) stands for `const struct sb_rule sb_rule_name`, defined in name.c. */
+#define RULES(X)
+
+#define DECLARE(name) extern const struct sb_rule sb_rule_##name;
+#define ADDRESS(name) &sb_rule_##name,
+RULES(DECLARE)
+static const struct sb_rule *const rules[] = {RULES(ADDRESS) NULL};
+
+#define CALL_EACH(hook, pass, ...)                                                                 \
+    for (size_t i = 0; rules[i]; i++)                                                              \
+        if (rules[i]->hook)                                                                        \
+    rules[i]->hook((pass)->rule_states[i], __VA_ARGS__)
+
+void sb_rules_begin_process(struct sb_pass *pass)
+{
+    pass->rule_states = (void **)sb_allocate(SB_LENGTH(rules) * sizeof *pass->rule_states);
+    for (size_t i = 0; rules[i]; i++)
+        if (rules[i]->state_bytes)
+            pass->rule_states[i] = sb_allocate(rules[i]->state_bytes);
+    CALL_EACH(begin_process, pass, pass);
+}
+
+void sb_rules_take_record(struct sb_pass *pass, const union sb_record *record)
+{
+    CALL_EACH(take_record, pass, pass, record);
+}
+
+void sb_rules_take_call(struct sb_pass *pass, const struct sb_call *call,
+                        const struct sb_origin *origin, const struct sb_blamed *blamed,
+                        size_t first_part)
+{
+    size_t part_count = blamed->parts.count - first_part;
+    struct sb_rule_call taken = {
+        .call = call,
+        .origin = origin,
+        .name = blamed->call,
+        .range = blamed->range,
+        .selected =
+            sb_pass_selects(pass, call->entry.range, call->entry.entry_ns, call->exit.return_ns),
+        .continues = blamed->entry_ns != call->entry.entry_ns,
+        .parts = part_count ? &blamed->parts.items[first_part] : NULL,
+        .part_count = part_count,
+    };
+    for (size_t i = 0; i < part_count; i++)
+        if (sb_cause_is_awaited(taken.parts[i].key.kind))
+            taken.awaited_ns += taken.parts[i].ns;
+    CALL_EACH(take_call, pass, pass, &taken);
+}
+
+void sb_rules_take_op(struct sb_pass *pass, const struct sb_op *op)
+{
+    CALL_EACH(take_op, pass, pass, op);
+}
+
+void sb_rules_end_process(struct sb_pass *pass)
+{
+    CALL_EACH(end_process, pass, pass);
+    for (size_t i = 0; rules[i]; i++)
+        free(pass->rule_states[i]);
+    free((void *)pass->rule_states);
+    pass->rule_states = NULL;
+}
+
+void sb_rules_finish(struct sb_result *result, const struct sb_analysis_options *options)
+{
+    for (size_t i = 0; rules[i]; i++)
+        if (rules[i]->finish)
+            rules[i]->finish(result, options);
+    sb_rank_findings(result);
+}
