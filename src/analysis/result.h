@@ -252,7 +252,7 @@ struct sb_collective {
 
 #define SB_MAX_FIGURES 10
 
-struct sb_figure {
+struct sb_named_figure {
     const char *name; /* ends in its unit, as "run_ns" and "width_bytes" do, unless it is a count */
     uint64_t value;
 };
@@ -266,7 +266,7 @@ struct sb_finding {
     const char *range;          /* the NVTX ranges around most of it */
     const char *evidence;       /* a sentence on what was seen, which names the site */
     const char *fix;            /* a sentence or two that follow it, in the user's terms */
-    struct sb_figure figures[SB_MAX_FIGURES];
+    struct sb_named_figure figures[SB_MAX_FIGURES];
     size_t figure_count;
     uint64_t stake_ns; /* the time that it is about, in one process */
     bool has_saving;   /* otherwise the next three are 0, and null in JSON */

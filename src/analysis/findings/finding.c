@@ -17,7 +17,7 @@ struct sb_finding *sb_add_finding(struct sb_result *result, const char *rule, si
 void sb_add_figure(struct sb_finding *finding, const char *name, uint64_t value)
 {
     if (finding->figure_count < SB_MAX_FIGURES)
-        finding->figures[finding->figure_count++] = (struct sb_figure){name, value};
+        finding->figures[finding->figure_count++] = (struct sb_named_figure){name, value};
 }
 
 void sb_set_saving(struct sb_finding *finding, uint64_t ns, uint64_t low_ns, uint64_t high_ns)
