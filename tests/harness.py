@@ -11,7 +11,8 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
 # A meson build tree, or a relocatable folder, which keeps the product in bin/ and lib/.
-BUILD = Path(os.environ.get("STALLBLAME_TEST_BUILD", SOURCE / "build")).resolve()
+_OWN_BUILD = SOURCE if (SOURCE / "bin" / "stallblame").exists() else SOURCE / "build"
+BUILD = Path(os.environ.get("STALLBLAME_TEST_BUILD", _OWN_BUILD)).resolve()
 _INSTALLED = (BUILD / "bin" / "stallblame").exists()
 STALLBLAME = BUILD / ("bin" if _INSTALLED else "") / "stallblame"
 EXEC_WRAPPER = STALLBLAME.with_name("stallblame-exec")

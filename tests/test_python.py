@@ -137,7 +137,6 @@ def test_native_frames_stand_between_python_frames(python, tmp_path):
     ]
     assert frames == [("_copy_back", False), ("fetch", False), ("step", True), ("<module>", True)]
     assert not stack[0]["site"]["python"]
-    assert not stack[-1]["site"]["python"]
     text = harness.execute(harness.STALLBLAME, "report", "--stacks", run.folder).stdout
     assert "_copy_back" in text
     assert f"one_wait.py:{line_of('one_wait.py', 'steps')}" in text

@@ -152,7 +152,8 @@ def test_skip_makes_a_folder_a_library(build, tmp_path):
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_launches_are_placed_past_nvccs_stubs(build, level):
     result = run(build("launches.cu", NVCC, "-g", level))
-    kernels = kernels_of(stall_at(result, "launches.cu", "copy back"))
+    # The stand-in runtime loads each kernel at its launch, which waits for the one before.
+    kernels = [kernel for stall in result["stalls"] for kernel in kernels_of(stall)]
     assert stall_at(result, "launches.cu", "extended launch")["call"] == "cudaLaunchKernelEx"
     for name in KERNELS:
         launch = stall_at(result, "launches.cu", f"launch {name}")

@@ -51,6 +51,10 @@ static const char *why_of_call(struct sb_pass *pass, const struct sb_call *call)
     if (call->entry.flags & SB_CALL_FIRST_LAUNCH)
         return sb_intern(strings,
                          "a kernel's first launch loads it, and waits for the whole device");
+    if (call->action == SB_ACTION_LOAD_MODULE &&
+        sb_name_origin(&pass->names, call->entry.stack).runtime_call)
+        return sb_intern_format(strings, "%s loads a module, which waits for the whole device",
+                                name);
     if (call->scope == SB_SCOPE_CONTEXT && call->action != SB_ACTION_SYNCHRONIZE)
         return sb_intern_format(strings, "%s waits for the whole device", name);
     if (is_async_copy && (call->entry.detail.copy.source_kind == SB_MEMORY_PAGEABLE ||
@@ -104,6 +108,13 @@ static uint64_t migration_within(const struct sb_pass *pass, uint64_t from_ns, u
     return ns;
 }
 
+/* A long operation that ended in one poll with short ones is still known closely. */
+static bool is_estimate(const struct sb_op *op, uint64_t share_ns)
+{
+    uint64_t doubt_ns = sb_less(op->latest_ns, op->ambiguous ? 0 : op->earliest_ns);
+    return op->estimated && doubt_ns > share_ns / 20;
+}
+
 static void add_share(struct walk *walk, const struct sb_op *op, const struct sb_span *span,
                       uint64_t from_ns, uint64_t to_ns)
 {
@@ -116,7 +127,7 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
         .ns = to_ns - from_ns,
         .source = source,
         .why = why(walk),
-        .estimated = op->estimated,
+        .estimated = is_estimate(op, to_ns - from_ns),
         .ambiguous = op->ambiguous,
         .in_graph = source != op->source,
         .has_geometry = source->key.kind == SB_CAUSE_KERNEL,

@@ -9,7 +9,7 @@
 
 /* The runtime is not hooked, so the stacks must tell where one of its calls ends. Two driver calls
  * under the same caller could be one runtime call, or two turns of a loop. A runtime call prepares
- * (starts up, loads, asks) and then does its one job, and it does not repeat a step. */
+ * (starts up, loads, asks) and then does its job, and it does not repeat a step. */
 
 #define LONGEST_GAP_NS (2 * SB_MS)
 #define LONGEST_STARTUP_GAP_NS (10 * SB_SECOND)
@@ -24,6 +24,8 @@ struct sb_group {
     bool is_open;
     uint64_t caller_key;
     uint32_t range;
+    bool has_job;
+    enum sb_action job;
     bool is_starting; /* it has started the driver or a context */
     struct sb_cause_key startup;
     SB_LIST(struct step) steps;
@@ -35,7 +37,7 @@ static bool named(const char *call, const char *part)
     return strstr(call, part);
 }
 
-static bool may_be_followed(const struct sb_call *call, const char *runtime_call)
+static bool is_preparation(const struct sb_call *call, const char *runtime_call)
 {
     switch (call->action) {
     case SB_ACTION_QUERY:
@@ -73,6 +75,9 @@ static bool continues(const struct sb_group *group, const struct sb_call *call,
         gap_ns > (group->is_starting || sb_call_is_startup(call) ? LONGEST_STARTUP_GAP_NS
                                                                  : LONGEST_GAP_NS))
         return false;
+    if (group->has_job &&
+        (call->action == group->job || is_preparation(call, origin->runtime_call)))
+        return false;
     /* A program's modules are loaded, and unloaded, one after another. */
     bool repeats_itself =
         (call->action == SB_ACTION_LOAD_MODULE || call->action == SB_ACTION_FREE) &&
@@ -100,7 +105,7 @@ static void begin(struct sb_pass *pass, struct sb_group *group, const struct sb_
     group->is_open = true;
     group->caller_key = origin->caller_key;
     group->range = call->entry.range;
-    group->is_starting = false;
+    group->is_starting = group->has_job = false;
     group->steps.count = 0;
     blamed->thread = call->entry.thread;
     blamed->call = sb_name_call(&pass->names, call->entry.api, call->entry.stack);
@@ -159,9 +164,16 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
         group->is_starting = true;
         group->startup = own;
     }
-    if (!origin.caller_key || !may_be_followed(call, origin.runtime_call))
+    if (!origin.caller_key) {
         complete(pass, group);
-    else if (group->steps.count < MAX_STEPS)
+        return;
+    }
+    if (!is_preparation(call, origin.runtime_call)) {
+        group->has_job = true;
+        group->is_starting = false;
+        group->job = call->action;
+    }
+    if (group->steps.count < MAX_STEPS)
         *SB_APPEND(group->steps) = step_of(call);
 }
 

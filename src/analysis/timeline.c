@@ -226,6 +226,14 @@ void sb_timeline_cancel(struct sb_timeline *timeline, struct sb_op *op)
         memmove(stream->ops.items + position, stream->ops.items + position + 1,
                 (--stream->ops.count - position) * sizeof(struct sb_op *));
     op->source = NULL;
+
+    /* It never reached the driver, so it joined no other stream. */
+    struct sb_op *previous = op->first_edge.op;
+    previous = previous && previous->stream == op->stream ? sb_op_hold(previous) : NULL;
+    sb_op_drop_edges(op);
+    sb_op_follow(op, previous, SB_LINK_PLAIN);
+    sb_op_release(previous);
+    stream->joined_legacy = 0;
 }
 
 void sb_timeline_mark(struct sb_timeline *timeline, struct sb_op *op)

@@ -6,6 +6,7 @@ To add a row, add it to a workload's rows, and have the program print `figure KE
 
 import argparse
 import collections
+import os
 import re
 import shutil
 import statistics
@@ -17,6 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import harness
+import pytorch_rounds
 from profilers import Native, NsightSystems, Profiler, RunError, Stallblame
 
 WORK = "tests/benchmarks/overhead_work"
@@ -154,6 +156,9 @@ def parse_options() -> argparse.Namespace:
         metavar="N",
         help="add the time and size for N element writes (default: 500000, a minute under nsys)",
     )
+    add("--pytorch", action="store_true", help="add a launch-bound PyTorch training step")
+    add("--keep", type=Path, metavar="DIR", help="keep the PyTorch recordings in this new folder")
+    add("--one-core", action="store_true", help="pin everything to one core")
     add("--watcher", action="store_true", help="add the watcher thread's CPU use")
     return parser.parse_args()
 
@@ -163,6 +168,8 @@ def main() -> int:
     if not harness.has_gpu():
         print("overhead.py: no GPU was found", file=sys.stderr)
         return 2
+    if options.one_core:
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     profilers: list[Profiler] = [Native(), Stallblame(cupti=False), Stallblame(cupti=True)]
     if nsys := options.nsys or NsightSystems.find():
         profilers.append(NsightSystems(nsys))
@@ -183,6 +190,11 @@ def main() -> int:
             return 1
         for row, samples in rows.items():
             print_row(row, samples)
+    if options.pytorch:
+        with tempfile.TemporaryDirectory() as scratch:
+            figures = pytorch_rounds.measure(profilers, options.keep or Path(scratch))
+        for (label, unit), samples in figures.items():
+            print_row(Row("", label, unit), samples)
     return 1 if failed else 0
 
 

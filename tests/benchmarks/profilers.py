@@ -38,6 +38,14 @@ def execute(command: list[str], library_path: str) -> tuple[str, float]:
 
 class Profiler(ABC):
     name: str
+    library_path = toolkit.library_path()
+
+    @abstractmethod
+    def prefix(self, folder: Path) -> list[str]:
+        """The words before a command that record it into an empty folder."""
+
+    @abstractmethod
+    def recording_bytes(self, folder: Path) -> int: ...
 
     @abstractmethod
     def run(self, command: list[str], folder: Path, answer: bool) -> Outcome:
@@ -46,6 +54,12 @@ class Profiler(ABC):
 
 class Native(Profiler):
     name = "native"
+
+    def prefix(self, folder: Path) -> list[str]:
+        return []
+
+    def recording_bytes(self, folder: Path) -> int:
+        return 0
 
     def run(self, command: list[str], folder: Path, answer: bool) -> Outcome:
         return Outcome(*execute(command, toolkit.library_path()), recording_bytes=0)
@@ -58,13 +72,17 @@ class Stallblame(Profiler):
         self.source = "cupti" if cupti else "marks"
         self.source_checked = False
 
+    def prefix(self, folder: Path) -> list[str]:
+        return [str(harness.STALLBLAME), "run", "-o", str(folder / "recording"), *self.flags, "--"]
+
+    def recording_bytes(self, folder: Path) -> int:
+        return sum(file.stat().st_size for file in (folder / "recording").iterdir())
+
     def run(self, command: list[str], folder: Path, answer: bool) -> Outcome:
-        recording = folder / "recording"
-        words = [str(harness.STALLBLAME), "run", "-o", str(recording), *self.flags, "--"]
-        stdout, seconds = execute(words + command, toolkit.library_path())
+        stdout, seconds = execute(self.prefix(folder) + command, self.library_path)
         if not self.source_checked:
-            self.check_source(recording)
-        return Outcome(stdout, seconds, sum(file.stat().st_size for file in recording.iterdir()))
+            self.check_source(folder / "recording")
+        return Outcome(stdout, seconds, self.recording_bytes(folder))
 
     def check_source(self, recording: Path) -> None:
         """A run that recorded nothing, or fell back to marks, would look cheap."""
@@ -96,14 +114,20 @@ class NsightSystems(Profiler):
         ]
         return max(found, default=None)
 
+    def prefix(self, folder: Path) -> list[str]:
+        options = ["-t", "cuda", "-s", "none", "--cpuctxsw=none", "-o", str(folder / "report")]
+        return [self.program, "profile", *options]
+
+    def recording_bytes(self, folder: Path) -> int:
+        return (folder / "report.nsys-rep").stat().st_size
+
     def run(self, command: list[str], folder: Path, answer: bool) -> Outcome:
         report = folder / "report.nsys-rep"
-        options = ["-t", "cuda", "-s", "none", "--cpuctxsw=none", "-o", str(folder / "report")]
-        stdout, seconds = execute([self.program, "profile", *options, *command], self.library_path)
+        stdout, seconds = execute(self.prefix(folder) + command, self.library_path)
         if not answer:
             return Outcome(stdout, seconds, 0)
         if not report.exists():
             raise RunError(f"nsys made no report:\n{stdout[-1000:]}")
         summary = [self.program, "stats", "--report", "cuda_api_sum", str(report)]
         seconds += execute(summary, self.library_path)[1]
-        return Outcome(stdout, seconds, report.stat().st_size)
+        return Outcome(stdout, seconds, self.recording_bytes(folder))
