@@ -6,7 +6,16 @@ recording = declare_dependency(
   dependencies: [support, zstd],
   link_with: static_library(
     'recording',
-    files('definitions.c', 'folder.c', 'pack.c', 'reader.c', 'segment.c'),
+    files(
+      'column_model.c',
+      'columns_join.c',
+      'columns_split.c',
+      'definitions.c',
+      'folder.c',
+      'pack.c',
+      'reader.c',
+      'segment.c',
+    ),
     dependencies: [support, zstd],
   ),
 )

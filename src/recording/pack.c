@@ -1,7 +1,6 @@
 #include "recording/pack.h"
 
-#include "recording/format.h"
-#include "support/memory.h"
+#include "recording/columns.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,10 +12,12 @@
 #include <zstd.h>
 
 /* Packing competes with the program for a core, so speed counts for more than size. */
-#define COMPRESSION_LEVEL 1
+#define COMPRESSION_LEVEL 3
+/* Shorter matches among the times are chance, and cost more than they save. */
+#define SHORTEST_MATCH_BYTES 7
 
 struct segment {
-    char *bytes;
+    uint8_t *bytes;
     size_t size;
     enum sb_record_type last_type;
 };
@@ -70,27 +71,53 @@ static int load(const char *path, struct segment *segment)
     return status;
 }
 
+/* Each part ends a block, and so gets entropy tables of its own. */
+static bool compress_part(ZSTD_CCtx *context, ZSTD_outBuffer *out, const void *part, size_t bytes,
+                          ZSTD_EndDirective end)
+{
+    return ZSTD_compressStream2(context, out, &(ZSTD_inBuffer){part, bytes, 0}, end) == 0;
+}
+
+static bool compress_columns(ZSTD_CCtx *context, ZSTD_outBuffer *out, const struct sb_columns *all)
+{
+    size_t total_bytes = sizeof all->header;
+    for (size_t i = 0; i < SB_COLUMN_COUNT; i++)
+        total_bytes += all->columns[i].count;
+    ZSTD_CCtx_setPledgedSrcSize(context, total_bytes);
+    bool done = compress_part(context, out, &all->header, sizeof all->header, ZSTD_e_continue);
+    for (size_t i = 0; done && i < SB_COLUMN_COUNT; i++)
+        done = compress_part(context, out, all->columns[i].items, all->columns[i].count,
+                             i + 1 < SB_COLUMN_COUNT ? ZSTD_e_flush : ZSTD_e_end);
+    return done;
+}
+
 static int write_compressed(int fd, const struct segment *segment)
 {
     ZSTD_CCtx *context = ZSTD_createCCtx();
     if (!context)
         return -ENOMEM;
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, SHORTEST_MATCH_BYTES);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t room = ZSTD_compressBound(segment->size);
-    char *frame = sb_allocate(room);
-    size_t size = ZSTD_compress2(context, frame, room, segment->bytes, segment->size);
+    ZSTD_outBuffer frame = {.dst = sb_allocate(room), .size = room};
+    struct sb_columns columns;
+    bool compressed =
+        sb_columns_split(segment->bytes, segment->size, &columns)
+            ? compress_columns(context, &frame, &columns)
+            : compress_part(context, &frame, segment->bytes, segment->size, ZSTD_e_end);
+    sb_columns_free(&columns);
     ZSTD_freeCCtx(context);
 
-    int status = ZSTD_isError(size) ? -ENOMEM : 0;
-    for (size_t done = 0; status == 0 && done < size;) {
-        ssize_t written = write(fd, frame + done, size - done);
+    int status = compressed ? 0 : -ENOMEM;
+    for (size_t done = 0; status == 0 && done < frame.pos;) {
+        ssize_t written = write(fd, (char *)frame.dst + done, frame.pos - done);
         if (written < 0)
             status = -errno;
         else
             done += (size_t)written;
     }
-    free(frame);
+    free(frame.dst);
     return status;
 }
 

@@ -1,7 +1,6 @@
 #include "recording/segment.h"
 
-#include "recording/format.h"
-#include "support/memory.h"
+#include "recording/columns.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -44,6 +43,21 @@ static int read_plain(struct sb_segment *segment, int descriptor, struct sb_erro
     return 0;
 }
 
+/* Columns that are cut short give no record at all. */
+static int join_columns(struct sb_segment *segment, struct sb_error *error)
+{
+    size_t size = segment->size;
+    size_t magic_bytes = strlen(SB_COLUMNS_MAGIC);
+    if (size < magic_bytes || memcmp(segment->bytes, SB_COLUMNS_MAGIC, magic_bytes) != 0)
+        return 0;
+    uint8_t *columns = memcpy(sb_allocate(size), segment->bytes, size);
+    segment->size = sb_columns_join(columns, size, segment->bytes, SB_MAX_SEGMENT_BYTES);
+    free(columns);
+    if (segment->size || segment->cut_off)
+        return 0;
+    return sb_fail(error, EBADMSG, "%s is damaged: its columns do not fit together", segment->path);
+}
+
 static int read_packed(struct sb_segment *segment, int descriptor, struct sb_error *error)
 {
     ZSTD_DCtx *context = ZSTD_createDCtx();
@@ -71,7 +85,7 @@ static int read_packed(struct sb_segment *segment, int descriptor, struct sb_err
     }
     ZSTD_freeDCtx(context);
     segment->size = out.pos;
-    return status;
+    return status ? status : join_columns(segment, error);
 }
 
 static int check_header(struct sb_segment *segment, uint32_t sequence, struct sb_error *error)
