@@ -20,6 +20,8 @@ ACCEPT(cuFuncSetCacheConfig, , 3000, (CUfunction function, CUfunc_cache preferen
 ACCEPT(cuFuncSetSharedSize, , 2000, (CUfunction function, unsigned bytes));
 ACCEPT(cuKernelSetAttribute, , 12000,
        (CUfunction_attribute name, int value, CUkernel kernel, CUdevice device));
+ACCEPT(cuKernelSetCacheConfig, , 12000, (CUkernel kernel, CUfunc_cache cache, CUdevice device));
+ACCEPT(cuFuncSetSharedMemConfig, , 4020, (CUfunction function, CUsharedconfig preference));
 ACCEPT(cuParamSetSize, , 2000, (CUfunction function, unsigned bytes));
 ACCEPT(cuMemAdvise, , 8000, (CUdeviceptr base, size_t bytes, CUmem_advise advice, CUdevice device));
 ACCEPT(cuMemAdvise, _v2, 12020,
@@ -36,6 +38,12 @@ ACCEPT(cuFlushGPUDirectRDMAWrites, , 11030,
 #define REFUSE(name, abi, since, parameters)                                                       \
     SIM_CALL(name, abi, since, parameters, CUDA_ERROR_NOT_SUPPORTED)
 REFUSE(cuGraphicsUnregisterResource, , 3000, (CUgraphicsResource resource));
+REFUSE(cuTexObjectCreate, , 5000,
+       (CUtexObject * out, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *sampling,
+        const CUDA_RESOURCE_VIEW_DESC *view));
+REFUSE(cuTexObjectDestroy, , 5000, (CUtexObject texture));
+REFUSE(cuSurfObjectCreate, , 5000, (CUsurfObject * out, const CUDA_RESOURCE_DESC *resource));
+REFUSE(cuSurfObjectDestroy, , 5000, (CUsurfObject surface));
 REFUSE(cuIpcGetMemHandle, , 4010, (CUipcMemHandle * out, CUdeviceptr base));
 REFUSE(cuIpcOpenMemHandle, , 4010, (CUdeviceptr * out, CUipcMemHandle handle, unsigned flags));
 REFUSE(cuIpcOpenMemHandle, _v2, 11000, (CUdeviceptr * out, CUipcMemHandle handle, unsigned flags));
