@@ -1,5 +1,6 @@
 cli_sources = files(
   'at_exit.c',
+  'input.c',
   'main.c',
   'messages.c',
   'output.c',

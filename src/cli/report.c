@@ -1,8 +1,8 @@
 /* stallblame report */
 #include "cli/commands.h"
+#include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "cli/recordings.h"
 #include "cli/report_flags.h"
 
 #include <signal.h>
@@ -33,6 +33,7 @@ static void print_help(void)
     printf("Usage: stallblame report [OPTION...] DIR...\n"
            "\n"
            "Reports on the recordings in the folders as one job. They may still be growing.\n"
+           "A saved JSON report may stand in for the folders.\n"
            "\n"
            "  --format FORMAT   text (the default) or json\n"
            "  -o, --output FILE write to FILE instead of standard output\n"
@@ -86,7 +87,7 @@ static int report(int argc, char **argv, struct sb_report_request *request)
 
     struct sb_result *result = NULL;
     size_t folder_count = (size_t)(argc - optind);
-    if (sb_analyse_folders(argv + optind, folder_count, &request->analysis, &result, &error) < 0)
+    if (sb_read_input(argv + optind, folder_count, &request->analysis, &result, &error) < 0)
         return sb_refuse("%s", error.message);
     signal(SIGXFSZ, SIG_IGN); /* so that a size limit is an error that can be cleaned up after */
     int status = output ? sb_save_report(format->writer, result, request->report, output, &error)

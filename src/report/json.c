@@ -1,184 +1,196 @@
-/* The JSON report. docs/json.md describes every field. */
-#include "report/json_stall.h"
-#include "report/json_values.h"
+/* Writes the JSON report, as the tables of json_shape.h say. docs/json.md describes every field. */
+#include "report/json_shape.h"
 #include "report/report.h"
+#include "report/utf8.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#define SCHEMA 1
+#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
-static json_t *thread_json(const struct sb_thread_totals *thread)
+json_t *sb_json_text(const char *text)
+{
+    if (!text)
+        return json_null();
+    json_t *value = json_string(text);
+    if (value)
+        return value;
+
+    char *mended = sb_allocate(strlen(text) * strlen(REPLACEMENT_CHARACTER) + 1);
+    for (char *end = mended; *text;) {
+        uint32_t code_point;
+        size_t length = sb_utf8_decode(text, &code_point);
+        end = length ? mempcpy(end, text, length) : stpcpy(end, REPLACEMENT_CHARACTER);
+        text += length ? length : 1;
+    }
+    value = json_string(mended);
+    free(mended);
+    return value;
+}
+
+json_t *sb_json_count(uint64_t count)
+{
+    return json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count);
+}
+
+json_t *sb_json_rank(const struct sb_process *process)
+{
+    return process->rank < 0 ? json_null() : json_integer(process->rank);
+}
+
+static uint64_t unsigned_at(const void *place, size_t bytes)
+{
+    return bytes == sizeof(uint64_t)   ? *(const uint64_t *)place
+           : bytes == sizeof(uint32_t) ? *(const uint32_t *)place
+                                       : *(const uint8_t *)place;
+}
+
+static const void *pointer_at(const void *place)
+{
+    const void *pointer;
+    memcpy(&pointer, place, sizeof pointer);
+    return pointer;
+}
+
+static struct sb_json_list list_at(const void *place)
+{
+    struct sb_json_list list;
+    memcpy(&list, place, sizeof list);
+    return list;
+}
+
+static json_t *sizes_json(const uint32_t sizes[3])
+{
+    return json_pack("[III]", (json_int_t)sizes[0], (json_int_t)sizes[1], (json_int_t)sizes[2]);
+}
+
+static json_t *names_json(const char *const *names)
+{
+    if (!names)
+        return json_null();
+    json_t *array = json_array();
+    for (; *names; names++)
+        json_array_append_new(array, sb_json_text(*names));
+    return array;
+}
+
+static json_t *by_kind_json(const uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT])
 {
     json_t *object = json_object();
-    SB_JSON_COUNT(object, thread, tid);
-    SB_JSON_TEXT(object, thread, name);
-    SB_JSON_FLAG(object, thread, main);
-    SB_JSON_FLAG(object, thread, background);
-    SB_JSON_COUNT(object, thread, calls);
-    SB_JSON_COUNT(object, thread, total_ns);
-    json_object_set_new(object, "by_kind_ns", sb_json_by_kind(thread->by_kind_ns));
+    for (enum sb_cause_kind kind = 0; kind < SB_CAUSE_KIND_COUNT; kind++)
+        json_object_set_new(object, sb_cause_kind_name(kind), sb_json_count(by_kind_ns[kind]));
     return object;
 }
 
-static json_t *device_json(const struct sb_device *device)
+static json_t *figures_json(const struct sb_finding *finding)
 {
     json_t *object = json_object();
-    SB_JSON_COUNT(object, device, ordinal);
-    SB_JSON_TEXT(object, device, name);
-    SB_JSON_TEXT(object, device, uuid);
-    SB_JSON_COUNT(object, device, multiprocessors);
-    SB_JSON_COUNT(object, device, span_ns);
-    SB_JSON_COUNT(object, device, busy_ns);
-    SB_JSON_COUNT(object, device, operations);
-    return object;
-}
-
-static json_t *process_json(const struct sb_process *process)
-{
-    json_t *object = json_object();
-    SB_JSON_COUNT(object, process, pid);
-    SB_JSON_TEXT(object, process, host);
-    json_object_set_new(object, "rank", sb_json_rank(process));
-    SB_JSON_TEXT(object, process, command);
-    SB_JSON_COUNT(object, process, wall_ns);
-    SB_JSON_COUNT(object, process, covered_ns);
-    SB_JSON_FLAG(object, process, complete);
-    json_object_set_new(object, "source", json_string(process->cupti ? "cupti" : "marks"));
-    SB_JSON_COUNT(object, process, migrated_to_gpu_bytes);
-    SB_JSON_COUNT(object, process, migrated_to_host_bytes);
-    SB_JSON_LIST(object, process, threads, thread, thread_json(thread));
-    SB_JSON_LIST(object, process, devices, device, device_json(device));
-    return object;
-}
-
-static json_t *waiting_json(const struct sb_result *result, const struct sb_waiting *waiting)
-{
-    json_t *object = sb_json_process_reference(result, waiting->process);
-    SB_JSON_COUNT(object, waiting, tid);
-    SB_JSON_TEXT(object, waiting, call);
-    SB_JSON_SITE(object, waiting, site);
-    SB_JSON_TEXT(object, waiting, via);
-    SB_JSON_COUNT(object, waiting, for_ns);
-    json_object_set_new(object, "on",
-                        waiting->has_on ? sb_json_cause_key(&waiting->on) : json_null());
-    return object;
-}
-
-static json_t *saving_json(const struct sb_finding *finding, uint64_t ns)
-{
-    return finding->has_saving ? sb_json_count(ns) : json_null();
-}
-
-static json_t *finding_json(const struct sb_result *result, const struct sb_finding *finding)
-{
-    json_t *object = json_object();
-    SB_JSON_TEXT(object, finding, rule);
-    SB_JSON_SITE(object, finding, site);
-    SB_JSON_TEXT(object, finding, call);
-    SB_JSON_TEXT(object, finding, subject);
-    SB_JSON_TEXT(object, finding, range);
-    SB_JSON_TEXT(object, finding, evidence);
-    SB_JSON_TEXT(object, finding, fix);
-    json_t *figures = json_object();
     for (size_t i = 0; i < finding->figure_count; i++)
-        json_object_set_new(figures, finding->figures[i].name,
+        json_object_set_new(object, finding->figures[i].name,
                             sb_json_count(finding->figures[i].value));
-    json_object_set_new(object, "figures", figures);
-    SB_JSON_COUNT(object, finding, stake_ns);
-    json_object_set_new(object, "saving_ns", saving_json(finding, finding->saving_ns));
-    json_object_set_new(object, "saving_low_ns", saving_json(finding, finding->saving_low_ns));
-    json_object_set_new(object, "saving_high_ns", saving_json(finding, finding->saving_high_ns));
-    SB_JSON_FLAG(object, finding, hint);
-    SB_JSON_FLAG(object, finding, innocent);
-    json_object_update_new(object, sb_json_process_reference(result, finding->process));
-    SB_JSON_COUNT(object, finding, process_count);
     return object;
 }
 
-static json_t *range_json(const struct sb_range_totals *range)
+// NOLINTBEGIN(misc-no-recursion): as deep as the tables nest, and none holds itself
+static json_t *value_json(const struct sb_result *result, const struct sb_json_field *field,
+                          const char *owner);
+
+static json_t *array_json(const struct sb_result *result, const struct sb_json_field *field,
+                          const char *items, size_t count)
 {
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(array,
+                              sb_json_object(result, field->members, items + i * field->bytes));
+    return array;
+}
+
+static json_t *value_json(const struct sb_result *result, const struct sb_json_field *field,
+                          const char *owner)
+{
+    if ((field->flag_end && !owner[field->flag_end - 1]) ||
+        (field->is_known && !field->is_known(owner)))
+        return json_null();
+    const void *place = owner + field->offset;
+    switch (field->type) {
+    case SB_JSON_TEXT:
+        return sb_json_text(pointer_at(place));
+    case SB_JSON_COUNT:
+    case SB_JSON_PROCESS:
+        return sb_json_count(unsigned_at(place, field->bytes));
+    case SB_JSON_REAL:
+        return json_real(*(const double *)place);
+    case SB_JSON_FLAG:
+        return json_boolean(*(const bool *)place);
+    case SB_JSON_SITE:
+        return sb_json_object(result, sb_json_site, pointer_at(place));
+    case SB_JSON_CHOICE:
+        return sb_json_text(field->choice_name((unsigned)unsigned_at(place, field->bytes)));
+    case SB_JSON_RANK:
+        return sb_json_rank((const void *)owner);
+    case SB_JSON_SIZES:
+        return sizes_json(place);
+    case SB_JSON_NAMES:
+        return names_json(pointer_at(place));
+    case SB_JSON_BY_KIND:
+        return by_kind_json(place);
+    case SB_JSON_FIGURES:
+        return figures_json((const void *)owner);
+    case SB_JSON_STRUCT:
+    case SB_JSON_FLATTENED:
+        return sb_json_object(result, field->members, place);
+    case SB_JSON_POINTER:
+        return sb_json_object(result, field->members, pointer_at(place));
+    case SB_JSON_LIST:
+        return array_json(result, field, list_at(place).items, list_at(place).count);
+    case SB_JSON_STACK:
+        if (!pointer_at(place))
+            return json_null();
+        return array_json(result, field, pointer_at(place),
+                          unsigned_at(owner + field->depth_offset, sizeof(size_t)));
+    case SB_JSON_DERIVED:
+        return field->derive(result, owner);
+    }
+    return json_null();
+}
+
+json_t *sb_json_object(const struct sb_result *result, const struct sb_json_field *table,
+                       const void *owner)
+{
+    if (!owner)
+        return json_null();
+    if (!*table->name)
+        return value_json(result, table, owner);
     json_t *object = json_object();
-    SB_JSON_TEXT(object, range, name);
-    SB_JSON_COUNT(object, range, calls);
-    SB_JSON_COUNT(object, range, total_ns);
-    json_object_set_new(object, "by_kind_ns", sb_json_by_kind(range->by_kind_ns));
+    for (const struct sb_json_field *field = table; field->name; field++) {
+        json_t *value = value_json(result, field, owner);
+        if (field->type == SB_JSON_FLATTENED)
+            json_object_update(object, value);
+        else
+            json_object_set(object, field->name, value);
+        json_decref(value);
+    }
     return object;
 }
+// NOLINTEND(misc-no-recursion)
 
-static json_t *startup_json(const struct sb_startup *startup)
+static void write_value(FILE *out, json_t *value)
 {
-    json_t *object = json_object();
-    SB_JSON_TEXT(object, startup, phase);
-    SB_JSON_TEXT(object, startup, library);
-    SB_JSON_COUNT(object, startup, ns);
-    return object;
-}
-
-static json_t *idle_json(const struct sb_idle *idle)
-{
-    json_t *object = json_object();
-    SB_JSON_TEXT(object, idle, after_call);
-    SB_JSON_SITE(object, idle, after);
-    SB_JSON_SITE(object, idle, until);
-    SB_JSON_COUNT(object, idle, count);
-    SB_JSON_COUNT(object, idle, ns);
-    return object;
-}
-
-static json_t *shared_gpu_json(const struct sb_shared_gpu *gpu)
-{
-    json_t *object = json_object();
-    SB_JSON_TEXT(object, gpu, uuid);
-    SB_JSON_TEXT(object, gpu, host);
-    SB_JSON_LIST(object, gpu, processes, process, sb_json_count(*process));
-    return object;
-}
-
-static json_t *collective_json(const struct sb_result *result,
-                               const struct sb_collective *collective)
-{
-    json_t *object = json_object();
-    SB_JSON_TEXT(object, collective, name);
-    SB_JSON_SITE(object, collective, site);
-    SB_JSON_COUNT(object, collective, count);
-    SB_JSON_COUNT(object, collective, mean_ns);
-    SB_JSON_FLAG(object, collective, has_last_process);
-    bool known = collective->has_last_process;
-    json_object_set_new(object, "last_process",
-                        known ? sb_json_count(collective->last_process) : json_null());
-    json_object_set_new(object, "last_rank",
-                        known ? sb_json_rank(&result->processes.items[collective->last_process])
-                              : json_null());
-    json_object_set_new(object, "late_ns",
-                        known ? sb_json_count(collective->late_ns) : json_null());
-    return object;
-}
-
-static json_t *note_json(const struct sb_note *note)
-{
-    json_t *object = json_object();
-    json_object_set_new(object, "level",
-                        json_string(note->level == SB_LEVEL_WARNING ? "warning" : "hint"));
-    SB_JSON_TEXT(object, note, id);
-    SB_JSON_TEXT(object, note, text);
-    return object;
-}
-
-static void write_item(FILE *out, bool first, json_t *item)
-{
-    fputs(first ? "\n  " : ",\n  ", out);
-    json_dumpf(item, out, JSON_REAL_PRECISION(9));
-    json_decref(item);
+    json_dumpf(value, out, JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
+    json_decref(value);
 }
 
 /* One item at a time, so that memory holds one stall's tree rather than the whole report's. */
-#define WRITE_LIST(out, result, field, item, value)                                                \
-    do {                                                                                           \
-        fputs(",\n \"" #field "\": [", out);                                                       \
-        SB_EACH (item, (result)->field)                                                            \
-            write_item(out, item == (result)->field.items, value);                                 \
-        fputc(']', out);                                                                           \
-    } while (0)
+static void write_list(FILE *out, const struct sb_result *result, const struct sb_json_field *field)
+{
+    struct sb_json_list list = list_at((const char *)result + field->offset);
+    fputc('[', out);
+    for (size_t i = 0; i < list.count; i++) {
+        fputs(i ? ",\n  " : "\n  ", out);
+        write_value(out, sb_json_object(result, field->members, list.items + i * field->bytes));
+    }
+    fputc(']', out);
+}
 
 void sb_report_json(const struct sb_result *result, const struct sb_report_options *options,
                     FILE *out)
@@ -186,16 +198,13 @@ void sb_report_json(const struct sb_result *result, const struct sb_report_optio
     (void)options;
     /* Jansson then never fails for want of memory, which would drop members silently. */
     json_set_alloc_funcs(sb_allocate, free);
-    fprintf(out, "{\"schema\": %d", SCHEMA);
-    WRITE_LIST(out, result, processes, process, process_json(process));
-    WRITE_LIST(out, result, stalls, stall, sb_json_stall(result, stall));
-    WRITE_LIST(out, result, waiting, waiting, waiting_json(result, waiting));
-    WRITE_LIST(out, result, findings, finding, finding_json(result, finding));
-    WRITE_LIST(out, result, ranges, range, range_json(range));
-    WRITE_LIST(out, result, startup, startup, startup_json(startup));
-    WRITE_LIST(out, result, idle, idle, idle_json(idle));
-    WRITE_LIST(out, result, shared_gpus, gpu, shared_gpu_json(gpu));
-    WRITE_LIST(out, result, collectives, collective, collective_json(result, collective));
-    WRITE_LIST(out, result, notes, note, note_json(note));
-    fprintf(out, ",\n \"gpu_starved\": %s}\n", result->gpu_starved ? "true" : "false");
+    fprintf(out, "{\"schema\": %d", SB_JSON_SCHEMA);
+    for (const struct sb_json_field *field = sb_json_result; field->name; field++) {
+        fprintf(out, ",\n \"%s\": ", field->name);
+        if (field->type == SB_JSON_LIST)
+            write_list(out, result, field);
+        else
+            write_value(out, value_json(result, field, (const char *)result));
+    }
+    fputs("}\n", out);
 }

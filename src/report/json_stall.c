@@ -1,111 +1,194 @@
-#include "report/json_stall.h"
-
-#include "report/json_values.h"
+/* The JSON shape of a stall, and of the values that other parts of a result share with it. */
+#include "report/json_shape.h"
 #include "report/terms.h"
 
-static json_t *dimensions_json(const uint32_t sizes[3])
+static bool has_line(const void *owner)
 {
-    return json_pack("[III]", (json_int_t)sizes[0], (json_int_t)sizes[1], (json_int_t)sizes[2]);
+    const struct sb_site *site = owner;
+    return site->line;
 }
 
-static json_t *geometry_json(const struct sb_geometry *geometry)
+static bool has_offset(const void *owner)
 {
-    if (!geometry)
-        return json_null();
-    json_t *object = json_object();
-    json_object_set_new(object, "grid", dimensions_json(geometry->grid));
-    json_object_set_new(object, "block", dimensions_json(geometry->block));
-    SB_JSON_COUNT(object, geometry, shared_bytes);
-    return object;
+    const struct sb_site *site = owner;
+    return site->module || site->offset;
 }
 
-static json_t *kernels_json(const char *const *kernels)
+const struct sb_json_field sb_json_site[] = {
+    {SB_JSON_FIELD(sb_site, file)},
+    {SB_JSON_FIELD(sb_site, line), .is_known = has_line},
+    {SB_JSON_FIELD(sb_site, function)},
+    {SB_JSON_FIELD(sb_site, module)},
+    {SB_JSON_FIELD(sb_site, offset), .is_known = has_offset},
+    {SB_JSON_FIELD(sb_site, python)},
+    {SB_JSON_FIELD(sb_site, approximate)},
+    {0},
+};
+
+const struct sb_json_field sb_json_frame[] = {
+    {SB_JSON_FIELD(sb_frame, site), .required = true},
+    {SB_JSON_FIELD(sb_frame, own)},
+    {0},
+};
+
+static json_t *referenced_pid(const struct sb_result *result, const void *index)
 {
-    if (!kernels)
-        return json_null();
-    json_t *array = json_array();
-    for (; *kernels; kernels++)
-        json_array_append_new(array, sb_json_text(*kernels));
-    return array;
+    return sb_json_count(result->processes.items[*(const size_t *)index].pid);
 }
 
-static json_t *bystander_json(const struct sb_bystander *bystander)
+static json_t *referenced_host(const struct sb_result *result, const void *index)
 {
-    json_t *object = json_object();
-    SB_JSON_TEXT(object, bystander, name);
-    SB_JSON_SITE(object, bystander, site);
-    SB_JSON_COUNT(object, bystander, ns);
-    return object;
+    return sb_json_text(result->processes.items[*(const size_t *)index].host);
 }
 
-static json_t *cause_json(const struct sb_cause *cause)
+static json_t *referenced_rank(const struct sb_result *result, const void *index)
 {
-    json_t *object = sb_json_cause_key(&cause->key);
-    SB_JSON_COUNT(object, cause, ns);
-    SB_JSON_COUNT(object, cause, count);
-    json_object_set_new(object, "estimated",
-                        json_boolean(sb_is_estimated(cause->estimated_ns, cause->ns)));
-    SB_JSON_COUNT(object, cause, estimated_ns);
-    SB_JSON_COUNT(object, cause, queued_ns);
-    SB_JSON_COUNT(object, cause, migration_ns);
-    SB_JSON_FLAG(object, cause, ambiguous);
-    SB_JSON_FLAG(object, cause, communication);
-    SB_JSON_FLAG(object, cause, in_graph);
-    SB_JSON_TEXT(object, cause, why);
-    SB_JSON_TEXT(object, cause, via);
-    SB_JSON_TEXT(object, cause, role);
-    json_object_set_new(object, "geometry", geometry_json(cause->geometry));
-    SB_JSON_FLAG(object, cause, geometry_varies);
-    json_object_set_new(object, "kernels", kernels_json(cause->kernels));
-    json_object_set_new(object, "copies",
-                        cause->copies.count ? sb_json_copies(&cause->copies) : json_null());
-    SB_JSON_LIST(object, cause, contended_with, other, bystander_json(other));
-    SB_JSON_LIST(object, cause, suspects, other, bystander_json(other));
-    json_object_set_new(object, "stack", sb_json_stack(cause->stack, cause->stack_depth));
-    return object;
+    return sb_json_rank(&result->processes.items[*(const size_t *)index]);
 }
 
-static json_t *rollup_json(const struct sb_rollup *rollup)
+const struct sb_json_field sb_json_process_reference[] = {
+    {.name = "process", .type = SB_JSON_PROCESS, .bytes = sizeof(size_t)},
+    {SB_JSON_DERIVE("pid", referenced_pid)},
+    {SB_JSON_DERIVE("host", referenced_host)},
+    {SB_JSON_DERIVE("rank", referenced_rank)},
+    {0},
+};
+
+static const char *memory_name(unsigned kind)
 {
-    json_t *object = json_object();
-    SB_JSON_SITE(object, rollup, site);
-    SB_JSON_TEXT(object, rollup, name);
-    SB_JSON_TEXT(object, rollup, range);
-    SB_JSON_COUNT(object, rollup, ns);
-    SB_JSON_COUNT(object, rollup, cause_count);
-    SB_JSON_COUNT(object, rollup, largest_cause);
-    return object;
+    return sb_memory_kind_name((enum sb_memory_kind)kind);
 }
 
-static json_t *share_json(const struct sb_share *share)
+static json_t *direction(const struct sb_result *result, const void *owner)
 {
-    json_t *object = sb_json_cause_key(&share->key);
-    SB_JSON_COUNT(object, share, ns);
-    return object;
+    (void)result;
+    const struct sb_copies *copies = owner;
+    const char *from = sb_memory_side_name(copies->source);
+    const char *to = sb_memory_side_name(copies->destination);
+    return from && to ? json_sprintf("%s to %s", from, to) : json_null();
 }
 
-static json_t *instance_json(const struct sb_result *result, const struct sb_instance *instance)
+static json_t *bytes_per_second(const struct sb_result *result, const void *owner)
 {
-    json_t *object = sb_json_process_reference(result, instance->process);
-    SB_JSON_COUNT(object, instance, tid);
-    SB_JSON_COUNT(object, instance, at_ns);
-    SB_JSON_COUNT(object, instance, ns);
-    SB_JSON_LIST(object, instance, causes, share, share_json(share));
-    return object;
+    (void)result;
+    const struct sb_copies *copies = owner;
+    return copies->own_ns ? json_real(sb_bytes_per_second(copies)) : json_null();
 }
 
-static json_t *thread_json(const struct sb_result *result, const struct sb_stall_thread *thread)
+static const struct sb_json_field copies_shape[] = {
+    {SB_JSON_DERIVE("direction", direction)},
+    {SB_JSON_CHOICE_OF(sb_copies, source, memory_name, SB_MEMORY_KIND_COUNT)},
+    {SB_JSON_CHOICE_OF(sb_copies, destination, memory_name, SB_MEMORY_KIND_COUNT)},
+    {SB_JSON_FIELD(sb_copies, bytes)},
+    {SB_JSON_FIELD(sb_copies, count)},
+    {SB_JSON_FIELD(sb_copies, own_ns)},
+    {SB_JSON_FIELD(sb_copies, timed_bytes)},
+    {SB_JSON_DERIVE("bytes_per_second", bytes_per_second)},
+    {0},
+};
+
+static const char *kind_name(unsigned kind)
 {
-    json_t *object = sb_json_process_reference(result, thread->process);
-    SB_JSON_COUNT(object, thread, tid);
-    SB_JSON_COUNT(object, thread, count);
-    SB_JSON_COUNT(object, thread, total_ns);
-    return object;
+    return sb_cause_kind_name((enum sb_cause_kind)kind);
 }
+
+const struct sb_json_field sb_json_cause_key[] = {
+    {SB_JSON_CHOICE_OF(sb_cause_key, kind, kind_name, SB_CAUSE_KIND_COUNT), .required = true},
+    {SB_JSON_FIELD(sb_cause_key, name)},
+    {SB_JSON_FIELD(sb_cause_key, site)},
+    {SB_JSON_FIELD(sb_cause_key, library)},
+    {SB_JSON_FIELD(sb_cause_key, range)},
+    {0},
+};
+
+static const struct sb_json_field geometry_shape[] = {
+    {SB_JSON_AS(SB_JSON_SIZES, sb_geometry, grid)},
+    {SB_JSON_AS(SB_JSON_SIZES, sb_geometry, block)},
+    {SB_JSON_FIELD(sb_geometry, shared_bytes)},
+    {0},
+};
+
+static const struct sb_json_field bystander_shape[] = {
+    {SB_JSON_FIELD(sb_bystander, name)},
+    {SB_JSON_FIELD(sb_bystander, site)},
+    {SB_JSON_FIELD(sb_bystander, ns)},
+    {0},
+};
+
+static json_t *estimated(const struct sb_result *result, const void *owner)
+{
+    (void)result;
+    const struct sb_cause *cause = owner;
+    return json_boolean(sb_is_estimated(cause->estimated_ns, cause->ns));
+}
+
+static bool has_copies(const void *owner)
+{
+    const struct sb_cause *cause = owner;
+    return cause->copies.count;
+}
+
+static const struct sb_json_field cause_shape[] = {
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_cause, key), .members = sb_json_cause_key},
+    {SB_JSON_FIELD(sb_cause, ns), .required = true},
+    {SB_JSON_FIELD(sb_cause, count)},
+    {SB_JSON_DERIVE("estimated", estimated)},
+    {SB_JSON_FIELD(sb_cause, estimated_ns)},
+    {SB_JSON_FIELD(sb_cause, queued_ns)},
+    {SB_JSON_FIELD(sb_cause, migration_ns)},
+    {SB_JSON_FIELD(sb_cause, ambiguous)},
+    {SB_JSON_FIELD(sb_cause, communication)},
+    {SB_JSON_FIELD(sb_cause, in_graph)},
+    {SB_JSON_FIELD(sb_cause, why)},
+    {SB_JSON_FIELD(sb_cause, via)},
+    {SB_JSON_FIELD(sb_cause, role)},
+    {SB_JSON_POINTER_TO(sb_cause, geometry, geometry_shape)},
+    {SB_JSON_FIELD(sb_cause, geometry_varies)},
+    {SB_JSON_AS(SB_JSON_NAMES, sb_cause, kernels)},
+    {SB_JSON_AS(SB_JSON_STRUCT, sb_cause, copies), .members = copies_shape, .is_known = has_copies},
+    {SB_JSON_LIST_OF(sb_cause, contended_with, bystander_shape)},
+    {SB_JSON_LIST_OF(sb_cause, suspects, bystander_shape)},
+    {SB_JSON_STACK_OF(sb_cause)},
+    {0},
+};
+
+static const struct sb_json_field rollup_shape[] = {
+    {SB_JSON_FIELD(sb_rollup, site)},
+    {SB_JSON_FIELD(sb_rollup, name)},
+    {SB_JSON_FIELD(sb_rollup, range)},
+    {SB_JSON_FIELD(sb_rollup, ns)},
+    {SB_JSON_FIELD(sb_rollup, cause_count)},
+    {SB_JSON_FIELD(sb_rollup, largest_cause)},
+    {0},
+};
+
+static const struct sb_json_field share_shape[] = {
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_share, key), .members = sb_json_cause_key},
+    {SB_JSON_FIELD(sb_share, ns)},
+    {0},
+};
+
+static const struct sb_json_field instance_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_instance)},
+    {SB_JSON_FIELD(sb_instance, tid)},
+    {SB_JSON_FIELD(sb_instance, at_ns)},
+    {SB_JSON_FIELD(sb_instance, ns)},
+    {SB_JSON_LIST_OF(sb_instance, causes, share_shape)},
+    {0},
+};
+
+static const struct sb_json_field thread_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_stall_thread)},
+    {SB_JSON_FIELD(sb_stall_thread, tid)},
+    {SB_JSON_FIELD(sb_stall_thread, count)},
+    {SB_JSON_FIELD(sb_stall_thread, total_ns)},
+    {0},
+};
 
 /* Threads are in order of process, so each run of them is one process's part. */
-static json_t *processes_json(const struct sb_result *result, const struct sb_stall *stall)
+static json_t *processes(const struct sb_result *result, const void *owner)
 {
+    const struct sb_stall *stall = owner;
     json_t *array = json_array();
     for (size_t i = 0; i < stall->threads.count;) {
         struct sb_stall_thread sum = {.process = stall->threads.items[i].process};
@@ -113,72 +196,64 @@ static json_t *processes_json(const struct sb_result *result, const struct sb_st
             sum.count += stall->threads.items[i].count;
             sum.total_ns += stall->threads.items[i].total_ns;
         }
-        json_t *object = sb_json_process_reference(result, sum.process);
-        SB_JSON_COUNT(object, &sum, count);
-        SB_JSON_COUNT(object, &sum, total_ns);
+        json_t *object = sb_json_object(result, thread_shape, &sum);
+        json_object_del(object, "tid");
         json_array_append_new(array, object);
     }
     return array;
 }
 
-static json_t *range_json(const struct sb_stall_range *range)
+static const struct sb_json_field range_shape[] = {
+    {SB_JSON_FIELD(sb_stall_range, name), .required = true},
+    {SB_JSON_FIELD(sb_stall_range, count)},
+    {SB_JSON_FIELD(sb_stall_range, total_ns)},
+    {0},
+};
+
+static json_t *odd_rank(const struct sb_result *result, const void *owner)
 {
-    json_t *object = json_object();
-    SB_JSON_TEXT(object, range, name);
-    SB_JSON_COUNT(object, range, count);
-    SB_JSON_COUNT(object, range, total_ns);
-    return object;
+    return referenced_rank(result, &((const struct sb_spread *)owner)->odd_process);
 }
 
-static json_t *spread_json(const struct sb_result *result, const struct sb_spread *spread)
-{
-    if (!spread)
-        return json_null();
-    json_t *object = json_object();
-    SB_JSON_COUNT(object, spread, min_ns);
-    SB_JSON_COUNT(object, spread, median_ns);
-    SB_JSON_COUNT(object, spread, max_ns);
-    SB_JSON_FLAG(object, spread, has_odd_process);
-    bool odd = spread->has_odd_process;
-    json_object_set_new(object, "odd_process",
-                        odd ? sb_json_count(spread->odd_process) : json_null());
-    json_object_set_new(object, "odd_rank",
-                        odd ? sb_json_rank(&result->processes.items[spread->odd_process])
-                            : json_null());
-    json_object_set_new(object, "odd_ns", odd ? sb_json_count(spread->odd_ns) : json_null());
-    return object;
-}
+static const struct sb_json_field spread_shape[] = {
+    {SB_JSON_FIELD(sb_spread, min_ns)},
+    {SB_JSON_FIELD(sb_spread, median_ns)},
+    {SB_JSON_FIELD(sb_spread, max_ns)},
+    {SB_JSON_FIELD(sb_spread, has_odd_process)},
+    {SB_JSON_AS(SB_JSON_PROCESS, sb_spread, odd_process), SB_JSON_IF(sb_spread, has_odd_process)},
+    {SB_JSON_DERIVE("odd_rank", odd_rank), SB_JSON_IF(sb_spread, has_odd_process)},
+    {SB_JSON_FIELD(sb_spread, odd_ns), SB_JSON_IF(sb_spread, has_odd_process)},
+    {0},
+};
 
-json_t *sb_json_stall(const struct sb_result *result, const struct sb_stall *stall)
-{
-    json_t *object = json_object();
-    SB_JSON_TEXT(object, stall, call);
-    SB_JSON_SITE(object, stall, site);
-    SB_JSON_TEXT(object, stall, via);
-    SB_JSON_TEXT(object, stall, role);
-    SB_JSON_TEXT(object, stall, range);
-    SB_JSON_COUNT(object, stall, count);
-    SB_JSON_COUNT(object, stall, total_ns);
-    SB_JSON_COUNT(object, stall, median_ns);
-    SB_JSON_COUNT(object, stall, p99_ns);
-    SB_JSON_COUNT(object, stall, max_ns);
-    SB_JSON_COUNT(object, stall, failed);
-    SB_JSON_COUNT(object, stall, polls);
-    SB_JSON_FLAG(object, stall, background);
-    json_object_set_new(object, "by_kind_ns", sb_json_by_kind(stall->by_kind_ns));
-    SB_JSON_LIST(object, stall, causes, cause, cause_json(cause));
-    SB_JSON_LIST(object, stall, by_line, rollup, rollup_json(rollup));
-    SB_JSON_LIST(object, stall, by_kernel, rollup, rollup_json(rollup));
-    SB_JSON_LIST(object, stall, by_range, rollup, rollup_json(rollup));
-    SB_JSON_LIST(object, stall, copies, copies, sb_json_copies(copies));
-    json_object_set_new(object, "first", instance_json(result, &stall->first));
-    SB_JSON_FLAG(object, stall, first_differs);
-    SB_JSON_COUNT(object, stall, later_median_ns);
-    SB_JSON_LIST(object, stall, worst, instance, instance_json(result, instance));
-    json_object_set_new(object, "processes", processes_json(result, stall));
-    SB_JSON_LIST(object, stall, threads, thread, thread_json(result, thread));
-    SB_JSON_LIST(object, stall, ranges, range, range_json(range));
-    json_object_set_new(object, "spread", spread_json(result, stall->spread));
-    json_object_set_new(object, "stack", sb_json_stack(stall->stack, stall->stack_depth));
-    return object;
-}
+const struct sb_json_field sb_json_stall[] = {
+    {SB_JSON_FIELD(sb_stall, call), .required = true},
+    {SB_JSON_FIELD(sb_stall, site)},
+    {SB_JSON_FIELD(sb_stall, via)},
+    {SB_JSON_FIELD(sb_stall, role)},
+    {SB_JSON_FIELD(sb_stall, range)},
+    {SB_JSON_FIELD(sb_stall, count)},
+    {SB_JSON_FIELD(sb_stall, total_ns), .required = true},
+    {SB_JSON_FIELD(sb_stall, median_ns)},
+    {SB_JSON_FIELD(sb_stall, p99_ns)},
+    {SB_JSON_FIELD(sb_stall, max_ns)},
+    {SB_JSON_FIELD(sb_stall, failed)},
+    {SB_JSON_FIELD(sb_stall, polls)},
+    {SB_JSON_FIELD(sb_stall, background)},
+    {SB_JSON_AS(SB_JSON_BY_KIND, sb_stall, by_kind_ns)},
+    {SB_JSON_LIST_OF(sb_stall, causes, cause_shape)},
+    {SB_JSON_LIST_OF(sb_stall, by_line, rollup_shape)},
+    {SB_JSON_LIST_OF(sb_stall, by_kernel, rollup_shape)},
+    {SB_JSON_LIST_OF(sb_stall, by_range, rollup_shape)},
+    {SB_JSON_LIST_OF(sb_stall, copies, copies_shape)},
+    {SB_JSON_AS(SB_JSON_STRUCT, sb_stall, first), .members = instance_shape},
+    {SB_JSON_FIELD(sb_stall, first_differs)},
+    {SB_JSON_FIELD(sb_stall, later_median_ns)},
+    {SB_JSON_LIST_OF(sb_stall, worst, instance_shape)},
+    {SB_JSON_DERIVE("processes", processes)},
+    {SB_JSON_LIST_OF(sb_stall, threads, thread_shape)},
+    {SB_JSON_LIST_OF(sb_stall, ranges, range_shape)},
+    {SB_JSON_POINTER_TO(sb_stall, spread, spread_shape)},
+    {SB_JSON_STACK_OF(sb_stall)},
+    {0},
+};

@@ -5,8 +5,10 @@ report = declare_dependency(
     'report',
     files(
       'json.c',
+      'json_load.c',
+      'json_load_complete.c',
+      'json_result.c',
       'json_stall.c',
-      'json_values.c',
       'terms.c',
       'utf8.c',
       'text/cause_rows.c',

@@ -62,6 +62,14 @@ const struct sb_site *sb_store_site(struct sb_symbols *symbols, struct sb_site s
     return &entry->site;
 }
 
+const struct sb_site *sb_symbols_site(struct sb_symbols *symbols, struct sb_site site)
+{
+    site.file = sb_intern(&symbols->strings, site.file);
+    site.function = sb_intern(&symbols->strings, site.function);
+    site.module = sb_intern(&symbols->strings, site.module);
+    return sb_store_site(symbols, site);
+}
+
 const char *sb_store_take(struct sb_symbols *symbols, char *text)
 {
     const char *interned = sb_intern(&symbols->strings, text);

@@ -67,6 +67,9 @@ size_t sb_symbols_frames(struct sb_symbols *symbols, const struct sb_definitions
 const char *sb_symbols_function(struct sb_symbols *symbols,
                                 const struct sb_definitions *definitions, uint32_t stack);
 
+/* Interns a site that was not found through a stack, with its strings. */
+const struct sb_site *sb_symbols_site(struct sb_symbols *symbols, struct sb_site site);
+
 /* The whole demangled name, interned. A name that is not mangled stays as it is. */
 const char *sb_symbols_demangle(struct sb_symbols *symbols, const char *name);
 

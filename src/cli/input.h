@@ -1,0 +1,12 @@
+/* From what the user named, recordings or a saved JSON report, to one result. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+/* The paths are folders, or one JSON report. Returns 0, or a negative errno, as for options that
+ * need a recording when there is only a report. */
+int sb_read_input(char *const *paths, size_t path_count, const struct sb_analysis_options *options,
+                  struct sb_result **out, struct sb_error *error);
+
+/* Whether the path would be read as a JSON report. */
+bool sb_names_a_report(const char *path);
