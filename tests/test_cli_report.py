@@ -152,8 +152,8 @@ def test_json_survives_invalid_utf8(tmp_path):
 
 def test_every_json_field_is_documented():
     sources = "".join(path.read_text() for path in (harness.SOURCE / "src/report").glob("json*.c"))
-    fields = re.findall(r'set_new\(object, "(\w+)"', sources)
-    fields += re.findall(r"(?:SB_JSON_[A-Z]+|WRITE_LIST)\(\w+, &?\w+, (\w+)[,)]", sources)
+    fields = re.findall(r'(?:\.name = |SB_JSON_DERIVE\()"(\w+)"', sources)
+    fields += re.findall(r"\{SB_JSON_\w+\((?:SB_JSON_(?!FLAT)\w+, )?sb_\w+, (\w+)[,)]", sources)
     page = (harness.SOURCE / "docs/json.md").read_text()
     assert "total_ns" in fields
     assert {name for name in fields if f"`{name}`" not in page} == {"field"}  # a macro's parameter
