@@ -156,4 +156,4 @@ def test_every_json_field_is_documented():
     fields += re.findall(r"\{SB_JSON_\w+\((?:SB_JSON_(?!FLAT)\w+, )?sb_\w+, (\w+)[,)]", sources)
     page = (harness.SOURCE / "docs/json.md").read_text()
     assert "total_ns" in fields
-    assert {name for name in fields if f"`{name}`" not in page} == {"field"}  # a macro's parameter
+    assert not {name for name in fields if f"`{name}`" not in page}
