@@ -24,7 +24,6 @@ report = declare_dependency(
       'text/tables.c',
       'text/text.c',
       'text/totals.c',
-      'text/units.c',
       'text/verdict.c',
     ),
     dependencies: report_dependencies,

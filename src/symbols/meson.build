@@ -26,6 +26,7 @@ symbols = declare_dependency(
       'runtime_names.c',
       'saved.c',
       'short_name.c',
+      'site_phrase.c',
       'store.c',
       'symbol_index.c',
       'tail_calls.c',

@@ -1,6 +1,6 @@
 /* The text report's wording and layout, on hand-made results. */
 #include "report/report.h"
-#include "report/text/units.h"
+#include "support/units.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

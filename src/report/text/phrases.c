@@ -2,6 +2,7 @@
 
 #include "report/terms.h"
 #include "symbols/short_name.h"
+#include "symbols/site_phrase.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,14 +31,7 @@ const char *sb_kernel_phrase(struct sb_text *text, const char *name)
 
 const char *sb_at(struct sb_text *text, const struct sb_site *site)
 {
-    if (site && site->file && site->line)
-        return SB_PHRASE(text, "%s %s:%" PRIu32, site->approximate ? "near" : "at",
-                         basename(site->file), site->line);
-    if (site && site->function)
-        return SB_PHRASE(text, "in %s", sb_function_phrase(text, site->function));
-    if (site && site->module)
-        return SB_PHRASE(text, "at %s+0x%" PRIx64, basename(site->module), site->offset);
-    return "at an unknown place";
+    return adopt(text, sb_site_phrase(site));
 }
 
 const char *sb_call_phrase(const char *call, const char *via)

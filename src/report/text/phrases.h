@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/text/text.h"
-#include "report/text/units.h"
+#include "support/units.h"
 
 #define SB_PHRASE(text, ...) sb_intern_format(&(text)->phrases, __VA_ARGS__)
 

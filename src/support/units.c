@@ -1,4 +1,4 @@
-#include "report/text/units.h"
+#include "support/units.h"
 
 #include "support/memory.h"
 
