@@ -63,9 +63,14 @@ struct sb_interval {
     uint64_t end_ns;
 };
 
-/* waiting.c's */
+/* waiting.c's and faults.c's */
 struct sb_ending_state {
     bool exited;
+    bool is_unwatched;
+    bool has_fault;
+    bool has_listed_fault;
+    uint32_t faulted_device;
+    uint64_t ops_before_fault; /* the sequence of the last one */
 };
 
 struct sb_pass {

@@ -27,6 +27,7 @@ LARGEST_FIRST(by_stall_range, sb_stall_range, total_ns)
 LARGEST_FIRST(by_range, sb_range_totals, total_ns)
 LARGEST_FIRST(by_thread, sb_thread_totals, total_ns)
 LARGEST_FIRST(by_waiting, sb_waiting, for_ns)
+LARGEST_FIRST(by_running, sb_running, for_ns)
 LARGEST_FIRST(by_startup, sb_startup, ns)
 LARGEST_FIRST(by_idle, sb_idle, ns)
 LARGEST_FIRST(by_collective, sb_collective, mean_ns)
@@ -130,6 +131,7 @@ void sb_rank_result(struct sb_totals *totals)
     SB_EACH (process, result->processes)
         SB_SORT(process->threads, by_thread);
     SB_SORT(result->waiting, by_waiting);
+    SB_SORT(result->running, by_running);
     SB_SORT(result->ranges, by_range);
     SB_SORT(result->startup, by_startup);
     SB_SORT(result->idle, by_idle);

@@ -47,6 +47,8 @@ void sb_result_free(struct sb_result *result)
         free(process->threads.items);
         free(process->devices.items);
     }
+    SB_EACH (fault, result->faults)
+        free(fault->in_flight.items);
     SB_EACH (gpu, result->shared_gpus)
         free(gpu->processes.items);
     SB_EACH (allocation, result->allocations)
@@ -54,6 +56,8 @@ void sb_result_free(struct sb_result *result)
     free(result->processes.items);
     free(result->stalls.items);
     free(result->waiting.items);
+    free(result->running.items);
+    free(result->faults.items);
     free(result->findings.items);
     free(result->ranges.items);
     free(result->startup.items);

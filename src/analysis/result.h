@@ -165,8 +165,37 @@ struct sb_waiting {
     size_t process;
     uint32_t tid;
     uint64_t for_ns;
+    bool polling; /* a loop of queries, which the thread may have left without a trace */
     bool has_on;
     struct sb_cause_key on; /* the operation then running */
+};
+
+/* An operation that had not ended when the recording did, and waited for no other. */
+struct sb_running {
+    struct sb_cause_key key;
+    size_t process;
+    uint32_t device;
+    uint64_t stream; /* the driver's id */
+    uint64_t for_ns;
+    uint64_t queued; /* operations behind it, in any stream */
+};
+
+struct sb_in_flight {
+    struct sb_cause_key key;
+    uint64_t count;
+    bool first_in_line; /* it was running at the last poll; the others were queued then */
+};
+
+/* A process's first error of the kind that ends a context. */
+struct sb_fault {
+    const char *error;
+    size_t process;
+    uint64_t at_ns;
+    const char *call; /* the first that returned the error */
+    const struct sb_site *site;
+    const char *via;
+    uint64_t operations;                    /* not seen to end before it */
+    SB_LIST(struct sb_in_flight) in_flight; /* those first in line, then by age; at most 64 */
 };
 
 struct sb_thread_totals {
@@ -201,6 +230,8 @@ struct sb_process {
     uint64_t wall_ns;
     uint64_t covered_ns;            /* wall_ns, less what --from, --to and --last leave out */
     bool complete;                  /* it ran to its exit, and all of it is on record */
+    bool ended;                     /* its recording has an end */
+    uint64_t last_record_ns;        /* on its host's clock; not in JSON */
     bool cupti;                     /* JSON: "source" is "cupti" or "marks" */
     uint64_t migrated_to_gpu_bytes; /* CUPTI, where the GPU reports managed memory */
     uint64_t migrated_to_host_bytes;
@@ -294,6 +325,8 @@ struct sb_result {
     SB_LIST(struct sb_process) processes; /* by rank, then host and pid */
     SB_LIST(struct sb_stall) stalls;
     SB_LIST(struct sb_waiting) waiting;
+    SB_LIST(struct sb_running) running;
+    SB_LIST(struct sb_fault) faults;     /* in order of process */
     SB_LIST(struct sb_finding) findings; /* by saving, then by stake */
     SB_LIST(struct sb_range_totals) ranges;
     SB_LIST(struct sb_startup) startup;

@@ -32,6 +32,7 @@ static const struct sb_json_field process_shape[] = {
     {SB_JSON_FIELD(sb_process, wall_ns)},
     {SB_JSON_FIELD(sb_process, covered_ns)},
     {SB_JSON_FIELD(sb_process, complete)},
+    {SB_JSON_FIELD(sb_process, ended)},
     {.name = "source",
      .type = SB_JSON_CHOICE,
      .offset = offsetof(struct sb_process, cupti),
@@ -52,6 +53,7 @@ static const struct sb_json_field waiting_shape[] = {
     {SB_JSON_FIELD(sb_waiting, site)},
     {SB_JSON_FIELD(sb_waiting, via)},
     {SB_JSON_FIELD(sb_waiting, for_ns)},
+    {SB_JSON_FIELD(sb_waiting, polling)},
     {SB_JSON_AS(SB_JSON_STRUCT, sb_waiting, on), .members = sb_json_cause_key,
      SB_JSON_IF(sb_waiting, has_on)},
     {0},
@@ -74,6 +76,35 @@ static const struct sb_json_field finding_shape[] = {
     {SB_JSON_FIELD(sb_finding, innocent)},
     {SB_JSON_PROCESS_REFERENCE(sb_finding)},
     {SB_JSON_FIELD(sb_finding, process_count)},
+    {0},
+};
+
+static const struct sb_json_field running_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_running)},
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_running, key), .members = sb_json_cause_key},
+    {SB_JSON_FIELD(sb_running, device)},
+    {SB_JSON_FIELD(sb_running, stream)},
+    {SB_JSON_FIELD(sb_running, for_ns)},
+    {SB_JSON_FIELD(sb_running, queued)},
+    {0},
+};
+
+static const struct sb_json_field in_flight_shape[] = {
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_in_flight, key), .members = sb_json_cause_key},
+    {SB_JSON_FIELD(sb_in_flight, count)},
+    {SB_JSON_FIELD(sb_in_flight, first_in_line)},
+    {0},
+};
+
+static const struct sb_json_field fault_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_fault)},
+    {SB_JSON_FIELD(sb_fault, error), .required = true},
+    {SB_JSON_FIELD(sb_fault, at_ns)},
+    {SB_JSON_FIELD(sb_fault, call)},
+    {SB_JSON_FIELD(sb_fault, site)},
+    {SB_JSON_FIELD(sb_fault, via)},
+    {SB_JSON_FIELD(sb_fault, operations)},
+    {SB_JSON_LIST_OF(sb_fault, in_flight, in_flight_shape)},
     {0},
 };
 
@@ -146,6 +177,8 @@ const struct sb_json_field sb_json_result[] = {
     {SB_JSON_LIST_OF(sb_result, processes, process_shape)},
     {SB_JSON_LIST_OF(sb_result, stalls, sb_json_stall), .required = true},
     {SB_JSON_LIST_OF(sb_result, waiting, waiting_shape)},
+    {SB_JSON_LIST_OF(sb_result, running, running_shape)},
+    {SB_JSON_LIST_OF(sb_result, faults, fault_shape)},
     {SB_JSON_LIST_OF(sb_result, findings, finding_shape)},
     {SB_JSON_LIST_OF(sb_result, ranges, range_shape)},
     {SB_JSON_LIST_OF(sb_result, startup, startup_shape)},

@@ -1,5 +1,6 @@
 /* The sentence that can be read alone. */
 #include "report/text/cause_rows.h"
+#include "report/text/opening.h"
 #include "report/text/phrases.h"
 
 #include <stdlib.h>
@@ -279,7 +280,7 @@ const struct sb_entry *sb_main_entry(const struct sb_text *text)
 void sb_write_verdict(struct sb_text *text)
 {
     const struct sb_entry *entry = sb_main_entry(text);
-    bool after_waiting = text->result->waiting.count > 0;
+    bool after_waiting = sb_has_unfinished(text->result);
     if (text->result->gpu_starved) {
         say_starved(text, entry);
     } else if (entry) {

@@ -1,0 +1,19 @@
+/* What the verdict and the live view share with the report's opening. */
+#pragma once
+
+#include "report/text/text.h"
+
+/* Whether the report opens with a fault, a call or an operation that never ended. */
+bool sb_has_unfinished(const struct sb_result *result);
+
+void sb_write_faults(struct sb_text *text);
+
+/* In a hung job most ranks stand at one line, and the few that do not are the news. So the first
+ * of like waits speaks for them all, and the others for none. */
+size_t sb_wait_speaks_for(const struct sb_text *text, const struct sb_waiting *waiting);
+
+/* Adds "kernel k, launched at a.cu:3". */
+void sb_add_operation(struct sb_text *text, enum sb_style style, const struct sb_cause_key *key);
+
+/* ", with 3 operations queued behind it", or nothing. */
+const char *sb_queue_phrase(struct sb_text *text, uint64_t queued);
