@@ -19,6 +19,9 @@
 /* A mark that takes longer than this was held up, as by a full queue, and the program with it. */
 #define MARK_HELD_UP_NS (30 * SB_US)
 
+/* More than the host can enqueue between two of the watcher's slow polls. */
+#define DEEP_QUEUE_MARKS 300
+
 bool sb_call_begin(struct sb_call *call, struct sb_hook *hook, enum sb_variant variant)
 {
     struct sb_thread *thread = &sb_this_thread;
@@ -54,7 +57,7 @@ void sb_on_stream(struct sb_call *call, CUstream stream)
         call->entry.flags |= SB_CALL_CAPTURED;
         return;
     }
-    call->stream = sb_stream_acquire(stream);
+    call->stream = sb_stream_use(stream, &call->thread->latest_stream);
     call->entry.stream = call->stream ? call->stream->id : 0;
 }
 
@@ -96,7 +99,7 @@ static bool needs_mark(const struct sb_call *call)
     /* Without a mark of its own, a wait for another process would be blamed on the next kernel. */
     bool waits_for_stranger =
         call->hook->action == SB_ACTION_EVENT_WAIT && call->entry.flags & SB_CALL_SHARED_EVENT;
-    return call->stream && !call->finishes_at_once &&
+    return call->stream && !call->finishes_at_once && !call->is_brief &&
            (sb_action_enqueues(call->hook->action) || waits_for_stranger);
 }
 
@@ -108,6 +111,15 @@ static void count_faults(struct sb_fault_detail *faults)
         return;
     faults->minor_faults = (uint32_t)usage.ru_minflt - faults->minor_faults;
     faults->major_faults = (uint32_t)usage.ru_majflt - faults->major_faults;
+}
+
+static bool is_likely_to_wait(const struct sb_call *call)
+{
+    if (call->stream && sb_load_relaxed(&call->stream->pending_marks) >= DEEP_QUEUE_MARKS)
+        return true;
+    if (sb_action_moves_bytes(call->hook->action))
+        return call->may_block;
+    return call->hook->scope != SB_SCOPE_NOTHING || call->entry.flags & SB_CALL_FIRST_LAUNCH;
 }
 
 static void record_entry(struct sb_call *call)
@@ -132,8 +144,9 @@ static void record_entry(struct sb_call *call)
     call->jit_count = sb_load_relaxed(&sb_jit_count);
     call->number = sb_log_call(entry);
     call->thread->call_number = call->number;
-    sb_thread_entered(call->thread, entry->entry_ns);
-    sb_watcher_wake();
+    bool expects_wait = is_likely_to_wait(call);
+    sb_thread_entered(call->thread, entry->entry_ns, expects_wait);
+    sb_watcher_wake(expects_wait);
 }
 
 void sb_call_enter(struct sb_call *call)
@@ -164,6 +177,8 @@ static void record_return(struct sb_call *call)
     bool succeeded = exit->result == CUDA_SUCCESS;
     if (succeeded && call->finishes_at_once && call->stream)
         exit->flags |= SB_RETURN_FINISHED;
+    if (succeeded && call->is_brief && !call->finishes_at_once)
+        exit->flags |= SB_RETURN_BRIEF;
     if (sb_context_finish_ending(&call->ending, succeeded))
         exit->flags |= SB_RETURN_CONTEXT_ENDED;
 
@@ -191,7 +206,6 @@ void sb_call_end(struct sb_call *call)
 {
     if (!call->unrecorded && !sb_polling_goes_on(call))
         record_return(call);
-    sb_stream_release(call->stream);
     call->thread->in_hook = false;
     errno = call->saved_errno;
 }

@@ -17,9 +17,11 @@ struct sb_call {
     bool unrecorded;
     bool on_stream;        /* though entry.stream may be 0, if it is capturing or is no stream */
     bool finishes_at_once; /* a copy that is done when the call returns */
+    bool is_brief;         /* too few bytes to be worth a mark */
+    bool may_block;        /* a copy of host memory that the driver may not just enqueue */
     bool counts_faults;
-    struct sb_stream *stream; /* a reference, held to the call's end */
-    CUstream stream_handle;   /* never 0, so that it means the same to either variant */
+    struct sb_stream *stream;
+    CUstream stream_handle; /* never 0, so that it means the same to either variant */
     bool marks;
     uint64_t enqueue_ticket;
     unsigned jit_count;

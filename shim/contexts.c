@@ -73,8 +73,7 @@ static struct sb_context *find_or_add(CUcontext handle, struct sb_context *paren
     struct sb_context *fresh = malloc(sizeof *fresh);
     if (!fresh)
         return NULL;
-    *fresh =
-        (struct sb_context){.handle = handle, .parent = parent, .mark_lock = SB_LOCK_INITIALIZER};
+    *fresh = (struct sb_context){.handle = handle, .parent = parent};
     struct sb_context_record record;
     if (describe(fresh, &record)) {
         pthread_mutex_lock(&lock);

@@ -1,7 +1,7 @@
 /* The program's contexts, and their ends: our events die with them. */
 #pragma once
 
-#include "base.h"
+#include "spin_lock.h"
 
 #include <cuda.h>
 
@@ -20,7 +20,8 @@ struct sb_context {
     struct sb_context *next_live;
 
     /* marks.c's: the lock covers the pool and the queues of the context's streams. */
-    pthread_mutex_t mark_lock;
+    char apart[64]; /* from the fields above, which are only read */
+    struct sb_spin_lock mark_lock;
     struct sb_mark *free_marks;
     unsigned mark_count;
     atomic_bool noted_skip;

@@ -5,6 +5,9 @@
 /* Counting page faults takes two system calls, which a copy of this size does not notice. */
 #define COUNT_FAULTS_FROM_BYTES (1U << 20)
 
+/* The GPU moves this much in about the time that a mark would cost the host. */
+#define BRIEF_UP_TO_BYTES 4096
+
 #define BATCH_OPERAND_IS_ARRAY 2
 
 static enum sb_memory_kind kind_of(struct sb_copy_end end)
@@ -27,6 +30,11 @@ static enum sb_memory_kind kind_of(struct sb_copy_end end)
     return type == CU_MEMORYTYPE_HOST ? SB_MEMORY_PINNED : SB_MEMORY_PAGEABLE;
 }
 
+static bool is_on_gpu(enum sb_memory_kind kind)
+{
+    return kind == SB_MEMORY_DEVICE || kind == SB_MEMORY_ARRAY;
+}
+
 static void describe(struct sb_call *call, struct sb_copy_end to, struct sb_copy_end from,
                      size_t bytes, CUstream stream)
 {
@@ -39,14 +47,14 @@ static void describe(struct sb_call *call, struct sb_copy_end to, struct sb_copy
         .source_address = from.address,
         .destination_address = to.address,
     };
+    bool is_synchronous = call->hook->flags & SB_API_SYNCHRONOUS;
+    for (int end = 0; end < 2; end++) {
+        enum sb_memory_kind kind = end ? copy->source_kind : copy->destination_kind;
+        call->may_block |= !is_on_gpu(kind) && (kind != SB_MEMORY_PINNED || is_synchronous);
+    }
     call->counts_faults =
         bytes >= COUNT_FAULTS_FROM_BYTES &&
         (copy->source_kind == SB_MEMORY_PAGEABLE || copy->destination_kind == SB_MEMORY_PAGEABLE);
-}
-
-static bool is_on_gpu(enum sb_memory_kind kind)
-{
-    return kind == SB_MEMORY_DEVICE || kind == SB_MEMORY_ARRAY;
 }
 
 /* The driver returns early from a copy out of pageable memory, once that is staged, and from one
@@ -62,6 +70,8 @@ void sb_copy(struct sb_call *call, struct sb_copy_end to, struct sb_copy_end fro
                        (source == SB_MEMORY_PINNED && is_on_gpu(destination));
     call->finishes_at_once = bytes && ((is_on_gpu(source) && destination == SB_MEMORY_PAGEABLE) ||
                                        (is_synchronous && with_pinned));
+    call->is_brief = bytes && bytes <= BRIEF_UP_TO_BYTES && source == SB_MEMORY_PAGEABLE &&
+                     is_on_gpu(destination);
 }
 
 static struct sb_copy_end end_of(CUmemorytype type, const void *host, CUdeviceptr device,

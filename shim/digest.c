@@ -1,15 +1,11 @@
 #include "digest.h"
 
-#include <stdlib.h>
+#include "recording/format.h"
+
 #include <string.h>
 
-#define MAX_ENTRIES 65536U
-
-struct sb_digest_entry {
-    struct sb_digest digest;
-    uint32_t id;
-    UT_hash_handle hh;
-};
+#define ID_MASK ((uint64_t)SB_MAX_DEFINITIONS - 1)
+#define PROBES 8
 
 static uint64_t fold(uint64_t value, uint64_t odd_constant)
 {
@@ -41,41 +37,35 @@ void sb_digest_add(struct sb_digest *digest, const void *content, size_t bytes)
     *digest = state;
 }
 
+static _Atomic uint64_t *slot_for(struct sb_digest_table *table, const struct sb_digest *digest,
+                                  uint64_t probe)
+{
+    return table->slots[(digest->halves[0] + probe) % SB_DIGEST_SLOTS];
+}
+
 uint32_t sb_digest_find(struct sb_digest_table *table, const struct sb_digest *digest)
 {
-    struct sb_digest_entry *entry = NULL;
-    unsigned hash = (unsigned)digest->halves[0];
-    pthread_mutex_lock(&table->lock);
-    HASH_FIND_BYHASHVALUE(hh, table->entries, digest, sizeof *digest, hash, entry);
-    uint32_t id = entry ? entry->id : 0;
-    pthread_mutex_unlock(&table->lock);
-    return id;
+    for (unsigned probe = 0; probe < PROBES; probe++) {
+        _Atomic uint64_t *slot = slot_for(table, digest, probe);
+        uint64_t second = atomic_load_explicit(&slot[1], memory_order_acquire);
+        if (!second)
+            break;
+        if (sb_load_relaxed(&slot[0]) == digest->halves[0] &&
+            !((second ^ digest->halves[1]) & ~ID_MASK))
+            return (uint32_t)(second & ID_MASK);
+    }
+    return 0;
 }
 
 void sb_digest_remember(struct sb_digest_table *table, const struct sb_digest *digest, uint32_t id)
 {
-    struct sb_digest_entry *entry = id ? calloc(1, sizeof *entry) : NULL;
-    if (!entry)
+    if (!id)
         return;
-    entry->digest = *digest;
-    entry->id = id;
-    unsigned hash = (unsigned)digest->halves[0];
-
-    pthread_mutex_lock(&table->lock);
-    struct sb_digest_entry *dropped = NULL;
-    if (HASH_COUNT(table->entries) >= MAX_ENTRIES) {
-        dropped = table->entries;
-        HASH_CLEAR(hh, table->entries);
-    }
-    HASH_ADD_BYHASHVALUE(hh, table->entries, digest, sizeof *digest, hash, entry);
-    bool added = entry->hh.tbl;
-    pthread_mutex_unlock(&table->lock);
-
-    if (!added)
-        free(entry);
-    while (dropped) {
-        struct sb_digest_entry *next = dropped->hh.next;
-        free(dropped);
-        dropped = next;
-    }
+    unsigned probe = 0;
+    while (probe < PROBES && sb_load_relaxed(&slot_for(table, digest, probe)[1]))
+        probe++;
+    _Atomic uint64_t *slot = slot_for(table, digest, probe < PROBES ? probe : id % PROBES);
+    sb_store_relaxed(&slot[0], digest->halves[0]);
+    /* Release: whoever uses the id writes its record after the definition. */
+    atomic_store_explicit(&slot[1], (digest->halves[1] & ~ID_MASK) | id, memory_order_release);
 }

@@ -1,22 +1,22 @@
-/* Maps content to the id that it was recorded under. Only a 128-bit digest of the content is kept,
- * so an entry is small however long the stack or name. */
+/* Maps content to the id that it was recorded under. Only a digest of the content is kept, so an
+ * entry is small however long the stack or name. It takes no lock and no memory from the heap. */
 #pragma once
 
 #include "base.h"
+
+#include <stddef.h>
+
+#define SB_DIGEST_SLOTS 65536U
 
 struct sb_digest {
     uint64_t halves[2];
 };
 
+/* All zeros is empty. The second word has the id in place of its half's low bits, which leaves 104
+ * bits to compare, so a slot that is read while it is being replaced simply does not match. */
 struct sb_digest_table {
-    pthread_mutex_t lock;
-    struct sb_digest_entry *entries;
+    _Atomic uint64_t slots[SB_DIGEST_SLOTS][2];
 };
-
-#define SB_DIGEST_TABLE_INITIALIZER                                                                \
-    {                                                                                              \
-        .lock = SB_LOCK_INITIALIZER                                                                \
-    }
 
 /* Adds bytes to a digest, which starts as all zeros. */
 void sb_digest_add(struct sb_digest *digest, const void *content, size_t bytes);
@@ -24,5 +24,5 @@ void sb_digest_add(struct sb_digest *digest, const void *content, size_t bytes);
 /* Returns 0 if the digest is not there. */
 uint32_t sb_digest_find(struct sb_digest_table *table, const struct sb_digest *digest);
 
-/* A full table starts afresh, so its memory is bounded and content is at worst defined again. */
+/* In a crowded table this replaces another entry, whose content is then at worst defined again. */
 void sb_digest_remember(struct sb_digest_table *table, const struct sb_digest *digest, uint32_t id);

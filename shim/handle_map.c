@@ -13,6 +13,18 @@ static unsigned hash_of(const void *handle)
     return (unsigned)(((uintptr_t)handle * 0x9e3779b97f4a7c15ULL) >> 32);
 }
 
+static uint64_t check_word(const void *handle, uint64_t value)
+{
+    return (uintptr_t)handle ^ value * 0xd1b54a32d192ed03ULL;
+}
+
+static void note_locked(struct sb_handle_map *map, const void *handle, uint64_t value)
+{
+    _Atomic uint64_t *pair = map->recent[hash_of(handle) % SB_RECENT_HANDLES];
+    atomic_store_explicit(&pair[0], value, memory_order_release);
+    sb_store_relaxed(&pair[1], check_word(handle, value));
+}
+
 static struct sb_handle_entry *find_locked(struct sb_handle_map *map, const void *handle)
 {
     struct sb_handle_entry *entry = NULL;
@@ -24,9 +36,14 @@ uint64_t sb_handle_map_get(struct sb_handle_map *map, const void *handle)
 {
     if (!sb_load_relaxed(&map->count))
         return 0;
+    _Atomic uint64_t *pair = map->recent[hash_of(handle) % SB_RECENT_HANDLES];
+    uint64_t value = atomic_load_explicit(&pair[0], memory_order_acquire);
+    if (sb_load_relaxed(&pair[1]) == check_word(handle, value))
+        return value;
     pthread_mutex_lock(&map->lock);
     struct sb_handle_entry *entry = find_locked(map, handle);
-    uint64_t value = entry ? entry->value : 0;
+    value = entry ? entry->value : 0;
+    note_locked(map, handle, value);
     pthread_mutex_unlock(&map->lock);
     return value;
 }
@@ -49,6 +66,7 @@ void sb_handle_map_set(struct sb_handle_map *map, const void *handle, uint64_t v
         if (!entry->hh.tbl)
             free(entry);
     }
+    note_locked(map, handle, value);
     sb_store_relaxed(&map->count, HASH_COUNT(map->entries));
     pthread_mutex_unlock(&map->lock);
 }
@@ -56,7 +74,9 @@ void sb_handle_map_set(struct sb_handle_map *map, const void *handle, uint64_t v
 void sb_handle_map_clear_bits(struct sb_handle_map *map, uint64_t bits)
 {
     pthread_mutex_lock(&map->lock);
-    for (struct sb_handle_entry *entry = map->entries; entry; entry = entry->hh.next)
+    for (struct sb_handle_entry *entry = map->entries; entry; entry = entry->hh.next) {
         entry->value &= ~bits;
+        note_locked(map, entry->handle, entry->value);
+    }
     pthread_mutex_unlock(&map->lock);
 }

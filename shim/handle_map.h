@@ -3,10 +3,15 @@
 
 #include "base.h"
 
+#define SB_RECENT_HANDLES 1024
+
 struct sb_handle_map {
     pthread_mutex_t lock;
     struct sb_handle_entry *entries;
     atomic_uint count;
+    /* Recent entries, read without the lock: a value, and its handle mixed with that value, so that
+     * a pair that is read while it is being replaced does not match. */
+    _Atomic uint64_t recent[SB_RECENT_HANDLES][2];
 };
 
 #define SB_HANDLE_MAP_INITIALIZER                                                                  \

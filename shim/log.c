@@ -2,24 +2,29 @@
 
 #include "digest.h"
 #include "recording/writer.h"
+#include "spin_lock.h"
 
 #include <errno.h>
 #include <string.h>
 
-atomic_bool sb_log_is_open;
+/* About a second. */
+#define SLEEPS_AT_EXIT 15000
 
-static pthread_mutex_t lock = SB_LOCK_INITIALIZER;
+_Alignas(64) atomic_bool sb_log_is_open;
+
+/* On a cache line of its own, away from what every call only reads. */
+static _Alignas(64) struct sb_spin_lock lock;
 static struct sb_writer writer;
 static uint64_t call_count;
 static uint32_t last_ids[SB_RECORD_PROCESS];
-static struct sb_digest_table strings = SB_DIGEST_TABLE_INITIALIZER;
+static struct sb_digest_table strings;
 
 int sb_log_open(const char *prefix)
 {
-    pthread_mutex_lock(&lock);
+    sb_spin_lock(&lock);
     int status = sb_writer_open(&writer, prefix);
     atomic_store(&sb_log_is_open, status == 0);
-    pthread_mutex_unlock(&lock);
+    sb_spin_unlock(&lock);
     return status;
 }
 
@@ -36,12 +41,12 @@ static uint8_t *begin_record(size_t bytes)
     if (!sb_load_relaxed(&sb_log_is_open))
         return NULL;
     void *room = NULL;
-    pthread_mutex_lock(&lock);
+    sb_spin_lock(&lock);
     int status = sb_load_relaxed(&sb_log_is_open) ? sb_writer_reserve(&writer, bytes, &room) : 0;
     if (status)
         stop_locked(-status);
     if (!room)
-        pthread_mutex_unlock(&lock);
+        sb_spin_unlock(&lock);
     return room;
 }
 
@@ -53,7 +58,7 @@ static void end_record(uint8_t *room, enum sb_record_type type, const void *reco
     int status = sb_writer_commit(&writer, type, bytes + tail_bytes);
     if (status)
         stop_locked(-status);
-    pthread_mutex_unlock(&lock);
+    sb_spin_unlock(&lock);
 }
 
 /* A reader takes the fields that a record leaves out for zeros. */
@@ -95,7 +100,7 @@ uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, con
     uint32_t id = ++last_ids[type];
     if (id >= SB_MAX_DEFINITIONS) {
         stop_locked(EOVERFLOW);
-        pthread_mutex_unlock(&lock);
+        sb_spin_unlock(&lock);
         return 0;
     }
     /* Every definition has its id straight after the header. */
@@ -137,12 +142,9 @@ void sb_log_note(enum sb_note_kind kind, uint64_t count, const char *text)
 void sb_log_close(void)
 {
     /* Bounded, because a signal handler may have called exit while its thread held the lock. */
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    if (pthread_mutex_timedlock(&lock, &deadline) != 0)
+    if (!sb_spin_lock_within(&lock, SLEEPS_AT_EXIT))
         return;
     if (sb_load_relaxed(&sb_log_is_open))
         stop_locked(0);
-    pthread_mutex_unlock(&lock);
+    sb_spin_unlock(&lock);
 }

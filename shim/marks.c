@@ -48,21 +48,21 @@ static struct sb_mark *create_mark(struct sb_context *context)
     if (result == CUDA_SUCCESS)
         return mark;
     free(mark);
-    pthread_mutex_lock(&context->mark_lock);
+    sb_spin_lock(&context->mark_lock);
     context->mark_count--;
-    pthread_mutex_unlock(&context->mark_lock);
+    sb_spin_unlock(&context->mark_lock);
     return skip(context, "an event could not be created");
 }
 
 static struct sb_mark *take_mark(struct sb_context *context)
 {
-    pthread_mutex_lock(&context->mark_lock);
+    sb_spin_lock(&context->mark_lock);
     struct sb_mark *mark = context->free_marks;
     bool may_create = !mark && context->mark_count < MAX_MARKS_PER_CONTEXT;
     if (mark)
         context->free_marks = sb_load_relaxed(&mark->next);
     context->mark_count += may_create;
-    pthread_mutex_unlock(&context->mark_lock);
+    sb_spin_unlock(&context->mark_lock);
     if (mark)
         return mark;
     return may_create ? create_mark(context) : skip(context, "too many were pending");
@@ -94,9 +94,9 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
     struct sb_mark *mark = sb_load_relaxed(&context->faulted) ? NULL : take_mark(context);
     if (!mark || SB_DRIVER(event_record, mark->event, handle) == CUDA_SUCCESS)
         return mark;
-    pthread_mutex_lock(&context->mark_lock);
+    sb_spin_lock(&context->mark_lock);
     give_back_locked(context, mark, mark);
-    pthread_mutex_unlock(&context->mark_lock);
+    sb_spin_unlock(&context->mark_lock);
     return skip(context, "an event could not be recorded");
 }
 
@@ -107,15 +107,16 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
     sb_store_relaxed(&mark->next, NULL);
     sb_store_relaxed(&mark->stamp_ns, 0);
     mark->awaits_stamp = false;
-    pthread_mutex_lock(&stream->context->mark_lock);
+    sb_spin_lock(&stream->context->mark_lock);
     sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
     /* Release: the watcher follows these links without the lock. */
     atomic_store_explicit(stream->newest_mark ? &stream->newest_mark->next : &stream->oldest_mark,
                           mark, memory_order_release);
     stream->newest_mark = mark;
+    sb_store_relaxed(&stream->pending_marks, sb_load_relaxed(&stream->pending_marks) + 1);
     bool arrives = !stream->watched;
     stream->watched = true;
-    pthread_mutex_unlock(&stream->context->mark_lock);
+    sb_spin_unlock(&stream->context->mark_lock);
     if (!arrives)
         return;
     stream->references++;
@@ -126,10 +127,10 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
 
 void sb_marks_drop_pool(struct sb_context *context)
 {
-    pthread_mutex_lock(&context->mark_lock);
+    sb_spin_lock(&context->mark_lock);
     free_chain(context->free_marks);
     context->free_marks = NULL;
-    pthread_mutex_unlock(&context->mark_lock);
+    sb_spin_unlock(&context->mark_lock);
 }
 
 /* Moves *mark on by at most `steps`, and returns how many it took. */
@@ -151,13 +152,14 @@ static void retire(struct sb_stream *stream, struct sb_mark *last, uint32_t coun
         .marks = count,
     };
     sb_log_append(SB_RECORD_PROGRESS, &progress, sizeof progress);
-    pthread_mutex_lock(&stream->context->mark_lock);
+    sb_spin_lock(&stream->context->mark_lock);
     struct sb_mark *first = sb_load_relaxed(&stream->oldest_mark);
     sb_store_relaxed(&stream->oldest_mark, sb_load_relaxed(&last->next));
+    sb_store_relaxed(&stream->pending_marks, sb_load_relaxed(&stream->pending_marks) - count);
     if (last == stream->newest_mark)
         stream->newest_mark = NULL;
     give_back_locked(stream->context, first, last);
-    pthread_mutex_unlock(&stream->context->mark_lock);
+    sb_spin_unlock(&stream->context->mark_lock);
 }
 
 static void give_up(struct sb_stream *stream, struct sb_mark *oldest)
@@ -257,10 +259,10 @@ static bool stop_watching(struct sb_stream *stream)
 {
     if (stream->oldest_mark)
         return false;
-    pthread_mutex_lock(&stream->context->mark_lock);
+    sb_spin_lock(&stream->context->mark_lock);
     bool is_empty = !stream->newest_mark;
     stream->watched = !is_empty;
-    pthread_mutex_unlock(&stream->context->mark_lock);
+    sb_spin_unlock(&stream->context->mark_lock);
     return is_empty;
 }
 

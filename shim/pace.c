@@ -11,8 +11,11 @@
 #define SHORTEST_GENTLE_REST_NS (100 * US)
 #define LONGEST_STALLED_REST_NS (400 * US)
 
-/* Between stalls. It is also how late the start of a stall can be noticed. */
-#define BUSY_REST_NS (200 * US)
+/* Between stalls. A call that is likely to wait wakes the watcher from the longer rest, after which
+ * it keeps to the shorter one for a while, so that a program of many short waits seldom pays. */
+#define BUSY_REST_NS MS
+#define ALERT_REST_NS (250 * US)
+#define ALERT_FOR_NS (2 * MS)
 
 /* A program that has made no call for this long will not notice the cost of waking us. */
 #define QUIET_NS (2 * MS)
@@ -66,7 +69,7 @@ static struct sb_rest rest_in_stall(const struct sb_pace *pace, const struct sb_
         return (struct sb_rest){0};
     uint64_t shortest_ns = input->may_spin ? SHORTEST_REST_NS : SHORTEST_GENTLE_REST_NS;
     uint64_t ns = smaller(larger(age_ns / POLLS_PER_AGE, shortest_ns), LONGEST_STALLED_REST_NS);
-    return (struct sb_rest){ns, .wakeable = ns > BUSY_REST_NS};
+    return (struct sb_rest){ns, ns > ALERT_REST_NS ? SB_WAKE_FOR_ANY : SB_WAKE_FOR_NONE};
 }
 
 static struct sb_rest rest_between_stalls(const struct sb_pace *pace,
@@ -76,19 +79,25 @@ static struct sb_rest rest_between_stalls(const struct sb_pace *pace,
     if (pace->credit_ns && input->may_spin) {
         if (input->pending || quiet_ns < CREDIT_IDLE_NS)
             return (struct sb_rest){0};
+    } else if (input->was_woken && input->expects_wait && input->pending) {
+        return (struct sb_rest){.ns = SHORTEST_REST_NS};
+    } else if (input->now_ns < pace->alert_until_ns) {
+        return (struct sb_rest){.ns = ALERT_REST_NS};
     } else if (quiet_ns < QUIET_NS) {
-        return (struct sb_rest){.ns = BUSY_REST_NS};
+        return (struct sb_rest){BUSY_REST_NS, SB_WAKE_FOR_WAITS};
     }
     if (input->pending)
-        return (struct sb_rest){QUIET_PENDING_REST_NS, .wakeable = true};
+        return (struct sb_rest){QUIET_PENDING_REST_NS, SB_WAKE_FOR_ANY};
     return (struct sb_rest){input->in_call ? QUIET_IN_CALL_REST_NS : SB_REST_UNTIL_WOKEN,
-                            .wakeable = true};
+                            SB_WAKE_FOR_ANY};
 }
 
 struct sb_rest sb_pace_next(struct sb_pace *pace, const struct sb_pace_input *input)
 {
     if (input->stalled_since_ns)
         follow_stall(pace, input);
+    if (input->was_woken || (input->expects_wait && !input->stalled_since_ns))
+        pace->alert_until_ns = input->now_ns + ALERT_FOR_NS;
     bool in_stall = input->stalled_since_ns && input->pending;
     if (!in_stall && pace->spun)
         pace->credit_ns -= smaller(pace->credit_ns, since(pace->last_pass_ns, input->now_ns));

@@ -12,14 +12,23 @@ struct sb_pace_input {
     uint64_t last_active_ns;   /* when a thread last entered or left a call */
     uint64_t stalled_since_ns; /* 0 if no thread is stalled */
     bool in_call;
+    bool expects_wait;
+    bool was_woken; /* by a call that is likely to wait */
     bool completed;
     bool pending;
     bool may_spin;
 };
 
+/* Which of the program's calls cut a rest short, at the cost of a system call. */
+enum sb_waking {
+    SB_WAKE_FOR_NONE,
+    SB_WAKE_FOR_WAITS,
+    SB_WAKE_FOR_ANY,
+};
+
 struct sb_rest {
-    uint64_t ns;   /* 0 to poll again at once */
-    bool wakeable; /* the program's next call cuts it short, at the cost of a system call */
+    uint64_t ns; /* 0 to poll again at once */
+    enum sb_waking waking;
 };
 
 /* All zeros at first. */
@@ -30,6 +39,7 @@ struct sb_pace {
     uint64_t gaps_ns[2]; /* between its latest completions */
     unsigned completions;
     uint64_t credit_ns;
+    uint64_t alert_until_ns;
     bool spun;
 };
 

@@ -40,7 +40,7 @@ static struct {
 static unsigned started_count;
 static uint64_t last_handle;
 static const struct sb_range_name *_Atomic latest_started;
-static struct sb_digest_table paths = SB_DIGEST_TABLE_INITIALIZER;
+static struct sb_digest_table paths;
 
 static void take_lock(void)
 {

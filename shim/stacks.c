@@ -16,7 +16,7 @@
 typedef int backtrace_function(void **frames, int capacity);
 
 static backtrace_function *_Atomic unwind;
-static struct sb_digest_table stacks = SB_DIGEST_TABLE_INITIALIZER;
+static struct sb_digest_table stacks;
 
 /* In local scope, or its C++ unwinding functions would replace libgcc's for later libraries. */
 static backtrace_function *load_libunwind(void)

@@ -4,6 +4,7 @@
 #include "log.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static pthread_mutex_t lock = SB_LOCK_INITIALIZER;
 static struct sb_stream *table;
@@ -79,17 +80,21 @@ static struct sb_stream *add(CUstream handle, const struct sb_stream_key *key)
     return stream;
 }
 
-struct sb_stream *sb_stream_acquire(CUstream handle)
+struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest)
 {
     struct sb_stream_key key;
     if (!key_of(handle, &key))
         return NULL;
+    struct sb_stream *stream = *latest;
+    if (stream && memcmp(&stream->key, &key, sizeof key) == 0 && !stream->forgotten)
+        return stream;
+    sb_stream_release(stream);
     pthread_mutex_lock(&lock);
-    struct sb_stream *stream = find_locked(&key);
+    stream = find_locked(&key);
     if (stream)
         stream->references++;
     pthread_mutex_unlock(&lock);
-    return stream ? stream : add(handle, &key);
+    return *latest = stream ? stream : add(handle, &key);
 }
 
 void sb_stream_release(struct sb_stream *stream)
@@ -99,6 +104,12 @@ void sb_stream_release(struct sb_stream *stream)
     struct sb_stream_end_record end = {.stream = stream->id};
     sb_log_append(SB_RECORD_STREAM_END, &end, sizeof end);
     free(stream);
+}
+
+static void remove_locked(struct sb_stream *stream)
+{
+    HASH_DEL(table, stream);
+    stream->forgotten = true;
 }
 
 void sb_stream_forget(CUstream handle)
@@ -112,7 +123,7 @@ void sb_stream_forget(CUstream handle)
     pthread_mutex_lock(&lock);
     struct sb_stream *stream = find_locked(&key);
     if (stream)
-        HASH_DEL(table, stream);
+        remove_locked(stream);
     pthread_mutex_unlock(&lock);
     sb_stream_release(stream);
 }
@@ -124,7 +135,7 @@ void sb_streams_forget_ended(void)
     pthread_mutex_lock(&lock);
     HASH_ITER (hh, table, stream, next) {
         if (sb_context_has_ended(stream->context)) {
-            HASH_DEL(table, stream);
+            remove_locked(stream);
             sb_stream_release(stream);
         }
     }

@@ -12,21 +12,24 @@ struct sb_stream {
     struct sb_stream_key key;
     uint32_t id;
     struct sb_context *context;
-    atomic_uint references; /* the table's, each call's, and the watcher's */
+    atomic_uint references; /* the table's, threads' and the watcher's */
+    atomic_bool forgotten;
     UT_hash_handle hh;
 
     /* marks.c's. Calls append under the context's mark_lock; only the watcher removes. */
     _Atomic uint64_t enqueuers;
     struct sb_mark *_Atomic oldest_mark;
     struct sb_mark *newest_mark;
+    _Atomic uint32_t pending_marks;
     bool watched;
     struct sb_stream *next_watched;
     uint64_t seen_pending_ns;
 };
 
-/* Returns a reference to the stream, which is on record, or NULL. Default streams are resolved for
- * the calling thread. The handle must be neither 0 nor capturing. */
-struct sb_stream *sb_stream_acquire(CUstream handle);
+/* Returns the stream, which is on record, or NULL. *latest is the calling thread's reference to the
+ * stream that it used last, and is moved to this one. Default streams are resolved for that thread.
+ * The handle must be neither 0 nor capturing. */
+struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest);
 void sb_stream_release(struct sb_stream *stream);
 
 /* Before the stream is destroyed. Its pending marks are still watched to their end. */

@@ -1,6 +1,7 @@
 #include "threads.h"
 
 #include "log.h"
+#include "streams.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -10,8 +11,10 @@
 /* Threads beyond these share the last slot, which costs them only some closeness of polling. */
 #define SLOT_COUNT 256
 
-/* Longer than a launch or a small copy takes by itself. */
-#define STALLED_AFTER_NS (15 * SB_US)
+/* Longer than a small copy takes by itself; and than a launch does among busy threads, which close
+ * polling would slow further. */
+#define STALLED_AFTER_NS (20 * SB_US)
+#define UNEXPECTEDLY_STALLED_AFTER_NS (200 * SB_US)
 
 /* A polling loop that has not asked for this long is asleep or has given up. */
 #define LOOP_LAPSES_NS (20 * SB_MS)
@@ -27,6 +30,8 @@ static void on_thread_exit(void *value)
 {
     struct sb_thread *thread = value;
     sb_polling_end(thread);
+    sb_stream_release(thread->latest_stream);
+    thread->latest_stream = NULL;
     sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
     atomic_store(&thread->slot->taken, false);
     /* Later destructors may still call CUDA. */
@@ -79,7 +84,10 @@ struct sb_activity sb_threads_activity(uint64_t now_ns)
         if (!since_ns || (sb_load_relaxed(&slot->polling) && active_ns + LOOP_LAPSES_NS < now_ns))
             continue;
         activity.in_call = true;
-        if (since_ns + STALLED_AFTER_NS < now_ns && since_ns > activity.stalled_since_ns)
+        bool expects_wait = sb_load_relaxed(&slot->expects_wait);
+        uint64_t grace_ns = expects_wait ? STALLED_AFTER_NS : UNEXPECTEDLY_STALLED_AFTER_NS;
+        activity.expects_wait |= expects_wait;
+        if (since_ns + grace_ns < now_ns && since_ns > activity.stalled_since_ns)
             activity.stalled_since_ns = since_ns;
     }
     return activity;

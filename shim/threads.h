@@ -9,13 +9,15 @@ struct sb_thread_slot {
     _Alignas(64) _Atomic uint64_t in_call_since_ns; /* 0 outside calls */
     _Atomic uint64_t active_ns;                     /* the last entry, return or poll */
     atomic_bool polling;
+    atomic_bool expects_wait;
     atomic_bool taken;
 };
 
 struct sb_thread {
     uint32_t id;
-    bool in_hook;         /* also set for good on the shim's own threads */
-    uint64_t call_number; /* of the real call that is under way, for CUPTI's records */
+    bool in_hook;                    /* also set for good on the shim's own threads */
+    uint64_t call_number;            /* of the real call that is under way, for CUPTI's records */
+    struct sb_stream *latest_stream; /* see sb_stream_use */
     struct sb_thread_slot *slot;
     struct sb_polling_loop loop;
 };
@@ -25,8 +27,9 @@ extern _Thread_local struct sb_thread sb_this_thread;
 /* Returns false if the recording has stopped. */
 bool sb_thread_register(struct sb_thread *thread);
 
-static inline void sb_thread_entered(struct sb_thread *thread, uint64_t now_ns)
+static inline void sb_thread_entered(struct sb_thread *thread, uint64_t now_ns, bool expects_wait)
 {
+    sb_store_relaxed(&thread->slot->expects_wait, expects_wait);
     sb_store_relaxed(&thread->slot->active_ns, now_ns);
     sb_store_relaxed(&thread->slot->polling, false);
     /* Sequentially consistent: a watcher that is about to doze sees this, or we see it dozing. */
@@ -43,6 +46,7 @@ struct sb_activity {
     uint64_t last_active_ns;
     uint64_t stalled_since_ns; /* of the latest stall to begin; 0 if no thread is stalled */
     bool in_call;
+    bool expects_wait; /* some thread is in a call that is likely to wait */
 };
 
 struct sb_activity sb_threads_activity(uint64_t now_ns);

@@ -25,7 +25,8 @@ static atomic_bool never_spin;
 
 /* The watcher rests on `alarm`, so changing it ends a rest, or keeps one from beginning. */
 static atomic_uint alarm_count;
-static atomic_bool wakeable;
+static _Atomic enum sb_waking waking;
+static atomic_bool woken_for_wait;
 
 static atomic_uint passes_asked;
 static atomic_uint passes_served;
@@ -48,10 +49,13 @@ static void sound_alarm(void)
     futex_wake(&alarm_count);
 }
 
-void sb_watcher_wake(void)
+void sb_watcher_wake(bool expects_wait)
 {
-    if (wakeable && atomic_exchange(&wakeable, false))
-        sound_alarm();
+    if (waking < (expects_wait ? SB_WAKE_FOR_WAITS : SB_WAKE_FOR_ANY) ||
+        atomic_exchange(&waking, SB_WAKE_FOR_NONE) == SB_WAKE_FOR_NONE)
+        return;
+    sb_store_relaxed(&woken_for_wait, expects_wait);
+    sound_alarm();
 }
 
 void sb_watcher_never_spin(void)
@@ -80,19 +84,20 @@ static void choose_core(void)
 
 static void take_rest(struct sb_rest rest, unsigned alarm, const struct sb_pace_input *seen)
 {
-    if (rest.wakeable) {
-        /* Either a call that began meanwhile sees this flag, or the second look sees the call. */
-        wakeable = true;
+    if (rest.waking) {
+        /* Either a call that began meanwhile sees this, or the second look sees the call. */
+        waking = rest.waking;
         struct sb_activity activity = sb_threads_activity(seen->now_ns);
-        if (activity.last_active_ns != seen->last_active_ns && !seen->stalled_since_ns)
-            rest.ns = 0;
-        if (!seen->pending && sb_marks_are_watched())
+        bool is_news = activity.last_active_ns != seen->last_active_ns && !seen->stalled_since_ns;
+        if (rest.waking == SB_WAKE_FOR_WAITS
+                ? is_news && activity.expects_wait
+                : is_news || (!seen->pending && sb_marks_are_watched()))
             rest.ns = 0;
     }
     if (rest.ns)
         futex_wait(&alarm_count, alarm, rest.ns);
-    if (rest.wakeable)
-        wakeable = false;
+    if (rest.waking)
+        waking = SB_WAKE_FOR_NONE;
 }
 
 static void watch(void)
@@ -119,6 +124,9 @@ static void watch(void)
             .last_active_ns = activity.last_active_ns,
             .stalled_since_ns = activity.stalled_since_ns,
             .in_call = activity.in_call,
+            .expects_wait = activity.expects_wait,
+            .was_woken =
+                sb_load_relaxed(&woken_for_wait) && atomic_exchange(&woken_for_wait, false),
             .completed = outcome.completed,
             .pending = outcome.pending,
             .may_spin = !outcome.gentle && !sb_load_relaxed(&never_spin),
@@ -178,7 +186,7 @@ static void stop_at_exit(void)
 void sb_watcher_start(void)
 {
     if (sb_load_relaxed(&started) || atomic_exchange(&started, true)) {
-        sb_watcher_wake();
+        sb_watcher_wake(false);
         return;
     }
     running = true;

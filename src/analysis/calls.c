@@ -144,6 +144,7 @@ static void finish_op(struct sb_pass *pass, struct sb_call *call)
         return;
     }
     op->ambiguous = call->exit.flags & SB_RETURN_OVERLAPPED;
+    op->brief = call->exit.flags & SB_RETURN_BRIEF;
     op->finished_in_call = call->exit.flags & SB_RETURN_FINISHED;
     /* A copy that can block runs while its call lasts; other work starts as the call ends. */
     if (call->awaited != op && !call->waits_for_own_op && !op->finished_in_call)
@@ -276,9 +277,16 @@ static void suggest(struct sb_op *op, const struct sb_call *call, bool outlasted
 
 static bool queue_was_full(struct sb_pass *pass, const struct sb_call *call)
 {
-    size_t deepest = sb_timeline_stream(&pass->timeline, call->entry.stream)->deepest;
-    return call->oldest && call->queue_depth >= deepest - deepest / 4 &&
-           sb_call_ns(call) > call->usual_ns + call->usual_ns / 2;
+    if (!call->oldest || sb_call_ns(call) <= call->usual_ns + call->usual_ns / 2)
+        return false;
+    const struct sb_stream_state *stream = sb_timeline_stream(&pass->timeline, call->entry.stream);
+    /* Marks also pile up between two slow polls. In a queue that is truly deep, the work well ahead
+     * of this call was still seen pending after the call began. */
+    size_t ahead =
+        sb_stream_position(stream, call->oldest) + call->queue_depth - SHALLOWEST_FULL_QUEUE;
+    const struct sb_op *op = ahead < stream->ops.count ? stream->ops.items[ahead] : NULL;
+    return call->queue_depth >= stream->deepest - stream->deepest / 3 && op &&
+           (!sb_op_is_bounded(op) || op->earliest_ns > call->entry.entry_ns);
 }
 
 void sb_judge_call(struct sb_pass *pass, struct sb_call *call)

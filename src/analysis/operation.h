@@ -52,6 +52,8 @@ struct sb_op {
     uint64_t earliest_ns; /* its end lies from here */
     uint64_t latest_ns;   /* to here, which is SB_NEVER while it is not known to have ended */
     bool finished_in_call;
+    bool brief;         /* it has no mark, being tiny */
+    bool assumed_brief; /* and later work came before any wait, so it is taken to end at once */
     bool ambiguous;
     bool given_up;
 

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <uthash.h>
 
+#define BRIEF_NS (2 * SB_US)
+
 /* A wait uses the event's state at the time of the call, so this is replaced, never changed. */
 struct sb_event_state {
     uint64_t handle;
@@ -128,6 +130,10 @@ struct sb_op *sb_timeline_enqueue(struct sb_timeline *timeline, const struct sb_
         if (!stream->is_active)
             *SB_APPEND(timeline->active_streams) = call->stream;
         stream->is_active = true;
+        struct sb_op *previous =
+            stream->ops.count ? stream->ops.items[stream->ops.count - 1] : NULL;
+        if (previous && previous->brief && !sb_op_is_bounded(previous))
+            previous->assumed_brief = true;
         *SB_APPEND(stream->ops) = op;
     }
     return op;
@@ -314,9 +320,15 @@ void sb_timeline_settle_joins(struct sb_timeline *timeline)
 {
     SB_EACH (item, timeline->ops) {
         struct sb_op *op = *item;
-        if (op->source || op->resolved)
+        if ((op->source && !op->brief) || op->resolved)
             continue;
         struct sb_ready ready = sb_op_ready(op);
+        if (op->source) {
+            ready.earliest_ns = sb_max(ready.earliest_ns, op->returned_ns);
+            bool has_ended = op->assumed_brief && ready.latest_ns != SB_NEVER;
+            ready.latest_ns =
+                has_ended ? sb_max(ready.latest_ns, op->returned_ns) + BRIEF_NS : SB_NEVER;
+        }
         op->earliest_ns = ready.earliest_ns;
         op->latest_ns = sb_min(op->latest_ns, ready.latest_ns);
         op->given_up = !ready.pending;

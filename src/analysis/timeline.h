@@ -68,7 +68,7 @@ struct sb_op *sb_timeline_find(const struct sb_timeline *timeline, uint64_t call
 /* The place in a stream's `ops` of the first that was not created before `op`. */
 size_t sb_stream_position(const struct sb_stream_state *stream, const struct sb_op *op);
 
-/* Brings each join's range up to date with its predecessors'. */
+/* Brings the range of each join, and of each brief operation, up to date with its predecessors'. */
 void sb_timeline_settle_joins(struct sb_timeline *timeline);
 
 /* Lets go of each operation for which `retire` returns true, and of its edges. */

@@ -307,6 +307,8 @@ enum sb_return_flags {
     SB_RETURN_COMPILED = 8,
     /* The context is gone, and its work with it. */
     SB_RETURN_CONTEXT_ENDED = 16,
+    /* It moves so few bytes that it was given no mark. */
+    SB_RETURN_BRIEF = 32,
 };
 
 #define SB_RESULT_SUCCESS 0U

@@ -77,8 +77,11 @@ static void query_device()
 {
     cudaDeviceProp properties;
     size_t free_bytes, total_bytes;
+    auto start = std::chrono::steady_clock::now();
     for (int query = 0; query < queries; query++)
         check(cudaGetDeviceProperties(&properties, 0));
+    std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
+    std::printf("properties: %.3f us\n", took.count() / queries);
     for (int query = 0; query < queries; query++)
         check(cudaMemGetInfo(&free_bytes, &total_bytes));
     std::printf("compute capability: %d.%d\n", properties.major, properties.minor);

@@ -57,10 +57,13 @@ def test_synchronize_waited_for_the_graph(run):
     assert graph["ns"] == pytest.approx(KERNEL_NS, rel=0.2)
 
 
-@pytest.mark.parametrize(
-    ("call", "count"),
-    [("cudaGetDeviceProperties", QUERIES), ("cudaMemGetInfo", QUERIES), ("cudaDeviceReset", 1)],
-)
+def test_device_properties_are_seen_wherever_they_are_slow(run):
+    """CUDA 12's runtime asks the driver each time, for a millisecond; 13's keeps the answer."""
+    seen = [s["count"] for s in run.json["stalls"] if s["call"] == "cudaGetDeviceProperties"]
+    assert seen == ([QUERIES] if printed(run, "properties") > 100 else [])
+
+
+@pytest.mark.parametrize(("call", "count"), [("cudaMemGetInfo", QUERIES), ("cudaDeviceReset", 1)])
 def test_each_runtime_call_counts_once(run, call, count):
     stall = LINKING.stall(run, f"{call}(", call)
     assert stall["count"] == count
