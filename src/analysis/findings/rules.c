@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Each row X(name) stands for `const struct sb_rule sb_rule_name`, defined in name.c. */
-#define RULES(X)
+#define RULES(X) X(avoidable_sync)
 
 #define DECLARE(name) extern const struct sb_rule sb_rule_##name;
 #define ADDRESS(name) &sb_rule_##name,

@@ -1,0 +1,304 @@
+/* avoidable-sync: waiting here leaves the GPU idle afterwards. Or it does not, and is innocent. */
+#include "analysis/findings/replay.h"
+#include "analysis/findings/rule.h"
+#include "support/units.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* In this lane no sync waits. Each of the later ones is for one site's. */
+#define ALL_SITES_LANE 1
+#define FIRST_SITE_LANE 2
+
+#define LEAST_NS SB_MS /* of a wait, and of a saving */
+
+/* Nobody suspects a sync that waited for less of the run than this. */
+#define LEAST_SUSPECTED_PERCENT 1
+
+/* Of the site's wait. A saving that is likely below the first, but may be above the second, is
+ * too unsure to be reported as either. */
+#define LEAST_SAVING_PERCENT 2
+#define MOST_INNOCENT_PERCENT 5
+
+struct place {
+    const struct sb_site *site;
+    const char *call;
+};
+
+/* All the calls at one site. */
+struct sync {
+    struct place place; /* these four describe its longest wait */
+    const char *via;
+    const char *range;
+    uint64_t longest_ns;
+    uint64_t waits;
+    uint64_t waited_ns;
+    uint64_t replayed_ns; /* the part of that since it was given a lane */
+    bool copies_in;
+    bool copies_out;
+    /* The call that takes over most of the wait, by a running majority vote. */
+    struct place heir;
+    uint64_t heir_margin_ns;
+    uint64_t moved_ns;
+};
+
+struct state {
+    struct sb_replay replay;
+    struct sb_index index;
+    SB_LIST(struct sync) syncs;
+    size_t sync_of_lane[SB_LANES];
+};
+
+static struct sync *sync_in(struct state *state, size_t lane)
+{
+    return &state->syncs.items[state->sync_of_lane[lane]];
+}
+
+/* 0 if it has none. */
+static size_t lane_of(struct state *state, const struct sb_site *site)
+{
+    for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
+        if (sync_in(state, lane)->place.site == site)
+            return lane;
+    return 0;
+}
+
+/* Once the lanes are all taken, a site must have waited twice as long as the least of theirs. */
+static size_t admit(struct state *state, struct sync *sync)
+{
+    if (state->replay.clocks.lanes <= ALL_SITES_LANE)
+        sb_replay_restart_lane(&state->replay, ALL_SITES_LANE);
+    size_t lane = state->replay.clocks.lanes;
+    if (lane == SB_LANES) {
+        lane = FIRST_SITE_LANE;
+        for (size_t other = lane; other < SB_LANES; other++)
+            if (sync_in(state, other)->waited_ns < sync_in(state, lane)->waited_ns)
+                lane = other;
+        if (sync->waited_ns / 2 < sync_in(state, lane)->waited_ns)
+            return 0;
+    }
+    sb_replay_restart_lane(&state->replay, lane);
+    state->sync_of_lane[lane] = (size_t)(sync - state->syncs.items);
+    sync->replayed_ns = sync->moved_ns = sync->heir_margin_ns = 0;
+    return lane;
+}
+
+/* A wait for the line's own small copy is the copy's cost, which other rules deal with. */
+static uint64_t wait_for_earlier_work(const struct sb_rule_call *taken)
+{
+    uint64_t ns = taken->awaited_ns;
+    for (size_t i = 0; ns && i < taken->part_count; i++) {
+        const struct sb_part *part = &taken->parts[i];
+        if (part->key.kind == SB_CAUSE_COPY && part->key.site == taken->origin->site &&
+            part->copy.bytes <= SB_SMALL_COPY_BYTES)
+            ns -= part->ns;
+    }
+    return taken->call->wait == SB_WAIT_SURE ? ns : 0;
+}
+
+static size_t count_wait(struct state *state, const struct sb_rule_call *taken, size_t lane,
+                         uint64_t ns)
+{
+    const struct sb_site *site = taken->origin->site;
+    struct sync *sync = lane ? sync_in(state, lane)
+                             : SB_ITEM_FOR(&state->index, SB_KEY(SB_WORD(site)), state->syncs);
+    if (ns > sync->longest_ns) {
+        sync->place = (struct place){site, taken->name};
+        sync->via = taken->origin->via;
+        sync->range = taken->range;
+        sync->longest_ns = ns;
+    }
+    sync->waits++;
+    sync->waited_ns += ns;
+    lane = lane ? lane : admit(state, sync);
+    sync->replayed_ns += lane ? ns : 0;
+    return lane;
+}
+
+static bool is_host(enum sb_memory_kind kind)
+{
+    return kind == SB_MEMORY_PAGEABLE || kind == SB_MEMORY_PINNED;
+}
+
+/* Returns the lanes in which the call does not wait. */
+static uint32_t take_sync(struct state *state, const struct sb_rule_call *taken)
+{
+    const struct sb_call *call = taken->call;
+    size_t lane = lane_of(state, taken->origin->site);
+    uint64_t ns = wait_for_earlier_work(taken);
+    if (ns)
+        lane = count_wait(state, taken, lane, ns);
+    if (lane && call->action == SB_ACTION_COPY) {
+        sync_in(state, lane)->copies_in |= is_host(call->entry.detail.copy.source_kind);
+        sync_in(state, lane)->copies_out |= is_host(call->entry.detail.copy.destination_kind);
+    }
+    return 1U << ALL_SITES_LANE | (lane ? 1U << lane : 0);
+}
+
+static void vote_for_heir(struct sync *sync, const struct sb_rule_call *taken, uint64_t ns)
+{
+    sync->moved_ns += ns;
+    if (sync->heir.site == taken->origin->site) {
+        sync->heir_margin_ns += ns;
+    } else if (ns > sync->heir_margin_ns) {
+        sync->heir = (struct place){taken->origin->site, taken->name};
+        sync->heir_margin_ns = ns - sync->heir_margin_ns;
+    } else {
+        sync->heir_margin_ns -= ns;
+    }
+}
+
+static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *taken)
+{
+    struct state *state = data;
+    const struct sb_call *call = taken->call;
+    bool is_sync = call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY ||
+                   (call->action == SB_ACTION_POLL &&
+                    pass->threads.items[call->entry.thread].does_more_than_poll);
+    uint32_t deferring = is_sync && taken->selected ? take_sync(state, taken) : 0;
+    if (!sb_replay_call(&state->replay, pass, call, deferring))
+        return;
+    for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
+        if (state->replay.longer_ns[lane])
+            vote_for_heir(sync_in(state, lane), taken, state->replay.longer_ns[lane]);
+}
+
+static void take_record(void *data, struct sb_pass *pass, const union sb_record *record)
+{
+    struct state *state = data;
+    if (record->header.type == SB_RECORD_STREAM_END)
+        *SB_APPEND(state->replay.clocks.ended) =
+            (struct sb_ended_stream){record->stream_end.stream, pass->now_ns};
+}
+
+static bool is_via(const struct sync *sync, const char *library)
+{
+    return sync->via && strstr(sync->via, library);
+}
+
+/* Whether the host can do without the result for a while is not on record, so each is a condition.
+ */
+static const char *remedy(const struct sync *sync)
+{
+    bool is_python = sync->place.site->python;
+    bool is_torch = is_via(sync, "torch") || is_via(sync, "Tensor.");
+    bool is_driver = strncmp(sync->place.call, "cuda", strlen("cuda")) != 0;
+    if (sync->copies_out && is_torch)
+        return "If the host can do without the value for now, keep it in a tensor on the GPU, and "
+               "read many at once later with torch.stack(values).tolist().";
+    if (sync->copies_out && is_python)
+        return "If the host can do without the value for now, keep it in an array on the GPU, and "
+               "read many at once later.";
+    if (sync->copies_out)
+        return is_driver ? "If the host can do without the result for now, copy it to pinned "
+                           "memory with cuMemcpyDtoHAsync and wait where it is used, or copy many "
+                           "at once later."
+                         : "If the host can do without the result for now, copy it to pinned "
+                           "memory with cudaMemcpyAsync and wait where it is used, or copy many "
+                           "at once later.";
+    if (sync->copies_in && is_torch)
+        return "If the source is not overwritten at once, keep it in pinned memory and copy it "
+               "with .to(device, non_blocking=True); make constants on the GPU once.";
+    if (sync->copies_in && (is_python || is_driver))
+        return "If the source is not overwritten at once, keep it in pinned memory and copy it "
+               "asynchronously.";
+    if (sync->copies_in)
+        return "If the source is not overwritten at once, keep it in pinned memory and copy it "
+               "with cudaMemcpyAsync.";
+    if (is_via(sync, "thrust::"))
+        return "If the host does not need the work to be done by then, pass "
+               "thrust::cuda::par_nosync as the first argument.";
+    return "If the host does not need the work to be done by then, remove this wait, or defer it "
+           "to where the results are used. Work in one stream stays in order without it.";
+}
+
+static const char *label(struct sb_pass *pass, struct place place)
+{
+    return sb_intern_format(&pass->names.result->strings, "%s at %s", place.call,
+                            sb_name_site(&pass->names, place.site));
+}
+
+static const char *acquittal(struct sb_pass *pass, const struct sync *sync)
+{
+    struct sb_string_pool *strings = &pass->names.result->strings;
+    if (sync->moved_ns < sync->waited_ns / 2)
+        return sb_intern(strings, "It is innocent: removing it saves nothing, as the GPU would "
+                                  "finish no sooner.");
+    return sb_intern_format(strings,
+                            "It is innocent: removing it saves nothing, as the wait would move "
+                            "to %s.",
+                            label(pass, sync->heir));
+}
+
+/* Waits from before the site had a lane are taken to be like the later ones. */
+static struct sb_saving saving_of(struct state *state, size_t lane)
+{
+    const struct sync *sync = sync_in(state, lane);
+    struct sb_saving saving = sb_replay_saving(&state->replay, lane);
+    uint64_t missed_ns = sync->waited_ns - sync->replayed_ns;
+    saving.high_ns += missed_ns;
+    if (saving.ns < sync->replayed_ns)
+        missed_ns = (uint64_t)((double)missed_ns * (double)saving.ns / (double)sync->replayed_ns);
+    saving.ns += missed_ns;
+    return saving;
+}
+
+static void report(struct state *state, struct sb_pass *pass, size_t lane, uint64_t together_ns)
+{
+    struct sb_string_pool *strings = &pass->names.result->strings;
+    const struct sync *sync = sync_in(state, lane);
+    struct sb_saving saving = saving_of(state, lane);
+    uint64_t percent_ns = sync->waited_ns / 100;
+    bool innocent = saving.ns < LEAST_SAVING_PERCENT * percent_ns;
+    bool is_sure = saving.high_ns < MOST_INNOCENT_PERCENT * percent_ns;
+    bool is_suspected =
+        sync->waited_ns >= pass->process->covered_ns / 100 * LEAST_SUSPECTED_PERCENT;
+    if (innocent ? !is_sure || !is_suspected : saving.ns < LEAST_NS)
+        return;
+
+    struct sb_finding *finding =
+        sb_add_finding(pass->names.result, "avoidable-sync", pass->totals->process);
+    finding->site = sync->place.site;
+    finding->call = sync->place.call;
+    finding->range = sync->range;
+    finding->stake_ns = sync->waited_ns;
+    finding->innocent = innocent;
+    sb_set_saving(finding, saving.ns, saving.low_ns, saving.high_ns);
+    sb_add_figure(finding, "waits", sync->waits);
+    sb_add_figure(finding, "waited_ns", sync->waited_ns);
+    sb_add_figure(finding, "all_syncs_saving_ns", together_ns);
+    finding->evidence = sb_intern_format(
+        strings, "%s waited %s for earlier work%s.",
+        label(pass, (struct place){sync->place.site, sync->via ? sync->via : sync->place.call}),
+        sb_duration(sync->waited_ns).text,
+        innocent ? "" : ", and the GPU then stood idle until the host gave it more");
+    finding->fix = innocent ? acquittal(pass, sync) : sb_intern(strings, remedy(sync));
+    /* Two syncs in one loop each hide what the other costs. */
+    if (together_ns > 2 * saving.high_ns && together_ns >= MOST_INNOCENT_PERCENT * percent_ns)
+        finding->fix = sb_intern_format(strings, "%s Deferring every sync at once would save %s.",
+                                        finding->fix, sb_duration(together_ns).text);
+}
+
+static void begin_process(void *data, struct sb_pass *pass)
+{
+    sb_replay_begin(&((struct state *)data)->replay, pass);
+}
+
+static void end_process(void *data, struct sb_pass *pass)
+{
+    struct state *state = data;
+    for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
+        if (sync_in(state, lane)->waited_ns >= LEAST_NS)
+            report(state, pass, lane, sb_replay_saving(&state->replay, ALL_SITES_LANE).ns);
+    sb_replay_free(&state->replay);
+    sb_index_clear(&state->index);
+    free(state->syncs.items);
+}
+
+const struct sb_rule sb_rule_avoidable_sync = {
+    .state_bytes = sizeof(struct state),
+    .begin_process = begin_process,
+    .take_record = take_record,
+    .take_call = take_call,
+    .end_process = end_process,
+};
