@@ -10,3 +10,12 @@ custom_target(
   command: gpu_test_command + ['-O2', '-lpthread'],
   build_by_default: true,
 )
+
+custom_target(
+  'savings_work',
+  input: 'savings_work.cu',
+  output: 'savings_work',
+  depfile: 'savings_work.d',
+  command: gpu_test_command + ['-O2'],
+  build_by_default: true,
+)
