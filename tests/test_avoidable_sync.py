@@ -2,9 +2,8 @@
 
 import sys
 
-import pytest
-
 import harness
+import pytest
 from harness import MS, US
 from synthetic import QUICK_NS, Memory, Process, StreamKind
 
@@ -91,6 +90,17 @@ def test_a_blocking_copy_keeps_its_transfer(tmp_path):
         return process.copy(at, ends + 1 * MS, size=10_000_000, site=SYNC).until
 
     assert_saves(analyse(loop(fetch)[0], tmp_path)[SYNC], (STEPS - 1) * (4 * MS + QUICK_NS))
+
+
+def test_cupti_does_not_make_a_copys_staging_look_idle(tmp_path):
+    def fetch(process, at, ends):
+        copy = process.copy(at, ends + 1 * MS, size=10_000_000, site=SYNC)
+        process.span(copy, ends, ends + 300 * US)
+        return copy.until
+
+    process = Process()
+    process.use_cupti()
+    assert analyse(loop(fetch, think=0, process=process)[0], tmp_path)[SYNC]["innocent"]
 
 
 def then_copy(process, at):

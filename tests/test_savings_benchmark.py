@@ -2,9 +2,8 @@
 
 import sys
 
-import pytest
-
 import harness
+import pytest
 from harness import MS
 from synthetic import QUICK_NS, Frame, Process
 

@@ -2,6 +2,7 @@
 #include "analysis/findings/replay.h"
 #include "analysis/findings/rule.h"
 #include "support/units.h"
+#include "symbols/site_phrase.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,12 +24,12 @@
 struct place {
     const struct sb_site *site;
     const char *call;
+    const char *via;
 };
 
 /* All the calls at one site. */
 struct sync {
-    struct place place; /* these four describe its longest wait */
-    const char *via;
+    struct place place; /* these three describe its longest wait */
     const char *range;
     uint64_t longest_ns;
     uint64_t waits;
@@ -48,6 +49,11 @@ struct state {
     SB_LIST(struct sync) syncs;
     size_t sync_of_lane[SB_LANES];
 };
+
+static struct place place_of(const struct sb_rule_call *taken)
+{
+    return (struct place){taken->origin->site, taken->name, taken->origin->via};
+}
 
 static struct sync *sync_in(struct state *state, size_t lane)
 {
@@ -103,8 +109,7 @@ static size_t count_wait(struct state *state, const struct sb_rule_call *taken, 
     struct sync *sync = lane ? sync_in(state, lane)
                              : SB_ITEM_FOR(&state->index, SB_KEY(SB_WORD(site)), state->syncs);
     if (ns > sync->longest_ns) {
-        sync->place = (struct place){site, taken->name};
-        sync->via = taken->origin->via;
+        sync->place = place_of(taken);
         sync->range = taken->range;
         sync->longest_ns = ns;
     }
@@ -141,7 +146,7 @@ static void vote_for_heir(struct sync *sync, const struct sb_rule_call *taken, u
     if (sync->heir.site == taken->origin->site) {
         sync->heir_margin_ns += ns;
     } else if (ns > sync->heir_margin_ns) {
-        sync->heir = (struct place){taken->origin->site, taken->name};
+        sync->heir = place_of(taken);
         sync->heir_margin_ns = ns - sync->heir_margin_ns;
     } else {
         sync->heir_margin_ns -= ns;
@@ -173,7 +178,7 @@ static void take_record(void *data, struct sb_pass *pass, const union sb_record 
 
 static bool is_via(const struct sync *sync, const char *library)
 {
-    return sync->via && strstr(sync->via, library);
+    return sync->place.via && strstr(sync->place.via, library);
 }
 
 /* Whether the host can do without the result for a while is not on record, so each is a condition.
@@ -214,20 +219,22 @@ static const char *remedy(const struct sync *sync)
 
 static const char *label(struct sb_pass *pass, struct place place)
 {
-    return sb_intern_format(&pass->names.result->strings, "%s at %s", place.call,
-                            sb_name_site(&pass->names, place.site));
+    char *where = sb_site_phrase(place.site);
+    const char *text = sb_intern_format(&pass->names.result->strings, "%s %s",
+                                        place.via ? place.via : place.call, where);
+    free(where);
+    return text;
 }
 
 static const char *acquittal(struct sb_pass *pass, const struct sync *sync)
 {
     struct sb_string_pool *strings = &pass->names.result->strings;
-    if (sync->moved_ns < sync->waited_ns / 2)
-        return sb_intern(strings, "It is innocent: removing it saves nothing, as the GPU would "
-                                  "finish no sooner.");
-    return sb_intern_format(strings,
-                            "It is innocent: removing it saves nothing, as the wait would move "
-                            "to %s.",
-                            label(pass, sync->heir));
+    const char *change = sync->copies_in || sync->copies_out ? "deferring" : "removing";
+    const char *reason =
+        sync->moved_ns < sync->waited_ns / 2
+            ? "the GPU would finish no sooner"
+            : sb_intern_format(strings, "the wait would move to %s", label(pass, sync->heir));
+    return sb_intern_format(strings, "It is innocent: %s it saves nothing, as %s.", change, reason);
 }
 
 /* Waits from before the site had a lane are taken to be like the later ones. */
@@ -243,8 +250,17 @@ static struct sb_saving saving_of(struct state *state, size_t lane)
     return saving;
 }
 
-static void report(struct state *state, struct sb_pass *pass, size_t lane, uint64_t together_ns)
+/* What the sites save together beyond what each does alone: two in one loop hide each other. */
+static uint64_t hidden_saving_ns(struct state *state, uint64_t together_ns)
 {
+    for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
+        together_ns = sb_less(together_ns, saving_of(state, lane).ns);
+    return together_ns;
+}
+
+static void report(struct state *state, struct sb_pass *pass, size_t lane)
+{
+    uint64_t together_ns = sb_replay_saving(&state->replay, ALL_SITES_LANE).ns;
     struct sb_string_pool *strings = &pass->names.result->strings;
     const struct sync *sync = sync_in(state, lane);
     struct sb_saving saving = saving_of(state, lane);
@@ -268,13 +284,12 @@ static void report(struct state *state, struct sb_pass *pass, size_t lane, uint6
     sb_add_figure(finding, "waited_ns", sync->waited_ns);
     sb_add_figure(finding, "all_syncs_saving_ns", together_ns);
     finding->evidence = sb_intern_format(
-        strings, "%s waited %s for earlier work%s.",
-        label(pass, (struct place){sync->place.site, sync->via ? sync->via : sync->place.call}),
+        strings, "%s waited %s for earlier work%s.", label(pass, sync->place),
         sb_duration(sync->waited_ns).text,
         innocent ? "" : ", and the GPU then stood idle until the host gave it more");
     finding->fix = innocent ? acquittal(pass, sync) : sb_intern(strings, remedy(sync));
-    /* Two syncs in one loop each hide what the other costs. */
-    if (together_ns > 2 * saving.high_ns && together_ns >= MOST_INNOCENT_PERCENT * percent_ns)
+    if (hidden_saving_ns(state, together_ns) >
+        sb_max(saving.high_ns, MOST_INNOCENT_PERCENT * percent_ns))
         finding->fix = sb_intern_format(strings, "%s Deferring every sync at once would save %s.",
                                         finding->fix, sb_duration(together_ns).text);
 }
@@ -289,7 +304,7 @@ static void end_process(void *data, struct sb_pass *pass)
     struct state *state = data;
     for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
         if (sync_in(state, lane)->waited_ns >= LEAST_NS)
-            report(state, pass, lane, sb_replay_saving(&state->replay, ALL_SITES_LANE).ns);
+            report(state, pass, lane);
     sb_replay_free(&state->replay);
     sb_index_clear(&state->index);
     free(state->syncs.items);

@@ -148,9 +148,12 @@ static void read_ends(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
                       uint64_t ends_ns[SB_READINGS])
 {
     uint64_t pending_ns = op->ambiguous ? 0 : sb_min(op->earliest_ns, op->latest_ns);
+    /* A copy that ended in its call lasts to the return: its span leaves out the host's staging. */
+    if (op->finished_in_call)
+        pending_ns = op->latest_ns;
     for (size_t reading = 0; reading < SB_READINGS; reading++)
         ends_ns[reading] = pending_ns;
-    if (!sb_op_is_bounded(op))
+    if (!sb_op_is_bounded(op) || op->finished_in_call)
         return;
     /* Settling an end before the calls that wait for it have been judged would change the blame. */
     bool is_judged = pass->studied == pass->window.count ||
@@ -158,7 +161,7 @@ static void read_ends(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
     if (is_judged)
         sb_resolve(&pass->timeline, &pass->usual, op);
     uint64_t end_ns = op->resolved ? op->end_ns : sb_middle(pending_ns, op->latest_ns);
-    bool is_exact = op->resolved && (op->spans.count || op->finished_in_call);
+    bool is_exact = op->resolved && op->spans.count;
     bool ended_a_wait = op->suggests_end && end_ns == op->suggested_ns;
     ends_ns[SB_ENDS_LIKELY] = end_ns;
     ends_ns[SB_ENDS_EARLY] = is_exact || ended_a_wait ? end_ns : pending_ns;
