@@ -7,13 +7,16 @@
 #include "streams.h"
 #include "watcher.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MAX_COUNTED_DEVICES 128
 
 static pthread_mutex_t lock = SB_LOCK_INITIALIZER;
 static struct sb_context *live;
+static _Atomic pid_t owner; /* of the contexts, once there is one */
 
 /* The retains that we saw. There may be more, so above one a release is surely not the last. */
 static atomic_int retains[MAX_COUNTED_DEVICES];
@@ -80,6 +83,7 @@ static struct sb_context *find_or_add(CUcontext handle, struct sb_context *paren
         context = find_locked(handle);
         if (!context &&
             (fresh->id = sb_log_define(SB_RECORD_CONTEXT, &record, sizeof record, NULL, 0))) {
+            owner = getpid();
             fresh->next_live = live;
             context = live = fresh;
         }
@@ -223,4 +227,19 @@ bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succe
     if (ending->destroyed)
         has_ended = resume_or_end(ending->destroyed, succeeded);
     return has_ended;
+}
+
+/* A forked child has no watcher, and its copies of our locks may be held. */
+bool sb_unseen_ending_begin(struct sb_call *call)
+{
+    *call = (struct sb_call){.saved_errno = errno};
+    return owner == getpid();
+}
+
+CUresult sb_unseen_ending_end(struct sb_call *call, CUresult result)
+{
+    int saved_errno = errno;
+    sb_context_finish_ending(&call->ending, result == CUDA_SUCCESS);
+    errno = saved_errno;
+    return result;
 }

@@ -54,6 +54,12 @@ void sb_primary_release(struct sb_call *call, CUdevice device);
 /* After it: returns true if the context has ended; otherwise the watcher may go on. */
 bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded);
 
+/* A call that is not recorded, being nested or late, must still keep the watcher off the context
+ * that it ends. The first returns false if there is nothing to guard; the second returns `result`.
+ */
+bool sb_unseen_ending_begin(struct sb_call *call);
+CUresult sb_unseen_ending_end(struct sb_call *call, CUresult result);
+
 static inline bool sb_context_has_ended(const struct sb_context *context)
 {
     return context->ended || (context->parent && context->parent->ended);

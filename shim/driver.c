@@ -1,8 +1,10 @@
 #include "driver.h"
 
 #include "hooks.h"
+#include "modules.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 
 struct sb_driver sb_driver;
 
@@ -32,6 +34,20 @@ void *sb_find_symbol(void *handle, const char *name)
     return symbol;
 }
 
+void *sb_find_hidden_by_us(const char *name, const void *caller)
+{
+    int saved_errno = errno;
+    void *found = sb_find_symbol(RTLD_NEXT, name);
+    Dl_info module;
+    if (!found && dladdr(caller, &module) && module.dli_fname) {
+        void *scope = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+        found = scope ? sb_find_symbol(scope, name) : NULL;
+        dlerror();
+    }
+    errno = saved_errno;
+    return sb_is_own_address(found) ? NULL : found;
+}
+
 static void find_targets(void *handle, struct sb_hook *hook)
 {
     for (int variant = 0; variant < SB_VARIANT_COUNT && hook->symbols[variant]; variant++) {
@@ -47,9 +63,11 @@ void *sb_driver_attach(void)
     void *handle = driver_handle;
     if (handle)
         return handle;
+    int saved_errno = errno;
     handle = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
     if (!handle) {
         dlerror();
+        errno = saved_errno;
         return NULL;
     }
 #define SB_FIND_CALL(field, symbol, ...)                                                           \
@@ -58,5 +76,6 @@ void *sb_driver_attach(void)
     for (size_t i = 0; i < sb_hook_count; i++)
         find_targets(handle, sb_hooks[i]);
     driver_handle = handle;
+    errno = saved_errno;
     return handle;
 }

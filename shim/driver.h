@@ -13,13 +13,11 @@
     CALL(context_pop, "cuCtxPopCurrent_v2", CUcontext *)                                           \
     CALL(context_device, "cuCtxGetDevice", CUdevice *)                                             \
     CALL(context_flags, "cuCtxGetFlags", unsigned *)                                               \
-    CALL(context_id, "cuCtxGetId", CUcontext, unsigned long long *)                                \
     CALL(context_from_green, "cuCtxFromGreenCtx", CUcontext *, void *)                             \
     CALL(primary_state, "cuDevicePrimaryCtxGetState", CUdevice, unsigned *, int *)                 \
     CALL(device_name, "cuDeviceGetName", char *, int, CUdevice)                                    \
     CALL(device_uuid, "cuDeviceGetUuid_v2", CUuuid *, CUdevice)                                    \
     CALL(device_attribute, "cuDeviceGetAttribute", int *, CUdevice_attribute, CUdevice)            \
-    CALL(device_count, "cuDeviceGetCount", int *)                                                  \
     CALL(stream_capturing, "cuStreamIsCapturing", CUstream, CUstreamCaptureStatus *)               \
     CALL(stream_id, "cuStreamGetId", CUstream, unsigned long long *)                               \
     CALL(stream_flags, "cuStreamGetFlags", CUstream, unsigned *)                                   \
@@ -65,3 +63,7 @@ void *sb_next_dlsym(void *handle, const char *name);
 
 /* As sb_next_dlsym, but a miss leaves no error for the program's dlerror. */
 void *sb_find_symbol(void *handle, const char *name);
+
+/* The function that `caller` would have been bound to without our export of this name, or NULL. It
+ * may be in a local scope. */
+void *sb_find_hidden_by_us(const char *name, const void *caller);

@@ -3,14 +3,37 @@
 #include "installation.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+static struct stat first_stderr;
+static bool knows_first_stderr;
+
+__attribute__((constructor)) static void remember_stderr(void)
+{
+    int saved_errno = errno;
+    fstat(STDERR_FILENO, &first_stderr);
+    knows_first_stderr = true;
+    errno = saved_errno;
+}
+
+/* A program that closes stderr may get its number back for a file of data, or a socket. */
+static bool stderr_is_for_messages(void)
+{
+    struct stat now;
+    return !knows_first_stderr || isatty(STDERR_FILENO) ||
+           (fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+            now.st_ino == first_stderr.st_ino);
+}
 
 /* A closed pipe on stderr must not kill the program for our sake. */
 static void write_to_stderr(const char *text, size_t bytes)
@@ -35,7 +58,8 @@ void sb_say(const char *format, ...)
     va_end(arguments);
     bytes = strlen(line);
     line[bytes++] = '\n';
-    write_to_stderr(line, bytes);
+    if (stderr_is_for_messages())
+        write_to_stderr(line, bytes);
 }
 
 static char **environment_without_preload(void)
@@ -61,9 +85,16 @@ static bool run_command(char *command, const char *folder)
     sigemptyset(&child_signal);
     sigaddset(&child_signal, SIGCHLD);
     pthread_sigmask(SIG_BLOCK, &child_signal, NULL);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    bool is_ready =
+        environment &&
+        (stderr_is_for_messages() ||
+         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) == 0);
     pid_t child = 0;
     bool started =
-        environment && posix_spawn(&child, command, NULL, NULL, arguments, environment) == 0;
+        is_ready && posix_spawn(&child, command, &actions, NULL, arguments, environment) == 0;
+    posix_spawn_file_actions_destroy(&actions);
     while (started && waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
     free(environment);
@@ -75,6 +106,12 @@ void sb_report_at_exit(const char *folder, int32_t rank)
     const char *wanted = getenv("STALLBLAME_REPORT");
     if (rank > 0 || (wanted && strcmp(wanted, "0") == 0))
         return;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    /* libc flushes after us, which is never if an impatient user ends a long report. */
+    if (ftrylockfile(stdout) == 0) {
+        fflush_unlocked(stdout);
+        funlockfile(stdout);
+    }
     /* The build tree and flat folders first, then an installation. */
     char command[PATH_MAX];
     bool found = sb_path_beside_shim("stallblame", command) ||

@@ -10,6 +10,7 @@
 #include "kernels.h"
 #include "parameters.h"
 
+#include <errno.h>
 #include <string.h>
 
 void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
@@ -19,13 +20,18 @@ void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
     return hook->exported_targets[variant];
 }
 
-/* The exports get their names from the assembler, since cuda.h defines many of them as macros. */
+/* The exports get their names from the assembler, since cuda.h defines many of them as macros.
+ * With no driver to lead to, one may be hiding a stub of the program's that loads it on demand. */
 #define THUNKS(id, symbol, variant, ...)                                                           \
     SB_EXPORT CUresult exported_##id##variant(SB_PARAMETERS(__VA_ARGS__)) __asm__(symbol);         \
     CUresult exported_##id##variant(SB_PARAMETERS(__VA_ARGS__))                                    \
     {                                                                                              \
-        return wrap_##id(sb_exported_target(&hook_##id, variant), variant,                         \
-                         SB_ARGUMENTS(__VA_ARGS__));                                               \
+        void *target = sb_exported_target(&hook_##id, variant);                                    \
+        if (target)                                                                                \
+            return wrap_##id(target, variant, SB_ARGUMENTS(__VA_ARGS__));                          \
+        CUresult (*stub)(SB_PARAMETERS(__VA_ARGS__)) =                                             \
+            sb_find_hidden_by_us(symbol, __builtin_return_address(0));                             \
+        return stub ? stub(SB_ARGUMENTS(__VA_ARGS__)) : CUDA_ERROR_NOT_FOUND;                      \
     }                                                                                              \
     static CUresult looked_up_##id##variant(SB_PARAMETERS(__VA_ARGS__))                            \
     {                                                                                              \
@@ -57,9 +63,15 @@ void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
         struct sb_call *call = &storage;                                                           \
         if (!real)                                                                                 \
             return CUDA_ERROR_NOT_FOUND;                                                           \
-        if (!sb_call_begin(call, &hook_##id, variant))                                             \
+        bool is_seen = sb_call_begin(call, &hook_##id, variant);                                   \
+        if (!is_seen &&                                                                            \
+            !(SB_ACTION_##does == SB_ACTION_END_CONTEXT && sb_unseen_ending_begin(call)))          \
             return real(SB_ARGUMENTS(__VA_ARGS__));                                                \
         before;                                                                                    \
+        if (SB_ACTION_##does == SB_ACTION_END_CONTEXT && !is_seen) {                               \
+            errno = call->saved_errno;                                                             \
+            return sb_unseen_ending_end(call, real(SB_ARGUMENTS(__VA_ARGS__)));                    \
+        }                                                                                          \
         sb_call_enter(call);                                                                       \
         CUresult result = real(SB_ARGUMENTS(__VA_ARGS__));                                         \
         sb_call_returned(call, result);                                                            \

@@ -34,6 +34,7 @@ dlsym_function *sb_route_dlsym(void *handle, const char *name);
 /* Without a lock, because a forked child may look things up too. */
 static struct {
     char name[GAP_NAME_BYTES];
+    atomic_bool named;
     atomic_bool unreported;
 } gaps[MAX_GAPS];
 static atomic_uint gap_count;
@@ -47,10 +48,14 @@ void sb_lookup_note_gaps(void)
 
 static void note_gap(const char *name)
 {
+    for (unsigned i = 0; i < MAX_GAPS; i++)
+        if (gaps[i].named && strcmp(gaps[i].name, name) == 0)
+            return;
     unsigned index = gap_count < MAX_GAPS ? gap_count++ : MAX_GAPS;
     if (index >= MAX_GAPS)
         return;
     snprintf(gaps[index].name, GAP_NAME_BYTES, "%s", name);
+    gaps[index].named = true;
     gaps[index].unreported = true;
     sb_lookup_note_gaps();
 }
@@ -107,6 +112,12 @@ static void *look_up_jit_entry(void *handle, const char *symbol)
     return found;
 }
 
+static void *look_up_past_us(void *handle, const char *symbol)
+{
+    (void)handle;
+    return sb_next_dlsym(RTLD_NEXT, symbol);
+}
+
 static void *find_nothing(void *handle, const char *symbol)
 {
     (void)handle;
@@ -140,6 +151,8 @@ __attribute__((no_sanitize("address", "thread"))) dlsym_function *sb_route_dlsym
             return look_up_driver_call;
         if (symbol[0] == 'c' && symbol[1] == 'u')
             sb_cupti_notice_lookup(symbol);
+        if (handle == RTLD_DEFAULT && symbol[0] == 'c' && sb_cupti_export_leads_nowhere(symbol))
+            return look_up_past_us;
         if (handle != RTLD_DEFAULT && strcmp(symbol, JIT_ENTRY) == 0)
             return look_up_jit_entry;
     }
@@ -203,6 +216,8 @@ SB_EXPORT resolver_v2 exported_resolver_v2 __asm__("cuGetProcAddress_v2");
 CUresult exported_resolver(const char *name, void **function, int version, cuuint64_t flags)
 {
     void *target = sb_exported_target(&sb_resolver_hook, SB_VARIANT_LEGACY);
+    if (!target)
+        target = sb_find_hidden_by_us("cuGetProcAddress", __builtin_return_address(0));
     return resolve(&(struct request){target, false, name, version, flags}, function, NULL);
 }
 
@@ -210,6 +225,8 @@ CUresult exported_resolver_v2(const char *name, void **function, int version, cu
                               void *status)
 {
     void *target = sb_exported_target(&sb_resolver_v2_hook, SB_VARIANT_LEGACY);
+    if (!target)
+        target = sb_find_hidden_by_us("cuGetProcAddress_v2", __builtin_return_address(0));
     return resolve(&(struct request){target, true, name, version, flags}, function, status);
 }
 

@@ -34,5 +34,6 @@ shim_sources = writer_sources + python_sources + files(
   'streams.c',
   'threads.c',
   'trampolines.S',
+  'unwinder_reads.c',
   'watcher.c',
 )

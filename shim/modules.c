@@ -80,7 +80,8 @@ static uint32_t path_string(const struct search *search)
     if (search->name && search->name[0] == '/')
         return sb_log_string(search->name);
     uint32_t id = 0;
-    FILE *mappings = fopen("/proc/self/maps", "re");
+    /* "c" keeps a thread from being cancelled here, inside a call that is no cancellation point. */
+    FILE *mappings = fopen("/proc/self/maps", "rce");
     char *line = NULL;
     size_t capacity = 0;
     while (!id && mappings && getline(&line, &capacity, mappings) > 0) {

@@ -3,9 +3,7 @@
 #include "cupti/library.h"
 #include "cupti/source.h"
 #include "driver.h"
-#include "modules.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
@@ -23,23 +21,26 @@ void sb_cupti_notice_lookup(const char *symbol)
     errno = saved_errno;
 }
 
-static void *find_in(void *library, const char *symbol)
+bool sb_cupti_export_leads_nowhere(const char *symbol)
 {
-    void *found = library ? sb_find_symbol(library, symbol) : NULL;
-    return sb_is_own_address(found) ? NULL : found;
+    if (strcmp(symbol, SUBSCRIBE) && strcmp(symbol, SUBSCRIBE "_v2") &&
+        strcmp(symbol, REGISTER_BUFFERS))
+        return false;
+    int saved_errno = errno;
+    void *library = sb_cupti_already_loaded();
+    bool is_there = library && sb_find_symbol(library, symbol);
+    errno = saved_errno;
+    return !is_there;
 }
 
-/* The function that the caller would have got without us. Its CUPTI may be in a local scope. */
 static void *take_over(const char *symbol, const void *caller)
 {
     int saved_errno = errno;
     sb_cupti_give_way();
-    Dl_info module;
-    void *found = find_in(RTLD_NEXT, symbol);
-    if (!found && dladdr(caller, &module) && module.dli_fname)
-        found = find_in(dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD), symbol);
-    if (!found)
-        found = find_in(sb_cupti_already_loaded(), symbol);
+    void *found = sb_find_hidden_by_us(symbol, caller);
+    void *library = found ? NULL : sb_cupti_already_loaded();
+    if (library)
+        found = sb_find_symbol(library, symbol);
     errno = saved_errno;
     return found;
 }
