@@ -83,3 +83,6 @@ ACCEPT_IN_STREAM(cuMemBatchDecompressAsync, 12060,
                  (CUmemDecompressParams * each, size_t count, unsigned flags, size_t *failed,
                   CUstream stream));
 #endif
+
+/* One of the ABIs with 32-bit sizes, which the shim passes through. */
+REFUSE(cuMemcpyDtoH, , 2000, (void *to, CUdeviceptr_v1 from, unsigned bytes));

@@ -1,0 +1,22 @@
+/* Programs that do what might make the shim harm them. Each exits 0 if it came to no harm. */
+#pragma once
+
+#include "../scenarios/stage.h"
+
+#define TRIALS(TRIAL)                                                                              \
+    TRIAL(one_stall)                                                                               \
+    TRIAL(results) TRIAL(capture) TRIAL(host_releases_stream) TRIAL(host_releases_kernel)          \
+        TRIAL(every_own_call) TRIAL(reused_handles) TRIAL(green_context) TRIAL(blocking_sync)      \
+            TRIAL(too_many_pending) TRIAL(nested_reset) TRIAL(rival_profiler) TRIAL(steady)        \
+                TRIAL(signals) TRIAL(reused_descriptors) TRIAL(reused_stderr)                      \
+                    TRIAL(changed_folder) TRIAL(cancelled_thread) TRIAL(forks)                     \
+                        TRIAL(exit_during_calls) TRIAL(churn) TRIAL(stress)
+
+#define DECLARE_TRIAL(name) void trial_##name(void);
+TRIALS(DECLARE_TRIAL)
+
+/* The number after the trial's name, or 0. */
+extern long trial_size;
+
+CUresult launch(CUfunction kernel, CUstream stream, uint64_t ns);
+CUcontext new_context(unsigned flags);
