@@ -152,18 +152,19 @@ def cells_of(row: Row, folder: Path) -> list[str]:
 
 def print_table(rows: list[Row], folder: Path) -> bool:
     """Returns whether every row passed."""
-    print("| case | rule | slow form, ms | predicted, ms | measured, ms | error | result |")
-    print("|---|---|---|---|---|---|---|")
-    results = []
+    table = []
     for row in rows:
         try:
             cells = cells_of(row, folder)
         except (AssertionError, OSError, RunError) as error:
             print(f"savings.py: {row.case}: {error}", file=sys.stderr)
             cells = ["", "", "", "", "failed"]
-        print("|", " | ".join([row.label, f"`{row.rule}`", *cells]), "|")
-        results.append(cells[-1])
-    return set(results) == {"pass"}
+        table.append([row.label, f"`{row.rule}`", *cells])
+    print("| case | rule | slow form, ms | predicted, ms | measured, ms | error | result |")
+    print("|---|---|---|---|---|---|---|")
+    for cells in table:
+        print("|", " | ".join(cells), "|")
+    return all(cells[-1] == "pass" for cells in table)
 
 
 def parse_options() -> argparse.Namespace:
