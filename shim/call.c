@@ -132,7 +132,8 @@ static void record_entry(struct sb_call *call)
     entry->thread = call->thread->id;
     entry->api = api_id(hook);
     entry->range = sb_range_here();
-    entry->stack = sb_stack_here();
+    uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
+    entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api);
     if (sb_polling_absorbs(call))
         return;
 

@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <string.h>
 
+#define PREFETCH_AHEAD_BYTES 192
+
 /* About a second. */
 #define SLEEPS_AT_EXIT 15000
 
@@ -45,7 +47,9 @@ static uint8_t *begin_record(size_t bytes)
     int status = sb_load_relaxed(&sb_log_is_open) ? sb_writer_reserve(&writer, bytes, &room) : 0;
     if (status)
         stop_locked(-status);
-    if (!room)
+    if (room) /* the next records' place, which is in no cache yet */
+        __builtin_prefetch((uint8_t *)room + PREFETCH_AHEAD_BYTES, 1);
+    else
         sb_spin_unlock(&lock);
     return room;
 }

@@ -29,6 +29,7 @@ shim_sources = writer_sources + python_sources + files(
   'polling.c',
   'ranges.c',
   'session.c',
+  'stack_cache.c',
   'stacks.c',
   'stamps.c',
   'streams.c',

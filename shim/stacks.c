@@ -78,20 +78,37 @@ static uint32_t id_of(void *const *addresses, size_t native_count, const uint32_
     return id;
 }
 
-uint32_t sb_stack_here(void)
+/* The index of the first address that is, or is not, in the shim. */
+static size_t skip(void *const *addresses, size_t index, size_t count, bool own)
 {
-    void *addresses[SB_MAX_NATIVE_FRAMES];
+    while (index < count && sb_is_own_address(addresses[index]) == own)
+        index++;
+    return index;
+}
+
+/* Its frame is where the cache measures from, so it must have one of its own. */
+__attribute__((noinline)) uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint)
+{
     uint32_t python_ids[SB_MAX_PYTHON_FRAMES];
-    int count = unwind(addresses, SB_MAX_NATIVE_FRAMES);
-    int first = 0;
-    /* A sanitizer's backtrace puts a frame of its own inside ours. */
-    if (count > 1 && !sb_is_own_address(addresses[0]) && sb_is_own_address(addresses[1]))
-        first++;
-    while (first < count && sb_is_own_address(addresses[first]))
-        first++;
     size_t python_count = sb_python_frames(python_ids, SB_MAX_PYTHON_FRAMES);
-    return id_of(addresses + first, count > first ? (size_t)(count - first) : 0, python_ids,
-                 python_count);
+    struct sb_stack_query query = {.bottom = __builtin_frame_address(0)};
+    uint64_t context[] = {(uintptr_t)query.bottom, hint, sb_modules_generation()};
+    sb_digest_add(&query.key, context, sizeof context);
+    sb_digest_add(&query.key, python_ids, python_count * sizeof *python_ids);
+    uint32_t id = sb_stack_cache_find(cache, &query);
+    if (id)
+        return id;
+
+    void *addresses[SB_MAX_NATIVE_FRAMES];
+    int found = unwind(addresses, SB_MAX_NATIVE_FRAMES);
+    size_t count = found > 0 ? (size_t)found : 0;
+    /* A sanitizer's backtrace puts a frame of its own inside ours. */
+    size_t here = skip(addresses, 0, count < 2 ? 0 : 1, false);
+    size_t first = skip(addresses, here, count, true);
+    id = id_of(addresses + first, count - first, python_ids, python_count);
+    if (here < first)
+        sb_stack_cache_learn(*cache, &query, addresses + here + 1, count - here - 1, id);
+    return id;
 }
 
 uint32_t sb_stack_of_function(void *function)

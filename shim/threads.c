@@ -1,6 +1,7 @@
 #include "threads.h"
 
 #include "log.h"
+#include "stack_cache.h"
 #include "streams.h"
 
 #include <signal.h>
@@ -32,6 +33,8 @@ static void on_thread_exit(void *value)
     sb_polling_end(thread);
     sb_stream_release(thread->latest_stream);
     thread->latest_stream = NULL;
+    sb_stack_cache_free(thread->stacks);
+    thread->stacks = NULL;
     sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
     atomic_store(&thread->slot->taken, false);
     /* Later destructors may still call CUDA. */

@@ -18,6 +18,7 @@ struct sb_thread {
     bool in_hook;                    /* also set for good on the shim's own threads */
     uint64_t call_number;            /* of the real call that is under way, for CUPTI's records */
     struct sb_stream *latest_stream; /* see sb_stream_use */
+    struct sb_stack_cache *stacks;
     struct sb_thread_slot *slot;
     struct sb_polling_loop loop;
 };

@@ -11,6 +11,10 @@
 
 /* Segments double from here, so that a short program reserves little. */
 #define FIRST_SEGMENT_BYTES (128U << 10)
+#define POPULATE_BYTES (128U << 10)
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 #define PATH_BYTES (PATH_MAX + 32)
 
 static size_t whole_words(size_t bytes)
@@ -107,6 +111,7 @@ static int start_segment(struct sb_writer *writer, uint32_t sequence, size_t rec
     writer->sequence = sequence;
     writer->segment = segment;
     writer->segment_bytes = bytes;
+    writer->populated_bytes = 0;
     writer->mapped = mapped;
     writer->descriptor = mapped ? -1 : descriptor;
     writer->inode = status.st_ino;
@@ -132,6 +137,18 @@ int sb_writer_open(struct sb_writer *writer, const char *prefix)
     return start_segment(writer, 0, 0);
 }
 
+/* Pages cost several times less in a batch than by a fault each. Kernels before 5.14 refuse. */
+static void populate(struct sb_writer *writer)
+{
+    if (writer->used_bytes < writer->populated_bytes)
+        return;
+    size_t from = writer->used_bytes / POPULATE_BYTES * POPULATE_BYTES;
+    size_t left_bytes = writer->segment_bytes - from;
+    size_t bytes = left_bytes < POPULATE_BYTES ? left_bytes : POPULATE_BYTES;
+    madvise(writer->segment + from, bytes, MADV_POPULATE_WRITE);
+    writer->populated_bytes = from + bytes;
+}
+
 int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
 {
     bytes = whole_words(bytes);
@@ -149,6 +166,7 @@ int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
             return error;
         }
     }
+    populate(writer);
     *record = writer->segment + writer->used_bytes;
     return 0;
 }

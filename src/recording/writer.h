@@ -14,6 +14,7 @@ struct sb_writer {
     uint8_t *segment;
     size_t segment_bytes;
     size_t used_bytes;
+    size_t populated_bytes;
     /* Where the file system cannot map files, `segment` is plain memory and each record is also
      * written through `descriptor`. */
     bool mapped;

@@ -12,3 +12,15 @@ if cc.has_header('cupti.h', dependencies: cuda_headers)
     dependencies: [cmocka, cuda_headers],
   )
 endif
+
+foreach name, sources : {
+  'pace': files('../../shim/pace.c'),
+  'stack_cache': files('../../shim/digest.c', '../../shim/stack_cache.c'),
+}
+  executable(
+    'test_' + name,
+    files('test_' + name + '.c') + sources,
+    include_directories: [source_root, shim_root],
+    dependencies: [cmocka, threads],
+  )
+endforeach

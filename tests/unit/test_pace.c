@@ -1,0 +1,112 @@
+/* Plays the watcher's pace against a made-up clock, and counts what it would cost. */
+#include "pace.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+#define US 1000ULL
+#define MS 1000000ULL
+#define START_NS (1000 * MS)
+
+struct cost {
+    uint64_t spun_ns;
+    uint64_t longest_rest_ns;
+    unsigned rests;
+};
+
+/* One stall, in which an operation ends every `every_ns`. A pass takes a microsecond. */
+static struct cost stall(struct sb_pace *pace, uint64_t for_ns, uint64_t every_ns, bool may_spin)
+{
+    struct cost cost = {0};
+    uint64_t next_end_ns = START_NS + every_ns;
+    for (uint64_t now_ns = START_NS; now_ns < START_NS + for_ns;) {
+        struct sb_pace_input input = {
+            .now_ns = now_ns,
+            .last_active_ns = START_NS,
+            .stalled_since_ns = START_NS,
+            .in_call = true,
+            .completed = now_ns >= next_end_ns,
+            .pending = true,
+            .may_spin = may_spin,
+        };
+        next_end_ns += input.completed ? every_ns : 0;
+        uint64_t rest_ns = sb_pace_next(pace, &input).ns;
+        cost.spun_ns += rest_ns ? 0 : US;
+        cost.rests += rest_ns != 0;
+        cost.longest_rest_ns = rest_ns > cost.longest_rest_ns ? rest_ns : cost.longest_rest_ns;
+        now_ns += rest_ns + US;
+    }
+    return cost;
+}
+
+static void short_operations_are_polled_without_rest(void **state)
+{
+    (void)state;
+    assert_int_equal(stall(&(struct sb_pace){0}, 10 * MS, 50 * US, true).rests, 0);
+}
+
+static void a_long_operation_is_polled_at_a_hundredth_of_its_age(void **state)
+{
+    (void)state;
+    assert_in_range(stall(&(struct sb_pace){0}, 10 * MS, 20 * MS, true).longest_rest_ns, 90 * US,
+                    100 * US);
+    struct cost cost = stall(&(struct sb_pace){0}, 5000 * MS, 9000 * MS, true);
+    assert_in_range(cost.spun_ns, 1, MS);
+    assert_in_range(cost.rests, 12000, 14000);
+}
+
+static void a_queue_of_long_operations_is_not_spun_on(void **state)
+{
+    (void)state;
+    assert_in_range(stall(&(struct sb_pace){0}, 1000 * MS, 5 * MS, true).spun_ns, 1, 2 * MS);
+}
+
+static void a_program_that_wants_no_spinning_gets_none(void **state)
+{
+    (void)state;
+    assert_int_equal(stall(&(struct sb_pace){0}, 10 * MS, 50 * US, false).spun_ns, 0);
+}
+
+static void close_polling_outlasts_a_busy_stall_only_briefly(void **state)
+{
+    (void)state;
+    struct sb_pace pace = {0};
+    stall(&pace, 10 * MS, 50 * US, true);
+    struct sb_pace_input input = {.now_ns = START_NS + 10 * MS, .pending = true, .may_spin = true};
+    for (; input.last_active_ns = input.now_ns, !sb_pace_next(&pace, &input).ns; input.now_ns += US)
+        continue;
+    assert_in_range(input.now_ns - START_NS - 10 * MS, MS, 5 * MS);
+}
+
+static void an_idle_program_parks_the_watcher(void **state)
+{
+    (void)state;
+    struct sb_pace_input input = {.now_ns = START_NS + 5 * MS, .last_active_ns = START_NS};
+    struct sb_rest rest = sb_pace_next(&(struct sb_pace){0}, &input);
+    assert_int_equal(rest.ns, SB_REST_UNTIL_WOKEN);
+    assert_int_equal(rest.waking, SB_WAKE_FOR_ANY);
+}
+
+static void launches_do_not_wake_a_busy_watcher(void **state)
+{
+    (void)state;
+    struct sb_pace_input input = {.now_ns = START_NS, .last_active_ns = START_NS, .pending = true};
+    assert_int_equal(sb_pace_next(&(struct sb_pace){0}, &input).waking, SB_WAKE_FOR_WAITS);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(short_operations_are_polled_without_rest),
+        cmocka_unit_test(a_long_operation_is_polled_at_a_hundredth_of_its_age),
+        cmocka_unit_test(a_queue_of_long_operations_is_not_spun_on),
+        cmocka_unit_test(a_program_that_wants_no_spinning_gets_none),
+        cmocka_unit_test(close_polling_outlasts_a_busy_stall_only_briefly),
+        cmocka_unit_test(an_idle_program_parks_the_watcher),
+        cmocka_unit_test(launches_do_not_wake_a_busy_watcher),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
