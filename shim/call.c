@@ -172,10 +172,20 @@ void sb_call_returned(struct sb_call *call, CUresult result)
         call->exit.flags |= SB_RETURN_COMPILED;
 }
 
+static void note_unknown_stream(const struct sb_call *call)
+{
+    static atomic_bool noted;
+    if (call->on_stream && !(call->entry.flags & SB_CALL_CAPTURED) &&
+        sb_action_enqueues(call->hook->action) && !atomic_exchange(&noted, true))
+        sb_log_note(SB_NOTE_MARKS_SKIPPED, 0, "the driver would not identify their stream");
+}
+
 static void record_return(struct sb_call *call)
 {
     struct sb_return_record *exit = &call->exit;
     bool succeeded = exit->result == CUDA_SUCCESS;
+    if (succeeded && !call->stream)
+        note_unknown_stream(call);
     if (succeeded && call->finishes_at_once && call->stream)
         exit->flags |= SB_RETURN_FINISHED;
     if (succeeded && call->is_brief && !call->finishes_at_once)

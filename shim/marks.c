@@ -72,7 +72,9 @@ static void free_chain(struct sb_mark *mark)
 {
     while (mark) {
         struct sb_mark *next = sb_load_relaxed(&mark->next);
-        free(mark);
+        /* Not every call that ends a context is known to wait for its host functions. */
+        if (!mark->stamps_owed)
+            free(mark);
         mark = next;
     }
 }

@@ -8,6 +8,7 @@ struct sb_mark {
     CUevent event;
     struct sb_mark *_Atomic next;
     _Atomic uint64_t stamp_ns; /* see stamps.h */
+    atomic_uint stamps_owed;   /* host functions that have yet to write it */
     bool awaits_stamp;
 };
 

@@ -6,6 +6,7 @@
 #include "log.h"
 #include "modules.h"
 #include "python/frames.h"
+#include "unwinder_reads.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -29,6 +30,8 @@ static backtrace_function *load_libunwind(void)
         library = dlopen(LIBUNWIND, RTLD_LAZY | RTLD_LOCAL);
     if (!library)
         dlerror();
+    else
+        sb_unwinder_replace_reads(library);
     return library ? (backtrace_function *)sb_find_symbol(library, "unw_backtrace") : NULL;
 }
 

@@ -9,6 +9,7 @@
 static void CUDA_CB stamp(void *mark)
 {
     ((struct sb_mark *)mark)->stamp_ns = sb_now_ns();
+    ((struct sb_mark *)mark)->stamps_owed--;
 }
 
 /* In a stream of our own, so the program's streams get no more work and are not held up. */
@@ -20,8 +21,10 @@ static void enqueue_stamps(struct sb_mark *mark)
     for (unsigned count = 0; mark; mark = mark->next) {
         bool is_wanted = !mark->awaits_stamp && (++count < MAX_STAMPS || !mark->next);
         mark->awaits_stamp = true;
-        if (is_wanted && SB_DRIVER(stream_wait, ours, mark->event, 0) == CUDA_SUCCESS)
+        if (is_wanted && SB_DRIVER(stream_wait, ours, mark->event, 0) == CUDA_SUCCESS) {
+            mark->stamps_owed++;
             SB_DRIVER(host_function, ours, stamp, mark);
+        }
     }
     SB_DRIVER(stream_destroy, ours);
 }

@@ -75,8 +75,6 @@ def test_a_call_of_the_shims_own_fails(call, successes, tmp_path):
 
     result = harness.report(tmp_path)
     assert result["processes"][0]["complete"]
-    if call.startswith(("cuCtx", "cuStream")) and call in LOSSES and not notes(result):
-        pytest.xfail("an unidentified stream is not noted")
     if call in LOSSES and not successes:
         assert LOSSES[call] in notes(result)
     elif not set(LOSSES.values()) & set(notes(result)):

@@ -91,8 +91,6 @@ def test_the_folder_is_removed(launcher, tmp_path):
 @pytest.mark.parametrize("disk", ["sound", "no-mmap"])
 @pytest.mark.parametrize("name", ["reused_descriptors", "cancelled_thread", "signals"])
 def test_descriptors_cancellation_and_signals_are_the_programs_own(name, disk, tmp_path):
-    if name != "signals":
-        pytest.xfail("libunwind's pipe, and cancellation in the writer")
     result = trial(tmp_path, name, before=BAD_DISK, BAD_DISK=disk)
     assert result["processes"][0]["complete"]
     assert calls(result, "cuMemGetInfo") >= 10_000

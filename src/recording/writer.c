@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -20,6 +21,14 @@
 static size_t whole_words(size_t bytes)
 {
     return (bytes + SB_WORD_BYTES - 1) / SB_WORD_BYTES * SB_WORD_BYTES;
+}
+
+/* A thread that was cancelled in open, pwrite or close would take the caller's lock with it. */
+static int forbid_cancelling(void)
+{
+    int state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
 }
 
 static void segment_path(const struct sb_writer *writer, uint32_t sequence, char path[PATH_BYTES])
@@ -158,8 +167,10 @@ int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
         size_t used_bytes = writer->used_bytes;
         int error =
             sb_writer_commit(writer, SB_RECORD_NEXT_SEGMENT, sizeof(struct sb_next_segment_record));
+        int cancel_state = forbid_cancelling();
         if (!error)
             error = start_segment(writer, sequence + 1, bytes);
+        pthread_setcancelstate(cancel_state, NULL);
         if (error) {
             if (writer->sequence == sequence)
                 writer->used_bytes = used_bytes;
@@ -179,7 +190,12 @@ int sb_writer_commit(struct sb_writer *writer, enum sb_record_type type, size_t 
     memcpy(&word, &header, sizeof word);
     /* Release: a reader that sees the header sees the body. */
     __atomic_store_n((uint32_t *)(writer->segment + writer->used_bytes), word, __ATOMIC_RELEASE);
-    int error = writer->mapped ? 0 : write_through(writer, writer->used_bytes, bytes);
+    int error = 0;
+    if (!writer->mapped) {
+        int cancel_state = forbid_cancelling();
+        error = write_through(writer, writer->used_bytes, bytes);
+        pthread_setcancelstate(cancel_state, NULL);
+    }
     if (!error)
         writer->used_bytes += bytes;
     return error;
@@ -193,15 +209,16 @@ void sb_writer_close(struct sb_writer *writer, int error, uint64_t end_ns)
     end->error = (uint32_t)error;
     end->end_ns = end_ns;
     sb_writer_commit(writer, SB_RECORD_END, sizeof *end);
+    int cancel_state = forbid_cancelling();
     release_segment(writer);
 
     char path[PATH_BYTES];
     segment_path(writer, writer->sequence, path);
     int descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return;
     /* Only gives back the reserved space; the recording reads the same if it fails. */
     if (is_our_file(writer, descriptor) && ftruncate(descriptor, (off_t)writer->used_bytes) != 0)
         errno = 0;
-    close(descriptor);
+    if (descriptor >= 0)
+        close(descriptor);
+    pthread_setcancelstate(cancel_state, NULL);
 }
