@@ -8,6 +8,7 @@
 #include "lookup.h"
 #include "nvtx.h"
 #include "python/frames.h"
+#include "recording/budget.h"
 #include "stacks.h"
 #include "threads.h"
 
@@ -173,6 +174,9 @@ bool sb_session_start(void)
     if (is_first) {
         if (!unwinds_fast)
             sb_log_note(SB_NOTE_SLOW_UNWINDER, 0, NULL);
+        uint64_t max_bytes = 0;
+        if (!sb_max_size_setting(&max_bytes))
+            sb_log_note(SB_NOTE_BAD_SETTING, 0, SB_MAX_SIZE_VARIABLE " is not " SB_SIZE_ADVICE);
         sb_lookup_note_gaps();
         sb_nvtx_note_rival();
         sb_python_attach(find_global);

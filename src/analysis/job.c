@@ -27,10 +27,10 @@ static void add_collective(struct sb_job *job, size_t process, const struct sb_s
         &job->collective_index, SB_KEY(SB_WORD(key->name), SB_WORD(key->site)), job->collectives);
     tally->name = key->name;
     tally->site = key->site;
-    if (!tally->shares.count || tally->shares.items[tally->shares.count - 1].process != process)
-        SB_APPEND(tally->shares)->process = process;
-    tally->shares.items[tally->shares.count - 1].count++;
-    tally->shares.items[tally->shares.count - 1].ns += ns;
+    struct sb_collective_share *share =
+        SB_ITEM_FOR(&job->collective_index,
+                    SB_KEY(SB_WORD(key->name), SB_WORD(key->site), process + 1), tally->shares);
+    *share = (struct sb_collective_share){process, share->count + 1, share->ns + ns};
 }
 
 void sb_job_add_op(struct sb_job *job, size_t process, const struct sb_op *op)

@@ -91,7 +91,7 @@ void sb_note_process(struct sb_names *names, const struct sb_end_record *end, bo
         sb_add_note(result, SB_LEVEL_WARNING, "incomplete",
                     "A process is still running, or ended without its exit handlers. This report "
                     "covers what it had done.");
-    else if (end->error)
+    else if (end->error && end->error != SB_END_AT_MAX_SIZE)
         sb_add_note(result, SB_LEVEL_WARNING, "stopped-early",
                     "The recording stopped early (%s), and the program ran on. This report covers "
                     "what came before.",

@@ -80,8 +80,8 @@ struct sb_pass {
     struct sb_usual usual;
     struct sb_devices devices;
     struct sb_totals *totals;
-    struct sb_process *process;
-    void **rule_states; /* findings/rules.c's */
+    struct sb_process *process; /* may move while the pass is paused */
+    void **rule_states;         /* findings/rules.c's */
     struct sb_ending_state ending;
 
     SB_LIST(struct sb_thread_state) threads;
@@ -96,6 +96,8 @@ struct sb_pass {
     uint64_t now_ns; /* the latest time on record so far */
     uint64_t startup_ns;
     bool takes_spans;
+    bool cupti_traces; /* even if its spans are ignored */
+    struct sb_end_record end;
 };
 
 /* Whether the report's filters let a call through. */

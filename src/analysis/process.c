@@ -5,6 +5,7 @@
 #include "analysis/findings/rules.h"
 #include "analysis/grouping.h"
 #include "analysis/notes.h"
+#include "analysis/overhead.h"
 #include "analysis/waiting.h"
 
 #include <stdlib.h>
@@ -193,26 +194,10 @@ static void finish(struct sb_pass *pass, struct sb_job *job)
     sb_rules_end_process(pass);
 }
 
-uint64_t sb_record_time(const union sb_record *record)
-{
-    switch (record->header.type) {
-    case SB_RECORD_CALL:
-        return record->call.entry_ns;
-    case SB_RECORD_RETURN:
-        return record->returned.return_ns;
-    case SB_RECORD_PROGRESS:
-        return record->progress.done_ns;
-    case SB_RECORD_HEARTBEAT:
-        return record->heartbeat.now_ns;
-    case SB_RECORD_END:
-        return record->end.end_ns;
-    default:
-        return 0;
-    }
-}
-
 static void take_note(struct sb_pass *pass, const struct sb_note_record *note)
 {
+    if (note->kind == SB_NOTE_CUPTI_ACTIVE || note->kind == SB_NOTE_CUPTI_TAKEN)
+        pass->cupti_traces = note->kind == SB_NOTE_CUPTI_ACTIVE;
     bool is_about_cupti = note->kind >= SB_NOTE_CUPTI_ACTIVE && note->kind <= SB_NOTE_SPANS_DROPPED;
     if (is_about_cupti && pass->names.options->marks_only)
         return;
@@ -224,6 +209,9 @@ static void take_note(struct sb_pass *pass, const struct sb_note_record *note)
 static void take(struct sb_pass *pass, const union sb_record *record)
 {
     pass->now_ns = sb_max(pass->now_ns, sb_record_time(record));
+    if (pass->now_ns >= pass->from_ns && pass->now_ns < pass->to_ns)
+        pass->process->overhead_ns +=
+            sb_record_overhead_ns(pass->definitions, record, pass->cupti_traces);
     sb_watch_for_ending(pass, record);
     switch (record->header.type) {
     case SB_RECORD_CALL:
@@ -245,63 +233,97 @@ static void take(struct sb_pass *pass, const union sb_record *record)
     case SB_RECORD_STREAM_END:
         sb_timeline_end_stream(&pass->timeline, record->stream_end.stream);
         break;
+    case SB_RECORD_END:
+        pass->end = record->end;
+        break;
     default:
         break;
     }
     sb_rules_take_record(pass, record);
 }
 
-static void begin(struct sb_pass *pass, const struct sb_analysis_options *options, uint64_t end_ns)
+struct sb_process sb_identify_process(const struct sb_definitions *definitions,
+                                      struct sb_result *result)
 {
-    const struct sb_process_record *record = &pass->definitions->process;
-    struct sb_result *result = pass->totals->result;
-    pass->names =
-        (struct sb_names){.definitions = pass->definitions, .options = options, .result = result};
-    pass->timeline.definitions = pass->definitions;
-    pass->totals->process = result->processes.count;
-    pass->process = SB_APPEND(result->processes);
-    *pass->process = (struct sb_process){
+    const struct sb_process_record *record = &definitions->process;
+    return (struct sb_process){
         .pid = record->pid,
-        .host = sb_name_string(&pass->names, record->host_string),
+        .host = sb_intern(&result->strings, sb_string(definitions, record->host_string)),
         .rank = record->rank < 0 ? -1 : record->rank,
-        .command = sb_name_string(&pass->names, record->command_string),
+        .command = sb_intern(&result->strings, sb_string(definitions, record->command_string)),
+        .start_ns = record->start_ns,
     };
-    pass->now_ns = record->start_ns;
-    pass->from_ns =
-        options->from_ns ? record->start_ns + sb_min(options->from_ns, SB_MAX_TIME_NS) : 0;
-    if (options->last_ns)
-        pass->from_ns = sb_max(pass->from_ns, sb_less(end_ns, options->last_ns));
-    pass->to_ns =
-        options->to_ns ? record->start_ns + sb_min(options->to_ns, SB_MAX_TIME_NS) : SB_NEVER;
-    sb_rules_begin_process(pass);
 }
 
-int sb_analyse_process(struct sb_reader *reader, const struct sb_analysis_options *options,
-                       uint64_t end_ns, struct sb_totals *totals, struct sb_job *job,
-                       struct sb_error *error)
+static void choose_times(struct sb_pass *pass, const struct sb_head_header *head, uint64_t end_ns)
 {
-    struct sb_pass pass = {.definitions = sb_reader_definitions(reader), .totals = totals};
-    begin(&pass, options, end_ns);
+    const struct sb_analysis_options *options = pass->names.options;
+    uint64_t start_ns = pass->process->start_ns;
+    pass->from_ns = options->from_ns ? start_ns + sb_min(options->from_ns, SB_MAX_TIME_NS) : 0;
+    if (options->last_ns)
+        pass->from_ns = sb_max(pass->from_ns, sb_less(end_ns, options->last_ns));
+    pass->to_ns = options->to_ns ? start_ns + sb_min(options->to_ns, SB_MAX_TIME_NS) : SB_NEVER;
+    if (head && pass->from_ns < head->kept_from_ns) {
+        pass->from_ns = head->kept_from_ns;
+        pass->process->dropped_ns = sb_max(sb_less(head->kept_from_ns, start_ns), 1);
+    }
+}
+
+struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
+                              const struct sb_analysis_options *options, uint64_t end_ns,
+                              struct sb_tallies *tallies)
+{
+    struct sb_result *result = tallies->result;
+    struct sb_pass *pass = sb_allocate(sizeof *pass);
+    pass->definitions = pass->timeline.definitions = sb_reader_definitions(reader);
+    pass->names =
+        (struct sb_names){.definitions = pass->definitions, .options = options, .result = result};
+    pass->totals = sb_allocate(sizeof *pass->totals);
+    *pass->totals = (struct sb_totals){
+        .result = result, .tallies = tallies, .process = result->processes.count};
+    pass->process = SB_APPEND(result->processes);
+    *pass->process = sb_identify_process(pass->definitions, result);
+    pass->now_ns = pass->process->start_ns;
+    choose_times(pass, sb_reader_head(reader), end_ns);
+    sb_rules_begin_process(pass);
+    return pass;
+}
+
+static void resume(struct sb_pass *pass)
+{
+    pass->process = &pass->totals->result->processes.items[pass->totals->process];
+}
+
+int sb_pass_read(struct sb_pass *pass, struct sb_reader *reader, struct sb_job *job,
+                 struct sb_error *error)
+{
+    resume(pass);
     union sb_record record;
-    struct sb_end_record end = {0};
     int status = 0;
     while ((status = sb_reader_next(reader, &record, error)) > 0) {
-        take(&pass, &record);
-        advance_window(&pass, job);
-        if (record.header.type == SB_RECORD_END)
-            end = record.end;
+        take(pass, &record);
+        advance_window(pass, job);
     }
-    finish(&pass, job);
-    bool cut_off = sb_reader_was_cut_off(reader);
-    pass.process->complete = end.header.type && !end.error && !cut_off;
-    sb_note_process(&pass.names, end.header.type ? &end : NULL, cut_off);
-
-    sb_timeline_free(&pass.timeline);
-    sb_usual_free(&pass.usual);
-    sb_names_free(&pass.names);
-    free(pass.threads.items);
-    free(pass.window.items);
-    free(pass.long_calls.items);
-    free(pass.migrations.items);
     return status;
+}
+
+void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader, struct sb_job *job)
+{
+    resume(pass);
+    finish(pass, job);
+    const struct sb_end_record *end = pass->end.header.type ? &pass->end : NULL;
+    bool cut_off = sb_reader_was_cut_off(reader);
+    pass->process->complete = end && !end->error && !cut_off;
+    pass->process->reached_max_size = end && end->error == SB_END_AT_MAX_SIZE;
+    sb_note_process(&pass->names, end, cut_off);
+
+    sb_timeline_free(&pass->timeline);
+    sb_usual_free(&pass->usual);
+    sb_names_free(&pass->names);
+    free(pass->threads.items);
+    free(pass->window.items);
+    free(pass->long_calls.items);
+    free(pass->migrations.items);
+    free(pass->totals);
+    free(pass);
 }

@@ -1,15 +1,25 @@
-/* The one streaming pass over a process's records. */
+/* The one streaming pass over a process's records. It can pause, and passes can take turns. */
 #pragma once
 
 #include "analysis/job.h"
 #include "analysis/totals.h"
 #include "recording/reader.h"
 
-/* Adds the process to the result and its calls to the totals. `end_ns` is when its recording ends,
- * and is needed only for the option last_ns. Returns 0 or a negative errno. */
-int sb_analyse_process(struct sb_reader *reader, const struct sb_analysis_options *options,
-                       uint64_t end_ns, struct sb_totals *totals, struct sb_job *job,
-                       struct sb_error *error);
+struct sb_pass;
 
-/* The time of a record; 0 if it has none. */
-uint64_t sb_record_time(const union sb_record *record);
+/* Adds the process to the result. `end_ns` is when its recording ends, and is needed only for the
+ * option last_ns. The reader must outlive the pass. */
+struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
+                              const struct sb_analysis_options *options, uint64_t end_ns,
+                              struct sb_tallies *tallies);
+
+/* Takes records until the reader pauses or ends. Returns 0 or a negative errno. */
+int sb_pass_read(struct sb_pass *pass, struct sb_reader *reader, struct sb_job *job,
+                 struct sb_error *error);
+
+/* Adds the calls that remain to the totals, and frees the pass. */
+void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader, struct sb_job *job);
+
+/* A process's name and start, as the result lists them. */
+struct sb_process sb_identify_process(const struct sb_definitions *definitions,
+                                      struct sb_result *result);

@@ -122,11 +122,11 @@ static bool is_gpu_starved(const struct sb_result *result)
            waited_ns < span_ns / 10;
 }
 
-void sb_rank_result(struct sb_totals *totals)
+void sb_rank_result(struct sb_tallies *tallies)
 {
-    struct sb_result *result = totals->result;
+    struct sb_result *result = tallies->result;
     for (size_t i = 0; i < result->stalls.count; i++)
-        rank_stall(&result->stalls.items[i], &totals->tallies.items[i]);
+        rank_stall(&result->stalls.items[i], &tallies->stalls.items[i]);
     SB_SORT(result->stalls, by_stall);
     SB_EACH (process, result->processes)
         SB_SORT(process->threads, by_thread);

@@ -3,4 +3,4 @@
 
 #include "analysis/totals.h"
 
-void sb_rank_result(struct sb_totals *totals);
+void sb_rank_result(struct sb_tallies *tallies);

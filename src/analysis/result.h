@@ -227,11 +227,17 @@ struct sb_process {
     const char *host;
     int32_t rank; /* -1 is null */
     const char *command;
+    uint64_t start_ns; /* on its host's clock; not in JSON */
     uint64_t wall_ns;
-    uint64_t covered_ns;            /* wall_ns, less what --from, --to and --last leave out */
-    bool complete;                  /* it ran to its exit, and all of it is on record */
-    bool ended;                     /* its recording has an end */
-    uint64_t last_record_ns;        /* on its host's clock; not in JSON */
+    uint64_t overhead_ns;    /* what recording added to its calls in covered_ns: an estimate */
+    uint64_t covered_ns;     /* wall_ns, less what --from, --to and --last leave out */
+    bool complete;           /* it ran to its exit, and all of it is on record */
+    bool ended;              /* its recording has an end */
+    uint64_t last_record_ns; /* on its host's clock; not in JSON */
+    /* Not in JSON, where notes tell of them: the time at its start that was asked for but is no
+     * longer kept, and whether the size limit ended its recording. */
+    uint64_t dropped_ns;
+    bool reached_max_size;
     bool cupti;                     /* JSON: "source" is "cupti" or "marks" */
     uint64_t migrated_to_gpu_bytes; /* CUPTI, where the GPU reports managed memory */
     uint64_t migrated_to_host_bytes;
@@ -322,7 +328,8 @@ struct sb_note {
 };
 
 struct sb_result {
-    SB_LIST(struct sb_process) processes; /* by rank, then host and pid */
+    /* By rank, then host and pid. process_order.c renumbers each list that refers to them. */
+    SB_LIST(struct sb_process) processes;
     SB_LIST(struct sb_stall) stalls;
     SB_LIST(struct sb_waiting) waiting;
     SB_LIST(struct sb_running) running;

@@ -1,5 +1,6 @@
 #include "analysis/totals.h"
 
+#include "analysis/process_order.h"
 #include "analysis/times.h"
 
 #include <stdlib.h>
@@ -78,12 +79,12 @@ static struct sb_cause *add_part(struct sb_totals *totals, struct sb_names *name
                                  const struct sb_part *part)
 {
     struct sb_stall *stall = &totals->result->stalls.items[number];
-    struct sb_stall_tally *tally = &totals->tallies.items[number];
+    struct sb_stall_tally *tally = &totals->tallies->stalls.items[number];
     struct sb_cause_key key = part->key;
     if (stall->causes.count >= MAX_CAUSES_BY_RANGE)
         key.range = NULL;
     struct sb_cause *cause =
-        SB_ITEM_FOR(&totals->index,
+        SB_ITEM_FOR(&totals->tallies->index,
                     SB_KEY(KEY_CAUSE + key.kind, number, SB_WORD(key.name), SB_WORD(key.site),
                            SB_WORD(key.library), SB_WORD(key.range)),
                     stall->causes);
@@ -107,7 +108,7 @@ static struct sb_cause *add_part(struct sb_totals *totals, struct sb_names *name
 
     if (key.kind == SB_CAUSE_STARTUP) {
         struct sb_startup *startup = SB_ITEM_FOR(
-            &totals->index, SB_KEY(KEY_STARTUP, SB_WORD(key.name), SB_WORD(key.library)),
+            &totals->tallies->index, SB_KEY(KEY_STARTUP, SB_WORD(key.name), SB_WORD(key.library)),
             totals->result->startup);
         *startup = (struct sb_startup){key.name, key.library, startup->ns + part->ns};
     }
@@ -139,10 +140,14 @@ static void add_instance(struct sb_totals *totals, struct sb_names *names, size_
                          const struct sb_blamed *blamed)
 {
     struct sb_stall *stall = &totals->result->stalls.items[number];
-    struct sb_stall_tally *tally = &totals->tallies.items[number];
+    struct sb_stall_tally *tally = &totals->tallies->stalls.items[number];
     /* Calls arrive in order of return, so another thread's earlier one may come later. */
-    bool is_first = !stall->count || (stall->first.process == totals->process &&
-                                      blamed->entry_ns < tally->first_entry_ns);
+    const struct sb_process *processes = totals->result->processes.items;
+    bool is_first =
+        !stall->count || (stall->first.process == totals->process
+                              ? blamed->entry_ns < tally->first_entry_ns
+                              : sb_compare_processes(&processes[totals->process],
+                                                     &processes[stall->first.process]) < 0);
     if (stall->count)
         sb_quantiles_add(&tally->later, is_first ? stall->first.ns : blamed->ns);
     if (is_first) {
@@ -200,12 +205,13 @@ static void add_to_thread(struct sb_totals *totals, const struct sb_names *names
 static void add_to_range(struct sb_totals *totals, size_t number, const struct sb_blamed *blamed)
 {
     struct sb_stall *stall = &totals->result->stalls.items[number];
-    struct sb_stall_range *share = SB_ITEM_FOR(
-        &totals->index, SB_KEY(KEY_STALL_RANGE, number, SB_WORD(blamed->range)), stall->ranges);
+    struct sb_stall_range *share =
+        SB_ITEM_FOR(&totals->tallies->index,
+                    SB_KEY(KEY_STALL_RANGE, number, SB_WORD(blamed->range)), stall->ranges);
     *share = (struct sb_stall_range){blamed->range, share->count + 1, share->total_ns + blamed->ns};
 
     struct sb_range_totals *range = SB_ITEM_FOR(
-        &totals->index, SB_KEY(KEY_RANGE, SB_WORD(blamed->range)), totals->result->ranges);
+        &totals->tallies->index, SB_KEY(KEY_RANGE, SB_WORD(blamed->range)), totals->result->ranges);
     range->name = blamed->range;
     range->calls++;
     range->total_ns += blamed->ns;
@@ -217,13 +223,13 @@ void sb_totals_add(struct sb_totals *totals, struct sb_names *names, const struc
     struct sb_origin origin = sb_name_origin(names, blamed->stack);
     struct sb_result *result = totals->result;
     size_t number = sb_index_of(
-        &totals->index,
+        &totals->tallies->index,
         SB_KEY(KEY_STALL, SB_WORD(blamed->call), SB_WORD(origin.site), SB_WORD(origin.via)),
         result->stalls.count);
     if (number == result->stalls.count) {
         *SB_APPEND(result->stalls) =
             (struct sb_stall){.call = blamed->call, .site = origin.site, .via = origin.via};
-        (void)SB_APPEND(totals->tallies);
+        (void)SB_APPEND(totals->tallies->stalls);
     }
     add_instance(totals, names, number, blamed);
     struct sb_stall *stall = &result->stalls.items[number];
@@ -252,7 +258,7 @@ void sb_totals_end_process(struct sb_totals *totals, struct sb_names *names)
     const struct sb_definitions *definitions = names->definitions;
     struct sb_process *process = &totals->result->processes.items[totals->process];
     SB_EACH (pair, totals->thread_stalls)
-        totals->tallies.items[pair->stall].has_foreground_thread |=
+        totals->tallies->stalls.items[pair->stall].has_foreground_thread |=
             !totals->threads.items[pair->thread].background;
     for (size_t id = 1; id < totals->threads.count; id++) {
         struct sb_thread_totals thread = totals->threads.items[id];
@@ -262,20 +268,19 @@ void sb_totals_end_process(struct sb_totals *totals, struct sb_names *names)
         if (thread.calls)
             *SB_APPEND(process->threads) = thread;
     }
-    totals->threads.count = 0;
-    totals->thread_stalls.count = 0;
+    free(totals->threads.items);
+    free(totals->thread_stalls.items);
     sb_index_clear(&totals->thread_index);
+    *totals = (struct sb_totals){
+        .result = totals->result, .tallies = totals->tallies, .process = totals->process};
 }
 
-void sb_totals_free(struct sb_totals *totals)
+void sb_tallies_free(struct sb_tallies *tallies)
 {
-    SB_EACH (tally, totals->tallies) {
+    SB_EACH (tally, tallies->stalls) {
         sb_quantiles_free(&tally->later);
         free(tally->largest_shares_ns.items);
     }
-    free(totals->tallies.items);
-    free(totals->threads.items);
-    free(totals->thread_stalls.items);
-    sb_index_clear(&totals->index);
-    sb_index_clear(&totals->thread_index);
+    free(tallies->stalls.items);
+    sb_index_clear(&tallies->index);
 }

@@ -55,12 +55,17 @@ struct sb_thread_stall {
     size_t stall;
 };
 
+/* What all processes add to. All zeros but the result is empty. */
+struct sb_tallies {
+    struct sb_result *result;
+    SB_LIST(struct sb_stall_tally) stalls;
+    struct sb_index index;
+};
+
+/* One process's way into them. */
 struct sb_totals {
     struct sb_result *result;
-    SB_LIST(struct sb_stall_tally) tallies; /* by stall */
-    struct sb_index index;
-
-    /* Of the process being read. */
+    struct sb_tallies *tallies;
     size_t process;
     struct sb_index thread_index;
     SB_LIST(struct sb_thread_totals) threads; /* by thread id */
@@ -73,7 +78,8 @@ void sb_totals_add(struct sb_totals *totals, struct sb_names *names,
 /* The totals of one of the current process's threads. */
 struct sb_thread_totals *sb_totals_thread(struct sb_totals *totals, uint32_t thread);
 
-/* Moves the threads' totals into the process, once each one's `background` is set. */
+/* Moves the threads' totals into the process, once each one's `background` is set, and frees what
+ * `totals` holds. */
 void sb_totals_end_process(struct sb_totals *totals, struct sb_names *names);
 
-void sb_totals_free(struct sb_totals *totals);
+void sb_tallies_free(struct sb_tallies *tallies);

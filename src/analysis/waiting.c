@@ -86,6 +86,9 @@ void sb_list_unfinished(struct sb_pass *pass)
 {
     pass->process->last_record_ns = pass->now_ns;
     sb_finish_fault(pass);
+    /* If the program ran on unrecorded, what was then unfinished did not stay so. */
+    if (pass->end.error)
+        return;
     SB_EACH (thread, pass->threads)
         if (thread->is_open)
             list_waiting(pass, &thread->open);

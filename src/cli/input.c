@@ -14,24 +14,12 @@ bool sb_names_a_report(const char *path)
            !strstr(basename(path), SB_SEGMENT_SUFFIX);
 }
 
-static const char *flag_that_needs_a_recording(const struct sb_analysis_options *options)
-{
-    return options->range                     ? "--range"
-           : options->from_ns                 ? "--from"
-           : options->to_ns                   ? "--to"
-           : options->last_ns                 ? "--last"
-           : options->symbols.own_path_count  ? "--own"
-           : options->symbols.skip_path_count ? "--skip"
-           : options->marks_only              ? "--source"
-                                              : NULL;
-}
-
 int sb_read_input(char *const *paths, size_t path_count, const struct sb_analysis_options *options,
                   struct sb_result **out, struct sb_error *error)
 {
     if (path_count != 1 || !sb_names_a_report(*paths))
         return sb_analyse_folders(paths, path_count, options, out, error);
-    const char *flag = flag_that_needs_a_recording(options);
+    const char *flag = sb_narrowing_flag(options);
     if (flag)
         return sb_fail(
             error, EINVAL,

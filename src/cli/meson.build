@@ -1,5 +1,7 @@
 cli_sources = files(
   'at_exit.c',
+  'folding.c',
+  'folding_process.c',
   'input.c',
   'main.c',
   'messages.c',
@@ -7,6 +9,7 @@ cli_sources = files(
   'packer.c',
   'paths.c',
   'preload.c',
+  'progress.c',
   'recorders.c',
   'recordings.c',
   'report.c',
@@ -14,6 +17,7 @@ cli_sources = files(
   'run.c',
   'run_folder.c',
   'shim_path.c',
+  'summary.c',
   'supervisor.c',
 )
 cli_arguments = [

@@ -88,6 +88,12 @@ int sb_save_report(sb_report_writer *writer, const struct sb_result *result,
     return cannot_write(path, status, error);
 }
 
+int sb_save_privately(sb_report_writer *writer, const struct sb_result *result,
+                      struct sb_report_options options, const char *path)
+{
+    return replace_file(writer, result, options, path, 0600);
+}
+
 void sb_announce_report(const struct sb_result *result, struct sb_report_options options,
                         const char *folder)
 {
@@ -95,7 +101,7 @@ void sb_announce_report(const struct sb_result *result, struct sb_report_options
     char *path = sb_format("%s/" SB_SAVED_REPORT_NAME, folder);
     options.folder = word;
     struct sb_error error;
-    int status = replace_file(sb_report_text, result, options, path, 0600);
+    int status = sb_save_privately(sb_report_text, result, options, path);
     write_whole(sb_report_text, result, options, stderr);
     if (cannot_write(path, status, &error) < 0)
         sb_say("%s", error.message);

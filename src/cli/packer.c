@@ -1,6 +1,8 @@
 #include "cli/packer.h"
 
 #include "cli/recorders.h"
+#include "recording/budget.h"
+#include "recording/format.h"
 #include "recording/pack.h"
 
 #include <errno.h>
@@ -22,6 +24,17 @@ static bool is_unpacked(const struct sb_process_files *files, uint32_t sequence)
     return present;
 }
 
+static int pack_segment(const struct sb_process_files *files, uint32_t sequence, bool gone)
+{
+    char *path = sb_unpacked_segment_path(files, sequence);
+    int64_t freed_bytes = 0;
+    int status = sb_pack_segment(path, gone, &freed_bytes);
+    if (status == 0 && !gone)
+        sb_freed_add(files->prefix, SB_FREED_BY_PACKING, freed_bytes);
+    free(path);
+    return status;
+}
+
 /* Packs those below `end`. A segment that cannot be packed is as readable as before, so no failure
  * is an error. Returns whether one was still being written. */
 static bool pack_process(const struct sb_process_files *files, uint32_t end, bool gone,
@@ -32,9 +45,11 @@ static bool pack_process(const struct sb_process_files *files, uint32_t end, boo
     while (sequence > 0 && is_unpacked(files, sequence - 1))
         sequence--;
     int status = 0;
-    for (; status == 0 && sequence < end && !is_readable(urgent_fd); sequence++) {
-        char *path = sb_unpacked_segment_path(files, sequence);
-        status = sb_pack_segment(path, gone);
+    for (; status == 0 && sequence < end && !is_readable(urgent_fd); sequence++)
+        status = pack_segment(files, sequence, gone);
+    if (gone) {
+        char *path = sb_format("%s" SB_FREED_SUFFIX, files->prefix);
+        unlink(path);
         free(path);
     }
     return status == -EAGAIN;

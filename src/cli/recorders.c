@@ -74,5 +74,5 @@ int32_t sb_recorder_rank(const struct sb_process_files *files, uint32_t *world_s
 
 char *sb_unpacked_segment_path(const struct sb_process_files *files, uint32_t sequence)
 {
-    return sb_format("%s.%06u" SB_SEGMENT_SUFFIX, files->prefix, sequence);
+    return sb_segment_path(files->prefix, sequence, SB_SEGMENT_SUFFIX);
 }

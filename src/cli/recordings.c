@@ -1,8 +1,14 @@
 #include "cli/recordings.h"
 
+#include "cli/progress.h"
+#include "cli/summary.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* A running job may drop the segments that were about to be read. */
+#define ATTEMPTS 5
 
 static int compare_names(const void *left, const void *right)
 {
@@ -45,23 +51,56 @@ static int add_folder(struct sb_folder *all, const char *path, struct sb_error *
     return status;
 }
 
+struct sb_analysis_options sb_options_for_folders(const struct sb_analysis_options *options,
+                                                  char *const *paths, size_t path_count)
+{
+    struct sb_analysis_options completed = *options;
+    completed.folders = paths;
+    completed.folder_count = path_count;
+    completed.show_progress = sb_progress_show;
+    return completed;
+}
+
+/* A summary is of one folder, and two cannot be added up. */
+static bool needs_summary(const struct sb_folder *all, const struct sb_analysis_options *options)
+{
+    if (options->folder_count != 1 || options->stacks || sb_narrowing_flag(options))
+        return false;
+    SB_EACH (files, all->processes)
+        if (sb_has_head(files))
+            return true;
+    return false;
+}
+
+static int attempt(const struct sb_analysis_options *options, struct sb_result **out,
+                   struct sb_error *error)
+{
+    struct sb_folder all = {0};
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < options->folder_count; i++)
+        status = add_folder(&all, options->folders[i], error);
+    drop_repeats(&all);
+    bool from_summary = status == 0 && needs_summary(&all, options);
+    if (from_summary)
+        status = sb_summary_load(options->folders[0], &all, out, error);
+    if (from_summary ? status == -ENOENT : status == 0) {
+        status = sb_analyse(all.processes.items, all.processes.count, options, out, error);
+        for (size_t i = 0; status == 0 && i < options->folder_count; i++)
+            sb_symbols_save((*out)->symbols, options->folders[i]);
+    }
+    sb_folder_free(&all);
+    return status;
+}
+
 int sb_analyse_folders(char *const *paths, size_t path_count,
                        const struct sb_analysis_options *options, struct sb_result **out,
                        struct sb_error *error)
 {
-    struct sb_folder all = {0};
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < path_count; i++)
-        status = add_folder(&all, paths[i], error);
-    if (status == 0) {
-        drop_repeats(&all);
-        struct sb_analysis_options with_folders = *options;
-        with_folders.folders = paths;
-        with_folders.folder_count = path_count;
-        status = sb_analyse(all.processes.items, all.processes.count, &with_folders, out, error);
-    }
-    for (size_t i = 0; status == 0 && i < path_count; i++)
-        sb_symbols_save((*out)->symbols, paths[i]);
-    sb_folder_free(&all);
+    struct sb_analysis_options completed = sb_options_for_folders(options, paths, path_count);
+    int status = -ESTALE;
+    sb_progress_begin();
+    for (unsigned i = 0; i < ATTEMPTS && status == -ESTALE; i++)
+        status = attempt(&completed, out, error);
+    sb_progress_end();
     return status;
 }

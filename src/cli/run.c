@@ -1,5 +1,6 @@
 /* stallblame run */
 #include "cli/commands.h"
+#include "cli/folding_process.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/packer.h"
@@ -9,18 +10,21 @@
 #include "cli/report_flags.h"
 #include "cli/run_folder.h"
 #include "cli/supervisor.h"
+#include "recording/budget.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    FLAG_CUPTI = SB_FLAG_FIRST_FREE
+    FLAG_CUPTI = SB_FLAG_FIRST_FREE,
+    FLAG_MAX_SIZE
 };
 
 static const struct option flags[] = {
     {"output", required_argument, NULL, 'o'},
     {"cupti", no_argument, NULL, FLAG_CUPTI},
+    {"max-size", required_argument, NULL, FLAG_MAX_SIZE},
     {"help", no_argument, NULL, 'h'},
     SB_REPORT_FLAGS,
     {0},
@@ -42,6 +46,8 @@ static void print_help(void)
            "\n"
            "  -o, --output DIR  record into DIR; the default is ./stallblame-DATE-TIME\n"
            "  --cupti           also record CUPTI's times: kernels inside graphs, and idle time\n"
+           "  --max-size SIZE   disk for each process (1GB); past it, old detail goes and totals "
+           "stay\n"
            "\n"
            "%s\n"
            "Examples:\n"
@@ -99,6 +105,12 @@ static int become_rank(struct run *run, int32_t rank)
     return sb_refuse("%s", error.message);
 }
 
+static void announce(struct sb_result *result, void *data)
+{
+    const struct run *run = data;
+    sb_announce_report(result, run->request.report, run->folder.path);
+}
+
 static void report(struct run *run)
 {
     struct sb_folder listing = {0};
@@ -114,13 +126,17 @@ static void report(struct run *run)
         sb_say("%s", error.message);
         return;
     }
-    sb_announce_report(result, run->request.report, run->folder.path);
+    announce(result, run);
     sb_result_free(result);
 }
 
 static int record(struct run *run)
 {
     struct sb_error error;
+    uint64_t max_bytes = 0;
+    if (!sb_max_size_setting(&max_bytes))
+        return sb_refuse(SB_MAX_SIZE_VARIABLE " needs " SB_SIZE_ADVICE ", not '%s'",
+                         getenv(SB_MAX_SIZE_VARIABLE));
     char *shim = NULL;
     if (sb_find_shim(&shim, &error) < 0)
         return sb_refuse("%s", error.message);
@@ -133,10 +149,21 @@ static int record(struct run *run)
     if (open_folder(run, rank, &error) < 0)
         return sb_refuse("%s", error.message);
     setenv("STALLBLAME_REPORT", "0", 1);
+    struct sb_folding_task task = {
+        .folder = run->folder.path,
+        .max_bytes = max_bytes,
+        .wanted = &run->request.analysis,
+        .announce = announce,
+        .data = run,
+        .data_bytes = sizeof *run,
+    };
+    struct sb_folding_process folding = sb_folding_process_start(&task);
     int exit_code = sb_supervise(run->command, run->folder.path, &error);
+    bool announced = sb_folding_process_finish(&folding, &task);
     if (exit_code < 0)
         return sb_refuse("%s", error.message);
-    report(run);
+    if (!announced)
+        report(run);
     sb_pack_remaining_segments(run->folder.path);
     return exit_code;
 }
@@ -154,6 +181,10 @@ static int parse_and_record(int argc, char **argv, struct run *run)
             run->requested_folder = optarg;
         else if (flag == FLAG_CUPTI)
             setenv("STALLBLAME_CUPTI", "1", 1);
+        else if (flag == FLAG_MAX_SIZE && !sb_parse_max_size(optarg, &(uint64_t){0}))
+            return sb_refuse("--max-size needs " SB_SIZE_ADVICE ", not '%s'", optarg);
+        else if (flag == FLAG_MAX_SIZE)
+            setenv(SB_MAX_SIZE_VARIABLE, optarg, 1);
         else if (sb_take_report_flag(&run->request, flag, argv, &error) < 0)
             return sb_refuse("%s", error.message);
     }

@@ -4,8 +4,6 @@
 #include "recording/column_model.h"
 #include "support/memory.h"
 
-typedef SB_LIST(uint8_t) sb_bytes;
-
 struct sb_columns {
     struct sb_columns_header header;
     sb_bytes columns[SB_COLUMN_COUNT];

@@ -108,8 +108,7 @@ static bool put_records(struct splitter *splitter, const uint8_t *at, const uint
             continue;
         }
         put_byte(&splitter->columns[SB_COLUMN_TYPES], SB_RECORD_UNWRITTEN);
-        for (size_t i = 0; i < bytes; i++)
-            put_byte(&splitter->columns[SB_COLUMN_PLAIN], at[i]);
+        sb_bytes_append(&splitter->columns[SB_COLUMN_PLAIN], at, bytes);
     }
     return at == end;
 }

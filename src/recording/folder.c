@@ -1,5 +1,6 @@
 #include "recording/folder.h"
 
+#include "recording/budget.h"
 #include "recording/format.h"
 
 #include <ctype.h>
@@ -8,9 +9,11 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define SEQUENCE_MIN_DIGITS 6
 #define SEQUENCE_MAX_DIGITS 9
+#define RECENT_PROCESSES 32
 
 static bool ends_with(const char *name, size_t length, const char *suffix)
 {
@@ -47,6 +50,23 @@ static int by_prefix_then_latest(const void *left, const void *right)
                  : (a->segment_count < b->segment_count) - (a->segment_count > b->segment_count);
 }
 
+/* A long job has thousands of segments for each of a few processes, and is listed often. */
+static bool count_for_recent(struct sb_folder *folder, size_t folder_length, const char *name,
+                             size_t length, uint32_t sequence)
+{
+    size_t count = folder->processes.count;
+    for (size_t i = count > RECENT_PROCESSES ? count - RECENT_PROCESSES : 0; i < count; i++) {
+        struct sb_process_files *files = &folder->processes.items[i];
+        const char *known = files->prefix + folder_length + 1;
+        if (strncmp(known, name, length) == 0 && !known[length]) {
+            if (sequence >= files->segment_count)
+                files->segment_count = sequence + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
 int sb_folder_list(const char *path, struct sb_folder *out, struct sb_error *error)
 {
     *out = (struct sb_folder){0};
@@ -56,7 +76,7 @@ int sb_folder_list(const char *path, struct sb_folder *out, struct sb_error *err
     for (struct dirent *entry; (entry = readdir(folder));) {
         uint32_t sequence = 0;
         size_t length = split_name(entry->d_name, &sequence);
-        if (length)
+        if (length && !count_for_recent(out, strlen(path), entry->d_name, length, sequence))
             *SB_APPEND(out->processes) = (struct sb_process_files){
                 .prefix = sb_format("%s/%.*s", path, (int)length, entry->d_name),
                 .segment_count = sequence + 1,
@@ -83,4 +103,23 @@ void sb_folder_free(struct sb_folder *folder)
         free(process->prefix);
     free(folder->processes.items);
     *folder = (struct sb_folder){0};
+}
+
+char *sb_segment_path(const char *prefix, uint32_t sequence, const char *suffix)
+{
+    return sb_format("%s.%06u%s", prefix, sequence, suffix);
+}
+
+uint64_t sb_file_disk_bytes(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? sb_disk_bytes((uint64_t)status.st_size) : 0;
+}
+
+bool sb_has_head(const struct sb_process_files *files)
+{
+    char *path = sb_format("%s" SB_HEAD_SUFFIX, files->prefix);
+    bool present = sb_file_disk_bytes(path);
+    free(path);
+    return present;
 }

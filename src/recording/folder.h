@@ -4,6 +4,7 @@
 #include "support/error.h"
 #include "support/memory.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct sb_process_files {
@@ -19,3 +20,12 @@ struct sb_folder {
  * no processes and is no error. *out is to be freed either way. */
 int sb_folder_list(const char *path, struct sb_folder *out, struct sb_error *error);
 void sb_folder_free(struct sb_folder *folder);
+
+/* The caller frees it. */
+char *sb_segment_path(const char *prefix, uint32_t sequence, const char *suffix);
+
+/* In whole blocks; 0 if there is no such file. */
+uint64_t sb_file_disk_bytes(const char *path);
+
+/* Whether the process's oldest segments were dropped. */
+bool sb_has_head(const struct sb_process_files *files);

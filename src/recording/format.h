@@ -10,9 +10,13 @@
 /* A segment is named <process>.<six-digit sequence>.sbr, with .zst added once it is packed. */
 #define SB_SEGMENT_SUFFIX ".sbr"
 #define SB_PACKED_SUFFIX ".sbr.zst"
+/* These two follow <process> directly; see sb_head_header and budget.h. */
+#define SB_HEAD_SUFFIX ".head.zst"
+#define SB_FREED_SUFFIX ".freed"
 
 #define SB_WORD_BYTES 8U
 #define SB_MAX_SEGMENT_BYTES (4U << 20)
+#define SB_MAX_HEAD_BYTES (256U << 20)
 #define SB_MAX_STRING_BYTES 32000U
 #define SB_MAX_NATIVE_FRAMES 256U
 #define SB_MAX_PYTHON_FRAMES 256U
@@ -24,6 +28,16 @@ struct sb_segment_header {
     char magic[8];
     uint32_t version;
     uint32_t sequence;
+};
+
+/* A head stands for the segments up to segment.sequence, which were dropped. Records follow as in a
+ * segment: their definitions and notes, their calls whose marks were pending, and their open calls.
+ */
+struct sb_head_header {
+    struct sb_segment_header segment;
+    uint64_t calls_before; /* in all the dropped segments */
+    uint64_t carried_calls;
+    uint64_t kept_from_ns; /* every call that returned from then on is on record */
 };
 
 /* Definitions (string to range) have ids that count from 1 within their type, and stand before
@@ -417,6 +431,9 @@ struct sb_next_segment_record {
     uint32_t padding;
 };
 
+/* An end record's error, beyond every errno: the recording reached its size limit. */
+#define SB_END_AT_MAX_SIZE 4096
+
 struct sb_end_record {
     struct sb_record_header header;
     uint32_t error; /* 0 at exit; else the errno that stopped the recording early */
@@ -425,6 +442,7 @@ struct sb_end_record {
 
 #define SB_ASSERT_SIZE(type, bytes) _Static_assert(sizeof(struct type) == (bytes), #type " changed")
 SB_ASSERT_SIZE(sb_segment_header, 16);
+SB_ASSERT_SIZE(sb_head_header, 40);
 SB_ASSERT_SIZE(sb_string_record, 16);
 SB_ASSERT_SIZE(sb_module_record, 48);
 SB_ASSERT_SIZE(sb_native_frame, 16);

@@ -1,5 +1,5 @@
 # The shim compiles the writer into itself.
-writer_sources = files('writer.c')
+writer_sources = files('budget.c', 'writer.c')
 
 zstd = dependency('libzstd')
 recording = declare_dependency(
@@ -7,11 +7,13 @@ recording = declare_dependency(
   link_with: static_library(
     'recording',
     files(
+      'budget.c',
       'column_model.c',
       'columns_join.c',
       'columns_split.c',
       'definitions.c',
       'folder.c',
+      'head.c',
       'pack.c',
       'reader.c',
       'segment.c',

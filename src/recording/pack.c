@@ -1,6 +1,7 @@
 #include "recording/pack.h"
 
 #include "recording/columns.h"
+#include "recording/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -91,7 +92,7 @@ static bool compress_columns(ZSTD_CCtx *context, ZSTD_outBuffer *out, const stru
     return done;
 }
 
-static int write_compressed(int fd, const struct segment *segment)
+static int write_compressed(int fd, const uint8_t *bytes, size_t size, bool in_columns)
 {
     ZSTD_CCtx *context = ZSTD_createCCtx();
     if (!context)
@@ -99,13 +100,12 @@ static int write_compressed(int fd, const struct segment *segment)
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, SHORTEST_MATCH_BYTES);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    size_t room = ZSTD_compressBound(segment->size);
+    size_t room = ZSTD_compressBound(size);
     ZSTD_outBuffer frame = {.dst = sb_allocate(room), .size = room};
-    struct sb_columns columns;
-    bool compressed =
-        sb_columns_split(segment->bytes, segment->size, &columns)
-            ? compress_columns(context, &frame, &columns)
-            : compress_part(context, &frame, segment->bytes, segment->size, ZSTD_e_end);
+    struct sb_columns columns = {0};
+    bool compressed = in_columns && sb_columns_split(bytes, size, &columns)
+                          ? compress_columns(context, &frame, &columns)
+                          : compress_part(context, &frame, bytes, size, ZSTD_e_end);
     sb_columns_free(&columns);
     ZSTD_freeCCtx(context);
 
@@ -121,33 +121,49 @@ static int write_compressed(int fd, const struct segment *segment)
     return status;
 }
 
-static int replace(const char *path, const struct segment *segment)
+static int write_whole(const char *path, const uint8_t *bytes, size_t size, bool in_columns)
 {
-    int stem_length = (int)(strlen(path) - strlen(SB_SEGMENT_SUFFIX));
-    char *packed = sb_format("%.*s" SB_PACKED_SUFFIX, stem_length, path);
-    char *temporary = sb_format("%s.XXXXXX", packed);
+    char *temporary = sb_format("%s.XXXXXX", path);
     int fd = mkostemp(temporary, O_CLOEXEC);
-    int status = fd < 0 ? -errno : write_compressed(fd, segment);
+    int status = fd < 0 ? -errno : write_compressed(fd, bytes, size, in_columns);
     if (fd >= 0) {
         if (close(fd) < 0 && status == 0)
             status = -errno;
-        if (status == 0 && rename(temporary, packed) < 0)
+        if (status == 0 && rename(temporary, path) < 0)
             status = -errno;
-        unlink(status == 0 ? path : temporary);
+        if (status < 0)
+            unlink(temporary);
     }
     free(temporary);
+    return status;
+}
+
+int sb_write_packed(const char *path, const uint8_t *bytes, size_t size)
+{
+    return write_whole(path, bytes, size, false);
+}
+
+static int replace(const char *path, const struct segment *segment, int64_t *freed_bytes)
+{
+    int stem_length = (int)(strlen(path) - strlen(SB_SEGMENT_SUFFIX));
+    char *packed = sb_format("%.*s" SB_PACKED_SUFFIX, stem_length, path);
+    int status = write_whole(packed, segment->bytes, segment->size, true);
+    *freed_bytes = -(int64_t)sb_file_disk_bytes(packed);
+    int64_t plain_bytes = (int64_t)sb_file_disk_bytes(path);
+    if (status == 0 && unlink(path) == 0)
+        *freed_bytes += plain_bytes;
     free(packed);
     return status;
 }
 
-int sb_pack_segment(const char *path, bool writer_is_gone)
+int sb_pack_segment(const char *path, bool writer_is_gone, int64_t *freed_bytes)
 {
     struct segment segment = {0};
     int status = load(path, &segment);
     if (status == 0 && !writer_is_gone && segment.last_type != SB_RECORD_NEXT_SEGMENT)
         status = -EAGAIN;
     if (status == 0)
-        status = replace(path, &segment);
+        status = replace(path, &segment, freed_bytes);
     free(segment.bytes);
     return status;
 }

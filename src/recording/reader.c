@@ -21,8 +21,12 @@ struct sb_reader {
     uint32_t sequence;
     struct sb_segment segment;
     size_t offset;
+    bool more_follow;
+    bool between_segments;
     bool finished;
     bool cut_off;
+    struct sb_head_header head; /* zeros if there is none */
+    sb_bytes *definitions_copy;
     struct sb_definitions definitions;
     SB_LIST(struct open_call) open_calls; /* by thread */
 };
@@ -135,18 +139,36 @@ static int stop(struct sb_reader *reader, bool cut_off)
     return 0;
 }
 
+static bool may_load_next(const struct sb_reader *reader)
+{
+    return reader->sequence + 1ULL < reader->segment_count;
+}
+
 static bool more_segments_were_listed(const struct sb_reader *reader)
 {
-    return reader->sequence + 1 < reader->segment_count;
+    return reader->more_follow || may_load_next(reader);
+}
+
+static bool was_dropped(struct sb_reader *reader, struct sb_error *error)
+{
+    struct sb_segment_header header = {0};
+    bool has_head = sb_segment_load_head(&reader->segment, reader->prefix, error) == 0;
+    if (has_head)
+        memcpy(&header, reader->segment.bytes, sizeof header);
+    return has_head && header.sequence >= reader->sequence;
 }
 
 /* Stops at the segments that were there at the start, or a live recording would never end. */
 static int next_segment(struct sb_reader *reader, struct sb_error *error)
 {
-    if (!more_segments_were_listed(reader))
+    reader->between_segments = false;
+    if (!may_load_next(reader))
         return stop(reader, false);
     int status = sb_segment_load(&reader->segment, reader->prefix, ++reader->sequence, error);
     reader->offset = sizeof(struct sb_segment_header);
+    if (status == -ENOENT && was_dropped(reader, error))
+        return sb_fail(error, ESTALE, "%s loses its oldest detail faster than that can be read",
+                       reader->prefix);
     if (status == -ENOENT)
         return stop(reader, true);
     if (!status && !reader->segment.size)
@@ -160,9 +182,17 @@ static int damaged(const struct sb_reader *reader, const char *problem, struct s
                    reader->offset, problem);
 }
 
+/* The few spans of calls from before the head are lost, and their marks stand in for them. */
+static uint64_t renumber(const struct sb_head_header *head, uint64_t call)
+{
+    return call > head->calls_before ? call - head->calls_before + head->carried_calls : 0;
+}
+
 /* Takes one record. Returns 1 if it is for the caller, else 0 or a negative errno. */
 static int step(struct sb_reader *reader, union sb_record *record, struct sb_error *error)
 {
+    if (reader->between_segments)
+        return next_segment(reader, error);
     const uint8_t *at = reader->segment.bytes + reader->offset;
     size_t left_bytes = reader->segment.size - reader->offset;
     struct sb_record_header header;
@@ -177,8 +207,10 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
         return damaged(reader, "a record has no length", error);
     if (bytes > left_bytes)
         return stop(reader, true);
-    if (header.type == SB_RECORD_NEXT_SEGMENT)
-        return next_segment(reader, error);
+    if (header.type == SB_RECORD_NEXT_SEGMENT) {
+        reader->between_segments = true;
+        return 0;
+    }
 
     bool is_definition = header.type <= SB_RECORD_PROCESS;
     if (!is_definition)
@@ -188,6 +220,10 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
                               : check(reader, record);
     if (problem)
         return damaged(reader, problem, error);
+    if (is_definition && reader->definitions_copy)
+        sb_bytes_append(reader->definitions_copy, at, bytes);
+    if (header.type == SB_RECORD_SPAN)
+        record->span.call = renumber(&reader->head, record->span.call);
     reader->offset += bytes;
     reader->finished = header.type == SB_RECORD_END;
     return !is_definition;
@@ -196,23 +232,71 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
 int sb_reader_next(struct sb_reader *reader, union sb_record *record, struct sb_error *error)
 {
     int status = 0;
-    while (!status && !reader->finished)
+    while (!status && !reader->finished) {
+        if (reader->between_segments && reader->more_follow && !may_load_next(reader))
+            return 0;
         status = step(reader, record, error);
+    }
     return status;
+}
+
+void sb_reader_allow(struct sb_reader *reader, uint32_t segment_count, bool more_follow)
+{
+    reader->segment_count = segment_count;
+    reader->more_follow = more_follow;
+}
+
+void sb_reader_rest(struct sb_reader *reader)
+{
+    if (reader->between_segments)
+        sb_segment_free(&reader->segment);
+}
+
+bool sb_reader_has_ended(const struct sb_reader *reader)
+{
+    return reader->finished;
+}
+
+const struct sb_head_header *sb_reader_head(const struct sb_reader *reader)
+{
+    return reader->head.segment.version ? &reader->head : NULL;
+}
+
+/* A head is written before the segments that it stands for are removed, oldest first. So if the
+ * first segment is there, either start is sound, and if it is not, the head is. */
+static int load_start(struct sb_reader *reader, struct sb_error *error)
+{
+    reader->offset = sizeof(struct sb_segment_header);
+    int status = sb_segment_load(&reader->segment, reader->prefix, 0, error);
+    if (status != -ENOENT)
+        return status;
+    status = sb_segment_load_head(&reader->segment, reader->prefix, error);
+    if (status == -ENOENT)
+        return sb_fail(error, ENOENT, "the first segment of %s is missing", reader->prefix);
+    if (status)
+        return status;
+    memcpy(&reader->head, reader->segment.bytes, sizeof reader->head);
+    reader->offset = sizeof reader->head;
+    reader->sequence = reader->head.segment.sequence;
+    return reader->head.kept_from_ns > SB_MAX_TIME_NS ? damaged(reader, BAD_TIME, error) : 0;
 }
 
 int sb_reader_open(const struct sb_process_files *files, struct sb_reader **out,
                    struct sb_error *error)
 {
+    return sb_reader_open_copying(files, NULL, out, error);
+}
+
+int sb_reader_open_copying(const struct sb_process_files *files, sb_bytes *definitions,
+                           struct sb_reader **out, struct sb_error *error)
+{
     struct sb_reader *reader = sb_allocate(sizeof *reader);
     reader->prefix = sb_duplicate(files->prefix);
     reader->segment_count = files->segment_count;
-    reader->offset = sizeof(struct sb_segment_header);
+    reader->definitions_copy = definitions;
     sb_definitions_init(&reader->definitions);
 
-    int status = sb_segment_load(&reader->segment, reader->prefix, 0, error);
-    if (status == -ENOENT)
-        status = sb_fail(error, ENOENT, "the first segment of %s is missing", reader->prefix);
+    int status = load_start(reader, error);
     reader->finished = !reader->segment.size;
     union sb_record unused;
     while (!status && !reader->definitions.process.header.type)
@@ -246,4 +330,53 @@ void sb_reader_close(struct sb_reader *reader)
     free(reader->open_calls.items);
     free(reader->prefix);
     free(reader);
+}
+
+uint64_t sb_record_time(const union sb_record *record)
+{
+    switch (record->header.type) {
+    case SB_RECORD_CALL:
+        return record->call.entry_ns;
+    case SB_RECORD_RETURN:
+        return record->returned.return_ns;
+    case SB_RECORD_PROGRESS:
+        return record->progress.done_ns;
+    case SB_RECORD_HEARTBEAT:
+        return record->heartbeat.now_ns;
+    case SB_RECORD_END:
+        return record->end.end_ns;
+    default:
+        return 0;
+    }
+}
+
+static uint64_t latest_in(const struct sb_segment *segment)
+{
+    uint64_t latest_ns = 0;
+    for (size_t offset = sizeof(struct sb_segment_header), bytes;
+         offset + SB_WORD_BYTES <= segment->size; offset += bytes) {
+        union sb_record record;
+        memcpy(&record.header, segment->bytes + offset, sizeof record.header);
+        bytes = (size_t)record.header.words * SB_WORD_BYTES;
+        if (!record.header.type || !bytes || bytes > segment->size - offset)
+            break;
+        sb_widen_record(&record, sizeof record, segment->bytes + offset, bytes);
+        if (sb_record_time(&record) > latest_ns)
+            latest_ns = sb_record_time(&record);
+    }
+    return latest_ns;
+}
+
+uint64_t sb_last_recorded_ns(const struct sb_process_files *files)
+{
+    struct sb_segment segment = {0};
+    struct sb_error ignored;
+    uint64_t latest_ns = 0;
+    for (uint32_t count = files->segment_count; count && !latest_ns; count--) {
+        if (sb_segment_load(&segment, files->prefix, count - 1, &ignored) < 0)
+            break;
+        latest_ns = latest_in(&segment);
+    }
+    sb_segment_free(&segment);
+    return latest_ns;
 }

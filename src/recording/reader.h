@@ -27,9 +27,27 @@ struct sb_reader;
 int sb_reader_open(const struct sb_process_files *files, struct sb_reader **out,
                    struct sb_error *error);
 
-/* Returns 1 with a record, 0 after the last, or a negative errno for a damaged recording. Every id
- * and enum in the record is valid, and a call has a thread and an API. Calls and returns alternate
- * on each thread. Times are below 2^62, and no return is earlier than its call. */
+/* Likewise, and appends each definition to `definitions` as it is met, byte for byte. */
+int sb_reader_open_copying(const struct sb_process_files *files, sb_bytes *definitions,
+                           struct sb_reader **out, struct sb_error *error);
+
+/* NULL unless the oldest segments were dropped. The calls that the head carries then come first,
+ * and calls are numbered from there. */
+const struct sb_head_header *sb_reader_head(const struct sb_reader *reader);
+
+/* Lets the reader go as far as the segments below `segment_count`. There it pauses if more follow,
+ * and otherwise ends. */
+void sb_reader_allow(struct sb_reader *reader, uint32_t segment_count, bool more_follow);
+bool sb_reader_has_ended(const struct sb_reader *reader);
+
+/* At a pause, frees the segment's memory until the reader goes on. */
+void sb_reader_rest(struct sb_reader *reader);
+
+/* -ESTALE means that the segments ahead were dropped meanwhile.
+ * Returns 1 with a record, 0 at a pause or after the last, or a negative errno for a damaged
+ * recording. Every id and enum in the record is valid, and a call has a thread and an API. Calls
+ * and returns alternate on each thread. Times are below 2^62, and no return is earlier than its
+ * call. */
 int sb_reader_next(struct sb_reader *reader, union sb_record *record, struct sb_error *error);
 
 /* Grows as records are read, and lives until the reader is closed. */
@@ -40,3 +58,9 @@ const struct sb_definitions *sb_reader_definitions(const struct sb_reader *reade
 bool sb_reader_was_cut_off(const struct sb_reader *reader);
 
 void sb_reader_close(struct sb_reader *reader);
+
+/* The time of a record; 0 if it has none. */
+uint64_t sb_record_time(const union sb_record *record);
+
+/* The latest time in a process's last segment, which is all that is read; 0 if there is none. */
+uint64_t sb_last_recorded_ns(const struct sb_process_files *files);

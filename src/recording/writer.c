@@ -1,5 +1,7 @@
 #include "recording/writer.h"
 
+#include "recording/budget.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -16,6 +18,8 @@
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
+/* Packing needs room to work in, however low the size limit is. */
+#define LEAST_SEGMENTS_IN_LIMIT 16
 #define PATH_BYTES (PATH_MAX + 32)
 
 static size_t whole_words(size_t bytes)
@@ -70,21 +74,32 @@ static void release_segment(struct sb_writer *writer)
 }
 
 /* Growing a file past the limit would raise SIGXFSZ in the host. */
-static size_t size_for_segment(uint32_t sequence)
+static size_t size_for_segment(const struct sb_writer *writer, uint32_t sequence)
 {
     size_t bytes = sequence < 8 ? (size_t)FIRST_SEGMENT_BYTES << sequence : SB_MAX_SEGMENT_BYTES;
     if (bytes > SB_MAX_SEGMENT_BYTES)
         bytes = SB_MAX_SEGMENT_BYTES;
+    if (bytes > writer->max_bytes / LEAST_SEGMENTS_IN_LIMIT)
+        bytes = sb_disk_bytes(writer->max_bytes / LEAST_SEGMENTS_IN_LIMIT);
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < bytes)
         bytes = limit.rlim_cur / SB_WORD_BYTES * SB_WORD_BYTES;
     return bytes;
 }
 
+/* Leaves room for a packed copy, which is written before its original is removed. */
+static bool next_segment_fits(const struct sb_writer *writer)
+{
+    uint64_t needed_bytes =
+        writer->written_bytes + 2 * size_for_segment(writer, writer->sequence + 1);
+    return needed_bytes <= writer->max_bytes ||
+           (int64_t)(needed_bytes - writer->max_bytes) <= sb_freed_bytes(writer->prefix);
+}
+
 /* Leaves the current segment in place on failure, so that it can take the end record. */
 static int start_segment(struct sb_writer *writer, uint32_t sequence, size_t record_bytes)
 {
-    size_t bytes = size_for_segment(sequence);
+    size_t bytes = size_for_segment(writer, sequence);
     if (bytes < sizeof(struct sb_segment_header) + record_bytes + sizeof(struct sb_end_record))
         return -EFBIG;
     char path[PATH_BYTES];
@@ -121,6 +136,7 @@ static int start_segment(struct sb_writer *writer, uint32_t sequence, size_t rec
     writer->segment = segment;
     writer->segment_bytes = bytes;
     writer->populated_bytes = 0;
+    writer->written_bytes += sb_disk_bytes(bytes);
     writer->mapped = mapped;
     writer->descriptor = mapped ? -1 : descriptor;
     writer->inode = status.st_ino;
@@ -143,6 +159,7 @@ int sb_writer_open(struct sb_writer *writer, const char *prefix)
     if (length >= sizeof writer->prefix)
         return -ENAMETOOLONG;
     memcpy(writer->prefix, prefix, length + 1);
+    sb_max_size_setting(&writer->max_bytes);
     return start_segment(writer, 0, 0);
 }
 
@@ -162,6 +179,8 @@ int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
 {
     bytes = whole_words(bytes);
     if (writer->used_bytes + bytes + sizeof(struct sb_end_record) > writer->segment_bytes) {
+        if (!next_segment_fits(writer))
+            return -SB_END_AT_MAX_SIZE;
         /* A segment may be packed as soon as its successor exists, so it is ended first. */
         uint32_t sequence = writer->sequence;
         size_t used_bytes = writer->used_bytes;

@@ -10,6 +10,8 @@
 
 struct sb_writer {
     char prefix[PATH_MAX];
+    uint64_t max_bytes;
+    uint64_t written_bytes; /* all segments so far, as they were before packing */
     uint32_t sequence;
     uint8_t *segment;
     size_t segment_bytes;
@@ -28,7 +30,7 @@ int sb_writer_open(struct sb_writer *writer, const char *prefix);
 
 /* Points *record at zeroed room for one record and returns 0. Disk space is reserved a segment
  * ahead, because a mapped write to a full disk would SIGBUS the host; if there is none, this
- * returns a negative errno, and the writer can only be closed. */
+ * returns a negative errno or -SB_END_AT_MAX_SIZE, and the writer can only be closed. */
 int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record);
 
 /* Makes the reserved record part of the recording by storing its header. Returns 0 or a negative

@@ -47,3 +47,13 @@ void *sb_make_room(void *items, size_t count, size_t *capacity, size_t item_byte
     memset((char *)items + count * item_bytes, 0, item_bytes);
     return items;
 }
+
+void sb_bytes_append(sb_bytes *bytes, const void *more, size_t count)
+{
+    if (!count)
+        return;
+    while (bytes->capacity - bytes->count < count)
+        bytes->items = sb_make_room(bytes->items, bytes->capacity, &bytes->capacity, 1);
+    memcpy(bytes->items + bytes->count, more, count);
+    bytes->count += count;
+}

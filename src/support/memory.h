@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 _Noreturn void sb_out_of_memory(void);
 
@@ -36,5 +37,9 @@ void *sb_make_room(void *items, size_t count, size_t *capacity, size_t item_byte
 
 #define SB_SORT(list, compare)                                                                     \
     ((list).count ? qsort((list).items, (list).count, sizeof *(list).items, compare) : (void)0)
+
+typedef SB_LIST(uint8_t) sb_bytes;
+
+void sb_bytes_append(sb_bytes *bytes, const void *more, size_t count);
 
 #define SB_LENGTH(array) (sizeof(array) / sizeof *(array))

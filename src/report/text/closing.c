@@ -33,6 +33,16 @@ static int compare_phases(const void *left, const void *right)
     return a->ns != b->ns ? (a->ns < b->ns ? 1 : -1) : strcmp(a->phase, b->phase);
 }
 
+static void add_overhead(struct sb_text *text, bool follows_sentence)
+{
+    uint64_t overhead_ns = 0;
+    SB_EACH (process, text->result->processes)
+        overhead_ns += process->overhead_ns;
+    if (overhead_ns)
+        sb_page_add(&text->page, SB_FAINT, "%sRecording added about %s.",
+                    follows_sentence ? " " : "", sb_duration(overhead_ns).text);
+}
+
 void sb_write_startup(struct sb_text *text)
 {
     SB_LIST(struct sb_startup) phases = {0};
@@ -56,8 +66,10 @@ void sb_write_startup(struct sb_text *text)
             sb_page_add(page, SB_PLAIN, "%s %s %s", phase == phases.items ? ":" : ",", phase->phase,
                         sb_duration(phase->ns).text);
         sb_page_add(page, SB_PLAIN, ".");
-        sb_page_wrap(page, 2);
     }
+    add_overhead(text, total_ns);
+    if (sb_page_column(page))
+        sb_page_wrap(page, 2);
     free(phases.items);
     SB_EACH (part, text->result->startup) {
         if (!text->options.all || !total_ns)

@@ -1,0 +1,245 @@
+#include "cli/folding.h"
+
+#include "analysis/index.h"
+#include "cli/clock.h"
+#include "cli/progress.h"
+#include "cli/recorders.h"
+#include "cli/recordings.h"
+#include "cli/summary.h"
+#include "recording/head.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A process's pass holds some megabytes, so it is begun only for one that is too long to read at
+ * exit; and beyond a few of those, only for one that needs room. */
+#define SEGMENTS_BEFORE_FOLDING 6
+#define MAX_EAGER_PASSES 8
+
+/* Kept free under the limit, for segments that are not yet packed or folded. */
+#define HEADROOM_BYTES (64ULL << 20)
+
+/* How old the summary may be if everything is killed, unless it is slow to make. */
+#define SUMMARY_EVERY_NS (10 * SB_SECOND)
+#define SUMMARY_TIME_FRACTION 20
+
+#define NICENESS 10
+
+struct tracked {
+    const char *prefix; /* interned */
+    /* Each counts segments from the first; they are dropped only once packed and summed. */
+    uint32_t dropped;
+    uint32_t packed;
+    uint32_t summed;
+    uint32_t folded;
+    uint64_t packed_bytes; /* of those that are kept, and the head */
+    bool was_alive;
+    bool is_gone;
+    bool has_pass;
+    bool has_ended;
+};
+
+struct sb_folding {
+    char *folder;
+    uint64_t most_packed_bytes;
+    struct sb_analysis_options options;
+    bool serves_exit_report;
+    struct sb_analysis *analysis; /* NULL until it is needed, and after a failure */
+    bool has_failed;
+    SB_LIST(struct tracked) processes;
+    struct sb_index index;
+    struct sb_string_pool prefixes;
+    size_t pass_count;
+    bool has_summary;
+    int offer_fd;
+    uint64_t summary_due_ns;
+};
+
+struct sb_folding *sb_folding_open(const char *folder, uint64_t max_bytes,
+                                   const struct sb_analysis_options *wanted)
+{
+    struct sb_folding *folding = sb_allocate(sizeof *folding);
+    uint64_t headroom_bytes = sb_clamp(HEADROOM_BYTES, max_bytes / 8, max_bytes / 4 * 3);
+    *folding = (struct sb_folding){
+        .folder = (char *)folder,
+        .most_packed_bytes = max_bytes - headroom_bytes,
+        .serves_exit_report = !sb_narrowing_flag(wanted),
+        .offer_fd = -1,
+    };
+    folding->options = sb_options_for_folders(
+        &(struct sb_analysis_options){.stacks = folding->serves_exit_report && wanted->stacks},
+        &folding->folder, 1);
+    return folding;
+}
+
+static uint64_t packed_bytes_of(const struct tracked *process, uint32_t sequence)
+{
+    char *path = sb_segment_path(process->prefix, sequence, SB_PACKED_SUFFIX);
+    uint64_t bytes = sb_file_disk_bytes(path);
+    free(path);
+    return bytes;
+}
+
+static uint64_t head_bytes_of(const struct tracked *process)
+{
+    char *path = sb_format("%s" SB_HEAD_SUFFIX, process->prefix);
+    uint64_t bytes = sb_file_disk_bytes(path);
+    free(path);
+    return bytes;
+}
+
+static bool needs_room(const struct sb_folding *folding, const struct tracked *process)
+{
+    return process->packed_bytes > folding->most_packed_bytes && !process->is_gone;
+}
+
+/* Returns whether it read anything. */
+static bool fold(struct sb_folding *folding, struct tracked *process,
+                 const struct sb_process_files *files)
+{
+    bool is_eager = folding->serves_exit_report && folding->pass_count < MAX_EAGER_PASSES &&
+                    files->segment_count >= SEGMENTS_BEFORE_FOLDING;
+    /* Begun well before room is needed, so that it has caught up by then. */
+    bool is_large = process->packed_bytes > folding->most_packed_bytes / 2;
+    if (process->has_ended || !(process->has_pass || is_eager || is_large) ||
+        (process->folded + 1 >= files->segment_count && !process->is_gone))
+        return false;
+    if (!folding->analysis) {
+        if (nice(NICENESS) < 0)
+            errno = 0;
+        folding->analysis = sb_analysis_open(&folding->options);
+    }
+    struct sb_error ignored; /* the report at exit meets the same fault, and tells of it */
+    folding->has_failed = sb_analysis_fold(folding->analysis, files, process->is_gone, &ignored);
+    folding->pass_count -= process->has_pass;
+    process->has_pass = !process->is_gone;
+    folding->pass_count += process->has_pass;
+    process->has_ended = process->is_gone;
+    process->folded = files->segment_count - 1;
+    return true;
+}
+
+static bool follow(struct sb_folding *folding, const struct sb_process_files *files)
+{
+    const char *prefix = sb_intern(&folding->prefixes, files->prefix);
+    struct tracked *process =
+        SB_ITEM_FOR(&folding->index, SB_KEY(SB_WORD(prefix)), folding->processes);
+    process->prefix = prefix;
+    for (uint64_t bytes; (bytes = packed_bytes_of(process, process->packed)); process->packed++)
+        process->packed_bytes += bytes;
+    bool advanced = fold(folding, process, files);
+    /* Only the next listing surely has its last segment. A pid that was never seen alive may belong
+     * to another namespace. */
+    if (!process->is_gone) {
+        bool is_missing = sb_recorder_is_gone(files);
+        process->is_gone = is_missing && process->was_alive;
+        process->was_alive |= !is_missing;
+    }
+    return advanced;
+}
+
+static struct sb_result *finish_analysis(struct sb_folding *folding)
+{
+    struct sb_folder listing = {0};
+    struct sb_result *result = NULL;
+    struct sb_error ignored;
+    if (sb_folder_list(folding->folder, &listing, &ignored) < 0)
+        sb_analysis_close(folding->analysis);
+    else if (sb_analysis_finish(folding->analysis, listing.processes.items, listing.processes.count,
+                                &result, &ignored) == 0)
+        sb_symbols_save(result->symbols, folding->folder);
+    folding->analysis = NULL;
+    sb_folder_free(&listing);
+    return result;
+}
+
+/* Finishing uses the analysis up, so a copy of this process does it. */
+static void update_summary(struct sb_folding *folding)
+{
+    uint64_t start_ns = sb_clock_now_ns();
+    pid_t child = fork();
+    if (child == 0) {
+        struct sb_result *result = finish_analysis(folding);
+        _exit(result && sb_summary_save(result, folding->folder) == 0 ? 0 : 1);
+    }
+    int status = 1;
+    if (child > 0 && waitpid(child, &status, 0) == child && status == 0) {
+        SB_EACH (process, folding->processes)
+            process->summed = process->folded;
+        if (!folding->has_summary)
+            folding->offer_fd = sb_summary_offer(folding->folder);
+        folding->has_summary = true;
+    }
+    uint64_t pause_ns = (sb_clock_now_ns() - start_ns) * SUMMARY_TIME_FRACTION;
+    folding->summary_due_ns = sb_clock_now_ns() + sb_max(pause_ns, SUMMARY_EVERY_NS);
+}
+
+/* Drops an eighth at a time, as each drop rewrites the head. The newest finished segment stays. */
+static void make_room(struct sb_folding *folding, struct tracked *process)
+{
+    uint32_t first_kept = process->dropped;
+    uint64_t kept_bytes = process->packed_bytes;
+    while (kept_bytes > folding->most_packed_bytes / 8 * 7 && first_kept + 1 < process->packed &&
+           first_kept < process->folded)
+        kept_bytes = sb_less(kept_bytes, packed_bytes_of(process, first_kept++));
+    if (first_kept > process->summed)
+        update_summary(folding);
+    if (first_kept == process->dropped || first_kept > process->summed)
+        return;
+    uint64_t old_head_bytes = head_bytes_of(process);
+    struct sb_error ignored; /* without room, the shim stops at the limit and the report says so */
+    if (sb_drop_segments(process->prefix, first_kept, &ignored) == 0) {
+        process->dropped = first_kept;
+        process->packed_bytes = kept_bytes + head_bytes_of(process) - old_head_bytes;
+    }
+}
+
+bool sb_folding_step(struct sb_folding *folding, const struct sb_folder *listing)
+{
+    int request_fd = folding->offer_fd >= 0 ? sb_summary_take_request(folding->folder) : -1;
+    bool advanced = false;
+    SB_EACH (files, listing->processes)
+        /* A network file system may not yet show all that another host has stored. */
+        if (!folding->has_failed && files->segment_count > 1 && sb_recorder_local_pid(files))
+            advanced |= follow(folding, files);
+    if (folding->has_failed) {
+        sb_summary_withdraw(folding->folder, folding->offer_fd);
+        folding->offer_fd = -1;
+        sb_analysis_close(folding->analysis);
+        folding->analysis = NULL;
+        if (request_fd >= 0)
+            close(request_fd);
+        return false;
+    }
+    if (request_fd >= 0 || (folding->has_summary && sb_clock_now_ns() >= folding->summary_due_ns))
+        update_summary(folding);
+    sb_summary_answer(request_fd);
+    SB_EACH (process, folding->processes)
+        if (advanced && needs_room(folding, process))
+            make_room(folding, process);
+    return advanced;
+}
+
+struct sb_result *sb_folding_finish(struct sb_folding *folding)
+{
+    struct sb_result *result = NULL;
+    sb_progress_begin();
+    if (folding->analysis && (folding->serves_exit_report || folding->has_summary))
+        result = finish_analysis(folding);
+    sb_progress_end();
+    if (result && folding->has_summary)
+        sb_summary_save(result, folding->folder);
+    if (!folding->serves_exit_report) {
+        sb_result_free(result);
+        result = NULL;
+    }
+    sb_summary_withdraw(folding->folder, folding->offer_fd);
+    sb_analysis_close(folding->analysis);
+    sb_index_clear(&folding->index);
+    sb_string_pool_clear(&folding->prefixes);
+    free(folding->processes.items);
+    free(folding);
+    return result;
+}

@@ -1,0 +1,170 @@
+#!/usr/bin/env python3
+"""Shows on the simulated driver that memory and disk stay bounded however long a job is."""
+
+import argparse
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import harness
+
+PROGRAM = harness.BUILD / "tests" / "benchmarks" / "irregular_calls"
+MB = 1_000_000
+MOST_SHIM_BYTES = 32 * MB
+MOST_ANALYSIS_BYTES = 100 * MB
+MOST_GROWTH_BYTES = 5 * MB
+SAMPLE_EVERY_S = 0.005
+
+
+def environment(**extra: object) -> dict[str, str]:
+    return dict(harness.environment(SIMCUDA_COSTS=0, **extra))
+
+
+def disk_bytes(folder: Path) -> int:
+    """Of the processes' files. Sizes are read after the listing, so none counts twice in a move."""
+    total = 0
+    with contextlib.suppress(FileNotFoundError):
+        for path in list(folder.iterdir()):
+            if not path.name.startswith(("summary.", "symbols.", "report.")):
+                with contextlib.suppress(FileNotFoundError):
+                    total += path.stat().st_size
+    return total
+
+
+class DiskPeak:
+    """Samples a folder's size while the context lasts."""
+
+    def __init__(self, folder: Path) -> None:
+        self.bytes = 0
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._sample, args=(folder,))
+
+    def _sample(self, folder: Path) -> None:
+        while not self._done.wait(SAMPLE_EVERY_S):
+            self.bytes = max(self.bytes, disk_bytes(folder))
+
+    def __enter__(self) -> "DiskPeak":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._thread.join()
+
+
+def reported_counts(result: dict[str, Any], calls: dict[str, int]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for stall in result["stalls"]:
+        counts[stall["call"]] += stall["count"]
+    return {call: counts[call] for call in calls}
+
+
+def peak_bytes_of(child: subprocess.Popen[str]) -> int:
+    """Waits for the child. The peak is that of the largest process in its family."""
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        sys.exit(f"{child.args!s} failed")
+    return usage.ru_maxrss * 1024
+
+
+@dataclass
+class Outcome:
+    program_bytes: int
+    run_bytes: int
+    report_bytes: int
+    disk_peak_bytes: int
+    disk_bytes: int
+    seconds: float
+    answer_delay_s: float
+    exact: bool
+
+
+def measure(folder: Path, calls: int, max_size: int, calls_per_second: int) -> Outcome:
+    command = [harness.STALLBLAME, "run", "-o", folder, "--max-size", max_size, "--", PROGRAM]
+    words = [str(word) for word in (*command, calls, calls_per_second)]
+    began = time.monotonic()
+    with (
+        DiskPeak(folder) as disk,
+        subprocess.Popen(
+            words, env=environment(), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        ) as run,
+    ):
+        assert run.stdout and run.stderr
+        truth = json.loads(run.stdout.readline())
+        ended = time.monotonic()
+        run.stderr.readline()
+        answered = time.monotonic()
+        run.stderr.read()
+        run_bytes = peak_bytes_of(run)
+
+    words = [str(harness.STALLBLAME), "report", "--format", "json", str(folder)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as report:
+        assert report.stdout
+        result = json.load(report.stdout)
+        report_bytes = peak_bytes_of(report)
+    return Outcome(
+        program_bytes=truth["peak_bytes"],
+        run_bytes=run_bytes,
+        report_bytes=report_bytes,
+        disk_peak_bytes=disk.bytes,
+        disk_bytes=disk_bytes(folder),
+        seconds=ended - began,
+        answer_delay_s=answered - ended,
+        exact=reported_counts(result, truth["counts"]) == truth["counts"],
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--max-megabytes", type=int, default=1000, help="the size limit")
+    parser.add_argument("--calls-per-second", type=int, default=0, help="at most; 0 for no limit")
+    options = parser.parse_args()
+
+    native = harness.execute(PROGRAM, min(options.calls), env=environment(), timeout=None)
+    native_bytes = json.loads(native.stdout)["peak_bytes"]
+    max_size = options.max_megabytes * MB
+    print("      calls  seconds  to answer  shim MB  run MB  report MB  disk MB  peak MB  counts")
+    outcomes = []
+    for calls in sorted(options.calls):
+        with tempfile.TemporaryDirectory() as temporary:
+            got = measure(Path(temporary, "rec"), calls, max_size, options.calls_per_second)
+        outcomes.append(got)
+        print(
+            f"{calls:11,} {got.seconds:8.1f} {got.answer_delay_s:8.2f} s"
+            f" {(got.program_bytes - native_bytes) / MB:8.1f} {got.run_bytes / MB:7.1f}"
+            f" {got.report_bytes / MB:10.1f} {got.disk_bytes / MB:8.1f}"
+            f" {got.disk_peak_bytes / MB:8.1f}  {'exact' if got.exact else 'WRONG'}",
+            flush=True,
+        )
+
+    first, last = outcomes[0], outcomes[-1]
+    checks = {
+        "counts are exact": all(got.exact for got in outcomes),
+        "disk stays under the limit": all(got.disk_peak_bytes <= max_size for got in outcomes),
+        "shim memory is small": last.program_bytes - native_bytes < MOST_SHIM_BYTES,
+        "shim memory is flat": last.program_bytes - first.program_bytes < MOST_GROWTH_BYTES,
+        "analysis memory is small": max(last.run_bytes, last.report_bytes) < MOST_ANALYSIS_BYTES,
+        "analysis memory is flat": last.run_bytes - first.run_bytes < MOST_GROWTH_BYTES
+        and last.report_bytes - first.report_bytes < MOST_GROWTH_BYTES,
+    }
+    for claim, holds in checks.items():
+        if not holds:
+            print(f"FAILED: {claim}")
+    return 0 if all(checks.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
