@@ -54,8 +54,7 @@ void sb_name_stack(struct sb_names *names, uint32_t stack, const struct sb_frame
     *depth = named->depth;
 }
 
-/* Whether `wanted` is a run of whole names within the path. */
-static bool path_has(const char *path, const char *wanted)
+bool sb_range_path_has(const char *path, const char *wanted)
 {
     size_t bytes = strlen(wanted);
     for (const char *at = path; bytes && (at = strstr(at, wanted)); at++)
@@ -76,8 +75,8 @@ struct sb_named_range sb_name_range(struct sb_names *names, uint32_t range)
         const char *path = parent ? parent : name;
         if (parent && name && strlen(parent) < MAX_PATH_BYTES)
             path = sb_intern_format(&names->result->strings, "%s/%s", parent, name);
-        *SB_APPEND(names->ranges) =
-            (struct sb_named_range){path, .selected = !wanted || (path && path_has(path, wanted))};
+        *SB_APPEND(names->ranges) = (struct sb_named_range){
+            path, .selected = !wanted || (path && sb_range_path_has(path, wanted))};
     }
     return names->ranges.items[range];
 }

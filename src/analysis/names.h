@@ -60,3 +60,6 @@ const struct sb_source *sb_name_source(struct sb_names *names, const struct sb_c
 /* One node of a launch of the graph. */
 const struct sb_source *sb_name_node(struct sb_names *names, const struct sb_source *graph,
                                      const struct sb_span_record *span);
+
+/* Whether `wanted` is a run of whole names within the path. */
+bool sb_range_path_has(const char *path, const char *wanted);

@@ -18,7 +18,7 @@ const char *sb_cause_kind_name(enum sb_cause_kind kind)
     return names[kind];
 }
 
-static void free_stall(struct sb_stall *stall)
+void sb_stall_free(struct sb_stall *stall)
 {
     SB_EACH (cause, stall->causes) {
         free(cause->contended_with.items);
@@ -42,7 +42,7 @@ void sb_result_free(struct sb_result *result)
     if (!result)
         return;
     SB_EACH (stall, result->stalls)
-        free_stall(stall);
+        sb_stall_free(stall);
     SB_EACH (process, result->processes) {
         free(process->threads.items);
         free(process->devices.items);

@@ -358,4 +358,6 @@ static inline bool sb_cause_is_awaited(enum sb_cause_kind kind)
     return kind <= SB_CAUSE_EXTERNAL;
 }
 
+/* Frees its lists, for a stall that is taken out of its result. */
+void sb_stall_free(struct sb_stall *stall);
 void sb_result_free(struct sb_result *result);

@@ -3,10 +3,13 @@
 
 enum sb_exit_code {
     SB_EXIT_DONE = 0,
+    SB_EXIT_CHECK_FAILED = 1,
     SB_EXIT_BAD_INPUT = 2,
 };
 
 int sb_run_command(int argc, char **argv);
 int sb_report_command(int argc, char **argv);
+int sb_diff_command(int argc, char **argv);
+int sb_check_command(int argc, char **argv);
 int sb_at_exit_command(int argc, char **argv);
 int sb_shim_path_command(int argc, char **argv);

@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "cli/recordings.h"
+#include "compare/range_filter.h"
 #include "report/json_load.h"
 
 #include <errno.h>
@@ -12,6 +13,13 @@ bool sb_names_a_report(const char *path)
     struct stat status;
     return stat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
            !strstr(basename(path), SB_SEGMENT_SUFFIX);
+}
+
+const char *sb_flag_that_needs_a_recording(const struct sb_analysis_options *options)
+{
+    struct sb_analysis_options others = *options;
+    others.range = NULL;
+    return sb_narrowing_flag(&others);
 }
 
 int sb_read_input(char *const *paths, size_t path_count, const struct sb_analysis_options *options,
@@ -27,4 +35,24 @@ int sb_read_input(char *const *paths, size_t path_count, const struct sb_analysi
             "report' that makes that file",
             flag, *paths);
     return sb_json_load(*paths, out, error);
+}
+
+int sb_read_for_comparing(char *const *paths, size_t path_count,
+                          const struct sb_analysis_options *options, struct sb_result **out,
+                          struct sb_error *error)
+{
+    if (path_count != 1 || !sb_names_a_report(*paths))
+        return sb_analyse_folders(paths, path_count, options, out, error);
+    int status = sb_json_load(*paths, out, error);
+    if (status == 0 && options->range)
+        sb_keep_range(*out, options->range);
+    return status;
+}
+
+const char *sb_why_no_calls(const struct sb_result *result)
+{
+    SB_EACH (note, result->notes)
+        if (strcmp(note->id, "nothing-selected") == 0)
+            return note->text;
+    return "No CUDA call is on record.";
 }

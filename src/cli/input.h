@@ -10,3 +10,15 @@ int sb_read_input(char *const *paths, size_t path_count, const struct sb_analysi
 
 /* Whether the path would be read as a JSON report. */
 bool sb_names_a_report(const char *path);
+
+/* For diff and check, which can do with less: on a report, --range is applied as far as they need,
+ * and the other options are ignored. */
+int sb_read_for_comparing(char *const *paths, size_t path_count,
+                          const struct sb_analysis_options *options, struct sb_result **out,
+                          struct sb_error *error);
+
+/* The first of those other options that is set, or NULL. */
+const char *sb_flag_that_needs_a_recording(const struct sb_analysis_options *options);
+
+/* A sentence on why the result has no stalls. */
+const char *sb_why_no_calls(const struct sb_result *result);

@@ -12,6 +12,8 @@ static const struct subcommand {
 } subcommands[] = {
     {"run", sb_run_command, "record a program and its children, then report"},
     {"report", sb_report_command, "report on a recording, finished or live"},
+    {"diff", sb_diff_command, "say what changed between two runs"},
+    {"check", sb_check_command, "fail on a finding, a budget or a new blocking call, for CI"},
     {"at-exit", sb_at_exit_command, NULL},
     {"shim-path", sb_shim_path_command, NULL},
 };

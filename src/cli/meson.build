@@ -1,5 +1,7 @@
 cli_sources = files(
   'at_exit.c',
+  'check.c',
+  'diff.c',
   'folding.c',
   'folding_process.c',
   'input.c',
@@ -24,4 +26,4 @@ cli_arguments = [
   '-DSB_VERSION="@0@"'.format(meson.project_version()),
   '-DSB_LIB_FROM_BIN="@0@"'.format(lib_from_bin),
 ]
-cli_dependencies = [support, recording, symbols, analysis, report]
+cli_dependencies = [support, recording, symbols, analysis, report, compare]

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool wants_colour(FILE *out)
+bool sb_wants_colour(FILE *out)
 {
     const char *no_colour = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
@@ -22,7 +22,7 @@ static bool wants_colour(FILE *out)
 static int write_whole(sb_report_writer *writer, const struct sb_result *result,
                        struct sb_report_options options, FILE *out)
 {
-    options.colour = wants_colour(out);
+    options.colour = sb_wants_colour(out);
     writer(result, &options, out);
     if (fflush(out) != 0)
         return -errno;

@@ -9,6 +9,8 @@
 typedef void sb_report_writer(const struct sb_result *result,
                               const struct sb_report_options *options, FILE *out);
 
+bool sb_wants_colour(FILE *out);
+
 /* Colours the report if the stream is a terminal that wants it. Returns 0 or a negative errno. */
 int sb_print_report(sb_report_writer *writer, const struct sb_result *result,
                     struct sb_report_options options, FILE *out, struct sb_error *error);

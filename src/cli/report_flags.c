@@ -9,16 +9,7 @@
 /* A recording's times are below this. */
 #define MAX_DURATION_NS 0x1p62
 
-const char sb_report_flags_help[] =
-    "What to cover:\n"
-    "  --range NAME      only calls inside this NVTX range, or path of ranges such as step/load\n"
-    "  --from TIME       only calls after this time from the process's start\n"
-    "  --to TIME         only calls before this time\n"
-    "  --last TIME       only the last TIME, such as 60s; times are in ns, us, ms, s, m or "
-    "h\n"
-    "  --own PATH        count code under PATH as yours, wherever it is installed (repeatable)\n"
-    "  --skip PATH       count code under PATH as a library's, and blame its caller (repeatable)\n"
-    "  --source marks    ignore the times that CUPTI recorded\n"
+const char sb_report_flags_help[] = SB_FILTER_FLAGS_HELP
     "\n"
     "What to show:\n"
     "  --all             every stall and cause, with the worst calls; not limited to one screen\n"
@@ -26,8 +17,7 @@ const char sb_report_flags_help[] =
     "  --threads         totals for each thread\n"
     "  --stacks          whole stacks of the calls and launches\n";
 
-static int parse_duration(const char *flag, const char *text, uint64_t *out_ns,
-                          struct sb_error *error)
+int sb_parse_duration(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error)
 {
     static const struct {
         const char *name;
@@ -53,7 +43,7 @@ static int parse_duration(const char *flag, const char *text, uint64_t *out_ns,
 /* The analysis takes 0 for no limit, which is the opposite of what `--to 0` asks. */
 static int parse_limit(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error)
 {
-    int status = parse_duration(flag, text, out_ns, error);
+    int status = sb_parse_duration(flag, text, out_ns, error);
     if (status == 0 && *out_ns == 0)
         return sb_fail(error, EINVAL, "%s %s leaves nothing to report", flag, text);
     return status;
@@ -105,7 +95,7 @@ static int take(struct sb_report_request *request, int flag, char **argv, struct
         request->report.all = true;
         return 0;
     case SB_FLAG_FROM:
-        return parse_duration("--from", optarg, &request->analysis.from_ns, error);
+        return sb_parse_duration("--from", optarg, &request->analysis.from_ns, error);
     case SB_FLAG_GROUP_BY:
         return parse_grouping(optarg, &request->report.grouping, error);
     case SB_FLAG_LAST:

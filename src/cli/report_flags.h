@@ -31,19 +31,32 @@ enum sb_report_flag {
 
 /* Rows for a subcommand's getopt_long table. */
 // clang-format off
-#define SB_REPORT_FLAGS                                          \
-    {"all", no_argument, NULL, SB_FLAG_ALL},                     \
+#define SB_FILTER_FLAGS                                          \
     {"from", required_argument, NULL, SB_FLAG_FROM},             \
-    {"group-by", required_argument, NULL, SB_FLAG_GROUP_BY},     \
     {"last", required_argument, NULL, SB_FLAG_LAST},             \
     {"own", required_argument, NULL, SB_FLAG_OWN},               \
     {"range", required_argument, NULL, SB_FLAG_RANGE},           \
     {"skip", required_argument, NULL, SB_FLAG_SKIP},             \
     {"source", required_argument, NULL, SB_FLAG_SOURCE},         \
+    {"to", required_argument, NULL, SB_FLAG_TO}
+#define SB_REPORT_FLAGS                                          \
+    {"all", no_argument, NULL, SB_FLAG_ALL},                     \
+    {"group-by", required_argument, NULL, SB_FLAG_GROUP_BY},     \
     {"stacks", no_argument, NULL, SB_FLAG_STACKS},               \
     {"threads", no_argument, NULL, SB_FLAG_THREADS},             \
-    {"to", required_argument, NULL, SB_FLAG_TO}
+    SB_FILTER_FLAGS
 // clang-format on
+
+#define SB_FILTER_FLAGS_HELP                                                                       \
+    "What to cover:\n"                                                                             \
+    "  --range NAME      only calls inside this NVTX range, or path of ranges such as step/load\n" \
+    "  --from TIME       only calls after this time from the process's start\n"                    \
+    "  --to TIME         only calls before this time\n"                                            \
+    "  --last TIME       only the last TIME, such as 60s; times are in ns, us, ms, s, m or h\n"    \
+    "  --own PATH        count code under PATH as yours, wherever it is installed (repeatable)\n"  \
+    "  --skip PATH       count code under PATH as a library's, and blame its caller "              \
+    "(repeatable)\n"                                                                               \
+    "  --source marks    ignore the times that CUPTI recorded\n"
 
 extern const char sb_report_flags_help[];
 
@@ -51,5 +64,8 @@ extern const char sb_report_flags_help[];
  * option string must start with ':'. Returns 0, or a negative errno for bad usage. */
 int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv,
                         struct sb_error *error);
+
+/* Reads a time such as 1.5s. Returns 0, or a negative errno with a message about the flag. */
+int sb_parse_duration(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error);
 
 void sb_report_request_free(struct sb_report_request *request);

@@ -1,0 +1,216 @@
+/* stallblame check */
+#include "compare/check.h"
+
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/messages.h"
+#include "cli/report_flags.h"
+#include "support/units.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define HELP_COLUMNS 90
+
+struct request {
+    struct sb_report_request filters;
+    struct sb_criteria criteria;
+    char *baseline_path;
+    struct sb_result *baseline;
+    struct sb_result *result;
+};
+
+enum {
+    FLAG_ALLOW = SB_FLAG_FIRST_FREE,
+    FLAG_ALLOW_INCOMPLETE,
+    FLAG_BASELINE,
+    FLAG_BUDGET,
+    FLAG_FORBID,
+    FLAG_MAX_STALL,
+};
+
+static const struct option flags[] = {
+    {"allow", required_argument, NULL, FLAG_ALLOW},
+    {"allow-incomplete", no_argument, NULL, FLAG_ALLOW_INCOMPLETE},
+    {"baseline", required_argument, NULL, FLAG_BASELINE},
+    {"budget", required_argument, NULL, FLAG_BUDGET},
+    {"forbid", required_argument, NULL, FLAG_FORBID},
+    {"help", no_argument, NULL, 'h'},
+    {"max-stall", required_argument, NULL, FLAG_MAX_STALL},
+    SB_FILTER_FLAGS,
+    {0},
+};
+
+static void print_help(void)
+{
+    puts("Usage: stallblame check [OPTION...] DIR...\n"
+         "\n"
+         "Prints 'file:line: message' for each violation in the recording, or in a JSON report.\n"
+         "Exits with 0 if there is none, 1 if there is one, and 2 if it could not check.\n"
+         "\n"
+         "What fails; give at least one:\n"
+         "  --forbid RULE,... a finding of one of these rules (repeatable)\n"
+         "  --budget LIMIT    more stalled time in all, without start-up, than a time such as\n"
+         "                    50ms, or a share of the run such as 10%\n"
+         "  --max-stall LIMIT likewise for the calls of any one site together\n"
+         "  --baseline REPORT a blocking call that this JSON report, or recording, lacks\n"
+         "\n"
+         "What passes anyway:\n"
+         "  --allow FILE      the places in FILE (repeatable): on each line FILE:LINE,\n"
+         "                    FILE:FUNCTION() or FILE:*, then any rules; or a line of the output\n"
+         "  --allow-incomplete  a recording of a process that was killed or is still running\n"
+         "\n" SB_FILTER_FLAGS_HELP);
+    fputs("Rules:", stdout);
+    int column = HELP_COLUMNS;
+    for (sb_rule_set rest = ~SB_CRITERIA; sb_rule_name(rest); rest &= rest - 1) {
+        if (column + (int)strlen(sb_rule_name(rest)) >= HELP_COLUMNS)
+            column = printf("\n ");
+        column += printf(" %s", sb_rule_name(rest));
+    }
+    puts("\n"
+         "\n"
+         "Examples:\n"
+         "  stallblame check --forbid element-copies,row-copies rec\n"
+         "  stallblame check --budget 10% --range step rec\n"
+         "  stallblame check --baseline main.json --allow known-stalls.txt rec");
+}
+
+static int parse_limit(const char *flag, const char *text, struct sb_limit *out,
+                       struct sb_error *error)
+{
+    char *end = NULL;
+    double number = strtod(text, &end);
+    *out = (struct sb_limit){.is_percent = end > text && strcmp(end, "%") == 0, .percent = number};
+    bool valid = out->is_percent ? end == text + strspn(text, "0123456789.")
+                                 : sb_parse_duration(flag, text, &out->ns, error) == 0;
+    if (!valid)
+        return sb_fail(error, EINVAL,
+                       "%s needs a time such as 50ms, in ns, us, ms, s, m or h, or a share of the "
+                       "run such as 10%%, not '%s'",
+                       flag, text);
+    return 0;
+}
+
+static int forbid(const char *list, sb_rule_set *rules, struct sb_error *error)
+{
+    sb_rule_set named = 0;
+    int status = sb_parse_rules(list, &named, error);
+    if (status == 0 && !named)
+        return sb_fail(error, EINVAL, "--forbid needs a rule; see 'stallblame check --help'");
+    if (status == 0 && named & SB_CRITERIA)
+        return sb_fail(error, EINVAL,
+                       "'%s' is no finding; use --budget, --max-stall or --baseline for it",
+                       sb_rule_name(named));
+    *rules |= named;
+    return status;
+}
+
+static int take_flag(struct request *request, int flag, char **argv, struct sb_error *error)
+{
+    struct sb_criteria *criteria = &request->criteria;
+    switch (flag) {
+    case FLAG_ALLOW:
+        return sb_allow_list_read(&criteria->allowed, optarg, error);
+    case FLAG_ALLOW_INCOMPLETE:
+        criteria->allow_incomplete = true;
+        return 0;
+    case FLAG_BASELINE:
+        if (request->baseline_path)
+            return sb_fail(error, EINVAL, "there can be only one --baseline");
+        criteria->rules |= SB_RULE_NEW_SYNC;
+        request->baseline_path = optarg;
+        return 0;
+    case FLAG_BUDGET:
+        criteria->rules |= SB_RULE_BUDGET;
+        return parse_limit("--budget", optarg, &criteria->budget, error);
+    case FLAG_FORBID:
+        return forbid(optarg, &criteria->rules, error);
+    case FLAG_MAX_STALL:
+        criteria->rules |= SB_RULE_MAX_STALL;
+        return parse_limit("--max-stall", optarg, &criteria->max_stall, error);
+    default:
+        return sb_take_report_flag(&request->filters, flag, argv, error);
+    }
+}
+
+static int read_runs(struct request *request, char *const *paths, size_t path_count,
+                     struct sb_error *error)
+{
+    const struct sb_analysis_options *options = &request->filters.analysis;
+    const char *unapplied = sb_flag_that_needs_a_recording(options);
+    if (unapplied && sb_names_a_report(*paths))
+        return sb_fail(error, EINVAL, "%s needs a recording's folder, and %s is a file", unapplied,
+                       *paths);
+    int status = sb_read_for_comparing(paths, path_count, options, &request->result, error);
+    if (status)
+        return status;
+    if (!request->result->stalls.count)
+        return sb_fail(error, ENODATA, "nothing to check: %s", sb_why_no_calls(request->result));
+    if (!sb_used_the_gpu(request->result))
+        return sb_fail(error, ENODATA,
+                       "nothing to check: the program gave the GPU no work. Did it fail at its "
+                       "start?");
+    if (request->baseline_path)
+        status =
+            sb_read_for_comparing(&request->baseline_path, 1, options, &request->baseline, error);
+    request->criteria.baseline = request->baseline;
+    return status;
+}
+
+static void warn(const struct request *request)
+{
+    SB_EACH (note, request->result->notes)
+        if (note->level == SB_LEVEL_WARNING)
+            sb_say("warning: %s", note->text);
+    const struct sb_result *baseline = request->baseline;
+    if (baseline && !baseline->stalls.count)
+        sb_say("warning: every blocking call is new to the baseline: %s",
+               sb_why_no_calls(baseline));
+    /* One list may serve several checks, so an entry for other rules is not stale. */
+    SB_EACH (entry, request->criteria.allowed.entries)
+        if (!entry->used && entry->rules & request->criteria.rules)
+            sb_say("%s:%zu: warning: this entry allowed nothing; its line may have moved",
+                   entry->source, entry->source_line);
+}
+
+static int check(int argc, char **argv, struct request *request)
+{
+    struct sb_error error;
+    for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
+        if (flag == 'h') {
+            print_help();
+            return SB_EXIT_DONE;
+        }
+        if (take_flag(request, flag, argv, &error) < 0)
+            return sb_refuse("%s", error.message);
+    }
+    if (!request->criteria.rules)
+        return sb_refuse("check needs a criterion: --forbid, --budget, --max-stall or --baseline");
+    if (optind == argc)
+        return sb_refuse("check needs the folder of a recording, or a JSON report");
+    if (read_runs(request, argv + optind, (size_t)(argc - optind), &error) < 0)
+        return sb_refuse("%s", error.message);
+
+    size_t violations = sb_check(request->result, &request->criteria, stdout);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return sb_refuse("cannot write the violations: %s", strerror(errno));
+    warn(request);
+    size_t sites = request->result->stalls.count;
+    if (violations)
+        sb_say("check failed: %zu violation%s", violations, sb_plural(violations));
+    else
+        sb_say("check passed: %zu call site%s", sites, sb_plural(sites));
+    return violations ? SB_EXIT_CHECK_FAILED : SB_EXIT_DONE;
+}
+
+int sb_check_command(int argc, char **argv)
+{
+    struct request request = {0};
+    int exit_code = check(argc, argv, &request);
+    sb_result_free(request.result);
+    sb_result_free(request.baseline);
+    sb_allow_list_free(&request.criteria.allowed);
+    sb_report_request_free(&request.filters);
+    return exit_code;
+}

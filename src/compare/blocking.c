@@ -1,0 +1,74 @@
+#include "compare/blocking.h"
+
+#include "analysis/times.h"
+
+#include <string.h>
+
+/* A call that only may block counts from this much waiting on. */
+#define LEAST_WAIT_NS SB_MS
+
+static bool is_named(const struct sb_stall *stall, const char *part)
+{
+    return strstr(stall->call, part);
+}
+
+static uint64_t awaited_ns(const struct sb_stall *stall)
+{
+    uint64_t ns = 0;
+    for (enum sb_cause_kind kind = 0; sb_cause_is_awaited(kind); kind++)
+        ns += stall->by_kind_ns[kind];
+    return ns;
+}
+
+static bool is_on_device(enum sb_memory_kind kind)
+{
+    return kind == SB_MEMORY_DEVICE || kind == SB_MEMORY_ARRAY;
+}
+
+static bool copy_blocks(const struct sb_stall *stall)
+{
+    bool is_async = is_named(stall, "Async");
+    SB_EACH (copies, stall->copies)
+        if (is_async ? copies->destination == SB_MEMORY_PAGEABLE
+                     : !is_on_device(copies->source) || !is_on_device(copies->destination))
+            return true;
+    return !is_async && !stall->copies.count;
+}
+
+bool sb_always_blocks(const struct sb_stall *stall)
+{
+    if (is_named(stall, "Memcpy"))
+        return copy_blocks(stall);
+    return is_named(stall, "Synchronize") || is_named(stall, "HostUnregister") ||
+           (is_named(stall, "Free") && !is_named(stall, "Async"));
+}
+
+/* A report that does not say what a copy moved gets the benefit of the doubt. */
+static bool could_block(const struct sb_entry *entry, const char *call)
+{
+    SB_EACH (each, entry->stalls) {
+        const struct sb_stall *stall = *each;
+        if (strcmp(stall->call, call) == 0 &&
+            (sb_always_blocks(stall) || awaited_ns(stall) || !stall->copies.count))
+            return true;
+    }
+    return false;
+}
+
+/* A full queue holds up whichever launch meets it, which is no fault of that line. */
+static bool did_block(const struct sb_stall *stall)
+{
+    return !is_named(stall, "Launch") && awaited_ns(stall) >= LEAST_WAIT_NS;
+}
+
+const struct sb_stall *sb_new_blocking_stall(const struct sb_place *place)
+{
+    SB_EACH (each, place->entry->stalls) {
+        const struct sb_stall *stall = *each;
+        if (place->partner
+                ? sb_always_blocks(stall) && !could_block(place->partner->entry, stall->call)
+                : sb_always_blocks(stall) || did_block(stall))
+            return stall;
+    }
+    return NULL;
+}

@@ -1,0 +1,195 @@
+#include "compare/check.h"
+
+#include "analysis/times.h"
+#include "compare/blocking.h"
+#include "compare/match.h"
+#include "report/text/phrases.h"
+#include "report/utf8.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct checker {
+    struct sb_criteria *criteria;
+    struct sb_text text;
+    char *folder; /* the current one; NULL if it is unknown */
+    FILE *out;
+    size_t violations;
+};
+
+/* Editors and CI annotations want a path from the checkout's root. */
+static const char *from_here(const struct checker *checker, const char *path)
+{
+    size_t bytes = checker->folder ? strlen(checker->folder) : 0;
+    bool is_inside = bytes && strncmp(path, checker->folder, bytes) == 0 && path[bytes] == '/';
+    return is_inside ? path + bytes + 1 : path;
+}
+
+static void violate(struct checker *checker, const struct sb_site *site, const char *rule,
+                    const char *message)
+{
+    char *label = sb_file_label(site);
+    char *line =
+        sb_printable(SB_PHRASE(&checker->text, "%s:%" PRIu32 ": %s [%s]", from_here(checker, label),
+                               site ? site->line : 0, message, rule));
+    fprintf(checker->out, "%s\n", line);
+    checker->violations++;
+    free(line);
+    free(label);
+}
+
+static bool is_allowed(struct checker *checker, const struct sb_site *site, sb_rule_set rule)
+{
+    return sb_allows(&checker->criteria->allowed, site, rule);
+}
+
+/* "cudaMemcpy in step() took 2.22 s in 10 calls, 99% of it waiting for kernel move_bodies" */
+static const char *entry_phrase(struct sb_text *text, const struct sb_entry *entry)
+{
+    const struct sb_stall *stall = entry->largest;
+    const char *function = stall->site->function;
+    const char *phrase = SB_PHRASE(
+        text, "%s%s%s took %s in %s call%s", sb_call_phrase(stall->call, stall->via),
+        function ? " in " : "", function ? sb_function_phrase(text, function) : "",
+        sb_duration(entry->ns).text, sb_number(entry->count).text, sb_plural(entry->count));
+    const struct sb_cause *cause = sb_main_awaited(entry);
+    if (!cause)
+        return phrase;
+    return SB_PHRASE(text, "%s, %s of it waiting for %s", phrase,
+                     sb_percent(cause->ns, entry->ns).text, sb_cause_phrase(text, &cause->key));
+}
+
+static void check_completeness(struct checker *checker)
+{
+    struct sb_text *text = &checker->text;
+    const struct sb_result *result = text->result;
+    size_t incomplete = 0;
+    SB_EACH (process, result->processes)
+        incomplete += !process->complete;
+    SB_EACH (note, result->notes)
+        incomplete += strcmp(note->id, "empty-process") == 0;
+    if (!incomplete || checker->criteria->allow_incomplete)
+        return;
+    violate(checker, NULL, "incomplete",
+            SB_PHRASE(text,
+                      "%s process%s did not run to the end, or lost part of the recording, so "
+                      "stalls may be missing; --allow-incomplete accepts that",
+                      sb_number(incomplete).text, incomplete == 1 ? "" : "es"));
+}
+
+static void check_findings(struct checker *checker)
+{
+    SB_EACH (finding, checker->text.result->findings) {
+        sb_rule_set rule = sb_rule_named(finding->rule, strlen(finding->rule));
+        if (rule & checker->criteria->rules & ~SB_CRITERIA && !finding->innocent &&
+            !is_allowed(checker, finding->site, rule))
+            violate(checker, finding->site, finding->rule,
+                    SB_PHRASE(&checker->text, "%s%s%s", finding->evidence,
+                              *finding->evidence ? " " : "", finding->fix));
+    }
+}
+
+static void check_baseline(struct checker *checker)
+{
+    struct sb_text *text = &checker->text;
+    struct sb_sides sides = sb_match_places(checker->criteria->baseline, text->result);
+    SB_EACH (place, sides.after.places) {
+        const struct sb_stall *stall = sb_new_blocking_stall(place);
+        if (stall && !is_allowed(checker, stall->site, SB_RULE_NEW_SYNC))
+            violate(checker, stall->site, sb_rule_name(SB_RULE_NEW_SYNC),
+                    SB_PHRASE(text, "a blocking %s that the baseline lacks: %s",
+                              stall->via ? stall->call : "call", entry_phrase(text, place->entry)));
+    }
+    sb_sides_free(&sides);
+}
+
+/* Stalls are sums over the processes, so their share is of the sum of the processes' times. */
+static uint64_t run_ns_without_startup(const struct sb_result *result)
+{
+    uint64_t ns = 0;
+    SB_EACH (process, result->processes)
+        ns += sb_run_ns(process);
+    return ns;
+}
+
+/* Returns how the time exceeds the limit, or NULL if it does not. */
+static const char *excess(struct sb_text *text, uint64_t ns, const struct sb_limit *limit)
+{
+    if (!limit->is_percent)
+        return ns > limit->ns ? SB_PHRASE(text, "over the limit of %s", sb_duration(limit->ns).text)
+                              : NULL;
+    uint64_t run_ns = run_ns_without_startup(text->result);
+    if (100 * (double)ns <= limit->percent * (double)run_ns)
+        return NULL;
+    return SB_PHRASE(text, "%s of the run's %s, over the limit of %g%%",
+                     sb_percent(ns, run_ns).text, sb_duration(run_ns).text, limit->percent);
+}
+
+static void check_each_stall(struct checker *checker)
+{
+    struct sb_text *text = &checker->text;
+    SB_EACH (entry, text->entries.list) {
+        const struct sb_stall *stall = entry->largest;
+        const char *over = excess(text, entry->ns, &checker->criteria->max_stall);
+        if (over && !stall->background && !is_allowed(checker, stall->site, SB_RULE_MAX_STALL))
+            violate(checker, stall->site, sb_rule_name(SB_RULE_MAX_STALL),
+                    SB_PHRASE(text, "%s: %s", entry_phrase(text, entry), over));
+    }
+}
+
+static void check_budget(struct checker *checker)
+{
+    struct sb_text *text = &checker->text;
+    const struct sb_entry *largest = NULL;
+    uint64_t ns = 0;
+    SB_EACH (entry, text->entries.list) {
+        if (entry->largest->background || is_allowed(checker, entry->largest->site, SB_RULE_BUDGET))
+            continue;
+        largest = largest ? largest : entry;
+        ns += entry->ns;
+    }
+    const char *over = excess(text, ns, &checker->criteria->budget);
+    if (over && largest)
+        violate(checker, largest->largest->site, sb_rule_name(SB_RULE_BUDGET),
+                SB_PHRASE(text, "stalls add up to %s, %s; the largest is here: %s",
+                          sb_duration(ns).text, over, entry_phrase(text, largest)));
+}
+
+size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FILE *out)
+{
+    struct checker checker = {
+        .criteria = criteria,
+        .text = {.result = result, .entries = sb_make_entries(result, false)},
+        .folder = get_current_dir_name(),
+        .out = out,
+    };
+    check_completeness(&checker);
+    check_findings(&checker);
+    if (criteria->rules & SB_RULE_NEW_SYNC)
+        check_baseline(&checker);
+    if (criteria->rules & SB_RULE_MAX_STALL)
+        check_each_stall(&checker);
+    if (criteria->rules & SB_RULE_BUDGET)
+        check_budget(&checker);
+    free(checker.folder);
+    sb_entries_free(&checker.text.entries);
+    sb_string_pool_clear(&checker.text.phrases);
+    return checker.violations;
+}
+
+bool sb_used_the_gpu(const struct sb_result *result)
+{
+    SB_EACH (process, result->processes)
+        SB_EACH (device, process->devices)
+            if (device->operations)
+                return true;
+    SB_EACH (stall, result->stalls) {
+        bool is_work = strstr(stall->call, "Launch") || strstr(stall->call, "Memcpy") ||
+                       strstr(stall->call, "Synchronize");
+        if (stall->failed < stall->count && (is_work || stall->by_kind_ns[SB_CAUSE_KERNEL]))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,28 @@
+/* Holds a result against what a project will accept. */
+#pragma once
+
+#include "compare/allow_list.h"
+
+#include <stdio.h>
+
+/* A time, or a share of the run. */
+struct sb_limit {
+    bool is_percent;
+    double percent;
+    uint64_t ns;
+};
+
+struct sb_criteria {
+    sb_rule_set rules; /* the forbidden findings, and which of the next three apply */
+    struct sb_limit budget;
+    struct sb_limit max_stall;
+    const struct sb_result *baseline;
+    struct sb_allow_list allowed;
+    bool allow_incomplete;
+};
+
+/* Writes a `file:line: message` line for each violation, and returns their count. */
+size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FILE *out);
+
+/* False if the program got no further than starting CUDA, as on a machine without a GPU. */
+bool sb_used_the_gpu(const struct sb_result *result);

@@ -1,0 +1,80 @@
+/* A diff as JSON. docs/ci.md describes every field. */
+#include "compare/diff.h"
+#include "report/json_shape.h"
+
+#include <stdlib.h>
+
+static const struct sb_json_field totals_shape[] = {
+    {SB_JSON_FIELD(sb_run_totals, stalled_ns)},
+    {SB_JSON_FIELD(sb_run_totals, startup_ns)},
+    {SB_JSON_FIELD(sb_run_totals, run_ns)},
+    {0},
+};
+
+static const struct sb_json_field cause_shape[] = {
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_cause_change, key), .members = sb_json_cause_key},
+    {SB_JSON_FIELD(sb_cause_change, before_ns)},
+    {SB_JSON_FIELD(sb_cause_change, after_ns)},
+    {0},
+};
+
+static const struct sb_json_field finding_shape[] = {
+    {SB_JSON_FIELD(sb_finding, rule)},
+    {SB_JSON_FIELD(sb_finding, site)},
+    {SB_JSON_FIELD(sb_finding, evidence)},
+    {0},
+};
+
+static json_t *entry_json(const struct sb_entry *entry)
+{
+    if (!entry)
+        return json_null();
+    const struct sb_stall *stall = entry->largest;
+    return json_pack("{so so so so so}", "call", sb_json_text(stall->call), "via",
+                     sb_json_text(stall->via), "site",
+                     sb_json_object(NULL, sb_json_site, stall->site), "count",
+                     sb_json_count(entry->count), "ns", sb_json_count(entry->ns));
+}
+
+static json_t *change_json(const struct sb_change *change)
+{
+    const struct sb_cause_change *cause = sb_is_gain_or_loss(change->kind) ? &change->driver : NULL;
+    return json_pack("{ss so so sI so so so}", "change", sb_change_name(change->kind), "before",
+                     entry_json(change->before), "after", entry_json(change->after), "net_ns",
+                     (json_int_t)change->net_ns, "moved_in_ns", sb_json_count(change->moved_in_ns),
+                     "moved_out_ns", sb_json_count(change->moved_out_ns), "cause",
+                     sb_json_object(NULL, cause_shape, cause));
+}
+
+static json_t *move_json(const struct sb_move *move)
+{
+    return json_pack("{so so so so}", "from", entry_json(move->from), "to", entry_json(move->to),
+                     "ns", sb_json_count(move->ns), "cause",
+                     sb_json_object(NULL, sb_json_cause_key, &move->largest_cause));
+}
+
+#define SET_LIST(object, diff, field, item, value)                                                 \
+    do {                                                                                           \
+        json_t *array = json_array();                                                              \
+        SB_EACH (item, (diff)->field)                                                              \
+            json_array_append_new(array, value);                                                   \
+        json_object_set_new(object, #field, array);                                                \
+    } while (0)
+
+void sb_diff_json(const struct sb_diff *diff, const struct sb_report_options *options, FILE *out)
+{
+    (void)options;
+    json_set_alloc_funcs(sb_allocate, free);
+    json_t *root = json_pack("{si ss so so}", "schema", SB_JSON_SCHEMA, "verdict",
+                             sb_change_name(diff->verdict), "before",
+                             sb_json_object(NULL, totals_shape, &diff->before), "after",
+                             sb_json_object(NULL, totals_shape, &diff->after));
+    SET_LIST(root, diff, changes, change, change_json(change));
+    SET_LIST(root, diff, moves, move, move_json(move));
+    SET_LIST(root, diff, findings_came, finding, sb_json_object(NULL, finding_shape, *finding));
+    SET_LIST(root, diff, findings_went, finding, sb_json_object(NULL, finding_shape, *finding));
+    SET_LIST(root, diff, warnings, warning, sb_json_text(*warning));
+    json_dumpf(root, out, JSON_INDENT(1));
+    fputc('\n', out);
+    json_decref(root);
+}

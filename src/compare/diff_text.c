@@ -1,0 +1,218 @@
+/* A diff as text: the verdict, the totals, then as many of the largest changes as fit a screen. */
+#include "analysis/times.h"
+#include "compare/diff.h"
+#include "report/text/phrases.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define SCREEN_LINES 24
+#define MOST_ROWS 8
+#define MOST_WARNINGS 3
+#define PARAGRAPH_LINES 2
+#define DETAIL_COLUMN 19
+
+static const char *call_at(struct sb_text *text, const struct sb_entry *entry)
+{
+    const struct sb_stall *stall = entry->largest;
+    return SB_PHRASE(text, "%s %s", sb_call_phrase(stall->call, stall->via),
+                     sb_at(text, stall->site));
+}
+
+static const char *from_to(struct sb_text *text, uint64_t before_ns, uint64_t after_ns)
+{
+    return SB_PHRASE(text, "from %s to %s", before_ns ? sb_duration(before_ns).text : "0",
+                     after_ns ? sb_duration(after_ns).text : "0");
+}
+
+static const char *moved_phrase(struct sb_text *text, const struct sb_move *move)
+{
+    const char *what = move->largest_cause.kind == SB_CAUSE_TRANSFER
+                           ? "a transfer"
+                           : sb_cause_phrase(text, &move->largest_cause);
+    return SB_PHRASE(text, "waiting for %s%s", what,
+                     move->largest_ns < move->ns - move->ns / 10 ? " and other work" : "");
+}
+
+/* The largest that goes the way of the verdict. */
+static const struct sb_change *main_change(const struct sb_diff *diff)
+{
+    SB_EACH (change, diff->changes)
+        if (sb_is_gain_or_loss(change->kind) &&
+            (!sb_is_gain_or_loss(diff->verdict) ||
+             (change->net_ns > 0) == (diff->verdict == SB_CHANGE_GREW)))
+            return change;
+    return NULL;
+}
+
+static const char *change_clause(struct sb_text *text, const struct sb_change *change)
+{
+    const char *call = call_at(text, change->after ? change->after : change->before);
+    uint64_t ns = sb_magnitude(change->net_ns);
+    if (change->kind == SB_CHANGE_CAME)
+        return SB_PHRASE(text, "%s is new and adds %s", call, sb_duration(ns).text);
+    if (change->kind == SB_CHANGE_WENT)
+        return SB_PHRASE(text, "%s is gone, which saves %s", call, sb_duration(ns).text);
+    return SB_PHRASE(text, "%s %s by %s", call, sb_change_name(change->kind), sb_duration(ns).text);
+}
+
+static void write_verdict(struct sb_text *text, const struct sb_diff *diff)
+{
+    uint64_t before_ns = diff->before.stalled_ns, after_ns = diff->after.stalled_ns;
+    const struct sb_change *change = main_change(diff);
+    const struct sb_move *move = diff->moves.count ? diff->moves.items : NULL;
+    struct sb_page *page = &text->page;
+    bool differs = sb_is_gain_or_loss(diff->verdict);
+    if (differs)
+        sb_page_add(page, SB_STRONG, "Stalled time %s %s", sb_change_name(diff->verdict),
+                    from_to(text, before_ns, after_ns));
+    else
+        sb_page_add(page, SB_STRONG, "Stalled time is about the same, %s and then %s",
+                    sb_duration(before_ns).text, sb_duration(after_ns).text);
+    if (move && (!change || move->ns > sb_magnitude(change->net_ns)))
+        sb_page_add(page, SB_STRONG, "%s %s of %s only moved to %s", differs ? ", but" : ":",
+                    sb_duration(move->ns).text, moved_phrase(text, move), call_at(text, move->to));
+    else if (change)
+        sb_page_add(page, SB_STRONG, "%s %s", differs ? ":" : ", but", change_clause(text, change));
+    else
+        sb_page_add(page, SB_STRONG,
+                    differs ? ", in many small steps" : ": no call changed notably");
+    sb_page_add(page, SB_STRONG, ".");
+    sb_page_end_headline(page);
+    sb_page_gap(page);
+
+    sb_page_add(page, SB_PLAIN, "The run went %s. Start-up, which is left out, went %s.",
+                from_to(text, diff->before.run_ns, diff->after.run_ns),
+                from_to(text, diff->before.startup_ns, diff->after.startup_ns));
+    if (diff->sides.after.result->processes.count > 1)
+        sb_page_add(page, SB_PLAIN, " Stalls and start-up are sums over all processes.");
+    sb_page_wrap(page, 0);
+    sb_page_gap(page);
+}
+
+static void start_row(struct sb_text *text, enum sb_change_kind kind, const char *sign, uint64_t ns)
+{
+    bool worse = kind == SB_CHANGE_GREW || kind == SB_CHANGE_CAME;
+    sb_page_add(&text->page, worse ? SB_CULPRIT : SB_STRONG, "  %-6s %8s  ", sb_change_name(kind),
+                SB_PHRASE(text, "%s%s", sign, sb_duration(ns).text));
+}
+
+static void write_move(struct sb_text *text, const struct sb_move *move)
+{
+    start_row(text, SB_CHANGE_MOVED, "", move->ns);
+    sb_page_add(&text->page, SB_PLACE, "from %s to %s", call_at(text, move->from),
+                call_at(text, move->to));
+    sb_page_wrap(&text->page, DETAIL_COLUMN);
+    sb_write_remark(text, DETAIL_COLUMN,
+                    SB_PHRASE(text, "%s: neither a gain nor a loss", moved_phrase(text, move)));
+}
+
+static const char *calls_phrase(struct sb_text *text, const struct sb_change *change)
+{
+    const struct sb_entry *before = change->before, *after = change->after;
+    uint64_t count = after ? after->count : before->count;
+    if (before && after && before->count != count)
+        return SB_PHRASE(text, "%s call%s, then %s", sb_number(before->count).text,
+                         sb_plural(before->count), sb_number(count).text);
+    return SB_PHRASE(text, "%s call%s", sb_number(count).text, sb_plural(count));
+}
+
+static void write_change(struct sb_text *text, const struct sb_change *change)
+{
+    const struct sb_entry *before = change->before, *after = change->after;
+    struct sb_page *page = &text->page;
+    start_row(text, change->kind, change->net_ns < 0 ? "-" : "+", sb_magnitude(change->net_ns));
+    sb_page_add(page, SB_PLACE, "%s", call_at(text, after ? after : before));
+    if (before && after && before->largest->site->line &&
+        before->largest->site->line != after->largest->site->line)
+        sb_page_add(page, SB_FAINT, " (was line %" PRIu32 ")", before->largest->site->line);
+    sb_page_add(page, SB_PLAIN, ", %s, %s", from_to(text, sb_entry_ns(before), sb_entry_ns(after)),
+                calls_phrase(text, change));
+    sb_page_wrap(page, DETAIL_COLUMN);
+    if (!sb_is_gain_or_loss(change->kind))
+        return;
+    const struct sb_cause_change *cause = &change->driver;
+    uint64_t moved_ns = change->moved_in_ns + change->moved_out_ns;
+    sb_write_remark(
+        text, DETAIL_COLUMN,
+        SB_PHRASE(text, "%s: %s%s", sb_cause_phrase(text, &cause->key),
+                  from_to(text, cause->before_ns, cause->after_ns),
+                  moved_ns ? SB_PHRASE(text, "; %s only moved", sb_duration(moved_ns).text) : ""));
+}
+
+/* Moves and changes in one order of size. Returns how many were left out. */
+static size_t write_rows(struct sb_text *text, const struct sb_diff *diff, size_t limit)
+{
+    size_t rows = 0, next_move = 0;
+    for (size_t i = 0; i <= diff->changes.count; i++) {
+        const struct sb_change *change = i < diff->changes.count ? &diff->changes.items[i] : NULL;
+        if (change && !sb_is_gain_or_loss(change->kind) && !text->options.all)
+            continue;
+        uint64_t ns = change ? sb_magnitude(change->net_ns) : 0;
+        for (; next_move < diff->moves.count && diff->moves.items[next_move].ns >= ns; next_move++)
+            if (rows++ < limit)
+                write_move(text, &diff->moves.items[next_move]);
+        if (change && rows++ < limit)
+            write_change(text, change);
+    }
+    return sb_less(rows, limit);
+}
+
+static void write_findings(struct sb_text *text, const char *heading, const sb_finding_list *list)
+{
+    if (!list->count)
+        return;
+    sb_page_add(&text->page, SB_PLAIN, "%s: ", heading);
+    for (size_t i = 0; i < list->count; i++) {
+        const struct sb_finding *finding = list->items[i];
+        sb_page_add(&text->page, SB_PLAIN, "%s%s%s%s", sb_list_separator(i, list->count),
+                    finding->rule, finding->site ? " " : "",
+                    finding->site ? sb_at(text, finding->site) : "");
+    }
+    sb_page_add(&text->page, SB_PLAIN, ".");
+    sb_page_wrap(&text->page, 2);
+}
+
+/* Returns the number of lines. With no stream it only counts them. */
+static size_t write_diff(struct sb_text *text, const struct sb_diff *diff, size_t rows, FILE *out)
+{
+    struct sb_page *page = &text->page;
+    page->out = out;
+    page->line_count = 0;
+    page->gap_is_due = false;
+    write_verdict(text, diff);
+    size_t left_out = write_rows(text, diff, rows);
+    sb_page_gap(page);
+    write_findings(text, "New findings", &diff->findings_came);
+    write_findings(text, "Findings gone", &diff->findings_went);
+    size_t warnings = sb_min(diff->warnings.count, text->options.all ? SIZE_MAX : MOST_WARNINGS);
+    for (size_t i = 0; i < warnings; i++) {
+        sb_page_add(page, SB_WARNING, "warning: ");
+        sb_page_add(page, SB_PLAIN, "%s", diff->warnings.items[i]);
+        sb_page_wrap(page, 2);
+    }
+    left_out += diff->warnings.count - warnings;
+    if (left_out) {
+        sb_page_add(page, SB_FAINT, "%s more not shown; --all shows everything.",
+                    sb_number(left_out).text);
+        sb_page_wrap(page, 0);
+    }
+    return page->line_count;
+}
+
+void sb_diff_text(const struct sb_diff *diff, const struct sb_report_options *options, FILE *out)
+{
+    struct sb_text text = {
+        .result = diff->sides.after.result,
+        .options = *options,
+        .page = {.colour = options->colour,
+                 .line_limit = SIZE_MAX,
+                 .paragraph_limit = options->all ? SIZE_MAX : PARAGRAPH_LINES},
+    };
+    size_t rows = options->all ? SIZE_MAX : MOST_ROWS;
+    while (!options->all && rows > 1 && write_diff(&text, diff, rows, NULL) > SCREEN_LINES)
+        rows--;
+    write_diff(&text, diff, rows, out);
+    free(text.page.cells.items);
+    sb_string_pool_clear(&text.phrases);
+}

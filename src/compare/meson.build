@@ -1,0 +1,20 @@
+compare = declare_dependency(
+  dependencies: report,
+  link_with: static_library(
+    'compare',
+    files(
+      'allow_list.c',
+      'blocking.c',
+      'check.c',
+      'diff.c',
+      'diff_json.c',
+      'diff_text.c',
+      'match.c',
+      'moves.c',
+      'places.c',
+      'range_filter.c',
+      'rule_set.c',
+    ),
+    dependencies: report,
+  ),
+)

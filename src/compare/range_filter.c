@@ -1,0 +1,68 @@
+#include "compare/range_filter.h"
+
+#include "analysis/index.h"
+#include "analysis/names.h"
+#include "analysis/notes.h"
+#include "analysis/times.h"
+
+#include <string.h>
+
+static struct sb_stall_range part_inside(const struct sb_stall *stall, const char *wanted)
+{
+    struct sb_stall_range inside = {0};
+    SB_EACH (range, stall->ranges) {
+        if (!sb_range_path_has(range->name, wanted))
+            continue;
+        inside.name = inside.name ? inside.name : range->name;
+        inside.count += range->count;
+        inside.total_ns += range->total_ns;
+    }
+    return inside;
+}
+
+static void cut_down(struct sb_stall *stall, struct sb_stall_range inside)
+{
+    double part = (double)inside.total_ns / (double)stall->total_ns;
+    stall->total_ns = 0;
+    memset(stall->by_kind_ns, 0, sizeof stall->by_kind_ns);
+    SB_EACH (cause, stall->causes) {
+        cause->ns = sb_min(cause->ns, (uint64_t)((double)cause->ns * part));
+        stall->total_ns += cause->ns;
+        stall->by_kind_ns[cause->key.kind] += cause->ns;
+    }
+}
+
+void sb_keep_range(struct sb_result *result, const char *range)
+{
+    struct sb_index sites = {0};
+    size_t kept = 0, unused = 0;
+    SB_EACH (stall, result->stalls) {
+        struct sb_stall_range inside = part_inside(stall, range);
+        if (!inside.name) {
+            sb_stall_free(stall);
+            continue;
+        }
+        if (inside.total_ns < stall->total_ns) {
+            cut_down(stall, inside);
+            sb_add_note(result, SB_LEVEL_WARNING, "range-estimated",
+                        "Some sites ran outside the range too, so their causes are shared out in "
+                        "proportion. Save the report with --range for exact figures.");
+        }
+        stall->count = inside.count;
+        stall->range = inside.name;
+        sb_index_of(&sites, SB_KEY(SB_WORD(stall->site)), 0);
+        result->stalls.items[kept++] = *stall;
+    }
+    result->stalls.count = kept;
+    if (!kept)
+        sb_add_note(result, SB_LEVEL_WARNING, "nothing-selected",
+                    "No call lies in an NVTX range named \"%s\".", range);
+
+    kept = 0;
+    SB_EACH (finding, result->findings)
+        if (!finding->site || sb_index_find(&sites, SB_KEY(SB_WORD(finding->site)), &unused) ||
+            (finding->range && sb_range_path_has(finding->range, range)))
+            result->findings.items[kept++] = *finding;
+    result->findings.count = kept;
+    sb_index_clear(&sites);
+}

@@ -1,0 +1,93 @@
+#include "compare/rule_set.h"
+
+#include "analysis/times.h"
+#include "support/memory.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <string.h>
+#include <strings.h>
+
+#define SEPARATORS ", "
+#define LONGEST_NAME 40
+
+/* In the order of their bits. */
+static const char *const names[] = {
+    "budget",         "max-stall",     "new-sync",       "alloc-in-loop", "avoidable-sync",
+    "element-copies", "hidden-wait",   "kernel-atomics", "kernel-fp64",   "kernel-no-stores",
+    "launch-bound",   "legacy-stream", "managed-memory", "pageable-copy", "query-in-loop",
+    "row-copies",     "shared-gpu",    "slow-setup",     "small-launch",  "zero-copy",
+};
+
+sb_rule_set sb_rule_named(const char *name, size_t bytes)
+{
+    for (size_t i = 0; i < SB_LENGTH(names); i++)
+        if (strlen(names[i]) == bytes && strncasecmp(names[i], name, bytes) == 0)
+            return (sb_rule_set)1 << i;
+    return 0;
+}
+
+const char *sb_rule_name(sb_rule_set set)
+{
+    for (size_t i = 0; i < SB_LENGTH(names); i++)
+        if (set >> i & 1)
+            return names[i];
+    return NULL;
+}
+
+static size_t edit_distance(const char *word, size_t bytes, const char *name)
+{
+    size_t row[LONGEST_NAME + 1];
+    for (size_t i = 0; i <= bytes; i++)
+        row[i] = i;
+    for (; *name; name++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= bytes; i++) {
+            int letter = word[i - 1] == '_' ? '-' : tolower((unsigned char)word[i - 1]);
+            size_t changed = diagonal + (letter != *name);
+            diagonal = row[i];
+            row[i] = sb_min(changed, sb_min(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[bytes];
+}
+
+/* A slip of a few letters, or one word of the name. NULL if nothing is near. */
+static const char *likely_rule(const char *word, size_t bytes)
+{
+    const char *likely = NULL;
+    size_t least = bytes / 2;
+    for (size_t i = 0; i < SB_LENGTH(names); i++) {
+        bool is_part = bytes > 3 && memmem(names[i], strlen(names[i]), word, bytes);
+        size_t distance = is_part ? 1 : edit_distance(word, bytes, names[i]);
+        if (distance < least || (distance == least && (!likely || *names[i] == *word))) {
+            likely = names[i];
+            least = distance;
+        }
+    }
+    return likely;
+}
+
+static int refuse_rule(const char *word, size_t bytes, struct sb_error *error)
+{
+    const char *likely = likely_rule(word, bytes);
+    if (likely)
+        return sb_fail(error, EINVAL, "unknown rule '%.*s'; did you mean '%s'?", (int)bytes, word,
+                       likely);
+    return sb_fail(error, EINVAL, "unknown rule '%.*s'; 'stallblame check --help' lists them",
+                   (int)bytes, word);
+}
+
+int sb_parse_rules(const char *list, sb_rule_set *set, struct sb_error *error)
+{
+    for (list += strspn(list, SEPARATORS); *list; list += strspn(list, SEPARATORS)) {
+        size_t bytes = strcspn(list, SEPARATORS);
+        sb_rule_set rule = sb_rule_named(list, bytes);
+        if (!rule)
+            return refuse_rule(list, sb_min(bytes, LONGEST_NAME), error);
+        *set |= rule;
+        list += bytes;
+    }
+    return 0;
+}
