@@ -285,8 +285,8 @@ static int load_report(const json_t *root, const char *path, struct sb_result *r
 {
     const json_t *schema = json_object_get(root, "schema");
     if (!json_is_number(schema))
-        return sb_fail(error, EINVAL, "%s is JSON, but no stallblame report: it has no \"schema\"",
-                       path);
+        return sb_fail(error, EINVAL,
+                       "%s is JSON, but no stallblame report: it has no \"schema\" number", path);
     if (json_number_value(schema) != SB_JSON_SCHEMA)
         return sb_fail(error, EINVAL, "%s has schema %g, and this stallblame reads only schema %d",
                        path, json_number_value(schema), SB_JSON_SCHEMA);
