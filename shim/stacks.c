@@ -37,12 +37,14 @@ static backtrace_function *load_libunwind(void)
 
 bool sb_stacks_prepare(void)
 {
-    backtrace_function *fast = load_libunwind();
+    /* libunwind takes a lock in a thread's very last destructor, where ThreadSanitizer crashes. */
+    bool has_tsan = sb_find_symbol(RTLD_DEFAULT, "__tsan_init");
+    backtrace_function *fast = has_tsan ? NULL : load_libunwind();
     unwind = fast ? fast : backtrace;
     /* The first walk loads and builds what the later ones need. */
     void *frames[1];
     unwind(frames, 1);
-    return fast;
+    return fast || has_tsan;
 }
 
 static uint32_t define(void *const *addresses, size_t native_count, const uint32_t *python_ids,
