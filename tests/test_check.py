@@ -230,6 +230,19 @@ def test_an_incomplete_recording_fails_unless_that_is_accepted(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "loss",
+    [
+        {"notes": [{"level": "warning", "id": "detail-dropped", "text": "Dropped."}]},
+        {"faults": [{"error": "CUDA_ERROR_ILLEGAL_ADDRESS", "call": "cudaMemcpy", "site": {}}]},
+    ],
+)
+def test_a_run_that_exited_can_still_be_incomplete(tmp_path, loss):
+    path = tmp_path / "report.json"
+    path.write_text(json.dumps(harness.report(two_waits().write(tmp_path / "rec")) | loss))
+    assert check("--budget", "1h", path)[1] == [("(run)", 0, "incomplete")]
+
+
+@pytest.mark.parametrize(
     ("words", "message"),
     [
         ("rec", "needs a criterion"),

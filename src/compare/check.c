@@ -61,22 +61,32 @@ static const char *entry_phrase(struct sb_text *text, const struct sb_entry *ent
                      sb_percent(cause->ns, entry->ns).text, sb_cause_phrase(text, &cause->key));
 }
 
+/* Why the result may lack some of the program's stalls, or NULL. */
+static const char *why_incomplete(struct sb_text *text)
+{
+    const struct sb_result *result = text->result;
+    if (result->faults.count)
+        return "the GPU reported a fault, and ran no work after it";
+    SB_EACH (note, result->notes) {
+        if (strcmp(note->id, "empty-process") == 0)
+            return "a process left no record";
+        if (strcmp(note->id, "detail-dropped") == 0)
+            return "the recording no longer has the start of the run in detail";
+    }
+    SB_EACH (process, result->processes)
+        if (!process->complete)
+            return SB_PHRASE(text, "%s did not run to its end, or part of its recording is lost",
+                             sb_process_phrase(text, (size_t)(process - result->processes.items)));
+    return NULL;
+}
+
 static void check_completeness(struct checker *checker)
 {
-    struct sb_text *text = &checker->text;
-    const struct sb_result *result = text->result;
-    size_t incomplete = 0;
-    SB_EACH (process, result->processes)
-        incomplete += !process->complete;
-    SB_EACH (note, result->notes)
-        incomplete += strcmp(note->id, "empty-process") == 0;
-    if (!incomplete || checker->criteria->allow_incomplete)
-        return;
-    violate(checker, NULL, "incomplete",
-            SB_PHRASE(text,
-                      "%s process%s did not run to the end, or lost part of the recording, so "
-                      "stalls may be missing; --allow-incomplete accepts that",
-                      sb_number(incomplete).text, incomplete == 1 ? "" : "es"));
+    const char *why = why_incomplete(&checker->text);
+    if (why && !checker->criteria->allow_incomplete)
+        violate(checker, NULL, "incomplete",
+                SB_PHRASE(&checker->text,
+                          "%s, so stalls may be missing; --allow-incomplete accepts that", why));
 }
 
 static void check_findings(struct checker *checker)
