@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +18,9 @@
  * exit; and beyond a few of those, only for one that needs room. */
 #define SEGMENTS_BEFORE_FOLDING 6
 #define MAX_EAGER_PASSES 8
+
+/* One turn's worth, so that room is made as it goes even when folding is far behind. */
+#define SEGMENTS_PER_TURN 16
 
 /* Kept free under the limit, for segments that are not yet packed or folded. */
 #define HEADROOM_BYTES (64ULL << 20)
@@ -34,10 +38,12 @@ struct tracked {
     uint32_t packed;
     uint32_t summed;
     uint32_t folded;
+    uint32_t tried;        /* a drop that failed is not tried again until it would be larger */
     uint64_t packed_bytes; /* of those that are kept, and the head */
     bool was_alive;
     bool is_gone;
     bool has_pass;
+    bool is_behind;
     bool has_ended;
 };
 
@@ -111,13 +117,17 @@ static bool fold(struct sb_folding *folding, struct tracked *process,
             errno = 0;
         folding->analysis = sb_analysis_open(&folding->options);
     }
+    struct sb_process_files turn = *files;
+    turn.segment_count =
+        (uint32_t)sb_min(files->segment_count, process->folded + 1ULL + SEGMENTS_PER_TURN);
+    process->is_behind = turn.segment_count < files->segment_count;
+    process->has_ended = process->is_gone && !process->is_behind;
     struct sb_error ignored; /* the report at exit meets the same fault, and tells of it */
-    folding->has_failed = sb_analysis_fold(folding->analysis, files, process->is_gone, &ignored);
+    folding->has_failed = sb_analysis_fold(folding->analysis, &turn, process->has_ended, &ignored);
     folding->pass_count -= process->has_pass;
-    process->has_pass = !process->is_gone;
+    process->has_pass = !process->has_ended;
     folding->pass_count += process->has_pass;
-    process->has_ended = process->is_gone;
-    process->folded = files->segment_count - 1;
+    process->folded = turn.segment_count - 1;
     return true;
 }
 
@@ -140,12 +150,32 @@ static bool follow(struct sb_folding *folding, const struct sb_process_files *fi
     return advanced;
 }
 
-static struct sb_result *finish_analysis(struct sb_folding *folding)
+static bool is_behind(const struct sb_folding *folding)
+{
+    SB_EACH (process, folding->processes)
+        if (process->is_behind)
+            return true;
+    return false;
+}
+
+/* A backlog would be read for the summary and then again for folding, and so would only grow. */
+static void leave_backlogs_out(const struct sb_folding *folding, struct sb_folder *listing)
+{
+    SB_EACH (files, listing->processes)
+        SB_EACH (process, folding->processes)
+            if (process->is_behind && strcmp(process->prefix, files->prefix) == 0)
+                files->segment_count = process->folded + 1;
+}
+
+static struct sb_result *finish_analysis(struct sb_folding *folding, bool whole)
 {
     struct sb_folder listing = {0};
     struct sb_result *result = NULL;
     struct sb_error ignored;
-    if (sb_folder_list(folding->folder, &listing, &ignored) < 0)
+    int status = sb_folder_list(folding->folder, &listing, &ignored);
+    if (!whole)
+        leave_backlogs_out(folding, &listing);
+    if (status < 0)
         sb_analysis_close(folding->analysis);
     else if (sb_analysis_finish(folding->analysis, listing.processes.items, listing.processes.count,
                                 &result, &ignored) == 0)
@@ -161,7 +191,7 @@ static void update_summary(struct sb_folding *folding)
     uint64_t start_ns = sb_clock_now_ns();
     pid_t child = fork();
     if (child == 0) {
-        struct sb_result *result = finish_analysis(folding);
+        struct sb_result *result = finish_analysis(folding, false);
         _exit(result && sb_summary_save(result, folding->folder) == 0 ? 0 : 1);
     }
     int status = 1;
@@ -184,9 +214,12 @@ static void make_room(struct sb_folding *folding, struct tracked *process)
     while (kept_bytes > folding->most_packed_bytes / 8 * 7 && first_kept + 1 < process->packed &&
            first_kept < process->folded)
         kept_bytes = sb_less(kept_bytes, packed_bytes_of(process, first_kept++));
+    if (first_kept == process->dropped || first_kept == process->tried)
+        return;
+    process->tried = first_kept;
     if (first_kept > process->summed)
         update_summary(folding);
-    if (first_kept == process->dropped || first_kept > process->summed)
+    if (first_kept > process->summed)
         return;
     uint64_t old_head_bytes = head_bytes_of(process);
     struct sb_error ignored; /* without room, the shim stops at the limit and the report says so */
@@ -196,9 +229,8 @@ static void make_room(struct sb_folding *folding, struct tracked *process)
     }
 }
 
-bool sb_folding_step(struct sb_folding *folding, const struct sb_folder *listing)
+enum sb_folding_pace sb_folding_step(struct sb_folding *folding, const struct sb_folder *listing)
 {
-    int request_fd = folding->offer_fd >= 0 ? sb_summary_take_request(folding->folder) : -1;
     bool advanced = false;
     SB_EACH (files, listing->processes)
         /* A network file system may not yet show all that another host has stored. */
@@ -209,17 +241,19 @@ bool sb_folding_step(struct sb_folding *folding, const struct sb_folder *listing
         folding->offer_fd = -1;
         sb_analysis_close(folding->analysis);
         folding->analysis = NULL;
-        if (request_fd >= 0)
-            close(request_fd);
-        return false;
+        return SB_FOLDING_IDLE;
     }
+    bool can_answer = folding->offer_fd >= 0 && !is_behind(folding);
+    int request_fd = can_answer ? sb_summary_take_request(folding->folder) : -1;
     if (request_fd >= 0 || (folding->has_summary && sb_clock_now_ns() >= folding->summary_due_ns))
         update_summary(folding);
     sb_summary_answer(request_fd);
     SB_EACH (process, folding->processes)
-        if (advanced && needs_room(folding, process))
+        if (needs_room(folding, process))
             make_room(folding, process);
-    return advanced;
+    return is_behind(folding) ? SB_FOLDING_BEHIND
+           : advanced         ? SB_FOLDING_KEEPING_UP
+                              : SB_FOLDING_IDLE;
 }
 
 struct sb_result *sb_folding_finish(struct sb_folding *folding)
@@ -227,7 +261,7 @@ struct sb_result *sb_folding_finish(struct sb_folding *folding)
     struct sb_result *result = NULL;
     sb_progress_begin();
     if (folding->analysis && (folding->serves_exit_report || folding->has_summary))
-        result = finish_analysis(folding);
+        result = finish_analysis(folding, true);
     sb_progress_end();
     if (result && folding->has_summary)
         sb_summary_save(result, folding->folder);

@@ -10,8 +10,14 @@ struct sb_folding;
 struct sb_folding *sb_folding_open(const char *folder, uint64_t max_bytes,
                                    const struct sb_analysis_options *wanted);
 
-/* Does all that the listing calls for. Returns whether there was anything new. */
-bool sb_folding_step(struct sb_folding *folding, const struct sb_folder *listing);
+enum sb_folding_pace {
+    SB_FOLDING_IDLE,
+    SB_FOLDING_KEEPING_UP,
+    SB_FOLDING_BEHIND,
+};
+
+/* Gives each process in the listing one turn. */
+enum sb_folding_pace sb_folding_step(struct sb_folding *folding, const struct sb_folder *listing);
 
 /* Saves the last summary, if detail was dropped, and frees the folding. Returns the result that was
  * wanted; or NULL if the folder must be analysed for it. */

@@ -50,8 +50,13 @@ static bool fold_until_end(struct sb_folding *folding, const struct sb_folding_t
         struct sb_folder listing = {0};
         struct sb_error ignored;
         sb_folder_list(folder, &listing, &ignored);
-        bool is_busy = sb_folding_step(folding, &listing) || is_orphan;
-        pause_ns = is_busy ? busy_pause_ns : sb_min(pause_ns + pause_ns / 4, LONGEST_PAUSE_NS);
+        enum sb_folding_pace pace = sb_folding_step(folding, &listing);
+        if (pace == SB_FOLDING_BEHIND)
+            pause_ns = 0;
+        else if (pace == SB_FOLDING_KEEPING_UP || is_orphan)
+            pause_ns = busy_pause_ns;
+        else
+            pause_ns = sb_clamp(pause_ns + pause_ns / 4, busy_pause_ns, LONGEST_PAUSE_NS);
         goes_on = !is_orphan || anyone_records(&listing);
         sb_folder_free(&listing);
     }

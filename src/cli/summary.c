@@ -1,12 +1,11 @@
 #include "cli/summary.h"
 
-#include "analysis/notes.h"
+#include "analysis/coverage.h"
 #include "analysis/times.h"
 #include "cli/clock.h"
 #include "cli/output.h"
 #include "recording/reader.h"
 #include "report/json_load.h"
-#include "support/units.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +19,7 @@
 #define OFFER_NAME "summary.lock"
 #define REQUEST_NAME "summary.request"
 
-#define ANSWER_WITHIN_NS (30 * SB_SECOND)
+#define ANSWER_WITHIN_NS (10 * SB_SECOND)
 #define RETRY_MS 10
 
 static int open_in(const char *folder, const char *name, int flags)
@@ -137,9 +136,6 @@ int sb_summary_load(const char *folder, const struct sb_folder *listing, struct 
     SB_EACH (files, listing->processes)
         behind_ns = sb_max(behind_ns, unsummed_ns(*out, files));
     if (behind_ns)
-        sb_add_note(*out, SB_LEVEL_WARNING, "summary-behind",
-                    "These totals leave out the last %s, which 'stallblame run' has not added to "
-                    "them. To see that part, add --last %llums.",
-                    sb_duration(behind_ns).text, (unsigned long long)(behind_ns / SB_MS + 1));
+        sb_note_summary_behind(*out, behind_ns);
     return 0;
 }

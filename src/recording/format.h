@@ -31,8 +31,7 @@ struct sb_segment_header {
 };
 
 /* A head stands for the segments up to segment.sequence, which were dropped. Records follow as in a
- * segment: their definitions and notes, their calls whose marks were pending, and their open calls.
- */
+ * segment: their definitions and notes, then the few records that later ones depend on. */
 struct sb_head_header {
     struct sb_segment_header segment;
     uint64_t calls_before; /* in all the dropped segments */

@@ -9,11 +9,20 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A call that later records still speak of: it is open, or its mark is pending. */
+#define LEAST_FINISHED_TO_PRUNE 4096
+
+/* A record, and its place among those read; 0 if there is none. */
+struct placed {
+    uint64_t place;
+    union sb_record record;
+};
+
+/* A call that later records may depend on: it is open, its mark is pending, or its mark was pending
+ * when a call that is still open began. */
 struct carried_call {
-    struct sb_call_record entry;
-    struct sb_return_record exit;
-    uint64_t order;
+    struct placed entry;
+    struct placed exit;
+    struct placed progress;
 };
 
 typedef SB_LIST(struct carried_call) carried_calls;
@@ -26,9 +35,11 @@ struct pending_marks {
 struct carrier {
     sb_bytes bytes;
     struct sb_head_header header;
-    carried_calls open;                    /* by thread; no entry type if it has none open */
+    uint64_t place;
+    SB_LIST(struct placed) open;           /* by thread */
     SB_LIST(struct pending_marks) streams; /* by id */
-    uint64_t return_count;
+    carried_calls finished;
+    size_t finished_after_pruning;
 };
 
 static struct pending_marks *marks_of(struct carrier *carrier, uint32_t stream)
@@ -38,11 +49,36 @@ static struct pending_marks *marks_of(struct carrier *carrier, uint32_t stream)
     return &carrier->streams.items[stream];
 }
 
-static void finish_marks(struct pending_marks *marks, size_t count)
+static void prune_finished(struct carrier *carrier)
 {
+    SB_LIST(uint64_t) open_places = {0};
+    SB_EACH (open, carrier->open)
+        if (open->place)
+            *SB_APPEND(open_places) = open->place;
+    size_t kept = 0;
+    SB_EACH (call, carrier->finished) {
+        bool may_be_awaited = false;
+        SB_EACH (place, open_places)
+            may_be_awaited |= call->entry.place < *place && *place < call->progress.place;
+        if (may_be_awaited)
+            carrier->finished.items[kept++] = *call;
+    }
+    carrier->finished_after_pruning = carrier->finished.count = kept;
+    free(open_places.items);
+}
+
+static void take_progress(struct carrier *carrier, const union sb_record *record)
+{
+    struct pending_marks *marks = marks_of(carrier, record->progress.stream);
+    for (uint32_t i = 0; i < record->progress.marks && marks->done < marks->calls.count; i++) {
+        struct carried_call *call = SB_APPEND(carrier->finished);
+        *call = marks->calls.items[marks->done++];
+        call->progress = (struct placed){++carrier->place, *record};
+        call->progress.record.progress.marks = 1;
+    }
+    if (carrier->finished.count > 2 * carrier->finished_after_pruning + LEAST_FINISHED_TO_PRUNE)
+        prune_finished(carrier);
     size_t left = marks->calls.count - marks->done;
-    marks->done += count < left ? count : left;
-    left = marks->calls.count - marks->done;
     if (marks->done > left) {
         memmove(marks->calls.items, marks->calls.items + marks->done,
                 left * sizeof *marks->calls.items);
@@ -51,26 +87,24 @@ static void finish_marks(struct pending_marks *marks, size_t count)
     }
 }
 
-/* Takes a record as the reader widened it. */
-static void keep(struct carrier *carrier, const void *record, size_t bytes)
+static void keep(struct carrier *carrier, const union sb_record *record)
 {
-    struct sb_record_header header;
-    memcpy(&header, record, sizeof header);
-    header.words = (uint16_t)(bytes / SB_WORD_BYTES);
-    sb_bytes_append(&carrier->bytes, &header, sizeof header);
-    sb_bytes_append(&carrier->bytes, (const uint8_t *)record + sizeof header,
-                    bytes - sizeof header);
+    union sb_record whole = *record;
+    if (whole.header.words > sizeof whole / SB_WORD_BYTES)
+        whole.header.words = sizeof whole / SB_WORD_BYTES;
+    sb_bytes_append(&carrier->bytes, &whole, (size_t)whole.header.words * SB_WORD_BYTES);
 }
 
-static void take_return(struct carrier *carrier, const struct sb_return_record *returned)
+static void take_return(struct carrier *carrier, const union sb_record *record)
 {
-    struct carried_call *call = &carrier->open.items[returned->thread];
-    if (returned->flags & SB_RETURN_MARKED && call->entry.stream) {
-        struct pending_marks *marks = marks_of(carrier, call->entry.stream);
+    const struct sb_return_record *returned = &record->returned;
+    struct placed *entry = &carrier->open.items[returned->thread];
+    if (returned->flags & SB_RETURN_MARKED && entry->record.call.stream) {
+        struct pending_marks *marks = marks_of(carrier, entry->record.call.stream);
         *SB_APPEND(marks->calls) =
-            (struct carried_call){call->entry, *returned, carrier->return_count++};
+            (struct carried_call){.entry = *entry, .exit = {++carrier->place, *record}};
     }
-    call->entry.header.type = SB_RECORD_UNWRITTEN;
+    entry->place = 0;
     if (returned->return_ns >= carrier->header.kept_from_ns)
         carrier->header.kept_from_ns = returned->return_ns + 1;
 }
@@ -81,52 +115,60 @@ static void take(struct carrier *carrier, const union sb_record *record)
     case SB_RECORD_CALL:
         while (carrier->open.count <= record->call.thread)
             (void)SB_APPEND(carrier->open);
-        carrier->open.items[record->call.thread].entry = record->call;
+        carrier->open.items[record->call.thread] = (struct placed){++carrier->place, *record};
         carrier->header.calls_before++;
         break;
     case SB_RECORD_RETURN:
-        take_return(carrier, &record->returned);
+        take_return(carrier, record);
         break;
     case SB_RECORD_PROGRESS:
-        finish_marks(marks_of(carrier, record->progress.stream), record->progress.marks);
+        take_progress(carrier, record);
         break;
-    case SB_RECORD_STREAM_END:
-        finish_marks(marks_of(carrier, record->stream_end.stream), SIZE_MAX);
+    case SB_RECORD_STREAM_END: {
+        struct pending_marks *marks = marks_of(carrier, record->stream_end.stream);
+        free(marks->calls.items);
+        *marks = (struct pending_marks){0};
         break;
+    }
     case SB_RECORD_NOTE:
-        keep(carrier, &record->note, sizeof record->note);
+        keep(carrier, record);
         break;
     default:
         break;
     }
 }
 
-static int by_order(const void *left, const void *right)
+static int by_place(const void *left, const void *right)
 {
-    const struct carried_call *a = left;
-    const struct carried_call *b = right;
-    return (a->order > b->order) - (a->order < b->order);
+    const struct placed *a = left;
+    const struct placed *b = right;
+    return (a->place > b->place) - (a->place < b->place);
 }
 
 static void close_head(struct carrier *carrier)
 {
-    carried_calls all = {0};
+    prune_finished(carrier);
     SB_EACH (marks, carrier->streams)
         for (size_t i = marks->done; i < marks->calls.count; i++)
-            *SB_APPEND(all) = marks->calls.items[i];
-    SB_SORT(all, by_order);
-    SB_EACH (call, carrier->open)
-        if (call->entry.header.type)
-            *SB_APPEND(all) = *call;
-    SB_EACH (call, all) {
-        keep(carrier, &call->entry, sizeof call->entry);
-        if (call->exit.header.type)
-            keep(carrier, &call->exit, sizeof call->exit);
+            *SB_APPEND(carrier->finished) = marks->calls.items[i];
+    SB_LIST(struct placed) all = {0};
+    SB_EACH (call, carrier->finished) {
+        *SB_APPEND(all) = call->entry;
+        *SB_APPEND(all) = call->exit;
+        *SB_APPEND(all) = call->progress;
     }
-    carrier->header.carried_calls = all.count;
+    SB_EACH (open, carrier->open)
+        *SB_APPEND(all) = *open;
+    SB_SORT(all, by_place);
+    SB_EACH (placed, all) {
+        if (placed->place) {
+            keep(carrier, &placed->record);
+            carrier->header.carried_calls += placed->record.header.type == SB_RECORD_CALL;
+        }
+    }
     free(all.items);
-    struct sb_next_segment_record link = {.header.type = SB_RECORD_NEXT_SEGMENT};
-    keep(carrier, &link, sizeof link);
+    struct sb_next_segment_record link = {.header = {SB_RECORD_NEXT_SEGMENT, 1}};
+    sb_bytes_append(&carrier->bytes, &link, sizeof link);
     memcpy(carrier->bytes.items, &carrier->header, sizeof carrier->header);
 }
 
@@ -183,6 +225,7 @@ int sb_drop_segments(const char *prefix, uint32_t first_kept, struct sb_error *e
         free(marks->calls.items);
     free(carrier.streams.items);
     free(carrier.open.items);
+    free(carrier.finished.items);
     free(carrier.bytes.items);
     return status;
 }

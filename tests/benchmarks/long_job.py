@@ -25,6 +25,7 @@ MOST_SHIM_BYTES = 32 * MB
 MOST_ANALYSIS_BYTES = 100 * MB
 MOST_GROWTH_BYTES = 5 * MB
 SAMPLE_EVERY_S = 0.005
+SAMPLING_TIME_FRACTION = 20
 
 
 def environment(**extra: object) -> dict[str, str]:
@@ -51,8 +52,11 @@ class DiskPeak:
         self._thread = threading.Thread(target=self._sample, args=(folder,))
 
     def _sample(self, folder: Path) -> None:
-        while not self._done.wait(SAMPLE_EVERY_S):
+        pause_s = SAMPLE_EVERY_S
+        while not self._done.wait(pause_s):
+            began = time.thread_time()
             self.bytes = max(self.bytes, disk_bytes(folder))
+            pause_s = max(SAMPLE_EVERY_S, SAMPLING_TIME_FRACTION * (time.thread_time() - began))
 
     def __enter__(self) -> "DiskPeak":
         self._thread.start()
@@ -89,6 +93,7 @@ class Outcome:
     seconds: float
     answer_delay_s: float
     exact: bool
+    reached_limit: bool
 
 
 def measure(folder: Path, calls: int, max_size: int, calls_per_second: int) -> Outcome:
@@ -123,6 +128,7 @@ def measure(folder: Path, calls: int, max_size: int, calls_per_second: int) -> O
         seconds=ended - began,
         answer_delay_s=answered - ended,
         exact=reported_counts(result, truth["counts"]) == truth["counts"],
+        reached_limit=any(note["id"] == "size-limit" for note in result["notes"]),
     )
 
 
@@ -142,11 +148,12 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as temporary:
             got = measure(Path(temporary, "rec"), calls, max_size, options.calls_per_second)
         outcomes.append(got)
+        counts = "exact" if got.exact else "cut short" if got.reached_limit else "WRONG"
         print(
             f"{calls:11,} {got.seconds:8.1f} {got.answer_delay_s:8.2f} s"
             f" {(got.program_bytes - native_bytes) / MB:8.1f} {got.run_bytes / MB:7.1f}"
             f" {got.report_bytes / MB:10.1f} {got.disk_bytes / MB:8.1f}"
-            f" {got.disk_peak_bytes / MB:8.1f}  {'exact' if got.exact else 'WRONG'}",
+            f" {got.disk_peak_bytes / MB:8.1f}  {counts}",
             flush=True,
         )
 

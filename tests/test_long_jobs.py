@@ -1,0 +1,280 @@
+"""Packing, folding and the size limit."""
+
+import json
+import os
+import random
+import signal
+import sys
+import time
+from pathlib import Path
+
+import harness
+import pytest
+from benchmarks.long_job import PROGRAM, DiskPeak, disk_bytes, environment, reported_counts
+from cli_support import assert_refused, on_terminal, one_stall, stallblame, started, wait_until
+from harness import MS, STALLBLAME, US
+from synthetic import Frame, Memory, Process
+from synthetic.programs import Program
+from synthetic.reading import note_ids, shares, stall_at
+
+FEEDER = [sys.executable, Path(__file__).with_name("feed_segments.py")]
+# Each takes a disk block when packed, so a few dozen of them call for dropping under 1 MB.
+TINY_SEGMENT_BYTES = 1024
+LIMIT_BYTES = 4_000_000
+# Enough to need dropping, at a pace that a busy machine can follow.
+LONG_JOB = [PROGRAM, 250_000, 60_000]
+
+
+def feed(source, folder, *flags, drop=True):
+    flags = ["--max-size", "1MB", *flags] if drop else flags
+    return harness.record(folder, *FEEDER, source, *["heads"] * drop, flags=flags)
+
+
+def unordered(value):
+    """Equal totals come in the order in which they were met."""
+    if isinstance(value, dict):
+        return {key: unordered(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return sorted(map(unordered, value), key=lambda item: json.dumps(item, sort_keys=True))
+    return value
+
+
+def test_element_writes_pack_to_a_few_bytes_a_call(tmp_path):
+    process, chance, now = Process(), random.Random(1), MS
+    for element in range(10_000):
+        entry, now = now, now + chance.randint(1500, 1900)
+        copy = process.copy(entry, now, source=Memory.PAGEABLE, destination=Memory.DEVICE, site=5)
+        copy.detail = copy.detail._replace(destination_address=2**40 + 4 * element)
+        entry = now + chance.randint(1100, 1400)
+        now = entry + chance.randint(3000, 3500)
+        process.call("cuStreamSynchronize", entry, now, stream=process.legacy, site=6)
+        now += chance.randint(1100, 1400)
+    source = process.write(tmp_path / "source", segment_bytes=400_000)
+    run = feed(source, tmp_path / "rec", drop=False)
+    assert sum(path.stat().st_size for path in run.folder.glob("*.sbr*")) < 20_000 * 4
+    assert run.json == harness.report(source)
+
+
+def test_a_packed_segment_that_is_cut_or_changed_is_noticed(tmp_path):
+    source = Program(seed=1, calls=300).process.write(tmp_path / "source", segment_bytes=10_000)
+    folder = feed(source, tmp_path / "rec", drop=False).folder
+    (segment,) = folder.glob("*.000001.sbr.zst")
+    sound = segment.read_bytes()
+    segment.write_bytes(sound[: len(sound) // 2])
+    assert "cut-off" in note_ids(harness.report(folder), "warning")
+    segment.write_bytes(sound[:-20] + bytes([sound[-20] ^ 1]) + sound[-19:])
+    assert_refused(stallblame("report", folder), "damaged")
+
+
+def test_interleaved_ranks_fold_to_the_same_report_as_their_whole_recordings(tmp_path):
+    for rank in range(3):
+        process = Program(seed=rank, calls=1500, lines=30).process
+        process.pid, process.rank, process.world_size = 100 + rank, rank, 3
+        end = max(call.until for call in process.calls) + 100 * MS
+        process.launch(f"hung_{rank}", end, site=90)
+        process.call("cuStreamSynchronize", end + MS, None, stream=process.legacy, site=91 + rank)
+        process.write(tmp_path / "source", end=None, segment_bytes=TINY_SEGMENT_BYTES)
+    whole = harness.report(tmp_path / "source")
+    run = feed(tmp_path / "source", tmp_path / "rec")
+    assert not list(run.folder.glob("*.000000.*"))
+    assert [process["rank"] for process in run.json["processes"]] == [0, 1, 2]
+    assert len(whole["waiting"]) == 3
+    assert unordered(run.json) == unordered(whole)
+    assert run.text.splitlines()[0] == stallblame("report", run.folder).stdout.splitlines()[0]
+
+
+ROUNDS = 60
+ROUND_NS = 100 * MS
+OLD_SYNC_LINE, WORKER_LINE = 2000, 2001
+
+
+def rounds_of_launches(cupti):
+    """Wherever it is cut, marks are pending and a call is open."""
+    process = Process()
+    if cupti:
+        process.use_cupti()
+    end = (ROUNDS + 1) * ROUND_NS
+    slow, slower = process.stream(), process.stream()
+    process.launch("old", MS, ends=end + 10 * MS, stream=slow)
+    process.launch("oldest", 2 * MS, ends=end + 40 * MS, stream=slower)
+    returned, worker = end + 40 * MS + 5 * US, process.thread()
+    options = {"stream": slower, "thread": worker, "site": WORKER_LINE}
+    process.call("cuStreamSynchronize", 3 * MS, returned, **options)
+    for number in range(1, ROUNDS + 1):
+        at = number * ROUND_NS
+        for step in range(20):
+            ends = at + (step + 1) * 2 * MS
+            call = process.launch(f"k{step}", at + step * 10 * US, ends=ends)
+            if cupti:
+                process.span(call, ends - MS, ends - 10 * step * US)
+        options = {"stream": process.legacy, "site": 1000 + number}
+        process.call("cuStreamSynchronize", at + MS // 2, ends + 5 * US, **options)
+    process.launch("new", end, ends=end + 30 * MS, stream=slow)
+    options = {"stream": slow, "site": OLD_SYNC_LINE}
+    process.call("cuStreamSynchronize", end + MS, end + 30 * MS + 5 * US, **options)
+    return process
+
+
+@pytest.mark.parametrize("cupti", [False, True])
+def test_the_kept_detail_is_blamed_as_before(tmp_path, cupti):
+    source = rounds_of_launches(cupti).write(tmp_path / "source", segment_bytes=TINY_SEGMENT_BYTES)
+    whole = harness.report(source)
+    run = feed(source, tmp_path / "rec", "--from", "1us")
+    assert "only the detail kept" in run.text
+    assert unordered(run.json) == unordered(whole)
+
+    kept = harness.report("--from", "1us", run.folder)
+    assert "detail-dropped" in note_ids(kept, "warning")
+    assert kept["processes"][0]["covered_ns"] < whole["processes"][0]["covered_ns"]
+    lines = sorted(stall["site"]["line"] for stall in kept["stalls"] if stall["site"]["line"] > 1)
+    assert lines == [*range(lines[0], 1001 + ROUNDS), OLD_SYNC_LINE, WORKER_LINE]
+    assert 1001 < lines[0] < 1000 + ROUNDS
+    # The launches that the head carries have marks, but no spans.
+    for line in lines[cupti:]:
+        assert shares(stall_at(kept, line)) == shares(stall_at(whole, line))
+    assert not note_ids(harness.report("--last", "100ms", run.folder), "warning")
+
+
+def test_a_damaged_head_or_summary_is_refused(tmp_path):
+    source = rounds_of_launches(False).write(tmp_path / "source", segment_bytes=TINY_SEGMENT_BYTES)
+    folder = feed(source, tmp_path / "rec").folder
+    os.truncate(folder / "summary.json", 100)
+    assert_refused(stallblame("report", folder), "summary.json")
+    (folder / "summary.json").unlink()
+    assert "detail-dropped" in note_ids(harness.report(folder), "warning")
+    (head,) = folder.glob("*.head.zst")
+    for size in (head.stat().st_size - 1, 30, 3):
+        os.truncate(head, size)
+        assert_refused(stallblame("report", folder), head.name)
+
+
+def start_long_job(folder):
+    command = [STALLBLAME, "run", "-o", folder, "--max-size", LIMIT_BYTES, *LONG_JOB, "hold"]
+    return started(*command, env=environment())
+
+
+def assert_counts_are_exact(folder, counts):
+    assert reported_counts(harness.report(folder), counts) == counts
+
+
+def test_totals_are_exact_under_the_limit_while_the_job_lives_and_after(tmp_path):
+    with DiskPeak(tmp_path) as disk, start_long_job(tmp_path) as run:
+        counts = json.loads(run.stdout.readline())["counts"]
+        wait_until(lambda: list(tmp_path.glob("*.head.zst")))
+        assert_counts_are_exact(tmp_path, counts)
+        text = run.communicate("\n", timeout=60)[1]
+    assert f"{counts['cuLaunchKernel']:,} calls" in text
+    assert_counts_are_exact(tmp_path, counts)
+    assert not note_ids(harness.report(tmp_path), "warning")
+    assert 0 < disk.bytes <= LIMIT_BYTES
+    assert {path.suffix for path in tmp_path.iterdir()} == {".zst", ".json", ".txt"}
+
+
+def test_folding_outlives_a_killed_supervisor(tmp_path):
+    with start_long_job(tmp_path) as run:
+        wait_until(lambda: list(tmp_path.glob("*.sbr.zst")))
+        run.kill()
+        counts = json.loads(run.stdout.readline())["counts"]
+        run.communicate("\n", timeout=60)  # until the last holder of its output has gone
+    assert list(tmp_path.glob("*.head.zst"))
+    assert_counts_are_exact(tmp_path, counts)
+
+
+def folding_pid(run):
+    children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+    (pid,) = (pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "stallblame\n")
+    return int(pid)
+
+
+def test_if_folding_dies_the_program_ends_well_and_the_report_says_what_it_lacks(tmp_path):
+    with DiskPeak(tmp_path) as disk, start_long_job(tmp_path) as run:
+        wait_until(lambda: list(tmp_path.glob("*.head.zst")))
+        os.kill(folding_pid(run), signal.SIGKILL)
+        text = run.communicate("\n", timeout=60)[1]
+        assert run.returncode == 0
+    assert "leave out the last" in text
+    assert "summary-behind" in note_ids(harness.report(tmp_path), "warning")
+    assert disk.bytes <= LIMIT_BYTES
+
+
+def preloaded(folder, max_size):
+    settings = {"STALLBLAME_OUTPUT": folder, "STALLBLAME_MAX_SIZE": max_size}
+    return harness.execute(PROGRAM, 50_000, env=environment(LD_PRELOAD=harness.SHIM, **settings))
+
+
+def test_with_no_supervisor_recording_stops_at_the_limit(tmp_path):
+    done = preloaded(tmp_path, "1.5MiB")
+    assert done.returncode == 0
+    assert "reached its size limit" in done.stderr
+    assert 1.2 * 2**20 < disk_bytes(tmp_path) <= 1.5 * 2**20
+    result = harness.report(tmp_path)
+    assert note_ids(result, "warning") == ["size-limit"]
+    assert not result["processes"][0]["complete"]
+    assert not result["waiting"]
+
+
+def test_the_shim_ignores_a_senseless_limit(tmp_path):
+    counts = json.loads(preloaded(tmp_path, "plenty").stdout)["counts"]
+    assert_counts_are_exact(tmp_path, counts)
+    assert note_ids(harness.report(tmp_path), "warning") == ["bad-setting"]
+
+
+@pytest.mark.parametrize("size", ["", "5", "999kB", "-1GB", "1e9", "1XB", "1GBs", "9" * 30])
+def test_a_senseless_limit_is_refused(tmp_path, size):
+    assert_refused(stallblame("run", "-o", tmp_path, "--max-size", size, "true"), "--max-size")
+
+
+def test_overhead_grows_with_calls_marks_frames_and_cupti(tmp_path):
+    def overhead_ns(name, add, cupti=False):
+        process = Process()
+        if cupti:
+            process.use_cupti()
+        for number in range(1, 11):
+            add(process, number * MS)
+        return harness.report(process.write(tmp_path / name))["processes"][0]["overhead_ns"]
+
+    def launch(process, at, **options):
+        process.launch("k", at, ends=at + 100 * US, **options)
+
+    deep = [Frame("/app/a.py", line) for line in range(1, 50)]
+    plain_ns = overhead_ns("plain", lambda process, at: process.call("cuCtxSynchronize", at))
+    marked_ns = overhead_ns("marked", launch)
+    assert 0 < plain_ns < marked_ns < overhead_ns("cupti", launch, cupti=True)
+    assert marked_ns < overhead_ns("deep", lambda process, at: launch(process, at, site=deep))
+    assert "Recording added about" in stallblame("report", tmp_path / "plain").stdout
+
+
+def test_a_quick_report_shows_no_progress(tmp_path):
+    with on_terminal(STALLBLAME, "report", one_stall().write(tmp_path)) as terminal:
+        assert "reading the recording" not in terminal.read()
+
+
+def hold_up(report, folder):
+    """Makes a report take over a second, by stopping it once it has begun to read."""
+    counters = Path(f"/proc/{report.pid}/io")
+    first_bytes = sum(path.stat().st_size for path in sorted(folder.glob("*.sbr"))[:6])
+    while int(counters.read_text().split()[1]) < first_bytes:
+        pass
+    report.send_signal(signal.SIGSTOP)
+    time.sleep(1.1)
+    report.send_signal(signal.SIGCONT)
+
+
+def test_a_slow_report_shows_progress_on_a_terminal_only(tmp_path):
+    settings = {"STALLBLAME_OUTPUT": tmp_path, "STALLBLAME_REPORT": 0}
+    harness.execute(PROGRAM, 250_000, env=environment(LD_PRELOAD=harness.SHIM, **settings))
+    with on_terminal(STALLBLAME, "report", tmp_path) as terminal:
+        hold_up(terminal.process, tmp_path)
+        assert "\rstallblame: reading the recording" in terminal.read()
+    with started(STALLBLAME, "report", tmp_path) as report:
+        hold_up(report, tmp_path)
+        assert report.communicate(timeout=60)[1] == ""
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_memory_is_flat():
+    done = harness.execute(
+        sys.executable, harness.SOURCE / "tests/benchmarks/long_job.py", timeout=900
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
