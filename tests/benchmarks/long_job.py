@@ -24,6 +24,7 @@ MB = 1_000_000
 MOST_SHIM_BYTES = 32 * MB
 MOST_ANALYSIS_BYTES = 100 * MB
 MOST_GROWTH_BYTES = 5 * MB
+NATIVE_CALLS = 1_000_000
 SAMPLE_EVERY_S = 0.005
 SAMPLING_TIME_FRACTION = 20
 
@@ -139,7 +140,7 @@ def main() -> int:
     parser.add_argument("--calls-per-second", type=int, default=0, help="at most; 0 for no limit")
     options = parser.parse_args()
 
-    native = harness.execute(PROGRAM, min(options.calls), env=environment(), timeout=None)
+    native = harness.execute(PROGRAM, NATIVE_CALLS, env=environment())
     native_bytes = json.loads(native.stdout)["peak_bytes"]
     max_size = options.max_megabytes * MB
     print("      calls  seconds  to answer  shim MB  run MB  report MB  disk MB  peak MB  counts")
