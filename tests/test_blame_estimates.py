@@ -3,7 +3,7 @@
 import harness
 import pytest
 from harness import MS, US
-from synthetic import Process
+from synthetic import Memory, Process, ReturnFlag
 from synthetic.reading import cause_of, shares, stall_at
 
 WAIT = 50
@@ -105,3 +105,61 @@ def test_marks_given_up_with_their_context_do_not_hold_up_the_rest(tmp_path):
     process.sync_stream(10 * MS, 50 * MS + 5 * US, site=WAIT)
     wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
     assert shares(wait) == roughly({"slow": 40 * MS, "driver": 5 * US})
+
+
+def tiny_copy(process, at):
+    """It gets no mark."""
+    form = {"source": Memory.PAGEABLE, "destination": Memory.DEVICE, "synchronous": False}
+    process.copy(at, site=12, **form).return_flags = ReturnFlag.BRIEF
+
+
+def test_a_tiny_copy_takes_nothing_from_the_kernel_behind_it(tmp_path):
+    process = Process()
+    process.launch("first", 1 * MS, ends=10 * MS, site=10)
+    tiny_copy(process, 2 * MS)
+    process.launch("second", 3 * MS, ends=30 * MS, site=11)
+    process.sync_stream(4 * MS, 30 * MS + 5 * US, site=WAIT)
+    wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
+    assert [shares(wait)[name] for name in ("first", "second")] == roughly([6 * MS, 20 * MS])
+    assert not cause_of(wait, "second")["estimated"]
+
+
+def test_a_tiny_copy_does_not_hide_a_free_s_wait(tmp_path):
+    process = Process()
+    process.launch("slow", 1 * MS, ends=30 * MS, site=10)
+    tiny_copy(process, 2 * MS)
+    process.free(4 * MS, 30 * MS + 10 * US, site=WAIT)
+    wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
+    assert shares(wait)["slow"] == roughly(26 * MS)
+
+
+def test_a_tiny_copy_that_alone_was_awaited_gets_the_blame(tmp_path):
+    process = Process()
+    tiny_copy(process, 2 * MS)
+    process.sync_stream(3 * MS, 23 * MS, site=WAIT)
+    wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
+    assert harness.cause_ns([wait], "copy") == roughly(20 * MS)
+
+
+def test_marks_that_pile_up_between_polls_are_no_full_queue(tmp_path):
+    process = Process()
+    seen = (0, 4 * MS)
+    for number in range(250):
+        process.launch("quick", 1 * MS + number * 8 * US, seen=seen, site=10)
+    process.launch("quick", 3 * MS, 3 * MS + 900 * US, seen=seen, site=WAIT)
+    wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
+    assert shares(wait) == {"driver": 900 * US}
+
+
+@pytest.mark.parametrize(("one_poll_in", "starved"), [(1, False), (5, True)])
+def test_the_polls_that_found_work_tell_how_busy_the_gpu_was(tmp_path, one_poll_in, starved):
+    process = Process()
+    for poll in range(1, 101):
+        found_work = poll % one_poll_in == 0
+        seen = (poll * MS + 20 * US if found_work else 0, (poll + 1) * MS + 20 * US)
+        for number in range(10):
+            process.launch("step", poll * MS + number * 100 * US, seen=seen, site=10)
+    result = harness.report(process.write(tmp_path))
+    (device,) = result["processes"][0]["devices"]
+    assert device["busy_ns"] == pytest.approx(100 * MS / one_poll_in, rel=0.05)
+    assert result["gpu_starved"] is starved

@@ -155,9 +155,9 @@ def test_ranges_are_carried_by_stalls_and_launches(phases):
 @pytest.mark.parametrize(
     ("flags", "total_ms", "covered_ms"),
     [
-        ("--range train", 12, 5000),
-        ("--range forward", 4, 5000),
-        ("--range train/backward", 8, 5000),
+        ("--range train", 12, 1008.01),
+        ("--range forward", 4, 4.01),
+        ("--range train/backward", 8, 8.01),
         ("--from 1500ms", 28, 3500),
         ("--to 2500ms", 6, 2500),
         ("--from 2002ms --to 3002ms", 12, 1000),
@@ -170,7 +170,7 @@ def test_filters_keep_whole_calls(phases, flags, total_ms, covered_ms):
     assert stall["total_ns"] == total_ms * MS
     assert shares(stall)["step"] == exactly(total_ms * MS - stall["count"] * OWN)
     (process,) = result["processes"]
-    assert (process["wall_ns"], process["covered_ns"]) == (5000 * MS, covered_ms * MS)
+    assert (process["wall_ns"], process["covered_ns"]) == (5000 * MS, round(covered_ms * MS))
 
 
 def test_a_hang_names_the_operation_then_running(tmp_path):

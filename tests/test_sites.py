@@ -182,3 +182,10 @@ def test_thrust_calls_are_placed_past_thrust(build, level):
     assert {Path(stall["site"]["file"]).name for stall in result["stalls"]} == {"algorithms.cu"}
     (kernel,) = (k for s in result["stalls"] for k in kernels_of(s) if "add_one" in k["name"])
     assert harness.is_at(kernel["site"], path, harness.line_of(path, "// for each"))
+
+
+def test_the_backward_thread_works_in_the_range_of_the_thread_that_it_serves(tmp_path):
+    result = harness.record(tmp_path, harness.BUILD / "tests/sites/backward_thread").json
+    (wait,) = (stall for stall in result["stalls"] if stall["call"] == "cuCtxSynchronize")
+    ranges = {kernel["name"]: kernel["range"] for kernel in kernels_of(wait)}
+    assert ranges == {"forward": "step", "gradient": "step", "unrelated": None}

@@ -57,9 +57,10 @@ void sb_devices_add(struct sb_devices *devices, struct sb_names *names, uint32_t
         .selected = op->selected,
         .exact = op->spans.count,
     };
-    /* Slow polls sample the device fairly, so work that none of them found pending was brief. */
-    if (!op->finished_in_call && !op->suggests_end && op->earliest_ns < op->from_ns)
-        run.end_ns = run.start_ns;
+    /* Polls are samples: after one that found work pending, the device counts as busy until the
+     * next, and work that none found pending counts for nothing. */
+    if (!op->finished_in_call && !op->suggests_end && !op->brief)
+        run.end_ns = op->earliest_ns > op->from_ns ? op->latest_ns : run.start_ns;
     if (!run.exact)
         *SB_APPEND(device->runs) = run;
     SB_EACH (span, op->spans) {

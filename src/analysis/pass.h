@@ -44,6 +44,8 @@ struct sb_thread_state {
     bool is_open;
     struct sb_call open;
     struct sb_place last_gpu_call;
+    uint64_t selected_ns; /* under --range */
+    uint64_t selected_until_ns;
     bool polls;
     bool does_more_than_poll;
     struct sb_group *group; /* grouping.c's */
@@ -56,6 +58,12 @@ struct sb_long_call {
     enum sb_action action;
     uint64_t entry_ns;
     uint64_t return_ns;
+};
+
+/* The thread that last made a call inside a range, and the range of its latest call. */
+struct sb_ranged {
+    uint32_t thread;
+    uint32_t range;
 };
 
 struct sb_interval {
@@ -95,6 +103,8 @@ struct sb_pass {
     uint64_t to_ns;
     uint64_t now_ns; /* the latest time on record so far */
     uint64_t startup_ns;
+    uint64_t range_ns; /* the longest that any thread spent in the selected range */
+    struct sb_ranged ranged;
     bool takes_spans;
     bool cupti_traces; /* even if its spans are ignored */
     struct sb_end_record end;

@@ -191,6 +191,8 @@ static void finish(struct sb_pass *pass, struct sb_job *job)
     uint64_t start_ns = pass->definitions->process.start_ns;
     pass->process->wall_ns = sb_less(pass->now_ns, start_ns);
     pass->process->covered_ns = sb_overlap(start_ns, pass->now_ns, pass->from_ns, pass->to_ns);
+    if (pass->names.options->range)
+        pass->process->covered_ns = pass->range_ns;
     sb_rules_end_process(pass);
 }
 

@@ -118,7 +118,7 @@ static bool is_gpu_starved(const struct sb_result *result)
         if (!stall->background)
             waited_ns += stall->total_ns - stall->by_kind_ns[SB_CAUSE_STARTUP] -
                          stall->by_kind_ns[SB_CAUSE_DRIVER];
-    return operations >= LEAST_STARVED_OPERATIONS && busy_ns < span_ns / 2 &&
+    return operations >= LEAST_STARVED_OPERATIONS && busy_ns < span_ns - span_ns / 3 &&
            waited_ns < span_ns / 10;
 }
 

@@ -12,7 +12,10 @@ static size_t operator_bytes(const char *at)
     if (!symbol || sb_identifier_bytes(symbol))
         return 0;
     bool paired = sb_starts_with(symbol, "()") || sb_starts_with(symbol, "[]");
-    return (size_t)(symbol - at) + (paired ? 2 : strspn(symbol, "<>=!+-*/%&|^~,"));
+    /* No operator has "<" but at its start, so any other begins its template's arguments. */
+    size_t bytes = strspn(symbol, "<");
+    bytes += strspn(symbol + bytes, ">=!+-*/%&|^~,");
+    return (size_t)(symbol - at) + (paired ? 2 : bytes);
 }
 
 static const char *skip_brackets(const char *at)

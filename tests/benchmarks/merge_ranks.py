@@ -53,7 +53,7 @@ def make_rank(rank: int, world_size: int) -> Process:
 
 
 def measure(folders: list[Path], form: str) -> Cost:
-    command = [STALLBLAME, "report", "--format", form, *folders]
+    command = [str(STALLBLAME), "report", "--format", form, *map(str, folders)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)

@@ -34,7 +34,7 @@ Note = IntEnum(
     start=0,
 )
 CallFlag = IntFlag("CallFlag", "CAPTURED FIRST_LAUNCH SHARED_EVENT")
-ReturnFlag = IntFlag("ReturnFlag", "MARKED OVERLAPPED FINISHED COMPILED CONTEXT_ENDED")
+ReturnFlag = IntFlag("ReturnFlag", "MARKED OVERLAPPED FINISHED COMPILED CONTEXT_ENDED BRIEF")
 ProcessFlag = IntFlag("ProcessFlag", "LAUNCH_BLOCKING ONE_CORE WSL CUPTI_REQUESTED")
 
 # What follows each record's four-byte header, up to its variable part.

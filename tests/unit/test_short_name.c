@@ -134,6 +134,7 @@ static void functions_lose_types_and_qualifiers(void **state)
          "std::enable_if<(2)<(3), void>::type (anonymous namespace)::run<2>(void (*)(int))"},
         {"name()", "name[abi:cxx11]() [clone .cold]"},
         {"Grid::operator()", "Grid::operator()(int) const"},
+        {"Grid::operator=()", "Grid<int>& Grid<int>::operator=<std::allocator<int> >(Rows const&)"},
         {"operator<<()", "std::ostream& operator<< <int>(std::ostream&, Grid<int> const&)"},
         {"Grid::operator unsigned int()", "Grid::operator unsigned int() const"},
         {"a lambda in main()", "main::{lambda(int)#1}::operator()(int) const"},

@@ -148,8 +148,8 @@ static bool is_loop_of_small_copies(const struct sb_entry *entry)
             if (sb_key_in_entry(entry, cause).kind == SB_CAUSE_COPY &&
                 cause->key.site == entry->largest->site)
                 ns += cause->ns;
-    return copies.count >= MANY_COPIES && copies_are_small(&copies) &&
-           is_at_least(ns, 0.5, entry->ns);
+    return copies.count >= MANY_COPIES && copies.count >= entry->count / 2 &&
+           copies_are_small(&copies) && is_at_least(ns, 0.5, entry->ns);
 }
 
 static void say_small_copies(struct sb_text *text, const struct sb_entry *entry)
@@ -248,7 +248,7 @@ static void say_starved(struct sb_text *text, const struct sb_entry *entry)
     }
     ACCUSE(text, "The GPU is starved");
     SAY(text, ": it had work %s %s of the time, and the host hardly waited for it",
-        exact ? "only" : "about", sb_percent(busy_ns, span_ns).text);
+        exact ? "only" : "at most about", sb_percent(busy_ns, span_ns).text);
     if (entry)
         SAY(text, "; the largest stall is %s %s, %s",
             sb_call_phrase(entry->largest->call, entry->largest->via),
