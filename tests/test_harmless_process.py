@@ -96,6 +96,11 @@ def test_descriptors_cancellation_and_signals_are_the_programs_own(name, disk, t
     assert calls(result, "cuMemGetInfo") >= 10_000
 
 
+def test_a_thread_is_not_cancelled_at_the_size_limit(tmp_path):
+    (process,) = trial(tmp_path, "cancelled_thread", 5, STALLBLAME_MAX_SIZE="1MB")["processes"]
+    assert not process["complete"]
+
+
 def test_the_report_does_not_go_into_a_file_that_took_stderrs_number(tmp_path):
     succeed(TRIAL, "reused_stderr", env=preloaded("recording", STALLBLAME_REPORT=1), cwd=tmp_path)
     assert (tmp_path / "data").read_text() == ""

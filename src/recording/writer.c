@@ -92,8 +92,11 @@ static bool next_segment_fits(const struct sb_writer *writer)
 {
     uint64_t needed_bytes =
         writer->written_bytes + 2 * size_for_segment(writer, writer->sequence + 1);
-    return needed_bytes <= writer->max_bytes ||
-           (int64_t)(needed_bytes - writer->max_bytes) <= sb_freed_bytes(writer->prefix);
+    int cancel_state = forbid_cancelling();
+    bool fits = needed_bytes <= writer->max_bytes ||
+                (int64_t)(needed_bytes - writer->max_bytes) <= sb_freed_bytes(writer->prefix);
+    pthread_setcancelstate(cancel_state, NULL);
+    return fits;
 }
 
 /* Leaves the current segment in place on failure, so that it can take the end record. */

@@ -134,7 +134,8 @@ static void *call_while_cancelled(void *stage)
 {
     enter_stage(stage);
     pthread_cancel(pthread_self());
-    fill_segments();
+    for (int round = 0; round <= trial_size; round++)
+        fill_segments();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     survived = true;
     return NULL;
