@@ -45,6 +45,12 @@ def chatter(count):
         synchronize(None)
 
 
+def poll(until_ready):
+    query = ctypes.CDLL("libcuda.so.1").cuStreamQuery
+    while query(None) and until_ready:
+        time.sleep(0.001)
+
+
 def count_signals(number):
     """Prints how many arrive, for a while after the first."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [number])
@@ -57,6 +63,9 @@ def count_signals(number):
 
 STEPS = {
     "stall": stall,
+    "launch": lambda ms: launch(ms * 1_000_000),
+    "wait": lambda: print(ctypes.CDLL("libcuda.so.1").cuCtxSynchronize(), flush=True),
+    "poll": poll,
     "chatter": chatter,
     "count-signals": count_signals,
     "ready": lambda: print("ready", flush=True),
@@ -65,6 +74,7 @@ STEPS = {
     "chdir": lambda: os.chdir("/"),
     "kill": lambda number: os.kill(os.getpid(), number),
     "exit": sys.exit,
+    "exit-at-once": os._exit,
 }
 
 if __name__ == "__main__":

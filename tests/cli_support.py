@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import pty
+import select
 import signal
 import subprocess
 import termios
@@ -62,9 +63,15 @@ class Terminal:
 
     def read(self, until=None):
         """All that was shown, once `until` is part of it or the terminal is closed."""
+        deadline = time.monotonic() + 60
         with contextlib.suppress(OSError):
-            while not (until and until in self.seen) and (more := os.read(self.descriptor, 4096)):
-                self.seen += more.decode()
+            while not (until and until in self.seen):
+                left_s = deadline - time.monotonic()
+                assert left_s > 0, self.seen[-2000:]
+                if select.select([self.descriptor], [], [], left_s)[0]:
+                    if not (more := os.read(self.descriptor, 4096)):
+                        break
+                    self.seen += more.decode()
         return self.seen
 
     def type(self, keys):

@@ -34,18 +34,17 @@ static const char *sticky_error_name(uint64_t result)
     return NULL;
 }
 
-/* Only a process's first fault is kept, so it is the result's last. */
-static struct sb_fault *fault_of(struct sb_pass *pass, const char *error)
+/* Only a process's first fault is kept. */
+static struct sb_fault *note_fault(struct sb_pass *pass, const char *error)
 {
-    struct sb_result *result = pass->totals->result;
-    if (!pass->ending.has_fault)
-        *SB_APPEND(result->faults) = (struct sb_fault){
+    struct sb_fault *fault = &pass->ending.fault;
+    if (!fault->error)
+        *fault = (struct sb_fault){
             .error = error,
             .process = pass->totals->process,
             .at_ns = sb_less(pass->now_ns, pass->definitions->process.start_ns),
         };
-    pass->ending.has_fault = true;
-    return &result->faults.items[result->faults.count - 1];
+    return fault;
 }
 
 /* A fast kernel can fault before its launch returns. A copy that is still blocked has not begun. */
@@ -81,18 +80,17 @@ bool sb_was_lost_in_fault(const struct sb_pass *pass, const struct sb_op *op)
  * have run since. `refused` is that of a call which only passed the error on. */
 static void list_in_flight(struct sb_pass *pass, uint32_t device, const struct sb_op *refused)
 {
-    if (!pass->ending.has_fault || pass->ending.has_listed_fault)
+    if (!pass->ending.fault.error || pass->ending.has_listed_fault)
         return;
     pass->ending.has_listed_fault = true;
     pass->ending.faulted_device = device;
     pass->ending.ops_before_fault = pass->timeline.op_count;
-    struct sb_fault *fault = fault_of(pass, NULL);
     sb_unfinished_list all = sb_find_unfinished(&pass->timeline, can_have_faulted);
     for (int heads = 1; heads >= 0; heads--)
         SB_EACH (item, all)
             if ((item->head == item) == heads && item->op->source && item->op != refused &&
                 can_have_faulted(&pass->timeline, item->op) && sb_was_lost_in_fault(pass, item->op))
-                add_in_flight(fault, item->op->source, heads);
+                add_in_flight(&pass->ending.fault, item->op->source, heads);
     free(all.items);
 }
 
@@ -109,7 +107,7 @@ static uint32_t device_of_call(const struct sb_pass *pass, const struct sb_call 
 static void take_return(struct sb_pass *pass, const struct sb_return_record *record)
 {
     const char *error = sticky_error_name(record->result);
-    struct sb_fault *fault = error ? fault_of(pass, error) : NULL;
+    struct sb_fault *fault = error ? note_fault(pass, error) : NULL;
     if (!fault || fault->call)
         return;
     const struct sb_call *call = &pass->threads.items[record->thread].open;
@@ -127,7 +125,7 @@ void sb_watch_for_fault(struct sb_pass *pass, const union sb_record *record)
         take_return(pass, &record->returned);
     if (type == SB_RECORD_NOTE && record->note.kind == SB_NOTE_DEVICE_FAULT &&
         sticky_error_name(record->note.count))
-        fault_of(pass, sticky_error_name(record->note.count));
+        note_fault(pass, sticky_error_name(record->note.count));
     /* The watcher's note does not say where; the marks that it gives up next do. */
     if (type == SB_RECORD_PROGRESS && !record->progress.done_ns)
         list_in_flight(pass, sb_timeline_device(&pass->timeline, record->progress.stream), NULL);
@@ -136,4 +134,6 @@ void sb_watch_for_fault(struct sb_pass *pass, const union sb_record *record)
 void sb_finish_fault(struct sb_pass *pass)
 {
     list_in_flight(pass, ANY_DEVICE, NULL);
+    if (pass->ending.fault.error)
+        *SB_APPEND(pass->totals->result->faults) = pass->ending.fault;
 }

@@ -75,7 +75,7 @@ struct sb_interval {
 struct sb_ending_state {
     bool exited;
     bool is_unwatched;
-    bool has_fault;
+    struct sb_fault fault; /* its error is NULL if there was none */
     bool has_listed_fault;
     uint32_t faulted_device;
     uint64_t ops_before_fault; /* the sequence of the last one */

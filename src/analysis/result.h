@@ -165,7 +165,8 @@ struct sb_waiting {
     size_t process;
     uint32_t tid;
     uint64_t for_ns;
-    bool polling; /* a loop of queries, which the thread may have left without a trace */
+    uint64_t since_ns; /* on its host's clock; not in JSON */
+    bool polling;      /* a loop of queries, which the thread may have left without a trace */
     bool has_on;
     struct sb_cause_key on; /* the operation then running */
 };

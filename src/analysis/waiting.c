@@ -42,6 +42,7 @@ static void list_waiting(struct sb_pass *pass, const struct sb_call *call)
         .process = pass->totals->process,
         .tid = pass->definitions->threads.items[entry->thread].tid,
         .for_ns = sb_less(pass->now_ns, entry->entry_ns),
+        .since_ns = entry->entry_ns,
         .polling = call->action == SB_ACTION_POLL,
         .has_on = running,
         .on = running ? running->source->key : (struct sb_cause_key){0},

@@ -11,5 +11,8 @@ int sb_run_command(int argc, char **argv);
 int sb_report_command(int argc, char **argv);
 int sb_diff_command(int argc, char **argv);
 int sb_check_command(int argc, char **argv);
+int sb_top_command(int argc, char **argv);
+int sb_doctor_command(int argc, char **argv);
+int sb_probe_command(int argc, char **argv);
 int sb_at_exit_command(int argc, char **argv);
 int sb_shim_path_command(int argc, char **argv);

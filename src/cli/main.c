@@ -8,12 +8,15 @@
 static const struct subcommand {
     const char *name;
     int (*main)(int argc, char **argv);
-    const char *summary; /* NULL for those that only the shim and the wrapper script call */
+    const char *summary; /* NULL for those that only stallblame's own parts call */
 } subcommands[] = {
     {"run", sb_run_command, "record a program and its children, then report"},
     {"report", sb_report_command, "report on a recording, finished or live"},
     {"diff", sb_diff_command, "say what changed between two runs"},
     {"check", sb_check_command, "fail on a finding, a budget or a new blocking call, for CI"},
+    {"top", sb_top_command, "show what a running job waits for"},
+    {"doctor", sb_doctor_command, "check that this machine, and a program, can be recorded"},
+    {"driver-probe", sb_probe_command, NULL},
     {"at-exit", sb_at_exit_command, NULL},
     {"shim-path", sb_shim_path_command, NULL},
 };

@@ -49,6 +49,17 @@ static int parse_limit(const char *flag, const char *text, uint64_t *out_ns, str
     return status;
 }
 
+int sb_parse_seconds(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error)
+{
+    char *with_unit = sb_format("%s%s", text, text[strspn(text, "0123456789.")] ? "" : "s");
+    int status = sb_parse_duration(flag, with_unit, out_ns, error);
+    free(with_unit);
+    if (status < 0 || *out_ns == 0)
+        return sb_fail(error, EINVAL, "%s needs seconds above 0, or a time such as 5m, not '%s'",
+                       flag, text);
+    return 0;
+}
+
 static int parse_grouping(const char *text, enum sb_grouping *out, struct sb_error *error)
 {
     if (strcmp(text, "line") == 0)
@@ -76,7 +87,7 @@ static void add_path(struct sb_report_request *request, bool own, const char *pa
     };
 }
 
-static int explain_bad_option(int flag, char **argv, struct sb_error *error)
+int sb_explain_bad_option(int flag, char **argv, struct sb_error *error)
 {
     const char *word = argv[optind - 1];
     if (flag == ':')
@@ -123,7 +134,7 @@ static int take(struct sb_report_request *request, int flag, char **argv, struct
     case SB_FLAG_TO:
         return parse_limit("--to", optarg, &request->analysis.to_ns, error);
     default:
-        return explain_bad_option(flag, argv, error);
+        return sb_explain_bad_option(flag, argv, error);
     }
 }
 

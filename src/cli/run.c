@@ -1,6 +1,7 @@
 /* stallblame run */
 #include "cli/commands.h"
 #include "cli/folding_process.h"
+#include "cli/hang_alarm.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/packer.h"
@@ -18,13 +19,15 @@
 
 enum {
     FLAG_CUPTI = SB_FLAG_FIRST_FREE,
-    FLAG_MAX_SIZE
+    FLAG_MAX_SIZE,
+    FLAG_HANG_AFTER
 };
 
 static const struct option flags[] = {
     {"output", required_argument, NULL, 'o'},
     {"cupti", no_argument, NULL, FLAG_CUPTI},
     {"max-size", required_argument, NULL, FLAG_MAX_SIZE},
+    {"hang-after", required_argument, NULL, FLAG_HANG_AFTER},
     {"help", no_argument, NULL, 'h'},
     SB_REPORT_FLAGS,
     {0},
@@ -33,6 +36,8 @@ static const struct option flags[] = {
 struct run {
     char **command;
     const char *requested_folder;
+    uint64_t hang_after_ns;
+    struct sb_ending ending;
     struct sb_run_folder folder;
     struct sb_report_request request;
 };
@@ -48,6 +53,8 @@ static void print_help(void)
            "  --cupti           also record CUPTI's times: kernels inside graphs, and idle time\n"
            "  --max-size SIZE   disk for each process (1GB); past it, old detail goes and totals "
            "stay\n"
+           "  --hang-after SECONDS\n"
+           "                    when a call has waited so long, say on what; PROGRAM runs on\n"
            "\n"
            "%s\n"
            "Examples:\n"
@@ -99,7 +106,7 @@ static int become_rank(struct run *run, int32_t rank)
         return sb_refuse("%s", error.message);
     if (rank == 0)
         sb_say("each rank started its own 'run', so it acts as stallblame-exec: rank 0 reports "
-               "at exit, without report options");
+               "at exit, without report options or --hang-after");
     execvp(run->command[0], run->command);
     sb_fail_to_start(run->command[0], errno, &error);
     return sb_refuse("%s", error.message);
@@ -108,6 +115,7 @@ static int become_rank(struct run *run, int32_t rank)
 static void announce(struct sb_result *result, void *data)
 {
     const struct run *run = data;
+    sb_tell_ending(&run->ending, result);
     sb_announce_report(result, run->request.report, run->folder.path);
 }
 
@@ -123,6 +131,7 @@ static void report(struct run *run)
     if (status == 0)
         status = sb_analyse_folders(&run->folder.path, 1, &run->request.analysis, &result, &error);
     if (status < 0) {
+        sb_tell_ending(&run->ending, NULL);
         sb_say("%s", error.message);
         return;
     }
@@ -157,8 +166,11 @@ static int record(struct run *run)
         .data = run,
         .data_bytes = sizeof *run,
     };
+    pid_t alarm =
+        sb_hang_alarm_start(run->folder.path, run->hang_after_ns, run->request.analysis.symbols);
     struct sb_folding_process folding = sb_folding_process_start(&task);
-    int exit_code = sb_supervise(run->command, run->folder.path, &error);
+    int exit_code = sb_supervise(run->command, run->folder.path, &run->ending, &error);
+    sb_hang_alarm_stop(alarm);
     bool announced = sb_folding_process_finish(&folding, &task);
     if (exit_code < 0)
         return sb_refuse("%s", error.message);
@@ -173,6 +185,7 @@ static int parse_and_record(int argc, char **argv, struct run *run)
     struct sb_error error;
     /* The '+' leaves the program's own options to it. */
     for (int flag; (flag = getopt_long(argc, argv, "+:o:h", flags, NULL)) != -1;) {
+        int status = 0;
         if (flag == 'h') {
             print_help();
             return SB_EXIT_DONE;
@@ -185,7 +198,11 @@ static int parse_and_record(int argc, char **argv, struct run *run)
             return sb_refuse("--max-size needs " SB_SIZE_ADVICE ", not '%s'", optarg);
         else if (flag == FLAG_MAX_SIZE)
             setenv(SB_MAX_SIZE_VARIABLE, optarg, 1);
-        else if (sb_take_report_flag(&run->request, flag, argv, &error) < 0)
+        else if (flag == FLAG_HANG_AFTER)
+            status = sb_parse_seconds("--hang-after", optarg, &run->hang_after_ns, &error);
+        else
+            status = sb_take_report_flag(&run->request, flag, argv, &error);
+        if (status < 0)
             return sb_refuse("%s", error.message);
     }
     if (optind == argc)

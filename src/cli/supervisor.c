@@ -1,5 +1,6 @@
 #include "cli/supervisor.h"
 
+#include "cli/clock.h"
 #include "cli/packer.h"
 #include "support/memory.h"
 
@@ -81,7 +82,7 @@ static void pass_signals_on(int signal_fd, pid_t child)
             kill(child, (int)info.ssi_signo);
 }
 
-static int wait_and_pack(pid_t child, int signal_fd, const char *folder)
+static int wait_and_pack(pid_t child, int signal_fd, const char *folder, struct sb_ending *ending)
 {
     int watch_fd = sb_watch_folder(folder);
     int status = 0;
@@ -91,6 +92,7 @@ static int wait_and_pack(pid_t child, int signal_fd, const char *folder)
         poll(sources, SB_LENGTH(sources), retry ? PACK_RETRY_MS : -1);
         pass_signals_on(signal_fd, child);
     } while (waitpid(child, &status, WNOHANG) == 0);
+    *ending = (struct sb_ending){child, status, sb_clock_now_ns()};
     if (watch_fd >= 0)
         close(watch_fd);
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -115,7 +117,8 @@ int sb_fail_to_start(const char *program, int code, struct sb_error *error)
     return sb_fail(error, code, "cannot run %s: no such command; try ./%s", program, program);
 }
 
-int sb_supervise(char **command, const char *folder, struct sb_error *error)
+int sb_supervise(char **command, const char *folder, struct sb_ending *ending,
+                 struct sb_error *error)
 {
     struct signal_state original;
     int signal_fd = take_signals(&original);
@@ -124,7 +127,7 @@ int sb_supervise(char **command, const char *folder, struct sb_error *error)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     int outcome = child < 0 ? sb_fail_to_start(command[0], -child, error)
-                            : wait_and_pack(child, signal_fd, folder);
+                            : wait_and_pack(child, signal_fd, folder, ending);
     if (signal_fd >= 0) {
         discard_signals(signal_fd);
         close(signal_fd);

@@ -1,11 +1,13 @@
 /* Runs the program as a child, passing signals on and packing its recording meanwhile. */
 #pragma once
 
+#include "cli/ending.h"
 #include "support/error.h"
 
 /* Returns the exit code that a shell would give for the command, or a negative errno if it could
  * not be started. Does not wait for the command's own children. */
-int sb_supervise(char **command, const char *folder, struct sb_error *error);
+int sb_supervise(char **command, const char *folder, struct sb_ending *ending,
+                 struct sb_error *error);
 
 /* Words why execvp failed, and returns -code. */
 int sb_fail_to_start(const char *program, int code, struct sb_error *error);

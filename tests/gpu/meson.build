@@ -15,6 +15,7 @@ gpu_programs = {
   'linking_optimized': ['linking.cu', ['-O2']],
   'linking_stripped': ['linking.cu', ['-Xlinker', '-s']],
   'dependent_launch': ['dependent_launch.cu', ['-arch=sm_90']],
+  'endings': ['endings.cu', []],
   'uses_sort': ['uses_sort.cu', []],
 }
 

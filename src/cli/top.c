@@ -1,0 +1,200 @@
+/* stallblame top */
+#include "cli/clock.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/output.h"
+#include "cli/report_flags.h"
+#include "cli/screen.h"
+#include "cli/snapshot.h"
+#include "report/live.h"
+#include "report/utf8.h"
+#include "support/units.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define DEFAULT_INTERVAL_NS SB_SECOND
+#define DEFAULT_LAST_NS (10 * SB_SECOND)
+#define PRINTED_LINES 40
+#define HEADER_LINES 2
+
+/* A script may be between two of its programs. */
+#define BETWEEN_PROGRAMS_NS (3 * SB_SECOND)
+
+enum {
+    FLAG_INTERVAL = SB_FLAG_FIRST_FREE,
+    FLAG_ONCE
+};
+
+static const struct option flags[] = {
+    {"interval", required_argument, NULL, FLAG_INTERVAL},
+    {"once", no_argument, NULL, FLAG_ONCE},
+    {"last", required_argument, NULL, SB_FLAG_LAST},
+    {"own", required_argument, NULL, SB_FLAG_OWN},
+    {"skip", required_argument, NULL, SB_FLAG_SKIP},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+struct top {
+    char *folder;
+    uint64_t interval_ns;
+    struct sb_report_request request;
+    struct sb_snapshot snapshot;
+};
+
+static void print_help(void)
+{
+    puts("Usage: stallblame top [OPTION...] DIR\n"
+         "\n"
+         "Shows who waits now and on what, and the largest recent stalls, of the job that records\n"
+         "into DIR. Waits for the job to start, and ends with it or with q.\n"
+         "\n"
+         "  --interval SECONDS  between refreshes; 1 by default, and more if they are slow\n"
+         "  --once              print one view; implied when the output is not a terminal\n"
+         "  --last TIME         how far back the stalls go; 10s by default\n"
+         "  --own PATH          count code under PATH as yours (repeatable)\n"
+         "  --skip PATH         count code under PATH as a library's (repeatable)\n"
+         "\n"
+         "Examples:\n"
+         "  stallblame top rec\n"
+         "  ssh node7 stallblame top --last 60s /scratch/rec");
+}
+
+static void write_header(const struct top *top, FILE *out)
+{
+    const struct sb_snapshot *snapshot = &top->snapshot;
+    char *folder = sb_printable(top->folder);
+    fprintf(out, "%s: ", folder);
+    free(folder);
+    if (!snapshot->result) {
+        fputs("waiting for the first CUDA call", out);
+        return;
+    }
+    if (!snapshot->live_count) {
+        fputs("the job has ended, and this was its last moment", out);
+        return;
+    }
+    if (snapshot->live_count < snapshot->process_count)
+        fprintf(out, "%zu of ", snapshot->live_count);
+    fprintf(out, "%zu process%s running", snapshot->process_count,
+            snapshot->process_count == 1 ? "" : "es");
+    if (snapshot->quiet_ns > SB_SECOND)
+        fprintf(out, ", nothing recorded for %s", sb_duration(snapshot->quiet_ns).text);
+}
+
+static void write_view(const struct top *top, const char *keys, size_t lines, FILE *out)
+{
+    write_header(top, out);
+    fprintf(out, ".%s\n\n", keys);
+    struct sb_live_options options = {
+        .lines = sb_less(lines, HEADER_LINES),
+        .last_ns = top->request.analysis.last_ns,
+        .colour = sb_wants_colour(stdout),
+    };
+    if (top->snapshot.result)
+        sb_report_live(top->snapshot.result, &options, out);
+}
+
+static void draw(const struct top *top, uint64_t period_ns)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *memory = open_memstream(&text, &size);
+    if (!memory)
+        sb_out_of_memory();
+    char *keys = sb_format(" Every %s; q quits.", sb_duration(period_ns).text);
+    write_view(top, keys, sb_screen_lines() - 1, memory);
+    fclose(memory);
+    sb_screen_show(text);
+    free(keys);
+    free(text);
+}
+
+static int refresh(struct top *top, struct sb_error *error)
+{
+    sb_result_free(top->snapshot.result);
+    return sb_take_snapshot(top->folder, &top->request.analysis, &top->snapshot, error);
+}
+
+static bool job_has_ended(const struct top *top, uint64_t active_ns)
+{
+    if (!top->snapshot.result || top->snapshot.live_count)
+        return false;
+    char *report = sb_format("%s/" SB_SAVED_REPORT_NAME, top->folder);
+    bool was_reported = access(report, F_OK) == 0;
+    free(report);
+    return was_reported || !active_ns || sb_clock_now_ns() - active_ns > BETWEEN_PROGRAMS_NS;
+}
+
+static int follow(struct top *top, struct sb_error *error)
+{
+    int status = 0;
+    uint64_t active_ns = 0;
+    enum sb_screen_event event = SB_SCREEN_TIME_IS_UP;
+    sb_screen_open();
+    sb_screen_show("Reading the recording.");
+    while (event != SB_SCREEN_QUIT) {
+        uint64_t began_ns = sb_clock_now_ns();
+        status = refresh(top, error);
+        if (status < 0 || job_has_ended(top, active_ns))
+            break;
+        if (top->snapshot.live_count || !top->snapshot.result)
+            active_ns = sb_clock_now_ns();
+        uint64_t period_ns = sb_period_after_work(began_ns, top->interval_ns);
+        do
+            draw(top, period_ns);
+        while ((event = sb_screen_wait(began_ns + period_ns)) == SB_SCREEN_CHANGED);
+    }
+    sb_screen_close();
+    if (status == 0 && event != SB_SCREEN_QUIT)
+        write_view(top, "", sb_screen_lines() - 1, stdout);
+    return status < 0 ? sb_refuse("%s", error->message) : SB_EXIT_DONE;
+}
+
+static int print_once(struct top *top, struct sb_error *error)
+{
+    if (refresh(top, error) < 0)
+        return sb_refuse("%s", error->message);
+    if (!top->snapshot.result)
+        return sb_refuse("%s holds no recording yet", top->folder);
+    write_view(top, "", PRINTED_LINES, stdout);
+    return fflush(stdout) == 0 ? SB_EXIT_DONE : sb_refuse("cannot write the view");
+}
+
+static int parse_and_show(int argc, char **argv, struct top *top)
+{
+    struct sb_error error;
+    const char *terminal = getenv("TERM");
+    bool once = !isatty(STDOUT_FILENO) || (terminal && strcmp(terminal, "dumb") == 0);
+    for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
+        int status = 0;
+        if (flag == 'h') {
+            print_help();
+            return SB_EXIT_DONE;
+        }
+        if (flag == FLAG_ONCE)
+            once = true;
+        else if (flag == FLAG_INTERVAL)
+            status = sb_parse_seconds("--interval", optarg, &top->interval_ns, &error);
+        else
+            status = sb_take_report_flag(&top->request, flag, argv, &error);
+        if (status < 0)
+            return sb_refuse("%s", error.message);
+    }
+    if (optind != argc - 1 || !*argv[optind])
+        return sb_refuse("top needs the one folder that a job records into");
+    top->folder = argv[optind];
+    return once ? print_once(top, &error) : follow(top, &error);
+}
+
+int sb_top_command(int argc, char **argv)
+{
+    struct top top = {.interval_ns = DEFAULT_INTERVAL_NS,
+                      .request.analysis.last_ns = DEFAULT_LAST_NS};
+    int exit_code = parse_and_show(argc, argv, &top);
+    sb_result_free(top.snapshot.result);
+    sb_report_request_free(&top.request);
+    return exit_code;
+}

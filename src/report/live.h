@@ -1,0 +1,15 @@
+/* The present state of a running job, for `top` and `run --hang-after`. */
+#pragma once
+
+#include "analysis/result.h"
+
+#include <stdio.h>
+
+struct sb_live_options {
+    size_t lines;     /* it writes no more */
+    uint64_t last_ns; /* the span that the result's stalls cover; 0 leaves them out */
+    bool colour;
+};
+
+void sb_report_live(const struct sb_result *result, const struct sb_live_options *options,
+                    FILE *out);
