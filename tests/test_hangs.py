@@ -155,6 +155,15 @@ def test_top_prints_once_into_a_pipe(tmp_path):
     assert "\033" not in view
 
 
+def test_a_hang_is_seen_after_old_segments_were_dropped(tmp_path):
+    flags = ["--max-size", "1MB", "--hang-after", "1"]
+    quick = harness.environment(SIMCUDA_COSTS=0)
+    with run_of(tmp_path, "chatter=900000", ENDLESS, "wait", flags=flags, env=quick) as run:
+        assert ALARM in run.stderr.readline()
+        assert not list(tmp_path.glob("*.000000.sbr*"))
+        assert f"for {CULPRIT}" in stallblame("top", tmp_path).stdout
+
+
 def test_top_waits_for_the_job_and_ends_with_it(tmp_path):
     folder = tmp_path / "rec"
     env = harness.environment(TERM="xterm", NO_COLOR=1)

@@ -83,11 +83,22 @@ void sb_screen_close(void)
     is_open = false;
 }
 
-size_t sb_screen_lines(void)
+static struct winsize window_size(void)
 {
     struct winsize size = {0};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    return size.ws_row ? size.ws_row : USUAL_LINES;
+    return size;
+}
+
+size_t sb_screen_lines(void)
+{
+    size_t lines = window_size().ws_row;
+    return lines ? lines : USUAL_LINES;
+}
+
+size_t sb_screen_columns(void)
+{
+    return window_size().ws_col;
 }
 
 void sb_screen_show(const char *text)

@@ -9,6 +9,7 @@ void sb_screen_open(void);
 void sb_screen_close(void);
 
 size_t sb_screen_lines(void);
+size_t sb_screen_columns(void); /* 0 if unknown */
 
 /* Replaces what is shown. Lines that are too wide are cut. */
 void sb_screen_show(const char *text);

@@ -166,5 +166,5 @@ void sb_check_recording(struct sb_checkup *checkup, const char *shim, const char
         sb_diagnose(checkup, SB_HEALTH_WARNING, "CUPTI",
                     "Only --cupti needs it, and a program that brings its own, as PyTorch does, "
                     "uses that. Else install the toolkit's and set CUDA_HOME.",
-                    "%s", trial.cupti_problem);
+                    "not usable: %s", trial.cupti_problem);
 }

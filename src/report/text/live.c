@@ -7,8 +7,10 @@
 
 #include <stdlib.h>
 
+#define FEWEST_COLUMNS 40
 #define CAUSES_SHOWN 2
-#define SHARE_WORTH_A_ROW 20 /* one part in this many */
+#define STALL_WORTH_A_ROW 1000 /* one part in this many of the largest */
+#define SHARE_WORTH_A_ROW 20   /* one part in this many */
 
 static void write_heading(struct sb_text *text, const char *heading, bool is_empty)
 {
@@ -101,11 +103,12 @@ static void write_stalls(struct sb_text *text, uint64_t last_ns)
 {
     struct sb_page *page = &text->page;
     text->entries = sb_make_entries(text->result, false);
+    const struct sb_entry *largest = sb_main_entry(text);
     write_heading(
         text, SB_PHRASE(text, "Largest stalls of the last %s on record", sb_duration(last_ns).text),
-        !sb_main_entry(text));
+        !largest);
     SB_EACH (entry, text->entries.list)
-        if (entry->ns && !entry->largest->background &&
+        if (largest && entry->ns > largest->ns / STALL_WORTH_A_ROW && !entry->largest->background &&
             page->line_count + 1 + CAUSES_SHOWN <= page->line_limit)
             write_stall(text, entry);
     sb_entries_free(&text->entries);
@@ -118,6 +121,7 @@ void sb_report_live(const struct sb_result *result, const struct sb_live_options
         .result = result,
         .page = {.out = out,
                  .colour = options->colour,
+                 .columns = options->columns ? sb_max(options->columns, FEWEST_COLUMNS) : 0,
                  .line_limit = options->lines,
                  .paragraph_limit = SIZE_MAX},
     };

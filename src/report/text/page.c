@@ -130,7 +130,7 @@ static void break_into_lines(struct sb_page *page, size_t later_indent, size_t l
     size_t from = 0;
     size_t indent = 0;
     for (size_t lines = 1;; lines++) {
-        size_t room = SB_PAGE_COLUMNS - indent;
+        size_t room = (page->columns ? page->columns : SB_PAGE_COLUMNS) - indent;
         size_t end = fit(page, from, room);
         if (end == page->cells.count) {
             print_line(page, indent, from, end, "");

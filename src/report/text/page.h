@@ -28,6 +28,7 @@ struct sb_cell {
 struct sb_page {
     FILE *out; /* NULL only counts lines */
     bool colour;
+    size_t columns;         /* where lines break; 0 for SB_PAGE_COLUMNS */
     size_t line_limit;      /* later lines are dropped */
     size_t paragraph_limit; /* lines that one paragraph may take */
     size_t line_count;
