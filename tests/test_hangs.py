@@ -1,5 +1,6 @@
 """Programs that hang or end badly under `run`, `run --hang-after` and `top`, in real time."""
 
+import errno
 import os
 import select
 import signal
@@ -10,6 +11,8 @@ import pytest
 from cli_program import COMMAND, VERDICT
 from cli_support import assert_refused, on_terminal, one_stall, stallblame, started, wait_until
 from harness import MS, STALLBLAME
+from synthetic import layout
+from synthetic.encoder import split_into_segments
 
 ENDLESS = "launch=600000"
 LAUNCH_LINE = harness.line_of("tests/cli_program.py", "assert getattr(")
@@ -155,13 +158,26 @@ def test_top_prints_once_into_a_pipe(tmp_path):
     assert "\033" not in view
 
 
+@pytest.mark.slow
 def test_a_hang_is_seen_after_old_segments_were_dropped(tmp_path):
     flags = ["--max-size", "1MB", "--hang-after", "1"]
-    quick = harness.environment(SIMCUDA_COSTS=0)
-    with run_of(tmp_path, "chatter=900000", ENDLESS, "wait", flags=flags, env=quick) as run:
+    paced = ["chatter=1000", "sleep=30"] * 400
+    with run_of(tmp_path, *paced, ENDLESS, "wait", flags=flags) as run:
         assert ALARM in run.stderr.readline()
         assert not list(tmp_path.glob("*.000000.sbr*"))
         assert f"for {CULPRIT}" in stallblame("top", tmp_path).stdout
+
+
+def test_a_recording_that_stopped_early_is_not_taken_for_a_quiet_job(tmp_path):
+    with run_of(tmp_path, "ready", "pause", flags=["--hang-after", "1"]) as run:
+        run.stdout.readline()
+        records = one_stall().records(end=None)
+        records.append(layout.pack(layout.Record.END, errno.ENOSPC, 10**13))
+        (segment,) = split_into_segments(records, layout.MAX_SEGMENT_BYTES)
+        (tmp_path / "n1-100-0badcafe.000000.sbr").write_bytes(segment)
+        assert select.select([run.stderr], [], [], 30)[0]
+        assert "no longer covers" in run.stderr.readline()
+        assert "the recording stopped early" in stallblame("top", tmp_path).stdout
 
 
 def test_top_waits_for_the_job_and_ends_with_it(tmp_path):

@@ -59,6 +59,9 @@ static void look_at(struct alarm *alarm, const struct sb_process_files *files)
         return;
     uint64_t now_ns = sb_recorder_local_pid(files) ? sb_clock_now_ns() : 0;
     sb_open_calls_update(calls, files, &alarm->buffer);
+    if (calls->stopped_early)
+        sb_say("the recording %s stopped early, so --hang-after no longer covers that process",
+               basename(files->prefix));
     SB_EACH (call, calls->list) {
         uint64_t for_ns = sb_less(sb_max(now_ns, calls->latest_ns), call->entry_ns);
         if (calls->has_ended || call->is_told || for_ns < alarm->after_ns)
@@ -98,7 +101,6 @@ static void sound(struct alarm *alarm)
         sb_report_live(snapshot.result, &options, stderr);
         fputc('\n', stderr);
     }
-    fflush(stderr);
     sb_result_free(snapshot.result);
 }
 
@@ -120,6 +122,7 @@ static _Noreturn void keep_watch(struct alarm *alarm)
         uint64_t began_ns = sb_clock_now_ns();
         if (alarm->overdue_since_ns.count)
             sound(alarm);
+        fflush(stderr);
         poll(NULL, 0, sb_ms_until(began_ns + sb_period_after_work(began_ns, rest_ns)));
     }
 }

@@ -10,6 +10,7 @@ static void take(struct sb_open_calls *calls, const union sb_record *record)
     enum sb_record_type type = record->header.type;
     calls->latest_ns = sb_max(calls->latest_ns, sb_record_time(record));
     calls->has_ended |= type == SB_RECORD_END;
+    calls->stopped_early |= type == SB_RECORD_END && record->end.error;
     if (type != SB_RECORD_CALL && type != SB_RECORD_RETURN)
         return;
     uint32_t thread = type == SB_RECORD_CALL ? record->call.thread : record->returned.thread;

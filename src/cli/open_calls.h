@@ -17,6 +17,7 @@ struct sb_open_calls {
     size_t offset;
     uint64_t latest_ns; /* on its host's clock */
     bool has_ended;
+    bool stopped_early; /* the process ran on, unrecorded */
     SB_LIST(struct sb_open_call) list;
 };
 

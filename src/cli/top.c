@@ -73,7 +73,11 @@ static void write_header(const struct top *top, FILE *out)
         return;
     }
     if (!snapshot->live_count) {
-        fputs("the job has ended, and this was its last moment", out);
+        bool stopped_early = false;
+        SB_EACH (process, snapshot->result->processes)
+            stopped_early |= process->ended && !process->complete;
+        fputs(stopped_early ? "the recording stopped early" : "the job has ended", out);
+        fputs(", and this was its last moment", out);
         return;
     }
     if (snapshot->live_count < snapshot->process_count)
