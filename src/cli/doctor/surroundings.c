@@ -28,7 +28,7 @@ static void judge_output(struct sb_checkup *checkup, const char *path)
     double free_bytes = (double)disk.f_bavail * (double)disk.f_bsize;
     if (limit.rlim_cur < SB_MAX_SEGMENT_BYTES)
         sb_diagnose(checkup, SB_HEALTH_WARNING, "output", "Raise the limit with ulimit -f.",
-                    "files may hold only %s, so a recording would stop early",
+                    "files may hold only %s, so a recording would need very many",
                     sb_size((double)limit.rlim_cur).text);
     else if (has_size && free_bytes < LOW_SPACE_BYTES)
         sb_diagnose(checkup, SB_HEALTH_WARNING, "output", "Name a roomier folder with -o.",
