@@ -1,4 +1,8 @@
+subdir('old_glibc')
 subdir('python')
+
+# The shim compiles the recording's writer into itself.
+writer_sources = files('../src/recording/budget.c', '../src/recording/writer.c')
 
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'

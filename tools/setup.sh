@@ -5,6 +5,8 @@
 build_packages=(build-essential meson ninja-build pkg-config libdw-dev libelf-dev libunwind-dev
     libjansson-dev libzstd-dev uthash-dev libiberty-dev libcmocka-dev)
 test_packages=(patchelf clang clang-format clang-tidy shellcheck python3-venv openmpi-bin)
+packaging_packages=(git mandoc zsh)
+cross_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 python_versions=(3.10 3.11 3.12 3.13 3.14)
 
 install_packages() {
@@ -50,14 +52,40 @@ install_interpreters() {
     done
 }
 
+has_toolkit_13() {
+    local nvcc root
+    nvcc=$(command -v nvcc) || nvcc=/usr/local/cuda/bin/nvcc
+    for root in "${nvcc%/bin/*}" /usr/local/cuda /usr; do
+        [[ -f $root/include/cuda.h ]] || continue
+        grep -qE '^#define CUDA_VERSION (1[3-9]|[2-9][0-9])[0-9]{3}' "$root/include/cuda.h"
+        return
+    done
+    return 1
+}
+
+# The product builds with CUDA 12.0's headers, but the tests cover the calls of 13.0.
+install_cuda_headers() {
+    local folder=.venv/cuda
+    [[ ! -f $folder/nvidia/cu13/include/cuda.h ]] && ! has_toolkit_13 || return 0
+    echo "No CUDA 13 toolkit was found, so the headers come from NVIDIA's wheels, into $folder"
+    install_packages python3-venv && python3 -m venv .venv &&
+        .venv/bin/python -m pip install -q --disable-pip-version-check --no-deps --upgrade \
+            --target "$folder" 'nvidia-cuda-runtime==13.0.*' 'nvidia-nvtx==13.0.*'
+}
+
 set_up_for_demo() {
-    install_packages "${build_packages[@]}"
+    install_packages "${build_packages[@]}" && install_cuda_headers
 }
 
 set_up_for_tests() {
-    install_packages "${build_packages[@]}" "${test_packages[@]}" &&
+    install_packages "${build_packages[@]}" "${test_packages[@]}" "${packaging_packages[@]}" &&
+        install_cuda_headers &&
         install_python_tools &&
         install_interpreters
+}
+
+set_up_for_slow_tests() {
+    [[ $(uname -m) != x86_64 ]] || install_packages "${cross_packages[@]}"
 }
 
 # Configures again each time, since what was just installed changes what gets built.

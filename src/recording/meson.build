@@ -1,6 +1,3 @@
-# The shim compiles the writer into itself.
-writer_sources = files('budget.c', 'writer.c')
-
 zstd = dependency('libzstd')
 recording = declare_dependency(
   dependencies: [support, zstd],
