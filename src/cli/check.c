@@ -2,6 +2,7 @@
 #include "compare/check.h"
 
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/report_flags.h"
@@ -177,7 +178,7 @@ static void warn(const struct request *request)
 static int check(int argc, char **argv, struct request *request)
 {
     struct sb_error error;
-    for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
+    for (int flag; (flag = sb_next_flag(argc, argv, ":h", flags)) != -1;) {
         if (flag == 'h') {
             print_help();
             return SB_EXIT_DONE;

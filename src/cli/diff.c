@@ -2,6 +2,7 @@
 #include "compare/diff.h"
 
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -82,7 +83,7 @@ static int diff(int argc, char **argv, struct sb_report_request *request)
 {
     bool as_json = false;
     struct sb_error error;
-    for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
+    for (int flag; (flag = sb_next_flag(argc, argv, ":h", flags)) != -1;) {
         if (flag == 'h') {
             print_help();
             return SB_EXIT_DONE;

@@ -2,7 +2,9 @@
 #include "analysis/times.h"
 #include "cli/commands.h"
 #include "cli/doctor/checkup.h"
+#include "cli/flags.h"
 #include "cli/messages.h"
+#include "cli/paths.h"
 #include "cli/preload.h"
 #include "cli/report_flags.h"
 #include "cli/supervisor.h"
@@ -105,7 +107,7 @@ int sb_doctor_command(int argc, char **argv)
     const char *output = getenv("STALLBLAME_OUTPUT");
     struct sb_error error;
     /* The '+' lets a whole command line be pasted after the program's name. */
-    for (int flag; (flag = getopt_long(argc, argv, "+:o:h", flags, NULL)) != -1;) {
+    for (int flag; (flag = sb_next_flag(argc, argv, "+:o:h", flags)) != -1;) {
         int status = 0;
         if (flag == 'h') {
             print_help();

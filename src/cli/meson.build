@@ -8,6 +8,7 @@ cli_sources = files(
   'doctor/program.c',
   'doctor/surroundings.c',
   'ending.c',
+  'flags.c',
   'folding.c',
   'folding_process.c',
   'hang_alarm.c',

@@ -3,6 +3,8 @@
 #include "support/memory.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 char *sb_absolute_path(const char *path)
@@ -14,4 +16,23 @@ char *sb_absolute_path(const char *path)
     absolute = here ? sb_format("%s/%s", here, path) : sb_duplicate(path);
     free(here);
     return absolute;
+}
+
+char *sb_find_program(const char *name)
+{
+    if (strchr(name, '/'))
+        return access(name, F_OK) == 0 ? sb_duplicate(name) : NULL;
+    const char *search = getenv("PATH");
+    char *folders = sb_duplicate(search ? search : "/bin:/usr/bin");
+    char *found = NULL;
+    for (char *rest = folders, *folder; !found && (folder = strsep(&rest, ":"));) {
+        struct stat status;
+        found = sb_format("%s/%s", *folder ? folder : ".", name);
+        if (stat(found, &status) < 0 || !S_ISREG(status.st_mode) || access(found, X_OK) < 0) {
+            free(found);
+            found = NULL;
+        }
+    }
+    free(folders);
+    return found;
 }

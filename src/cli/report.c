@@ -1,9 +1,11 @@
 /* stallblame report */
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/report_flags.h"
+#include "support/spelling.h"
 
 #include <signal.h>
 #include <string.h>
@@ -54,6 +56,16 @@ static const struct format *find_format(const char *name)
     return NULL;
 }
 
+static int refuse_format(const char *name)
+{
+    struct sb_guess guess = sb_guess_for(name, strlen(name));
+    for (size_t i = 0; i < SB_LENGTH(formats); i++)
+        sb_guess_consider(&guess, formats[i].name);
+    if (guess.name)
+        return sb_refuse("unknown format '%s'; did you mean '%s'?", name, guess.name);
+    return sb_refuse("unknown format '%s'; see 'stallblame report --help'", name);
+}
+
 static bool names_a_segment(const char *path)
 {
     const char *suffix = strstr(basename(path), SB_SEGMENT_SUFFIX);
@@ -65,7 +77,7 @@ static int report(int argc, char **argv, struct sb_report_request *request)
     const struct format *format = &formats[0];
     const char *output = NULL;
     struct sb_error error;
-    for (int flag; (flag = getopt_long(argc, argv, ":o:h", flags, NULL)) != -1;) {
+    for (int flag; (flag = sb_next_flag(argc, argv, ":o:h", flags)) != -1;) {
         if (flag == 'h') {
             print_help();
             return SB_EXIT_DONE;
@@ -75,7 +87,7 @@ static int report(int argc, char **argv, struct sb_report_request *request)
         } else if (flag == FLAG_FORMAT) {
             format = find_format(optarg);
             if (!format)
-                return sb_refuse("unknown format '%s'; see 'stallblame report --help'", optarg);
+                return refuse_format(optarg);
         } else if (sb_take_report_flag(request, flag, argv, &error) < 0) {
             return sb_refuse("%s", error.message);
         }

@@ -1,5 +1,6 @@
 #include "cli/report_flags.h"
 
+#include "cli/flags.h"
 #include "cli/paths.h"
 
 #include <errno.h>
@@ -85,18 +86,6 @@ static void add_path(struct sb_report_request *request, bool own, const char *pa
         .skip_paths = (const char *const *)request->skip_paths.items,
         .skip_path_count = request->skip_paths.count,
     };
-}
-
-int sb_explain_bad_option(int flag, char **argv, struct sb_error *error)
-{
-    const char *word = argv[optind - 1];
-    if (flag == ':')
-        return sb_fail(error, EINVAL, "%s needs a value", word);
-    if (optopt >= SB_FLAG_ALL)
-        return sb_fail(error, EINVAL, "%.*s takes no value", (int)strcspn(word, "="), word);
-    char short_option[] = {'-', (char)optopt, '\0'};
-    return sb_fail(error, EINVAL, "unknown option '%s'; see 'stallblame %s --help'",
-                   optopt ? short_option : word, argv[0]);
 }
 
 static int take(struct sb_report_request *request, int flag, char **argv, struct sb_error *error)

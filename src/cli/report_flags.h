@@ -68,9 +68,6 @@ int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv
 /* Reads a time such as 1.5s. Returns 0, or a negative errno with a message about the flag. */
 int sb_parse_duration(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error);
 
-/* For a subcommand that takes no report flags: words getopt_long's error, and returns -EINVAL. */
-int sb_explain_bad_option(int flag, char **argv, struct sb_error *error);
-
 /* A positive number of seconds, or a time with its unit. Returns 0 or -EINVAL. */
 int sb_parse_seconds(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error);
 

@@ -1,5 +1,6 @@
 /* stallblame run */
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/folding_process.h"
 #include "cli/hang_alarm.h"
 #include "cli/messages.h"
@@ -184,7 +185,7 @@ static int parse_and_record(int argc, char **argv, struct run *run)
 {
     struct sb_error error;
     /* The '+' leaves the program's own options to it. */
-    for (int flag; (flag = getopt_long(argc, argv, "+:o:h", flags, NULL)) != -1;) {
+    for (int flag; (flag = sb_next_flag(argc, argv, "+:o:h", flags)) != -1;) {
         int status = 0;
         if (flag == 'h') {
             print_help();

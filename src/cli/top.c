@@ -1,6 +1,7 @@
 /* stallblame top */
 #include "cli/clock.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/report_flags.h"
@@ -173,7 +174,7 @@ static int parse_and_show(int argc, char **argv, struct top *top)
     struct sb_error error;
     const char *terminal = getenv("TERM");
     bool once = !isatty(STDOUT_FILENO) || (terminal && strcmp(terminal, "dumb") == 0);
-    for (int flag; (flag = getopt_long(argc, argv, ":h", flags, NULL)) != -1;) {
+    for (int flag; (flag = sb_next_flag(argc, argv, ":h", flags)) != -1;) {
         int status = 0;
         if (flag == 'h') {
             print_help();

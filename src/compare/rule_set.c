@@ -2,10 +2,9 @@
 
 #include "analysis/times.h"
 #include "support/memory.h"
+#include "support/spelling.h"
 
-#include <ctype.h>
 #include <errno.h>
-#include <stdbool.h>
 #include <string.h>
 #include <strings.h>
 
@@ -36,45 +35,14 @@ const char *sb_rule_name(sb_rule_set set)
     return NULL;
 }
 
-static size_t edit_distance(const char *word, size_t bytes, const char *name)
-{
-    size_t row[LONGEST_NAME + 1];
-    for (size_t i = 0; i <= bytes; i++)
-        row[i] = i;
-    for (; *name; name++) {
-        size_t diagonal = row[0]++;
-        for (size_t i = 1; i <= bytes; i++) {
-            int letter = word[i - 1] == '_' ? '-' : tolower((unsigned char)word[i - 1]);
-            size_t changed = diagonal + (letter != *name);
-            diagonal = row[i];
-            row[i] = sb_min(changed, sb_min(row[i], row[i - 1]) + 1);
-        }
-    }
-    return row[bytes];
-}
-
-/* A slip of a few letters, or one word of the name. NULL if nothing is near. */
-static const char *likely_rule(const char *word, size_t bytes)
-{
-    const char *likely = NULL;
-    size_t least = bytes / 2;
-    for (size_t i = 0; i < SB_LENGTH(names); i++) {
-        bool is_part = bytes > 3 && memmem(names[i], strlen(names[i]), word, bytes);
-        size_t distance = is_part ? 1 : edit_distance(word, bytes, names[i]);
-        if (distance < least || (distance == least && (!likely || *names[i] == *word))) {
-            likely = names[i];
-            least = distance;
-        }
-    }
-    return likely;
-}
-
 static int refuse_rule(const char *word, size_t bytes, struct sb_error *error)
 {
-    const char *likely = likely_rule(word, bytes);
-    if (likely)
+    struct sb_guess guess = sb_guess_for(word, bytes);
+    for (size_t i = 0; i < SB_LENGTH(names); i++)
+        sb_guess_consider(&guess, names[i]);
+    if (guess.name)
         return sb_fail(error, EINVAL, "unknown rule '%.*s'; did you mean '%s'?", (int)bytes, word,
-                       likely);
+                       guess.name);
     return sb_fail(error, EINVAL, "unknown rule '%.*s'; 'stallblame check --help' lists them",
                    (int)bytes, word);
 }

@@ -33,7 +33,4 @@ char *sb_check_output(struct sb_checkup *checkup, const char *path);
 
 /* shim may be NULL. */
 void sb_check_environment(struct sb_checkup *checkup, const char *shim);
-
-/* As execvp would, or NULL. The caller frees the path. */
-char *sb_find_program(const char *name);
 void sb_check_program(struct sb_checkup *checkup, const char *path);

@@ -1,5 +1,6 @@
 /* The checks of a program's file: whether the preload reaches it, and what a report can show. */
 #include "cli/doctor/checkup.h"
+#include "cli/paths.h"
 #include "support/memory.h"
 #include "symbols/elf_file.h"
 
@@ -13,25 +14,6 @@
 
 #define MAX_INTERPRETERS 4
 #define FIRST_LINE_BYTES 256
-
-char *sb_find_program(const char *name)
-{
-    if (strchr(name, '/'))
-        return access(name, F_OK) == 0 ? sb_duplicate(name) : NULL;
-    const char *search = getenv("PATH");
-    char *folders = sb_duplicate(search ? search : "/bin:/usr/bin");
-    char *found = NULL;
-    for (char *rest = folders, *folder; !found && (folder = strsep(&rest, ":"));) {
-        struct stat status;
-        found = sb_format("%s/%s", *folder ? folder : ".", name);
-        if (stat(found, &status) < 0 || !S_ISREG(status.st_mode) || access(found, X_OK) < 0) {
-            free(found);
-            found = NULL;
-        }
-    }
-    free(folders);
-    return found;
-}
 
 /* The loader's path, which a static program lacks. */
 static const char *loader_of(Elf *elf)

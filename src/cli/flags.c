@@ -1,0 +1,53 @@
+#include "cli/flags.h"
+
+#include "support/spelling.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* Like the rest of getopt's state, this is one for the process. */
+static const struct option *known_flags;
+
+int sb_next_flag(int argc, char **argv, const char *letters, const struct option *flags)
+{
+    known_flags = flags;
+    return getopt_long(argc, argv, letters, flags, NULL);
+}
+
+static const char *likely_flag(const char *word)
+{
+    const char *name = word + strspn(word, "-");
+    struct sb_guess guess = sb_guess_for(name, strcspn(name, "="));
+    for (const struct option *flag = known_flags; flag->name; flag++)
+        sb_guess_consider(&guess, flag->name);
+    return guess.name;
+}
+
+/* getopt_long names a flag that it knows only if that was given a value in vain. */
+static const char *known_flag(int value)
+{
+    for (const struct option *flag = known_flags; flag->name; flag++)
+        if (flag->val == value && flag->has_arg == no_argument)
+            return flag->name;
+    return NULL;
+}
+
+int sb_explain_bad_option(int flag, char **argv, struct sb_error *error)
+{
+    const char *word = argv[optind - 1];
+    if (flag == ':')
+        return sb_fail(error, EINVAL, "%s needs a value", word);
+    if (known_flag(optopt))
+        return sb_fail(error, EINVAL, "--%s takes no value", known_flag(optopt));
+
+    /* At a bad letter that others follow, as in -cupti, getopt has not yet left the word. */
+    const char *next = argv[optind];
+    if (optopt && next && next[0] == '-' && next[1] == optopt)
+        word = next;
+    const char *likely = likely_flag(word);
+    if (likely && (!optopt || word == next))
+        return sb_fail(error, EINVAL, "unknown option '%s'; did you mean '--%s'?", word, likely);
+    char letter[] = {'-', (char)optopt, '\0'};
+    return sb_fail(error, EINVAL, "unknown option '%s'; see 'stallblame %s --help'",
+                   optopt ? letter : word, argv[0]);
+}
