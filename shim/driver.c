@@ -15,7 +15,7 @@ dlsym_function *_Atomic sb_dlsym_target;
 
 static void *_Atomic driver_handle;
 
-void *sb_next_dlsym(void *handle, const char *name)
+SB_BEFORE_SANITIZERS void *sb_next_dlsym(void *handle, const char *name)
 {
     /* dlsym moved from libdl into libc in 2.34; the other two are x86-64's and aarch64's first. */
     static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"};

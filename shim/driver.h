@@ -58,6 +58,9 @@ extern struct sb_driver sb_driver;
  * caller may hold the loader's: threads that race store the same values. */
 void *sb_driver_attach(void);
 
+/* Sanitizers call dlsym before they have started, so the way to the next one is kept bare. */
+#define SB_BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread")))
+
 /* The dlsym that ours stands in front of. */
 void *sb_next_dlsym(void *handle, const char *name);
 

@@ -140,19 +140,18 @@ static bool is_ours_to_answer(void *handle, const char *symbol)
     return leads_nowhere;
 }
 
-/* Sanitizers call dlsym before they have started, so the way to the next one is kept bare. */
-__attribute__((no_sanitize("address", "thread"))) dlsym_function *sb_route_dlsym(void *handle,
-                                                                                 const char *symbol)
+SB_BEFORE_SANITIZERS dlsym_function *sb_route_dlsym(void *handle, const char *symbol)
 {
     if (!sb_dlsym_target)
         sb_next_dlsym(NULL, NULL);
     if (handle != RTLD_NEXT && symbol) {
-        if (symbol[0] == 'c' && symbol[1] == 'u' && is_ours_to_answer(handle, symbol))
-            return look_up_driver_call;
-        if (symbol[0] == 'c' && symbol[1] == 'u')
+        if (symbol[0] == 'c' && symbol[1] == 'u') {
+            if (is_ours_to_answer(handle, symbol))
+                return look_up_driver_call;
             sb_cupti_notice_lookup(symbol);
-        if (handle == RTLD_DEFAULT && symbol[0] == 'c' && sb_cupti_export_leads_nowhere(symbol))
-            return look_up_past_us;
+            if (handle == RTLD_DEFAULT && sb_cupti_export_leads_nowhere(symbol))
+                return look_up_past_us;
+        }
         if (handle != RTLD_DEFAULT && strcmp(symbol, JIT_ENTRY) == 0)
             return look_up_jit_entry;
     }

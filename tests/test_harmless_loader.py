@@ -34,6 +34,15 @@ def same_output(folder, *words):
     return under.stdout
 
 
+def build_sanitized(folder, sanitizer, source):
+    program = folder / "program"
+    flags = "-w", f"-fsanitize={sanitizer}", f"-L{harness.SIMULATOR}", "-l:libcuda.so.1", "-pthread"
+    build = "cc", "-xc", "-", *flags, "-o", program
+    if not shutil.which("cc") or harness.execute(*build, input=source).returncode:
+        pytest.skip(f"needs a compiler with -fsanitize={sanitizer}")
+    return program
+
+
 def test_every_way_of_finding_a_call_is_seen(tmp_path):
     same_output(tmp_path, "routes")
     result = harness.report(tmp_path)
@@ -108,21 +117,22 @@ def test_a_program_without_cuda_behaves_the_same_and_leaves_no_file(name, tmp_pa
 @pytest.mark.unsanitized
 def test_asan_still_finds_a_programs_bug(tmp_path):
     source = "int cuInit(int); int main(int n) { char a[2] = {0}; return cuInit(0) + a[n + 1]; }"
-    program = tmp_path / "program"
-    build = (
-        "cc",
-        "-w",
-        "-fsanitize=address",
-        "-xc",
-        "-",
-        f"-L{harness.SIMULATOR}",
-        "-l:libcuda.so.1",
-    )
-    if not shutil.which("cc") or harness.execute(*build, "-o", program, input=source).returncode:
-        pytest.skip("needs a compiler with ASan")
+    program = build_sanitized(tmp_path, "address", source)
     run = harness.record(tmp_path / "recording", program, exit_code=1)
     assert "stack-buffer-overflow" in run.text
     assert calls(run.json, "cuInit") == 1
+
+
+@pytest.mark.unsanitized
+def test_a_tsan_programs_threads_end_as_without_the_shim(tmp_path):
+    source = """#include <pthread.h>
+        int cuInit(int);
+        void *work(void *unused) { cuInit(0); return unused; }
+        int main() { pthread_t t; pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }"""
+    program = build_sanitized(tmp_path, "thread", source)
+    if harness.execute(program).returncode:
+        pytest.skip("TSan does not start on this kernel")
+    assert calls(harness.record(tmp_path / "recording", program).json, "cuInit") == 1
 
 
 @pytest.mark.unsanitized

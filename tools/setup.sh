@@ -4,7 +4,8 @@
 # The tests are configured along with the reproducers, so even the demo needs cmocka.
 build_packages=(build-essential meson ninja-build pkg-config libdw-dev libelf-dev libunwind-dev
     libjansson-dev libzstd-dev uthash-dev libiberty-dev libcmocka-dev)
-test_packages=(patchelf clang clang-format clang-tidy shellcheck python3-venv openmpi-bin)
+test_packages=(patchelf clang libclang-rt-dev clang-format clang-tidy shellcheck python3-venv
+    openmpi-bin)
 packaging_packages=(git mandoc zsh)
 cross_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 python_versions=(3.10 3.11 3.12 3.13 3.14)
@@ -89,10 +90,19 @@ set_up_for_slow_tests() {
 }
 
 # Configures again each time, since what was just installed changes what gets built.
-configure() {
-    local output again=()
-    [[ ! -f build/build.ninja ]] || again=(--reconfigure)
-    output=$(meson setup "${again[@]}" build "$@" 2>&1) && return
+configure_in() {
+    local tree=$1 output again=()
+    shift
+    [[ ! -f $tree/build.ninja ]] || again=(--reconfigure)
+    output=$(meson setup "${again[@]}" "$tree" "$@" 2>&1) && return
     tail -n 20 <<<"$output" >&2
     return 1
+}
+
+configure() {
+    configure_in build "$@"
+}
+
+build_in() {
+    ninja -C "$@" | sed -E '/^(\[[0-9]+\/[0-9]+\]|ninja: (Entering|no work)) ?/d'
 }

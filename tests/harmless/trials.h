@@ -5,12 +5,27 @@
 
 #define TRIALS(TRIAL)                                                                              \
     TRIAL(one_stall)                                                                               \
-    TRIAL(results) TRIAL(capture) TRIAL(host_releases_stream) TRIAL(host_releases_kernel)          \
-        TRIAL(every_own_call) TRIAL(reused_handles) TRIAL(green_context) TRIAL(blocking_sync)      \
-            TRIAL(too_many_pending) TRIAL(nested_reset) TRIAL(rival_profiler) TRIAL(steady)        \
-                TRIAL(signals) TRIAL(reused_descriptors) TRIAL(reused_stderr)                      \
-                    TRIAL(changed_folder) TRIAL(cancelled_thread) TRIAL(forks)                     \
-                        TRIAL(exit_during_calls) TRIAL(churn) TRIAL(stress)
+    TRIAL(results)                                                                                 \
+    TRIAL(capture)                                                                                 \
+    TRIAL(host_releases_stream)                                                                    \
+    TRIAL(host_releases_kernel)                                                                    \
+    TRIAL(every_own_call)                                                                          \
+    TRIAL(reused_handles)                                                                          \
+    TRIAL(green_context)                                                                           \
+    TRIAL(blocking_sync)                                                                           \
+    TRIAL(too_many_pending)                                                                        \
+    TRIAL(nested_reset)                                                                            \
+    TRIAL(rival_profiler)                                                                          \
+    TRIAL(steady)                                                                                  \
+    TRIAL(signals)                                                                                 \
+    TRIAL(reused_descriptors)                                                                      \
+    TRIAL(reused_stderr)                                                                           \
+    TRIAL(changed_folder)                                                                          \
+    TRIAL(cancelled_thread)                                                                        \
+    TRIAL(forks)                                                                                   \
+    TRIAL(exit_during_calls)                                                                       \
+    TRIAL(churn)                                                                                   \
+    TRIAL(stress)
 
 #define DECLARE_TRIAL(name) void trial_##name(void);
 TRIALS(DECLARE_TRIAL)

@@ -1,0 +1,192 @@
+/* libFuzzer targets for the parsers. FUZZ_TARGET chooses one, and the working folder holds the
+ * sound files that run.py made: a segment and its symbols.json, of which a target replaces one. */
+#include "cli/input.h"
+#include "cli/report_flags.h"
+#include "compare/allow_list.h"
+#include "recording/budget.h"
+#include "recording/columns.h"
+#include "symbols/demangle.h"
+#include "symbols/short_name.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#define SEGMENT "host-1-00000000.000000" SB_SEGMENT_SUFFIX
+#define MAX_SHORT_NAME_BYTES 60
+
+#define REQUIRE(condition) ((condition) ? (void)0 : fail(#condition))
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
+
+static _Noreturn void fail(const char *condition)
+{
+    fprintf(stderr, "not true: %s\n", condition);
+    abort();
+}
+
+static void write_file(const char *path, const void *data, size_t bytes)
+{
+    unlink(path);
+    FILE *file = fopen(path, "w");
+    REQUIRE(file && fwrite(data, 1, bytes, file) == bytes && fclose(file) == 0);
+}
+
+static char *text_of(const uint8_t *data, size_t bytes)
+{
+    return memcpy(sb_allocate(bytes + 1), data, bytes);
+}
+
+static void check_formats(const struct sb_result *result, bool all)
+{
+    struct sb_report_options options = {.all = all, .threads = all, .stacks = all};
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *out = open_memstream(&text, &bytes);
+    sb_report_text(result, &options, out);
+    sb_report_json(result, &options, out);
+    fclose(out);
+    REQUIRE(!memchr(text, '\033', bytes) && !memchr(text, '\r', bytes));
+    free(text);
+}
+
+/* The input's length picks the options, so that both ways are tried. */
+static void report_on(char *path, size_t input_bytes)
+{
+    bool all = input_bytes / SB_WORD_BYTES % 2;
+    struct sb_analysis_options options = {.stacks = all && !sb_names_a_report(path)};
+    struct sb_result *result = NULL;
+    struct sb_error error = {""};
+    if (sb_read_input(&path, 1, &options, &result, &error) < 0) {
+        REQUIRE(error.message[0]);
+        return;
+    }
+    SB_EACH (stall, result->stalls) {
+        uint64_t causes_ns = 0;
+        SB_EACH (cause, stall->causes)
+            causes_ns += cause->ns;
+        REQUIRE(causes_ns == stall->total_ns);
+    }
+    check_formats(result, all);
+    sb_result_free(result);
+}
+
+static void fuzz_recording(const uint8_t *data, size_t bytes)
+{
+    write_file(SEGMENT, data, bytes);
+    report_on(".", bytes);
+}
+
+/* Mutations would hardly ever get past zstd, so what is not packed yet is packed here. */
+static void fuzz_packed(const uint8_t *data, size_t bytes)
+{
+    size_t capacity = ZSTD_compressBound(bytes);
+    void *packed = sb_allocate(capacity);
+    unlink(SEGMENT);
+    if (ZSTD_getFrameContentSize(data, bytes) == ZSTD_CONTENTSIZE_ERROR)
+        write_file(SEGMENT ".zst", packed, ZSTD_compress(packed, capacity, data, bytes, -5));
+    else
+        write_file(SEGMENT ".zst", data, bytes);
+    free(packed);
+    report_on(".", bytes);
+}
+
+/* Joins the input as columns, and splits it as a segment, which must come back as it was. */
+static void fuzz_columns(const uint8_t *data, size_t bytes)
+{
+    static uint8_t segment[SB_MAX_SEGMENT_BYTES];
+    REQUIRE(sb_columns_join(data, bytes, segment, sizeof segment) <= sizeof segment);
+
+    struct sb_columns columns = {0};
+    if (sb_columns_split(data, bytes, &columns)) {
+        char *packed = NULL;
+        size_t packed_bytes = 0;
+        FILE *out = open_memstream(&packed, &packed_bytes);
+        fwrite(&columns.header, sizeof columns.header, 1, out);
+        for (size_t i = 0; i < SB_COLUMN_COUNT; i++)
+            if (columns.columns[i].count)
+                fwrite(columns.columns[i].items, 1, columns.columns[i].count, out);
+        fclose(out);
+        REQUIRE(sb_columns_join((uint8_t *)packed, packed_bytes, segment, sizeof segment) == bytes);
+        REQUIRE(memcmp(segment, data, bytes) == 0);
+        free(packed);
+    }
+    sb_columns_free(&columns);
+}
+
+static void fuzz_symbols(const uint8_t *data, size_t bytes)
+{
+    write_file("symbols.json", data, bytes);
+    report_on(".", bytes);
+}
+
+static void fuzz_report(const uint8_t *data, size_t bytes)
+{
+    write_file("input.json", data, bytes);
+    report_on("input.json", bytes);
+}
+
+static void fuzz_allow_list(const uint8_t *data, size_t bytes)
+{
+    static const struct sb_site site = {.file = "/src/a.cu", .function = "A::step()", .line = 58};
+    struct sb_allow_list list = {0};
+    struct sb_error error;
+    write_file("allowed", data, bytes);
+    if (sb_allow_list_read(&list, "allowed", &error) == 0) {
+        sb_allows(&list, &site, SB_RULE_NEW_SYNC);
+        sb_allows(&list, NULL, SB_RULE_BUDGET);
+    }
+    sb_allow_list_free(&list);
+}
+
+static void fuzz_names(const uint8_t *data, size_t bytes)
+{
+    char *name = text_of(data, bytes);
+    char *demangled = sb_demangle(name);
+    char *kernel = sb_short_kernel_name(demangled);
+    REQUIRE(strlen(kernel) <= MAX_SHORT_NAME_BYTES);
+    free(kernel);
+    free(sb_short_function_name(demangled));
+    free(demangled);
+    free(name);
+}
+
+/* The input is the value of every flag, and a size. */
+static void fuzz_flags(const uint8_t *data, size_t bytes)
+{
+    char *value = text_of(data, bytes);
+    struct sb_report_request request = {0};
+    struct sb_error error;
+    for (int flag = SB_FLAG_ALL; flag < SB_FLAG_FIRST_FREE; flag++) {
+        optarg = value;
+        sb_take_report_flag(&request, flag, (char *[]){"report", value, NULL}, &error);
+    }
+    REQUIRE(request.analysis.from_ns < SB_MAX_TIME_NS && request.analysis.last_ns < SB_MAX_TIME_NS);
+    uint64_t max_bytes = SB_LEAST_MAX_BYTES;
+    sb_parse_max_size(value, &max_bytes);
+    REQUIRE(max_bytes >= SB_LEAST_MAX_BYTES);
+    sb_report_request_free(&request);
+    free(value);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
+{
+#define TARGET(name)                                                                               \
+    {                                                                                              \
+#name, fuzz_##name                                                                         \
+    }
+    static const struct {
+        const char *name;
+        void (*run)(const uint8_t *data, size_t bytes);
+    } targets[] = {TARGET(recording), TARGET(packed),     TARGET(columns), TARGET(symbols),
+                   TARGET(report),    TARGET(allow_list), TARGET(names),   TARGET(flags)};
+    const char *chosen = getenv("FUZZ_TARGET");
+    for (size_t i = 0; chosen && i < SB_LENGTH(targets); i++) {
+        if (strcmp(chosen, targets[i].name) == 0) {
+            targets[i].run(data, bytes);
+            return 0;
+        }
+    }
+    fail("FUZZ_TARGET names a target");
+}
