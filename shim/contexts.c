@@ -52,9 +52,15 @@ static bool describe(struct sb_context *context, struct sb_context_record *recor
     char name[128] = "";
     CUuuid uuid = {0};
     int multiprocessors = 0;
+    int major = 0;
+    int minor = 0;
     SB_DRIVER(device_name, name, sizeof name - 1, context->device);
     SB_DRIVER(device_uuid, &uuid, context->device);
     SB_DRIVER(device_attribute, &multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+              context->device);
+    SB_DRIVER(device_attribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+              context->device);
+    SB_DRIVER(device_attribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
               context->device);
     context->gentle = flags & (CU_CTX_SCHED_YIELD | CU_CTX_SCHED_BLOCKING_SYNC);
     *record = (struct sb_context_record){
@@ -63,6 +69,7 @@ static bool describe(struct sb_context *context, struct sb_context_record *recor
         .multiprocessors = (uint32_t)multiprocessors,
         .flags = context->gentle ? SB_CONTEXT_GENTLE : 0,
         .parent = context->parent ? context->parent->id : 0,
+        .compute_capability = (uint32_t)(10 * major + minor),
     };
     memcpy(record->device_uuid, uuid.bytes, sizeof record->device_uuid);
     return true;

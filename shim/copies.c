@@ -35,6 +35,11 @@ static bool is_on_gpu(enum sb_memory_kind kind)
     return kind == SB_MEMORY_DEVICE || kind == SB_MEMORY_ARRAY;
 }
 
+enum sb_memory_kind sb_memory_kind_at(CUdeviceptr address)
+{
+    return kind_of(SB_UNIFIED(address));
+}
+
 static void describe(struct sb_call *call, struct sb_copy_end to, struct sb_copy_end from,
                      size_t bytes, CUstream stream)
 {

@@ -25,6 +25,8 @@ struct sb_batch_3d {
     uint32_t options[2];
 };
 
+enum sb_memory_kind sb_memory_kind_at(CUdeviceptr address);
+
 void sb_copy(struct sb_call *call, struct sb_copy_end to, struct sb_copy_end from, size_t bytes,
              CUstream stream);
 void sb_copy_2d(struct sb_call *call, const CUDA_MEMCPY2D *copy, CUstream stream);

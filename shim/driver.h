@@ -33,6 +33,8 @@
     CALL(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode", CUstreamCaptureMode *)        \
     CALL(function_name, "cuFuncGetName", const char **, CUfunction)                                \
     CALL(kernel_name, "cuKernelGetName", const char **, CUkernel)                                  \
+    CALL(function_parameter, "cuFuncGetParamInfo", CUfunction, size_t, size_t *, size_t *)         \
+    CALL(kernel_parameter, "cuKernelGetParamInfo", CUkernel, size_t, size_t *, size_t *)           \
     CALL(pointer_attributes, "cuPointerGetAttributes", unsigned, CUpointer_attribute *, void **,   \
          CUdeviceptr)                                                                              \
     CALL(graph_nodes, "cuGraphGetNodes", CUgraph, CUgraphNode *, size_t *)                         \

@@ -1,12 +1,14 @@
 /* Expands the rows of calls.def into wrappers, exports and the list of hooks. */
 #include "hooks.h"
 
+#include "arguments.h"
 #include "call.h"
 #include "contexts.h"
 #include "copies.h"
 #include "driver.h"
 #include "events.h"
 #include "graphs.h"
+#include "images.h"
 #include "kernels.h"
 #include "parameters.h"
 

@@ -3,6 +3,7 @@
 #include "driver.h"
 #include "events.h"
 #include "handle_map.h"
+#include "images.h"
 #include "log.h"
 #include "stacks.h"
 
@@ -11,7 +12,8 @@
 #define NAME_MASK 0xffffffULL
 #define NAME_IS_SURE (1ULL << 24)
 #define TOUCHED (1ULL << 25)
-#define FIRST_CONTEXT_BIT 26
+#define DEBUG_CODE (1ULL << 26)
+#define FIRST_CONTEXT_BIT 27
 #define CONTEXT_BITS (64 - FIRST_CONTEXT_BIT)
 _Static_assert(NAME_MASK + 1 == SB_MAX_DEFINITIONS, "a string id must fit");
 
@@ -34,17 +36,19 @@ static uint64_t with_name(uint64_t entry, uint32_t name)
     return (name == (entry & NAME_MASK) ? entry : name) | NAME_IS_SURE;
 }
 
-void sb_kernel_named(void *kernel, const char *name)
+void sb_kernel_named(void *kernel, const char *name, void *module)
 {
-    uint64_t entry = sb_handle_map_get(&kernels, kernel);
-    sb_handle_map_set(&kernels, kernel, with_name(entry, sb_log_string(name)));
+    uint64_t entry = with_name(sb_handle_map_get(&kernels, kernel), sb_log_string(name));
+    sb_handle_map_set(&kernels, kernel,
+                      (entry & ~DEBUG_CODE) | (sb_image_is_debug(module) ? DEBUG_CODE : 0));
 }
 
 void sb_kernel_alias(void *function, void *kernel)
 {
     uint64_t original = sb_handle_map_get(&kernels, kernel);
     uint64_t entry = sb_handle_map_get(&kernels, function);
-    uint64_t named = with_name(entry, original & NAME_MASK);
+    uint64_t named =
+        (with_name(entry, original & NAME_MASK) & ~DEBUG_CODE) | (original & DEBUG_CODE);
     if (original & NAME_IS_SURE && named != entry)
         sb_handle_map_set(&kernels, function, named);
 }
@@ -79,6 +83,8 @@ void sb_launch(struct sb_call *call, void *kernel, CUstream stream,
             call->entry.flags |= SB_CALL_FIRST_LAUNCH;
         entry |= bit;
     }
+    if (entry & DEBUG_CODE)
+        call->entry.flags |= SB_CALL_DEBUG_CODE;
     if (entry != known)
         sb_handle_map_set(&kernels, kernel, entry);
     call->entry.detail.launch = (struct sb_launch_detail){entry & NAME_MASK, *geometry};

@@ -20,7 +20,7 @@ void sb_host_function(struct sb_call *call, void *function, CUstream stream);
 void sb_kernel_touch(struct sb_call *call, void *kernel);
 
 /* Drivers before 12.3 cannot be asked for names, so they are also learnt from lookups. */
-void sb_kernel_named(void *kernel, const char *name);
+void sb_kernel_named(void *kernel, const char *name, void *module);
 void sb_kernel_alias(void *function, void *kernel);
 
 /* A module was unloaded, so any handle may now be another kernel's. */

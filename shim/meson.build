@@ -7,6 +7,7 @@ writer_sources = files('../src/recording/budget.c', '../src/recording/writer.c')
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'
 shim_sources = writer_sources + python_sources + files(
+  'arguments.c',
   'call.c',
   'contexts.c',
   'copies.c',
@@ -21,6 +22,7 @@ shim_sources = writer_sources + python_sources + files(
   'graphs.c',
   'handle_map.c',
   'hooks.c',
+  'images.c',
   'installation.c',
   'job.c',
   'kernels.c',

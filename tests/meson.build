@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 subdir('simulator')
 subdir('scenarios')
+subdir('programs')
 subdir('sites')
 subdir('harmless')
 subdir('fuzz')

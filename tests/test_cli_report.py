@@ -131,7 +131,8 @@ def test_relative_skip_path_moves_the_site(tmp_path):
 
 def test_json_has_the_promised_shape(recording):
     result = harness.report(recording)
-    assert (result["schema"], result["waiting"], result["findings"]) == (1, [], [])
+    assert (result["schema"], result["waiting"]) == (1, [])
+    assert "hidden-wait" in [finding["rule"] for finding in result["findings"]]
     assert result["processes"][0].items() >= {"pid": 100, "rank": None, "complete": True}.items()
     stall = result["stalls"][0]
     assert stall["site"].items() >= {"file": "/app/a.py", "line": 11, "module": None}.items()

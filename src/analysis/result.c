@@ -66,6 +66,7 @@ void sb_result_free(struct sb_result *result)
     free(result->collectives.items);
     free(result->notes.items);
     free(result->allocations.items);
+    free(result->nominees.items);
     sb_string_pool_clear(&result->strings);
     if (result->symbols)
         sb_symbols_close(result->symbols);

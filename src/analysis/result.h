@@ -348,6 +348,7 @@ struct sb_result {
     struct sb_symbols *symbols;
     struct sb_string_pool strings;
     SB_LIST(void *) allocations;
+    SB_LIST(struct sb_nominee *) nominees; /* kernels whose code findings/kernel_code.c may read */
 };
 
 /* "kernel", "graph" and so on, as in the JSON report. */

@@ -1,5 +1,6 @@
 cli_sources = files(
   'at_exit.c',
+  'census_taker.c',
   'check.c',
   'diff.c',
   'doctor.c',

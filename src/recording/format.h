@@ -196,7 +196,7 @@ struct sb_context_record {
     uint32_t flags;
     uint8_t device_uuid[16];
     uint32_t parent; /* of a green context: the primary one, whose synchronization covers it */
-    uint32_t padding;
+    uint32_t compute_capability; /* 90 for 9.0 */
 };
 
 enum sb_stream_kind {
@@ -293,6 +293,8 @@ enum sb_call_flags {
     SB_CALL_FIRST_LAUNCH = 2,
     /* Another process can record this event. */
     SB_CALL_SHARED_EVENT = 4,
+    /* The kernel was built with -G. */
+    SB_CALL_DEBUG_CODE = 8,
 };
 
 /* Written on entry, so that a call that never returns is on record. A call's number is its place
@@ -322,6 +324,13 @@ enum sb_return_flags {
     SB_RETURN_CONTEXT_ENDED = 16,
     /* It moves so few bytes that it was given no mark. */
     SB_RETURN_BRIEF = 32,
+    /* The launch is one of the sample that has detail.arguments. */
+    SB_RETURN_ARGUMENTS_READ = 64,
+    /* An argument is itself such a pointer, rather than a struct that seems to hold one. */
+    SB_RETURN_MAPPED_ARGUMENT = 128,
+    SB_RETURN_MANAGED_ARGUMENT = 256,
+    /* The call loaded an image, and has detail.image. */
+    SB_RETURN_IMAGE_READ = 512,
 };
 
 #define SB_RESULT_SUCCESS 0U
@@ -340,6 +349,18 @@ struct sb_poll_detail {
     uint32_t polls;
 };
 
+/* The sizes of the allocations that a kernel's arguments point into. */
+struct sb_arguments_detail {
+    uint32_t mapped_kib;
+    uint32_t managed_kib; /* that was not prefetched to the GPU */
+};
+
+/* The machine code in a fatbin. Both are 0 for any other image, and for one with PTX alone. */
+struct sb_image_detail {
+    uint32_t majors; /* a bit for each major compute capability */
+    uint32_t newest_capability;
+};
+
 struct sb_return_record {
     struct sb_record_header header;
     uint32_t thread;
@@ -349,6 +370,8 @@ struct sb_return_record {
     union {
         struct sb_fault_detail faults; /* large copies of pageable memory */
         struct sb_poll_detail poll;
+        struct sb_arguments_detail arguments;
+        struct sb_image_detail image;
     } detail;
 };
 

@@ -5,6 +5,7 @@ recording = declare_dependency(
     'recording',
     files(
       'budget.c',
+      'census.c',
       'column_model.c',
       'columns_join.c',
       'columns_split.c',

@@ -15,6 +15,7 @@ report = declare_dependency(
       'text/causes.c',
       'text/closing.c',
       'text/entries.c',
+      'text/help.c',
       'text/live.c',
       'text/opening.c',
       'text/page.c',

@@ -11,10 +11,13 @@ symbols = declare_dependency(
   link_with: static_library(
     'symbols',
     files(
+      'cuobjdump.c',
       'cxx_name.c',
       'debug_info.c',
       'demangle.c',
+      'device_code.c',
       'elf_file.c',
+      'instructions.c',
       'machine_code.c',
       'meaning.c',
       'module.c',

@@ -99,6 +99,37 @@ static CUresult unload_module(CUmodule module)
     return unload(module, SIM_MODULE);
 }
 
+/* ".param .u64 name" or ".param .align 8 .b8 name[24]". */
+static void read_parameter_sizes(CUfunction function, const char *entry)
+{
+    const char *end = entry + strcspn(entry, "){");
+    function->parameter_count = 0;
+    for (const char *at = entry; (at = strstr(at, ".param ")) && at < end; at++) {
+        const char *next = at + strcspn(at, ",)");
+        const char *array = memchr(at, '[', (size_t)(next - at));
+        size_t bytes = array ? strtoul(array + 1, NULL, 10)
+                             : strtoul(at + strcspn(at, "123456789"), NULL, 10) / 8;
+        if (function->parameter_count < SIM_MAX_PARAMETERS)
+            function->parameter_bytes[function->parameter_count++] = bytes;
+    }
+}
+
+static CUresult get_parameter(void *handle, enum sim_kind kind, size_t index, size_t *offset,
+                              size_t *bytes)
+{
+    CUfunction function = handle;
+    if (!sim_is(function, kind))
+        return CUDA_ERROR_INVALID_HANDLE;
+    if (index >= function->parameter_count)
+        return CUDA_ERROR_INVALID_VALUE;
+    size_t start = 0;
+    for (size_t i = 0; i < index; i++)
+        start += (function->parameter_bytes[i] + 7) / 8 * 8;
+    if (bytes)
+        *bytes = function->parameter_bytes[index];
+    return SIM_PUT(offset, start);
+}
+
 static void read_declaration(CUfunction function, const char *text)
 {
     size_t name_bytes = strlen(function->name);
@@ -108,6 +139,7 @@ static void read_declaration(CUfunction function, const char *text)
             continue;
         const char *next = strstr(entry, ".entry ");
         size_t bytes = next ? (size_t)(next - entry) : strlen(entry);
+        read_parameter_sizes(function, entry);
         function->takes_stamps = memmem(entry, bytes, STAMPS_MARKER, strlen(STAMPS_MARKER));
         const char *local = memmem(entry, bytes, ".local ", strlen(".local "));
         const char *size = local ? strchr(local, '[') : NULL;
@@ -126,6 +158,7 @@ static CUfunction intern(CUmodule module, const char *name, enum sim_kind kind)
     function->name = sim_duplicate(name, strlen(name) + 1);
     function->function = kind == SIM_KERNEL ? intern(module, name, SIM_FUNCTION) : function;
     function->block[0] = function->block[1] = function->block[2] = 1;
+    function->parameter_bytes[function->parameter_count++] = sizeof(uint64_t);
     read_declaration(function, module->text);
     function->next = module->functions;
     return module->functions = function;
@@ -236,6 +269,12 @@ SIM_CALL(cuKernelGetAttribute, , 12000,
          sim_is(kernel, SIM_KERNEL) ? get_attribute(out, attribute) : CUDA_ERROR_INVALID_HANDLE);
 SIM_CALL(cuFuncGetName, , 12030, (const char **out, CUfunction function),
          FIELD_OF(function, SIM_FUNCTION, out, name));
+SIM_CALL(cuFuncGetParamInfo, , 12040,
+         (CUfunction function, size_t index, size_t *offset, size_t *bytes),
+         get_parameter(function, SIM_FUNCTION, index, offset, bytes));
+SIM_CALL(cuKernelGetParamInfo, , 12040,
+         (CUkernel kernel, size_t index, size_t *offset, size_t *bytes),
+         get_parameter(kernel, SIM_KERNEL, index, offset, bytes));
 SIM_CALL(cuFuncGetModule, , 11000, (CUmodule * out, CUfunction function),
          FIELD_OF(function, SIM_FUNCTION, out, module));
 SIM_CALL(cuFuncGetAttribute, , 2020,

@@ -4,6 +4,8 @@
 #include "entry.h"
 #include "object.h"
 
+#define SIM_MAX_PARAMETERS 16
+
 /* A CUkernel is one of these too, of kind SIM_KERNEL. */
 struct CUfunc_st {
     struct sim_object object;
@@ -11,6 +13,9 @@ struct CUfunc_st {
     char *name;
     CUfunction function; /* of a CUkernel; otherwise itself */
     bool takes_stamps;
+    /* As its PTX declares them; with none, just the duration. */
+    size_t parameter_count;
+    size_t parameter_bytes[SIM_MAX_PARAMETERS];
     bool needs_local_memory; /* until its first launch */
     /* What the launch calls of CUDA 3 set beforehand. */
     unsigned block[3];

@@ -62,7 +62,8 @@ class Encoder:
 
     def _context(self, context):
         def describe(c):
-            return (c.device, self.string(c.device_name), c.multiprocessors, 0, c.uuid), b""
+            device = c.device, self.string(c.device_name), c.multiprocessors
+            return (*device, 0, c.uuid, 0, c.compute_capability), b""
 
         return self._define(Record.CONTEXT, context, describe)
 
@@ -109,8 +110,8 @@ class Encoder:
         if call.polls:
             stream = self._stream(call.stream)
             tail = layout.POLL_DETAIL.pack(call.detail.handle, stream, call.polls)
-        elif call.faults:
-            tail = layout.FAULT_DETAIL.pack(*call.faults)
+        elif pair := call.faults or call.pointed_kib or call.image:
+            tail = layout.PAIR_DETAIL.pack(*pair)
         fields = self._start_ns + call.until, call.result, call.return_flags
         self.add(Record.RETURN, self._thread(call.thread), *fields, tail=tail)
 

@@ -33,8 +33,12 @@ Note = IntEnum(
     "CUPTI_UNAVAILABLE CUPTI_TAKEN SPANS_DROPPED PYTHON_UNKNOWN TABLE_FULL",
     start=0,
 )
-CallFlag = IntFlag("CallFlag", "CAPTURED FIRST_LAUNCH SHARED_EVENT")
-ReturnFlag = IntFlag("ReturnFlag", "MARKED OVERLAPPED FINISHED COMPILED CONTEXT_ENDED BRIEF")
+CallFlag = IntFlag("CallFlag", "CAPTURED FIRST_LAUNCH SHARED_EVENT DEBUG_CODE")
+ReturnFlag = IntFlag(
+    "ReturnFlag",
+    "MARKED OVERLAPPED FINISHED COMPILED CONTEXT_ENDED BRIEF ARGUMENTS_READ MAPPED_ARGUMENT "
+    "MANAGED_ARGUMENT IMAGE_READ",
+)
 ProcessFlag = IntFlag("ProcessFlag", "LAUNCH_BLOCKING ONE_CORE WSL CUPTI_REQUESTED")
 
 # What follows each record's four-byte header, up to its variable part.
@@ -44,7 +48,7 @@ FIELDS = {
     Record.STACK: struct.Struct("<III"),
     Record.THREAD: struct.Struct("<III"),
     Record.API: struct.Struct("<IIBBH"),
-    Record.CONTEXT: struct.Struct("<IIIII16s"),
+    Record.CONTEXT: struct.Struct("<IIIII16sII"),
     Record.STREAM: struct.Struct("<IIIQ"),
     Record.RANGE: struct.Struct("<III"),
     Record.PROCESS: struct.Struct("<IQQIiIIII"),
@@ -64,7 +68,7 @@ LAUNCH_DETAIL = struct.Struct("<8I")
 COPY_DETAIL = struct.Struct("<QBB6xQQ")
 SUBJECT_DETAIL = struct.Struct("<QIIQ")
 POLL_DETAIL = struct.Struct("<QII")
-FAULT_DETAIL = struct.Struct("<II")
+PAIR_DETAIL = struct.Struct("<II")
 
 _COPIES = ["cuMemcpyDtoH", "cuMemcpyHtoD", "cuMemcpyDtoD"]
 # By name: the action, the scope, and whether it is the synchronous form of a copy.
@@ -90,6 +94,9 @@ APIS = {
     "cuMemAlloc": (Action.ALLOCATE, Scope.NOTHING, False),
     "cuMemHostAlloc": (Action.ALLOCATE, Scope.NOTHING, False),
     "cuMemFree": (Action.FREE, Scope.CONTEXT, False),
+    "cuMemAllocAsync": (Action.ALLOCATE, Scope.NOTHING, False),
+    "cuMemFreeAsync": (Action.FREE, Scope.NOTHING, False),
+    "cuDeviceGetAttribute": (Action.QUERY, Scope.NOTHING, False),
     "cuMemGetInfo": (Action.QUERY, Scope.NOTHING, False),
     "cuInit": (Action.START_DRIVER, Scope.NOTHING, False),
     "cuDevicePrimaryCtxRetain": (Action.START_CONTEXT, Scope.NOTHING, False),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import harness
 import pytest
 
 # An exact poll leaves each end uncertain by a nanosecond, and a share has two.
@@ -32,3 +33,13 @@ def exactly(expected):
 
 def note_ids(result, level):
     return [note["id"] for note in result["notes"] if note["level"] == level]
+
+
+def findings_of(process, folder, rule):
+    found = harness.report(process.write(folder))["findings"]
+    return [finding for finding in found if finding["rule"] == rule]
+
+
+def only_finding(process, folder, rule):
+    (finding,) = findings_of(process, folder, rule)
+    return finding

@@ -33,6 +33,7 @@ class Context:
     uuid: bytes
     device_name: str = "Synthetic GPU"
     multiprocessors: int = 132
+    compute_capability: int = 90
     legacy: "Stream" = field(init=False, repr=False)
 
 
@@ -80,6 +81,8 @@ class Call:
     return_flags: int = 0
     polls: int = 0
     faults: tuple | None = None  # minor, major
+    pointed_kib: tuple | None = None  # mapped, managed
+    image: tuple | None = None  # a bit for each major capability, and the newest capability
     # When its mark was last seen pending and first seen done; None if it was never seen done.
     # Neighbours in a stream with equal pairs share one progress record.
     seen: tuple | None = None

@@ -9,10 +9,11 @@
 struct sb_rule_call {
     const struct sb_call *call;
     const struct sb_origin *origin;
-    const char *name;  /* as its stall's `call` */
-    const char *range; /* the NVTX ranges around it, or NULL */
-    bool selected;     /* the report's filters let it through; only such calls count as evidence */
-    bool continues;    /* it is a later step of the runtime call that the one before it began */
+    const struct sb_blamed *blamed; /* the user's call so far, of which this is the last step */
+    const char *name;               /* as its stall's `call` */
+    const char *range;              /* the NVTX ranges around it, or NULL */
+    bool selected;  /* the report's filters let it through; only such calls count as evidence */
+    bool continues; /* it is a later step of the runtime call that the one before it began */
     const struct sb_part *parts; /* these add up to its time */
     size_t part_count;
     uint64_t awaited_ns; /* of the parts that are earlier work */

@@ -5,7 +5,19 @@
 #include <stdlib.h>
 
 /* Each row X(name) stands for `const struct sb_rule sb_rule_name`, defined in name.c. */
-#define RULES(X) X(avoidable_sync)
+#define RULES(X)                                                                                   \
+    X(alloc_in_loop)                                                                               \
+    X(avoidable_sync)                                                                              \
+    X(copy_runs)                                                                                   \
+    X(hidden_wait)                                                                                 \
+    X(kernel_code)                                                                                 \
+    X(kernel_use)                                                                                  \
+    X(launch_bound)                                                                                \
+    X(legacy_stream)                                                                               \
+    X(pageable_copy)                                                                               \
+    X(query_in_loop)                                                                               \
+    X(shared_gpu)                                                                                  \
+    X(slow_setup)
 
 #define DECLARE(name) extern const struct sb_rule sb_rule_##name;
 #define ADDRESS(name) &sb_rule_##name,
@@ -39,6 +51,7 @@ void sb_rules_take_call(struct sb_pass *pass, const struct sb_call *call,
     struct sb_rule_call taken = {
         .call = call,
         .origin = origin,
+        .blamed = blamed,
         .name = blamed->call,
         .range = blamed->range,
         .selected =

@@ -108,6 +108,7 @@ static const char *left_out_phrase(struct sb_text *text)
         {left_out->stalls, "stall", SB_PHRASE(text, " (%s)", sb_duration(left_out->stall_ns).text)},
         {left_out->causes, "cause", ""},
         {left_out->table_rows, "row", ""},
+        {left_out->findings, "finding", ""},
         {left_out->notes, "note", ""},
     };
     const char *phrase = NULL;

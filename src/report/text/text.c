@@ -10,20 +10,20 @@
 
 // clang-format off
 static const struct sb_layout layouts[] = {
-    /* full, brief, causes, detailed, notes, waiting, table rows */
-    {3, 6, 5, 3, 4, 6, 16},
-    {3, 4, 4, 2, 4, 4, 16},
-    {2, 5, 4, 3, 3, 4, 16},
-    {2, 4, 3, 2, 3, 4, 16},
-    {1, 6, 4, 3, 3, 4, 16},
-    {1, 6, 4, 2, 3, 4, 16},
-    {1, 5, 3, 1, 3, 3, 16},
-    {1, 3, 3, 1, 2, 3, 16},
-    {1, 2, 2, 1, 2, 2, 16},
-    {1, 0, 2, 1, 1, 2, 16},
+    /* full, brief, causes, detailed, notes, waiting, table rows, findings */
+    {3, 6, 5, 3, 4, 6, 16, 3},
+    {3, 4, 4, 2, 4, 4, 16, 3},
+    {2, 5, 4, 3, 3, 4, 16, 3},
+    {2, 4, 3, 2, 3, 4, 16, 3},
+    {1, 6, 4, 3, 3, 4, 16, 3},
+    {1, 6, 4, 2, 3, 4, 16, 3},
+    {1, 5, 3, 1, 3, 3, 16, 3},
+    {1, 3, 3, 1, 2, 3, 16, 2},
+    {1, 2, 2, 1, 2, 2, 16, 2},
+    {1, 0, 2, 1, 1, 2, 16, 1},
 };
 static const struct sb_layout everything = {
-    SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX,
+    SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX, SIZE_MAX,
 };
 // clang-format on
 
@@ -40,6 +40,7 @@ static size_t write_report(struct sb_text *text, FILE *out, size_t line_limit)
     sb_write_verdict(text);
     sb_write_totals(text);
     sb_write_stalls(text);
+    sb_write_help(text);
     sb_write_ranges(text);
     sb_write_threads(text);
     sb_write_idle(text);

@@ -19,6 +19,7 @@ struct sb_layout {
     size_t notes;
     size_t waiting;
     size_t table_rows;
+    size_t findings;
 };
 
 struct sb_left_out {
@@ -27,6 +28,7 @@ struct sb_left_out {
     size_t causes;
     size_t notes;
     size_t table_rows;
+    size_t findings;
 };
 
 struct sb_text {
@@ -46,6 +48,7 @@ void sb_write_waiting(struct sb_text *text);
 void sb_write_verdict(struct sb_text *text);
 void sb_write_totals(struct sb_text *text);
 void sb_write_stalls(struct sb_text *text);
+void sb_write_help(struct sb_text *text);
 void sb_write_ranges(struct sb_text *text);
 void sb_write_threads(struct sb_text *text);
 void sb_write_idle(struct sb_text *text);

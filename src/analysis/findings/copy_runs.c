@@ -1,0 +1,273 @@
+#include "analysis/findings/copy_runs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LEAST_ELEMENTS 32
+#define LEAST_ROWS 16
+#define MAX_LANES 16
+#define MAX_PITCH_BYTES INT32_MAX
+
+/* What the runtime, or an interpreter, does for each element. A longer gap is real work. */
+#define LONGEST_NATIVE_GAP_NS (3 * SB_US)
+#define LONGEST_PYTHON_GAP_NS (30 * SB_US)
+
+/* A copy costs up to this before its first byte; more than that is put down to a slow link, as far
+ * as one could be that slow. */
+#define LARGEST_FIXED_COST_NS (12 * SB_US)
+#define SLOWEST_BYTES_PER_NS 1
+
+/* A run that may still grow. Those of one thread interleave. */
+struct lane {
+    struct sb_copy_runs totals;
+    struct sb_copy_detail last;
+    uint32_t stream;
+    uint64_t moves; /* copies at another place on the GPU than the one before */
+};
+
+struct thread {
+    SB_LIST(struct lane) lanes;
+    size_t latest; /* the lane of the last copy */
+    uint64_t resumed_ns;
+};
+
+struct state {
+    SB_LIST(struct thread) threads;
+    struct sb_index index;
+    SB_LIST(struct sb_copy_runs) lines;
+    struct sb_copy_rates rates;
+    uint64_t largest_allocation_bytes;
+};
+
+static bool is_element(const struct sb_copy_detail *copy)
+{
+    return copy->bytes <= SB_MAX_ELEMENT_BYTES;
+}
+
+static uint64_t address_on_gpu(const struct sb_copy_detail *copy)
+{
+    return sb_is_host_memory(copy->source_kind) ? copy->destination_address : copy->source_address;
+}
+
+static bool spans_buffers(const struct state *state, const struct sb_copy_run *run)
+{
+    uint64_t pitch_bytes = sb_is_host_memory(run->first.source_kind) ? run->destination_pitch_bytes
+                                                                     : run->source_pitch_bytes;
+    return state->largest_allocation_bytes &&
+           (run->count - 1) * pitch_bytes + run->first.bytes > state->largest_allocation_bytes;
+}
+
+static void close_lane(struct state *state, const struct lane *lane)
+{
+    const struct sb_copy_runs *run = &lane->totals;
+    bool elements = is_element(&lane->last);
+    /* Reading one place again and again is polling, which one copy cannot replace. */
+    if (run->copies < (elements ? LEAST_ELEMENTS : LEAST_ROWS) || lane->moves < run->copies / 2)
+        return;
+    struct sb_copy_runs *line = SB_ITEM_FOR(
+        &state->index, SB_KEY(SB_WORD(run->line.site), SB_WORD(run->line.call), elements),
+        state->lines);
+    if (!line->runs++)
+        line->line = run->line;
+    else
+        sb_line_see_range(&line->line, run->line.range, run->call_ns);
+    if (run->copies > line->longest.count) {
+        line->longest = run->longest;
+        line->longest.count = run->copies;
+        line->spans_buffers = spans_buffers(state, &line->longest);
+    }
+    line->copies += run->copies;
+    line->bytes += run->copies * lane->last.bytes;
+    line->call_ns += run->call_ns;
+    line->hidden_ns += run->hidden_ns;
+    line->gap_ns += run->gap_ns;
+}
+
+static void close_lanes(struct state *state, struct thread *thread)
+{
+    SB_EACH (lane, thread->lanes)
+        close_lane(state, lane);
+    thread->lanes.count = 0;
+}
+
+static bool is_pitch(uint64_t step_bytes, uint64_t width_bytes)
+{
+    return step_bytes >= width_bytes && step_bytes <= MAX_PITCH_BYTES;
+}
+
+/* The second row sets the pitches. Elements may lie anywhere. */
+static bool is_next(struct lane *lane, const struct sb_copy_detail *copy)
+{
+    struct sb_copy_run *run = &lane->totals.longest;
+    uint64_t source_bytes = copy->source_address - lane->last.source_address;
+    uint64_t destination_bytes = copy->destination_address - lane->last.destination_address;
+    if (is_element(copy))
+        return true;
+    if (lane->totals.copies == 1) {
+        run->source_pitch_bytes = source_bytes;
+        run->destination_pitch_bytes = destination_bytes;
+    }
+    return is_pitch(source_bytes, copy->bytes) && is_pitch(destination_bytes, copy->bytes) &&
+           source_bytes == run->source_pitch_bytes &&
+           destination_bytes == run->destination_pitch_bytes;
+}
+
+static bool is_alike(const struct lane *lane, const struct sb_call_record *entry)
+{
+    const struct sb_copy_detail *copy = &entry->detail.copy;
+    return lane->totals.line.stack == entry->stack && lane->stream == entry->stream &&
+           lane->last.bytes == copy->bytes && lane->last.source_kind == copy->source_kind &&
+           lane->last.destination_kind == copy->destination_kind;
+}
+
+static struct lane *lane_for(struct state *state, struct thread *thread,
+                             const struct sb_call_record *entry)
+{
+    struct lane *spare = NULL;
+    SB_EACH (lane, thread->lanes) {
+        if (is_alike(lane, entry)) {
+            if (is_next(lane, &entry->detail.copy))
+                return lane;
+            spare = lane;
+            break;
+        }
+        if (thread->lanes.count == MAX_LANES &&
+            (!spare || lane->totals.copies < spare->totals.copies))
+            spare = lane;
+    }
+    if (spare)
+        close_lane(state, spare);
+    else
+        spare = SB_APPEND(thread->lanes);
+    *spare = (struct lane){.stream = entry->stream, .totals.longest.first = entry->detail.copy};
+    return spare;
+}
+
+/* Returns the time that the call waited for anything but copies like the lane's. */
+static uint64_t charge(struct lane *lane, const struct thread *thread,
+                       const struct sb_rule_call *call)
+{
+    uint64_t copies_ns = 0;
+    for (size_t i = 0; i < call->part_count; i++)
+        if (call->parts[i].key.kind == SB_CAUSE_COPY &&
+            call->parts[i].copy.bytes <= sb_max(lane->last.bytes, SB_MAX_ELEMENT_BYTES))
+            copies_ns += call->parts[i].ns;
+    lane->totals.call_ns += sb_own_ns(call) + copies_ns;
+
+    uint64_t gap_ns = sb_less(call->call->entry.entry_ns, thread->resumed_ns);
+    if (gap_ns <= (call->origin->site->python ? LONGEST_PYTHON_GAP_NS : LONGEST_NATIVE_GAP_NS))
+        lane->totals.gap_ns += gap_ns;
+    return call->awaited_ns - copies_ns;
+}
+
+static void take_copy(struct state *state, struct sb_pass *pass, struct thread *thread,
+                      const struct sb_rule_call *call)
+{
+    const struct sb_call_record *entry = &call->call->entry;
+    struct lane *lane = lane_for(state, thread, entry);
+    lane->moves += address_on_gpu(&entry->detail.copy) != address_on_gpu(&lane->last);
+    lane->last = entry->detail.copy;
+    lane->totals.copies++;
+    lane->totals.longest.is_async =
+        !(pass->definitions->apis.items[entry->api].flags & SB_API_SYNCHRONOUS);
+    sb_line_see(&lane->totals.line, call, 1);
+    charge(lane, thread, call);
+    thread->latest = (size_t)(lane - thread->lanes.items);
+}
+
+/* Thrust and PyTorch follow each copy with one of these, which goes when the copy does. */
+static void take_synchronization(struct thread *thread, const struct sb_rule_call *call)
+{
+    struct lane *latest = &thread->lanes.items[thread->latest];
+    if (!charge(latest, thread, call))
+        return;
+    /* The GPU was still at other work, so making these copies sooner would have gained nothing. */
+    SB_EACH (lane, thread->lanes)
+        lane->totals.hidden_ns = lane->totals.call_ns + lane->totals.gap_ns;
+}
+
+static bool is_plain_copy(const struct sb_pass *pass, const struct sb_rule_call *call)
+{
+    const struct sb_copy_detail *copy = &call->call->entry.detail.copy;
+    const char *api = sb_api_name(pass, call);
+    return call->call->action == SB_ACTION_COPY && copy->bytes &&
+           copy->source_kind != SB_MEMORY_ARRAY && copy->destination_kind != SB_MEMORY_ARRAY &&
+           !strpbrk(api, "23") && !strstr(api, "Batch");
+}
+
+static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+{
+    struct state *state = data;
+    const struct sb_call_record *entry = &call->call->entry;
+    enum sb_action action = call->call->action;
+    struct thread *thread = SB_ITEM_AT(state->threads, entry->thread);
+    if (action == SB_ACTION_ALLOCATE) {
+        /* cuMemAllocPitch pads each row, by an amount that is not on record. */
+        bool is_pitched = strstr(sb_api_name(pass, call), "Pitch");
+        state->largest_allocation_bytes = sb_max(
+            state->largest_allocation_bytes, is_pitched ? SB_NEVER : entry->detail.subject.bytes);
+    }
+    if (sb_call_counts(call) && is_plain_copy(pass, call))
+        take_copy(state, pass, thread, call);
+    else if (sb_action_enqueues(action) || action == SB_ACTION_FREE)
+        close_lanes(state, thread);
+    else if (action == SB_ACTION_SYNCHRONIZE && thread->lanes.count && call->selected)
+        take_synchronization(thread, call);
+    thread->resumed_ns = sb_resumed_ns(call);
+}
+
+static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
+{
+    (void)pass;
+    sb_copy_rates_learn(&((struct state *)data)->rates, op);
+}
+
+/* The bytes must still move, and each run still needs one call. */
+static uint64_t saved_in_calls_ns(const struct sb_copy_runs *runs, uint64_t transfer_ns)
+{
+    uint64_t fixed_ns = sb_min(sb_less(runs->call_ns, transfer_ns),
+                               sb_max(runs->copies * LARGEST_FIXED_COST_NS,
+                                      sb_less(runs->call_ns, runs->bytes / SLOWEST_BYTES_PER_NS)));
+    return fixed_ns - fixed_ns / runs->copies * runs->runs;
+}
+
+static void judge(struct state *state, struct sb_pass *pass, const struct sb_copy_runs *runs)
+{
+    const struct sb_copy_detail *copy = &runs->longest.first;
+    uint64_t transfer_ns =
+        sb_transfer_ns(&state->rates, pass, copy->source_kind, copy->destination_kind, runs->bytes);
+    uint64_t calls_ns = saved_in_calls_ns(runs, transfer_ns);
+    if (calls_ns <= runs->call_ns / 4 || sb_is_librarys_own(runs->line.via))
+        return;
+    struct sb_finding *finding =
+        sb_add_finding_at(pass, is_element(copy) ? "element-copies" : "row-copies", &runs->line,
+                          runs->call_ns + runs->gap_ns);
+    sb_set_saving(finding, sb_less(calls_ns + runs->gap_ns, runs->hidden_ns),
+                  sb_less(saved_in_calls_ns(runs, 2 * transfer_ns), runs->hidden_ns),
+                  sb_less(runs->call_ns, transfer_ns / 2) + runs->gap_ns);
+    sb_add_figure(finding, "copies", runs->copies);
+    sb_add_figure(finding, "runs", runs->runs);
+    sb_add_figure(finding, "bytes", runs->bytes);
+    (is_element(copy) ? sb_word_element_copies : sb_word_row_copies)(pass, runs, finding);
+}
+
+static void end_process(void *data, struct sb_pass *pass)
+{
+    struct state *state = data;
+    SB_EACH (thread, state->threads) {
+        close_lanes(state, thread);
+        free(thread->lanes.items);
+    }
+    SB_EACH (runs, state->lines)
+        judge(state, pass, runs);
+    free(state->threads.items);
+    free(state->lines.items);
+    sb_index_clear(&state->index);
+}
+
+const struct sb_rule sb_rule_copy_runs = {
+    .state_bytes = sizeof(struct state),
+    .take_call = take_call,
+    .take_op = take_op,
+    .end_process = end_process,
+};

@@ -1,0 +1,155 @@
+#include "analysis/findings/kernel_use.h"
+
+#include <stdlib.h>
+
+#define KERNELS_NOMINATED 4
+
+struct state {
+    struct sb_index index;
+    SB_LIST(struct sb_kernel_use) uses;
+};
+
+static struct sb_kernel_use *use_of(struct state *state, struct sb_pass *pass,
+                                    const struct sb_source *source)
+{
+    struct sb_kernel_use *use = SB_ITEM_FOR(
+        &state->index, SB_KEY(SB_WORD(source->key.name), SB_WORD(source->key.site)), state->uses);
+    if (!use->line.site)
+        *use = (struct sb_kernel_use){
+            .line = {.site = source->key.site, .via = source->via, .stack = source->stack},
+            .name = source->key.name,
+            .context = pass->definitions->contexts.count > 1,
+            .is_library = source->via || source->role,
+            .communication = source->communication,
+        };
+    return use;
+}
+
+static void add_pointing(struct sb_pointing *pointing, uint32_t kib, bool is_direct)
+{
+    pointing->launches += kib > 0;
+    pointing->direct_launches += is_direct;
+    pointing->bytes = sb_max(pointing->bytes, (uint64_t)kib << 10);
+}
+
+static void take_launch(struct sb_kernel_use *use, const struct sb_pass *pass,
+                        const struct sb_rule_call *call)
+{
+    const struct sb_call_record *entry = &call->call->entry;
+    const struct sb_return_record *exit = &call->call->exit;
+    use->line.call = call->name;
+    sb_line_see_range(&use->line, call->range, 0);
+    use->name_string = entry->detail.launch.name_string;
+    use->context = pass->definitions->streams.items[entry->stream].context;
+    use->debug_code |= entry->flags & SB_CALL_DEBUG_CODE;
+    use->launches++;
+    use->small_launches += sb_launch_is_small(&pass->definitions->contexts.items[use->context],
+                                              &entry->detail.launch.geometry);
+    if (!(exit->flags & SB_RETURN_ARGUMENTS_READ))
+        return;
+    use->read_launches++;
+    add_pointing(&use->mapped, exit->detail.arguments.mapped_kib,
+                 exit->flags & SB_RETURN_MAPPED_ARGUMENT);
+    add_pointing(&use->managed, exit->detail.arguments.managed_kib,
+                 exit->flags & SB_RETURN_MANAGED_ARGUMENT);
+}
+
+static void take_share(struct sb_kernel_use *use, const struct sb_pass *pass,
+                       const struct sb_part *part, bool had_company)
+{
+    sb_line_see_range(&use->line, part->key.range, part->ns);
+    use->blamed_ns += part->ns;
+    use->migration_ns += part->migration_ns;
+    if (had_company ||
+        !sb_launch_is_small(&pass->definitions->contexts.items[use->context], &part->geometry))
+        return;
+    use->small_ns += part->ns;
+    use->small_launches += part->in_graph;
+    use->long_small_shares += part->ns >= SB_LEAST_LONG_SHARE_NS;
+    if (part->ns > use->small_share_ns) {
+        use->small_share_ns = part->ns;
+        use->small_geometry = part->geometry;
+    }
+}
+
+static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+{
+    const struct sb_op *op = call->call->op;
+    if (call->call->action == SB_ACTION_KERNEL && op && op->source && sb_call_counts(call))
+        take_launch(use_of(data, pass, op->source), pass, call);
+    if (!call->selected || !call->awaited_ns)
+        return;
+    /* Both lists are in the order of the parts. */
+    const struct sb_blamed *blamed = call->blamed;
+    size_t next = 0;
+    for (const struct sb_part *part = call->parts; part < call->parts + call->part_count; part++) {
+        size_t number = (size_t)(part - blamed->parts.items);
+        uint64_t company_ns = 0;
+        for (; next < blamed->bystanders.count && blamed->bystanders.items[next].part <= number;
+             next++)
+            if (blamed->bystanders.items[next].part == number)
+                company_ns += blamed->bystanders.items[next].who.ns;
+        if (part->key.kind == SB_CAUSE_KERNEL && part->source)
+            take_share(use_of(data, pass, part->source), pass, part, company_ns > part->ns / 2);
+    }
+}
+
+uint64_t sb_pointing_stake_ns(struct sb_pass *pass, const struct sb_kernel_use *use,
+                              const struct sb_pointing *pointing)
+{
+    /* PyTorch passes large structs that it fills only in part, and the rest holds old pointers. */
+    uint64_t launches = sb_line_dialect(pass, &use->line) == SB_DIALECT_PYTORCH
+                            ? pointing->direct_launches
+                            : pointing->launches;
+    if (!launches || launches > use->read_launches)
+        return 0;
+    uint64_t ns =
+        (uint64_t)((double)use->blamed_ns * ((double)launches / (double)use->read_launches));
+    return ns >= SB_LEAST_KERNEL_BLAME_NS ? ns : 0;
+}
+
+struct sb_finding *sb_add_kernel_finding(struct sb_pass *pass, const char *rule,
+                                         const struct sb_kernel_use *use, uint64_t stake_ns)
+{
+    struct sb_finding *finding = sb_add_finding_at(pass, rule, &use->line, stake_ns);
+    finding->subject = use->name;
+    return finding;
+}
+
+const char *sb_say_launch(struct sb_result *result, const char *name, const struct sb_site *site)
+{
+    return SB_SAY(result, "%s, launched %s,", sb_say_kernel(result, name), sb_say_at(result, site));
+}
+
+static int by_blame(const void *left, const void *right)
+{
+    const struct sb_kernel_use *a = left;
+    const struct sb_kernel_use *b = right;
+    return a->blamed_ns != b->blamed_ns ? sb_order(b->blamed_ns, a->blamed_ns)
+                                        : sb_order(a->name_string, b->name_string);
+}
+
+static void end_process(void *data, struct sb_pass *pass)
+{
+    struct state *state = data;
+    SB_SORT(state->uses, by_blame);
+    SB_EACH (use, state->uses) {
+        /* A collective's kernel is small, and reads host memory, by design. */
+        if (use->communication)
+            continue;
+        sb_judge_small_launch(pass, use);
+        sb_judge_zero_copy(pass, use);
+        sb_judge_managed_memory(pass, use);
+        sb_judge_debug_code(pass, use);
+        if (use - state->uses.items < KERNELS_NOMINATED)
+            sb_nominate_kernel_code(pass, use);
+    }
+    free(state->uses.items);
+    sb_index_clear(&state->index);
+}
+
+const struct sb_rule sb_rule_kernel_use = {
+    .state_bytes = sizeof(struct state),
+    .take_call = take_call,
+    .end_process = end_process,
+};

@@ -1,0 +1,104 @@
+/* legacy-stream: work in the legacy stream waits for every blocking stream, and they for it. */
+#include "analysis/findings/line.h"
+
+#include <stdlib.h>
+
+#define LEAST_HELD_NS SB_MS
+
+/* One line's work in the legacy stream. */
+struct tally {
+    struct sb_line line;
+    uint64_t waited_ns; /* for other streams */
+    uint64_t held_ns;   /* of other streams, behind it */
+    uint64_t times;
+};
+
+struct state {
+    struct sb_index index;
+    SB_LIST(struct tally) tallies;
+};
+
+static const char *const fixes[SB_DIALECT_COUNT] = {
+    [SB_DIALECT_RUNTIME] =
+        "create the streams with cudaStreamNonBlocking and give this work one of "
+        "its own",
+    [SB_DIALECT_DRIVER] =
+        "create the streams with CU_STREAM_NON_BLOCKING and give this work one of "
+        "its own",
+    [SB_DIALECT_CUPY] = "create the streams with cupy.cuda.Stream(non_blocking=True)",
+    [SB_DIALECT_PYTHON] = "use non-blocking streams, and give this work one of its own",
+};
+
+static void add(struct state *state, struct sb_pass *pass, const struct sb_op *legacy,
+                uint64_t waited_ns, uint64_t held_ns)
+{
+    const struct sb_source *source = legacy->source;
+    const char *call = sb_name_call(&pass->names, legacy->place.api, legacy->place.stack);
+    struct tally *tally = SB_ITEM_FOR(
+        &state->index, SB_KEY(SB_WORD(source->key.site), SB_WORD(call)), state->tallies);
+    if (!tally->times++)
+        tally->line = (struct sb_line){
+            .site = source->key.site, .call = call, .via = source->via, .stack = source->stack};
+    sb_line_see_range(&tally->line, source->key.range, waited_ns + held_ns);
+    tally->waited_ns += waited_ns;
+    tally->held_ns += held_ns;
+}
+
+static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
+{
+    if (!op->source || !op->selected)
+        return;
+    uint64_t ready_ns = op->from_ns; /* but for the legacy stream's joins */
+    const struct sb_op *holder = NULL;
+    for (size_t i = 0; i < sb_op_edge_count(op); i++) {
+        struct sb_edge edge = sb_op_edge(op, i);
+        if (!edge.op->resolved)
+            continue;
+        if (edge.link != SB_LINK_LEGACY)
+            ready_ns = sb_max(ready_ns, edge.op->end_ns);
+        else if (!holder || edge.op->end_ns > holder->end_ns)
+            holder = edge.op;
+    }
+    /* An end that polls placed only roughly must not make up a delay. */
+    if (!holder || holder->earliest_ns <= op->from_ns || holder->end_ns <= ready_ns)
+        return;
+    if (pass->definitions->streams.items[op->stream].kind == SB_STREAM_LEGACY)
+        add(data, pass, op, holder->end_ns - ready_ns, 0);
+    else if (holder->source)
+        add(data, pass, holder, 0, holder->end_ns - ready_ns);
+}
+
+static void judge(struct sb_pass *pass, const struct tally *tally)
+{
+    struct sb_result *result = pass->names.result;
+    uint64_t ns = sb_min(sb_max(tally->waited_ns, tally->held_ns), pass->process->covered_ns);
+    if (ns < LEAST_HELD_NS)
+        return;
+    struct sb_finding *finding = sb_add_finding_at(pass, "legacy-stream", &tally->line, ns);
+    /* Waiting one way only may be just the order that the program relies on. */
+    finding->hint = sb_min(tally->waited_ns, tally->held_ns) < LEAST_HELD_NS;
+    finding->evidence = SB_SAY(result, "%s uses the legacy stream, so %s for %s.",
+                               sb_say_line(result, &tally->line),
+                               tally->held_ns > tally->waited_ns ? "other streams waited behind it"
+                                                                 : "it waited behind other streams",
+                               sb_duration(ns).text);
+    finding->fix = SB_SAY(result, "If their work is independent, %s.",
+                          sb_in_dialect(pass, &tally->line, fixes));
+    sb_add_figure(finding, "waited_ns", tally->waited_ns);
+    sb_add_figure(finding, "held_ns", tally->held_ns);
+}
+
+static void end_process(void *data, struct sb_pass *pass)
+{
+    struct state *state = data;
+    SB_EACH (tally, state->tallies)
+        judge(pass, tally);
+    free(state->tallies.items);
+    sb_index_clear(&state->index);
+}
+
+const struct sb_rule sb_rule_legacy_stream = {
+    .state_bytes = sizeof(struct state),
+    .take_op = take_op,
+    .end_process = end_process,
+};

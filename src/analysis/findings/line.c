@@ -1,0 +1,148 @@
+#include "analysis/findings/line.h"
+
+#include "symbols/short_name.h"
+#include "symbols/site_phrase.h"
+#include "symbols/text.h"
+
+#include <stdlib.h>
+
+/* A weighted majority vote, which needs no table of ranges. */
+void sb_line_see_range(struct sb_line *line, const char *range, uint64_t ns)
+{
+    if (range == line->range) {
+        line->range_lead_ns += ns;
+    } else if (ns >= line->range_lead_ns) {
+        line->range = range;
+        line->range_lead_ns = ns - line->range_lead_ns;
+    } else {
+        line->range_lead_ns -= ns;
+    }
+}
+
+void sb_line_see(struct sb_line *line, const struct sb_rule_call *call, uint64_t ns)
+{
+    line->site = call->origin->site;
+    line->call = call->name;
+    line->via = call->origin->via;
+    line->stack = call->call->entry.stack;
+    sb_line_see_range(line, call->range, ns);
+}
+
+static enum sb_dialect package_of(const char *path)
+{
+    if (path && strstr(path, "/torch/"))
+        return SB_DIALECT_PYTORCH;
+    if (path && (strstr(path, "/cupy/") || strstr(path, "/cupy_backends/")))
+        return SB_DIALECT_CUPY;
+    return SB_DIALECT_PYTHON;
+}
+
+/* The innermost frame that is in a package we know. */
+static enum sb_dialect python_dialect(const struct sb_definitions *all,
+                                      const struct sb_stack *stack)
+{
+    enum sb_dialect dialect = SB_DIALECT_PYTHON;
+    for (uint32_t i = 0; dialect == SB_DIALECT_PYTHON && i < stack->native_count; i++)
+        dialect =
+            package_of(sb_string(all, all->modules.items[stack->native[i].module].path_string));
+    for (uint32_t i = 0; dialect == SB_DIALECT_PYTHON && i < stack->python_count; i++)
+        dialect = package_of(sb_string(all, stack->python[i].file_string));
+    return dialect;
+}
+
+enum sb_dialect sb_line_dialect(struct sb_pass *pass, const struct sb_line *line)
+{
+    struct sb_origin origin = sb_name_origin(&pass->names, line->stack);
+    enum sb_dialect package =
+        python_dialect(pass->definitions, &pass->definitions->stacks.items[line->stack]);
+    if (origin.via && sb_starts_with(origin.via, "thrust::"))
+        return SB_DIALECT_THRUST;
+    /* A thread of the package's own has no Python frames; an extension's line is CUDA C++. */
+    if (package != SB_DIALECT_PYTHON && (origin.site->python || origin.role))
+        return package;
+    if (origin.site->python && origin.via)
+        return SB_DIALECT_PYTHON;
+    return origin.runtime_call ? SB_DIALECT_RUNTIME : SB_DIALECT_DRIVER;
+}
+
+const char *sb_in_dialect(struct sb_pass *pass, const struct sb_line *line,
+                          const char *const by_dialect[SB_DIALECT_COUNT])
+{
+    enum sb_dialect dialect = sb_line_dialect(pass, line);
+    if (!by_dialect[dialect] && dialect >= SB_DIALECT_PYTORCH)
+        dialect = SB_DIALECT_PYTHON;
+    return by_dialect[dialect] ? by_dialect[dialect] : by_dialect[SB_DIALECT_RUNTIME];
+}
+
+struct sb_finding *sb_add_finding_at(struct sb_pass *pass, const char *rule,
+                                     const struct sb_line *line, uint64_t stake_ns)
+{
+    struct sb_finding *finding = sb_add_finding(pass->names.result, rule, pass->totals->process);
+    finding->site = line->site;
+    finding->call = line->call;
+    finding->range = line->range;
+    finding->stake_ns = stake_ns;
+    return finding;
+}
+
+static const char *adopt(struct sb_result *result, char *text)
+{
+    const char *interned = sb_intern(&result->strings, text);
+    free(text);
+    return interned;
+}
+
+const char *sb_say_at(struct sb_result *result, const struct sb_site *site)
+{
+    return adopt(result, sb_site_phrase(site));
+}
+
+const char *sb_say_line(struct sb_result *result, const struct sb_line *line)
+{
+    return SB_SAY(result, "%s %s", line->via ? line->via : line->call,
+                  sb_say_at(result, line->site));
+}
+
+const char *sb_say_kernel(struct sb_result *result, const char *name)
+{
+    return adopt(result, name ? sb_short_kernel_name(name) : sb_duplicate("(unnamed)"));
+}
+
+uint64_t sb_own_ns(const struct sb_rule_call *call)
+{
+    uint64_t ns = 0;
+    for (size_t i = 0; i < call->part_count; i++)
+        if (call->parts[i].key.kind == SB_CAUSE_TRANSFER ||
+            call->parts[i].key.kind == SB_CAUSE_DRIVER)
+            ns += call->parts[i].ns;
+    return sb_less(ns, SB_OVERHEAD_IN_CALL_NS);
+}
+
+uint64_t sb_resumed_ns(const struct sb_rule_call *call)
+{
+    const struct sb_return_record *exit = &call->call->exit;
+    return exit->return_ns + SB_OVERHEAD_IN_GAP_NS +
+           (exit->flags & SB_RETURN_MARKED ? SB_OVERHEAD_OF_MARK_NS : 0);
+}
+
+bool sb_is_librarys_own(const char *via)
+{
+    /* Such a library's functions are plain C names; cublasSetMatrix and its kind copy the user's.
+     */
+    return via && !via[sb_identifier_bytes(via)] && !strstr(via, "etMatrix") &&
+           !strstr(via, "etVector") &&
+           (sb_starts_with(via, "cu") || sb_starts_with(via, "nv") || sb_starts_with(via, "nccl") ||
+            sb_starts_with(via, "npp"));
+}
+
+const char *sb_api_name(const struct sb_pass *pass, const struct sb_rule_call *call)
+{
+    const struct sb_definitions *all = pass->definitions;
+    return sb_string(all, all->apis.items[call->call->entry.api].name_string);
+}
+
+bool sb_call_counts(const struct sb_rule_call *call)
+{
+    return call->selected && call->call->exit.result == SB_RESULT_SUCCESS &&
+           !(call->call->entry.flags & SB_CALL_CAPTURED);
+}

@@ -1,0 +1,76 @@
+/* A line of the user's that a rule is watching, and the words in which to talk about it. */
+#pragma once
+
+#include "analysis/findings/rule.h"
+#include "support/units.h"
+
+/* What our hooks add to each call, inside it, before it, and after it if it gets a mark. */
+#define SB_OVERHEAD_IN_CALL_NS 300
+#define SB_OVERHEAD_IN_GAP_NS SB_US
+#define SB_OVERHEAD_OF_MARK_NS 500
+
+/* The terms that the line is written in. */
+enum sb_dialect {
+    SB_DIALECT_RUNTIME,
+    SB_DIALECT_DRIVER,
+    SB_DIALECT_THRUST,
+    SB_DIALECT_PYTORCH,
+    SB_DIALECT_CUPY,
+    SB_DIALECT_PYTHON, /* through some other package */
+    SB_DIALECT_COUNT
+};
+
+/* All zeros is a line that has not been seen yet. */
+struct sb_line {
+    const struct sb_site *site;
+    const char *call;
+    const char *via;
+    uint32_t stack;
+    const char *range;
+    uint64_t range_lead_ns;
+};
+
+/* Notes a call made there. The range with most of the time so noted becomes the line's. */
+void sb_line_see(struct sb_line *line, const struct sb_rule_call *call, uint64_t ns);
+void sb_line_see_range(struct sb_line *line, const char *range, uint64_t ns);
+
+#define SB_LINE_KEY(call) SB_KEY(SB_WORD((call)->origin->site), SB_WORD((call)->name))
+
+enum sb_dialect sb_line_dialect(struct sb_pass *pass, const struct sb_line *line);
+
+/* Picks from an array by dialect. Where it has no entry, the runtime's stands in. */
+const char *sb_in_dialect(struct sb_pass *pass, const struct sb_line *line,
+                          const char *const by_dialect[SB_DIALECT_COUNT]);
+
+/* Adds a finding of the current process, with the line's site, call and range. */
+struct sb_finding *sb_add_finding_at(struct sb_pass *pass, const char *rule,
+                                     const struct sb_line *line, uint64_t stake_ns);
+
+/* Each returns interned text. */
+#define SB_SAY(result, ...) sb_intern_format(&(result)->strings, __VA_ARGS__)
+const char *sb_say_at(struct sb_result *result, const struct sb_site *site);   /* "at a.cu:3" */
+const char *sb_say_line(struct sb_result *result, const struct sb_line *line); /* "f at a.cu:3" */
+const char *sb_say_kernel(struct sb_result *result, const char *name);
+
+/* The call's own work and transfer, as they would be without us. */
+uint64_t sb_own_ns(const struct sb_rule_call *call);
+
+/* When the thread's next call would have begun, had only our hooks come between. */
+uint64_t sb_resumed_ns(const struct sb_rule_call *call);
+
+/* Whether the call is a CUDA library's own doing, as under cufftPlan1d, on buffers of its own. */
+bool sb_is_librarys_own(const char *via);
+
+/* The driver's name for the call. */
+const char *sb_api_name(const struct sb_pass *pass, const struct sb_rule_call *call);
+
+/* Whether it succeeded, was not captured into a graph, and passes the report's filters. */
+bool sb_call_counts(const struct sb_rule_call *call);
+
+/* Yields the address of a list's item by number, appending zeroed ones up to it. */
+#define SB_ITEM_AT(list, number)                                                                   \
+    __extension__({                                                                                \
+        while ((list).count <= (number))                                                           \
+            (void)SB_APPEND(list);                                                                 \
+        &(list).items[number];                                                                     \
+    })

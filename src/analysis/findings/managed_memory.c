@@ -1,0 +1,33 @@
+/* managed-memory: a blamed kernel has to fault its managed memory in, page by page. */
+#include "analysis/findings/kernel_use.h"
+
+/* A prefetch moves the same bytes at the link's speed. */
+#define PREFETCH_BYTES_PER_NS 20
+
+static const char *const fixes[SB_DIALECT_COUNT] = {
+    [SB_DIALECT_RUNTIME] = "cudaMemPrefetchAsync",
+    [SB_DIALECT_DRIVER] = "cuMemPrefetchAsync",
+    [SB_DIALECT_CUPY] = "cupy.cuda.runtime.memPrefetchAsync",
+};
+
+void sb_judge_managed_memory(struct sb_pass *pass, const struct sb_kernel_use *use)
+{
+    uint64_t stake_ns = sb_pointing_stake_ns(pass, use, &use->managed);
+    if (!stake_ns)
+        return;
+    struct sb_result *result = pass->names.result;
+    struct sb_finding *finding = sb_add_kernel_finding(pass, "managed-memory", use, stake_ns);
+    finding->evidence = SB_SAY(result, "%s is given %s of managed memory that was not prefetched.",
+                               sb_say_launch(result, use->name, use->line.site),
+                               sb_size((double)use->managed.bytes).text);
+    finding->fix = SB_SAY(result,
+                          "After the host has touched it, prefetch it to the GPU with %s, or each "
+                          "page faults.",
+                          sb_in_dialect(pass, &use->line, fixes));
+    sb_add_figure(finding, "managed_bytes", use->managed.bytes);
+    if (!use->migration_ns)
+        return;
+    uint64_t prefetch_ns = pass->process->migrated_to_gpu_bytes / PREFETCH_BYTES_PER_NS;
+    sb_set_saving(finding, sb_less(use->migration_ns, prefetch_ns), 0, stake_ns);
+    sb_add_figure(finding, "migration_ns", use->migration_ns);
+}

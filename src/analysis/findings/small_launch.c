@@ -1,0 +1,77 @@
+/* small-launch: a blamed kernel leaves most lanes, or most multiprocessors, idle. */
+#include "analysis/findings/kernel_use.h"
+
+#include <inttypes.h>
+
+#define WARP_LANES 32
+#define GOOD_BLOCK_THREADS 128
+#define GOOD_BLOCKS_PER_MULTIPROCESSOR 4
+
+static uint64_t product(const uint32_t sides[3])
+{
+    return (uint64_t)sides[0] * sides[1] * sides[2];
+}
+
+/* The oldest launch calls do not say their block. */
+static bool has_few_lanes(const struct sb_geometry *geometry)
+{
+    return product(geometry->block) && product(geometry->block) <= WARP_LANES / 2;
+}
+
+/* A green context has only some of the device's multiprocessors. */
+static bool has_few_blocks(const struct sb_context_record *context,
+                           const struct sb_geometry *geometry)
+{
+    return !context->parent && product(geometry->block) && product(geometry->grid) &&
+           product(geometry->grid) < context->multiprocessors / 2;
+}
+
+bool sb_launch_is_small(const struct sb_context_record *context, const struct sb_geometry *geometry)
+{
+    return has_few_lanes(geometry) || has_few_blocks(context, geometry);
+}
+
+static const char *fix(struct sb_result *result, const struct sb_kernel_use *use,
+                       uint64_t multiprocessors, bool few_lanes, bool few_blocks)
+{
+    if (use->is_library)
+        return SB_SAY(result,
+                      "If %s chose that geometry, give it more work in each call; if you did, use "
+                      "%" PRIu64 " or more blocks of %d or more threads.",
+                      use->line.via ? use->line.via : "a library", multiprocessors,
+                      GOOD_BLOCK_THREADS);
+    if (!few_blocks)
+        return SB_SAY(result, "Launch it with %d or more threads a block.", GOOD_BLOCK_THREADS);
+    uint64_t threads = few_lanes ? GOOD_BLOCK_THREADS : product(use->small_geometry.block);
+    return SB_SAY(result,
+                  "Spread its work over at least %" PRIu64 " blocks, such as <<<%" PRIu64
+                  ", %" PRIu64 ">>>.",
+                  multiprocessors, multiprocessors * GOOD_BLOCKS_PER_MULTIPROCESSOR,
+                  sb_max(threads, GOOD_BLOCK_THREADS));
+}
+
+void sb_judge_small_launch(struct sb_pass *pass, const struct sb_kernel_use *use)
+{
+    /* A brief kernel that now and then seems long was queued behind another process's. */
+    if (use->small_ns < SB_LEAST_KERNEL_BLAME_NS || !use->long_small_shares ||
+        use->long_small_shares * 2 < use->small_launches)
+        return;
+    struct sb_result *result = pass->names.result;
+    const struct sb_context_record *context = &pass->definitions->contexts.items[use->context];
+    const struct sb_geometry *geometry = &use->small_geometry;
+    bool few_lanes = has_few_lanes(geometry);
+    bool few_blocks = has_few_blocks(context, geometry);
+    const char *lanes = SB_SAY(result, "%" PRIu64 " of the %d lanes in each warp",
+                               product(geometry->block), WARP_LANES);
+    const char *blocks = SB_SAY(result, "%" PRIu64 " of the GPU's %" PRIu32 " multiprocessors",
+                                product(geometry->grid), context->multiprocessors);
+
+    struct sb_finding *finding = sb_add_kernel_finding(pass, "small-launch", use, use->small_ns);
+    finding->evidence = SB_SAY(
+        result, "%s uses %s%s%s.", sb_say_launch(result, use->name, use->line.site),
+        few_lanes ? lanes : "", few_lanes && few_blocks ? " and " : "", few_blocks ? blocks : "");
+    finding->fix = fix(result, use, context->multiprocessors, few_lanes, few_blocks);
+    sb_add_figure(finding, "blocks", product(geometry->grid));
+    sb_add_figure(finding, "threads_per_block", product(geometry->block));
+    sb_add_figure(finding, "multiprocessors", context->multiprocessors);
+}

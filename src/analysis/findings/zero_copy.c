@@ -1,0 +1,32 @@
+/* zero-copy: a blamed kernel works on mapped host memory, across the bus. */
+#include "analysis/findings/kernel_use.h"
+
+/* A kernel that takes longer than a plain copy of its memory would is not gaining by the mapping
+ * alone, though its arithmetic may be why. */
+#define COPY_BYTES_PER_NS 10
+#define COPY_CALL_NS (20 * SB_US)
+
+void sb_judge_zero_copy(struct sb_pass *pass, const struct sb_kernel_use *use)
+{
+    uint64_t stake_ns = sb_pointing_stake_ns(pass, use, &use->mapped);
+    if (!stake_ns)
+        return;
+    struct sb_result *result = pass->names.result;
+    uint64_t each_ns = use->blamed_ns / use->launches;
+    uint64_t copy_ns = COPY_CALL_NS + use->mapped.bytes / COPY_BYTES_PER_NS;
+    struct sb_finding *finding = sb_add_kernel_finding(pass, "zero-copy", use, stake_ns);
+    finding->evidence =
+        SB_SAY(result, "%s is given %s of mapped host memory, and was awaited %s a launch.",
+               sb_say_launch(result, use->name, use->line.site),
+               sb_size((double)use->mapped.bytes).text, sb_duration(each_ns).text);
+    finding->fix = sb_intern(
+        &result->strings,
+        each_ns <= copy_ns
+            ? "That is no more than a copy would take. Mapping pays while each byte is touched "
+              "once; if the kernel comes to reread it, copy it to device memory instead."
+            : "Every access crosses the bus, which pays only if each byte is touched once. "
+              "Otherwise work in device memory, and copy once.");
+    sb_add_figure(finding, "mapped_bytes", use->mapped.bytes);
+    sb_add_figure(finding, "launch_ns", each_ns);
+    sb_add_figure(finding, "copy_ns", copy_ns);
+}

@@ -1,0 +1,11 @@
+/* Asks NVML now and then how many processes each GPU has, and notes that in the recording. */
+#pragma once
+
+#include <sys/types.h>
+
+/* It is a process of its own, so that however slow NVML is to start or to answer, nothing waits for
+ * it. Returns its pid, or -1. */
+pid_t sb_start_census_taker(const char *folder);
+
+/* Returns at once. */
+void sb_stop_census_taker(pid_t taker);
