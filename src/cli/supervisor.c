@@ -1,5 +1,6 @@
 #include "cli/supervisor.h"
 
+#include "cli/census_taker.h"
 #include "cli/clock.h"
 #include "cli/packer.h"
 #include "support/memory.h"
@@ -84,6 +85,7 @@ static void pass_signals_on(int signal_fd, pid_t child)
 
 static int wait_and_pack(pid_t child, int signal_fd, const char *folder, struct sb_ending *ending)
 {
+    pid_t census_taker = sb_start_census_taker(folder);
     int watch_fd = sb_watch_folder(folder);
     int status = 0;
     do {
@@ -93,6 +95,7 @@ static int wait_and_pack(pid_t child, int signal_fd, const char *folder, struct 
         pass_signals_on(signal_fd, child);
     } while (waitpid(child, &status, WNOHANG) == 0);
     *ending = (struct sb_ending){child, status, sb_clock_now_ns()};
+    sb_stop_census_taker(census_taker);
     if (watch_fd >= 0)
         close(watch_fd);
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
