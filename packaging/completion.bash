@@ -6,7 +6,7 @@ _stallblame_flags() {
     local show='--all --group-by --threads --stacks'
     case $1 in
     run) echo "--output --cupti --max-size --hang-after $cover $show" ;;
-    report) echo "--format --output $cover $show" ;;
+    report) echo "--format --fold-by --schema --output $cover $show" ;;
     diff) echo "--format --all $cover" ;;
     check) echo "--forbid --budget --max-stall --baseline --allow --allow-incomplete $cover" ;;
     top) echo '--interval --once --last --own --skip' ;;
@@ -18,6 +18,7 @@ _stallblame_values() {
     case $1$2 in
     report--format) echo text json html perfetto folded ;;
     diff--format) echo text json ;;
+    report--fold-by) echo wait launch ;;
     *--group-by) echo line kernel range ;;
     *--source) echo marks ;;
     *--forbid) "${COMP_WORDS[0]}" check --help 2>/dev/null | sed -n '/^Rules:/,/^$/{/^ /p}' ;;
@@ -46,7 +47,7 @@ _stallblame() {
         case $flag:${COMP_WORDS[i]} in
         ?*:=) ;;
         ?*:*) flag='' ;;
-        :--all | :--allow-incomplete | :--cupti | :--once | :--stacks | :--threads | :--) ;;
+        :--all | :--allow-incomplete | :--cupti | :--once | :--schema | :--stacks | :--threads | :--) ;;
         :-*) flag=${COMP_WORDS[i]} ;;
         *) [[ $command == run ]] && return ;;
         esac

@@ -60,6 +60,8 @@ run)
 report)
   specs+=(
     '--format=[the kind of report]:format:(text json html perfetto folded)'
+    '--fold-by=[whose stack the folded format uses]:stack:(wait launch)'
+    '--schema[print the JSON Schema of the JSON report]'
     '(-o --output)'{-o+,--output=}'[write to this file]:file:_files'
     $cover $show
     '*:recording:_files'

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import importlib.util
 import json
 import os
 import subprocess
@@ -61,11 +62,22 @@ def execute(*command, env=None, timeout=120, **options):
     )
 
 
+@functools.cache
+def schema_validator():
+    """Holds a report to the command's JSON Schema. None on a GPU node that lacks the library."""
+    if _INSTALLED and not importlib.util.find_spec("jsonschema_rs"):
+        return None
+    schema = json.loads(execute(STALLBLAME, "report", "--schema").stdout)
+    return importlib.import_module("jsonschema_rs").validator_for(schema)
+
+
 def report(*arguments):
     """The JSON report. Checks on the way what must hold for every report."""
     done = execute(STALLBLAME, "report", "--format", "json", *arguments)
     assert done.returncode == 0, done.stderr
     result = json.loads(done.stdout)
+    if validator := schema_validator():
+        validator.validate(result)
     totals = [stall["total_ns"] for stall in result["stalls"]]
     assert totals == sorted(totals, reverse=True)
     for stall in result["stalls"]:

@@ -3,6 +3,7 @@
 #include "analysis/coverage.h"
 #include "analysis/findings/rules.h"
 #include "analysis/notes.h"
+#include "analysis/observing.h"
 #include "analysis/process.h"
 #include "analysis/process_order.h"
 #include "analysis/ranking.h"
@@ -98,6 +99,7 @@ static int meet(struct sb_analysis *analysis, const struct sb_process_files *fil
             .segments_read = head ? head->segment.sequence : 0,
             .identity = sb_identify_process(sb_reader_definitions(reader), analysis->result),
         };
+        sb_observe_meeting(&analysis->options, &analysis->members.items[number].identity);
         sb_reader_close(reader);
     }
     *out = &analysis->members.items[number];

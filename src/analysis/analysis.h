@@ -5,6 +5,8 @@
 #include "recording/folder.h"
 #include "support/error.h"
 
+struct sb_observer;
+
 struct sb_analysis_options {
     struct sb_symbol_options symbols;
     char *const *folders; /* these may keep symbols for binaries that are gone */
@@ -19,6 +21,7 @@ struct sb_analysis_options {
     uint64_t to_ns;
     uint64_t last_ns;
     void (*show_progress)(uint64_t done, uint64_t total); /* may be NULL */
+    const struct sb_observer *observer;                   /* likewise */
 };
 
 /* The first flag that was given and that a finished result could not honour; or NULL. */

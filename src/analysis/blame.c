@@ -1,6 +1,7 @@
 #include "analysis/blame.h"
 
 #include "analysis/contention.h"
+#include "analysis/observing.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -140,6 +141,7 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
     if (sb_action_moves_bytes(op->action))
         part->copy = sb_copy_of(walk->pass, op);
     walk->total_ns += part->ns;
+    sb_observe_share(walk->pass, walk->call, walk->blamed, op, span, from_ns);
     if (part->has_geometry || source->key.kind == SB_CAUSE_GRAPH)
         sb_list_contenders(walk->pass, op, from_ns, to_ns, walk->blamed);
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/blame.h"
 #include "analysis/findings/rules.h"
+#include "analysis/observing.h"
 #include "analysis/own_time.h"
 
 #include <stdlib.h>
@@ -95,6 +96,8 @@ static void complete(struct sb_pass *pass, struct sb_group *group)
     if (group->is_open &&
         sb_pass_selects(pass, group->range, blamed->entry_ns, blamed->entry_ns + blamed->ns))
         sb_totals_add(pass->totals, &pass->names, blamed);
+    if (group->is_open)
+        sb_observe_call(pass, blamed, group->range);
     group->is_open = false;
 }
 
@@ -156,6 +159,7 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
     if (call->action == SB_ACTION_POLL)
         blamed->polls += call->exit.detail.poll.polls;
     sb_rules_take_call(pass, call, &origin, blamed, first_part);
+    sb_observe_launch(pass, call, blamed);
 
     struct sb_cause_key own = sb_own_cause(pass, call, ns);
     if (own.kind == SB_CAUSE_STARTUP &&

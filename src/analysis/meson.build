@@ -39,6 +39,7 @@ analysis = declare_dependency(
       'job.c',
       'names.c',
       'notes.c',
+      'observing.c',
       'operation.c',
       'overhead.c',
       'own_time.c',

@@ -5,6 +5,7 @@
 #include "analysis/findings/rules.h"
 #include "analysis/grouping.h"
 #include "analysis/notes.h"
+#include "analysis/observing.h"
 #include "analysis/overhead.h"
 #include "analysis/waiting.h"
 
@@ -105,6 +106,7 @@ static bool retire(struct sb_op *op, void *data)
     }
     sb_resolve(&pass->timeline, &pass->usual, op);
     sb_rules_take_op(pass, op);
+    sb_observe_retirement(pass, op);
     if (op->source) {
         uint32_t context = pass->definitions->streams.items[op->stream].context;
         sb_devices_add(&pass->devices, &pass->names, context, op);
@@ -194,6 +196,7 @@ static void finish(struct sb_pass *pass, struct sb_job *job)
     if (pass->names.options->range)
         pass->process->covered_ns = pass->range_ns;
     sb_rules_end_process(pass);
+    sb_observe_end(pass);
 }
 
 static void take_note(struct sb_pass *pass, const struct sb_note_record *note)
@@ -288,6 +291,7 @@ struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
     pass->now_ns = pass->process->start_ns;
     choose_times(pass, sb_reader_head(reader), end_ns);
     sb_rules_begin_process(pass);
+    sb_observe_begin(pass);
     return pass;
 }
 

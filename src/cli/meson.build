@@ -9,6 +9,7 @@ cli_sources = files(
   'doctor/program.c',
   'doctor/surroundings.c',
   'ending.c',
+  'exporting.c',
   'flags.c',
   'folding.c',
   'folding_process.c',

@@ -18,35 +18,25 @@ bool sb_wants_colour(FILE *out)
            !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-/* Returns 0 or a negative errno. */
-static int write_whole(sb_report_writer *writer, const struct sb_result *result,
-                       struct sb_report_options options, FILE *out)
+/* These return 0 or a negative errno. */
+static int write_whole(struct sb_content content, FILE *out)
 {
-    options.colour = sb_wants_colour(out);
-    writer(result, &options, out);
+    if (!content.write(content.data, out))
+        return -ECANCELED;
     if (fflush(out) != 0)
         return -errno;
     return ferror(out) ? -EIO : 0;
 }
 
-int sb_print_report(sb_report_writer *writer, const struct sb_result *result,
-                    struct sb_report_options options, FILE *out, struct sb_error *error)
-{
-    int status = write_whole(writer, result, options, out);
-    return status ? sb_fail(error, -status, "cannot write the report: %s", strerror(-status)) : 0;
-}
-
-static int write_and_close(sb_report_writer *writer, const struct sb_result *result,
-                           struct sb_report_options options, FILE *out)
+static int write_and_close(struct sb_content content, FILE *out)
 {
     if (!out)
         return -errno;
-    int status = write_whole(writer, result, options, out);
+    int status = write_whole(content, out);
     return fclose(out) != 0 && status == 0 ? -errno : status;
 }
 
-static int replace_file(sb_report_writer *writer, const struct sb_result *result,
-                        struct sb_report_options options, const char *path, mode_t mode)
+static int replace_file(struct sb_content content, const char *path, mode_t mode)
 {
     char *target = sb_absolute_path(path); /* a link to the file stays a link */
     char *temporary = sb_format("%s.XXXXXX", target);
@@ -54,7 +44,7 @@ static int replace_file(sb_report_writer *writer, const struct sb_result *result
     int status = -errno;
     if (fd >= 0) {
         fchmod(fd, mode);
-        status = write_and_close(writer, result, options, fdopen(fd, "w"));
+        status = write_and_close(content, fdopen(fd, "w"));
         if (status == 0 && rename(temporary, target) < 0)
             status = -errno;
         if (status < 0)
@@ -67,31 +57,66 @@ static int replace_file(sb_report_writer *writer, const struct sb_result *result
 
 static int cannot_write(const char *path, int status, struct sb_error *error)
 {
-    return status ? sb_fail(error, -status, "cannot write %s: %s", path, strerror(-status)) : 0;
+    if (status == 0 || status == -ECANCELED)
+        return status;
+    return sb_fail(error, -status, "cannot write %s: %s", path, strerror(-status));
 }
 
-int sb_save_report(sb_report_writer *writer, const struct sb_result *result,
-                   struct sb_report_options options, const char *path, struct sb_error *error)
+int sb_print_content(struct sb_content content, FILE *out, struct sb_error *error)
+{
+    return cannot_write("the report", write_whole(content, out), error);
+}
+
+int sb_save_content(struct sb_content content, const char *path, struct sb_error *error)
 {
     mode_t mask = umask(0);
     umask(mask);
     struct stat existing;
     int status;
     if (stat(path, &existing) < 0)
-        status = replace_file(writer, result, options, path, 0666 & ~mask);
+        status = replace_file(content, path, 0666 & ~mask);
     else if (!S_ISREG(existing.st_mode)) /* a pipe or device must not be renamed over */
-        status = write_and_close(writer, result, options, fopen(path, "we"));
+        status = write_and_close(content, fopen(path, "we"));
     else if (access(path, W_OK) < 0)
         status = -errno;
     else
-        status = replace_file(writer, result, options, path, existing.st_mode & 0777);
+        status = replace_file(content, path, existing.st_mode & 0777);
     return cannot_write(path, status, error);
+}
+
+struct report {
+    sb_report_writer *writer;
+    const struct sb_result *result;
+    struct sb_report_options options;
+};
+
+static bool write_report(void *data, FILE *out)
+{
+    struct report *report = data;
+    report->options.colour = sb_wants_colour(out);
+    report->writer(report->result, &report->options, out);
+    return true;
+}
+
+int sb_print_report(sb_report_writer *writer, const struct sb_result *result,
+                    struct sb_report_options options, FILE *out, struct sb_error *error)
+{
+    struct report report = {writer, result, options};
+    return sb_print_content((struct sb_content){write_report, &report}, out, error);
+}
+
+int sb_save_report(sb_report_writer *writer, const struct sb_result *result,
+                   struct sb_report_options options, const char *path, struct sb_error *error)
+{
+    struct report report = {writer, result, options};
+    return sb_save_content((struct sb_content){write_report, &report}, path, error);
 }
 
 int sb_save_privately(sb_report_writer *writer, const struct sb_result *result,
                       struct sb_report_options options, const char *path)
 {
-    return replace_file(writer, result, options, path, 0600);
+    struct report report = {writer, result, options};
+    return replace_file((struct sb_content){write_report, &report}, path, 0600);
 }
 
 void sb_announce_report(const struct sb_result *result, struct sb_report_options options,
@@ -102,7 +127,7 @@ void sb_announce_report(const struct sb_result *result, struct sb_report_options
     options.folder = word;
     struct sb_error error;
     int status = sb_save_privately(sb_report_text, result, options, path);
-    write_whole(sb_report_text, result, options, stderr);
+    sb_print_report(sb_report_text, result, options, stderr, &error);
     if (cannot_write(path, status, &error) < 0)
         sb_say("%s", error.message);
     free(path);

@@ -11,6 +11,16 @@ typedef void sb_report_writer(const struct sb_result *result,
 
 bool sb_wants_colour(FILE *out);
 
+/* Output whose making can fail. If `write` returns false, the two functions below return -ECANCELED
+ * and leave their error alone. */
+struct sb_content {
+    bool (*write)(void *data, FILE *out);
+    void *data;
+};
+
+int sb_print_content(struct sb_content content, FILE *out, struct sb_error *error);
+int sb_save_content(struct sb_content content, const char *path, struct sb_error *error);
+
 /* Colours the report if the stream is a terminal that wants it. Returns 0 or a negative errno. */
 int sb_print_report(sb_report_writer *writer, const struct sb_result *result,
                     struct sb_report_options options, FILE *out, struct sb_error *error);

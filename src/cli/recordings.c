@@ -64,7 +64,8 @@ struct sb_analysis_options sb_options_for_folders(const struct sb_analysis_optio
 /* A summary is of one folder, and two cannot be added up. */
 static bool needs_summary(const struct sb_folder *all, const struct sb_analysis_options *options)
 {
-    if (options->folder_count != 1 || options->stacks || sb_narrowing_flag(options))
+    if (options->folder_count != 1 || options->stacks || options->observer ||
+        sb_narrowing_flag(options))
         return false;
     SB_EACH (files, all->processes)
         if (sb_has_head(files))
@@ -99,7 +100,8 @@ int sb_analyse_folders(char *const *paths, size_t path_count,
     struct sb_analysis_options completed = sb_options_for_folders(options, paths, path_count);
     int status = -ESTALE;
     sb_progress_begin();
-    for (unsigned i = 0; i < ATTEMPTS && status == -ESTALE; i++)
+    unsigned attempts = options->observer ? 1 : ATTEMPTS; /* what it was told stays told */
+    for (unsigned i = 0; i < attempts && status == -ESTALE; i++)
         status = attempt(&completed, out, error);
     sb_progress_end();
     return status;

@@ -1,5 +1,6 @@
 /* stallblame report */
 #include "cli/commands.h"
+#include "cli/exporting.h"
 #include "cli/flags.h"
 #include "cli/input.h"
 #include "cli/messages.h"
@@ -7,23 +8,31 @@
 #include "cli/report_flags.h"
 #include "support/spelling.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
 
 static const struct format {
     const char *name;
-    sb_report_writer *writer;
+    sb_report_writer *writer; /* or else: */
+    sb_exporter *exporter;
 } formats[] = {
-    {"text", sb_report_text},
-    {"json", sb_report_json},
+    {"text", .writer = sb_report_text},
+    {"json", .writer = sb_report_json},
+    {"perfetto", .exporter = sb_export_perfetto},
+    {"folded", .exporter = sb_export_folded},
 };
 
 enum {
-    FLAG_FORMAT = SB_FLAG_FIRST_FREE
+    FLAG_FORMAT = SB_FLAG_FIRST_FREE,
+    FLAG_FOLD_BY,
+    FLAG_SCHEMA,
 };
 
 static const struct option flags[] = {
     {"format", required_argument, NULL, FLAG_FORMAT},
+    {"fold-by", required_argument, NULL, FLAG_FOLD_BY},
+    {"schema", no_argument, NULL, FLAG_SCHEMA},
     {"output", required_argument, NULL, 'o'},
     {"help", no_argument, NULL, 'h'},
     SB_REPORT_FLAGS,
@@ -37,13 +46,16 @@ static void print_help(void)
            "Reports on the recordings in the folders as one job. They may still be growing.\n"
            "A saved JSON report may stand in for the folders.\n"
            "\n"
-           "  --format FORMAT   text (the default) or json\n"
+           "  --format FORMAT   text (the default), json, perfetto or folded\n"
+           "  --fold-by WHAT    fold by the stack of the 'wait' (the default) or of the 'launch'\n"
+           "  --schema          print the JSON Schema of the JSON report instead\n"
            "  -o, --output FILE write to FILE instead of standard output\n"
            "\n"
            "%s\n"
            "Examples:\n"
            "  stallblame report rec\n"
            "  stallblame report --last 60s --group-by range rec\n"
+           "  stallblame report --format perfetto -o trace.json rec\n"
            "  stallblame report --format json -o report.json node1 node2\n",
            sb_report_flags_help);
 }
@@ -72,10 +84,31 @@ static bool names_a_segment(const char *path)
     return suffix && (!strcmp(suffix, SB_SEGMENT_SUFFIX) || !strcmp(suffix, SB_PACKED_SUFFIX));
 }
 
+static int take_folding(const char *text, const struct format *format,
+                        struct sb_report_options *options, struct sb_error *error)
+{
+    if (format->exporter != sb_export_folded)
+        return sb_fail(error, EINVAL, "--fold-by needs --format folded");
+    options->fold_by_launch = strcmp(text, "launch") == 0;
+    if (!options->fold_by_launch && strcmp(text, "wait") != 0)
+        return sb_fail(error, EINVAL, "--fold-by takes wait or launch, not '%s'", text);
+    return 0;
+}
+
+static int write_out(sb_report_writer *writer, const struct sb_result *result,
+                     const struct sb_report_request *request, const char *output,
+                     struct sb_error *error)
+{
+    return output ? sb_save_report(writer, result, request->report, output, error)
+                  : sb_print_report(writer, result, request->report, stdout, error);
+}
+
 static int report(int argc, char **argv, struct sb_report_request *request)
 {
     const struct format *format = &formats[0];
     const char *output = NULL;
+    const char *fold_by = NULL;
+    bool wants_schema = false;
     struct sb_error error;
     for (int flag; (flag = sb_next_flag(argc, argv, ":o:h", flags)) != -1;) {
         if (flag == 'h') {
@@ -88,22 +121,35 @@ static int report(int argc, char **argv, struct sb_report_request *request)
             format = find_format(optarg);
             if (!format)
                 return refuse_format(optarg);
+        } else if (flag == FLAG_FOLD_BY) {
+            fold_by = optarg;
+        } else if (flag == FLAG_SCHEMA) {
+            wants_schema = true;
         } else if (sb_take_report_flag(request, flag, argv, &error) < 0) {
             return sb_refuse("%s", error.message);
         }
     }
-    if (optind == argc)
+    if (fold_by && take_folding(fold_by, format, &request->report, &error) < 0)
+        return sb_refuse("%s", error.message);
+    if (wants_schema && optind < argc)
+        return sb_refuse("--schema takes no recording");
+    if (!wants_schema && optind == argc)
         return sb_refuse("report needs the folder of a recording");
     if (output && names_a_segment(output))
         return sb_refuse("%s is named like part of a recording; choose another file", output);
 
     struct sb_result *result = NULL;
     size_t folder_count = (size_t)(argc - optind);
-    if (sb_read_input(argv + optind, folder_count, &request->analysis, &result, &error) < 0)
-        return sb_refuse("%s", error.message);
     signal(SIGXFSZ, SIG_IGN); /* so that a size limit is an error that can be cleaned up after */
-    int status = output ? sb_save_report(format->writer, result, request->report, output, &error)
-                        : sb_print_report(format->writer, result, request->report, stdout, &error);
+    int status = 0;
+    if (wants_schema)
+        status = write_out(sb_report_json_schema, NULL, request, output, &error);
+    else if (format->exporter)
+        status =
+            sb_run_export(format->exporter, argv + optind, folder_count, request, output, &error);
+    else if (!(status =
+                   sb_read_input(argv + optind, folder_count, &request->analysis, &result, &error)))
+        status = write_out(format->writer, result, request, output, &error);
     sb_result_free(result);
     return status < 0 ? sb_refuse("%s", error.message) : SB_EXIT_DONE;
 }

@@ -156,7 +156,8 @@ static const struct sb_json_field collective_shape[] = {
     {SB_JSON_FIELD(sb_collective, has_last_process)},
     {SB_JSON_AS(SB_JSON_PROCESS, sb_collective, last_process),
      SB_JSON_IF(sb_collective, has_last_process)},
-    {SB_JSON_DERIVE("last_rank", last_rank), SB_JSON_IF(sb_collective, has_last_process)},
+    {SB_JSON_DERIVE("last_rank", SB_JSON_RANK, last_rank),
+     SB_JSON_IF(sb_collective, has_last_process)},
     {SB_JSON_FIELD(sb_collective, late_ns), SB_JSON_IF(sb_collective, has_last_process)},
     {0},
 };

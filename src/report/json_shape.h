@@ -1,5 +1,5 @@
-/* How the result's structs appear in the JSON report. The writer and the loader both follow these
- * tables, so a new field is one row in json_result.c or json_stall.c. */
+/* How the result's structs appear in the JSON report. The writer, the loader and the schema
+ * follow these tables, so a new field is one row in json_result.c or json_stall.c. */
 #pragma once
 
 #include "analysis/result.h"
@@ -43,6 +43,7 @@ struct sb_json_field {
     size_t flag_end;                     /* see SB_JSON_IF */
     bool (*is_known)(const void *owner); /* if it says no, the value is null */
     json_t *(*derive)(const struct sb_result *result, const void *owner);
+    enum sb_json_type derived_type; /* for the schema */
 };
 
 /* Every SB_LIST has this layout. */
@@ -79,8 +80,8 @@ struct sb_json_list {
     .bytes = sizeof(struct sb_frame), .depth_offset = offsetof(struct owner, stack_depth)
 #define SB_JSON_CHOICE_OF(owner, field, namer, count)                                              \
     SB_JSON_AS(SB_JSON_CHOICE, owner, field), .choice_name = (namer), .choice_count = (count)
-#define SB_JSON_DERIVE(member, function)                                                           \
-    .name = (member), .type = SB_JSON_DERIVED, .derive = (function)
+#define SB_JSON_DERIVE(member, json_type, function)                                                \
+    .name = (member), .type = SB_JSON_DERIVED, .derived_type = (json_type), .derive = (function)
 
 /* The process's index, with its pid, host and rank beside it. */
 #define SB_JSON_PROCESS_REFERENCE(owner)                                                           \

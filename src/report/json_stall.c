@@ -48,9 +48,9 @@ static json_t *referenced_rank(const struct sb_result *result, const void *index
 
 const struct sb_json_field sb_json_process_reference[] = {
     {.name = "process", .type = SB_JSON_PROCESS, .bytes = sizeof(size_t)},
-    {SB_JSON_DERIVE("pid", referenced_pid)},
-    {SB_JSON_DERIVE("host", referenced_host)},
-    {SB_JSON_DERIVE("rank", referenced_rank)},
+    {SB_JSON_DERIVE("pid", SB_JSON_COUNT, referenced_pid)},
+    {SB_JSON_DERIVE("host", SB_JSON_TEXT, referenced_host)},
+    {SB_JSON_DERIVE("rank", SB_JSON_RANK, referenced_rank)},
     {0},
 };
 
@@ -71,19 +71,24 @@ static json_t *direction(const struct sb_result *result, const void *owner)
 static json_t *bytes_per_second(const struct sb_result *result, const void *owner)
 {
     (void)result;
+    return json_real(sb_bytes_per_second(owner));
+}
+
+static bool was_timed(const void *owner)
+{
     const struct sb_copies *copies = owner;
-    return copies->own_ns ? json_real(sb_bytes_per_second(copies)) : json_null();
+    return copies->own_ns;
 }
 
 static const struct sb_json_field copies_shape[] = {
-    {SB_JSON_DERIVE("direction", direction)},
+    {SB_JSON_DERIVE("direction", SB_JSON_TEXT, direction)},
     {SB_JSON_CHOICE_OF(sb_copies, source, memory_name, SB_MEMORY_KIND_COUNT)},
     {SB_JSON_CHOICE_OF(sb_copies, destination, memory_name, SB_MEMORY_KIND_COUNT)},
     {SB_JSON_FIELD(sb_copies, bytes)},
     {SB_JSON_FIELD(sb_copies, count)},
     {SB_JSON_FIELD(sb_copies, own_ns)},
     {SB_JSON_FIELD(sb_copies, timed_bytes)},
-    {SB_JSON_DERIVE("bytes_per_second", bytes_per_second)},
+    {SB_JSON_DERIVE("bytes_per_second", SB_JSON_REAL, bytes_per_second), .is_known = was_timed},
     {0},
 };
 
@@ -132,7 +137,7 @@ static const struct sb_json_field cause_shape[] = {
     {SB_JSON_AS(SB_JSON_FLATTENED, sb_cause, key), .members = sb_json_cause_key},
     {SB_JSON_FIELD(sb_cause, ns), .required = true},
     {SB_JSON_FIELD(sb_cause, count)},
-    {SB_JSON_DERIVE("estimated", estimated)},
+    {SB_JSON_DERIVE("estimated", SB_JSON_FLAG, estimated)},
     {SB_JSON_FIELD(sb_cause, estimated_ns)},
     {SB_JSON_FIELD(sb_cause, queued_ns)},
     {SB_JSON_FIELD(sb_cause, migration_ns)},
@@ -185,6 +190,13 @@ static const struct sb_json_field thread_shape[] = {
     {0},
 };
 
+static const struct sb_json_field process_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_stall_thread)},
+    {SB_JSON_FIELD(sb_stall_thread, count)},
+    {SB_JSON_FIELD(sb_stall_thread, total_ns)},
+    {0},
+};
+
 /* Threads are in order of process, so each run of them is one process's part. */
 static json_t *processes(const struct sb_result *result, const void *owner)
 {
@@ -196,9 +208,7 @@ static json_t *processes(const struct sb_result *result, const void *owner)
             sum.count += stall->threads.items[i].count;
             sum.total_ns += stall->threads.items[i].total_ns;
         }
-        json_t *object = sb_json_object(result, thread_shape, &sum);
-        json_object_del(object, "tid");
-        json_array_append_new(array, object);
+        json_array_append_new(array, sb_json_object(result, process_shape, &sum));
     }
     return array;
 }
@@ -221,7 +231,7 @@ static const struct sb_json_field spread_shape[] = {
     {SB_JSON_FIELD(sb_spread, max_ns)},
     {SB_JSON_FIELD(sb_spread, has_odd_process)},
     {SB_JSON_AS(SB_JSON_PROCESS, sb_spread, odd_process), SB_JSON_IF(sb_spread, has_odd_process)},
-    {SB_JSON_DERIVE("odd_rank", odd_rank), SB_JSON_IF(sb_spread, has_odd_process)},
+    {SB_JSON_DERIVE("odd_rank", SB_JSON_RANK, odd_rank), SB_JSON_IF(sb_spread, has_odd_process)},
     {SB_JSON_FIELD(sb_spread, odd_ns), SB_JSON_IF(sb_spread, has_odd_process)},
     {0},
 };
@@ -250,7 +260,7 @@ const struct sb_json_field sb_json_stall[] = {
     {SB_JSON_FIELD(sb_stall, first_differs)},
     {SB_JSON_FIELD(sb_stall, later_median_ns)},
     {SB_JSON_LIST_OF(sb_stall, worst, instance_shape)},
-    {SB_JSON_DERIVE("processes", processes)},
+    {SB_JSON_DERIVE("processes", SB_JSON_LIST, processes), .members = process_shape},
     {SB_JSON_LIST_OF(sb_stall, threads, thread_shape)},
     {SB_JSON_LIST_OF(sb_stall, ranges, range_shape)},
     {SB_JSON_POINTER_TO(sb_stall, spread, spread_shape)},

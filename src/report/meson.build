@@ -4,11 +4,17 @@ report = declare_dependency(
   link_with: static_library(
     'report',
     files(
+      'folded.c',
       'json.c',
       'json_load.c',
       'json_load_complete.c',
       'json_result.c',
+      'json_schema.c',
       'json_stall.c',
+      'perfetto/labels.c',
+      'perfetto/perfetto.c',
+      'perfetto/trace.c',
+      'perfetto/tracks.c',
       'terms.c',
       'utf8.c',
       'text/cause_rows.c',

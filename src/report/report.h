@@ -18,6 +18,7 @@ struct sb_report_options {
     bool all; /* no limit of one screen */
     bool threads;
     bool stacks;
+    bool fold_by_launch;
     bool colour;
     const char *folder; /* as a shell word, where the reader did not type it; else NULL */
 };
@@ -26,3 +27,7 @@ void sb_report_text(const struct sb_result *result, const struct sb_report_optio
                     FILE *out);
 void sb_report_json(const struct sb_result *result, const struct sb_report_options *options,
                     FILE *out);
+
+/* The JSON Schema of that report. It ignores the result, which may be NULL. */
+void sb_report_json_schema(const struct sb_result *result, const struct sb_report_options *options,
+                           FILE *out);

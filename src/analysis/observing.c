@@ -1,0 +1,296 @@
+#include "analysis/observing.h"
+
+#include "analysis/observer.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+
+#define MAX_RANGE_DEPTH 32
+
+struct claim {
+    struct sb_seen_wait wait;
+    struct sb_span node; /* all zeros for the operation as a whole */
+};
+
+/* What calls had to do with an operation, kept until it retires and its own times are final. */
+struct dealings {
+    uint64_t sequence;
+    uint32_t launch_thread;
+    uint64_t launch_entry_ns;
+    SB_LIST(struct claim) claims;
+    UT_hash_handle hh;
+};
+
+struct open_ranges {
+    uint32_t ids[MAX_RANGE_DEPTH]; /* outermost first */
+    size_t depth;
+    uint64_t last_return_ns;
+};
+
+struct sb_observing {
+    const struct sb_observer *observer;
+    struct dealings *dealings;
+    SB_LIST(struct open_ranges) ranges; /* by thread */
+    SB_LIST(struct sb_seen_part) parts;
+    SB_LIST(struct sb_seen_wait) waits;
+};
+
+void sb_observe_meeting(const struct sb_analysis_options *options,
+                        const struct sb_process *identity)
+{
+    if (options->observer && options->observer->meet_process)
+        options->observer->meet_process(options->observer->data, identity);
+}
+
+void sb_observe_begin(struct sb_pass *pass)
+{
+    const struct sb_observer *observer = pass->names.options->observer;
+    if (!observer)
+        return;
+    pass->observing = sb_allocate(sizeof *pass->observing);
+    pass->observing->observer = observer;
+    if (observer->begin_process)
+        observer->begin_process(observer->data, pass->process);
+}
+
+static struct sb_seen_thread seen_thread(struct sb_pass *pass, uint32_t thread)
+{
+    const struct sb_thread_record *record = &pass->definitions->threads.items[thread];
+    return (struct sb_seen_thread){record->tid, sb_name_string(&pass->names, record->name_string)};
+}
+
+static struct sb_seen_stack seen_stack(struct sb_pass *pass, uint32_t stack)
+{
+    struct sb_seen_stack seen = {.runtime_call = sb_name_origin(&pass->names, stack).runtime_call};
+    sb_name_stack(&pass->names, stack, &seen.frames, &seen.depth);
+    return seen;
+}
+
+static struct dealings *find_dealings(struct sb_observing *observing, const struct sb_op *op)
+{
+    struct dealings *dealings = NULL;
+    HASH_FIND(hh, observing->dealings, &op->sequence, sizeof op->sequence, dealings);
+    return dealings;
+}
+
+/* NULL if nobody is to hear of them: the call is filtered out, or the operation has retired. */
+static struct dealings *dealings_with(struct sb_pass *pass, const struct sb_call *call,
+                                      const struct sb_blamed *blamed, const struct sb_op *op)
+{
+    struct sb_observing *observing = pass->observing;
+    if (!observing || !observing->observer->take_operation || !op || !op->source ||
+        !sb_pass_selects(pass, call->entry.range, blamed->entry_ns, call->exit.return_ns) ||
+        sb_timeline_find(&pass->timeline, op->call_number) != op)
+        return NULL;
+    struct dealings *dealings = find_dealings(observing, op);
+    if (!dealings) {
+        dealings = sb_allocate(sizeof *dealings);
+        dealings->sequence = op->sequence;
+        HASH_ADD(hh, observing->dealings, sequence, sizeof dealings->sequence, dealings);
+    }
+    return dealings;
+}
+
+static void free_dealings(struct dealings *dealings)
+{
+    free(dealings->claims.items);
+    free(dealings);
+}
+
+void sb_observe_launch(struct sb_pass *pass, const struct sb_call *call,
+                       const struct sb_blamed *blamed)
+{
+    struct dealings *dealings = dealings_with(pass, call, blamed, call->op);
+    if (!dealings)
+        return;
+    dealings->launch_thread = blamed->thread;
+    dealings->launch_entry_ns = blamed->entry_ns;
+}
+
+void sb_observe_share(struct sb_pass *pass, const struct sb_call *call,
+                      const struct sb_blamed *blamed, const struct sb_op *op,
+                      const struct sb_span *span, uint64_t from_ns)
+{
+    struct dealings *dealings = dealings_with(pass, call, blamed, op);
+    if (!dealings)
+        return;
+    const struct sb_part *part = &blamed->parts.items[blamed->parts.count - 1];
+    *SB_APPEND(dealings->claims) = (struct claim){
+        .wait = {seen_thread(pass, blamed->thread), blamed->entry_ns, from_ns, from_ns + part->ns,
+                 part->estimated, part->why},
+        .node = span && op->action == SB_ACTION_GRAPH ? *span : (struct sb_span){0},
+    };
+}
+
+/* Leaves the thread's ranges that are not around `range`, and enters those that are. */
+static void move_to_range(struct sb_pass *pass, uint32_t thread, uint32_t range, uint64_t at_ns)
+{
+    const struct sb_observer *observer = pass->observing->observer;
+    const struct sb_range_record *records = pass->definitions->ranges.items;
+    struct open_ranges *open = &pass->observing->ranges.items[thread];
+    uint32_t innermost_first[MAX_RANGE_DEPTH];
+    size_t depth = 0;
+    for (; range && depth < MAX_RANGE_DEPTH; range = records[range].parent)
+        innermost_first[depth++] = range;
+    size_t shared = 0;
+    while (shared < depth && shared < open->depth &&
+           open->ids[shared] == innermost_first[depth - 1 - shared])
+        shared++;
+    for (; open->depth > shared; open->depth--)
+        observer->leave_range(observer->data, seen_thread(pass, thread), open->last_return_ns);
+    for (; open->depth < depth; open->depth++) {
+        uint32_t id = open->ids[open->depth] = innermost_first[depth - 1 - open->depth];
+        observer->enter_range(observer->data, seen_thread(pass, thread),
+                              sb_name_string(&pass->names, records[id].name_string), at_ns);
+    }
+}
+
+void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint32_t range)
+{
+    struct sb_observing *observing = pass->observing;
+    if (!observing)
+        return;
+    const struct sb_observer *observer = observing->observer;
+    uint64_t return_ns = blamed->entry_ns + blamed->ns;
+    bool is_selected = sb_pass_selects(pass, range, blamed->entry_ns, return_ns);
+    if (observer->enter_range && observer->leave_range) {
+        while (observing->ranges.count <= blamed->thread)
+            (void)SB_APPEND(observing->ranges);
+        move_to_range(pass, blamed->thread, is_selected ? range : 0, blamed->entry_ns);
+        observing->ranges.items[blamed->thread].last_return_ns = return_ns;
+    }
+    if (!is_selected || !observer->take_call)
+        return;
+
+    observing->parts.count = 0;
+    SB_EACH (part, blamed->parts)
+        *SB_APPEND(observing->parts) = (struct sb_seen_part){
+            part->key, part->ns, part->source != NULL,
+            part->source ? seen_stack(pass, part->source->stack) : (struct sb_seen_stack){0}};
+    struct sb_origin origin = sb_name_origin(&pass->names, blamed->stack);
+    struct sb_seen_call seen = {
+        .thread = seen_thread(pass, blamed->thread),
+        .name = blamed->call,
+        .site = origin.site,
+        .via = origin.via,
+        .stack = seen_stack(pass, blamed->stack),
+        .entry_ns = blamed->entry_ns,
+        .ns = blamed->ns,
+        .failed = blamed->failed,
+        .parts = observing->parts.items,
+        .part_count = observing->parts.count,
+    };
+    observer->take_call(observer->data, &seen);
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct sb_span *a = left;
+    const struct sb_span *b = right;
+    if (a->start_ns != b->start_ns)
+        return sb_order(a->start_ns, b->start_ns);
+    return a->end_ns != b->end_ns ? sb_order(a->end_ns, b->end_ns)
+                                  : sb_order(SB_WORD(a->source), SB_WORD(b->source));
+}
+
+static int by_node(const void *left, const void *right)
+{
+    return by_time(&((const struct claim *)left)->node, &((const struct claim *)right)->node);
+}
+
+/* Gives it the claims on `node`, which are the next in order. */
+static void tell(struct sb_observing *observing, struct sb_seen_operation *seen,
+                 const struct dealings *dealings, const struct sb_span *node, size_t *next_claim)
+{
+    const struct claim *claims = dealings->claims.items;
+    observing->waits.count = 0;
+    while (*next_claim < dealings->claims.count && by_time(&claims[*next_claim].node, node) <= 0)
+        *SB_APPEND(observing->waits) = claims[(*next_claim)++].wait;
+    seen->waits = observing->waits.items;
+    seen->wait_count = observing->waits.count;
+    observing->observer->take_operation(observing->observer->data, seen);
+}
+
+static struct sb_seen_operation seen_operation(struct sb_pass *pass, const struct sb_op *op,
+                                               const struct dealings *dealings)
+{
+    struct sb_seen_operation seen = {
+        .key = op->source->key,
+        .device = sb_timeline_device(&pass->timeline, op->stream),
+        .stream = pass->definitions->streams.items[op->stream].driver_id,
+        .start_ns = op->start_ns,
+        .end_ns = op->end_ns,
+        .timing = op->estimated || op->assumed_brief ? SB_TIMING_ESTIMATED : SB_TIMING_INFERRED,
+        .geometry = op->action == SB_ACTION_KERNEL ? &op->detail.launch.geometry : NULL,
+        .bytes = sb_action_moves_bytes(op->action) ? op->detail.copy.bytes : 0,
+        .has_launch = dealings->launch_thread,
+        .launch_thread = seen_thread(pass, dealings->launch_thread),
+        .launch_entry_ns = dealings->launch_entry_ns,
+    };
+    if (op->spans.count) {
+        /* A graph may end with a node that has no span. */
+        seen.start_ns = SB_NEVER;
+        seen.end_ns = op->action == SB_ACTION_GRAPH ? op->end_ns : 0;
+        seen.timing = SB_TIMING_INFERRED;
+    }
+    SB_EACH (span, op->spans) {
+        seen.start_ns = sb_min(seen.start_ns, span->start_ns);
+        if (span->end_ns >= seen.end_ns) {
+            seen.end_ns = span->end_ns;
+            seen.timing = SB_TIMING_MEASURED;
+        }
+    }
+    return seen;
+}
+
+void sb_observe_retirement(struct sb_pass *pass, struct sb_op *op)
+{
+    struct sb_observing *observing = pass->observing;
+    struct dealings *dealings = observing ? find_dealings(observing, op) : NULL;
+    if (!dealings)
+        return;
+    SB_SORT(dealings->claims, by_node);
+    size_t next_claim = 0;
+    struct sb_seen_operation seen = seen_operation(pass, op, dealings);
+    tell(observing, &seen, dealings, &(struct sb_span){0}, &next_claim);
+
+    if (op->action == SB_ACTION_GRAPH) {
+        SB_SORT(op->spans, by_time);
+        SB_EACH (span, op->spans) {
+            struct sb_seen_operation node = {
+                .key = span->source->key,
+                .device = seen.device,
+                .stream = seen.stream,
+                .start_ns = span->start_ns,
+                .end_ns = span->end_ns,
+                .timing = SB_TIMING_MEASURED,
+                .in_graph = true,
+                .geometry = span->source->key.kind == SB_CAUSE_KERNEL ? &span->geometry : NULL,
+            };
+            tell(observing, &node, dealings, span, &next_claim);
+        }
+    }
+    HASH_DEL(observing->dealings, dealings);
+    free_dealings(dealings);
+}
+
+void sb_observe_end(struct sb_pass *pass)
+{
+    struct sb_observing *observing = pass->observing;
+    if (!observing)
+        return;
+    for (uint32_t thread = 0; thread < observing->ranges.count; thread++)
+        move_to_range(pass, thread, 0, 0);
+    struct dealings *unfinished = observing->dealings;
+    HASH_CLEAR(hh, observing->dealings);
+    while (unfinished) {
+        struct dealings *next = unfinished->hh.next;
+        free_dealings(unfinished);
+        unfinished = next;
+    }
+    free(observing->ranges.items);
+    free(observing->parts.items);
+    free(observing->waits.items);
+    free(observing);
+    pass->observing = NULL;
+}

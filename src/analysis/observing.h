@@ -1,0 +1,21 @@
+/* Serves the observer in the analysis's options. Each of these does nothing if there is none. */
+#pragma once
+
+#include "analysis/pass.h"
+
+void sb_observe_meeting(const struct sb_analysis_options *options,
+                        const struct sb_process *identity);
+void sb_observe_begin(struct sb_pass *pass);
+
+/* `call` is a step of `blamed`. */
+void sb_observe_launch(struct sb_pass *pass, const struct sb_call *call,
+                       const struct sb_blamed *blamed);
+
+/* The last part of `blamed` began at from_ns and is a wait for `op`, or for its node `span`. */
+void sb_observe_share(struct sb_pass *pass, const struct sb_call *call,
+                      const struct sb_blamed *blamed, const struct sb_op *op,
+                      const struct sb_span *span, uint64_t from_ns);
+
+void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint32_t range);
+void sb_observe_retirement(struct sb_pass *pass, struct sb_op *op);
+void sb_observe_end(struct sb_pass *pass);

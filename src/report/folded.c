@@ -1,0 +1,138 @@
+/* Folded stacks, as flame graph tools read them: "outer;inner;leaf nanoseconds". */
+#include "analysis/index.h"
+#include "report/export.h"
+#include "report/utf8.h"
+#include "symbols/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct line {
+    struct sb_seen_stack stack;
+    const char *call; /* NULL for a launch that the runtime did not make */
+    enum sb_cause_kind kind;
+    const char *name;
+    uint64_t ns;
+    char *text;
+};
+
+struct folded {
+    FILE *out;
+    bool by_launch;
+    struct sb_index index;
+    SB_LIST(struct line) lines;
+};
+
+static void take_call(void *data, const struct sb_seen_call *call)
+{
+    struct folded *folded = data;
+    for (const struct sb_seen_part *part = call->parts; part < call->parts + call->part_count;
+         part++) {
+        bool at_launch = folded->by_launch && part->has_launch;
+        struct line key = {
+            .stack = at_launch ? part->launch : call->stack,
+            .call = at_launch ? part->launch.runtime_call : call->name,
+            .kind = part->key.kind,
+            .name = part->key.name,
+        };
+        struct line *line = SB_ITEM_FOR(
+            &folded->index,
+            SB_KEY(SB_WORD(key.stack.frames), SB_WORD(key.call), key.kind, SB_WORD(key.name)),
+            folded->lines);
+        key.ns = line->ns + part->ns;
+        *line = key;
+    }
+}
+
+/* Takes the label. The format has no escapes, so a separator becomes a comma. */
+static void add_frame(FILE *text, char *label)
+{
+    char *safe = sb_printable(label);
+    for (char *at = safe; (at = strchr(at, ';'));)
+        *at = ',';
+    fprintf(text, "%s%s", ftell(text) ? ";" : "", safe);
+    free(safe);
+    free(label);
+}
+
+static char *frame_label(const struct sb_site *site)
+{
+    if (site->file && site->line)
+        return sb_format("%s (%s:%" PRIu32 ")", site->function ? site->function : "?", site->file,
+                         site->line);
+    if (site->function)
+        return sb_duplicate(site->function);
+    return sb_format("%s+0x%" PRIx64, site->module ? sb_file_name(site->module) : "?",
+                     site->offset);
+}
+
+/* Ends in a bracket, since readers take a number at a name's end for a second count. */
+static char *cause_label(const struct line *line)
+{
+    const char *kind = sb_cause_kind_name(line->kind);
+    return line->name ? sb_format("%s [%s]", line->name, kind) : sb_format("[%s]", kind);
+}
+
+static char *text_of(const struct line *line)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *stream = open_memstream(&text, &bytes);
+    if (!stream)
+        sb_out_of_memory();
+    /* The frames inside a runtime call are CUDA's own, and have no names worth a box. */
+    for (size_t i = line->stack.depth; i--;) {
+        const struct sb_frame *frame = &line->stack.frames[i];
+        if (!frame->own && line->call && frame->site->function &&
+            strcmp(frame->site->function, line->call) == 0)
+            break;
+        add_frame(stream, frame_label(frame->site));
+    }
+    if (line->call)
+        add_frame(stream, sb_duplicate(line->call));
+    add_frame(stream, cause_label(line));
+    if (fclose(stream) != 0)
+        sb_out_of_memory();
+    return text;
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(((const struct line *)left)->text, ((const struct line *)right)->text);
+}
+
+/* Stacks of different processes, or of different addresses on one line, may read the same. */
+static void write_lines(struct folded *folded)
+{
+    SB_EACH (line, folded->lines)
+        line->text = text_of(line);
+    SB_SORT(folded->lines, by_text);
+    SB_EACH (line, folded->lines) {
+        if (line + 1 < folded->lines.items + folded->lines.count && by_text(line, line + 1) == 0)
+            line[1].ns += line->ns;
+        else
+            fprintf(folded->out, "%s %" PRIu64 "\n", line->text, line->ns);
+        free(line->text);
+    }
+}
+
+static void finish(void *data, const struct sb_result *result)
+{
+    struct folded *folded = data;
+    if (result)
+        write_lines(folded);
+    sb_index_clear(&folded->index);
+    free(folded->lines.items);
+    free(folded);
+}
+
+struct sb_export sb_export_folded(const struct sb_report_options *options, FILE *out)
+{
+    struct folded *folded = sb_allocate(sizeof *folded);
+    *folded = (struct folded){.out = out, .by_launch = options->fold_by_launch};
+    return (struct sb_export){
+        .observer = {.data = folded, .take_call = take_call},
+        .needs_stacks = true,
+        .finish = finish,
+    };
+}

@@ -1,0 +1,24 @@
+/* Names as JSON strings, with their quotes. A trace repeats a few names millions of times, so each
+ * is made once. What is passed in must be interned. */
+#pragma once
+
+#include "analysis/index.h"
+#include "analysis/result.h"
+
+/* All zeros is an empty set. */
+struct sb_labels {
+    struct sb_index index;
+    SB_LIST(char *) all;
+};
+
+/* Takes text that need not be interned, and returns a string that the caller frees. */
+char *sb_quote(char *text);
+
+const char *sb_label_text(struct sb_labels *labels, const char *text); /* NULL gives null */
+const char *sb_label_site(struct sb_labels *labels, const struct sb_site *site);
+
+/* A short name between two string literals. */
+const char *sb_label_operation(struct sb_labels *labels, const char *prefix,
+                               const struct sb_cause_key *key, const char *suffix);
+
+void sb_labels_free(struct sb_labels *labels);

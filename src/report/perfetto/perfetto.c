@@ -1,0 +1,254 @@
+/* The timeline, for the Perfetto UI. docs/formats.md describes what it shows. */
+#include "analysis/times.h"
+#include "report/export.h"
+#include "report/perfetto/labels.h"
+#include "report/perfetto/tracks.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+struct perfetto {
+    struct sb_trace trace;
+    struct sb_tracks tracks;
+    struct sb_labels labels;
+    bool has_inferred_times;
+};
+
+static const char *const timing_names[] = {
+    [SB_TIMING_MEASURED] = "measured",
+    [SB_TIMING_INFERRED] = "inferred",
+    [SB_TIMING_ESTIMATED] = "estimated",
+};
+
+static const char *const timing_suffixes[] = {
+    [SB_TIMING_MEASURED] = "",
+    [SB_TIMING_INFERRED] = " (inferred)",
+    [SB_TIMING_ESTIMATED] = " (estimated)",
+};
+
+static void meet_process(void *data, const struct sb_process *identity)
+{
+    sb_tracks_meet(&((struct perfetto *)data)->tracks, identity);
+}
+
+static void begin_process(void *data, const struct sb_process *identity)
+{
+    sb_tracks_turn_to(&((struct perfetto *)data)->tracks, identity);
+}
+
+static void add_text(struct perfetto *perfetto, const char *member, const char *text)
+{
+    if (text)
+        fprintf(perfetto->trace.out, ",\"%s\":%s", member, sb_label_text(&perfetto->labels, text));
+}
+
+static void open_call(struct perfetto *perfetto, const struct sb_seen_call *call)
+{
+    struct sb_track track = sb_track_of_calls(&perfetto->tracks, call->thread);
+    uint64_t entry_ns = sb_tracks_time(&perfetto->tracks, call->entry_ns);
+    sb_trace_open_slice(&perfetto->trace, track, "call",
+                        sb_label_text(&perfetto->labels, call->name ? call->name : "call"),
+                        entry_ns, entry_ns + call->ns);
+    fprintf(perfetto->trace.out, "\"site\":%s", sb_label_site(&perfetto->labels, call->site));
+    add_text(perfetto, "via", call->via);
+}
+
+static void take_call(void *data, const struct sb_seen_call *call)
+{
+    struct perfetto *perfetto = data;
+    uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT] = {0};
+    for (size_t i = 0; i < call->part_count; i++)
+        by_kind_ns[call->parts[i].key.kind] += call->parts[i].ns;
+    open_call(perfetto, call);
+    for (enum sb_cause_kind kind = 0; kind < SB_CAUSE_KIND_COUNT; kind++)
+        if (by_kind_ns[kind])
+            fprintf(perfetto->trace.out, ",\"%s_ns\":%" PRIu64, sb_cause_kind_name(kind),
+                    by_kind_ns[kind]);
+    if (call->failed)
+        fputs(",\"failed\":true", perfetto->trace.out);
+    sb_trace_close_slice(&perfetto->trace);
+}
+
+static void open_operation(struct perfetto *perfetto, const struct sb_seen_operation *operation,
+                           struct sb_placed placed, const char *suffix)
+{
+    const struct sb_cause_key *key = &operation->key;
+    FILE *out = perfetto->trace.out;
+    sb_trace_open_slice(&perfetto->trace, placed.track, sb_cause_kind_name(key->kind),
+                        sb_label_operation(&perfetto->labels, "", key, suffix), placed.start_ns,
+                        placed.end_ns);
+    fprintf(out, "\"timing\":\"%s\",\"site\":%s", timing_names[operation->timing],
+            sb_label_site(&perfetto->labels, key->site));
+    add_text(perfetto, "name", key->name);
+    add_text(perfetto, "range", key->range);
+    if (operation->geometry) {
+        const uint32_t *grid = operation->geometry->grid;
+        const uint32_t *block = operation->geometry->block;
+        fprintf(out, ",\"grid\":\"%ux%ux%u\",\"block\":\"%ux%ux%u\"", grid[0], grid[1], grid[2],
+                block[0], block[1], block[2]);
+    }
+    if (operation->bytes)
+        fprintf(out, ",\"bytes\":%" PRIu64, operation->bytes);
+    perfetto->has_inferred_times |= operation->timing != SB_TIMING_MEASURED;
+}
+
+/* The wait begins after the point in its call at which a launch's arrow starts. */
+static void draw_wait(struct perfetto *perfetto, const struct sb_seen_operation *operation,
+                      struct sb_placed placed, const struct sb_seen_wait *wait)
+{
+    uint64_t from_ns = sb_tracks_time(
+        &perfetto->tracks, sb_max(wait->from_ns, wait->call_entry_ns + 2 * SB_ARROW_INSET_NS));
+    uint64_t to_ns = sb_tracks_time(&perfetto->tracks, wait->to_ns);
+    if (to_ns < from_ns + SB_SHORTEST_SLICE_NS)
+        return;
+    enum sb_timing timing = wait->estimated                           ? SB_TIMING_ESTIMATED
+                            : operation->timing == SB_TIMING_MEASURED ? SB_TIMING_MEASURED
+                                                                      : SB_TIMING_INFERRED;
+    struct sb_track track = sb_track_of_calls(&perfetto->tracks, wait->thread);
+    sb_trace_open_slice(&perfetto->trace, track, "wait",
+                        sb_label_operation(&perfetto->labels, "wait for ", &operation->key,
+                                           timing_suffixes[timing]),
+                        from_ns, to_ns);
+    fprintf(perfetto->trace.out, "\"timing\":\"%s\",\"launch_site\":%s", timing_names[timing],
+            sb_label_site(&perfetto->labels, operation->key.site));
+    add_text(perfetto, "why", wait->why);
+    sb_trace_close_slice(&perfetto->trace);
+    /* An arrow cannot point back in time, as it would to a wait that ended with the work queued. */
+    if (placed.start_ns + 3 * SB_ARROW_INSET_NS <= to_ns)
+        sb_trace_arrow(&perfetto->trace, "wait", placed.track, placed.start_ns + SB_ARROW_INSET_NS,
+                       track, to_ns - SB_ARROW_INSET_NS);
+}
+
+static void take_operation(void *data, const struct sb_seen_operation *operation)
+{
+    struct perfetto *perfetto = data;
+    struct sb_placed placed = sb_place_operation(&perfetto->tracks, operation);
+    open_operation(perfetto, operation, placed, timing_suffixes[operation->timing]);
+    sb_trace_close_slice(&perfetto->trace);
+
+    uint64_t launch_ns =
+        sb_tracks_time(&perfetto->tracks, operation->launch_entry_ns) + SB_ARROW_INSET_NS;
+    uint64_t arrival_ns = sb_max(placed.start_ns, launch_ns) + SB_ARROW_INSET_NS;
+    if (operation->has_launch && arrival_ns < placed.end_ns)
+        sb_trace_arrow(&perfetto->trace, "launch",
+                       sb_track_of_calls(&perfetto->tracks, operation->launch_thread), launch_ns,
+                       placed.track, arrival_ns);
+    for (size_t i = 0; i < operation->wait_count; i++)
+        draw_wait(perfetto, operation, placed, &operation->waits[i]);
+}
+
+static void enter_range(void *data, struct sb_seen_thread thread, const char *name, uint64_t at_ns)
+{
+    struct perfetto *perfetto = data;
+    sb_trace_push(&perfetto->trace, sb_track_of_ranges(&perfetto->tracks, thread), "range",
+                  sb_label_text(&perfetto->labels, name ? name : "range"),
+                  sb_tracks_time(&perfetto->tracks, at_ns));
+}
+
+static void leave_range(void *data, struct sb_seen_thread thread, uint64_t at_ns)
+{
+    struct perfetto *perfetto = data;
+    sb_trace_pop(&perfetto->trace, sb_track_of_ranges(&perfetto->tracks, thread),
+                 sb_tracks_time(&perfetto->tracks, at_ns));
+}
+
+static void close_unfinished(struct perfetto *perfetto)
+{
+    fputs(",\"unfinished\":true", perfetto->trace.out);
+    sb_trace_close_slice(&perfetto->trace);
+}
+
+/* What the recording ended in is drawn up to its last record. */
+static void draw_unfinished(struct perfetto *perfetto, const struct sb_result *result)
+{
+    SB_EACH (running, result->running) {
+        const struct sb_process *process = &result->processes.items[running->process];
+        struct sb_seen_operation operation = {
+            .key = running->key,
+            .device = running->device,
+            .stream = running->stream,
+            .start_ns = sb_less(process->last_record_ns, running->for_ns),
+            .end_ns = process->last_record_ns,
+            .timing = SB_TIMING_INFERRED,
+        };
+        sb_tracks_turn_to(&perfetto->tracks, process);
+        open_operation(perfetto, &operation, sb_place_operation(&perfetto->tracks, &operation),
+                       " (unfinished)");
+        close_unfinished(perfetto);
+    }
+    SB_EACH (waiting, result->waiting) {
+        const struct sb_process *process = &result->processes.items[waiting->process];
+        struct sb_seen_call call = {
+            .thread = {.tid = waiting->tid},
+            .name = waiting->call,
+            .site = waiting->site,
+            .via = waiting->via,
+            .entry_ns = sb_less(process->last_record_ns, waiting->for_ns),
+            .ns = waiting->for_ns,
+        };
+        sb_tracks_turn_to(&perfetto->tracks, process);
+        open_call(perfetto, &call);
+        add_text(perfetto, "on", waiting->on.name);
+        close_unfinished(perfetto);
+    }
+}
+
+/* A slice as long as the trace is the one place where a viewer shows a sentence unasked. */
+static void draw_note(struct perfetto *perfetto, uint32_t pid, const char *id, const char *text)
+{
+    struct sb_trace *trace = &perfetto->trace;
+    struct sb_track track =
+        sb_trace_add_track(trace, pid, 0, sb_label_text(&perfetto->labels, id), trace->event_count);
+    sb_trace_open_slice(trace, track, "note", sb_label_text(&perfetto->labels, text),
+                        trace->first_ns, trace->last_ns);
+    sb_trace_close_slice(trace);
+}
+
+static void draw_notes(struct perfetto *perfetto, const struct sb_result *result)
+{
+    uint32_t pid = sb_trace_add_process(&perfetto->trace, 0, "\"Notes on this trace\"", 0);
+    draw_note(perfetto, pid, "clock",
+              perfetto->tracks.origins_ns.count > 1
+                  ? "Each host keeps its own clock, which counts from the start of its first "
+                    "process. Do not compare times across hosts."
+                  : "Time counts from the start of the first process, on its host's clock.");
+    if (perfetto->has_inferred_times)
+        draw_note(perfetto, pid, "timing",
+                  "An inferred operation is drawn from when it could first run to when it was seen "
+                  "to end. The end of an estimated one was not seen closely. Record with --cupti "
+                  "to measure both.");
+    if (result->ranges.count)
+        draw_note(perfetto, pid, "ranges",
+                  "NVTX ranges are inferred: each runs from its first CUDA call to its last, and "
+                  "repeats with no other call between them are one.");
+    SB_EACH (note, result->notes)
+        if (note->level == SB_LEVEL_WARNING)
+            draw_note(perfetto, pid, note->id, note->text);
+}
+
+static void finish(void *data, const struct sb_result *result)
+{
+    struct perfetto *perfetto = data;
+    if (result) {
+        draw_unfinished(perfetto, result);
+        draw_notes(perfetto, result);
+        sb_trace_end(&perfetto->trace);
+    }
+    sb_labels_free(&perfetto->labels);
+    sb_tracks_free(&perfetto->tracks);
+    sb_trace_free(&perfetto->trace);
+    free(perfetto);
+}
+
+struct sb_export sb_export_perfetto(const struct sb_report_options *options, FILE *out)
+{
+    (void)options;
+    struct perfetto *perfetto = sb_allocate(sizeof *perfetto);
+    perfetto->trace.out = out;
+    perfetto->tracks.trace = &perfetto->trace;
+    return (struct sb_export){
+        .observer = {perfetto, meet_process, begin_process, take_call, take_operation, enter_range,
+                     leave_range},
+        .finish = finish,
+    };
+}
