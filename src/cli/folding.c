@@ -20,7 +20,7 @@
 #define MAX_EAGER_PASSES 8
 
 /* One turn's worth, so that room is made as it goes even when folding is far behind. */
-#define SEGMENTS_PER_TURN 16
+#define SEGMENTS_PER_TURN 6
 
 /* Kept free under the limit, for segments that are not yet packed or folded. */
 #define HEADROOM_BYTES (64ULL << 20)
@@ -29,7 +29,8 @@
 #define SUMMARY_EVERY_NS (10 * SB_SECOND)
 #define SUMMARY_TIME_FRACTION 20
 
-#define NICENESS 10
+/* More would starve it on a machine whose cores are all busy. */
+#define NICENESS 5
 
 struct tracked {
     const char *prefix; /* interned */
