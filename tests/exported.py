@@ -82,5 +82,6 @@ def trace(*arguments):
     for number in {number for number, _ in ends}:
         (left_at, source), (arrived_at, target) = ends[number, "s"], ends[number, "f"]
         assert left_at < arrived_at
+        assert source.start <= target.start  # or Perfetto turns the arrow round
         target.sources.append(source)
     return sorted((piece for track in slices.values() for piece in track), key=lambda s: s.start)

@@ -64,7 +64,11 @@ def test_cupti_gives_measured_times_and_graph_nodes(tmp_path):
     a, b, c = of(slices, "kernel")
     assert (b.name, b.start, b.end, b.args["timing"]) == ("b", 4 * MS, 30 * MS, "measured")
     assert a.track == c.track != b.track
-    assert [wait.sources for wait in of(slices, "wait")] == [[b], [c]]
+    assert [(wait.name, wait.start, wait.sources) for wait in of(slices, "wait")[1:]] == [
+        ("wait for b", 4 * MS, [b]),
+        ("wait for c to start", 30 * MS, []),
+        ("wait for c", 31 * MS, [c]),
+    ]
     assert of(slices, "graph")[0].sources == of(slices, "call")[:1]
 
 
@@ -145,7 +149,7 @@ def test_random_programs_add_up_to_the_json_report(tmp_path, seed):
     waits = of(slices, "wait")
     awaited = sum(expected[kind] for kind in ("kernel", "graph", "copy", "callback", "external"))
     assert sum(w.end - w.start for w in waits) == pytest.approx(awaited, abs=8 * len(waits))
-    for wait in waits:
+    for wait in (wait for wait in waits if not wait.name.endswith(" to start")):
         assert [source.args["site"] for source in wait.sources] == [wait.args["launch_site"]]
 
 

@@ -92,31 +92,41 @@ static void open_operation(struct perfetto *perfetto, const struct sb_seen_opera
     perfetto->has_inferred_times |= operation->timing != SB_TIMING_MEASURED;
 }
 
-/* The wait begins after the point in its call at which a launch's arrow starts. */
-static void draw_wait(struct perfetto *perfetto, const struct sb_seen_operation *operation,
-                      struct sb_placed placed, const struct sb_seen_wait *wait)
+static bool draw_stretch(struct perfetto *perfetto, const struct sb_seen_operation *operation,
+                         const struct sb_seen_wait *wait, struct sb_placed stretch, bool is_queued)
 {
-    uint64_t from_ns = sb_tracks_time(
-        &perfetto->tracks, sb_max(wait->from_ns, wait->call_entry_ns + 2 * SB_ARROW_INSET_NS));
-    uint64_t to_ns = sb_tracks_time(&perfetto->tracks, wait->to_ns);
-    if (to_ns < from_ns + SB_SHORTEST_SLICE_NS)
-        return;
+    if (stretch.end_ns < stretch.start_ns + SB_SHORTEST_SLICE_NS)
+        return false;
     enum sb_timing timing = wait->estimated                           ? SB_TIMING_ESTIMATED
                             : operation->timing == SB_TIMING_MEASURED ? SB_TIMING_MEASURED
                                                                       : SB_TIMING_INFERRED;
-    struct sb_track track = sb_track_of_calls(&perfetto->tracks, wait->thread);
-    sb_trace_open_slice(&perfetto->trace, track, "wait",
+    sb_trace_open_slice(&perfetto->trace, stretch.track, "wait",
                         sb_label_operation(&perfetto->labels, "wait for ", &operation->key,
-                                           timing_suffixes[timing]),
-                        from_ns, to_ns);
+                                           is_queued ? " to start" : timing_suffixes[timing]),
+                        stretch.start_ns, stretch.end_ns);
     fprintf(perfetto->trace.out, "\"timing\":\"%s\",\"launch_site\":%s", timing_names[timing],
             sb_label_site(&perfetto->labels, operation->key.site));
     add_text(perfetto, "why", wait->why);
     sb_trace_close_slice(&perfetto->trace);
-    /* An arrow cannot point back in time, as it would to a wait that ended with the work queued. */
-    if (placed.start_ns + 3 * SB_ARROW_INSET_NS <= to_ns)
+    return true;
+}
+
+/* Perfetto turns an arrow round if its target began before its source, so the time before the
+ * operation started is a slice of its own. Both lie after the start of the call's own arrow. */
+static void draw_wait(struct perfetto *perfetto, const struct sb_seen_operation *operation,
+                      struct sb_placed placed, const struct sb_seen_wait *wait)
+{
+    struct sb_tracks *tracks = &perfetto->tracks;
+    struct sb_track track = sb_track_of_calls(tracks, wait->thread);
+    uint64_t from_ns =
+        sb_tracks_time(tracks, sb_max(wait->from_ns, wait->call_entry_ns + 2 * SB_ARROW_INSET_NS));
+    uint64_t to_ns = sb_tracks_time(tracks, wait->to_ns);
+    uint64_t started_ns = sb_clamp(placed.start_ns, from_ns, to_ns);
+    draw_stretch(perfetto, operation, wait, (struct sb_placed){track, from_ns, started_ns}, true);
+    if (draw_stretch(perfetto, operation, wait, (struct sb_placed){track, started_ns, to_ns},
+                     false))
         sb_trace_arrow(&perfetto->trace, "wait", placed.track, placed.start_ns + SB_ARROW_INSET_NS,
-                       track, to_ns - SB_ARROW_INSET_NS);
+                       track, to_ns - 1);
 }
 
 static void take_operation(void *data, const struct sb_seen_operation *operation)
@@ -129,7 +139,8 @@ static void take_operation(void *data, const struct sb_seen_operation *operation
     uint64_t launch_ns =
         sb_tracks_time(&perfetto->tracks, operation->launch_entry_ns) + SB_ARROW_INSET_NS;
     uint64_t arrival_ns = sb_max(placed.start_ns, launch_ns) + SB_ARROW_INSET_NS;
-    if (operation->has_launch && arrival_ns < placed.end_ns)
+    if (operation->has_launch && arrival_ns < placed.end_ns &&
+        placed.start_ns + SB_ARROW_INSET_NS >= launch_ns)
         sb_trace_arrow(&perfetto->trace, "launch",
                        sb_track_of_calls(&perfetto->tracks, operation->launch_thread), launch_ns,
                        placed.track, arrival_ns);
