@@ -5,7 +5,7 @@
 build_packages=(build-essential meson ninja-build pkg-config libdw-dev libelf-dev libunwind-dev
     libjansson-dev libzstd-dev uthash-dev libiberty-dev libcmocka-dev)
 test_packages=(patchelf clang libclang-rt-dev clang-format clang-tidy shellcheck python3-venv
-    openmpi-bin libdevel-nytprof-perl)
+    openmpi-bin libdevel-nytprof-perl chromium)
 packaging_packages=(git mandoc zsh)
 cross_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 python_versions=(3.10 3.11 3.12 3.13 3.14)
