@@ -116,6 +116,7 @@ static void begin(struct sb_pass *pass, struct sb_group *group, const struct sb_
     blamed->entry_ns = call->entry.entry_ns;
     blamed->ns = blamed->polls = 0;
     blamed->copies.count = blamed->parts.count = blamed->bystanders.count = 0;
+    blamed->contender_count = 0;
 }
 
 /* A gap is the runtime's work: part of the start-up that it is in, or else of the next step. */

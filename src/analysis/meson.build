@@ -48,6 +48,7 @@ analysis = declare_dependency(
       'quantiles.c',
       'ranking.c',
       'result.c',
+      'sketch.c',
       'timeline.c',
       'totals.c',
       'unfinished.c',

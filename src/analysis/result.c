@@ -24,14 +24,17 @@ void sb_stall_free(struct sb_stall *stall)
         free(cause->contended_with.items);
         free(cause->suspects.items);
     }
-    SB_EACH (instance, stall->worst)
+    SB_EACH (instance, stall->worst) {
         free(instance->causes.items);
+        free(instance->timeline.items);
+    }
     free(stall->causes.items);
     free(stall->by_line.items);
     free(stall->by_kernel.items);
     free(stall->by_range.items);
     free(stall->copies.items);
     free(stall->first.causes.items);
+    free(stall->first.timeline.items);
     free(stall->worst.items);
     free(stall->threads.items);
     free(stall->ranges.items);
@@ -71,4 +74,12 @@ void sb_result_free(struct sb_result *result)
     if (result->symbols)
         sb_symbols_close(result->symbols);
     free(result);
+}
+
+uint64_t sb_awaited_ns(const struct sb_stall *stall)
+{
+    uint64_t ns = 0;
+    for (enum sb_cause_kind kind = 0; sb_cause_is_awaited(kind); kind++)
+        ns += stall->by_kind_ns[kind];
+    return ns;
 }

@@ -81,6 +81,27 @@ struct sb_share {
     uint64_t ns;
 };
 
+/* Where an operation lay. A time that was not seen is inferred from its neighbours'. */
+struct sb_placed {
+    uint32_t device;
+    uint64_t stream; /* the driver's id */
+    uint64_t launch_at_ns;
+    uint64_t start_at_ns;
+    uint64_t end_at_ns;
+    bool has_end;
+    bool start_seen;
+    bool end_seen;
+};
+
+/* An operation on a call's critical path, a run of short ones there, or a contender. */
+struct sb_sketched {
+    struct sb_cause_key key; /* of a run, its longest operation's */
+    struct sb_placed placed;
+    uint64_t count;
+    uint64_t ns; /* its share of the call; for a contender, its overlap with the shares */
+    bool contender;
+};
+
 /* One call, with causes that add up to ns. */
 struct sb_instance {
     size_t process; /* index into the result's processes */
@@ -88,6 +109,7 @@ struct sb_instance {
     uint64_t at_ns;
     uint64_t ns;
     SB_LIST(struct sb_share) causes;
+    SB_LIST(struct sb_sketched) timeline; /* the path in order of time, then contenders */
 };
 
 struct sb_stall_thread {
@@ -362,4 +384,6 @@ static inline bool sb_cause_is_awaited(enum sb_cause_kind kind)
 
 /* Frees its lists, for a stall that is taken out of its result. */
 void sb_stall_free(struct sb_stall *stall);
+uint64_t sb_awaited_ns(const struct sb_stall *stall);
+
 void sb_result_free(struct sb_result *result);

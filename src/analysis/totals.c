@@ -1,6 +1,7 @@
 #include "analysis/totals.h"
 
 #include "analysis/process_order.h"
+#include "analysis/sketch.h"
 #include "analysis/times.h"
 
 #include <stdlib.h>
@@ -160,9 +161,11 @@ static void add_instance(struct sb_totals *totals, struct sb_names *names, size_
         if (!least || instance->ns < least->ns)
             least = instance;
     if (stall->worst.count < WORST_COUNT)
-        fill_instance(SB_APPEND(stall->worst), totals, names, blamed);
-    else if (least && blamed->ns > least->ns)
+        least = SB_APPEND(stall->worst);
+    if (least && (!least->ns || blamed->ns > least->ns)) {
         fill_instance(least, totals, names, blamed);
+        sb_sketch_call(least, blamed);
+    }
 
     if (!stall->count || blamed->ns > stall->max_ns) {
         stall->max_ns = blamed->ns;

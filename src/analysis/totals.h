@@ -24,6 +24,7 @@ struct sb_part {
     uint64_t queued_ns;
     uint64_t migration_ns;
     struct sb_copies copy;
+    struct sb_placed placed; /* if it has a source */
 };
 
 /* A call as the user wrote it, which may be several of the driver's, with parts that add up to it.
@@ -40,6 +41,8 @@ struct sb_blamed {
     SB_LIST(struct sb_copies) copies;
     SB_LIST(struct sb_part) parts;
     SB_LIST(struct sb_part_bystander) bystanders;
+    struct sb_sketched contenders[6]; /* sketch.c's */
+    size_t contender_count;
 };
 
 /* What a stall needs while it is being added up, beside what the result keeps. */

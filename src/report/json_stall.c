@@ -173,12 +173,33 @@ static const struct sb_json_field share_shape[] = {
     {0},
 };
 
+static const struct sb_json_field placed_shape[] = {
+    {SB_JSON_FIELD(sb_placed, device)},
+    {SB_JSON_FIELD(sb_placed, stream)},
+    {SB_JSON_FIELD(sb_placed, launch_at_ns)},
+    {SB_JSON_FIELD(sb_placed, start_at_ns)},
+    {SB_JSON_FIELD(sb_placed, end_at_ns), SB_JSON_IF(sb_placed, has_end)},
+    {SB_JSON_FIELD(sb_placed, start_seen)},
+    {SB_JSON_FIELD(sb_placed, end_seen)},
+    {0},
+};
+
+static const struct sb_json_field sketched_shape[] = {
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_sketched, key), .members = sb_json_cause_key},
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_sketched, placed), .members = placed_shape},
+    {SB_JSON_FIELD(sb_sketched, count)},
+    {SB_JSON_FIELD(sb_sketched, ns)},
+    {SB_JSON_FIELD(sb_sketched, contender)},
+    {0},
+};
+
 static const struct sb_json_field instance_shape[] = {
     {SB_JSON_PROCESS_REFERENCE(sb_instance)},
     {SB_JSON_FIELD(sb_instance, tid)},
     {SB_JSON_FIELD(sb_instance, at_ns)},
     {SB_JSON_FIELD(sb_instance, ns)},
     {SB_JSON_LIST_OF(sb_instance, causes, share_shape)},
+    {SB_JSON_LIST_OF(sb_instance, timeline, sketched_shape)},
     {0},
 };
 

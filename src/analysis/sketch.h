@@ -1,0 +1,20 @@
+/* The small timeline of one call: where the operations that it waited for lay, and their
+ * contenders. Its size has a bound, however many there were. */
+#pragma once
+
+#include "analysis/pass.h"
+
+/* Where the operation that has this share lay; or with a span, where that part of it lay. */
+struct sb_placed sb_place_operation(const struct sb_pass *pass, const struct sb_op *op,
+                                    const struct sb_span *span, struct sb_interval share);
+
+/* Keeps it if it is among those that overlapped the call's shares for longest. */
+void sb_sketch_contender(const struct sb_pass *pass, const struct sb_op *op, struct sb_interval run,
+                         uint64_t overlap_ns, struct sb_blamed *blamed);
+
+/* Replaces the instance's timeline. */
+void sb_sketch_call(struct sb_instance *instance, const struct sb_blamed *blamed);
+
+/* Drops the timelines that would only swell the report: all but the longest call's, beyond the few
+ * stalls that waited most, and that one too beyond a few more. */
+void sb_thin_sketches(struct sb_result *result);
