@@ -81,6 +81,11 @@ def test_interleaved_ranks_fold_to_the_same_report_as_their_whole_recordings(tmp
     assert len(whole["waiting"]) == 3
     assert unordered(run.json) == unordered(whole)
     assert run.text.splitlines()[0] == stallblame("report", run.folder).stdout.splitlines()[0]
+    pages = [
+        stallblame("report", "--format", "html", source).stdout
+        for source in (run.folder, tmp_path / "source")
+    ]
+    assert pages[0].count('"launchNs"') == pages[1].count('"launchNs"') > 0
 
 
 ROUNDS = 60

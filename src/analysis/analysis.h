@@ -12,7 +12,8 @@ struct sb_analysis_options {
     char *const *folders; /* these may keep symbols for binaries that are gone */
     size_t folder_count;
     bool stacks;
-    bool marks_only; /* ignore CUPTI's spans */
+    bool stacks_are_optional; /* the summary of a long run, which has none, will do */
+    bool marks_only;          /* ignore CUPTI's spans */
     /* Only calls inside an NVTX range of this name, or path of names joined by "/". */
     const char *range;
     /* Only calls that returned after from_ns and began before to_ns, which count from each

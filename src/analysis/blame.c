@@ -134,7 +134,7 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
         .in_graph = source != op->source,
         .has_geometry = source->key.kind == SB_CAUSE_KERNEL,
         .queued_ns = span ? sb_overlap(from_ns, to_ns, 0, span->start_ns) : 0,
-        .placed = sb_place_operation(walk->pass, op, span, (struct sb_interval){from_ns, to_ns}),
+        .placed = sb_whereabouts_of(walk->pass, op, span, (struct sb_interval){from_ns, to_ns}),
     };
     if (part->has_geometry) {
         part->geometry = part->in_graph ? span->geometry : op->detail.launch.geometry;

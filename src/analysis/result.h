@@ -82,7 +82,7 @@ struct sb_share {
 };
 
 /* Where an operation lay. A time that was not seen is inferred from its neighbours'. */
-struct sb_placed {
+struct sb_whereabouts {
     uint32_t device;
     uint64_t stream; /* the driver's id */
     uint64_t launch_at_ns;
@@ -96,7 +96,7 @@ struct sb_placed {
 /* An operation on a call's critical path, a run of short ones there, or a contender. */
 struct sb_sketched {
     struct sb_cause_key key; /* of a run, its longest operation's */
-    struct sb_placed placed;
+    struct sb_whereabouts placed;
     uint64_t count;
     uint64_t ns; /* its share of the call; for a contender, its overlap with the shares */
     bool contender;

@@ -10,8 +10,8 @@
 #define SEEN_WITHIN_PART 20
 #define SEEN_WITHIN_NS (5 * SB_US)
 
-static struct sb_placed place(const struct sb_pass *pass, const struct sb_op *op,
-                              struct sb_interval run, bool is_timed)
+static struct sb_whereabouts place(const struct sb_pass *pass, const struct sb_op *op,
+                                   struct sb_interval run, bool is_timed)
 {
     uint64_t origin_ns = pass->definitions->process.start_ns;
     bool has_end = run.end_ns != SB_NEVER;
@@ -19,7 +19,7 @@ static struct sb_placed place(const struct sb_pass *pass, const struct sb_op *op
         sb_max(SEEN_WITHIN_NS, sb_less(run.end_ns, run.start_ns) / SEEN_WITHIN_PART);
     bool is_polled = has_end && !op->brief && !op->ambiguous &&
                      sb_less(op->latest_ns, op->earliest_ns) <= allowed_ns;
-    return (struct sb_placed){
+    return (struct sb_whereabouts){
         .device = sb_timeline_device(&pass->timeline, op->stream),
         .stream = pass->definitions->streams.items[op->stream].driver_id,
         .launch_at_ns = sb_less(op->entered_ns, origin_ns),
@@ -31,8 +31,8 @@ static struct sb_placed place(const struct sb_pass *pass, const struct sb_op *op
     };
 }
 
-struct sb_placed sb_place_operation(const struct sb_pass *pass, const struct sb_op *op,
-                                    const struct sb_span *span, struct sb_interval share)
+struct sb_whereabouts sb_whereabouts_of(const struct sb_pass *pass, const struct sb_op *op,
+                                        const struct sb_span *span, struct sb_interval share)
 {
     if (span)
         return place(pass, op, (struct sb_interval){span->start_ns, span->end_ns}, true);
@@ -77,7 +77,7 @@ static int longest_first(const void *left, const void *right)
                           : sb_order(a->placed.start_at_ns, b->placed.start_at_ns);
 }
 
-static uint64_t end_or_never(const struct sb_placed *placed)
+static uint64_t end_or_never(const struct sb_whereabouts *placed)
 {
     return placed->has_end ? placed->end_at_ns : SB_NEVER;
 }
@@ -105,7 +105,7 @@ static void extend_run(struct sb_sketched *run, uint64_t *longest_ns,
     *run = longer;
 }
 
-static bool is_on_path(const struct sb_instance *instance, const struct sb_placed *placed)
+static bool is_on_path(const struct sb_instance *instance, const struct sb_whereabouts *placed)
 {
     SB_EACH (known, instance->timeline)
         if (known->placed.stream == placed->stream &&

@@ -24,7 +24,7 @@ struct sb_part {
     uint64_t queued_ns;
     uint64_t migration_ns;
     struct sb_copies copy;
-    struct sb_placed placed; /* if it has a source */
+    struct sb_whereabouts placed; /* if it has a source */
 };
 
 /* A call as the user wrote it, which may be several of the driver's, with parts that add up to it.

@@ -64,7 +64,8 @@ struct sb_analysis_options sb_options_for_folders(const struct sb_analysis_optio
 /* A summary is of one folder, and two cannot be added up. */
 static bool needs_summary(const struct sb_folder *all, const struct sb_analysis_options *options)
 {
-    if (options->folder_count != 1 || options->stacks || options->observer ||
+    bool needs_stacks = options->stacks && !options->stacks_are_optional;
+    if (options->folder_count != 1 || needs_stacks || options->observer ||
         sb_narrowing_flag(options))
         return false;
     SB_EACH (files, all->processes)

@@ -16,9 +16,11 @@ static const struct format {
     const char *name;
     sb_report_writer *writer; /* or else: */
     sb_exporter *exporter;
+    bool shows_stacks;
 } formats[] = {
     {"text", .writer = sb_report_text},
     {"json", .writer = sb_report_json},
+    {"html", .writer = sb_report_html, .shows_stacks = true},
     {"perfetto", .exporter = sb_export_perfetto},
     {"folded", .exporter = sb_export_folded},
 };
@@ -46,7 +48,7 @@ static void print_help(void)
            "Reports on the recordings in the folders as one job. They may still be growing.\n"
            "A saved JSON report may stand in for the folders.\n"
            "\n"
-           "  --format FORMAT   text (the default), json, perfetto or folded\n"
+           "  --format FORMAT   text (the default), json, html, perfetto or folded\n"
            "  --fold-by WHAT    fold by the stack of the 'wait' (the default) or of the 'launch'\n"
            "  --schema          print the JSON Schema of the JSON report instead\n"
            "  -o, --output FILE write to FILE instead of standard output\n"
@@ -55,6 +57,7 @@ static void print_help(void)
            "Examples:\n"
            "  stallblame report rec\n"
            "  stallblame report --last 60s --group-by range rec\n"
+           "  stallblame report --format html -o report.html rec\n"
            "  stallblame report --format perfetto -o trace.json rec\n"
            "  stallblame report --format json -o report.json node1 node2\n",
            sb_report_flags_help);
@@ -138,6 +141,8 @@ static int report(int argc, char **argv, struct sb_report_request *request)
     if (output && names_a_segment(output))
         return sb_refuse("%s is named like part of a recording; choose another file", output);
 
+    if (format->shows_stacks && !request->analysis.stacks)
+        request->analysis.stacks = request->analysis.stacks_are_optional = true;
     struct sb_result *result = NULL;
     size_t folder_count = (size_t)(argc - optind);
     signal(SIGXFSZ, SIG_IGN); /* so that a size limit is an error that can be cleaned up after */

@@ -174,13 +174,13 @@ static const struct sb_json_field share_shape[] = {
 };
 
 static const struct sb_json_field placed_shape[] = {
-    {SB_JSON_FIELD(sb_placed, device)},
-    {SB_JSON_FIELD(sb_placed, stream)},
-    {SB_JSON_FIELD(sb_placed, launch_at_ns)},
-    {SB_JSON_FIELD(sb_placed, start_at_ns)},
-    {SB_JSON_FIELD(sb_placed, end_at_ns), SB_JSON_IF(sb_placed, has_end)},
-    {SB_JSON_FIELD(sb_placed, start_seen)},
-    {SB_JSON_FIELD(sb_placed, end_seen)},
+    {SB_JSON_FIELD(sb_whereabouts, device)},
+    {SB_JSON_FIELD(sb_whereabouts, stream)},
+    {SB_JSON_FIELD(sb_whereabouts, launch_at_ns)},
+    {SB_JSON_FIELD(sb_whereabouts, start_at_ns)},
+    {SB_JSON_FIELD(sb_whereabouts, end_at_ns), SB_JSON_IF(sb_whereabouts, has_end)},
+    {SB_JSON_FIELD(sb_whereabouts, start_seen)},
+    {SB_JSON_FIELD(sb_whereabouts, end_seen)},
     {0},
 };
 

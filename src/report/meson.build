@@ -1,10 +1,26 @@
 report_dependencies = [support, symbols, analysis, dependency('jansson', version: '>=2.11')]
+# The page's own files become lists of bytes, which html/html.c includes.
+page_files = []
+foreach name : ['page.html', 'page.css', 'parts.js', 'timeline.js', 'stalls.js', 'page.js']
+  page_files += custom_target(
+    input: 'html' / name,
+    output: name + '.inc',
+    command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
+    capture: true,
+  )
+endforeach
+
 report = declare_dependency(
   dependencies: report_dependencies,
   link_with: static_library(
     'report',
+    page_files,
     files(
       'folded.c',
+      'html/content.c',
+      'html/html.c',
+      'html/prose.c',
+      'html/stall_content.c',
       'json.c',
       'json_load.c',
       'json_load_complete.c',

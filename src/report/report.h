@@ -25,6 +25,8 @@ struct sb_report_options {
 
 void sb_report_text(const struct sb_result *result, const struct sb_report_options *options,
                     FILE *out);
+void sb_report_html(const struct sb_result *result, const struct sb_report_options *options,
+                    FILE *out);
 void sb_report_json(const struct sb_result *result, const struct sb_report_options *options,
                     FILE *out);
 

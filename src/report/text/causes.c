@@ -139,6 +139,19 @@ static void write_own_row(struct sb_text *text, const struct sb_entry *entry,
         write_details(text, entry, row);
 }
 
+void sb_write_cause_row(struct sb_text *text, const struct sb_entry *entry,
+                        const struct sb_cause_row *row, enum sb_grouping grouping)
+{
+    if (!sb_cause_is_awaited(row->key.kind)) {
+        write_own_row(text, entry, row);
+        return;
+    }
+    sb_start_row(text, SB_CAUSE_COLUMN, SB_PLAIN, row->ns);
+    add_operation(text, row, grouping);
+    sb_page_wrap(&text->page, SB_CAUSE_COLUMN + 2);
+    write_details(text, entry, row);
+}
+
 static size_t count_awaited(const struct sb_cause_rows *rows)
 {
     size_t count = 0;

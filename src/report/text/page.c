@@ -125,6 +125,14 @@ static size_t last_break(const struct sb_page *page, size_t from, size_t end)
     return end;
 }
 
+static void end_paragraph(struct sb_page *page)
+{
+    if (page->taker)
+        page->taker(page, page->taker_data);
+    page->cells.count = page->label_cells = 0;
+    page->is_source = false;
+}
+
 static void break_into_lines(struct sb_page *page, size_t later_indent, size_t line_limit)
 {
     size_t from = 0;
@@ -148,7 +156,7 @@ static void break_into_lines(struct sb_page *page, size_t later_indent, size_t l
             break;
         indent = later_indent;
     }
-    page->cells.count = 0;
+    end_paragraph(page);
 }
 
 void sb_page_wrap(struct sb_page *page, size_t indent)
@@ -168,7 +176,7 @@ void sb_page_end_headline(struct sb_page *page)
         return;
     }
     print_line(page, 0, 0, page->cells.count, "");
-    page->cells.count = 0;
+    end_paragraph(page);
 }
 
 void sb_page_gap(struct sb_page *page)

@@ -25,6 +25,11 @@ struct sb_cell {
     uint8_t style;
 };
 
+struct sb_page;
+
+/* Takes the page's paragraph whole, for a format that breaks its own lines. */
+typedef void sb_paragraph_taker(const struct sb_page *page, void *data);
+
 struct sb_page {
     FILE *out; /* NULL only counts lines */
     bool colour;
@@ -34,6 +39,10 @@ struct sb_page {
     size_t line_count;
     bool gap_is_due;
     SB_LIST(struct sb_cell) cells; /* the paragraph being written */
+    size_t label_cells;            /* how many of those are a row's time, or a line's number */
+    bool is_source;
+    sb_paragraph_taker *taker; /* if set, nothing is printed */
+    void *taker_data;
 };
 
 void sb_page_add(struct sb_page *page, enum sb_style style, const char *format, ...)

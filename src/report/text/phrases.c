@@ -208,6 +208,7 @@ const char *sb_thread_phrase(struct sb_text *text, size_t process, uint32_t tid)
 void sb_start_row(struct sb_text *text, size_t column, enum sb_style style, uint64_t ns)
 {
     sb_page_add(&text->page, style, "%*s  ", (int)column - 2, sb_duration(ns).text);
+    text->page.label_cells = text->page.cells.count;
 }
 
 void sb_write_source(struct sb_text *text, size_t column, const struct sb_site *site)
@@ -217,6 +218,8 @@ void sb_write_source(struct sb_text *text, size_t column, const struct sb_site *
         return;
     sb_page_pad(&text->page, column);
     sb_page_add(&text->page, SB_FAINT, "%" PRIu32 " | ", site->line);
+    text->page.label_cells = text->page.cells.count;
+    text->page.is_source = true;
     sb_page_add(&text->page, SB_PLAIN, "%s", line);
     sb_page_clip(&text->page);
 }

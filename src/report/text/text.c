@@ -83,9 +83,13 @@ void sb_report_text(const struct sb_result *result, const struct sb_report_optio
     bool extended = options->all || options->stacks || options->threads ||
                     options->grouping == SB_GROUP_BY_RANGE;
     write_report(&text, out, extended ? SIZE_MAX : TALL_SCREEN_LINES);
+    sb_text_free(&text);
+}
 
-    free(text.page.cells.items);
-    sb_entries_free(&text.entries);
-    sb_source_lines_free(&text.sources);
-    sb_string_pool_clear(&text.phrases);
+void sb_text_free(struct sb_text *text)
+{
+    free(text->page.cells.items);
+    sb_entries_free(&text->entries);
+    sb_source_lines_free(&text->sources);
+    sb_string_pool_clear(&text->phrases);
 }

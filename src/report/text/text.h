@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/report.h"
-#include "report/text/entries.h"
+#include "report/text/cause_rows.h"
 #include "report/text/page.h"
 #include "report/text/source_lines.h"
 
@@ -42,6 +42,8 @@ struct sb_text {
     struct sb_string_pool phrases;
 };
 
+void sb_text_free(struct sb_text *text);
+
 /* In the order in which they appear. */
 void sb_write_shared_gpus(struct sb_text *text);
 void sb_write_waiting(struct sb_text *text);
@@ -60,6 +62,23 @@ void sb_write_left_out(struct sb_text *text);
 /* The parts of one stall, below its heading. */
 void sb_write_causes(struct sb_text *text, const struct sb_entry *entry);
 void sb_write_remarks(struct sb_text *text, const struct sb_entry *entry);
+
+/* One row of causes, and all its details but the stack. */
+void sb_write_cause_row(struct sb_text *text, const struct sb_entry *entry,
+                        const struct sb_cause_row *row, enum sb_grouping grouping);
+
+/* The one that stalled most, of those that gave the GPU work; or NULL. */
+const struct sb_thread_totals *sb_busiest_thread(const struct sb_process *process);
+
+/* The thread that stands for the run. It is NULL if there is none. */
+struct sb_typical {
+    size_t process;
+    const struct sb_thread_totals *thread;
+    size_t candidates;
+    bool job;
+};
+
+struct sb_typical sb_typical_thread(const struct sb_result *result);
 
 /* The stall that the verdict is about: the largest but for start-up and background polling. NULL
  * if there is none. */

@@ -18,7 +18,7 @@ static uint64_t stalled_ns(const struct sb_thread_totals *thread)
     return thread->total_ns - thread->by_kind_ns[SB_CAUSE_STARTUP];
 }
 
-static const struct sb_thread_totals *busiest_thread(const struct sb_process *process)
+const struct sb_thread_totals *sb_busiest_thread(const struct sb_process *process)
 {
     const struct sb_thread_totals *busiest = NULL;
     SB_EACH (thread, process->threads)
@@ -52,41 +52,48 @@ static void add_kinds(struct sb_text *text, const struct sb_thread_totals *threa
     sb_page_add(&text->page, SB_PLAIN, "%s", words);
 }
 
-void sb_write_totals(struct sb_text *text)
+struct sb_typical sb_typical_thread(const struct sb_result *result)
 {
-    const struct sb_result *result = text->result;
     bool job = false;
     SB_EACH (process, result->processes)
         job |= process->rank >= 0;
     SB_LIST(struct candidate) candidates = {0};
     SB_EACH (process, result->processes) {
-        const struct sb_thread_totals *thread = busiest_thread(process);
+        const struct sb_thread_totals *thread = sb_busiest_thread(process);
         if (thread && (!job || process->rank >= 0))
             *SB_APPEND(candidates) =
                 (struct candidate){(size_t)(process - result->processes.items), thread};
     }
     if (candidates.count == 0)
-        return;
+        return (struct sb_typical){0};
     SB_SORT(candidates, compare_candidates);
 
     /* Ranks do like work, so the middle one stands for them. Other processes need not. */
     struct candidate chosen = candidates.items[job ? (candidates.count - 1) / 2 : 0];
-    const struct sb_process *process = &result->processes.items[chosen.process];
+    free(candidates.items);
+    return (struct sb_typical){chosen.process, chosen.thread, candidates.count, job};
+}
+
+void sb_write_totals(struct sb_text *text)
+{
+    struct sb_typical chosen = sb_typical_thread(text->result);
+    if (!chosen.thread)
+        return;
+    const struct sb_process *process = &text->result->processes.items[chosen.process];
     struct sb_page *page = &text->page;
     sb_page_add(page, SB_PLAIN, "Of %s%s, ",
                 process->covered_ns < process->wall_ns ? "the chosen " : "",
                 sb_duration(process->covered_ns).text);
-    if (candidates.count > 1)
+    if (chosen.candidates > 1)
         sb_page_add(page, SB_PLAIN, "%s, the %s of %s,", sb_process_phrase(text, chosen.process),
-                    job ? "median" : "most stalled", sb_number(candidates.count).text);
+                    chosen.job ? "median" : "most stalled", sb_number(chosen.candidates).text);
     else
         sb_page_add(page, SB_PLAIN, "%s",
                     sb_thread_phrase(text, chosen.process, chosen.thread->tid));
     add_kinds(text, chosen.thread);
-    if (candidates.count > 1)
+    if (chosen.candidates > 1)
         sb_page_add(page, SB_PLAIN, " The times below are sums over all %s.",
-                    job ? "ranks" : "processes");
+                    chosen.job ? "ranks" : "processes");
     sb_page_wrap(page, 0);
     sb_page_gap(page);
-    free(candidates.items);
 }
