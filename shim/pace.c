@@ -27,6 +27,11 @@
 #define MAX_CREDIT_NS (4 * MS)
 #define CREDIT_IDLE_NS (100 * US)
 
+/* Where the watcher may share a core with the program, each poll of a short wait takes its time
+ * from the program. After this many, waits are only noticed by slow polls, until one is long. */
+#define MAX_SHORT_WAITS 32
+#define LONG_WAIT_NS (200 * US)
+
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -79,6 +84,8 @@ static struct sb_rest rest_between_stalls(const struct sb_pace *pace,
     if (pace->credit_ns && input->may_spin) {
         if (input->pending || quiet_ns < CREDIT_IDLE_NS)
             return (struct sb_rest){0};
+    } else if (pace->short_waits > MAX_SHORT_WAITS && quiet_ns < QUIET_NS) {
+        return (struct sb_rest){.ns = BUSY_REST_NS};
     } else if (input->was_woken && input->expects_wait && input->pending) {
         return (struct sb_rest){.ns = SHORTEST_REST_NS};
     } else if (input->now_ns < pace->alert_until_ns) {
@@ -98,7 +105,13 @@ struct sb_rest sb_pace_next(struct sb_pace *pace, const struct sb_pace_input *in
         follow_stall(pace, input);
     if (input->was_woken || (input->expects_wait && !input->stalled_since_ns))
         pace->alert_until_ns = input->now_ns + ALERT_FOR_NS;
-    bool in_stall = input->stalled_since_ns && input->pending;
+    if (input->may_spin ||
+        (input->stalled_since_ns && since(input->stalled_since_ns, input->now_ns) >= LONG_WAIT_NS))
+        pace->short_waits = 0;
+    else if (input->expects_wait && pace->short_waits <= MAX_SHORT_WAITS)
+        pace->short_waits++;
+    bool in_stall =
+        input->stalled_since_ns && input->pending && pace->short_waits <= MAX_SHORT_WAITS;
     if (!in_stall && pace->spun)
         pace->credit_ns -= smaller(pace->credit_ns, since(pace->last_pass_ns, input->now_ns));
     struct sb_rest rest = in_stall ? rest_in_stall(pace, input) : rest_between_stalls(pace, input);

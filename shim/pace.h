@@ -40,6 +40,7 @@ struct sb_pace {
     unsigned completions;
     uint64_t credit_ns;
     uint64_t alert_until_ns;
+    unsigned short_waits; /* seen since the last long one */
     bool spun;
 };
 

@@ -12,7 +12,7 @@ struct sb_spin_lock {
     atomic_bool held;
 };
 
-#define SB_SPINS_BEFORE_SLEEP 2000
+#define SB_SPINS_BEFORE_SLEEP 400
 
 static inline void sb_cpu_relax(void)
 {

@@ -1,10 +1,10 @@
 #include "analysis/overhead.h"
 
 /* Time added to the calling thread. docs/long-jobs.md quotes these. */
-#define CALL_NS 500
-#define MARK_NS 500
-#define STACK_FRAME_NS 10
-#define CUPTI_OPERATION_NS 1500
+#define CALL_NS 200
+#define MARK_NS 900
+#define STACK_FRAME_NS 30
+#define CUPTI_OPERATION_NS 3000
 
 uint64_t sb_record_overhead_ns(const struct sb_definitions *definitions,
                                const union sb_record *record, bool cupti)

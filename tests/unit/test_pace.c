@@ -97,6 +97,24 @@ static void launches_do_not_wake_a_busy_watcher(void **state)
     assert_int_equal(sb_pace_next(&(struct sb_pace){0}, &input).waking, SB_WAKE_FOR_WAITS);
 }
 
+static void short_waits_on_a_shared_core_are_soon_left_alone(void **state)
+{
+    (void)state;
+    struct sb_pace pace = {0};
+    struct sb_pace_input input = {
+        .now_ns = START_NS, .in_call = true, .expects_wait = true, .pending = true};
+    struct sb_rest rest = {0};
+    for (int pass = 0; pass < 50; pass++) {
+        input.now_ns += rest.ns;
+        input.last_active_ns = input.stalled_since_ns = input.now_ns - 30 * US;
+        rest = sb_pace_next(&pace, &input);
+    }
+    assert_int_equal(rest.ns, MS);
+    assert_int_equal(rest.waking, SB_WAKE_FOR_NONE);
+    input.now_ns += rest.ns;
+    assert_int_equal(sb_pace_next(&pace, &input).ns, 100 * US);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -105,6 +123,7 @@ int main(void)
         cmocka_unit_test(a_queue_of_long_operations_is_not_spun_on),
         cmocka_unit_test(a_program_that_wants_no_spinning_gets_none),
         cmocka_unit_test(close_polling_outlasts_a_busy_stall_only_briefly),
+        cmocka_unit_test(short_waits_on_a_shared_core_are_soon_left_alone),
         cmocka_unit_test(an_idle_program_parks_the_watcher),
         cmocka_unit_test(launches_do_not_wake_a_busy_watcher),
     };

@@ -1,0 +1,74 @@
+"""Recordings that were made on an H200, one folder for each format version.
+
+They stay as they are: every later version must read them. Their lines are those of the sources at
+the time, and each scenario's truth.jsonl is what its kernels' own clocks said.
+"""
+
+import json
+import shutil
+
+import harness
+import pytest
+from harness import MS
+from scenarios.truth import Judge, Outcome
+
+SAMPLES = harness.SOURCE / "tests" / "recordings"
+
+
+@pytest.fixture
+def sample(tmp_path):
+    """A copy, because a report may save symbols into its folder."""
+    return lambda name: shutil.copytree(SAMPLES / name, tmp_path / "recording")
+
+
+def only_stall(result, file, line, call):
+    (stall,) = (s for s in harness.stalls_at(result, file, line) if s["call"] == call)
+    return stall
+
+
+@pytest.mark.parametrize("name", sorted(str(p.relative_to(SAMPLES)) for p in SAMPLES.glob("*/*")))
+def test_each_opens_whole_without_its_binaries(sample, name):
+    result = harness.report(sample(name))
+    assert [process["complete"] for process in result["processes"]] == [True]
+    assert [note for note in result["notes"] if note["id"] != "try-cupti"] == []
+    assert all(stall["site"]["line"] for stall in result["stalls"])
+    assert harness.cause_ns(result["stalls"], "unexplained") == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [("event_chain", "marks"), ("legacy_stream", "marks"), ("graph_with_cupti", "cupti")],
+)
+def test_shares_agree_with_the_kernels_own_clocks(sample, name, source):
+    folder = sample(f"v1/{name}")
+    truths = [json.loads(line) for line in (folder / "truth.jsonl").read_text().splitlines()]
+    Judge(
+        Outcome(harness.Run(folder, "", "", harness.report(folder)), "gpu", source, truths)
+    ).verdict()
+
+
+def test_the_copy_back_waited_for_the_bodies(sample):
+    copy = only_stall(harness.report(sample("v1/nbody")), "nbody.cu", 111, "cuMemcpyDtoH")
+    kernel, transfer = copy["causes"]
+    assert (copy["count"], kernel["name"], kernel["site"]["line"]) == (10, "move_bodies", 109)
+    assert kernel["geometry"]["block"] == [1, 1, 1]
+    # The program's own timer gave 468.85 ms for each copy.
+    assert kernel["ns"] / 10 == pytest.approx(468.85 * MS, rel=0.002)
+    assert (transfer["kind"], transfer["ns"] < MS) == ("transfer", True)
+
+
+def test_the_second_copy_is_no_slower_than_the_first(sample):
+    result = harness.report(sample("v1/copy_after_atomics"))
+    before, after = (
+        only_stall(result, "copy_after_atomics.cu", line, "cudaMemcpyAsync") for line in (52, 61)
+    )
+    assert (before["via"], after["via"]) == ("thrust::copy", "thrust::copy")
+    assert after["causes"][0]["name"].startswith("swap_tokens(")
+    assert after["causes"][0]["site"]["line"] == 55
+    assert after["copies"][0]["own_ns"] == pytest.approx(before["copies"][0]["own_ns"], rel=0.2)
+
+
+def test_rows_that_one_call_can_copy(sample):
+    result = harness.report(sample("v1/rows"))
+    assert only_stall(result, "rows.cu", 84, "cudaMemcpy")["count"] == 3200
+    assert "cudaMemcpy2D(dst, 256, src, 512, 256, 64, " in result["findings"][0]["fix"]
