@@ -107,16 +107,6 @@ if get_option('command')
   subdir('packaging')
 endif
 
-if meson.can_run_host_binaries()
-  custom_target(
-    'report.schema.json',
-    output: 'report.schema.json',
-    command: [stallblame, 'report', '--schema', '-o', '@OUTPUT@'],
-    install: true,
-    install_dir: get_option('datadir') / 'stallblame',
-  )
-endif
-
 configure_file(
   input: 'tools/stallblame-exec.in',
   output: 'stallblame-exec',

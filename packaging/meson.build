@@ -10,6 +10,16 @@ install_data(
 )
 install_data('completion.zsh', rename: '_stallblame', install_dir: share / 'zsh/site-functions')
 
+if meson.can_run_host_binaries()
+  custom_target(
+    'report.schema.json',
+    output: 'report.schema.json',
+    command: [stallblame, 'report', '--schema', '-o', '@OUTPUT@'],
+    install: true,
+    install_dir: share / 'stallblame',
+  )
+endif
+
 if get_option('wheel')
   carried = meson.current_build_dir() / 'carried'
   notices = meson.current_build_dir() / 'notices'

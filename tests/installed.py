@@ -60,6 +60,7 @@ def assert_works(prefix, libraries, scratch):
 
     for file in "man/man1/stallblame.1", "bash-completion/completions/stallblame":
         assert (prefix / "share" / file).stat().st_size
+    assert json.loads((prefix / "share/stallblame/report.schema.json").read_text())
     notices = [file.name for file in (prefix / "share/doc/stallblame/notices").iterdir()]
     for name in "NOTICE", "LGPL-3", "libdw", "libelf", "libunwind", "libjansson", "libiberty":
         assert any(notice.startswith(name) for notice in notices), notices

@@ -46,13 +46,13 @@ def test_no_version_of_cuda_is_linked(file):
     assert not re.findall(r"\[lib(?:cu|nv).*", succeed("readelf", "-d", file).stdout)
 
 
-def build_on_glibc(version, folder, targets):
+def build_on_glibc(version, folder, targets, flags=""):
     """Returns the build tree, and the folder of that glibc's libraries."""
-    packages = ["-c", "conda-forge", f"sysroot_linux-64={version}"]
+    packages = ["-c", "conda-forge", f"sysroot_linux-64={version}", "libgcc"]
     succeed("micromamba", "create", "-y", "-q", "-p", folder / "conda", *packages)
     root = folder / "conda" / "x86_64-conda-linux-gnu" / "sysroot"
     # Debian's gcc looks in its own system's folders first; uthash.h does come from there.
-    compiling = f"-Dc_args=--sysroot={root} -idirafter /usr/include"
+    compiling = f"-Dc_args=--sysroot={root} -idirafter /usr/include {flags}"
     linking = f"-Dc_link_args=--sysroot={root} -B{root}/usr/lib64 -L{root}/usr/lib64"
     tree = build(folder / "build", "-Dcommand=false", compiling, linking, targets=targets)
     return tree, root / "lib64"
@@ -61,11 +61,13 @@ def build_on_glibc(version, folder, targets):
 @pytest.mark.slow
 @needs("micromamba")
 def test_this_shim_records_on_the_oldest_glibc(tmp_path):
-    tree, glibc = build_on_glibc("2.17", tmp_path, SIMULATED[1:])
-    loader = [glibc / "ld-linux-x86-64.so.2", "--library-path", f"{glibc}:{tree}/tests/simulator"]
+    stand_ins = f"-include {harness.SOURCE}/tests/simulator/glibc_2_17.h"
+    tree, glibc = build_on_glibc("2.17", tmp_path, SIMULATED[1:], stand_ins)
     scenario = shutil.copy(tree / SIMULATED[2], tmp_path)
-    succeed("patchelf", "--set-interpreter", loader[0], scenario)
-    env = preload_environment(harness.SHIM, tree, tmp_path / "rec") | {"LD_LIBRARY_PATH": loader[2]}
+    succeed("patchelf", "--set-interpreter", glibc / "ld-linux-x86-64.so.2", scenario)
+    env = preload_environment(harness.SHIM, tree, tmp_path / "rec")
+    # glibc walks stacks with libgcc_s, and this system's is too new to load.
+    env["LD_LIBRARY_PATH"] = f"{glibc}:{tmp_path}/conda/lib:{env['LD_LIBRARY_PATH']}"
     succeed(scenario, "demo", env=harness.environment("gpu", **env))
     assert_blames_the_demo(tmp_path / "rec")
 

@@ -7,7 +7,9 @@ build_packages=(build-essential meson ninja-build pkg-config libdw-dev libelf-de
 test_packages=(patchelf clang libclang-rt-dev clang-format clang-tidy shellcheck python3-venv
     openmpi-bin libdevel-nytprof-perl chromium)
 packaging_packages=(git mandoc zsh)
-cross_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+# Only a slow test needs these. A sourced file sees its caller's arguments.
+[[ $* != --full || $(uname -m) != x86_64 ]] ||
+    packaging_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 python_versions=(3.10 3.11 3.12 3.13 3.14)
 
 install_packages() {
@@ -83,10 +85,6 @@ set_up_for_tests() {
         install_cuda_headers &&
         install_python_tools &&
         install_interpreters
-}
-
-set_up_for_slow_tests() {
-    [[ $(uname -m) != x86_64 ]] || install_packages "${cross_packages[@]}"
 }
 
 # Configures again each time, since what was just installed changes what gets built.
