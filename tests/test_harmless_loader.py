@@ -91,6 +91,7 @@ def test_a_deeply_bound_library_works_unseen_and_run_says_so(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
+@pytest.mark.unsanitized
 def test_exceptions_work_in_a_library_that_a_c_host_loads_later(tmp_path):
     source, plugin = harness.SOURCE / "tests/harmless/plugins/throws.cpp", tmp_path / "throws.so"
     succeed("c++", "-shared", "-fPIC", source, "-o", plugin, env=None)
@@ -98,6 +99,7 @@ def test_exceptions_work_in_a_library_that_a_c_host_loads_later(tmp_path):
 
 
 @pytest.mark.parametrize("name", PLAIN_PROGRAMS)
+@pytest.mark.unsanitized
 def test_a_program_without_cuda_behaves_the_same_and_leaves_no_file(name, tmp_path):
     if name != "python" and not shutil.which(name):
         pytest.skip(f"needs {name}")
