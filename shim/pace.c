@@ -32,6 +32,10 @@
 #define MAX_SHORT_WAITS 32
 #define LONG_WAIT_NS (200 * US)
 
+/* There, short operations' durations are learnt from bursts, which take at most 4% of the core. */
+#define BURST_NS (400 * US)
+#define BURST_EVERY_NS (10 * MS)
+
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -65,13 +69,19 @@ static void follow_stall(struct sb_pace *pace, const struct sb_pace_input *input
         pace->credit_ns = smaller(pace->credit_ns + 2 * gap_ns, MAX_CREDIT_NS);
 }
 
-static struct sb_rest rest_in_stall(const struct sb_pace *pace, const struct sb_pace_input *input)
+static struct sb_rest rest_in_stall(struct sb_pace *pace, const struct sb_pace_input *input)
 {
     /* After two long operations, the next is taken to be long as well. */
     uint64_t age_ns = larger(since(pace->completed_ns, input->now_ns),
                              smaller(pace->gaps_ns[0], pace->gaps_ns[1]));
     if (age_ns < SPIN_BELOW_AGE_NS && input->may_spin)
         return (struct sb_rest){0};
+    if (input->may_spin_briefly && pace->completions > 1 && age_ns < BURST_NS) {
+        if (since(pace->burst_ns, input->now_ns) >= BURST_EVERY_NS)
+            pace->burst_ns = input->now_ns;
+        if (since(pace->burst_ns, input->now_ns) < BURST_NS)
+            return (struct sb_rest){0};
+    }
     uint64_t shortest_ns = input->may_spin ? SHORTEST_REST_NS : SHORTEST_GENTLE_REST_NS;
     uint64_t ns = smaller(larger(age_ns / POLLS_PER_AGE, shortest_ns), LONGEST_STALLED_REST_NS);
     return (struct sb_rest){ns, ns > ALERT_REST_NS ? SB_WAKE_FOR_ANY : SB_WAKE_FOR_NONE};

@@ -17,6 +17,7 @@ struct sb_pace_input {
     bool completed;
     bool pending;
     bool may_spin;
+    bool may_spin_briefly; /* it only shares its core with a waiter, which spins anyway */
 };
 
 /* Which of the program's calls cut a rest short, at the cost of a system call. */
@@ -40,6 +41,7 @@ struct sb_pace {
     unsigned completions;
     uint64_t credit_ns;
     uint64_t alert_until_ns;
+    uint64_t burst_ns;    /* when it last began to spin briefly */
     unsigned short_waits; /* seen since the last long one */
     bool spun;
 };

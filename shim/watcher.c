@@ -17,11 +17,13 @@
 
 #define HEARTBEAT_NS (50 * SB_MS)
 #define PASS_TIMEOUT_NS SB_SECOND
+#define SHORT_SLICE_NS (500 * SB_US)
 
 static atomic_bool started;
 static atomic_bool running;
 static atomic_bool stopping;
 static atomic_bool never_spin;
+static bool shares_core; /* the watcher's own */
 
 /* The watcher rests on `alarm`, so changing it ends a rest, or keeps one from beginning. */
 static atomic_uint alarm_count;
@@ -63,6 +65,24 @@ void sb_watcher_never_spin(void)
     sb_store_relaxed(&never_spin, true);
 }
 
+/* Since Linux 6.12 a thread with a short slice runs as soon as it wakes; otherwise a spinning
+ * waiter keeps the core for milliseconds. Older kernels ignore the request. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.slice_ns = SHORT_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 /* On a single core, spinning would take its time from the very thread that waits. */
 static void choose_core(void)
 {
@@ -78,8 +98,7 @@ static void choose_core(void)
             return;
         sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_WATCHER_CPU names no usable CPU");
     }
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1)
-        sb_watcher_never_spin();
+    shares_core = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1;
 }
 
 static void take_rest(struct sb_rest rest, unsigned alarm, const struct sb_pace_input *seen)
@@ -119,6 +138,7 @@ static void watch(void)
             struct sb_heartbeat_record heartbeat = {.now_ns = heartbeat_ns = now_ns};
             sb_log_append(SB_RECORD_HEARTBEAT, &heartbeat, sizeof heartbeat);
         }
+        bool is_gentle = outcome.gentle || sb_load_relaxed(&never_spin);
         struct sb_pace_input seen = {
             .now_ns = now_ns,
             .last_active_ns = activity.last_active_ns,
@@ -129,7 +149,8 @@ static void watch(void)
                 sb_load_relaxed(&woken_for_wait) && atomic_exchange(&woken_for_wait, false),
             .completed = outcome.completed,
             .pending = outcome.pending,
-            .may_spin = !outcome.gentle && !sb_load_relaxed(&never_spin),
+            .may_spin = !is_gentle && !shares_core,
+            .may_spin_briefly = !is_gentle && shares_core,
         };
         take_rest(sb_pace_next(&pace, &seen), alarm, &seen);
     }
@@ -140,6 +161,7 @@ static void *run(void *unused)
     sb_this_thread.in_hook = true;
     /* By default a sleep may run 50 us over, which is longer than most of ours. */
     prctl(PR_SET_TIMERSLACK, 1);
+    ask_for_short_slices();
     choose_core();
     /* In the default mode, any query would invalidate another thread's graph capture. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;

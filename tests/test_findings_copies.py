@@ -12,7 +12,7 @@ HOST = 0x5500_0000_0000
 MIB = 1 << 20
 # What the analysis takes to be our own cost, inside a call and between two.
 IN_CALL_NS = 300
-IN_GAP_NS = 1000
+IN_GAP_NS = 150
 
 
 def copy(process, at, ns, gpu=GPU, host=HOST, **options):
@@ -34,7 +34,7 @@ def in_package(package, function, line):
     return Frame(f"/env/lib/site-packages/{package}/core.py", 1, function), Frame(SCRIPT, line)
 
 
-@pytest.mark.parametrize(("gap_ns", "saved_gap_ns"), [(1000, 0), (3000, 2000), (MS, 0)])
+@pytest.mark.parametrize(("gap_ns", "saved_gap_ns"), [(IN_GAP_NS, 0), (IN_GAP_NS + 2000, 2000), (MS, 0)])
 def test_elements_save_their_calls_and_short_gaps(tmp_path, gap_ns, saved_gap_ns):
     process = copies(1000, 4, 4, 0, gap_ns=gap_ns, site=7, range="load")
     finding = only_finding(process, tmp_path, "element-copies")

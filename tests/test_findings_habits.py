@@ -155,7 +155,7 @@ def launching(count, period_ns, kernel_ns):
 
 def test_kernels_shorter_than_their_launches_want_a_graph(tmp_path):
     finding = only_finding(launching(2000, 10 * US, 2 * US), tmp_path, "launch-bound")
-    each_ns = 10 * US - 1800 - 2 * US  # less our own cost, and the kernel
+    each_ns = 10 * US - 950 - 2 * US  # less our own cost, and the kernel
     assert finding["saving_ns"] == pytest.approx(2000 * each_ns, rel=0.01)
     assert "graph" in finding["fix"]
 

@@ -11,6 +11,12 @@
 #define MS 1000000ULL
 #define START_NS (1000 * MS)
 
+enum spinning {
+    NEVER,
+    BRIEFLY,
+    FREELY,
+};
+
 struct cost {
     uint64_t spun_ns;
     uint64_t longest_rest_ns;
@@ -18,7 +24,8 @@ struct cost {
 };
 
 /* One stall, in which an operation ends every `every_ns`. A pass takes a microsecond. */
-static struct cost stall(struct sb_pace *pace, uint64_t for_ns, uint64_t every_ns, bool may_spin)
+static struct cost stall(struct sb_pace *pace, uint64_t for_ns, uint64_t every_ns,
+                         enum spinning spinning)
 {
     struct cost cost = {0};
     uint64_t next_end_ns = START_NS + every_ns;
@@ -30,7 +37,8 @@ static struct cost stall(struct sb_pace *pace, uint64_t for_ns, uint64_t every_n
             .in_call = true,
             .completed = now_ns >= next_end_ns,
             .pending = true,
-            .may_spin = may_spin,
+            .may_spin = spinning == FREELY,
+            .may_spin_briefly = spinning == BRIEFLY,
         };
         next_end_ns += input.completed ? every_ns : 0;
         uint64_t rest_ns = sb_pace_next(pace, &input).ns;
@@ -45,15 +53,15 @@ static struct cost stall(struct sb_pace *pace, uint64_t for_ns, uint64_t every_n
 static void short_operations_are_polled_without_rest(void **state)
 {
     (void)state;
-    assert_int_equal(stall(&(struct sb_pace){0}, 10 * MS, 50 * US, true).rests, 0);
+    assert_int_equal(stall(&(struct sb_pace){0}, 10 * MS, 50 * US, FREELY).rests, 0);
 }
 
 static void a_long_operation_is_polled_at_a_hundredth_of_its_age(void **state)
 {
     (void)state;
-    assert_in_range(stall(&(struct sb_pace){0}, 10 * MS, 20 * MS, true).longest_rest_ns, 90 * US,
+    assert_in_range(stall(&(struct sb_pace){0}, 10 * MS, 20 * MS, FREELY).longest_rest_ns, 90 * US,
                     100 * US);
-    struct cost cost = stall(&(struct sb_pace){0}, 5000 * MS, 9000 * MS, true);
+    struct cost cost = stall(&(struct sb_pace){0}, 5000 * MS, 9000 * MS, FREELY);
     assert_in_range(cost.spun_ns, 1, MS);
     assert_in_range(cost.rests, 12000, 14000);
 }
@@ -61,20 +69,27 @@ static void a_long_operation_is_polled_at_a_hundredth_of_its_age(void **state)
 static void a_queue_of_long_operations_is_not_spun_on(void **state)
 {
     (void)state;
-    assert_in_range(stall(&(struct sb_pace){0}, 1000 * MS, 5 * MS, true).spun_ns, 1, 2 * MS);
+    assert_in_range(stall(&(struct sb_pace){0}, 1000 * MS, 5 * MS, FREELY).spun_ns, 1, 2 * MS);
 }
 
 static void a_program_that_wants_no_spinning_gets_none(void **state)
 {
     (void)state;
-    assert_int_equal(stall(&(struct sb_pace){0}, 10 * MS, 50 * US, false).spun_ns, 0);
+    assert_int_equal(stall(&(struct sb_pace){0}, 10 * MS, 50 * US, NEVER).spun_ns, 0);
+}
+
+static void a_shared_core_is_spun_on_for_a_small_part_of_a_stall(void **state)
+{
+    (void)state;
+    assert_in_range(stall(&(struct sb_pace){0}, 100 * MS, 50 * US, BRIEFLY).spun_ns, 3 * MS,
+                    4 * MS);
 }
 
 static void close_polling_outlasts_a_busy_stall_only_briefly(void **state)
 {
     (void)state;
     struct sb_pace pace = {0};
-    stall(&pace, 10 * MS, 50 * US, true);
+    stall(&pace, 10 * MS, 50 * US, FREELY);
     struct sb_pace_input input = {.now_ns = START_NS + 10 * MS, .pending = true, .may_spin = true};
     for (; input.last_active_ns = input.now_ns, !sb_pace_next(&pace, &input).ns; input.now_ns += US)
         continue;
@@ -124,6 +139,7 @@ int main(void)
         cmocka_unit_test(a_program_that_wants_no_spinning_gets_none),
         cmocka_unit_test(close_polling_outlasts_a_busy_stall_only_briefly),
         cmocka_unit_test(short_waits_on_a_shared_core_are_soon_left_alone),
+        cmocka_unit_test(a_shared_core_is_spun_on_for_a_small_part_of_a_stall),
         cmocka_unit_test(an_idle_program_parks_the_watcher),
         cmocka_unit_test(launches_do_not_wake_a_busy_watcher),
     };

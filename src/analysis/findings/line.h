@@ -6,7 +6,7 @@
 
 /* What our hooks add to each call, inside it, before it, and after it if it gets a mark. */
 #define SB_OVERHEAD_IN_CALL_NS 300
-#define SB_OVERHEAD_IN_GAP_NS SB_US
+#define SB_OVERHEAD_IN_GAP_NS 150
 #define SB_OVERHEAD_OF_MARK_NS 500
 
 /* The terms that the line is written in. */

@@ -63,6 +63,9 @@ static bool is_small(const struct sb_result *result, const struct help *help)
     const struct sb_process *process = &result->processes.items[finding->process];
     bool is_predicted = finding->has_saving && !finding->innocent;
     uint64_t ns = is_predicted ? help->saving_ns : finding->stake_ns;
+    /* Nobody suspects a copy of being a needless sync, and hidden-wait speaks for it. */
+    if (finding->innocent && finding->call && strstr(finding->call, "Memcpy"))
+        return true;
     /* That such a kernel takes no time is the news. */
     if (is_rule(finding, "kernel-no-stores"))
         return false;
