@@ -5,11 +5,13 @@ import sys
 import harness
 import pytest
 from harness import MS, US
-from synthetic import QUICK_NS, Memory, Process, StreamKind
+from synthetic import BEFORE_CALL_NS, IN_CALL_NS, MARK_NS, QUICK_NS, Memory, Process, StreamKind
 
 SYNC = 20
 STEPS = 10
 START = 1 * MS
+# For each call after a wait, the idle GPU waits this long for the shim, which is no saving.
+OURS_NS = BEFORE_CALL_NS + IN_CALL_NS
 
 
 def syncs(result):
@@ -63,7 +65,7 @@ def wait_by_polling(process, at, ends):
 def test_without_the_wait_the_gpu_never_idles(tmp_path, wait):
     process, _ = loop(wait)
     finding = analyse(process, tmp_path)[SYNC]
-    assert_saves(finding, (STEPS - 1) * (4 * MS + 2 * QUICK_NS))
+    assert_saves(finding, (STEPS - 1) * (4 * MS + 2 * QUICK_NS - OURS_NS))
     assert finding["figures"]["waits"] == STEPS
     assert "a.py:20" in finding["evidence"]
     assert "defer" in finding["fix"]
@@ -81,7 +83,7 @@ def test_a_copy_and_a_synchronize_at_one_site_go_together(tmp_path):
         return wait_by_stream(process, at + QUICK_NS, ends + 2 * US)
 
     finding = analyse(loop(item)[0], tmp_path)[SYNC]
-    assert_saves(finding, (STEPS - 1) * (4 * MS + 2 * QUICK_NS))
+    assert_saves(finding, (STEPS - 1) * (4 * MS + 2 * QUICK_NS - OURS_NS))
     assert finding["fix"].startswith("If the host can do without the value")
 
 
@@ -89,7 +91,9 @@ def test_a_blocking_copy_keeps_its_transfer(tmp_path):
     def fetch(process, at, ends):
         return process.copy(at, ends + 1 * MS, size=10_000_000, site=SYNC).until
 
-    assert_saves(analyse(loop(fetch)[0], tmp_path)[SYNC], (STEPS - 1) * (4 * MS + QUICK_NS))
+    assert_saves(
+        analyse(loop(fetch)[0], tmp_path)[SYNC], (STEPS - 1) * (4 * MS + QUICK_NS - OURS_NS)
+    )
 
 
 def test_cupti_does_not_make_a_copys_staging_look_idle(tmp_path):
@@ -176,7 +180,12 @@ def test_work_stays_behind_what_it_depends_on(tmp_path, link):
     if link == "event":
         process.wait_event(7, 22 * MS, stream=second)
     process.launch("second", 24 * MS - QUICK_NS, ends=60 * MS, stream=second)
-    assert_saves(analyse(process, tmp_path)[SYNC], 19 * MS if link == "none" else 3 * MS)
+    savings_ns = {
+        "none": 19 * MS + 2 * OURS_NS + MARK_NS,  # natively, the wait would have begun sooner
+        "event": 3 * MS - 2 * OURS_NS,
+        "legacy": 3 * MS - OURS_NS,
+    }
+    assert_saves(analyse(process, tmp_path)[SYNC], savings_ns[link])
 
 
 def test_the_host_gets_only_a_queue_ahead(tmp_path):
@@ -194,7 +203,7 @@ def test_a_thread_that_takes_over_a_stream_moves_with_the_other(tmp_path):
         process.launch("forward", at, ends=at + 5 * MS)
         process.launch("backward", at + 1 * MS, ends=at + 10 * MS + QUICK_NS, thread=backward)
         at = wait_by_stream(process, at + 2 * MS, at + 10 * MS + QUICK_NS) + 4 * MS
-    assert_saves(analyse(process, tmp_path)[SYNC], (STEPS - 1) * (4 * MS + 2 * QUICK_NS))
+    assert_saves(analyse(process, tmp_path)[SYNC], (STEPS - 1) * (4 * MS + 2 * QUICK_NS - OURS_NS))
 
 
 def test_an_independent_thread_keeps_its_own_time(tmp_path):
@@ -203,7 +212,9 @@ def test_an_independent_thread_keeps_its_own_time(tmp_path):
     for launch_at in range(0, at - 20 * MS, MS):
         process.launch("aside", launch_at, ends=launch_at + 10 * US, stream=stream, thread=other)
     last_kernel_ns, last_aside_ns = at - 4 * MS - QUICK_NS, launch_at + 10 * US
-    assert_saves(analyse(process, tmp_path)[SYNC], last_kernel_ns - last_aside_ns)
+    # Without the shim, that thread would have been done a third of a millisecond sooner.
+    found_ns = analyse(process, tmp_path)[SYNC]["saving_ns"]
+    assert 0 < found_ns - (last_kernel_ns - last_aside_ns) < 400 * US
 
 
 def unseen_durations(process, cupti):
@@ -221,7 +232,7 @@ def unseen_durations(process, cupti):
 
 def saving_if_unseen_takes(ns):
     """The first step's gap comes before any wait."""
-    return (STEPS - 1) * (4 * MS - ns + 2 * QUICK_NS)
+    return (STEPS - 1) * (4 * MS - ns + 2 * QUICK_NS - OURS_NS - MARK_NS)
 
 
 def test_unseen_durations_give_a_range(tmp_path):
@@ -245,12 +256,12 @@ def test_many_small_sites_do_not_crowd_out_a_later_large_one(tmp_path):
         at = process.sync_stream(at + QUICK_NS, at + 100 * US + QUICK_NS, site=line).until
     found = analyse(loop(process=process, at=at)[0], tmp_path)
     assert list(found) == [SYNC]
-    assert_saves(found[SYNC], (STEPS - 1) * (4 * MS + 2 * QUICK_NS))
+    assert_saves(found[SYNC], (STEPS - 1) * (4 * MS + 2 * QUICK_NS - OURS_NS))
 
 
 def test_only_selected_calls_are_left_out(tmp_path):
     finding = analyse(loop()[0], tmp_path, "--to", "40ms")[SYNC]
-    assert_saves(finding, 3 * (4 * MS + 2 * QUICK_NS))
+    assert_saves(finding, 3 * (4 * MS + 2 * QUICK_NS - OURS_NS))
 
 
 def test_a_kernel_that_outlasts_the_window_keeps_its_length(tmp_path):
@@ -261,7 +272,7 @@ def test_a_kernel_that_outlasts_the_window_keeps_its_length(tmp_path):
         process.launch("brief", at, ends=at + 8 * US)
     process.sync_stream(500 * MS, 2000 * MS + QUICK_NS, stream=aside, site=SYNC)
     process.launch("next", 2100 * MS, ends=2101 * MS, stream=aside)
-    assert analyse(process, tmp_path)[SYNC]["saving_ns"] == close_to(100 * MS + QUICK_NS)
+    assert analyse(process, tmp_path)[SYNC]["saving_ns"] == close_to(100 * MS + QUICK_NS - OURS_NS)
 
 
 PROGRAM = """

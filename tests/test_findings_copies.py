@@ -3,16 +3,13 @@
 import harness
 import pytest
 from harness import MS, US
-from synthetic import SCRIPT, Frame, Memory, Process
+from synthetic import BEFORE_CALL_NS, IN_CALL_NS, SCRIPT, Frame, Memory, Process
 from synthetic.reading import findings_of, only_finding
 from synthetic.things import Subject
 
 GPU = 0x7F00_0000_0000
 HOST = 0x5500_0000_0000
 MIB = 1 << 20
-# What the analysis takes to be our own cost, inside a call and between two.
-IN_CALL_NS = 300
-IN_GAP_NS = 150
 
 
 def copy(process, at, ns, gpu=GPU, host=HOST, **options):
@@ -22,7 +19,9 @@ def copy(process, at, ns, gpu=GPU, host=HOST, **options):
     return call
 
 
-def copies(count, size, gpu_step, host_step, ns=10 * US, gap_ns=IN_GAP_NS, process=None, **options):
+def copies(
+    count, size, gpu_step, host_step, ns=10 * US, gap_ns=BEFORE_CALL_NS, process=None, **options
+):
     process = process or Process()
     for i in range(count):
         at = MS + i * (ns + gap_ns)
@@ -34,7 +33,9 @@ def in_package(package, function, line):
     return Frame(f"/env/lib/site-packages/{package}/core.py", 1, function), Frame(SCRIPT, line)
 
 
-@pytest.mark.parametrize(("gap_ns", "saved_gap_ns"), [(IN_GAP_NS, 0), (IN_GAP_NS + 2000, 2000), (MS, 0)])
+@pytest.mark.parametrize(
+    ("gap_ns", "saved_gap_ns"), [(BEFORE_CALL_NS, 0), (BEFORE_CALL_NS + 2000, 2000), (MS, 0)]
+)
 def test_elements_save_their_calls_and_short_gaps(tmp_path, gap_ns, saved_gap_ns):
     process = copies(1000, 4, 4, 0, gap_ns=gap_ns, site=7, range="load")
     finding = only_finding(process, tmp_path, "element-copies")

@@ -3,7 +3,17 @@
 import harness
 import pytest
 from harness import MS, US
-from synthetic import SCRIPT, CallFlag, Frame, Process, ReturnFlag, StreamKind
+from synthetic import (
+    BEFORE_CALL_NS,
+    IN_CALL_NS,
+    MARK_NS,
+    SCRIPT,
+    CallFlag,
+    Frame,
+    Process,
+    ReturnFlag,
+    StreamKind,
+)
 from synthetic.layout import ProcessFlag
 from synthetic.reading import findings_of, only_finding
 from synthetic.things import Subject
@@ -155,7 +165,7 @@ def launching(count, period_ns, kernel_ns):
 
 def test_kernels_shorter_than_their_launches_want_a_graph(tmp_path):
     finding = only_finding(launching(2000, 10 * US, 2 * US), tmp_path, "launch-bound")
-    each_ns = 10 * US - 950 - 2 * US  # less our own cost, and the kernel
+    each_ns = 10 * US - (BEFORE_CALL_NS + IN_CALL_NS + MARK_NS) - 2 * US
     assert finding["saving_ns"] == pytest.approx(2000 * each_ns, rel=0.01)
     assert "graph" in finding["fix"]
 

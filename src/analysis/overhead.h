@@ -1,8 +1,19 @@
-/* What recording costs the program, estimated from how much was recorded. */
+/* What recording costs the calling thread, estimated from what was recorded. docs/performance.md
+ * quotes the figures. */
 #pragma once
 
 #include "recording/reader.h"
 
-/* `cupti` says whether CUPTI was tracing at the time. */
+/* Between a call's two times on record. */
+#define SB_OVERHEAD_IN_CALL_NS 300
+
+/* Before its entry, where its stack is read. */
+uint64_t sb_overhead_before_ns(const struct sb_definitions *definitions,
+                               const struct sb_call_record *call);
+
+/* After its return, where its mark is recorded. */
+uint64_t sb_overhead_after_ns(const struct sb_return_record *returned);
+
+/* All of these, each at its record. `cupti` says whether CUPTI was tracing at the time. */
 uint64_t sb_record_overhead_ns(const struct sb_definitions *definitions,
                                const union sb_record *record, bool cupti);

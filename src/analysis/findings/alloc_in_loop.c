@@ -20,8 +20,8 @@ enum family {
 
 static const char *const calls[FAMILY_COUNT] = {
     [FAMILY_DEVICE] = "cuMemAlloc cuMemAllocPitch cuMemAllocManaged cuMemFree",
-    [FAMILY_HOST] = "cuMemAllocHost cuMemHostAlloc cuMemHostRegister cuMemFreeHost "
-                    "cuMemHostUnregister",
+    [FAMILY_HOST] = ("cuMemAllocHost cuMemHostAlloc cuMemHostRegister cuMemFreeHost "
+                     "cuMemHostUnregister"),
     [FAMILY_POOL] = "cuMemAllocAsync cuMemAllocFromPoolAsync cuMemFreeAsync",
 };
 

@@ -8,8 +8,8 @@
 #include <string.h>
 
 /* In this lane no sync waits. Each of the later ones is for one site's. */
-#define ALL_SITES_LANE 1
-#define FIRST_SITE_LANE 2
+#define ALL_SITES_LANE (SB_NATIVE_LANE + 1)
+#define FIRST_SITE_LANE (ALL_SITES_LANE + 1)
 
 #define LEAST_NS SB_MS /* of a wait, and of a saving */
 
@@ -72,8 +72,8 @@ static size_t lane_of(struct state *state, const struct sb_site *site)
 /* Once the lanes are all taken, a site must have waited twice as long as the least of theirs. */
 static size_t admit(struct state *state, struct sync *sync)
 {
-    if (state->replay.clocks.lanes <= ALL_SITES_LANE)
-        sb_replay_restart_lane(&state->replay, ALL_SITES_LANE);
+    while (state->replay.clocks.lanes < FIRST_SITE_LANE)
+        sb_replay_restart_lane(&state->replay, state->replay.clocks.lanes);
     size_t lane = state->replay.clocks.lanes;
     if (lane == SB_LANES) {
         lane = FIRST_SITE_LANE;
@@ -163,9 +163,10 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     uint32_t deferring = is_sync && taken->selected ? take_sync(state, taken) : 0;
     if (!sb_replay_call(&state->replay, pass, call, deferring))
         return;
+    const uint64_t *longer_ns = state->replay.longer_ns;
     for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
-        if (state->replay.longer_ns[lane])
-            vote_for_heir(sync_in(state, lane), taken, state->replay.longer_ns[lane]);
+        if (longer_ns[lane] > longer_ns[SB_NATIVE_LANE])
+            vote_for_heir(sync_in(state, lane), taken, longer_ns[lane] - longer_ns[SB_NATIVE_LANE]);
 }
 
 static void take_record(void *data, struct sb_pass *pass, const union sb_record *record)
@@ -181,8 +182,7 @@ static bool is_via(const struct sync *sync, const char *library)
     return sync->place.via && strstr(sync->place.via, library);
 }
 
-/* Whether the host can do without the result for a while is not on record, so each is a condition.
- */
+/* Whether the host can do without the result is not on record, so each is a condition. */
 static const char *remedy(const struct sync *sync)
 {
     bool is_python = sync->place.site->python;

@@ -144,7 +144,7 @@ static struct lane *lane_for(struct state *state, struct thread *thread,
 }
 
 /* Returns the time that the call waited for anything but copies like the lane's. */
-static uint64_t charge(struct lane *lane, const struct thread *thread,
+static uint64_t charge(const struct sb_pass *pass, struct lane *lane, const struct thread *thread,
                        const struct sb_rule_call *call)
 {
     uint64_t copies_ns = 0;
@@ -154,7 +154,7 @@ static uint64_t charge(struct lane *lane, const struct thread *thread,
             copies_ns += call->parts[i].ns;
     lane->totals.call_ns += sb_own_ns(call) + copies_ns;
 
-    uint64_t gap_ns = sb_less(call->call->entry.entry_ns, thread->resumed_ns);
+    uint64_t gap_ns = sb_gap_ns(pass, thread->resumed_ns, call);
     if (gap_ns <= (call->origin->site->python ? LONGEST_PYTHON_GAP_NS : LONGEST_NATIVE_GAP_NS))
         lane->totals.gap_ns += gap_ns;
     return call->awaited_ns - copies_ns;
@@ -171,15 +171,16 @@ static void take_copy(struct state *state, struct sb_pass *pass, struct thread *
     lane->totals.longest.is_async =
         !(pass->definitions->apis.items[entry->api].flags & SB_API_SYNCHRONOUS);
     sb_line_see(&lane->totals.line, call, 1);
-    charge(lane, thread, call);
+    charge(pass, lane, thread, call);
     thread->latest = (size_t)(lane - thread->lanes.items);
 }
 
 /* Thrust and PyTorch follow each copy with one of these, which goes when the copy does. */
-static void take_synchronization(struct thread *thread, const struct sb_rule_call *call)
+static void take_synchronization(const struct sb_pass *pass, struct thread *thread,
+                                 const struct sb_rule_call *call)
 {
     struct lane *latest = &thread->lanes.items[thread->latest];
-    if (!charge(latest, thread, call))
+    if (!charge(pass, latest, thread, call))
         return;
     /* The GPU was still at other work, so making these copies sooner would have gained nothing. */
     SB_EACH (lane, thread->lanes)
@@ -212,7 +213,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     else if (sb_action_enqueues(action) || action == SB_ACTION_FREE)
         close_lanes(state, thread);
     else if (action == SB_ACTION_SYNCHRONIZE && thread->lanes.count && call->selected)
-        take_synchronization(thread, call);
+        take_synchronization(pass, thread, call);
     thread->resumed_ns = sb_resumed_ns(call);
 }
 

@@ -14,8 +14,8 @@ static const char *const from_gpu[SB_DIALECT_COUNT] = {
     [SB_DIALECT_RUNTIME] = "Copy the array once, with one cudaMemcpy, and read it on the host.",
     [SB_DIALECT_DRIVER] = "Copy the array once, with one cuMemcpyDtoH, and read it on the host.",
     [SB_DIALECT_THRUST] = "Assign the device_vector to a thrust::host_vector once, and read that.",
-    [SB_DIALECT_PYTORCH] = "Copy the whole tensor once, with .tolist() or .cpu(), and read that; "
-                           "join separate ones with torch.stack() first.",
+    [SB_DIALECT_PYTORCH] = ("Copy the whole tensor once, with .tolist() or .cpu(), and read that; "
+                            "join separate ones with torch.stack() first."),
     [SB_DIALECT_CUPY] = "Copy the whole array once, with .get(), and read that.",
     [SB_DIALECT_PYTHON] = "Copy the whole array once, and read it on the host.",
 };

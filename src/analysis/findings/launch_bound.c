@@ -62,11 +62,10 @@ static void end_streak(struct state *state, struct streak *streak, uint64_t wait
 
 static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
 {
-    (void)pass;
     struct state *state = data;
     struct streak *streak = SB_ITEM_AT(state->streaks, call->call->entry.thread);
     if (call->call->action == SB_ACTION_KERNEL && sb_call_counts(call)) {
-        uint64_t gap_ns = sb_less(call->call->entry.entry_ns, streak->resumed_ns);
+        uint64_t gap_ns = sb_gap_ns(pass, streak->resumed_ns, call);
         bool is_framework = call->origin->site->python || call->origin->role;
         if (gap_ns <= (is_framework ? LONGEST_PYTHON_GAP_NS : LONGEST_NATIVE_GAP_NS))
             streak->cost.gap_ns += gap_ns;

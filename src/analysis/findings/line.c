@@ -1,5 +1,6 @@
 #include "analysis/findings/line.h"
 
+#include "analysis/overhead.h"
 #include "symbols/short_name.h"
 #include "symbols/site_phrase.h"
 #include "symbols/text.h"
@@ -120,15 +121,18 @@ uint64_t sb_own_ns(const struct sb_rule_call *call)
 
 uint64_t sb_resumed_ns(const struct sb_rule_call *call)
 {
-    const struct sb_return_record *exit = &call->call->exit;
-    return exit->return_ns + SB_OVERHEAD_IN_GAP_NS +
-           (exit->flags & SB_RETURN_MARKED ? SB_OVERHEAD_OF_MARK_NS : 0);
+    return call->call->exit.return_ns + sb_overhead_after_ns(&call->call->exit);
+}
+
+uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns, const struct sb_rule_call *call)
+{
+    const struct sb_call_record *entry = &call->call->entry;
+    return sb_less(entry->entry_ns, resumed_ns + sb_overhead_before_ns(pass->definitions, entry));
 }
 
 bool sb_is_librarys_own(const char *via)
 {
-    /* Such a library's functions are plain C names; cublasSetMatrix and its kind copy the user's.
-     */
+    /* Its functions have plain C names. cublasSetMatrix and its kind copy the user's data. */
     return via && !via[sb_identifier_bytes(via)] && !strstr(via, "etMatrix") &&
            !strstr(via, "etVector") &&
            (sb_starts_with(via, "cu") || sb_starts_with(via, "nv") || sb_starts_with(via, "nccl") ||

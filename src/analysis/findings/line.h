@@ -4,11 +4,6 @@
 #include "analysis/findings/rule.h"
 #include "support/units.h"
 
-/* What our hooks add to each call, inside it, before it, and after it if it gets a mark. */
-#define SB_OVERHEAD_IN_CALL_NS 300
-#define SB_OVERHEAD_IN_GAP_NS 150
-#define SB_OVERHEAD_OF_MARK_NS 500
-
 /* The terms that the line is written in. */
 enum sb_dialect {
     SB_DIALECT_RUNTIME,
@@ -55,8 +50,12 @@ const char *sb_say_kernel(struct sb_result *result, const char *name);
 /* The call's own work and transfer, as they would be without us. */
 uint64_t sb_own_ns(const struct sb_rule_call *call);
 
-/* When the thread's next call would have begun, had only our hooks come between. */
+/* When our hook gave the thread back to the program. */
 uint64_t sb_resumed_ns(const struct sb_rule_call *call);
+
+/* The program's own time from then until this, its next call. */
+uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns,
+                   const struct sb_rule_call *call);
 
 /* Whether the call is a CUDA library's own doing, as under cufftPlan1d, on buffers of its own. */
 bool sb_is_librarys_own(const char *via);

@@ -1,5 +1,7 @@
 #include "analysis/findings/replay.h"
 
+#include "analysis/overhead.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,14 +32,30 @@ static bool defers(const struct step *step, size_t lane)
     return step->deferring >> lane & 1;
 }
 
+static struct sb_replay_thread *thread_of(struct sb_replay *replay, const struct sb_call *call)
+{
+    while (replay->threads.count <= call->entry.thread)
+        (void)SB_APPEND(replay->threads);
+    return &replay->threads.items[call->entry.thread];
+}
+
+/* A GPU that is kept idle waits for our hooks too, which would make every saving look larger. */
+static void leave_out_overhead(struct sb_replay *replay, struct sb_replay_thread *thread,
+                               const struct sb_call *call)
+{
+    uint64_t ns = sb_min(thread->overhead_ns, sb_less(call->entry.entry_ns, thread->returned_ns));
+    for (size_t lane = SB_NATIVE_LANE; lane < replay->clocks.lanes; lane++)
+        for (size_t reading = 0; reading < SB_READINGS; reading++)
+            thread->lead.ns[lane][reading] += ns;
+    thread->overhead_ns = sb_overhead_after_ns(&call->exit);
+}
+
 /* Threads wait for one another out of our sight. One that carries on in a stream where another left
  * off, as PyTorch's backward thread does, is taken to have been waiting for that one. */
 static struct sb_clock *lead_of_thread(struct sb_replay *replay, const struct sb_call *call)
 {
     uint32_t id = call->entry.thread;
-    while (replay->threads.count <= id)
-        (void)SB_APPEND(replay->threads);
-    struct sb_replay_thread *thread = &replay->threads.items[id];
+    struct sb_replay_thread *thread = thread_of(replay, call);
     uint32_t before = 0;
     if (call->entry.stream) {
         struct sb_stream_clock *stream = sb_stream_clock(&replay->clocks, call->entry.stream);
@@ -50,6 +68,7 @@ static struct sb_clock *lead_of_thread(struct sb_replay *replay, const struct sb
     if (before != id && other->returned_ns > thread->returned_ns &&
         (other->returned_ns <= call->entry.entry_ns || !thread->returned_ns))
         thread->lead = other->lead;
+    leave_out_overhead(replay, thread, call);
 
     replay->waits += call->wait == SB_WAIT_SURE && call->action != SB_ACTION_POLL;
     thread->waits_seen = replay->waits;
@@ -107,7 +126,7 @@ static void hold(struct step *step, const struct sb_clock *until, bool is_deferr
     uint64_t own_ns = sb_less(return_ns, sb_max(step->held_ns, recorded_ns[SB_ENDS_LIKELY]));
     if (call->action != SB_ACTION_COPY) /* the rest was waking up, or a loop's last sleep */
         own_ns = sb_min(own_ns, call->usual_ns);
-    for (size_t lane = 1; lane < step->replay->clocks.lanes; lane++) {
+    for (size_t lane = SB_NATIVE_LANE; lane < step->replay->clocks.lanes; lane++) {
         uint64_t *lead_ns = step->lead->ns[lane];
         uint64_t led_ns = lead_ns[SB_ENDS_LIKELY];
         for (size_t reading = 0; reading < SB_READINGS; reading++) {
@@ -234,6 +253,8 @@ static void enqueue(struct step *step, struct sb_clock *ready, bool waits)
 bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call,
                     uint32_t deferring)
 {
+    thread_of(replay, call)->overhead_ns +=
+        sb_overhead_before_ns(pass->definitions, &call->entry) + SB_OVERHEAD_IN_CALL_NS;
     if (call->exit.result != SB_RESULT_SUCCESS || call->entry.flags & SB_CALL_CAPTURED)
         return false;
     if (++replay->calls % CALLS_BETWEEN_SWEEPS == 0)
@@ -268,7 +289,7 @@ struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane)
     sb_clocks_finish(&replay->clocks, &done);
     struct sb_saving saving = {.low_ns = SB_NEVER};
     for (size_t reading = 0; reading < SB_READINGS; reading++) {
-        uint64_t ns = sb_less(done.ns[SB_RECORDED_LANE][reading], done.ns[lane][reading]);
+        uint64_t ns = sb_less(done.ns[SB_NATIVE_LANE][reading], done.ns[lane][reading]);
         saving.ns = reading == SB_ENDS_LIKELY ? ns : saving.ns;
         saving.low_ns = sb_min(saving.low_ns, ns);
         saving.high_ns = sb_max(saving.high_ns, ns);
@@ -280,7 +301,7 @@ void sb_replay_restart_lane(struct sb_replay *replay, size_t lane)
 {
     sb_clocks_restart_lane(&replay->clocks, lane);
     SB_EACH (thread, replay->threads)
-        memset(thread->lead.ns[lane], 0, sizeof *thread->lead.ns);
+        sb_clock_restart_lane(&thread->lead, lane);
 }
 
 void sb_replay_begin(struct sb_replay *replay, const struct sb_pass *pass)

@@ -10,6 +10,7 @@
 struct sb_replay_thread {
     struct sb_clock lead; /* how much sooner than on record it gets to its next call */
     uint64_t returned_ns; /* from its last call; 0 before its first */
+    uint64_t overhead_ns; /* ours, since then */
     uint64_t waits_seen;  /* the process's count by then */
 };
 
@@ -31,7 +32,7 @@ struct sb_saving {
 void sb_replay_begin(struct sb_replay *replay, const struct sb_pass *pass);
 void sb_replay_free(struct sb_replay *replay);
 
-/* From here on the lane departs from the recorded run. It is one in use, or the next. */
+/* From here on the lane departs from the native run. It is one in use, or the next. */
 void sb_replay_restart_lane(struct sb_replay *replay, size_t lane);
 
 /* Takes each call once it is blamed. In the lanes whose bits are set in `deferring` it does not
@@ -39,5 +40,5 @@ void sb_replay_restart_lane(struct sb_replay *replay, size_t lane);
 bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call,
                     uint32_t deferring);
 
-/* How much sooner the GPU finishes in that lane. What the host does after that moves with it. */
+/* How much sooner than natively the GPU finishes. What the host does after that moves with it. */
 struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane);

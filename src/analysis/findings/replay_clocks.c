@@ -172,9 +172,10 @@ void sb_clocks_finish(const struct sb_clocks *clocks, struct sb_clock *done)
             follow(clocks, done, &(*context)->all);
 }
 
-static void restart(struct sb_clock *clock, size_t lane)
+void sb_clock_restart_lane(struct sb_clock *clock, size_t lane)
 {
-    memcpy(clock->ns[lane], clock->ns[SB_RECORDED_LANE], sizeof *clock->ns);
+    size_t from = lane == SB_NATIVE_LANE ? SB_RECORDED_LANE : SB_NATIVE_LANE;
+    memcpy(clock->ns[lane], clock->ns[from], sizeof *clock->ns);
 }
 
 void sb_clocks_restart_lane(struct sb_clocks *clocks, size_t lane)
@@ -183,20 +184,20 @@ void sb_clocks_restart_lane(struct sb_clocks *clocks, size_t lane)
     SB_EACH (stream, clocks->streams) {
         if (!*stream)
             continue;
-        restart(&(*stream)->done, lane);
+        sb_clock_restart_lane(&(*stream)->done, lane);
         for (size_t i = 0; (*stream)->strides && i <= SB_QUEUE_STRIDES; i++)
-            restart(&(*stream)->strides[i], lane);
+            sb_clock_restart_lane(&(*stream)->strides[i], lane);
     }
     SB_EACH (context, clocks->contexts) {
         if (!*context)
             continue;
-        restart(&(*context)->all, lane);
-        restart(&(*context)->blocking, lane);
-        restart(&(*context)->legacy, lane);
-        restart(&(*context)->barrier, lane);
+        sb_clock_restart_lane(&(*context)->all, lane);
+        sb_clock_restart_lane(&(*context)->blocking, lane);
+        sb_clock_restart_lane(&(*context)->legacy, lane);
+        sb_clock_restart_lane(&(*context)->barrier, lane);
     }
     for (struct sb_event_clock *event = clocks->events; event; event = event->hh.next)
-        restart(&event->done, lane);
+        sb_clock_restart_lane(&event->done, lane);
 }
 
 static void forget_stream(struct sb_clocks *clocks, size_t stream)

@@ -3,9 +3,11 @@
 
 #include "analysis/pass.h"
 
-/* A lane is one version of the run. Lane 0 is the run as it was recorded. */
-#define SB_LANES 18
+/* A lane is one version of the run. All but the recorded one leave out our own overhead, and the
+ * native one leaves out nothing else. */
+#define SB_LANES 19
 #define SB_RECORDED_LANE 0
+#define SB_NATIVE_LANE 1
 
 /* Polls leave an operation's end in doubt, so each lane is run on three readings of the ends. */
 enum sb_reading {
@@ -52,7 +54,10 @@ struct sb_clocks {
 
 void sb_clocks_free(struct sb_clocks *clocks);
 
-/* Sets a lane's clocks to the recorded ones. The lane is one in use, or the next. */
+/* The native lane departs from the recorded one, and the others from the native one. */
+void sb_clock_restart_lane(struct sb_clock *clock, size_t lane);
+
+/* Does that to every clock. The lane is one in use, or the next. */
 void sb_clocks_restart_lane(struct sb_clocks *clocks, size_t lane);
 
 /* Frees the clocks of streams that had ended by then. */
