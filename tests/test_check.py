@@ -61,6 +61,15 @@ def test_a_saved_site_that_is_partly_in_the_range_counts_in_part(tmp_path):
     assert "in proportion" in stderr
 
 
+def test_a_share_is_of_the_range_and_is_refused_where_that_is_unknown(tmp_path):
+    folder, flags = two_waits().write(tmp_path / "rec"), ["--range", "step", "--budget", "50%"]
+    assert lines_of(*flags, folder) == [21]
+    (tmp_path / "step.json").write_text(json.dumps(harness.report("--range", "step", folder)))
+    assert lines_of(*flags, tmp_path / "step.json") == [21]
+    code, _, stderr = check(*flags, two_waits().save(tmp_path / "whole.json"))
+    assert (code, "save it with --range" in stderr) == (2, True)
+
+
 def test_forbidden_findings_fail_but_for_innocent_ones(tmp_path):
     report = harness.report(two_waits().write(tmp_path / "rec"))
     report["findings"] = [

@@ -26,7 +26,9 @@ def diff(tmp_path):
             for words in (folders, reports, ["--format", "json", reports[0], folders[1]])
         ]
         assert [done.returncode for done in outputs] == [0, 0, 0], outputs
-        assert outputs[0].stdout == outputs[1].stdout
+        # A report that was saved without the range cannot tell how long that lasted.
+        length = r"The run went .*\n" if "--range" in flags else "^$"
+        assert re.sub(length, "", outputs[0].stdout).split() == outputs[1].stdout.split()
         return json.loads(outputs[2].stdout) | {"text": outputs[0].stdout}
 
     return run
@@ -150,6 +152,8 @@ def test_a_range_applies_to_both(diff):
 
     result = diff(version(50 * MS), version(500 * MS), "--range", "step")
     assert (result["verdict"], pairs(result)) == ("same", {(20, 20), (21, 21)})
+    assert "The run went from 9.02 ms to 9.02 ms.\n" in result["text"]
+    assert result["before"]["run_ns"] == 0
 
 
 def test_many_changes_fit_a_screen_and_all_shows_the_rest(diff, tmp_path):

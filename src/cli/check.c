@@ -152,6 +152,13 @@ static int read_runs(struct request *request, char *const *paths, size_t path_co
         return sb_fail(error, ENODATA,
                        "nothing to check: the program gave the GPU no work. Did it fail at its "
                        "start?");
+    const struct sb_criteria *criteria = &request->criteria;
+    if ((criteria->budget.is_percent || criteria->max_stall.is_percent) && options->range &&
+        sb_names_a_report(*paths) && !sb_summed_run_ns(request->result))
+        return sb_fail(error, EINVAL,
+                       "%s does not say how long the range lasted; save it with --range, or give "
+                       "the limit as a time",
+                       *paths);
     if (request->baseline_path)
         status =
             sb_read_for_comparing(&request->baseline_path, 1, options, &request->baseline, error);

@@ -115,8 +115,7 @@ static void check_baseline(struct checker *checker)
     sb_sides_free(&sides);
 }
 
-/* Stalls are sums over the processes, so their share is of the sum of the processes' times. */
-static uint64_t run_ns_without_startup(const struct sb_result *result)
+uint64_t sb_summed_run_ns(const struct sb_result *result)
 {
     uint64_t ns = 0;
     SB_EACH (process, result->processes)
@@ -130,7 +129,7 @@ static const char *excess(struct sb_text *text, uint64_t ns, const struct sb_lim
     if (!limit->is_percent)
         return ns > limit->ns ? SB_PHRASE(text, "over the limit of %s", sb_duration(limit->ns).text)
                               : NULL;
-    uint64_t run_ns = run_ns_without_startup(text->result);
+    uint64_t run_ns = sb_summed_run_ns(text->result);
     if (100 * (double)ns <= limit->percent * (double)run_ns)
         return NULL;
     return SB_PHRASE(text, "%s of the run's %s, over the limit of %g%%",

@@ -24,5 +24,8 @@ struct sb_criteria {
 /* Writes a `file:line: message` line for each violation, and returns their count. */
 size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FILE *out);
 
+/* What a share is of. Stalls are sums over the processes, so this is one too. */
+uint64_t sb_summed_run_ns(const struct sb_result *result);
+
 /* False if the program got no further than starting CUDA, as on a machine without a GPU. */
 bool sb_used_the_gpu(const struct sb_result *result);

@@ -80,14 +80,26 @@ static void write_verdict(struct sb_text *text, const struct sb_diff *diff)
     sb_page_add(page, SB_STRONG, ".");
     sb_page_end_headline(page);
     sb_page_gap(page);
+}
 
-    sb_page_add(page, SB_PLAIN, "The run went %s. Start-up, which is left out, went %s.",
-                from_to(text, diff->before.run_ns, diff->after.run_ns),
-                from_to(text, diff->before.startup_ns, diff->after.startup_ns));
+static void write_totals(struct sb_text *text, const struct sb_diff *diff)
+{
+    const struct sb_run_totals *before = &diff->before, *after = &diff->after;
+    const char *sentences = "";
+    if (before->run_ns && after->run_ns)
+        sentences =
+            SB_PHRASE(text, " The run went %s.", from_to(text, before->run_ns, after->run_ns));
+    if (before->startup_ns || after->startup_ns)
+        sentences = SB_PHRASE(text, "%s Start-up, which is left out, went %s.", sentences,
+                              from_to(text, before->startup_ns, after->startup_ns));
     if (diff->sides.after.result->processes.count > 1)
-        sb_page_add(page, SB_PLAIN, " Stalls and start-up are sums over all processes.");
-    sb_page_wrap(page, 0);
-    sb_page_gap(page);
+        sentences =
+            SB_PHRASE(text, "%s Stalls and start-up are sums over all processes.", sentences);
+    if (!*sentences)
+        return;
+    sb_page_add(&text->page, SB_PLAIN, "%s", sentences + 1);
+    sb_page_wrap(&text->page, 0);
+    sb_page_gap(&text->page);
 }
 
 static void start_row(struct sb_text *text, enum sb_change_kind kind, const char *sign, uint64_t ns)
@@ -181,6 +193,7 @@ static size_t write_diff(struct sb_text *text, const struct sb_diff *diff, size_
     page->line_count = 0;
     page->gap_is_due = false;
     write_verdict(text, diff);
+    write_totals(text, diff);
     size_t left_out = write_rows(text, diff, rows);
     sb_page_gap(page);
     write_findings(text, "New findings", &diff->findings_came);

@@ -36,8 +36,10 @@ void sb_keep_range(struct sb_result *result, const char *range)
 {
     struct sb_index sites = {0};
     size_t kept = 0, unused = 0;
+    bool was_wider = false;
     SB_EACH (stall, result->stalls) {
         struct sb_stall_range inside = part_inside(stall, range);
+        was_wider |= !inside.name || inside.total_ns < stall->total_ns;
         if (!inside.name) {
             sb_stall_free(stall);
             continue;
@@ -54,6 +56,9 @@ void sb_keep_range(struct sb_result *result, const char *range)
         result->stalls.items[kept++] = *stall;
     }
     result->stalls.count = kept;
+    /* How long the range lasted is not in a report that was saved without it. */
+    SB_EACH (process, result->processes)
+        process->covered_ns = was_wider ? 0 : process->covered_ns;
     if (!kept)
         sb_add_note(result, SB_LEVEL_WARNING, "nothing-selected",
                     "No call lies in an NVTX range named \"%s\".", range);
