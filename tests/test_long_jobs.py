@@ -140,6 +140,40 @@ def test_the_kept_detail_is_blamed_as_before(tmp_path, cupti):
     assert not note_ids(harness.report("--last", "100ms", run.folder), "warning")
 
 
+def test_kept_detail_follows_events_that_were_recorded_in_the_dropped_part(tmp_path):
+    process = rounds_of_launches(False)
+    producer, consumer, end = process.stream(), process.stream(), (ROUNDS + 2) * ROUND_NS
+    process.launch("producer", 4 * MS, ends=end + 20 * MS, stream=producer, site=70)
+    process.record_event(7, 5 * MS, stream=producer)
+    process.wait_event(7, 6 * MS, stream=consumer)
+    process.launch("consumer", 7 * MS, ends=end + 25 * MS, stream=consumer, site=71)
+    process.sync_event(7, end - 50 * MS, end + 20 * MS + 5 * US, site=72)
+    other = process.thread()
+    process.sync_stream(end, end + 25 * MS + 5 * US, stream=consumer, thread=other, site=73)
+    source = process.write(tmp_path / "source", segment_bytes=TINY_SEGMENT_BYTES)
+    kept = harness.report("--from", "1us", feed(source, tmp_path / "rec").folder)
+    assert "detail-dropped" in note_ids(kept, "warning")
+    for line in 72, 73:
+        assert stall_at(kept, line)["causes"][0]["name"] == "producer"
+        assert shares(stall_at(kept, line)) == shares(stall_at(harness.report(source), line))
+
+
+def test_the_end_of_a_long_recording_is_analysed_from_a_shortcut(tmp_path):
+    settings = {"STALLBLAME_OUTPUT": tmp_path, "STALLBLAME_REPORT": 0}
+    done = harness.execute(PROGRAM, 500_000, env=environment(LD_PRELOAD=harness.SHIM, **settings))
+    counts, whole = json.loads(done.stdout)["counts"], harness.report(tmp_path)
+    wall_ns = whole["processes"][0]["wall_ns"]
+    last_ns = wall_ns // 5
+    early = harness.report("--to", f"{wall_ns - last_ns}ns", tmp_path)
+    for flags in ("--from", f"{wall_ns - last_ns}ns"), ("--last", f"{last_ns}ns"):
+        late = harness.report(*flags, tmp_path)
+        assert not note_ids(late, "warning")
+        parts = [reported_counts(part, counts) for part in (early, late)]
+        # A call that spans the moment is in both.
+        assert sum(parts[1].values()) > 0
+        assert {parts[0][call] + parts[1][call] - counts[call] for call in counts} <= {0, 1}
+
+
 def test_a_damaged_head_or_summary_is_refused(tmp_path):
     source = rounds_of_launches(False).write(tmp_path / "source", segment_bytes=TINY_SEGMENT_BYTES)
     folder = feed(source, tmp_path / "rec").folder
@@ -186,9 +220,10 @@ def test_folding_outlives_a_killed_supervisor(tmp_path):
 
 
 def folding_pid(run):
-    children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
-    (pid,) = (pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "stallblame\n")
-    return int(pid)
+    for pid in Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split():
+        if Path(f"/proc/{pid}/comm").read_text() == "stallblame-fold\n":
+            return int(pid)
+    raise AssertionError("nothing is folding")
 
 
 def test_if_folding_dies_the_program_ends_well_and_the_report_says_what_it_lacks(tmp_path):

@@ -17,7 +17,6 @@ struct member {
     uint32_t segment_count;
     uint32_t segments_read;
     struct sb_process identity;
-    uint64_t end_ns;
     struct sb_reader *reader; /* with the pass, only while the process is being read */
     struct sb_pass *pass;
     bool ended;
@@ -57,28 +56,13 @@ struct sb_analysis *sb_analysis_open(const struct sb_analysis_options *options)
     return analysis;
 }
 
-static void count_segment(struct sb_analysis *analysis)
+static void count_segments(struct sb_analysis *analysis, struct member *member, uint32_t read)
 {
-    if (analysis->options.show_progress && analysis->segments_read < analysis->segments_to_read)
-        analysis->options.show_progress(++analysis->segments_read, analysis->segments_to_read);
-}
-
-/* Only --last needs to know a recording's end beforehand, and pays for a second reading. */
-static int find_end(struct sb_analysis *analysis, struct member *member, struct sb_error *error)
-{
-    struct sb_process_files files = {(char *)member->prefix, member->segment_count};
-    struct sb_reader *reader = NULL;
-    int status = sb_reader_open(&files, &reader, error);
-    union sb_record record;
-    for (uint32_t count = member->segments_read; !status && !sb_reader_has_ended(reader);) {
-        count++;
-        sb_reader_allow(reader, count, count < member->segment_count);
-        while ((status = sb_reader_next(reader, &record, error)) > 0)
-            member->end_ns = sb_max(member->end_ns, sb_record_time(&record));
-        count_segment(analysis);
-    }
-    sb_reader_close(reader);
-    return status;
+    analysis->segments_read += sb_less(read, member->segments_read);
+    member->segments_read = (uint32_t)sb_max(member->segments_read, read);
+    if (analysis->options.show_progress && analysis->segments_to_read)
+        analysis->options.show_progress(sb_min(analysis->segments_read, analysis->segments_to_read),
+                                        analysis->segments_to_read);
 }
 
 /* The address holds until another process is met. */
@@ -117,26 +101,53 @@ static void end_member(struct sb_analysis *analysis, struct member *member)
     member->ended = true;
 }
 
+struct skipping {
+    struct sb_analysis *analysis;
+    struct member *member;
+};
+
+static void count_skipped(void *data, uint32_t segments)
+{
+    struct skipping *skipping = data;
+    count_segments(skipping->analysis, skipping->member, segments - 1);
+}
+
+static int begin_member(struct sb_analysis *analysis, struct member *member, struct sb_error *error)
+{
+    const struct sb_analysis_options *options = &analysis->options;
+    struct sb_process_files files = {(char *)member->prefix, member->segment_count, NULL};
+    uint64_t start_ns = member->identity.start_ns;
+    uint64_t from_ns = options->from_ns ? start_ns + sb_min(options->from_ns, SB_MAX_TIME_NS) : 0;
+    if (options->last_ns)
+        from_ns = sb_max(from_ns, sb_less(sb_last_recorded_ns(&files), options->last_ns));
+
+    struct sb_shortcuts own = {0};
+    files.shortcut = sb_shortcut_to(options->shortcuts ? options->shortcuts : &own, &files, from_ns,
+                                    count_skipped, &(struct skipping){analysis, member});
+    int status = sb_reader_open(&files, &member->reader, error);
+    sb_shortcuts_free(&own);
+    if (status)
+        return status;
+    const struct sb_head_header *head = sb_reader_head(member->reader);
+    member->segments_read = head ? head->segment.sequence : 0;
+    member->pass = sb_pass_begin(member->reader, options, from_ns, &analysis->tallies);
+    return 0;
+}
+
 static int read_member(struct sb_analysis *analysis, struct member *member, bool to_end,
                        struct sb_error *error)
 {
     if (member->ended)
         return 0;
-    int status = 0;
-    if (!member->pass) {
-        struct sb_process_files files = {(char *)member->prefix, member->segment_count};
-        if ((status = sb_reader_open(&files, &member->reader, error)))
-            return status;
-        member->pass =
-            sb_pass_begin(member->reader, &analysis->options, member->end_ns, &analysis->tallies);
-    }
+    int status = member->pass ? 0 : begin_member(analysis, member, error);
+    if (status)
+        return status;
     while (!status && !sb_reader_has_ended(member->reader) &&
            (to_end || member->segments_read + 1 < member->segment_count)) {
-        member->segments_read++;
-        sb_reader_allow(member->reader, member->segments_read,
-                        member->segments_read < member->segment_count);
+        uint32_t count = member->segments_read + 1;
+        sb_reader_allow(member->reader, count, count < member->segment_count);
         status = sb_pass_read(member->pass, member->reader, &analysis->job, error);
-        count_segment(analysis);
+        count_segments(analysis, member, count);
     }
     sb_reader_rest(member->reader);
     if (to_end)
@@ -175,8 +186,8 @@ static int meet_all(struct sb_analysis *analysis, const struct sb_process_files 
     sb_index_clear(&analysis->member_index);
     SB_SORT(analysis->members, by_rank);
     SB_EACH (member, analysis->members)
-        analysis->segments_to_read += sb_less(member->segment_count, member->segments_read) *
-                                      (analysis->options.last_ns ? 2 : 1);
+        analysis->segments_to_read += sb_less(member->segment_count, member->segments_read);
+    analysis->segments_read = 0;
     return 0;
 }
 
@@ -185,12 +196,9 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
 {
     struct sb_result *result = analysis->result;
     int status = meet_all(analysis, processes, process_count, error);
-    SB_EACH (member, analysis->members) {
-        if (!status && analysis->options.last_ns)
-            status = find_end(analysis, member, error);
+    SB_EACH (member, analysis->members)
         if (!status)
             status = read_member(analysis, member, true, error);
-    }
     if (!status) {
         sb_order_processes(result, &analysis->job);
         sb_job_finish(&analysis->job, result);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/result.h"
-#include "recording/folder.h"
+#include "recording/shortcut.h"
 #include "support/error.h"
 
 struct sb_observer;
@@ -23,6 +23,7 @@ struct sb_analysis_options {
     uint64_t last_ns;
     void (*show_progress)(uint64_t done, uint64_t total); /* may be NULL */
     const struct sb_observer *observer;                   /* likewise */
+    struct sb_shortcuts *shortcuts;                       /* likewise; they outlast one analysis */
 };
 
 /* The first flag that was given and that a finished result could not honour; or NULL. */

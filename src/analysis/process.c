@@ -260,13 +260,11 @@ struct sb_process sb_identify_process(const struct sb_definitions *definitions,
     };
 }
 
-static void choose_times(struct sb_pass *pass, const struct sb_head_header *head, uint64_t end_ns)
+static void choose_times(struct sb_pass *pass, const struct sb_head_header *head, uint64_t from_ns)
 {
     const struct sb_analysis_options *options = pass->names.options;
     uint64_t start_ns = pass->process->start_ns;
-    pass->from_ns = options->from_ns ? start_ns + sb_min(options->from_ns, SB_MAX_TIME_NS) : 0;
-    if (options->last_ns)
-        pass->from_ns = sb_max(pass->from_ns, sb_less(end_ns, options->last_ns));
+    pass->from_ns = from_ns;
     pass->to_ns = options->to_ns ? start_ns + sb_min(options->to_ns, SB_MAX_TIME_NS) : SB_NEVER;
     if (head && pass->from_ns < head->kept_from_ns) {
         pass->from_ns = head->kept_from_ns;
@@ -275,7 +273,7 @@ static void choose_times(struct sb_pass *pass, const struct sb_head_header *head
 }
 
 struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
-                              const struct sb_analysis_options *options, uint64_t end_ns,
+                              const struct sb_analysis_options *options, uint64_t from_ns,
                               struct sb_tallies *tallies)
 {
     struct sb_result *result = tallies->result;
@@ -289,7 +287,7 @@ struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
     pass->process = SB_APPEND(result->processes);
     *pass->process = sb_identify_process(pass->definitions, result);
     pass->now_ns = pass->process->start_ns;
-    choose_times(pass, sb_reader_head(reader), end_ns);
+    choose_times(pass, sb_reader_head(reader), from_ns);
     sb_rules_begin_process(pass);
     sb_observe_begin(pass);
     return pass;

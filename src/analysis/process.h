@@ -7,10 +7,10 @@
 
 struct sb_pass;
 
-/* Adds the process to the result. `end_ns` is when its recording ends, and is needed only for the
- * option last_ns. The reader must outlive the pass. */
+/* Adds the process to the result. `from_ns` is where the options from_ns and last_ns begin, on
+ * the recording's clock. The reader must outlive the pass. */
 struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
-                              const struct sb_analysis_options *options, uint64_t end_ns,
+                              const struct sb_analysis_options *options, uint64_t from_ns,
                               struct sb_tallies *tallies);
 
 /* Takes records until the reader pauses or ends. Returns 0 or a negative errno. */

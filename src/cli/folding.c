@@ -81,14 +81,6 @@ struct sb_folding *sb_folding_open(const char *folder, uint64_t max_bytes,
     return folding;
 }
 
-static uint64_t packed_bytes_of(const struct tracked *process, uint32_t sequence)
-{
-    char *path = sb_segment_path(process->prefix, sequence, SB_PACKED_SUFFIX);
-    uint64_t bytes = sb_file_disk_bytes(path);
-    free(path);
-    return bytes;
-}
-
 static uint64_t head_bytes_of(const struct tracked *process)
 {
     char *path = sb_format("%s" SB_HEAD_SUFFIX, process->prefix);
@@ -138,7 +130,8 @@ static bool follow(struct sb_folding *folding, const struct sb_process_files *fi
     struct tracked *process =
         SB_ITEM_FOR(&folding->index, SB_KEY(SB_WORD(prefix)), folding->processes);
     process->prefix = prefix;
-    for (uint64_t bytes; (bytes = packed_bytes_of(process, process->packed)); process->packed++)
+    for (uint64_t bytes; (bytes = sb_packed_bytes(process->prefix, process->packed));
+         process->packed++)
         process->packed_bytes += bytes;
     bool advanced = fold(folding, process, files);
     /* Only the next listing surely has its last segment. A pid that was never seen alive may belong
@@ -214,7 +207,7 @@ static void make_room(struct sb_folding *folding, struct tracked *process)
     uint64_t kept_bytes = process->packed_bytes;
     while (kept_bytes > folding->most_packed_bytes / 8 * 7 && first_kept + 1 < process->packed &&
            first_kept < process->folded)
-        kept_bytes = sb_less(kept_bytes, packed_bytes_of(process, first_kept++));
+        kept_bytes = sb_less(kept_bytes, sb_packed_bytes(process->prefix, first_kept++));
     if (first_kept == process->dropped || first_kept == process->tried)
         return;
     process->tried = first_kept;

@@ -65,6 +65,7 @@ static bool fold_until_end(struct sb_folding *folding, const struct sb_folding_t
 
 static _Noreturn void serve(const struct sb_folding_task *task, int socket)
 {
+    prctl(PR_SET_NAME, "stallblame-fold");
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

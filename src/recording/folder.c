@@ -116,6 +116,14 @@ uint64_t sb_file_disk_bytes(const char *path)
     return stat(path, &status) == 0 ? sb_disk_bytes((uint64_t)status.st_size) : 0;
 }
 
+uint64_t sb_packed_bytes(const char *prefix, uint32_t sequence)
+{
+    char *path = sb_segment_path(prefix, sequence, SB_PACKED_SUFFIX);
+    uint64_t bytes = sb_file_disk_bytes(path);
+    free(path);
+    return bytes;
+}
+
 bool sb_has_head(const struct sb_process_files *files)
 {
     char *path = sb_format("%s" SB_HEAD_SUFFIX, files->prefix);

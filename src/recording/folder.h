@@ -8,8 +8,9 @@
 #include <stdint.h>
 
 struct sb_process_files {
-    char *prefix;           /* the path up to the sequence number: DIR/host-pid-random */
-    uint32_t segment_count; /* the highest sequence number present, plus one */
+    char *prefix;             /* the path up to the sequence number: DIR/host-pid-random */
+    uint32_t segment_count;   /* the highest sequence number present, plus one */
+    const sb_bytes *shortcut; /* a head to start from, instead of what is on disk; or NULL */
 };
 
 struct sb_folder {
@@ -26,6 +27,9 @@ char *sb_segment_path(const char *prefix, uint32_t sequence, const char *suffix)
 
 /* In whole blocks; 0 if there is no such file. */
 uint64_t sb_file_disk_bytes(const char *path);
+
+/* The same for a segment's packed file. */
+uint64_t sb_packed_bytes(const char *prefix, uint32_t sequence);
 
 /* Whether the process's oldest segments were dropped. */
 bool sb_has_head(const struct sb_process_files *files);

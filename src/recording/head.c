@@ -11,6 +11,9 @@
 
 #define LEAST_FINISHED_TO_PRUNE 4096
 
+/* Only a kernel that runs all the while, as a persistent one does, keeps more in play. */
+#define MOST_EVENT_CALLS 16384
+
 /* A record, and its place among those read; 0 if there is none. */
 struct placed {
     uint64_t place;
@@ -33,6 +36,7 @@ struct pending_marks {
 };
 
 struct carrier {
+    const struct sb_definitions *definitions;
     sb_bytes bytes;
     struct sb_head_header header;
     uint64_t place;
@@ -40,6 +44,7 @@ struct carrier {
     SB_LIST(struct pending_marks) streams; /* by id */
     carried_calls finished;
     size_t finished_after_pruning;
+    carried_calls event_calls; /* the newest; they tie later waits to the carried operations */
 };
 
 static struct pending_marks *marks_of(struct carrier *carrier, uint32_t stream)
@@ -95,14 +100,29 @@ static void keep(struct carrier *carrier, const union sb_record *record)
     sb_bytes_append(&carrier->bytes, &whole, (size_t)whole.header.words * SB_WORD_BYTES);
 }
 
+static void take_event_call(struct carrier *carrier, struct carried_call call)
+{
+    carried_calls *calls = &carrier->event_calls;
+    if (calls->count == 2 * MOST_EVENT_CALLS) {
+        calls->count = MOST_EVENT_CALLS;
+        memcpy(calls->items, calls->items + calls->count, calls->count * sizeof *calls->items);
+    }
+    *SB_APPEND(*calls) = call;
+}
+
 static void take_return(struct carrier *carrier, const union sb_record *record)
 {
     const struct sb_return_record *returned = &record->returned;
     struct placed *entry = &carrier->open.items[returned->thread];
+    enum sb_action action = carrier->definitions->apis.items[entry->record.call.api].action;
     if (returned->flags & SB_RETURN_MARKED && entry->record.call.stream) {
         struct pending_marks *marks = marks_of(carrier, entry->record.call.stream);
         *SB_APPEND(marks->calls) =
             (struct carried_call){.entry = *entry, .exit = {++carrier->place, *record}};
+    } else if (action == SB_ACTION_EVENT_RECORD || action == SB_ACTION_EVENT_WAIT ||
+               action == SB_ACTION_EVENT_DESTROY) {
+        take_event_call(
+            carrier, (struct carried_call){.entry = *entry, .exit = {++carrier->place, *record}});
     }
     entry->place = 0;
     if (returned->return_ns >= carrier->header.kept_from_ns)
@@ -151,6 +171,12 @@ static void close_head(struct carrier *carrier)
     SB_EACH (marks, carrier->streams)
         for (size_t i = marks->done; i < marks->calls.count; i++)
             *SB_APPEND(carrier->finished) = marks->calls.items[i];
+    uint64_t first_place = UINT64_MAX;
+    SB_EACH (call, carrier->finished)
+        first_place = call->entry.place < first_place ? call->entry.place : first_place;
+    SB_EACH (call, carrier->event_calls)
+        if (call->exit.place > first_place)
+            *SB_APPEND(carrier->finished) = *call;
     SB_LIST(struct placed) all = {0};
     SB_EACH (call, carrier->finished) {
         *SB_APPEND(all) = call->entry;
@@ -172,9 +198,8 @@ static void close_head(struct carrier *carrier)
     memcpy(carrier->bytes.items, &carrier->header, sizeof carrier->header);
 }
 
-/* Also yields the first segment that the head so far does not stand for. */
 static int gather(struct carrier *carrier, const struct sb_process_files *files,
-                  uint32_t *first_dropped, struct sb_error *error)
+                  struct sb_error *error)
 {
     sb_bytes_append(&carrier->bytes, &carrier->header, sizeof carrier->header);
     struct sb_reader *reader = NULL;
@@ -182,14 +207,15 @@ static int gather(struct carrier *carrier, const struct sb_process_files *files,
     if (status)
         return status;
     const struct sb_head_header *earlier = sb_reader_head(reader);
-    *first_dropped = earlier ? earlier->segment.sequence + 1 : 0;
+    bool is_news = !earlier || earlier->segment.sequence < carrier->header.segment.sequence;
+    carrier->definitions = sb_reader_definitions(reader);
     carrier->header.calls_before = earlier ? earlier->calls_before - earlier->carried_calls : 0;
     carrier->header.kept_from_ns = earlier ? earlier->kept_from_ns : 0;
     sb_reader_allow(reader, files->segment_count, true);
     union sb_record record;
     while ((status = sb_reader_next(reader, &record, error)) > 0)
         take(carrier, &record);
-    if (!status && (sb_reader_has_ended(reader) || *first_dropped >= files->segment_count))
+    if (!status && (sb_reader_has_ended(reader) || !is_news))
         status = sb_fail(error, EINVAL, "%s does not go on past the segments to be dropped",
                          files->prefix);
     sb_reader_close(reader);
@@ -200,32 +226,51 @@ static int gather(struct carrier *carrier, const struct sb_process_files *files,
     return status;
 }
 
-int sb_drop_segments(const char *prefix, uint32_t first_kept, struct sb_error *error)
+int sb_head_make(const struct sb_process_files *files, sb_bytes *out, struct sb_error *error)
 {
-    struct carrier carrier = {.header.segment = {SB_SEGMENT_MAGIC, SB_FORMAT_VERSION, 0}};
-    carrier.header.segment.sequence = first_kept - 1;
-    struct sb_process_files files = {(char *)prefix, first_kept};
-    char *head = sb_format("%s" SB_HEAD_SUFFIX, prefix);
-    int64_t freed_bytes = (int64_t)sb_file_disk_bytes(head);
-    uint32_t sequence = 0;
-    int status = gather(&carrier, &files, &sequence, error);
-    if (!status && (status = sb_write_packed(head, carrier.bytes.items, carrier.bytes.count)))
-        sb_fail(error, -status, "cannot write %s: %s", head, strerror(-status));
-    if (!status) {
-        for (; sequence < first_kept; sequence++) {
-            char *path = sb_segment_path(prefix, sequence, SB_PACKED_SUFFIX);
-            uint64_t bytes = sb_file_disk_bytes(path);
-            freed_bytes += unlink(path) == 0 ? (int64_t)bytes : 0;
-            free(path);
-        }
-        sb_freed_add(prefix, SB_FREED_BY_DROPPING, freed_bytes - (int64_t)sb_file_disk_bytes(head));
-    }
-    free(head);
+    struct carrier carrier = {
+        .header.segment = {SB_SEGMENT_MAGIC, SB_FORMAT_VERSION, files->segment_count - 1}};
+    int status = gather(&carrier, files, error);
     SB_EACH (marks, carrier.streams)
         free(marks->calls.items);
     free(carrier.streams.items);
     free(carrier.open.items);
     free(carrier.finished.items);
-    free(carrier.bytes.items);
+    free(carrier.event_calls.items);
+    *out = carrier.bytes;
+    return status;
+}
+
+/* Oldest first, as readers expect. Returns the bytes that it freed. */
+static int64_t remove_segments(const char *prefix, uint32_t first_kept)
+{
+    int64_t freed_bytes = 0;
+    uint32_t sequence = first_kept;
+    while (sequence && sb_packed_bytes(prefix, sequence - 1))
+        sequence--;
+    for (; sequence < first_kept; sequence++) {
+        char *path = sb_segment_path(prefix, sequence, SB_PACKED_SUFFIX);
+        uint64_t bytes = sb_file_disk_bytes(path);
+        freed_bytes += unlink(path) == 0 ? (int64_t)bytes : 0;
+        free(path);
+    }
+    return freed_bytes;
+}
+
+int sb_drop_segments(const char *prefix, uint32_t first_kept, struct sb_error *error)
+{
+    struct sb_process_files files = {.prefix = (char *)prefix, .segment_count = first_kept};
+    sb_bytes head = {0};
+    char *path = sb_format("%s" SB_HEAD_SUFFIX, prefix);
+    int64_t freed_bytes = (int64_t)sb_file_disk_bytes(path);
+    int status = sb_head_make(&files, &head, error);
+    if (!status && (status = sb_write_packed(path, head.items, head.count)))
+        sb_fail(error, -status, "cannot write %s: %s", path, strerror(-status));
+    if (!status) {
+        freed_bytes += remove_segments(prefix, first_kept) - (int64_t)sb_file_disk_bytes(path);
+        sb_freed_add(prefix, SB_FREED_BY_DROPPING, freed_bytes);
+    }
+    free(path);
+    free(head.items);
     return status;
 }

@@ -15,6 +15,7 @@ recording = declare_dependency(
       'pack.c',
       'reader.c',
       'segment.c',
+    'shortcut.c',
     ),
     dependencies: [support, zstd],
   ),

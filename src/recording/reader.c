@@ -262,6 +262,14 @@ const struct sb_head_header *sb_reader_head(const struct sb_reader *reader)
     return reader->head.segment.version ? &reader->head : NULL;
 }
 
+static int enter_head(struct sb_reader *reader, struct sb_error *error)
+{
+    memcpy(&reader->head, reader->segment.bytes, sizeof reader->head);
+    reader->offset = sizeof reader->head;
+    reader->sequence = reader->head.segment.sequence;
+    return reader->head.kept_from_ns > SB_MAX_TIME_NS ? damaged(reader, BAD_TIME, error) : 0;
+}
+
 /* A head is written before the segments that it stands for are removed, oldest first. So if the
  * first segment is there, either start is sound, and if it is not, the head is. */
 static int load_start(struct sb_reader *reader, struct sb_error *error)
@@ -273,12 +281,18 @@ static int load_start(struct sb_reader *reader, struct sb_error *error)
     status = sb_segment_load_head(&reader->segment, reader->prefix, error);
     if (status == -ENOENT)
         return sb_fail(error, ENOENT, "the first segment of %s is missing", reader->prefix);
-    if (status)
-        return status;
-    memcpy(&reader->head, reader->segment.bytes, sizeof reader->head);
-    reader->offset = sizeof reader->head;
-    reader->sequence = reader->head.segment.sequence;
-    return reader->head.kept_from_ns > SB_MAX_TIME_NS ? damaged(reader, BAD_TIME, error) : 0;
+    return status ? status : enter_head(reader, error);
+}
+
+static int take_shortcut(struct sb_reader *reader, const sb_bytes *head, struct sb_error *error)
+{
+    reader->segment = (struct sb_segment){
+        .path = sb_duplicate(reader->prefix),
+        .bytes = memcpy(sb_allocate(head->count), head->items, head->count),
+        .capacity = head->count,
+        .size = head->count,
+    };
+    return enter_head(reader, error);
 }
 
 int sb_reader_open(const struct sb_process_files *files, struct sb_reader **out,
@@ -296,7 +310,8 @@ int sb_reader_open_copying(const struct sb_process_files *files, sb_bytes *defin
     reader->definitions_copy = definitions;
     sb_definitions_init(&reader->definitions);
 
-    int status = load_start(reader, error);
+    int status =
+        files->shortcut ? take_shortcut(reader, files->shortcut, error) : load_start(reader, error);
     reader->finished = !reader->segment.size;
     union sb_record unused;
     while (!status && !reader->definitions.process.header.type)
@@ -350,7 +365,7 @@ uint64_t sb_record_time(const union sb_record *record)
     }
 }
 
-static uint64_t latest_in(const struct sb_segment *segment)
+uint64_t sb_latest_time_in(const struct sb_segment *segment)
 {
     uint64_t latest_ns = 0;
     for (size_t offset = sizeof(struct sb_segment_header), bytes;
@@ -375,7 +390,7 @@ uint64_t sb_last_recorded_ns(const struct sb_process_files *files)
     for (uint32_t count = files->segment_count; count && !latest_ns; count--) {
         if (sb_segment_load(&segment, files->prefix, count - 1, &ignored) < 0)
             break;
-        latest_ns = latest_in(&segment);
+        latest_ns = sb_latest_time_in(&segment);
     }
     sb_segment_free(&segment);
     return latest_ns;

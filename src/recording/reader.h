@@ -21,6 +21,7 @@ union sb_record {
 };
 
 struct sb_reader;
+struct sb_segment;
 
 /* Reads up to and including the process record. Returns 0; -ENODATA if the files stop before it,
  * as when the process was killed at once; or another negative errno. */
@@ -31,7 +32,7 @@ int sb_reader_open(const struct sb_process_files *files, struct sb_reader **out,
 int sb_reader_open_copying(const struct sb_process_files *files, sb_bytes *definitions,
                            struct sb_reader **out, struct sb_error *error);
 
-/* NULL unless the oldest segments were dropped. The calls that the head carries then come first,
+/* NULL unless the reader started from one. The calls that the head carries then come first,
  * and calls are numbered from there. */
 const struct sb_head_header *sb_reader_head(const struct sb_reader *reader);
 
@@ -61,6 +62,9 @@ void sb_reader_close(struct sb_reader *reader);
 
 /* The time of a record; 0 if it has none. */
 uint64_t sb_record_time(const union sb_record *record);
+
+/* The latest time in the segment, whose records are not checked; 0 if there is none. */
+uint64_t sb_latest_time_in(const struct sb_segment *segment);
 
 /* The latest time in a process's last segment, which is all that is read; 0 if there is none. */
 uint64_t sb_last_recorded_ns(const struct sb_process_files *files);
