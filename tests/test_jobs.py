@@ -90,8 +90,9 @@ def test_parent_and_child_share_one_report(tmp_path, method):
 
 
 def assert_one_report_of_children(run):
-    again = merge(run.folder).text
-    assert run.text.count("children.py:") == again.count("children.py:") > 0, run.text
+    verdict = merge(run.folder).text.splitlines()[0]
+    assert "children.py:" in verdict
+    assert (run.text.count(verdict), run.text.count("Start-up took")) == (1, 1), run.text
 
 
 def test_a_child_forked_after_cuda_began_leaves_the_recording_alone(tmp_path):

@@ -1,7 +1,6 @@
 """Holds the analysis of random stream programs against the brute-force oracle."""
 
 import harness
-import pytest
 from harness import US
 from synthetic import oracle
 from synthetic.programs import Program
@@ -10,11 +9,14 @@ CALLS = 400
 # Well over the analysis's window of calls, so that it must let go of some while one is blocked.
 MANY_CALLS = 110_000
 EXACT_BLUR_NS = 2
+SEED_COUNTS = {"seed": (40, 600), "long_seed": (1, 6)}
 
 
-def seeds(quick, full):
-    slow = (pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, full))
-    return [*range(quick), *slow]
+def pytest_generate_tests(metafunc):
+    """Seeds beyond the quick ones exist only under --full, or they would swamp the skipped."""
+    for name, counts in SEED_COUNTS.items():
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, range(counts[metafunc.config.getoption("--full")]))
 
 
 def assert_agrees(result, program, blur_ns):
@@ -22,7 +24,6 @@ def assert_agrees(result, program, blur_ns):
     assert not complaints, f"{len(complaints)} in all:\n" + "\n".join(complaints[:10])
 
 
-@pytest.mark.parametrize("seed", seeds(40, 600))
 def test_exact_polls_give_the_true_causes(tmp_path, seed):
     program = Program(seed, CALLS, lines=25 if seed % 4 == 3 else None)
     program.watch_exactly()
@@ -32,7 +33,6 @@ def test_exact_polls_give_the_true_causes(tmp_path, seed):
     assert not kinds & {"unexplained", "startup"}
 
 
-@pytest.mark.parametrize("seed", seeds(40, 600))
 def test_coarse_polls_err_by_no_more_than_their_gaps(tmp_path, seed):
     gap_ns = (20 * US, 100 * US, 1000 * US)[seed % 3]
     program = Program(1000 + seed, CALLS, lines=25 if seed % 4 == 3 else None)
@@ -40,12 +40,11 @@ def test_coarse_polls_err_by_no_more_than_their_gaps(tmp_path, seed):
     assert_agrees(harness.report(program.process.write(tmp_path)), program, gap_ns)
 
 
-@pytest.mark.parametrize("seed", seeds(1, 6))
-def test_a_thread_blocked_through_a_long_recording(tmp_path, seed):
-    program = Program(2000 + seed, MANY_CALLS, lines=97)
+def test_a_thread_blocked_through_a_long_recording(tmp_path, long_seed):
+    program = Program(2000 + long_seed, MANY_CALLS, lines=97)
     program.block_a_thread_throughout()
-    blur_ns = 100 * US if seed % 2 else EXACT_BLUR_NS
-    if seed % 2:
+    blur_ns = 100 * US if long_seed % 2 else EXACT_BLUR_NS
+    if long_seed % 2:
         program.watch_coarsely(blur_ns)
     else:
         program.watch_exactly()

@@ -128,18 +128,28 @@ def test_survives_calls_during_finalisation(python, tmp_path):
     assert record(tmp_path, python, "finalising.py").stdout == "destructor got 0\n"
 
 
-def test_native_frames_stand_between_python_frames(python, tmp_path):
-    run = record(tmp_path, python, "one_wait.py")
+@pytest.fixture(scope="module")
+def relay(tmp_path_factory):
+    library = tmp_path_factory.mktemp("relay") / "librelay.so"
+    compiler = [os.environ.get("CC", "cc"), "-g", "-shared", "-fPIC"]
+    subprocess.run([*compiler, FOLDER / "relay.c", "-o", library], check=True)
+    return library
+
+
+def test_native_frames_stand_between_python_frames(python, relay, tmp_path):
+    run = record(tmp_path, python, "through_native.py", relay)
     run.json = harness.report("--stacks", run.folder)
-    stack = stall_at(run, "one_wait.py", "waits")["stack"]
+    stack = stall_at(run, "through_native.py", "waits")["stack"]
     frames = [
-        (frame["site"]["function"], frame["own"]) for frame in stack if frame["site"]["python"]
+        (frame["site"]["function"], frame["own"])
+        for frame in stack
+        if frame["site"]["python"] or frame["own"]
     ]
-    assert frames == [("_copy_back", False), ("fetch", False), ("step", True), ("<module>", True)]
-    assert not stack[0]["site"]["python"]
+    inner = [("_copy_back", False), ("fetch", False), ("step", True)]
+    assert frames == [*inner, ("relay", True), ("<module>", True)]
     text = harness.execute(harness.STALLBLAME, "report", "--stacks", run.folder).stdout
-    assert "_copy_back" in text
-    assert f"one_wait.py:{line_of('one_wait.py', 'steps')}" in text
+    assert "_copy_back" in text and "relay.c:" in text
+    assert f"through_native.py:{line_of('through_native.py', 'relays')}" in text
 
 
 def test_own_moves_the_site_into_a_package(tmp_path):

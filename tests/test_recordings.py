@@ -49,12 +49,12 @@ def test_shares_agree_with_the_kernels_own_clocks(sample, name, source):
 
 def test_the_copy_back_waited_for_the_bodies(sample):
     copy = only_stall(harness.report(sample("v1/nbody")), "nbody.cu", 111, "cuMemcpyDtoH")
-    kernel, transfer = copy["causes"][:2]
+    kernel = copy["causes"][0]
     assert (copy["count"], kernel["name"], kernel["site"]["line"]) == (10, "move_bodies", 109)
     assert kernel["geometry"]["block"] == [1, 1, 1]
     # The program's own timer gave 468.85 ms for each copy.
     assert kernel["ns"] / 10 == pytest.approx(468.85 * MS, rel=0.002)
-    assert (transfer["kind"], transfer["ns"] < MS) == ("transfer", True)
+    assert 0 < harness.cause_ns([copy], "transfer") < MS
 
 
 def test_the_second_copy_is_no_slower_than_the_first(sample):

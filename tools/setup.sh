@@ -55,6 +55,10 @@ install_interpreters() {
     done
 }
 
+has_gpu() {
+    [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]
+}
+
 has_toolkit_13() {
     local nvcc root
     nvcc=$(command -v nvcc) || nvcc=/usr/local/cuda/bin/nvcc

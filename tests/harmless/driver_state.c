@@ -65,6 +65,7 @@ void trial_every_own_call(void)
     CUstream stream;
     CUdeviceptr word;
     CUgraphExec exec;
+    void *mapped;
     int value = 7;
     CHECK(cuInit(0));
     CHECK(cuDevicePrimaryCtxRetain(&context, 0));
@@ -76,6 +77,8 @@ void trial_every_own_call(void)
     CHECK(cuModuleUnload(module));
     SHOW(cuStreamCreateWithPriority(&stream, 0, 0));
     SHOW(cuMemAlloc(&word, sizeof value));
+    /* Kernels' arguments are read only while there is host memory for them to point into. */
+    SHOW(cuMemHostAlloc(&mapped, 1 << 20, CU_MEMHOSTALLOC_DEVICEMAP));
     SHOW(cuMemcpyHtoD(word, &value, sizeof value));
     SHOW(launch((CUfunction)from_library, stream, 0));
     SHOW(cuGraphInstantiateWithFlags(&exec, nested_graph(kernel), 0));

@@ -1,5 +1,9 @@
 /* Exports what an interpreter of some VERSION does, but has a thread state that cannot be read. */
 
+#ifndef VERSION
+#define VERSION "9.9.9"
+#endif
+
 int cuInit(unsigned flags);
 
 const char *Py_GetVersion(void)
