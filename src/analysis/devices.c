@@ -6,6 +6,9 @@
 /* One operation that never ends must not make the rest pile up. */
 #define MAX_WAITING_RUNS 262144
 
+/* Work runs for about this long before its mark can be polled. */
+#define UNSEEN_RUN_NS (2 * SB_US)
+
 static const char *uuid_text(struct sb_names *names, const uint8_t *bytes)
 {
     static const uint8_t none[16];
@@ -58,9 +61,11 @@ void sb_devices_add(struct sb_devices *devices, struct sb_names *names, uint32_t
         .exact = op->spans.count,
     };
     /* Polls are samples: after one that found work pending, the device counts as busy until the
-     * next, and work that none found pending counts for nothing. */
+     * next, and work that none found pending counts only for the moment that none could see. */
     if (!op->finished_in_call && !op->suggests_end && !op->brief)
-        run.end_ns = op->earliest_ns > op->from_ns ? op->latest_ns : run.start_ns;
+        run.end_ns = op->earliest_ns > op->from_ns
+                         ? op->latest_ns
+                         : sb_min(run.start_ns + UNSEEN_RUN_NS, run.end_ns);
     if (!run.exact)
         *SB_APPEND(device->runs) = run;
     SB_EACH (span, op->spans) {

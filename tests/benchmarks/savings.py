@@ -96,6 +96,9 @@ def timings_ns(row: Row, folder: Path) -> list[list[int]]:
     """The slow form's and the fixed form's, in order of round."""
     log = (folder / f"{row.program.name}.log").read_text()
     times = [re.findall(rf"(?m)^timing {row.case} {form} (\d+)$", log) for form in FORMS]
+    if row.rule == "pageable-copy":
+        # Pageable memory can be half again as fast in one process as in the next.
+        times[0] = re.findall(rf"(?m)^timing {row.case} recorded (\d+)$", log) * len(times[1])
     if not all(times):
         raise RunError(f"{row.program.name}.log holds no timings of it")
     return [[int(ns) for ns in form] for form in times]

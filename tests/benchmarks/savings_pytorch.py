@@ -1,6 +1,6 @@
 """The PyTorch cases of savings.py, each in a slow form and a fixed one.
 
-savings_pytorch.py record CASE...   runs each slow form once
+savings_pytorch.py record CASE...   runs each slow form once, and prints `timing CASE recorded NS`
 savings_pytorch.py ROUNDS CASE...   times both forms by turns, and prints `timing CASE FORM NS`
 """
 
@@ -96,7 +96,7 @@ def run(name: str, mode: str) -> None:
     # The fixed form loads every kernel, and adds nothing to what is found in the slow one.
     time_ns(case, slow=False)
     if mode == "record":
-        time_ns(case, slow=True)
+        print(f"timing {name} recorded {time_ns(case, slow=True)}")
         return
     for _ in range(int(mode)):
         print(f"timing {name} slow {time_ns(case, slow=True)}")

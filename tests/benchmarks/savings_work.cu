@@ -1,6 +1,6 @@
 // The CUDA cases of savings.py, each in a slow form and a fixed one.
 //
-//   savings_work record CASE...   runs each slow form once
+//   savings_work record CASE...   runs each slow form once, and prints `timing CASE recorded NS`
 //   savings_work ROUNDS CASE...   times both forms by turns, and prints `timing CASE FORM NS`
 #include "reproducer.h"
 #include "spin.h"
@@ -119,7 +119,7 @@ int main(int argc, char **argv)
         require(cases.count(argv[i]) > 0, "there is no such case");
         Case run = cases.at(argv[i]);
         if (records)
-            time_ns(run, buffers, true);
+            std::printf("timing %s recorded %.0f\n", argv[i], time_ns(run, buffers, true));
         for (int round = 0; round < rounds; round++) {
             std::printf("timing %s slow %.0f\n", argv[i], time_ns(run, buffers, true));
             std::printf("timing %s fixed %.0f\n", argv[i], time_ns(run, buffers, false));

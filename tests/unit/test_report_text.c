@@ -237,7 +237,7 @@ CASE(starved_gpu_is_the_verdict)
     LIST_OF(result.processes.items[0].devices, {.span_ns = 2 * S, .busy_ns = 200 * MS});
     add_cause(add_sync(), SB_CAUSE_KERNEL, "k()", 2, MS);
     assert_verdict(
-        "The GPU is starved: it had work at most about 10% of the time, and the host hardly "
+        "The GPU is starved: it had work only about 10% of the time, and the host hardly "
         "waited for it; the largest stall is cudaDeviceSynchronize at a.cu:20, 1.00 ms.");
 }
 

@@ -35,6 +35,7 @@ struct sync {
     uint64_t waits;
     uint64_t waited_ns;
     uint64_t replayed_ns; /* the part of that since it was given a lane */
+    uint64_t called_ns;   /* all the time in its calls since then */
     bool copies_in;
     bool copies_out;
     /* The call that takes over most of the wait, by a running majority vote. */
@@ -85,7 +86,7 @@ static size_t admit(struct state *state, struct sync *sync)
     }
     sb_replay_restart_lane(&state->replay, lane);
     state->sync_of_lane[lane] = (size_t)(sync - state->syncs.items);
-    sync->replayed_ns = sync->moved_ns = sync->heir_margin_ns = 0;
+    sync->replayed_ns = sync->called_ns = sync->moved_ns = sync->heir_margin_ns = 0;
     return lane;
 }
 
@@ -133,6 +134,8 @@ static uint32_t take_sync(struct state *state, const struct sb_rule_call *taken)
     uint64_t ns = wait_for_earlier_work(taken);
     if (ns)
         lane = count_wait(state, taken, lane, ns);
+    if (lane)
+        sync_in(state, lane)->called_ns += sb_call_ns(call);
     if (lane && call->action == SB_ACTION_COPY) {
         sync_in(state, lane)->copies_in |= is_host(call->entry.detail.copy.source_kind);
         sync_in(state, lane)->copies_out |= is_host(call->entry.detail.copy.destination_kind);
@@ -242,6 +245,10 @@ static struct sb_saving saving_of(struct state *state, size_t lane)
 {
     const struct sync *sync = sync_in(state, lane);
     struct sb_saving saving = sb_replay_saving(&state->replay, lane);
+    /* More than the calls took would rest on nothing but the estimate of our overhead. */
+    saving = (struct sb_saving){sb_min(saving.ns, sync->called_ns),
+                                sb_min(saving.low_ns, sync->called_ns),
+                                sb_min(saving.high_ns, sync->called_ns)};
     uint64_t missed_ns = sync->waited_ns - sync->replayed_ns;
     saving.high_ns += missed_ns;
     if (saving.ns < sync->replayed_ns)

@@ -248,7 +248,7 @@ static void say_starved(struct sb_text *text, const struct sb_entry *entry)
     }
     ACCUSE(text, "The GPU is starved");
     SAY(text, ": it had work %s %s of the time, and the host hardly waited for it",
-        exact ? "only" : "at most about", sb_percent(busy_ns, span_ns).text);
+        exact ? "only" : "only about", sb_percent(busy_ns, span_ns).text);
     if (entry)
         SAY(text, "; the largest stall is %s %s, %s",
             sb_call_phrase(entry->largest->call, entry->largest->via),
