@@ -5,6 +5,7 @@ import ctypes
 import json
 import re
 import shutil
+import struct
 import sys
 import tempfile
 from pathlib import Path
@@ -19,9 +20,12 @@ LIMITS = ["-timeout=20", "-rss_limit_mb=2048", "-malloc_limit_mb=256"]
 # What the short form tries, which takes each target a few seconds.
 SHORT_RUNS = {
     "recording": 500,
-    "packed": 500,
+    "packed": 300,
+    "head": 300,
     "columns": 5000,
-    "symbols": 200,
+    "symbols": 100,
+    "census": 5000,
+    "device_code": 20000,
     "report": 500,
     "allow_list": 5000,
     "names": 20000,
@@ -40,6 +44,20 @@ NAMES = [
     b"(anonymous namespace)::Solver<int>::operator()<float>(int (*)[3]) const [clone .cold]",
     b"void thrust::cuda_cub::core::_kernel_agent<thrust::for_each_f<p<int>, add>, long>(long)",
 ]
+DEVICE_CODE = [
+    b".entry k(\n.param .u64 p\n)\n{\n$L1:\natom.global.add.u32 %r1, [%rd1], 1;\n"
+    b"fma.rn.f64 %fd1, %fd2;\n@%p1 bra $L1;\nst.global.u32 [%rd1], %r1;\nret;\n}\n",
+    b"Function : k\n/*0000*/ ATOMG.E.ADD R0, [R2], R1 ;\n/*0010*/ @P0 BRA 0x0 ;\n..........\n",
+    struct.pack("<IHHQHHIQ40x", 0xBA55ED50, 1, 16, 56, 1, 1, 48, 8),
+]
+
+
+def as_head(segment):
+    """Its records, but for the last, which would end the recording."""
+    start = layout.SEGMENT_HEADER.size
+    last = max(offset for _, offset, _ in layout.walk(segment))
+    link = layout.RECORD_HEADER.pack(layout.Record.NEXT_SEGMENT, 1).ljust(layout.WORD_BYTES, b"\0")
+    return segment[:start] + struct.pack("<QQQ", 100, 10, 0) + segment[start:last] + link
 
 
 def unpack(packed):
@@ -87,6 +105,9 @@ def make_seeds(scratch):
     return {
         "recording": segments,
         "packed": columns + packed + segments[-1:],
+        "head": [as_head(segment) for segment in segments],
+        "census": [b"node1 1200 GPU-00-11 2 71 72\nnode1 1300 GPU-00-11 1 71\n"],
+        "device_code": DEVICE_CODE,
         "columns": columns + segments,
         "symbols": symbols,
         "report": reports,

@@ -4,8 +4,13 @@
 #include "cli/report_flags.h"
 #include "compare/allow_list.h"
 #include "recording/budget.h"
+#include "recording/census.h"
 #include "recording/columns.h"
+#include "recording/head.h"
+#include "recording/reader.h"
+#include "support/fatbin.h"
 #include "symbols/demangle.h"
+#include "symbols/instructions.h"
 #include "symbols/short_name.h"
 
 #include <stdlib.h>
@@ -13,7 +18,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#define SEGMENT "host-1-00000000.000000" SB_SEGMENT_SUFFIX
+#define PROCESS "host-1-00000000"
+#define SEGMENT PROCESS ".000000" SB_SEGMENT_SUFFIX
 #define MAX_SHORT_NAME_BYTES 60
 
 #define REQUIRE(condition) ((condition) ? (void)0 : fail(#condition))
@@ -46,8 +52,11 @@ static void check_formats(const struct sb_result *result, bool all)
     FILE *out = open_memstream(&text, &bytes);
     sb_report_text(result, &options, out);
     sb_report_json(result, &options, out);
-    fclose(out);
+    fflush(out);
     REQUIRE(!memchr(text, '\033', bytes) && !memchr(text, '\r', bytes));
+    if (all)
+        sb_report_html(result, &options, out);
+    fclose(out);
     free(text);
 }
 
@@ -79,17 +88,75 @@ static void fuzz_recording(const uint8_t *data, size_t bytes)
 }
 
 /* Mutations would hardly ever get past zstd, so what is not packed yet is packed here. */
-static void fuzz_packed(const uint8_t *data, size_t bytes)
+static void write_packed(const char *path, const uint8_t *data, size_t bytes)
 {
     size_t capacity = ZSTD_compressBound(bytes);
     void *packed = sb_allocate(capacity);
-    unlink(SEGMENT);
     if (ZSTD_getFrameContentSize(data, bytes) == ZSTD_CONTENTSIZE_ERROR)
-        write_file(SEGMENT ".zst", packed, ZSTD_compress(packed, capacity, data, bytes, -5));
+        write_file(path, packed, ZSTD_compress(packed, capacity, data, bytes, -5));
     else
-        write_file(SEGMENT ".zst", data, bytes);
+        write_file(path, data, bytes);
     free(packed);
+}
+
+static void fuzz_packed(const uint8_t *data, size_t bytes)
+{
+    unlink(SEGMENT);
+    write_packed(SEGMENT ".zst", data, bytes);
     report_on(".", bytes);
+}
+
+/* The input stands for the first segment. A head that is made from it must open in turn. */
+static void fuzz_head(const uint8_t *data, size_t bytes)
+{
+    static const struct {
+        struct sb_segment_header header;
+        struct sb_next_segment_record link;
+    } second = {{SB_SEGMENT_MAGIC, SB_FORMAT_VERSION, 1}, {.header = {SB_RECORD_NEXT_SEGMENT, 1}}};
+    unlink(SEGMENT);
+    write_packed(PROCESS SB_HEAD_SUFFIX, data, bytes);
+    write_file(PROCESS ".000001" SB_SEGMENT_SUFFIX, &second, sizeof second);
+    report_on(".", bytes);
+
+    sb_bytes head = {0};
+    struct sb_process_files files = {.prefix = PROCESS, .segment_count = 2};
+    struct sb_reader *reader = NULL;
+    struct sb_error error;
+    if (sb_head_make(&files, &head, &error) == 0) {
+        files.shortcut = &head;
+        REQUIRE(sb_reader_open(&files, &reader, &error) == 0);
+        int status = 1;
+        for (union sb_record record; status > 0;)
+            status = sb_reader_next(reader, &record, &error);
+        REQUIRE(status == 0);
+    }
+    sb_reader_close(reader);
+    free(head.items);
+}
+
+static void take_census(const struct sb_census *census, void *unused)
+{
+    (void)unused;
+    REQUIRE(strlen(census->host) < sizeof census->host && census->at_ns <= SB_MAX_TIME_NS);
+}
+
+static void fuzz_census(const uint8_t *data, size_t bytes)
+{
+    write_file(SB_CENSUS_NAME, data, bytes);
+    sb_census_read(".", take_census, NULL);
+}
+
+/* The input is a fatbin, and cuobjdump's listing of a kernel named k. */
+static void fuzz_device_code(const uint8_t *data, size_t bytes)
+{
+    struct sb_fatbin_image image;
+    uint64_t fatbin_bytes = sb_fatbin_bytes(data, bytes);
+    for (uint64_t at = 0; sb_fatbin_next(data, fatbin_bytes, &at, &image);)
+        REQUIRE(at <= bytes);
+    char *listing = text_of(data, bytes);
+    struct sb_instructions counts;
+    sb_count_instructions(listing, "k", &counts);
+    free(listing);
 }
 
 /* Joins the input as columns, and splits it as a segment, which must come back as it was. */
@@ -172,15 +239,22 @@ static void fuzz_flags(const uint8_t *data, size_t bytes)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
 {
-#define TARGET(name)                                                                               \
-    {                                                                                              \
-#name, fuzz_##name                                                                         \
-    }
     static const struct {
         const char *name;
         void (*run)(const uint8_t *data, size_t bytes);
-    } targets[] = {TARGET(recording), TARGET(packed),     TARGET(columns), TARGET(symbols),
-                   TARGET(report),    TARGET(allow_list), TARGET(names),   TARGET(flags)};
+    } targets[] = {
+        {"recording", fuzz_recording},
+        {"packed", fuzz_packed},
+        {"head", fuzz_head},
+        {"columns", fuzz_columns},
+        {"symbols", fuzz_symbols},
+        {"report", fuzz_report},
+        {"census", fuzz_census},
+        {"device_code", fuzz_device_code},
+        {"allow_list", fuzz_allow_list},
+        {"names", fuzz_names},
+        {"flags", fuzz_flags},
+    };
     const char *chosen = getenv("FUZZ_TARGET");
     for (size_t i = 0; chosen && i < SB_LENGTH(targets); i++) {
         if (strcmp(chosen, targets[i].name) == 0) {
