@@ -55,8 +55,8 @@ void sb_primary_release(struct sb_call *call, CUdevice device);
 bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded);
 
 /* A call that is not recorded, being nested or late, must still keep the watcher off the context
- * that it ends. The first returns false if there is nothing to guard; the second returns `result`.
- */
+ * that it ends. The first returns false if there is nothing to guard; the second
+ * returns `result`. */
 bool sb_unseen_ending_begin(struct sb_call *call);
 CUresult sb_unseen_ending_end(struct sb_call *call, CUresult result);
 

@@ -33,8 +33,8 @@ extern const size_t sb_hook_count;
 /* Returns the hook that the driver exports under this symbol, or NULL. */
 struct sb_hook *sb_hook_exported_as(const char *symbol, enum sb_variant *variant);
 
-/* Returns where our export of the hook leads, or NULL if there is no driver or it lacks the call.
- */
+/* Returns where our export of the hook leads, or NULL if there is no driver or it lacks
+ * the call. */
 void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant);
 
 /* cuGetProcAddress with four and with five arguments. lookup.c wraps them, unrecorded. */

@@ -95,8 +95,8 @@ static bool runs_our_program(pid_t pid)
            theirs.st_ino == ours.st_ino && theirs.st_dev == ours.st_dev;
 }
 
-/* A test runner in Python that starts each test's Python under the preload is not its parent job.
- */
+/* A test runner in Python that starts each test's Python under the preload is not its
+ * parent job. */
 static bool has_the_preload(pid_t pid)
 {
     char path[32];

@@ -73,8 +73,8 @@ static int visit(struct dl_phdr_info *info, size_t info_bytes, void *data)
 }
 
 /* The loader has no name for the executable, and keeps a library's as it was given, which may be
- * relative to a folder that the program has left. The kernel's list of mappings has neither fault.
- */
+ * relative to a folder that the program has left. The kernel's list of mappings has
+ * neither fault. */
 static uint32_t path_string(const struct search *search)
 {
     if (search->name && search->name[0] == '/')

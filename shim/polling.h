@@ -26,12 +26,12 @@ struct sb_polling_loop {
 struct sb_call;
 struct sb_thread;
 
-/* Before any call: returns true if it joins the thread's open loop. Otherwise that loop is ended.
- */
+/* Before any call: returns true if it joins the thread's open loop. Otherwise that loop
+ * is ended. */
 bool sb_polling_absorbs(struct sb_call *call);
 
-/* After any call: returns true if it leaves a loop open, so that its return is not to be written.
- */
+/* After any call: returns true if it leaves a loop open, so that its return is not to
+ * be written. */
 bool sb_polling_goes_on(struct sb_call *call);
 
 /* Ends the thread's open loop, if it has one, at its last query. */

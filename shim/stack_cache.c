@@ -26,8 +26,8 @@ struct entry {
 };
 
 struct sb_stack_cache {
-    uintptr_t
-        low; /* the thread's own stack; on any other, such as a coroutine's, nothing is kept */
+    /* The thread's own stack. On any other, such as a coroutine's, nothing is kept. */
+    uintptr_t low;
     uintptr_t high;
     struct entry *buckets[BUCKETS];
 };

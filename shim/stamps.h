@@ -1,6 +1,6 @@
 /* Times the work that is still pending when a context is destroyed. The destroying call waits for
- * it, but marks must not be queried meanwhile, so a host function behind each one reads the clock.
- */
+ * it, but marks must not be queried meanwhile, so a host function behind each one reads
+ * the clock. */
 #pragma once
 
 #include "streams.h"

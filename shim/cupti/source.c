@@ -43,8 +43,8 @@ static void pause_for(uint64_t ns)
     nanosleep(&(struct timespec){.tv_nsec = (long)ns}, NULL);
 }
 
-/* A buffer stays with CUPTI until all its work has ended, so flushing goes on while threads wait.
- */
+/* A buffer stays with CUPTI until all its work has ended, so flushing goes on while
+ * threads wait. */
 static void *flush_now_and_then(void *unused)
 {
     sb_this_thread.in_hook = true;

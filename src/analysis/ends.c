@@ -144,8 +144,8 @@ static uint64_t end_of_group(const struct group *group)
     return sb_middle(low_ns, high_ns);
 }
 
-/* Shares the group's time by durations seen elsewhere; those never seen share what is left evenly.
- */
+/* Shares the group's time by durations seen elsewhere; those never seen share what is
+ * left evenly. */
 static void plan(struct sb_timeline *timeline, struct sb_usual *usual, struct sb_op *first)
 {
     struct group group = group_from(timeline, &first);

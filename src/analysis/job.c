@@ -59,8 +59,8 @@ static void finish_collective(const struct sb_collective_tally *tally, struct sb
         SB_SORT(times, by_time);
         uint64_t median_ns = times.items[times.count / 2].ns;
         uint64_t lead_ns = times.items[1].ns - times.items[0].ns;
-        /* Ranks that made different numbers of calls, as when one was killed, cannot be compared.
-         */
+        /* Ranks that made different numbers of calls, as when one was killed, cannot
+         * be compared. */
         bool shows = counts_agree && lead_ns > LEAST_DIFFERENCE_NS && lead_ns > median_ns / 10;
         *SB_APPEND(result->collectives) = (struct sb_collective){
             .name = tally->name,

@@ -65,8 +65,7 @@ struct sb_op {
     bool planned;
     bool resolved;
     bool estimated;
-    uint64_t
-        planned_ns; /* how long it ran; SB_NEVER for the last of a group, which ends at end_ns */
+    uint64_t planned_ns; /* how long it ran; SB_NEVER for a group's last, which ends at end_ns */
     uint64_t start_ns;
     uint64_t end_ns;
 

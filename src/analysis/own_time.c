@@ -5,8 +5,8 @@
 /* A load or a retain that takes less than this found its work done. */
 #define LEAST_STARTUP_NS (10 * SB_US)
 
-/* What such calls can take by themselves on a bad day, with room for a thread's being descheduled.
- */
+/* What such calls can take by themselves on a bad day, with room for a thread's
+ * being descheduled. */
 #define PLAUSIBLE_QUICK_NS (5 * SB_MS)
 #define PLAUSIBLE_GRAPH_LAUNCH_NS (100 * SB_MS)
 #define PLAUSIBLE_KERNEL_DRIVER_NS (2 * SB_SECOND)

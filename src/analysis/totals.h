@@ -27,8 +27,8 @@ struct sb_part {
     struct sb_whereabouts placed; /* if it has a source */
 };
 
-/* A call as the user wrote it, which may be several of the driver's, with parts that add up to it.
- */
+/* A call as the user wrote it, which may be several of the driver's, with parts that add up
+ * to it. */
 struct sb_blamed {
     uint32_t thread;
     uint32_t stack;

@@ -59,8 +59,8 @@ void scenario_module_load(void)
     CHECK(cuLinkDestroy(link));
 }
 
-/* The driver has to enlarge every thread's local memory first, which it cannot do under a kernel.
- */
+/* The driver has to enlarge every thread's local memory first, which it cannot do under
+ * a kernel. */
 void scenario_first_launch(void)
 {
     struct stage *stage = open_stage();

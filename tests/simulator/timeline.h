@@ -11,8 +11,8 @@
 enum sim_lane {
     SIM_LANE_LAZY,     /* the first call that looks after the operation's end */
     SIM_LANE_POLL,     /* the same, but a thread looks too, as the program may only watch memory */
-    SIM_LANE_CALLBACK, /* a thread, at the start and without the lock; it lasts until that returns
-                        */
+    SIM_LANE_CALLBACK, /* a thread, at the start and without the lock; it lasts until
+                        * that returns */
     SIM_LANE_COPY,     /* likewise */
     SIM_LANE_COUNT
 };

@@ -1,5 +1,5 @@
-/* Launches from a thread that looks like PyTorch's backward thread, inside the main thread's range.
- */
+/* Launches from a thread that looks like PyTorch's backward thread, inside the main
+ * thread's range. */
 #include <cuda.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>

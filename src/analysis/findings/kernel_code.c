@@ -8,8 +8,8 @@
 #define KERNELS_READ 4
 #define MODULES_SEARCHED 3
 
-/* The disassembler takes some 0.4 s to start, so it is only for a kernel that cost about as much.
- */
+/* The disassembler takes some 0.4 s to start, so it is only for a kernel that cost about
+ * as much. */
 #define LEAST_BLAME_TO_DISASSEMBLE_NS (250 * SB_MS)
 
 /* A kernel that took longer than this did something. */
