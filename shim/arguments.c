@@ -97,6 +97,18 @@ void sb_memory_placed(const CUdeviceptr *addresses, size_t count, bool on_gpu)
     pthread_mutex_unlock(&lock);
 }
 
+/* Each location holds from its start in the addresses up to the next one's. */
+void sb_batch_placed(const CUdeviceptr *addresses, size_t count, const CUmemLocation *locations,
+                     const size_t *starts, size_t location_count)
+{
+    for (size_t i = 0; addresses && locations && starts && i < location_count; i++) {
+        size_t end = i + 1 < location_count ? starts[i + 1] : count;
+        if (starts[i] < end && end <= count)
+            sb_memory_placed(addresses + starts[i], end - starts[i],
+                             locations[i].type == CU_MEM_LOCATION_TYPE_DEVICE);
+    }
+}
+
 /* With this advice the GPU reads the memory where it lies, and takes no faults. */
 void sb_memory_advised(CUdeviceptr address, CUmem_advise advice)
 {

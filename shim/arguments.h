@@ -10,6 +10,8 @@ void sb_memory_freed(uint64_t address);
 
 /* After a prefetch, or advice, that says where the allocations at these addresses should be. */
 void sb_memory_placed(const CUdeviceptr *addresses, size_t count, bool on_gpu);
+void sb_batch_placed(const CUdeviceptr *addresses, size_t count, const CUmemLocation *locations,
+                     const size_t *starts, size_t location_count);
 void sb_memory_advised(CUdeviceptr address, CUmem_advise advice);
 
 /* After a launch has succeeded, which shows that its arguments can be read. Reads a sample. */

@@ -29,7 +29,7 @@ bool sb_call_begin(struct sb_call *call, struct sb_hook *hook, enum sb_variant v
         return false;
     int saved_errno = errno;
     thread->in_hook = true;
-    if (!sb_session_is_recording() || (!thread->id && !sb_thread_register(thread))) {
+    if (!sb_session_is_recording() || (!thread->slot && !sb_thread_register(thread))) {
         thread->in_hook = false;
         errno = saved_errno;
         return false;
@@ -59,6 +59,8 @@ void sb_on_stream(struct sb_call *call, CUstream stream)
     }
     call->stream = sb_stream_use(stream, &call->thread->latest_stream);
     call->entry.stream = call->stream ? call->stream->id : 0;
+    if (call->stream && stream == CU_STREAM_PER_THREAD)
+        call->thread->own_stream = call->stream->key;
 }
 
 void sb_on_context(struct sb_call *call, CUcontext context)
@@ -180,6 +182,15 @@ static void note_unknown_stream(const struct sb_call *call)
         sb_log_note(SB_NOTE_MARKS_SKIPPED, 0, "the driver would not identify their stream");
 }
 
+/* While the call waited, another thread may have begun a capture that a mark would invalidate. */
+static bool capture_began_meanwhile(const struct sb_call *call)
+{
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    return call->exit.return_ns - call->entry.entry_ns > MARK_HELD_UP_NS &&
+           (SB_DRIVER(stream_capturing, call->stream_handle, &capture) != CUDA_SUCCESS ||
+            capture != CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
 static void record_return(struct sb_call *call)
 {
     struct sb_return_record *exit = &call->exit;
@@ -194,7 +205,7 @@ static void record_return(struct sb_call *call)
         exit->flags |= SB_RETURN_CONTEXT_ENDED;
 
     struct sb_mark *mark = NULL;
-    if (call->marks && succeeded) {
+    if (call->marks && succeeded && !capture_began_meanwhile(call)) {
         mark = sb_mark_record(call->stream, call->stream_handle);
         uint64_t now_ns = sb_now_ns();
         if (now_ns - exit->return_ns > MARK_HELD_UP_NS)

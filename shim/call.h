@@ -1,6 +1,7 @@
 /* One hooked call, from its wrapper's first line to its last. */
 #pragma once
 
+#include "endings.h"
 #include "hooks.h"
 #include "streams.h"
 

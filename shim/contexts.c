@@ -1,35 +1,27 @@
 #include "contexts.h"
 
-#include "call.h"
 #include "driver.h"
 #include "log.h"
 #include "marks.h"
 #include "streams.h"
-#include "watcher.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define MAX_COUNTED_DEVICES 128
 
 static pthread_mutex_t lock = SB_LOCK_INITIALIZER;
 static struct sb_context *live;
 static _Atomic pid_t owner; /* of the contexts, once there is one */
 
-/* The retains that we saw. There may be more, so above one a release is surely not the last. */
-static atomic_int retains[MAX_COUNTED_DEVICES];
-
 static struct sb_context *find_locked(CUcontext handle)
 {
     struct sb_context *context = live;
-    while (context && context->handle != handle)
+    while (context && (context->handle != handle || sb_context_has_ended(context)))
         context = context->next_live;
     return context;
 }
 
-static struct sb_context *find(CUcontext handle)
+struct sb_context *sb_context_find(CUcontext handle)
 {
     pthread_mutex_lock(&lock);
     struct sb_context *context = find_locked(handle);
@@ -77,7 +69,7 @@ static bool describe(struct sb_context *context, struct sb_context_record *recor
 
 static struct sb_context *find_or_add(CUcontext handle, struct sb_context *parent)
 {
-    struct sb_context *context = handle ? find(handle) : NULL;
+    struct sb_context *context = handle ? sb_context_find(handle) : NULL;
     if (context || !handle)
         return context;
     struct sb_context *fresh = malloc(sizeof *fresh);
@@ -110,7 +102,12 @@ struct sb_context *sb_context_of(CUcontext handle)
 
 struct sb_context *sb_green_context_of(CUcontext handle, CUcontext primary)
 {
-    return find_or_add(handle, find_or_add(primary, NULL));
+    struct sb_context *parent = find_or_add(primary, NULL);
+    struct sb_context *context = find_or_add(handle, parent);
+    /* It may have been met before as the current context, which does not show that it is green. */
+    if (context && context != parent && !context->parent)
+        context->parent = parent;
+    return context;
 }
 
 CUcontext sb_green_handle(void *green)
@@ -126,84 +123,19 @@ void sb_context_created(CUcontext handle)
         context->created = true;
 }
 
-static atomic_int *retains_of(CUdevice device)
-{
-    return device >= 0 && device < MAX_COUNTED_DEVICES ? &retains[device] : NULL;
-}
-
-void sb_primary_retained(CUdevice device)
-{
-    if (retains_of(device))
-        ++*retains_of(device);
-}
-
-static struct sb_context *find_primary(CUdevice device)
+struct sb_context *sb_context_like_primary(CUdevice device)
 {
     pthread_mutex_lock(&lock);
     struct sb_context *context = live;
-    while (context && (context->device != device || context->created || context->parent))
+    while (context &&
+           (context->device != device || context->created || context->parent || context->ended))
         context = context->next_live;
     pthread_mutex_unlock(&lock);
     return context;
 }
 
-static void begin_ending(struct sb_call *call, struct sb_context *destroyed,
-                         struct sb_context *released)
+void sb_contexts_forget_ended(void)
 {
-    if (!destroyed && !released)
-        return;
-    call->entry.detail.subject.context = (destroyed ? destroyed : released)->id;
-    call->ending = (struct sb_context_ending){destroyed, released};
-    /* The first pass reports what earlier calls waited for, and leaves stamps behind what is still
-     * pending. After the second, no query of these contexts' events is under way. */
-    struct sb_context *subject = destroyed ? destroyed : released;
-    subject->wants_stamps = true;
-    sb_watcher_await_pass();
-    subject->wants_stamps = false;
-    if (destroyed)
-        destroyed->suspensions++;
-    if (released)
-        released->suspensions++;
-    sb_watcher_await_pass();
-}
-
-void sb_context_destroy(struct sb_call *call, CUcontext handle)
-{
-    begin_ending(call, find(handle), NULL);
-}
-
-/* A green context holds a retain of its primary one. */
-void sb_green_destroy(struct sb_call *call, void *green)
-{
-    struct sb_context *context = find(sb_green_handle(green));
-    begin_ending(call, context, context ? context->parent : NULL);
-}
-
-void sb_primary_reset(struct sb_call *call, CUdevice device)
-{
-    begin_ending(call, find_primary(device), NULL);
-}
-
-void sb_primary_release(struct sb_call *call, CUdevice device)
-{
-    atomic_int *count = retains_of(device);
-    int before = count ? *count : 0;
-    while (before > 0 && !atomic_compare_exchange_weak(count, &before, before - 1))
-        continue;
-    if (before <= 1)
-        begin_ending(call, NULL, find_primary(device));
-}
-
-static bool primary_is_active(CUdevice device)
-{
-    unsigned flags = 0;
-    int active = 0;
-    return SB_DRIVER(primary_state, device, &flags, &active) == CUDA_SUCCESS && active;
-}
-
-static void end(struct sb_context *context)
-{
-    context->ended = true;
     pthread_mutex_lock(&lock);
     for (struct sb_context **link = &live; *link;) {
         if (sb_context_has_ended(*link)) {
@@ -217,36 +149,7 @@ static void end(struct sb_context *context)
     sb_streams_forget_ended();
 }
 
-static bool resume_or_end(struct sb_context *context, bool has_ended)
+bool sb_contexts_are_ours(void)
 {
-    if (has_ended)
-        end(context);
-    context->suspensions--;
-    return has_ended;
-}
-
-bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded)
-{
-    bool has_ended = false;
-    if (ending->released)
-        has_ended = resume_or_end(ending->released,
-                                  succeeded && !primary_is_active(ending->released->device));
-    if (ending->destroyed)
-        has_ended = resume_or_end(ending->destroyed, succeeded);
-    return has_ended;
-}
-
-/* A forked child has no watcher, and its copies of our locks may be held. */
-bool sb_unseen_ending_begin(struct sb_call *call)
-{
-    *call = (struct sb_call){.saved_errno = errno};
     return owner == getpid();
-}
-
-CUresult sb_unseen_ending_end(struct sb_call *call, CUresult result)
-{
-    int saved_errno = errno;
-    sb_context_finish_ending(&call->ending, result == CUDA_SUCCESS);
-    errno = saved_errno;
-    return result;
 }

@@ -1,4 +1,4 @@
-/* The program's contexts, and their ends: our events die with them. */
+/* The program's contexts. */
 #pragma once
 
 #include "spin_lock.h"
@@ -10,11 +10,11 @@ struct sb_context {
     uint32_t id;
     CUcontext handle;
     CUdevice device;
-    struct sb_context *parent; /* of a green context */
-    bool gentle;               /* see SB_CONTEXT_GENTLE */
-    atomic_bool created;       /* by cuCtxCreate, and so not a primary context */
-    atomic_bool wants_stamps;  /* for the watcher's last look before a suspension */
-    atomic_int suspensions;    /* while above 0, a call that may end it is under way */
+    struct sb_context *_Atomic parent; /* of a green context */
+    bool gentle;                       /* see SB_CONTEXT_GENTLE */
+    atomic_bool created;               /* by cuCtxCreate, and so not a primary context */
+    atomic_bool wants_stamps;          /* for the watcher's last look before a suspension */
+    atomic_int suspensions;            /* while above 0, a call that may end it is under way */
     atomic_bool ended;
     atomic_bool faulted;
     struct sb_context *next_live;
@@ -27,14 +27,6 @@ struct sb_context {
     atomic_bool noted_skip;
 };
 
-/* A call that may end contexts. A primary context takes its green ones with it. */
-struct sb_context_ending {
-    struct sb_context *destroyed;
-    struct sb_context *released; /* a primary context, which ends if that was its last retain */
-};
-
-struct sb_call;
-
 /* Returns the context, which is on record, or NULL. A NULL handle is the current context. */
 struct sb_context *sb_context_of(CUcontext handle);
 struct sb_context *sb_green_context_of(CUcontext handle, CUcontext primary);
@@ -43,29 +35,23 @@ struct sb_context *sb_green_context_of(CUcontext handle, CUcontext primary);
 CUcontext sb_green_handle(void *green);
 
 void sb_context_created(CUcontext handle);
-void sb_primary_retained(CUdevice device);
 
-/* Before the real call: these stop the watcher from touching the context's events. */
-void sb_context_destroy(struct sb_call *call, CUcontext handle);
-void sb_green_destroy(struct sb_call *call, void *green);
-void sb_primary_reset(struct sb_call *call, CUdevice device);
-void sb_primary_release(struct sb_call *call, CUdevice device);
+/* These two add nothing. The second is a guess, for when no retain has shown the handle. */
+struct sb_context *sb_context_find(CUcontext handle);
+struct sb_context *sb_context_like_primary(CUdevice device);
 
-/* After it: returns true if the context has ended; otherwise the watcher may go on. */
-bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded);
+/* Lets go of their marks and streams too. */
+void sb_contexts_forget_ended(void);
 
-/* A call that is not recorded, being nested or late, must still keep the watcher off the context
- * that it ends. The first returns false if there is nothing to guard; the second
- * returns `result`. */
-bool sb_unseen_ending_begin(struct sb_call *call);
-CUresult sb_unseen_ending_end(struct sb_call *call, CUresult result);
+/* False before the first context, and in a forked child. */
+bool sb_contexts_are_ours(void);
 
 static inline bool sb_context_has_ended(const struct sb_context *context)
 {
     return context->ended || (context->parent && context->parent->ended);
 }
 
-/* Whether its events may be queried. Ending sets `ended` before it lifts the suspension, so the
+/* Whether its events may be used. Ending sets `ended` before it lifts the suspension, so the
  * two are read in the other order. */
 static inline bool sb_context_is_usable(const struct sb_context *context)
 {

@@ -10,7 +10,7 @@ struct sb_driver sb_driver;
 
 typedef void *dlsym_function(void *, const char *);
 
-/* trampolines.S jumps through this. */
+/* Where lookup.c routes the lookups that are not ours. */
 dlsym_function *_Atomic sb_dlsym_target;
 
 static void *_Atomic driver_handle;
@@ -42,6 +42,8 @@ void *sb_find_hidden_by_us(const char *name, const void *caller)
     if (!found && dladdr(caller, &module) && module.dli_fname) {
         void *scope = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
         found = scope ? sb_find_symbol(scope, name) : NULL;
+        if (scope)
+            dlclose(scope);
         dlerror();
     }
     errno = saved_errno;

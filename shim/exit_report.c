@@ -35,16 +35,22 @@ static bool stderr_is_for_messages(void)
             now.st_ino == first_stderr.st_ino);
 }
 
-/* A closed pipe on stderr must not kill the program for our sake. */
+/* A closed pipe on stderr, or a limit on its file's size, must not kill the program for our sake.
+ */
 static void write_to_stderr(const char *text, size_t bytes)
 {
-    sigset_t pipe_signal;
+    sigset_t fatal;
     sigset_t before;
-    sigemptyset(&pipe_signal);
-    sigaddset(&pipe_signal, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe_signal, &before);
-    if (write(STDERR_FILENO, text, bytes) < 0 && errno == EPIPE && !sigismember(&before, SIGPIPE))
-        sigtimedwait(&pipe_signal, NULL, &(struct timespec){0});
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &before);
+    if (write(STDERR_FILENO, text, bytes) < 0 && (errno == EPIPE || errno == EFBIG)) {
+        int raised = errno == EPIPE ? SIGPIPE : SIGXFSZ;
+        sigdelset(&fatal, errno == EPIPE ? SIGXFSZ : SIGPIPE);
+        if (!sigismember(&before, raised))
+            sigtimedwait(&fatal, NULL, &(struct timespec){0});
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 

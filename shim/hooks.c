@@ -6,6 +6,7 @@
 #include "contexts.h"
 #include "copies.h"
 #include "driver.h"
+#include "endings.h"
 #include "events.h"
 #include "graphs.h"
 #include "images.h"

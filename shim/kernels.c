@@ -11,9 +11,8 @@
  * a bit for each context that it was launched in, by the context's id modulo their number. */
 #define NAME_MASK 0xffffffULL
 #define NAME_IS_SURE (1ULL << 24)
-#define TOUCHED (1ULL << 25)
-#define DEBUG_CODE (1ULL << 26)
-#define FIRST_CONTEXT_BIT 27
+#define DEBUG_CODE (1ULL << 25)
+#define FIRST_CONTEXT_BIT 26
 #define CONTEXT_BITS (64 - FIRST_CONTEXT_BIT)
 _Static_assert(NAME_MASK + 1 == SB_MAX_DEFINITIONS, "a string id must fit");
 
@@ -21,6 +20,10 @@ _Static_assert(NAME_MASK + 1 == SB_MAX_DEFINITIONS, "a string id must fit");
 #define LAUNCH_COMPLETION_EVENT 12
 
 static struct sb_handle_map kernels = SB_HANDLE_MAP_INITIALIZER;
+
+/* For each kernel, the contexts in which a question about it may have loaded it, each as a bit that
+ * is chosen by a hash of its handle. */
+static struct sb_handle_map touched = SB_HANDLE_MAP_INITIALIZER;
 
 const char *sb_kernel_ask_name(void *kernel)
 {
@@ -60,11 +63,14 @@ void sb_kernels_doubt(void)
 
 void sb_kernel_touch(struct sb_call *call, void *kernel)
 {
-    uint64_t entry = sb_handle_map_get(&kernels, kernel);
-    if (entry & TOUCHED)
+    CUcontext context = NULL;
+    SB_DRIVER(context_current, &context);
+    uint64_t bit = 1ULL << ((uintptr_t)context * 0x9e3779b97f4a7c15ULL >> 58);
+    uint64_t contexts = sb_handle_map_get(&touched, kernel);
+    if (contexts & bit)
         sb_leave_unrecorded(call);
     else
-        sb_handle_map_set(&kernels, kernel, entry | TOUCHED);
+        sb_handle_map_set(&touched, kernel, contexts | bit);
 }
 
 void sb_launch(struct sb_call *call, void *kernel, CUstream stream,

@@ -1,5 +1,5 @@
 /* This process's recording, shared by its threads. Each function takes a lock for the length of a
- * copy, and does nothing once the recording has stopped. */
+ * copy, or at times of starting a segment, and does nothing once the recording has stopped. */
 #pragma once
 
 #include "recording/format.h"

@@ -24,8 +24,9 @@ typedef void *dlsym_function(void *, const char *);
 typedef CUresult resolver(const char *, void **, int, cuuint64_t);
 typedef CUresult resolver_v2(const char *, void **, int, cuuint64_t, void *);
 
-/* Shared with trampolines.S. */
 extern dlsym_function *_Atomic sb_dlsym_target;
+
+/* Shared with trampolines.S. */
 extern char sb_jit_entry[];
 void *_Atomic sb_jit_target;
 atomic_uint sb_jit_count;
@@ -60,11 +61,21 @@ static void note_gap(const char *name)
     sb_lookup_note_gaps();
 }
 
+static bool are_in_one_module(void *a, void *b)
+{
+    Dl_info of_a;
+    Dl_info of_b;
+    return a == b || (dladdr(a, &of_a) && dladdr(b, &of_b) && of_a.dli_fbase == of_b.dli_fbase);
+}
+
+/* A wrapper has one target. If another preload hooks the call too, one of its function and the
+ * driver's leads to the other, so wrapping the first that is asked for sees every call. */
 static void *wrapper_for(struct sb_hook *hook, enum sb_variant variant, void *target)
 {
     void *first = NULL;
-    atomic_compare_exchange_strong(&hook->looked_up_targets[variant], &first, target);
-    return hook->looked_up_wrappers[variant];
+    bool fits = atomic_compare_exchange_strong(&hook->looked_up_targets[variant], &first, target) ||
+                are_in_one_module(first, target);
+    return fits ? hook->looked_up_wrappers[variant] : target;
 }
 
 /* The hook with this name and the newest ABI up to `version`. */

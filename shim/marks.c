@@ -93,6 +93,8 @@ static void give_back_locked(struct sb_context *context, struct sb_mark *first,
 struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
 {
     struct sb_context *context = stream->context;
+    if (!sb_context_is_usable(context))
+        return skip(context, "their context may have been ending");
     struct sb_mark *mark = sb_load_relaxed(&context->faulted) ? NULL : take_mark(context);
     if (!mark || SB_DRIVER(event_record, mark->event, handle) == CUDA_SUCCESS)
         return mark;
@@ -299,4 +301,9 @@ struct sb_poll_outcome sb_marks_poll(void)
 bool sb_marks_are_watched(void)
 {
     return watched || arrivals;
+}
+
+bool sb_marks_have_arrived(void)
+{
+    return arrivals;
 }

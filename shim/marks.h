@@ -38,3 +38,6 @@ struct sb_poll_outcome sb_marks_poll(void);
 
 /* For the watcher alone: whether any stream has, or has just been given, marks to poll. */
 bool sb_marks_are_watched(void);
+
+/* Whether any stream has been given marks since the last poll, having had none. */
+bool sb_marks_have_arrived(void);

@@ -17,6 +17,7 @@ shim_sources = writer_sources + python_sources + files(
   'cupti/source.c',
   'digest.c',
   'driver.c',
+  'endings.c',
   'events.c',
   'exit_report.c',
   'graphs.c',

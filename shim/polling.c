@@ -8,6 +8,10 @@
  * is a system call. */
 #define TIGHT_GAP_NS (12 * SB_US)
 
+/* A compiler may give a loop's first query an address of its own. Two places that ask further apart
+ * than this are more likely separate checks, with input or output between them. */
+#define LONGEST_FIRST_SLEEP_NS (100 * SB_MS)
+
 /* Going to sleep and waking up takes less CPU time than this. */
 #define SURELY_WORK_NS (250 * SB_US)
 
@@ -56,12 +60,12 @@ bool sb_polling_absorbs(struct sb_call *call)
     if (!loop->open)
         return false;
     if (call->hook->action == SB_ACTION_POLL) {
-        /* A compiler may give a loop's first query an address of its own. */
-        bool is_same_loop = remembers(&loop->stacks, call->entry.stack) ||
-                            remembers(&loop->not_ready, subject_of(call));
         uint64_t now_ns = sb_now_ns();
-        if (now_ns - loop->last.return_ns <= TIGHT_GAP_NS ||
-            (is_same_loop && !worked_in_gap(loop, now_ns)))
+        uint64_t gap_ns = now_ns - loop->last.return_ns;
+        bool is_same_loop =
+            remembers(&loop->stacks, call->entry.stack) ||
+            (gap_ns < LONGEST_FIRST_SLEEP_NS && remembers(&loop->not_ready, subject_of(call)));
+        if (gap_ns <= TIGHT_GAP_NS || (is_same_loop && !worked_in_gap(loop, now_ns)))
             return true;
     }
     sb_polling_end(call->thread);

@@ -71,7 +71,7 @@ const struct sb_range_name *sb_range_name(const char *text)
         HASH_ADD_KEYPTR(hh, names, name->text, bytes, name);
     }
     drop_lock();
-    if (!name && !atomic_exchange(&names_ran_out, true))
+    if (!name && sb_log_is_open && !atomic_exchange(&names_ran_out, true))
         sb_log_note(SB_NOTE_TABLE_FULL, MAX_NAMES, "NVTX range names");
     return name;
 }

@@ -190,7 +190,9 @@ __attribute__((destructor)) static void on_unload(void)
 {
     if (recorded_pid != getpid())
         return;
-    sb_polling_end(&sb_this_thread);
+    /* A signal handler may have called exit while the thread held the log's lock. */
+    if (!sb_this_thread.in_hook)
+        sb_polling_end(&sb_this_thread);
     sb_log_close();
     sb_report_at_exit(folder, rank);
 }

@@ -105,7 +105,9 @@ __attribute__((noinline)) uint32_t sb_stack_here(struct sb_stack_cache **cache, 
         return id;
 
     void *addresses[SB_MAX_NATIVE_FRAMES];
-    int found = unwind(addresses, SB_MAX_NATIVE_FRAMES);
+    /* libunwind keeps frames' layouts by address, and would apply them to code loaded there later.
+     */
+    int found = (sb_modules_generation() ? backtrace : unwind)(addresses, SB_MAX_NATIVE_FRAMES);
     size_t count = found > 0 ? (size_t)found : 0;
     /* A sanitizer's backtrace puts a frame of its own inside ours. */
     size_t here = skip(addresses, 0, count < 2 ? 0 : 1, false);

@@ -23,7 +23,8 @@ static void enqueue_stamps(struct sb_mark *mark)
         mark->awaits_stamp = true;
         if (is_wanted && SB_DRIVER(stream_wait, ours, mark->event, 0) == CUDA_SUCCESS) {
             mark->stamps_owed++;
-            SB_DRIVER(host_function, ours, stamp, mark);
+            if (SB_DRIVER(host_function, ours, stamp, mark) != CUDA_SUCCESS)
+                mark->stamps_owed--;
         }
     }
     SB_DRIVER(stream_destroy, ours);

@@ -34,6 +34,17 @@ static struct sb_stream *find_locked(const struct sb_stream_key *key)
     return stream;
 }
 
+/* Takes a reference. */
+static struct sb_stream *find(const struct sb_stream_key *key)
+{
+    pthread_mutex_lock(&lock);
+    struct sb_stream *stream = find_locked(key);
+    if (stream)
+        stream->references++;
+    pthread_mutex_unlock(&lock);
+    return stream;
+}
+
 static struct sb_context *context_of_stream(CUstream handle)
 {
     CUcontext context = NULL;
@@ -86,14 +97,16 @@ struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest)
     if (!key_of(handle, &key))
         return NULL;
     struct sb_stream *stream = *latest;
-    if (stream && memcmp(&stream->key, &key, sizeof key) == 0 && !stream->forgotten)
+    if (stream && memcmp(&stream->key, &key, sizeof key) == 0 && !stream->forgotten &&
+        !sb_context_has_ended(stream->context))
         return stream;
     sb_stream_release(stream);
-    pthread_mutex_lock(&lock);
-    stream = find_locked(&key);
-    if (stream)
-        stream->references++;
-    pthread_mutex_unlock(&lock);
+    stream = find(&key);
+    if (stream && sb_context_has_ended(stream->context)) {
+        sb_stream_release(stream);
+        sb_contexts_forget_ended();
+        stream = NULL;
+    }
     return *latest = stream ? stream : add(handle, &key);
 }
 
@@ -112,6 +125,16 @@ static void remove_locked(struct sb_stream *stream)
     stream->forgotten = true;
 }
 
+void sb_stream_forget_key(const struct sb_stream_key *key)
+{
+    pthread_mutex_lock(&lock);
+    struct sb_stream *stream = find_locked(key);
+    if (stream)
+        remove_locked(stream);
+    pthread_mutex_unlock(&lock);
+    sb_stream_release(stream);
+}
+
 void sb_stream_forget(CUstream handle)
 {
     struct sb_stream_key key;
@@ -120,12 +143,7 @@ void sb_stream_forget(CUstream handle)
         SB_DRIVER(stream_capturing, handle, &capture) != CUDA_SUCCESS ||
         capture != CU_STREAM_CAPTURE_STATUS_NONE || !key_of(handle, &key))
         return;
-    pthread_mutex_lock(&lock);
-    struct sb_stream *stream = find_locked(&key);
-    if (stream)
-        remove_locked(stream);
-    pthread_mutex_unlock(&lock);
-    sb_stream_release(stream);
+    sb_stream_forget_key(&key);
 }
 
 void sb_streams_forget_ended(void)

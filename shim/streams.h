@@ -34,4 +34,5 @@ void sb_stream_release(struct sb_stream *stream);
 
 /* Before the stream is destroyed. Its pending marks are still watched to their end. */
 void sb_stream_forget(CUstream handle);
+void sb_stream_forget_key(const struct sb_stream_key *key);
 void sb_streams_forget_ended(void);

@@ -2,7 +2,7 @@
 
 #include "log.h"
 #include "stack_cache.h"
-#include "streams.h"
+#include "watcher.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -24,21 +24,33 @@ _Thread_local struct sb_thread sb_this_thread;
 
 static struct sb_thread_slot slots[SLOT_COUNT];
 static atomic_uint slots_used;
+static atomic_uint live_count;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
 static void on_thread_exit(void *value)
 {
     struct sb_thread *thread = value;
+    if (!sb_log_is_open && !sb_contexts_are_ours())
+        return; /* a forked child, whose copies of our locks may be held */
     sb_polling_end(thread);
     sb_stream_release(thread->latest_stream);
     thread->latest_stream = NULL;
+    if (thread->own_stream.default_of)
+        sb_stream_forget_key(&thread->own_stream);
     sb_stack_cache_free(thread->stacks);
     thread->stacks = NULL;
     sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
     atomic_store(&thread->slot->taken, false);
-    /* Later destructors may still call CUDA. */
-    thread->slot = &slots[SLOT_COUNT - 1];
+    /* A later destructor that calls CUDA registers the thread again, and so brings us back. */
+    thread->slot = NULL;
+    if (!--live_count)
+        sb_watcher_rouse();
+}
+
+bool sb_threads_remain(void)
+{
+    return live_count;
 }
 
 static void create_exit_key(void)
@@ -57,19 +69,24 @@ static struct sb_thread_slot *take_slot(void)
     return &slots[index];
 }
 
-bool sb_thread_register(struct sb_thread *thread)
+static uint32_t define(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     char name[16] = "";
     prctl(PR_GET_NAME, name);
     struct sb_thread_record record = {
         .tid = (uint32_t)syscall(SYS_gettid),
         .name_string = sb_log_string(name),
     };
-    thread->id = sb_log_define(SB_RECORD_THREAD, &record, sizeof record, NULL, 0);
-    if (!thread->id)
+    return sb_log_define(SB_RECORD_THREAD, &record, sizeof record, NULL, 0);
+}
+
+bool sb_thread_register(struct sb_thread *thread)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!thread->id && !(thread->id = define()))
         return false;
     thread->slot = take_slot();
+    live_count++;
     pthread_once(&once, create_exit_key);
     if (has_exit_key)
         pthread_setspecific(exit_key, thread);

@@ -3,6 +3,7 @@
 
 #include "base.h"
 #include "polling.h"
+#include "streams.h"
 
 /* One cache line, written by its thread and read by the watcher. */
 struct sb_thread_slot {
@@ -18,8 +19,9 @@ struct sb_thread {
     bool in_hook;                    /* also set for good on the shim's own threads */
     uint64_t call_number;            /* of the real call that is under way, for CUPTI's records */
     struct sb_stream *latest_stream; /* see sb_stream_use */
+    struct sb_stream_key own_stream; /* the per-thread default one that it used last, if any */
     struct sb_stack_cache *stacks;
-    struct sb_thread_slot *slot;
+    struct sb_thread_slot *slot; /* NULL until it is registered */
     struct sb_polling_loop loop;
 };
 
@@ -27,6 +29,9 @@ extern _Thread_local struct sb_thread sb_this_thread;
 
 /* Returns false if the recording has stopped. */
 bool sb_thread_register(struct sb_thread *thread);
+
+/* Whether any thread that has made a call still lives. */
+bool sb_threads_remain(void);
 
 static inline void sb_thread_entered(struct sb_thread *thread, uint64_t now_ns, bool expects_wait)
 {

@@ -23,7 +23,7 @@ static atomic_bool started;
 static atomic_bool running;
 static atomic_bool stopping;
 static atomic_bool never_spin;
-static bool shares_core; /* the watcher's own */
+static _Thread_local bool shares_core;
 
 /* The watcher rests on `alarm`, so changing it ends a rest, or keeps one from beginning. */
 static atomic_uint alarm_count;
@@ -45,7 +45,7 @@ static void futex_wake(atomic_uint *word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-static void sound_alarm(void)
+void sb_watcher_rouse(void)
 {
     alarm_count++;
     futex_wake(&alarm_count);
@@ -57,7 +57,7 @@ void sb_watcher_wake(bool expects_wait)
         atomic_exchange(&waking, SB_WAKE_FOR_NONE) == SB_WAKE_FOR_NONE)
         return;
     sb_store_relaxed(&woken_for_wait, expects_wait);
-    sound_alarm();
+    sb_watcher_rouse();
 }
 
 void sb_watcher_never_spin(void)
@@ -119,7 +119,25 @@ static void take_rest(struct sb_rest rest, unsigned alarm, const struct sb_pace_
         waking = SB_WAKE_FOR_NONE;
 }
 
-static void watch(void)
+/* A program whose threads all end by pthread_exit lives until its last thread has, ours included.
+ * So with no work and no thread to watch, the watcher leaves, and the next mark starts another. */
+static bool leave(void)
+{
+    running = false;
+    passes_served = passes_asked;
+    futex_wake(&passes_served);
+    started = false;
+    /* A call that came meanwhile either saw that, or is seen here. */
+    if (!sb_threads_remain() && !sb_marks_have_arrived())
+        return true;
+    if (atomic_exchange(&started, true))
+        return true;
+    running = true;
+    return false;
+}
+
+/* Returns true if it left, after which another watcher may be at work. */
+static bool watch(void)
 {
     struct sb_pace pace = {0};
     uint64_t heartbeat_ns = sb_now_ns();
@@ -131,6 +149,9 @@ static void watch(void)
             passes_served = asked;
             futex_wake(&passes_served);
         }
+
+        if (!outcome.pending && !sb_threads_remain() && leave())
+            return true;
 
         uint64_t now_ns = sb_now_ns();
         struct sb_activity activity = sb_threads_activity(now_ns);
@@ -154,6 +175,7 @@ static void watch(void)
         };
         take_rest(sb_pace_next(&pace, &seen), alarm, &seen);
     }
+    return false;
 }
 
 static void *run(void *unused)
@@ -165,10 +187,10 @@ static void *run(void *unused)
     choose_core();
     /* In the default mode, any query would invalidate another thread's graph capture. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    if (SB_DRIVER(exchange_capture_mode, &mode) == CUDA_SUCCESS)
-        watch();
-    else
+    if (SB_DRIVER(exchange_capture_mode, &mode) != CUDA_SUCCESS)
         sb_log_note(SB_NOTE_NO_WATCHER, 0, "the driver refused it the relaxed capture mode");
+    else if (watch())
+        return unused;
     running = false;
     passes_served++;
     futex_wake(&passes_served);
@@ -178,7 +200,7 @@ static void *run(void *unused)
 /* Also returns when the watcher has ended, which is all that `asked` can mean while stopping. */
 static void wait_for_watcher(unsigned asked, bool until_ended)
 {
-    sound_alarm();
+    sb_watcher_rouse();
     uint64_t deadline_ns = sb_now_ns() + PASS_TIMEOUT_NS;
     for (uint64_t now_ns; (now_ns = sb_now_ns()) < deadline_ns;) {
         unsigned served = passes_served;
@@ -207,7 +229,8 @@ static void stop_at_exit(void)
 
 void sb_watcher_start(void)
 {
-    if (sb_load_relaxed(&started) || atomic_exchange(&started, true)) {
+    static atomic_bool stops_at_exit;
+    if (started || atomic_exchange(&started, true)) {
         sb_watcher_wake(false);
         return;
     }
@@ -216,7 +239,7 @@ void sb_watcher_start(void)
     if (error) {
         running = false;
         sb_log_note(SB_NOTE_NO_WATCHER, 0, strerror(error));
-    } else {
+    } else if (!atomic_exchange(&stops_at_exit, true)) {
         atexit(stop_at_exit);
     }
 }

@@ -95,6 +95,24 @@ def test_a_reset_that_is_not_recorded_still_ends_the_use_of_its_events(tmp_path)
     assert waited_ms(trial(tmp_path, "nested_reset"), "reborn") > 100
 
 
+def test_threads_that_retain_and_release_at_once_get_no_dead_event(tmp_path):
+    assert waited_ms(trial(tmp_path, "racing_retains", 300), "last") > 100
+
+
+def test_a_reset_ends_the_primary_context_and_not_one_like_it(tmp_path):
+    assert waited_ms(trial(tmp_path, "reset_beside_unseen_context"), "last") > 100
+
+
+def test_a_capture_that_begins_while_a_copy_waits_gets_no_mark(tmp_path):
+    assert waited_ms(trial(tmp_path, "capture_during_copy"), "first") > 300
+
+
+def test_a_kernels_first_use_is_recorded_in_each_context(tmp_path):
+    result = trial(tmp_path, "second_device", 8, SIMCUDA_DEVICES=8)
+    # Now and then two contexts are taken for one.
+    assert 4 <= harmless.calls(result, "cuKernelGetFunction") <= 8
+
+
 def test_the_watcher_does_not_spin_for_a_program_that_chose_to_block(tmp_path):
     env = preloaded(tmp_path, SIMCUDA_COUNTS=tmp_path / "counts")
     elapsed_us = int(succeed(TRIAL, "blocking_sync", env=env).stdout)

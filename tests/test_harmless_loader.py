@@ -6,7 +6,7 @@ import sys
 
 import harness
 import pytest
-from harmless import LOADER, QUICK, calls, library, notes, preloaded, succeed, waited_ms
+from harmless import LOADER, QUICK, calls, library, notes, preloaded, succeed, trial, waited_ms
 
 MAX_THREAD_LOCAL_BYTES = 1024
 
@@ -145,3 +145,18 @@ def test_the_shim_needs_only_libc_and_little_thread_local_space():
     assert needed <= {"c", "dl", "pthread", "ld"}
     (size,) = re.findall(r"^\s*TLS(?:\s+\S+){4}\s+(\S+)", text, flags=re.M)
     assert int(size, 16) <= MAX_THREAD_LOCAL_BYTES
+
+
+@pytest.mark.unsanitized
+def test_code_that_is_loaded_where_other_code_was_is_unwound_afresh(tmp_path):
+    same_output(tmp_path, "replaced_plugin", library("huge_frame"), library("big_frame"))
+    stalls = [stall for stall in harness.report(tmp_path)["stalls"] if stall["call"] == "cuInit"]
+    assert sum(stall["count"] for stall in stalls) == 2
+    assert {stall["site"]["function"] for stall in stalls} == {"plugin"}
+
+
+@pytest.mark.parametrize("settings", [{}, {"QUOTA_EAGER": 1}], ids=["lazy", "eager"])
+def test_another_preloads_hook_stays_in_the_chain(tmp_path, settings):
+    result = trial(tmp_path, "quota", after=[library("quota")], **settings)
+    sites = [stall["site"] for stall in result["stalls"] if stall["call"] == "cuMemAlloc"]
+    assert {"allocate", "trial_quota"} & {site["function"] for site in sites}

@@ -75,6 +75,36 @@ def test_a_file_size_limit_raises_no_signal(limit, tmp_path):
         assert "File too large" in done.stderr
 
 
+def test_a_file_size_limit_on_stderr_raises_no_signal(tmp_path):
+    script = 'ulimit -f 0; exec "$0" one_stall 2>"$1"'
+    succeed("sh", "-c", script, TRIAL, tmp_path / "log", env=preloaded(tmp_path / "recording"))
+    assert (tmp_path / "log").read_text() == ""
+
+
+def test_the_process_ends_with_its_last_thread(tmp_path):
+    succeed(TRIAL, "no_thread_left", env=preloaded(tmp_path), timeout=30)
+    result = harness.report(tmp_path)
+    assert result["processes"][0]["complete"]
+    assert min(waited_ms(result, "earlier"), waited_ms(result, "last")) > 100
+
+
+@pytest.mark.unsanitized
+@short_and_long("runs", 4, 30)
+def test_exit_from_a_signal_handler_does_not_hang(runs, tmp_path):
+    for _ in range(runs):
+        succeed(TRIAL, "exit_in_signal_handler", env=preloaded(tmp_path), timeout=30)
+
+
+@pytest.mark.unsanitized
+def test_a_thread_leaves_no_memory_behind(tmp_path):
+    plain, under = (
+        int(succeed(TRIAL, "late_destructors", 300, env=env).stdout)
+        for env in (harness.environment(**QUICK), preloaded(tmp_path))
+    )
+    assert under - plain < 50
+    assert calls(harness.report(tmp_path), "cuCtxSynchronize") >= 600
+
+
 @pytest.mark.parametrize("launcher", ["run", "preload"])
 def test_the_folder_is_removed(launcher, tmp_path):
     folder = tmp_path / "recording"

@@ -1,5 +1,7 @@
 """Every way of waiting, planted by a scenario, on the simulated driver and on the GPU."""
 
+import sys
+
 import harness
 import pytest
 from scenarios import truth
@@ -68,3 +70,23 @@ def test_ranges_label_and_select_and_idle_time_has_its_lines(tmp_path, driver, s
             and harness.is_at(gap["until"], *expected["until"])
         )
         assert idle_ns == pytest.approx(expected["idle_ns"], rel=0.02), (expected, idle)
+
+
+TWO_CHECKS = """
+import time
+from simulator.client import Driver
+driver = Driver()
+stream = driver.stream()
+driver.launch(stream, 200_000_000)
+driver.result("cuStreamQuery", stream)
+time.sleep(0.5)
+driver.result("cuStreamQuery", stream)
+"""
+
+
+def test_two_checks_far_apart_are_no_polling_loop(tmp_path):
+    env = {"PYTHONPATH": harness.SOURCE / "tests"}
+    result = harness.record(tmp_path, sys.executable, "-c", TWO_CHECKS, env=env).json
+    queries = [stall for stall in result["stalls"] if stall["call"] == "cuStreamQuery"]
+    assert sum(stall["count"] for stall in queries) == 2
+    assert harness.cause_ns(queries, "kernel") == 0

@@ -79,10 +79,12 @@ static bool end_with_last_flush(void)
 /* Registered after cuInit, so it runs before the driver shuts down. */
 static void flush_at_exit(void)
 {
-    bool was_in_hook = sb_this_thread.in_hook;
+    /* A signal handler has called exit, and the thread may hold the log's lock. */
+    if (sb_this_thread.in_hook)
+        return;
     sb_this_thread.in_hook = true;
     end_with_last_flush();
-    sb_this_thread.in_hook = was_in_hook;
+    sb_this_thread.in_hook = false;
 }
 
 static void let_go(void)

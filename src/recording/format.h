@@ -291,7 +291,7 @@ enum sb_call_flags {
     /* The stream was capturing, so nothing was enqueued. */
     SB_CALL_CAPTURED = 1,
     SB_CALL_FIRST_LAUNCH = 2,
-    /* Another process can record this event. */
+    /* Another process, a graph or a launch attribute can record this event. */
     SB_CALL_SHARED_EVENT = 4,
     /* The kernel was built with -G. */
     SB_CALL_DEBUG_CODE = 8,
@@ -390,9 +390,8 @@ enum sb_span_kind {
     SB_SPAN_KERNEL = 0,
     SB_SPAN_COPY = 1,
     SB_SPAN_MEMSET = 2,
-    SB_SPAN_COMPILE = 3,        /* on the host, inside the call */
-    SB_SPAN_MIGRATE_TO_GPU = 4, /* managed memory; belongs to no call */
-    SB_SPAN_MIGRATE_TO_HOST = 5,
+    SB_SPAN_MIGRATE_TO_GPU = 3, /* managed memory; belongs to no call */
+    SB_SPAN_MIGRATE_TO_HOST = 4,
     SB_SPAN_KIND_COUNT
 };
 

@@ -12,14 +12,6 @@
 #define ENDLESS_NS (3600000 * MS)
 #define SHOW(call) printf("%s %d\n", #call, call)
 
-static CUfunction load_kernel(CUmodule *module, const char *name)
-{
-    CUfunction kernel;
-    CHECK(cuModuleLoadData(module, "any image"));
-    CHECK(cuModuleGetFunction(&kernel, *module, name));
-    return kernel;
-}
-
 static CUgraph nested_graph(CUfunction kernel)
 {
     CUgraph inner = NULL, outer = NULL;
@@ -202,4 +194,32 @@ void trial_rival_profiler(void)
     require(subscribe && subscribe(&subscriber, NULL, NULL) == 0, "the program gets CUPTI");
     CHECK(launch(kernel_named("third"), NULL, 200 * MS));
     CHECK(cuCtxSynchronize());
+}
+
+/* A kernel is loaded once in each context. */
+void trial_second_device(void)
+{
+    CUlibrary library;
+    CUkernel kernel;
+    CUfunction function;
+    CUcontext context;
+    CHECK(cuInit(0));
+    CHECK(cuLibraryLoadData(&library, "any image", NULL, NULL, 0, NULL, NULL, 0));
+    CHECK(cuLibraryGetKernel(&kernel, library, "lazy"));
+    for (CUdevice device = 0; device < trial_size; device++) {
+        CHECK(cuDevicePrimaryCtxRetain(&context, device));
+        CHECK(cuCtxSetCurrent(context));
+        for (int i = 0; i < 10; i++)
+            CHECK(cuKernelGetFunction(&function, kernel));
+    }
+}
+
+void trial_quota(void)
+{
+    CUresult (*allocate)(CUdeviceptr *, size_t) = NULL;
+    CUdeviceptr memory;
+    open_stage();
+    CHECK(cuGetProcAddress("cuMemAlloc", (void **)&allocate, 12000, 0, NULL));
+    CHECK(allocate(&memory, 4));
+    require(allocate(&memory, MIB) == CUDA_ERROR_OUT_OF_MEMORY, "the other preload has its say");
 }

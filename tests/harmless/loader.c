@@ -11,7 +11,7 @@
 #define REQUIRE(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
 #define KERNEL_NS 150000000
 
-static const char *argument;
+static char *const *arguments;
 static void *driver;
 
 static _Noreturn void fail(int line, const char *condition)
@@ -118,7 +118,7 @@ static void probes(void)
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         show_lookup(RTLD_DEFAULT, names[i]);
     show_lookup(dlopen(NULL, RTLD_LAZY), "cuInit");
-    driver = open_library(argument, RTLD_LOCAL);
+    driver = open_library(*arguments, RTLD_LOCAL);
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         show_lookup(driver, names[i]);
 }
@@ -127,7 +127,7 @@ static void probes(void)
 static void closed_driver(void)
 {
     for (int i = 0; i < 3; i++) {
-        driver = open_library(argument, RTLD_LOCAL);
+        driver = open_library(*arguments, RTLD_LOCAL);
         PFN_cuInit_v2000 start = dlsym(driver, "cuInit");
         errno = EDOM;
         REQUIRE(start(0) == CUDA_ERROR_NO_DEVICE && errno == EDOM);
@@ -139,7 +139,7 @@ static void closed_driver(void)
 
 static void run_plugin(int flags)
 {
-    int (*plugin)(void) = dlsym(open_library(argument, flags), "plugin");
+    int (*plugin)(void) = dlsym(open_library(*arguments, flags), "plugin");
     printf("%d\n", plugin());
 }
 
@@ -163,20 +163,35 @@ static void plugin_after_cuda(void)
     local_plugin();
 }
 
+/* The second plugin is loaded where the first was. */
+static void replaced_plugin(void)
+{
+    open_library("libcuda.so.1", RTLD_LOCAL);
+    for (char *const *path = arguments; *path; path++) {
+        void *library = open_library(*path, RTLD_LOCAL);
+        REQUIRE(((int (*)(void))dlsym(library, "plugin"))() == 0);
+        dlclose(library);
+    }
+}
+
 int main(int argc, char **argv)
 {
-#define TRIAL(name)                                                                                \
-    {                                                                                              \
-#name, name                                                                                \
-    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } trials[] = {TRIAL(routes),        TRIAL(unknown_abis),     TRIAL(probes),
-                  TRIAL(closed_driver), TRIAL(local_plugin),     TRIAL(global_plugin),
-                  TRIAL(deep_plugin),   TRIAL(plugin_after_cuda)};
+    } trials[] = {
+        {"routes", routes},
+        {"unknown_abis", unknown_abis},
+        {"probes", probes},
+        {"closed_driver", closed_driver},
+        {"local_plugin", local_plugin},
+        {"global_plugin", global_plugin},
+        {"deep_plugin", deep_plugin},
+        {"plugin_after_cuda", plugin_after_cuda},
+        {"replaced_plugin", replaced_plugin},
+    };
     REQUIRE(argc > 1);
-    argument = argv[2];
+    arguments = argv + 2;
     for (size_t i = 0; i < sizeof trials / sizeof *trials; i++) {
         if (strcmp(argv[1], trials[i].name) == 0) {
             trials[i].run();

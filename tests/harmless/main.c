@@ -30,6 +30,14 @@ CUcontext new_context(unsigned flags)
     return context;
 }
 
+CUfunction load_kernel(CUmodule *module, const char *name)
+{
+    CUfunction kernel;
+    CHECK(cuModuleLoadData(module, "any image"));
+    CHECK(cuModuleGetFunction(&kernel, *module, name));
+    return kernel;
+}
+
 int main(int argc, char **argv)
 {
     trial_size = argc > 2 ? strtol(argv[2], NULL, 10) : 0;

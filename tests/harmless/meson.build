@@ -1,6 +1,7 @@
 executable(
   'trial',
   'driver_state.c',
+  'lifetimes.c',
   'main.c',
   'process.c',
   'results.c',
@@ -28,3 +29,12 @@ shared_module(
   link_args: '-Wl,-soname,libcuda.so.1',
   kwargs: plain,
 )
+shared_module('quota', 'plugins/quota.c', kwargs: plain)
+foreach name, bytes : {'big_frame': 65536, 'huge_frame': 2000000}
+  shared_module(
+    name,
+    'plugins/big_frame.c',
+    c_args: ['-DFRAME_BYTES=@0@'.format(bytes), '-O2', '-fno-stack-clash-protection'],
+    dependencies: cuda_driver,
+  )
+endforeach

@@ -41,7 +41,7 @@ static const char ptx[] = ".version 7.0\n"
                           "  ret;\n"
                           "}\n";
 
-static CUfunction load_kernel(const char *name)
+static CUfunction kernel_from_ptx(const char *name)
 {
     CUmodule module;
     CUfunction kernel;
@@ -80,7 +80,7 @@ static void show(const char *call, CUresult result)
 void trial_results(void)
 {
     struct stage *stage = open_stage();
-    CUfunction kernel = kernel_named("first"), faulty = load_kernel("faulty"), missing = NULL;
+    CUfunction kernel = kernel_named("first"), faulty = kernel_from_ptx("faulty"), missing = NULL;
     CUevent event = new_event();
     CUdeviceptr memory = 0;
     unsigned words[4] = {1, 2, 3, 4};
@@ -166,7 +166,7 @@ static void release_from_host(bool with_kernel)
 {
     alarm(PATIENCE_S);
     struct stage *stage = open_stage();
-    CUfunction waiting = load_kernel("await_host"), kernel = kernel_named("first");
+    CUfunction waiting = kernel_from_ptx("await_host"), kernel = kernel_named("first");
     CUevent event = new_event();
     CUcontext again;
     void *pinned;
@@ -202,4 +202,35 @@ void trial_host_releases_stream(void)
 void trial_host_releases_kernel(void)
 {
     release_from_host(true);
+}
+
+static void *capture_meanwhile(void *stage)
+{
+    CUgraph graph;
+    enter_stage(stage);
+    CUfunction kernel = kernel_named("third");
+    CUstream blocking = new_stream(CU_STREAM_DEFAULT);
+    pthread_barrier_wait(&capture_has_begun);
+    sleep_ns(200 * MS);
+    CHECK(cuStreamBeginCapture(blocking, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    CHECK(launch(kernel, blocking, 0));
+    pthread_barrier_wait(&capture_has_begun);
+    CHECK(cuStreamEndCapture(blocking, &graph));
+    return NULL;
+}
+
+/* When the copy returns, a mark in its legacy stream would invalidate the capture. */
+void trial_capture_during_copy(void)
+{
+    static char pageable[MIB];
+    CUdeviceptr memory;
+    struct stage *stage = open_stage();
+    CHECK(cuMemAlloc(&memory, sizeof pageable));
+    pthread_barrier_init(&capture_has_begun, NULL, 2);
+    pthread_t capturer = start_thread(capture_meanwhile, stage);
+    pthread_barrier_wait(&capture_has_begun);
+    CHECK(launch(kernel_named("first"), NULL, 600 * MS));
+    CHECK(cuMemcpyHtoD(memory, pageable, sizeof pageable));
+    pthread_barrier_wait(&capture_has_begun);
+    pthread_join(capturer, NULL);
 }

@@ -24,6 +24,14 @@
     TRIAL(cancelled_thread)                                                                        \
     TRIAL(forks)                                                                                   \
     TRIAL(exit_during_calls)                                                                       \
+    TRIAL(racing_retains)                                                                          \
+    TRIAL(reset_beside_unseen_context)                                                             \
+    TRIAL(exit_in_signal_handler)                                                                  \
+    TRIAL(late_destructors)                                                                        \
+    TRIAL(no_thread_left)                                                                          \
+    TRIAL(capture_during_copy)                                                                     \
+    TRIAL(second_device)                                                                           \
+    TRIAL(quota)                                                                                   \
     TRIAL(churn)                                                                                   \
     TRIAL(stress)
 
@@ -35,3 +43,4 @@ extern long trial_size;
 
 CUresult launch(CUfunction kernel, CUstream stream, uint64_t ns);
 CUcontext new_context(unsigned flags);
+CUfunction load_kernel(CUmodule *module, const char *name);
