@@ -129,6 +129,15 @@ def test_relative_skip_path_moves_the_site(tmp_path):
         assert json.loads(done.stdout)["stalls"][0]["site"]["line"] == line
 
 
+@pytest.mark.parametrize("recorded", ["link", "vendor"])
+def test_skip_path_through_a_link_matches_either_spelling(tmp_path, recorded):
+    (tmp_path / "vendor").mkdir()
+    (tmp_path / "link").symlink_to("vendor")
+    stack = [Frame(f"{tmp_path}/{recorded}/helper.py", 5), Frame(f"{tmp_path}/main.py", 9)]
+    result = harness.report("--skip", tmp_path / "link", one_stall(site=stack).write(tmp_path))
+    assert result["stalls"][0]["site"]["line"] == 9
+
+
 def test_json_has_the_promised_shape(recording):
     result = harness.report(recording)
     assert (result["schema"], result["waiting"]) == (1, [])

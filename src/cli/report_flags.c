@@ -1,7 +1,6 @@
 #include "cli/report_flags.h"
 
 #include "cli/flags.h"
-#include "cli/paths.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -77,13 +76,13 @@ static int parse_grouping(const char *text, enum sb_grouping *out, struct sb_err
 static void add_path(struct sb_report_request *request, bool own, const char *path)
 {
     if (own)
-        *SB_APPEND(request->own_paths) = sb_absolute_path(path);
+        *SB_APPEND(request->own_paths) = path;
     else
-        *SB_APPEND(request->skip_paths) = sb_absolute_path(path);
+        *SB_APPEND(request->skip_paths) = path;
     request->analysis.symbols = (struct sb_symbol_options){
-        .own_paths = (const char *const *)request->own_paths.items,
+        .own_paths = request->own_paths.items,
         .own_path_count = request->own_paths.count,
-        .skip_paths = (const char *const *)request->skip_paths.items,
+        .skip_paths = request->skip_paths.items,
         .skip_path_count = request->skip_paths.count,
     };
 }
@@ -139,10 +138,7 @@ int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv
 
 void sb_report_request_free(struct sb_report_request *request)
 {
-    SB_EACH (path, request->own_paths)
-        free(*path);
-    SB_EACH (path, request->skip_paths)
-        free(*path);
+
     free(request->own_paths.items);
     free(request->skip_paths.items);
 }

@@ -10,8 +10,8 @@
 struct sb_report_request {
     struct sb_analysis_options analysis;
     struct sb_report_options report;
-    SB_LIST(char *) own_paths;
-    SB_LIST(char *) skip_paths;
+    SB_LIST(const char *) own_paths; /* as typed, since a recording may name a link or its target */
+    SB_LIST(const char *) skip_paths;
 };
 
 enum sb_report_flag {
