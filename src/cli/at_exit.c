@@ -90,15 +90,13 @@ static bool is_already_saved(const struct sb_result *result, const char *path)
         return false;
 
     char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (!memory)
-        sb_out_of_memory();
+    size_t bytes = 0;
+    FILE *memory = sb_open_memory(&text, &bytes);
     char *word = sb_shell_word(path);
     sb_report_text(result, &(struct sb_report_options){.folder = word}, memory);
-    fclose(memory);
-    char *saved = sb_allocate(size + 1);
-    bool same = read(fd, saved, size + 1) == (ssize_t)size && memcmp(saved, text, size) == 0;
+    sb_close_memory(memory);
+    char *saved = sb_allocate(bytes + 1);
+    bool same = read(fd, saved, bytes + 1) == (ssize_t)bytes && memcmp(saved, text, bytes) == 0;
     close(fd);
     free(saved);
     free(word);

@@ -51,11 +51,9 @@ void sb_diagnose(struct sb_checkup *checkup, enum sb_health health, const char *
     static const char *const labels[] = {"ok", "skipped", "warning", "FAILED"};
     checkup->warnings += health == SB_HEALTH_WARNING;
     checkup->failures += health == SB_HEALTH_FAILURE;
-    char *detail = NULL;
     va_list arguments;
     va_start(arguments, format);
-    if (vasprintf(&detail, format, arguments) < 0)
-        sb_out_of_memory();
+    char *detail = sb_vformat(format, arguments);
     va_end(arguments);
 
     struct sb_page page = {.out = stdout, .line_limit = SIZE_MAX, .paragraph_limit = SIZE_MAX};

@@ -12,9 +12,7 @@
 
 static void say(const char *format, va_list arguments)
 {
-    char *text = NULL;
-    if (vasprintf(&text, format, arguments) < 0)
-        sb_out_of_memory();
+    char *text = sb_vformat(format, arguments);
     char *line = sb_printable(text);
     fprintf(stderr, "stallblame: %s\n", line);
     free(line);

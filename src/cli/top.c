@@ -107,13 +107,11 @@ static void write_view(const struct top *top, const char *keys, size_t lines, FI
 static void draw(const struct top *top, uint64_t period_ns)
 {
     char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (!memory)
-        sb_out_of_memory();
+    size_t bytes = 0;
+    FILE *memory = sb_open_memory(&text, &bytes);
     char *keys = sb_format(" Every %s; q quits.", sb_duration(period_ns).text);
     write_view(top, keys, sb_screen_lines() - 1, memory);
-    fclose(memory);
+    sb_close_memory(memory);
     sb_screen_show(text);
     free(keys);
     free(text);

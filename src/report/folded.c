@@ -77,9 +77,7 @@ static char *text_of(const struct line *line)
 {
     char *text = NULL;
     size_t bytes = 0;
-    FILE *stream = open_memstream(&text, &bytes);
-    if (!stream)
-        sb_out_of_memory();
+    FILE *stream = sb_open_memory(&text, &bytes);
     /* The frames inside a runtime call are CUDA's own, and have no names worth a box. */
     for (size_t i = line->stack.depth; i--;) {
         const struct sb_frame *frame = &line->stack.frames[i];
@@ -91,8 +89,7 @@ static char *text_of(const struct line *line)
     if (line->call)
         add_frame(stream, sb_duplicate(line->call));
     add_frame(stream, cause_label(line));
-    if (fclose(stream) != 0)
-        sb_out_of_memory();
+    sb_close_memory(stream);
     return text;
 }
 

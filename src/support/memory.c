@@ -1,7 +1,6 @@
 #include "support/memory.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,14 +27,31 @@ char *sb_duplicate(const char *text)
     return checked(strdup(text));
 }
 
-char *sb_format(const char *format, ...)
+char *sb_vformat(const char *format, va_list arguments)
 {
     char *text = NULL;
+    return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *sb_format(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = sb_vformat(format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return text;
+}
+
+FILE *sb_open_memory(char **text, size_t *bytes)
+{
+    return checked(open_memstream(text, bytes));
+}
+
+void sb_close_memory(FILE *memory)
+{
+    bool failed = ferror(memory);
+    if (fclose(memory) != 0 || failed)
+        sb_out_of_memory();
 }
 
 void *sb_make_room(void *items, size_t count, size_t *capacity, size_t item_bytes)

@@ -2,8 +2,10 @@
  * there is no smaller answer to give. The shim must not use this. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 _Noreturn void sb_out_of_memory(void);
 
@@ -12,6 +14,12 @@ _Noreturn void sb_out_of_memory(void);
 void *sb_allocate(size_t bytes) __attribute__((returns_nonnull)); /* zeroed */
 char *sb_duplicate(const char *text) __attribute__((returns_nonnull));
 char *sb_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *sb_vformat(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
+
+/* A stream into memory. *text and *bytes hold once it is closed, and the caller frees *text. */
+FILE *sb_open_memory(char **text, size_t *bytes) __attribute__((returns_nonnull));
+void sb_close_memory(FILE *memory);
 
 /* Returns items, moved if need be so that it has room for one more, which is zeroed. */
 void *sb_make_room(void *items, size_t count, size_t *capacity, size_t item_bytes)

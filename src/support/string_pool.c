@@ -3,7 +3,7 @@
 #include "support/memory.h"
 
 #include <stdarg.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
 
@@ -29,18 +29,20 @@ const char *sb_intern(struct sb_string_pool *pool, const char *text)
     return text ? sb_intern_bytes(pool, text, strlen(text)) : NULL;
 }
 
-const char *sb_intern_format(struct sb_string_pool *pool, const char *format, ...)
+const char *sb_intern_and_free(struct sb_string_pool *pool, char *text)
 {
-    char *text = NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        sb_out_of_memory();
-    const char *pooled = sb_intern_bytes(pool, text, (size_t)length);
+    const char *pooled = sb_intern(pool, text);
     free(text);
     return pooled;
+}
+
+const char *sb_intern_format(struct sb_string_pool *pool, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = sb_vformat(format, arguments);
+    va_end(arguments);
+    return sb_intern_and_free(pool, text);
 }
 
 void sb_string_pool_clear(struct sb_string_pool *pool)

@@ -11,6 +11,7 @@ struct sb_string_pool {
 /* The copy lives until the pool is cleared. NULL stays NULL. */
 const char *sb_intern(struct sb_string_pool *pool, const char *text);
 const char *sb_intern_bytes(struct sb_string_pool *pool, const char *text, size_t bytes);
+const char *sb_intern_and_free(struct sb_string_pool *pool, char *text);
 const char *sb_intern_format(struct sb_string_pool *pool, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

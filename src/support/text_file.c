@@ -18,9 +18,7 @@ static int read_bytes(const char *path, size_t max_bytes, char **text, size_t *b
     FILE *file = fopen(path, "re");
     if (!file)
         return errno;
-    FILE *copy = open_memstream(text, bytes);
-    if (!copy)
-        sb_out_of_memory();
+    FILE *copy = sb_open_memory(text, bytes);
     char block[BUFSIZ];
     for (size_t total = 0, got; total <= max_bytes && (got = fread(block, 1, sizeof block, file));
          total += got)
@@ -28,7 +26,7 @@ static int read_bytes(const char *path, size_t max_bytes, char **text, size_t *b
             sb_out_of_memory();
     int code = ferror(file) ? errno : 0;
     fclose(file);
-    fclose(copy);
+    sb_close_memory(copy);
     return code;
 }
 

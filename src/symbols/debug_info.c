@@ -241,9 +241,7 @@ static const char *function_name(struct sb_debug_info *info, Dwarf_Die *die, con
         name = sb_demangle_symbol(mangled);
     else if (die)
         name = qualified_name(*die);
-    const char *interned = sb_intern(info->strings, name);
-    free(name);
-    return interned;
+    return sb_intern_and_free(info->strings, name);
 }
 
 static const char *source_path(struct sb_debug_info *info, struct unit *unit, const char *file)
@@ -254,10 +252,7 @@ static const char *source_path(struct sb_debug_info *info, struct unit *unit, co
     const char *folder = text_of(&unit->die, DW_AT_comp_dir);
     if (folder && *folder != '/' && sb_path_is_under(file, folder))
         folder = NULL;
-    char *path = sb_path_join(folder, file);
-    const char *interned = sb_intern(info->strings, path);
-    free(path);
-    return interned;
+    return sb_intern_and_free(info->strings, sb_path_join(folder, file));
 }
 
 static struct sb_source_line call_line(struct sb_debug_info *info, struct unit *unit,

@@ -9,8 +9,8 @@ static struct sb_level name_level(struct sb_symbols *symbols, struct sb_source_l
 {
     struct sb_level level = {.source = source};
     if (source.function) {
-        level.plain = sb_store_take(symbols, sb_plain_name(source.function));
-        level.stub_of = sb_store_take(symbols, sb_stub_kernel(level.plain));
+        level.plain = sb_intern_and_free(&symbols->strings, sb_plain_name(source.function));
+        level.stub_of = sb_intern_and_free(&symbols->strings, sb_stub_kernel(level.plain));
     }
     return level;
 }
@@ -82,7 +82,8 @@ const struct sb_meaning *sb_meaning_of(struct sb_symbols *symbols, struct sb_mod
         if (lines)
             source = location->lines.items[i];
         else if (location->symbol)
-            source.function = sb_store_take(symbols, sb_demangle_symbol(location->symbol));
+            source.function =
+                sb_intern_and_free(&symbols->strings, sb_demangle_symbol(location->symbol));
         struct sb_level *level = &meaning->levels[i];
         *level = name_level(symbols, source);
         level->part =

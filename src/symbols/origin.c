@@ -195,7 +195,7 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
                                .role = sb_intern(&symbols->strings, sb_thread_role(&walk))};
     struct runtime_call call = find_runtime_call(&walk);
     if (call.plain) {
-        origin.runtime_call = sb_store_take(symbols, sb_name_as_written(call.plain));
+        origin.runtime_call = sb_intern_and_free(&symbols->strings, sb_name_as_written(call.plain));
         origin.caller_key = caller_key(&walk, origin.runtime_call, call.caller);
     }
 
@@ -253,7 +253,7 @@ const char *sb_symbols_function(struct sb_symbols *symbols,
         const char *symbol = sb_walk_symbol(&walk, 0);
         unsigned long long entry = walk.stack->native[0].address - 1;
         if (symbol)
-            name = sb_store_take(symbols, sb_demangle_symbol(symbol));
+            name = sb_intern_and_free(&symbols->strings, sb_demangle_symbol(symbol));
         else if (module)
             name = sb_intern_format(&symbols->strings, "%s+%#llx", sb_file_name(module->key.path),
                                     entry);

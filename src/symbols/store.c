@@ -70,13 +70,6 @@ const struct sb_site *sb_symbols_site(struct sb_symbols *symbols, struct sb_site
     return sb_store_site(symbols, site);
 }
 
-const char *sb_store_take(struct sb_symbols *symbols, char *text)
-{
-    const char *interned = sb_intern(&symbols->strings, text);
-    free(text);
-    return interned;
-}
-
 const struct sb_python_file *sb_store_python_file(struct sb_symbols *symbols, const char *path)
 {
     struct sb_python_file *file = NULL;
@@ -86,7 +79,7 @@ const struct sb_python_file *sb_store_python_file(struct sb_symbols *symbols, co
     file = sb_allocate(sizeof *file);
     file->path = sb_intern(&symbols->strings, path);
     file->normal_path =
-        *path == '/' ? sb_store_take(symbols, sb_path_join(NULL, path)) : file->path;
+        *path == '/' ? sb_intern_and_free(&symbols->strings, sb_path_join(NULL, path)) : file->path;
     enum sb_choice choice = sb_ownership_choice(&symbols->ownership, path);
     file->own =
         choice ? choice == SB_CHOICE_OWN : *path && !sb_is_python_library(file->normal_path);
@@ -103,7 +96,7 @@ const char *sb_symbols_demangle(struct sb_symbols *symbols, const char *name)
     if (!entry) {
         entry = sb_allocate(sizeof *entry);
         entry->mangled = sb_intern(&symbols->strings, name);
-        entry->demangled = sb_store_take(symbols, sb_demangle(name));
+        entry->demangled = sb_intern_and_free(&symbols->strings, sb_demangle(name));
         HASH_ADD_KEYPTR(hh, symbols->demangled, entry->mangled, strlen(name), entry);
     }
     return entry->demangled;

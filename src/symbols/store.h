@@ -17,9 +17,6 @@ struct sb_symbols {
 /* The site's strings must be interned. */
 const struct sb_site *sb_store_site(struct sb_symbols *symbols, struct sb_site site);
 
-/* Interns the text and frees it. */
-const char *sb_store_take(struct sb_symbols *symbols, char *text);
-
 struct sb_python_file {
     const char *path; /* interned, as recorded */
     const char *normal_path;

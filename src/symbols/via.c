@@ -87,14 +87,15 @@ const char *sb_via(struct sb_walk *walk, size_t first, size_t site)
     static char *(*const from_python[])(const struct sb_step *) = {
         python_api, aten_operator, library_call, any_package_function};
     if (!sb_walk_step(walk, site)->python)
-        return sb_store_take(walk->symbols, outermost(walk, first, site, native_via));
+        return sb_intern_and_free(&walk->symbols->strings,
+                                  outermost(walk, first, site, native_via));
     char *name = NULL;
     for (size_t i = 0; !name && i < SB_LENGTH(from_python); i++)
         name = outermost(walk, first, site, from_python[i]);
-    return sb_store_take(walk->symbols, name);
+    return sb_intern_and_free(&walk->symbols->strings, name);
 }
 
 const char *sb_via_operator(struct sb_walk *walk, size_t first, size_t site)
 {
-    return sb_store_take(walk->symbols, outermost(walk, first, site, aten_operator));
+    return sb_intern_and_free(&walk->symbols->strings, outermost(walk, first, site, aten_operator));
 }

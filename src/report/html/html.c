@@ -75,12 +75,9 @@ static void write_plain_report(const struct sb_result *result, FILE *out)
 {
     char *text = NULL;
     size_t length = 0;
-    FILE *memory = open_memstream(&text, &length);
-    if (!memory)
-        sb_out_of_memory();
+    FILE *memory = sb_open_memory(&text, &length);
     sb_report_text(result, &(struct sb_report_options){0}, memory);
-    if (fclose(memory) != 0)
-        sb_out_of_memory();
+    sb_close_memory(memory);
     size_t shown = length < MAX_PLAIN_BYTES ? length : MAX_PLAIN_BYTES;
     while (shown && (text[shown] & 0xc0) == 0x80) /* inside a character */
         shown--;

@@ -23,13 +23,10 @@ static uint8_t columns_of(uint32_t code_point)
 
 void sb_page_add(struct sb_page *page, enum sb_style style, const char *format, ...)
 {
-    char *raw = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int formatted = vasprintf(&raw, format, arguments);
+    char *raw = sb_vformat(format, arguments);
     va_end(arguments);
-    if (formatted < 0)
-        sb_out_of_memory();
 
     char *text = sb_printable(raw);
     for (const char *next = text; *next;) {

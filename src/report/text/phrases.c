@@ -12,26 +12,19 @@
 #define GRAPH_KERNELS_NAMED 3
 #define GRAPH_NAME_SEPARATOR "; "
 
-static const char *adopt(struct sb_text *text, char *phrase)
-{
-    const char *pooled = sb_intern(&text->phrases, phrase);
-    free(phrase);
-    return pooled;
-}
-
 const char *sb_function_phrase(struct sb_text *text, const char *function)
 {
-    return adopt(text, sb_short_function_name(function));
+    return sb_intern_and_free(&text->phrases, sb_short_function_name(function));
 }
 
 const char *sb_kernel_phrase(struct sb_text *text, const char *name)
 {
-    return name ? adopt(text, sb_short_kernel_name(name)) : "(unnamed)";
+    return name ? sb_intern_and_free(&text->phrases, sb_short_kernel_name(name)) : "(unnamed)";
 }
 
 const char *sb_at(struct sb_text *text, const struct sb_site *site)
 {
-    return adopt(text, sb_site_phrase(site));
+    return sb_intern_and_free(&text->phrases, sb_site_phrase(site));
 }
 
 const char *sb_call_phrase(const char *call, const char *via)
