@@ -1,10 +1,10 @@
 #include "cli/paths.h"
 
 #include "support/memory.h"
+#include "support/regular_file.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 char *sb_absolute_path(const char *path)
@@ -26,9 +26,8 @@ char *sb_find_program(const char *name)
     char *folders = sb_duplicate(search ? search : "/bin:/usr/bin");
     char *found = NULL;
     for (char *rest = folders, *folder; !found && (folder = strsep(&rest, ":"));) {
-        struct stat status;
         found = sb_format("%s/%s", *folder ? folder : ".", name);
-        if (stat(found, &status) < 0 || !S_ISREG(status.st_mode) || access(found, X_OK) < 0) {
+        if (!sb_is_regular_file(found) || access(found, X_OK) < 0) {
             free(found);
             found = NULL;
         }

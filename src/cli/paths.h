@@ -4,5 +4,5 @@
 /* With symbolic links resolved if the path exists; otherwise as written. */
 char *sb_absolute_path(const char *path);
 
-/* As execvp would, or NULL. The caller frees the path. */
+/* As execvp would, or NULL. */
 char *sb_find_program(const char *name);

@@ -2,7 +2,15 @@ support = declare_dependency(
   include_directories: source_root,
   link_with: static_library(
     'support',
-    files('error.c', 'memory.c', 'spelling.c', 'string_pool.c', 'text_file.c', 'units.c'),
+    files(
+      'error.c',
+      'memory.c',
+      'regular_file.c',
+      'spelling.c',
+      'string_pool.c',
+      'text_file.c',
+      'units.c',
+    ),
     include_directories: source_root,
   ),
 )

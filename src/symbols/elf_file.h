@@ -6,9 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A descriptor, or a negative errno. Never opens a pipe or device, which could block. */
-int sb_open_regular_file(const char *path);
-
 /* NULL unless the path names a regular ELF file. Holds no descriptor; elf_end() closes it. */
 Elf *sb_elf_open(const char *path);
 

@@ -1,6 +1,6 @@
 /* Keeps the facts read from binaries beside a recording. It keeps no judgement, so --own and --skip
  * still apply. Like the recording, the file is untrusted. */
-#include "symbols/elf_file.h"
+#include "support/regular_file.h"
 #include "symbols/store.h"
 
 #include <errno.h>

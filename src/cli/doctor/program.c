@@ -2,6 +2,7 @@
 #include "cli/doctor/checkup.h"
 #include "cli/paths.h"
 #include "support/memory.h"
+#include "support/regular_file.h"
 #include "symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>

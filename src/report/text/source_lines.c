@@ -1,6 +1,6 @@
 #include "report/text/source_lines.h"
+#include "support/regular_file.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,12 +9,6 @@
 
 #define MAX_READ_BYTES (8 << 20)
 #define MAX_LINE_BYTES 400
-
-static bool is_regular_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
 
 static bool is_other_file_ending_in(const struct sb_site *site, const char *file, const char *tail)
 {
@@ -43,7 +37,7 @@ static const char *moved_path(const struct sb_result *result, const char *file)
 {
     const char *found = NULL;
     for (const char *slash = strchr(file, '/'); slash; slash = strchr(slash + 1, '/')) {
-        if (slash[1] == '/' || !is_regular_file(slash + 1))
+        if (slash[1] == '/' || !sb_is_regular_file(slash + 1))
             continue;
         if (found)
             return NULL;
@@ -68,15 +62,14 @@ static char *scan_for_line(FILE *file, off_t byte_limit, uint32_t wanted)
     return text[0] ? sb_duplicate(text) : NULL;
 }
 
-/* Merely opening a device can act on it, and reading a pipe or some of /proc never ends. So look
- * before opening, again after it, and read no more than the stated size. */
+/* Some files of /proc never end, so this reads no more than the stated size. */
 static char *read_line(const char *path, uint32_t line)
 {
-    int fd = is_regular_file(path) ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
+    int fd = sb_open_regular_file(path);
     if (fd < 0)
         return NULL;
     struct stat status;
-    FILE *file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? fdopen(fd, "r") : NULL;
+    FILE *file = fstat(fd, &status) == 0 ? fdopen(fd, "r") : NULL;
     if (!file) {
         close(fd);
         return NULL;
