@@ -1,5 +1,6 @@
 #include "cli/recordings.h"
 
+#include "analysis/times.h"
 #include "cli/progress.h"
 #include "cli/summary.h"
 
@@ -15,8 +16,7 @@ static int compare_names(const void *left, const void *right)
     const struct sb_process_files *a = left, *b = right;
     int order = strcmp(basename(a->prefix), basename(b->prefix));
     /* Of two copies of one process, the later one has more segments. */
-    return order ? order
-                 : (a->segment_count < b->segment_count) - (a->segment_count > b->segment_count);
+    return order ? order : sb_order(b->segment_count, a->segment_count);
 }
 
 /* A process's name has a random part, so equal names are one process, by whatever path. */

@@ -12,14 +12,6 @@ static bool is_named(const struct sb_stall *stall, const char *part)
     return strstr(stall->call, part);
 }
 
-static uint64_t awaited_ns(const struct sb_stall *stall)
-{
-    uint64_t ns = 0;
-    for (enum sb_cause_kind kind = 0; sb_cause_is_awaited(kind); kind++)
-        ns += stall->by_kind_ns[kind];
-    return ns;
-}
-
 static bool is_on_device(enum sb_memory_kind kind)
 {
     return kind == SB_MEMORY_DEVICE || kind == SB_MEMORY_ARRAY;
@@ -49,7 +41,7 @@ static bool could_block(const struct sb_entry *entry, const char *call)
     SB_EACH (each, entry->stalls) {
         const struct sb_stall *stall = *each;
         if (strcmp(stall->call, call) == 0 &&
-            (sb_always_blocks(stall) || awaited_ns(stall) || !stall->copies.count))
+            (sb_always_blocks(stall) || sb_awaited_ns(stall) || !stall->copies.count))
             return true;
     }
     return false;
@@ -58,7 +50,7 @@ static bool could_block(const struct sb_entry *entry, const char *call)
 /* A full queue holds up whichever launch meets it, which is no fault of that line. */
 static bool did_block(const struct sb_stall *stall)
 {
-    return !is_named(stall, "Launch") && awaited_ns(stall) >= LEAST_WAIT_NS;
+    return !is_named(stall, "Launch") && sb_awaited_ns(stall) >= LEAST_WAIT_NS;
 }
 
 const struct sb_stall *sb_new_blocking_stall(const struct sb_place *place)

@@ -183,8 +183,7 @@ size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FI
     if (criteria->rules & SB_RULE_BUDGET)
         check_budget(&checker);
     free(checker.folder);
-    sb_entries_free(&checker.text.entries);
-    sb_string_pool_clear(&checker.text.phrases);
+    sb_text_free(&checker.text);
     return checker.violations;
 }
 

@@ -4,7 +4,6 @@
 #include "report/text/phrases.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define SCREEN_LINES 24
 #define MOST_ROWS 8
@@ -226,6 +225,5 @@ void sb_diff_text(const struct sb_diff *diff, const struct sb_report_options *op
     while (!options->all && rows > 1 && write_diff(&text, diff, rows, NULL) > SCREEN_LINES)
         rows--;
     write_diff(&text, diff, rows, out);
-    free(text.page.cells.items);
-    sb_string_pool_clear(&text.phrases);
+    sb_text_free(&text);
 }

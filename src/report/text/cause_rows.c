@@ -1,4 +1,5 @@
 #include "report/text/cause_rows.h"
+#include "analysis/times.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -44,9 +45,8 @@ static int compare_members(const void *left, const void *right)
 static int compare_rows(const void *left, const void *right)
 {
     const struct sb_cause_row *a = left, *b = right;
-    if (a->ns != b->ns)
-        return a->ns < b->ns ? 1 : -1;
-    return (a->position > b->position) - (a->position < b->position);
+    int order = sb_order(b->ns, a->ns);
+    return order ? order : sb_order(a->position, b->position);
 }
 
 static void add_member(struct sb_cause_row *row, const struct member *member)

@@ -1,4 +1,5 @@
 /* The lines after the stalls: collectives, start-up, notes, and what was left out. */
+#include "analysis/times.h"
 #include "report/text/phrases.h"
 
 #include <stdlib.h>
@@ -30,7 +31,8 @@ void sb_write_collectives(struct sb_text *text)
 static int compare_phases(const void *left, const void *right)
 {
     const struct sb_startup *a = left, *b = right;
-    return a->ns != b->ns ? (a->ns < b->ns ? 1 : -1) : strcmp(a->phase, b->phase);
+    int order = sb_order(b->ns, a->ns);
+    return order ? order : strcmp(a->phase, b->phase);
 }
 
 static void add_overhead(struct sb_text *text, bool follows_sentence)

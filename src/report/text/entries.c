@@ -1,8 +1,7 @@
 #include "report/text/entries.h"
+#include "analysis/times.h"
 
 #include <stdlib.h>
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static uint64_t ns_without_startup(const struct sb_stall *stall)
 {
@@ -19,20 +18,20 @@ static int compare_origins(const void *left, const void *right)
     const struct sb_stall *a = *(const struct sb_stall *const *)left;
     const struct sb_stall *b = *(const struct sb_stall *const *)right;
     if (a->site != b->site)
-        return ORDER((uintptr_t)a->site, (uintptr_t)b->site);
+        return sb_order((uintptr_t)a->site, (uintptr_t)b->site);
     if (a->via != b->via)
-        return ORDER((uintptr_t)a->via, (uintptr_t)b->via);
+        return sb_order((uintptr_t)a->via, (uintptr_t)b->via);
     if (a->background != b->background)
-        return ORDER(a->background, b->background);
-    int order = ORDER(ns_without_startup(b), ns_without_startup(a));
-    return order ? order : ORDER(a, b);
+        return sb_order(a->background, b->background);
+    int order = sb_order(ns_without_startup(b), ns_without_startup(a));
+    return order ? order : sb_order((uintptr_t)a, (uintptr_t)b);
 }
 
 static int compare_entries(const void *left, const void *right)
 {
     const struct sb_entry *a = left, *b = right;
-    int order = ORDER(b->shown_ns, a->shown_ns);
-    return order ? order : ORDER(a->largest, b->largest);
+    int order = sb_order(b->shown_ns, a->shown_ns);
+    return order ? order : sb_order((uintptr_t)a->largest, (uintptr_t)b->largest);
 }
 
 struct sb_cause_key sb_key_in_entry(const struct sb_entry *entry, const struct sb_cause *cause)
@@ -68,8 +67,7 @@ static void add_up(struct sb_entry *entry, bool with_startup)
     SB_EACH (stall, entry->stalls) {
         entry->ns += ns_without_startup(*stall);
         entry->shown_ns += with_startup ? (*stall)->total_ns : ns_without_startup(*stall);
-        if ((*stall)->count > entry->count)
-            entry->count = (*stall)->count;
+        entry->count = sb_max(entry->count, (*stall)->count);
         SB_EACH (copies, (*stall)->copies)
             add_copies(entry, copies);
     }

@@ -80,9 +80,8 @@ static int by_weight(const void *left, const void *right)
 {
     const struct help *a = left;
     const struct help *b = right;
-    if (a->weight_ns != b->weight_ns)
-        return a->weight_ns < b->weight_ns ? 1 : -1;
-    return (a->first > b->first) - (a->first < b->first);
+    int order = sb_order(b->weight_ns, a->weight_ns);
+    return order ? order : sb_order((uintptr_t)a->first, (uintptr_t)b->first);
 }
 
 /* Syncs' savings do not add up, as removing one changes what the next one waits for. */

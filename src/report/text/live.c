@@ -5,8 +5,6 @@
 #include "report/text/opening.h"
 #include "report/text/phrases.h"
 
-#include <stdlib.h>
-
 #define FEWEST_COLUMNS 40
 #define CAUSES_SHOWN 2
 #define STALL_WORTH_A_ROW 1000 /* one part in this many of the largest */
@@ -111,7 +109,6 @@ static void write_stalls(struct sb_text *text, uint64_t last_ns)
         if (largest && entry->ns > largest->ns / STALL_WORTH_A_ROW && !entry->largest->background &&
             page->line_count + 1 + CAUSES_SHOWN <= page->line_limit)
             write_stall(text, entry);
-    sb_entries_free(&text->entries);
 }
 
 void sb_report_live(const struct sb_result *result, const struct sb_live_options *options,
@@ -134,7 +131,5 @@ void sb_report_live(const struct sb_result *result, const struct sb_live_options
     write_running(&text, rows);
     if (options->last_ns)
         write_stalls(&text, options->last_ns);
-    free(text.page.cells.items);
-    sb_source_lines_free(&text.sources);
-    sb_string_pool_clear(&text.phrases);
+    sb_text_free(&text);
 }

@@ -1,4 +1,5 @@
 /* The tables that a flag asks for: ranges, threads and idle time. */
+#include "analysis/times.h"
 #include "report/text/phrases.h"
 
 #include <stdlib.h>
@@ -31,9 +32,8 @@ struct range_part {
 static int compare_parts(const void *left, const void *right)
 {
     const struct range_part *a = left, *b = right;
-    if (a->ns != b->ns)
-        return a->ns < b->ns ? 1 : -1;
-    return (a->entry > b->entry) - (a->entry < b->entry);
+    int order = sb_order(b->ns, a->ns);
+    return order ? order : sb_order((uintptr_t)a->entry, (uintptr_t)b->entry);
 }
 
 static void write_stalls_in_range(struct sb_text *text, const char *name)

@@ -1,4 +1,5 @@
 /* The sentence that sets the stalls against the whole run. */
+#include "analysis/times.h"
 #include "report/text/phrases.h"
 
 #include <stdlib.h>
@@ -31,9 +32,8 @@ const struct sb_thread_totals *sb_busiest_thread(const struct sb_process *proces
 static int compare_candidates(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    if (stalled_ns(a->thread) != stalled_ns(b->thread))
-        return stalled_ns(a->thread) < stalled_ns(b->thread) ? 1 : -1;
-    return (a->process > b->process) - (a->process < b->process);
+    int order = sb_order(stalled_ns(b->thread), stalled_ns(a->thread));
+    return order ? order : sb_order(a->process, b->process);
 }
 
 /* A kind that hardly counts is not worth a second line. */
