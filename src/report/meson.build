@@ -38,6 +38,7 @@ report = declare_dependency(
       'text/closing.c',
       'text/entries.c',
       'text/help.c',
+      'text/lines.c',
       'text/live.c',
       'text/opening.c',
       'text/page.c',

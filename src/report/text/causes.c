@@ -35,11 +35,12 @@ static void add_geometry(struct sb_text *text, const struct sb_cause *cause)
     sb_page_add(&text->page, SB_PLAIN, ">>>%s", cause->geometry_varies ? " (size varies)" : "");
 }
 
-static void add_operation(struct sb_text *text, const struct sb_cause_row *row,
-                          enum sb_grouping grouping)
+static void write_operation(struct sb_text *text, const struct sb_cause_row *row,
+                            enum sb_grouping grouping)
 {
     struct sb_page *page = &text->page;
     const struct sb_cause *cause = row->largest;
+    sb_start_row(text, SB_CAUSE_COLUMN, SB_PLAIN, row->ns);
     if (grouping == SB_GROUP_BY_RANGE)
         sb_page_add(page, SB_STRONG, "%s: ", row->key.range ? row->key.range : "(no range)");
     if (cause->communication)
@@ -63,6 +64,7 @@ static void add_operation(struct sb_text *text, const struct sb_cause_row *row,
         sb_page_add(page, SB_FAINT, " (estimated)");
     if (row->ambiguous)
         sb_page_add(page, SB_FAINT, " (ambiguous)");
+    sb_page_wrap(page, SB_CAUSE_COLUMN + 2);
 }
 
 static const char *bystanders_phrase(struct sb_text *text, const char *lead, bool are_kernels,
@@ -146,9 +148,7 @@ void sb_write_cause_row(struct sb_text *text, const struct sb_entry *entry,
         write_own_row(text, entry, row);
         return;
     }
-    sb_start_row(text, SB_CAUSE_COLUMN, SB_PLAIN, row->ns);
-    add_operation(text, row, grouping);
-    sb_page_wrap(&text->page, SB_CAUSE_COLUMN + 2);
+    write_operation(text, row, grouping);
     write_details(text, entry, row);
 }
 
@@ -192,9 +192,7 @@ static void write_awaited_rows(struct sb_text *text, const struct sb_entry *entr
             hidden_ns += row->ns;
             continue;
         }
-        sb_start_row(text, SB_CAUSE_COLUMN, SB_PLAIN, row->ns);
-        add_operation(text, row, text->options.grouping);
-        sb_page_wrap(page, SB_CAUSE_COLUMN + 2);
+        write_operation(text, row, text->options.grouping);
         if (shown++ < text->layout.detailed_causes)
             write_details(text, entry, row);
         sb_write_stack(text, SB_CAUSE_COLUMN, row->largest->stack, row->largest->stack_depth);

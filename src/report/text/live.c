@@ -80,8 +80,7 @@ static void write_stall(struct sb_text *text, const struct sb_entry *entry)
     struct sb_page *page = &text->page;
     const struct sb_stall *stall = entry->largest;
     sb_start_row(text, SB_STALL_COLUMN, SB_STRONG, entry->ns);
-    sb_page_add(page, SB_PLAIN, "%s ", sb_call_phrase(stall->call, stall->via));
-    sb_page_add(page, SB_PLACE, "%s", sb_at(text, stall->site));
+    sb_add_call(text, SB_PLAIN, stall);
     sb_page_add(page, SB_PLAIN, ", %s call%s", sb_number(entry->count).text,
                 sb_plural(entry->count));
     sb_page_clip(page);

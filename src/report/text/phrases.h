@@ -44,12 +44,3 @@ size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t usua
 
 /* What goes before item `index` of `count` in "a, b and c". */
 const char *sb_list_separator(size_t index, size_t count);
-
-/* Starts a row with its time, so that what follows begins at the column. */
-void sb_start_row(struct sb_text *text, size_t column, enum sb_style style, uint64_t ns);
-
-/* Each writes whole lines, if there is anything to show. */
-void sb_write_source(struct sb_text *text, size_t column, const struct sb_site *site);
-void sb_write_stack(struct sb_text *text, size_t column, const struct sb_frame *frames,
-                    size_t depth);
-void sb_write_remark(struct sb_text *text, size_t column, const char *remark);

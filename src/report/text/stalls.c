@@ -35,10 +35,8 @@ static const char *calls_phrase(struct sb_text *text, const struct sb_entry *ent
 
 static void start_heading(struct sb_text *text, const struct sb_entry *entry, enum sb_style style)
 {
-    const struct sb_stall *stall = entry->largest;
     sb_start_row(text, SB_STALL_COLUMN, style, entry->shown_ns);
-    sb_page_add(&text->page, style, "%s ", sb_call_phrase(stall->call, stall->via));
-    sb_page_add(&text->page, SB_PLACE, "%s", sb_at(text, stall->site));
+    sb_add_call(text, style, entry->largest);
 }
 
 /* Whichever of the function and the offset the heading's place has not already given. */

@@ -49,10 +49,8 @@ static void write_stalls_in_range(struct sb_text *text, const char *name)
     }
     SB_SORT(parts, compare_parts);
     for (size_t i = 0; i < parts.count && (text->options.all || i < STALLS_IN_RANGE); i++) {
-        const struct sb_stall *stall = parts.items[i].entry->largest;
         sb_start_row(text, SB_CAUSE_COLUMN, SB_PLAIN, parts.items[i].ns);
-        sb_page_add(&text->page, SB_PLAIN, "%s ", sb_call_phrase(stall->call, stall->via));
-        sb_page_add(&text->page, SB_PLACE, "%s", sb_at(text, stall->site));
+        sb_add_call(text, SB_PLAIN, parts.items[i].entry->largest);
         sb_page_wrap(&text->page, SB_CAUSE_COLUMN + 2);
     }
     free(parts.items);

@@ -67,6 +67,18 @@ void sb_write_remarks(struct sb_text *text, const struct sb_entry *entry);
 void sb_write_cause_row(struct sb_text *text, const struct sb_entry *entry,
                         const struct sb_cause_row *row, enum sb_grouping grouping);
 
+/* Starts a row with its time, so that what follows begins at the column. */
+void sb_start_row(struct sb_text *text, size_t column, enum sb_style style, uint64_t ns);
+
+/* Adds "cudaMemcpy at nbody.cu:58". */
+void sb_add_call(struct sb_text *text, enum sb_style style, const struct sb_stall *stall);
+
+/* Each writes whole lines, if there is anything to show. */
+void sb_write_source(struct sb_text *text, size_t column, const struct sb_site *site);
+void sb_write_stack(struct sb_text *text, size_t column, const struct sb_frame *frames,
+                    size_t depth);
+void sb_write_remark(struct sb_text *text, size_t column, const char *remark);
+
 /* The one that stalled most, of those that gave the GPU work; or NULL. */
 const struct sb_thread_totals *sb_busiest_thread(const struct sb_process *process);
 
