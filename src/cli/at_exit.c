@@ -1,4 +1,5 @@
 /* stallblame at-exit DIR PID: the shim runs this as a process exits under a bare preload. */
+#include "cli/clock.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -11,20 +12,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Ranks mostly end together. One that does not must not hold up the job's exit. */
-#define WAIT_FOR_RANKS_MS 3000
-#define WAIT_FOR_LOCK_MS 10000
+#define WAIT_FOR_RANKS_NS (3 * SB_SECOND)
+#define WAIT_FOR_LOCK_NS (10 * SB_SECOND)
 #define RETRY_MS 20
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
-}
 
 static int32_t own_rank(const struct sb_folder *folder, pid_t pid, uint32_t *world_size)
 {
@@ -48,7 +41,7 @@ static bool another_will_speak(const struct sb_folder *folder, pid_t pid, int32_
 }
 
 static bool ranks_have_finished(const char *path, pid_t pid, uint32_t world_size,
-                                int64_t deadline_ms)
+                                uint64_t deadline_ns)
 {
     struct sb_folder folder = {0};
     struct sb_error ignored;
@@ -56,7 +49,7 @@ static bool ranks_have_finished(const char *path, pid_t pid, uint32_t world_size
     bool finished = folder.processes.count >= world_size;
     SB_EACH (files, folder.processes) {
         /* A launcher that used CUDA has no rank, and outlives them all. */
-        finished = finished && now_ms() < deadline_ms &&
+        finished = finished && sb_clock_now_ns() < deadline_ns &&
                    (sb_recorder_local_pid(files) == pid || sb_recorder_has_finished(files) ||
                     sb_recorder_rank(files, NULL) < 0);
     }
@@ -66,8 +59,9 @@ static bool ranks_have_finished(const char *path, pid_t pid, uint32_t world_size
 
 static void wait_for_ranks(const char *path, pid_t pid, uint32_t world_size)
 {
-    int64_t deadline_ms = now_ms() + WAIT_FOR_RANKS_MS;
-    while (!ranks_have_finished(path, pid, world_size, deadline_ms) && now_ms() < deadline_ms)
+    uint64_t deadline_ns = sb_clock_now_ns() + WAIT_FOR_RANKS_NS;
+    while (!ranks_have_finished(path, pid, world_size, deadline_ns) &&
+           sb_clock_now_ns() < deadline_ns)
         usleep(RETRY_MS * 1000);
 }
 
@@ -75,15 +69,16 @@ static void wait_for_ranks(const char *path, pid_t pid, uint32_t world_size)
 static void take_turn(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int64_t deadline_ms = now_ms() + WAIT_FOR_LOCK_MS;
-    while (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK && now_ms() < deadline_ms)
+    uint64_t deadline_ns = sb_clock_now_ns() + WAIT_FOR_LOCK_NS;
+    while (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK &&
+           sb_clock_now_ns() < deadline_ns)
         usleep(RETRY_MS * 1000);
 }
 
 /* Processes that exit at the same moment each find themselves the last. */
 static bool is_already_saved(const struct sb_result *result, const char *path)
 {
-    char *saved_path = sb_format("%s/" SB_SAVED_REPORT_NAME, path);
+    char *saved_path = sb_saved_report_path(path);
     int fd = open(saved_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     free(saved_path);
     if (fd < 0)

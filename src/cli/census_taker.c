@@ -1,5 +1,6 @@
 #include "cli/census_taker.h"
 
+#include "cli/clock.h"
 #include "recording/census.h"
 #include "recording/folder.h"
 
@@ -9,7 +10,6 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/prctl.h>
-#include <time.h>
 #include <unistd.h>
 
 /* NVML takes locks in the kernel's driver, so the first question leaves time for a context. */
@@ -44,18 +44,14 @@ static bool open_nvml(struct nvml *nvml)
 static void count_on_device(const struct nvml *nvml, unsigned index, const char *folder)
 {
     static struct nvml_process processes[MAX_PROCESSES];
-    struct sb_census census = {0};
+    struct sb_census census = {.at_ns = sb_clock_now_ns()};
     void *device = NULL;
     unsigned count = MAX_PROCESSES;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
     if (nvml->device(index, &device) || nvml->processes(device, &count, processes) || count < 2 ||
         count > MAX_PROCESSES || nvml->uuid(device, census.uuid, sizeof census.uuid - 1) ||
         gethostname(census.host, sizeof census.host - 1))
         return;
-    census.at_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-    /* A process may be listed more than once. Pid 0 stands for any that cannot be seen from here.
-     */
+    /* A process may be listed twice. Pid 0 stands for any that cannot be seen from here. */
     for (unsigned i = 0; i < count; i++) {
         unsigned first = 0;
         while (processes[first].pid != processes[i].pid)

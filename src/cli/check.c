@@ -5,6 +5,7 @@
 #include "cli/flags.h"
 #include "cli/input.h"
 #include "cli/messages.h"
+#include "cli/output.h"
 #include "cli/report_flags.h"
 #include "support/units.h"
 
@@ -168,9 +169,7 @@ static int read_runs(struct request *request, char *const *paths, size_t path_co
 
 static void warn(const struct request *request)
 {
-    SB_EACH (note, request->result->notes)
-        if (note->level == SB_LEVEL_WARNING)
-            sb_say("warning: %s", note->text);
+    sb_say_warnings(request->result);
     const struct sb_result *baseline = request->baseline;
     if (baseline && !baseline->stalls.count)
         sb_say("warning: every blocking call is new to the baseline: %s",

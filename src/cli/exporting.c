@@ -1,7 +1,6 @@
 #include "cli/exporting.h"
 
 #include "cli/input.h"
-#include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/recordings.h"
 
@@ -28,9 +27,7 @@ static bool write_export(void *data, FILE *out)
     export.finish(export.observer.data, result);
     if (status < 0)
         return false;
-    SB_EACH (note, result->notes)
-        if (note->level == SB_LEVEL_WARNING)
-            sb_say("warning: %s", note->text);
+    sb_say_warnings(result);
     sb_result_free(result);
     return true;
 }

@@ -4,6 +4,7 @@
 #include "cli/folding.h"
 #include "cli/packer.h"
 #include "cli/recorders.h"
+#include "cli/supervisor.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -18,9 +19,6 @@
 
 /* A high limit means thousands of files to list, and leaves time enough: 50 ms for 1 GB. */
 #define LIMIT_BYTES_PER_PAUSE_NS 20
-
-/* These are meant for the program, though they may be sent to its whole group. */
-static const int spared_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 static bool anyone_records(const struct sb_folder *listing)
 {
@@ -88,11 +86,8 @@ struct sb_folding_process sb_folding_process_start(const struct sb_folding_task 
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return (struct sb_folding_process){0};
-    sigset_t spared;
+    sigset_t spared = sb_signals_for_program();
     sigset_t original;
-    sigemptyset(&spared);
-    for (size_t i = 0; i < SB_LENGTH(spared_signals); i++)
-        sigaddset(&spared, spared_signals[i]);
     sigprocmask(SIG_BLOCK, &spared, &original);
     pid_t pid = fork();
     if (pid == 0) {

@@ -10,12 +10,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool sb_is_capable_terminal(FILE *out)
+{
+    const char *terminal = getenv("TERM");
+    return isatty(fileno(out)) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
 bool sb_wants_colour(FILE *out)
 {
     const char *no_colour = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return isatty(fileno(out)) && !(no_colour && *no_colour) &&
-           !(terminal && strcmp(terminal, "dumb") == 0);
+    return sb_is_capable_terminal(out) && !(no_colour && *no_colour);
 }
 
 /* These return 0 or a negative errno. */
@@ -119,11 +123,16 @@ int sb_save_privately(sb_report_writer *writer, const struct sb_result *result,
     return replace_file((struct sb_content){write_report, &report}, path, 0600);
 }
 
+char *sb_saved_report_path(const char *folder)
+{
+    return sb_format("%s/report.txt", folder);
+}
+
 void sb_announce_report(const struct sb_result *result, struct sb_report_options options,
                         const char *folder)
 {
     char *word = sb_shell_word(folder);
-    char *path = sb_format("%s/" SB_SAVED_REPORT_NAME, folder);
+    char *path = sb_saved_report_path(folder);
     options.folder = word;
     struct sb_error error;
     int status = sb_save_privately(sb_report_text, result, options, path);
@@ -132,4 +141,11 @@ void sb_announce_report(const struct sb_result *result, struct sb_report_options
         sb_say("%s", error.message);
     free(path);
     free(word);
+}
+
+void sb_say_warnings(const struct sb_result *result)
+{
+    SB_EACH (note, result->notes)
+        if (note->level == SB_LEVEL_WARNING)
+            sb_say("warning: %s", note->text);
 }

@@ -4,11 +4,11 @@
 #include "report/report.h"
 #include "support/error.h"
 
-#define SB_SAVED_REPORT_NAME "report.txt"
-
 typedef void sb_report_writer(const struct sb_result *result,
                               const struct sb_report_options *options, FILE *out);
 
+/* A terminal that takes escape codes. */
+bool sb_is_capable_terminal(FILE *out);
 bool sb_wants_colour(FILE *out);
 
 /* Output whose making can fail. If `write` returns false, the two functions below return -ECANCELED
@@ -33,6 +33,12 @@ int sb_save_report(sb_report_writer *writer, const struct sb_result *result,
 int sb_save_privately(sb_report_writer *writer, const struct sb_result *result,
                       struct sb_report_options options, const char *path);
 
+/* Where a recording's folder keeps its text report. The caller frees it. */
+char *sb_saved_report_path(const char *folder);
+
 /* Ends a run: prints the text report on stderr and saves it in the recording's folder. */
 void sb_announce_report(const struct sb_result *result, struct sb_report_options options,
                         const char *folder);
+
+/* For output that has no room for them: says the result's warnings on stderr. */
+void sb_say_warnings(const struct sb_result *result);

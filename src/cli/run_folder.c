@@ -70,7 +70,7 @@ static int try_writing(const char *path)
 static int check_unused(const char *path, int32_t rank, struct sb_error *error)
 {
     struct stat ignored;
-    char *report = sb_format("%s/" SB_SAVED_REPORT_NAME, path);
+    char *report = sb_saved_report_path(path);
     bool used = lstat(report, &ignored) == 0;
     free(report);
 

@@ -17,7 +17,15 @@
 
 #define PACK_RETRY_MS 1000
 
-static const int passed_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+sigset_t sb_signals_for_program(void)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < SB_LENGTH(numbers); i++)
+        sigaddset(&signals, numbers[i]);
+    return signals;
+}
 
 /* As we were started, which is how the program must be. */
 struct signal_state {
@@ -27,11 +35,8 @@ struct signal_state {
 
 static int take_signals(struct signal_state *original)
 {
-    sigset_t taken;
-    sigemptyset(&taken);
+    sigset_t taken = sb_signals_for_program();
     sigaddset(&taken, SIGCHLD);
-    for (size_t i = 0; i < SB_LENGTH(passed_signals); i++)
-        sigaddset(&taken, passed_signals[i]);
     sigprocmask(SIG_BLOCK, &taken, &original->mask);
     /* While SIGCHLD is ignored, the kernel discards the child's exit status. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &original->child_action);

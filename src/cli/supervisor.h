@@ -4,6 +4,8 @@
 #include "cli/ending.h"
 #include "support/error.h"
 
+#include <signal.h>
+
 /* Returns the exit code that a shell would give for the command, or a negative errno if it could
  * not be started. Does not wait for the command's own children. */
 int sb_supervise(char **command, const char *folder, struct sb_ending *ending,
@@ -11,3 +13,6 @@ int sb_supervise(char **command, const char *folder, struct sb_ending *ending,
 
 /* Words why execvp failed, and returns -code. */
 int sb_fail_to_start(const char *program, int code, struct sb_error *error);
+
+/* Those that are meant for the program, though they may be sent to us or to its whole group. */
+sigset_t sb_signals_for_program(void);

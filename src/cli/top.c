@@ -12,7 +12,6 @@
 #include "support/units.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define DEFAULT_INTERVAL_NS SB_SECOND
@@ -127,7 +126,7 @@ static bool job_has_ended(const struct top *top, uint64_t active_ns)
 {
     if (!top->snapshot.result || top->snapshot.live_count)
         return false;
-    char *report = sb_format("%s/" SB_SAVED_REPORT_NAME, top->folder);
+    char *report = sb_saved_report_path(top->folder);
     bool was_reported = access(report, F_OK) == 0;
     free(report);
     return was_reported || !active_ns || sb_clock_now_ns() - active_ns > BETWEEN_PROGRAMS_NS;
@@ -171,8 +170,7 @@ static int print_once(struct top *top, struct sb_error *error)
 static int parse_and_show(int argc, char **argv, struct top *top)
 {
     struct sb_error error;
-    const char *terminal = getenv("TERM");
-    bool once = !isatty(STDOUT_FILENO) || (terminal && strcmp(terminal, "dumb") == 0);
+    bool once = !sb_is_capable_terminal(stdout);
     for (int flag; (flag = sb_next_flag(argc, argv, ":h", flags)) != -1;) {
         int status = 0;
         if (flag == 'h') {
