@@ -2,6 +2,7 @@
 #include "compare/check.h"
 
 #include "cli/commands.h"
+#include "cli/durations.h"
 #include "cli/flags.h"
 #include "cli/input.h"
 #include "cli/messages.h"

@@ -2,6 +2,7 @@
 #include "analysis/times.h"
 #include "cli/commands.h"
 #include "cli/doctor/checkup.h"
+#include "cli/durations.h"
 #include "cli/flags.h"
 #include "cli/messages.h"
 #include "cli/paths.h"

@@ -8,6 +8,7 @@ cli_sources = files(
   'doctor/probe.c',
   'doctor/program.c',
   'doctor/surroundings.c',
+  'durations.c',
   'ending.c',
   'exporting.c',
   'flags.c',

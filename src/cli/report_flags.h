@@ -65,10 +65,4 @@ extern const char sb_report_flags_help[];
 int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv,
                         struct sb_error *error);
 
-/* Reads a time such as 1.5s. Returns 0, or a negative errno with a message about the flag. */
-int sb_parse_duration(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error);
-
-/* A positive number of seconds, or a time with its unit. Returns 0 or -EINVAL. */
-int sb_parse_seconds(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error);
-
 void sb_report_request_free(struct sb_report_request *request);

@@ -1,5 +1,6 @@
 /* stallblame run */
 #include "cli/commands.h"
+#include "cli/durations.h"
 #include "cli/flags.h"
 #include "cli/folding_process.h"
 #include "cli/hang_alarm.h"

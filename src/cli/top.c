@@ -1,6 +1,7 @@
 /* stallblame top */
 #include "cli/clock.h"
 #include "cli/commands.h"
+#include "cli/durations.h"
 #include "cli/flags.h"
 #include "cli/messages.h"
 #include "cli/output.h"
