@@ -2,6 +2,7 @@
 
 #include "support/memory.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 size_t sb_utf8_decode(const char *text, uint32_t *code_point)
@@ -28,7 +29,8 @@ size_t sb_utf8_decode(const char *text, uint32_t *code_point)
     return length;
 }
 
-bool sb_is_printable(uint32_t code_point)
+/* False for what a terminal acts on: control characters, and marks that reorder text. */
+static bool is_printable(uint32_t code_point)
 {
     bool control = code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0);
     bool reorders = (code_point >= 0x2028 && code_point <= 0x202e) ||
@@ -43,7 +45,7 @@ char *sb_printable(const char *text)
     while (*text) {
         uint32_t code_point = 0;
         size_t length = sb_utf8_decode(text, &code_point);
-        if (length && sb_is_printable(code_point))
+        if (length && is_printable(code_point))
             end = mempcpy(end, text, length);
         else
             *end++ = '?';

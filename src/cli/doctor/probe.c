@@ -20,7 +20,7 @@
 /* Not standard output, where a driver or another preload may print. */
 #define ANSWER_FD 3
 
-/* Each answer replaces the one before, and is small enough for a pipe to keep it in one piece. */
+/* The answer is small enough for a pipe to keep it in one piece. */
 static int answer(struct sb_probe *probe, enum sb_probe_stage stage)
 {
     probe->stage = stage;
@@ -64,8 +64,6 @@ int sb_probe_command(int argc, char **argv)
         keep(probe.driver, "libcuda.so.1 lacks the driver's functions");
         return answer(&probe, SB_PROBE_NO_DRIVER);
     }
-    dl_iterate_phdr(find_libraries, &probe);
-    answer(&probe, SB_PROBE_LOADED);
 
     get_version(&probe.driver_version);
     probe.result = start(0);

@@ -9,7 +9,6 @@
 enum sb_probe_stage {
     SB_PROBE_SILENT,
     SB_PROBE_NO_DRIVER,
-    SB_PROBE_LOADED,
     SB_PROBE_DONE,
 };
 
