@@ -87,7 +87,7 @@ static bool names_a_segment(const char *path)
     return suffix && (!strcmp(suffix, SB_SEGMENT_SUFFIX) || !strcmp(suffix, SB_PACKED_SUFFIX));
 }
 
-static int take_folding(const char *text, const struct format *format,
+static int take_fold_by(const char *text, const struct format *format,
                         struct sb_report_options *options, struct sb_error *error)
 {
     if (format->exporter != sb_export_folded)
@@ -132,7 +132,7 @@ static int report(int argc, char **argv, struct sb_report_request *request)
             return sb_refuse("%s", error.message);
         }
     }
-    if (fold_by && take_folding(fold_by, format, &request->report, &error) < 0)
+    if (fold_by && take_fold_by(fold_by, format, &request->report, &error) < 0)
         return sb_refuse("%s", error.message);
     if (wants_schema && optind < argc)
         return sb_refuse("--schema takes no recording");

@@ -33,7 +33,7 @@ static struct sb_run_totals totals_of(const struct sb_side *side)
     return totals;
 }
 
-static struct sb_cause_change find_driver(struct sb_diff *diff, const struct sb_change *change)
+static struct sb_cause_change find_main_cause(struct sb_diff *diff, const struct sb_change *change)
 {
     SB_LIST(struct sb_cause_change) causes = {0};
     struct sb_index index = {0};
@@ -52,19 +52,19 @@ static struct sb_cause_change find_driver(struct sb_diff *diff, const struct sb_
             }
         }
     }
-    struct sb_cause_change driver = {.key.kind = SB_CAUSE_UNEXPLAINED};
+    struct sb_cause_change main_cause = {.key.kind = SB_CAUSE_UNEXPLAINED};
     uint64_t most_ns = 0;
     SB_EACH (cause, causes) {
         uint64_t ns = change->net_ns > 0 ? sb_less(cause->after_ns, cause->before_ns)
                                          : sb_less(cause->before_ns, cause->after_ns);
         if (cause->key.kind != SB_CAUSE_STARTUP && ns > most_ns) {
-            driver = *cause;
+            main_cause = *cause;
             most_ns = ns;
         }
     }
     sb_index_clear(&index);
     free(causes.items);
-    return driver;
+    return main_cause;
 }
 
 static void judge(struct sb_diff *diff, struct sb_change *change)
@@ -80,7 +80,7 @@ static void judge(struct sb_diff *diff, struct sb_change *change)
         change->kind = change->before ? SB_CHANGE_GREW : SB_CHANGE_CAME;
     else
         change->kind = change->after ? SB_CHANGE_SHRANK : SB_CHANGE_WENT;
-    change->driver = find_driver(diff, change);
+    change->main_cause = find_main_cause(diff, change);
 }
 
 static int by_net(const void *left, const void *right)

@@ -27,8 +27,8 @@ struct sb_change {
     enum sb_change_kind kind;
     uint64_t moved_in_ns;
     uint64_t moved_out_ns;
-    int64_t net_ns;                /* after less before, without what moved */
-    struct sb_cause_change driver; /* the cause that changed most in the direction of net_ns */
+    int64_t net_ns;                    /* after less before, without what moved */
+    struct sb_cause_change main_cause; /* changed most in the direction of net_ns */
 };
 
 /* Time spent on the same work in both runs, but in another call. */

@@ -38,7 +38,8 @@ static json_t *entry_json(const struct sb_entry *entry)
 
 static json_t *change_json(const struct sb_change *change)
 {
-    const struct sb_cause_change *cause = sb_is_gain_or_loss(change->kind) ? &change->driver : NULL;
+    const struct sb_cause_change *cause =
+        sb_is_gain_or_loss(change->kind) ? &change->main_cause : NULL;
     return json_pack("{ss so so sI so so so}", "change", sb_change_name(change->kind), "before",
                      entry_json(change->before), "after", entry_json(change->after), "net_ns",
                      (json_int_t)change->net_ns, "moved_in_ns", sb_json_count(change->moved_in_ns),

@@ -142,7 +142,7 @@ static void write_change(struct sb_text *text, const struct sb_change *change)
     sb_page_wrap(page, DETAIL_COLUMN);
     if (!sb_is_gain_or_loss(change->kind))
         return;
-    const struct sb_cause_change *cause = &change->driver;
+    const struct sb_cause_change *cause = &change->main_cause;
     uint64_t moved_ns = change->moved_in_ns + change->moved_out_ns;
     sb_write_remark(
         text, DETAIL_COLUMN,

@@ -177,16 +177,16 @@ static void mark_shared(struct sb_side *side, const struct sb_side *other)
  * the earlier run's lines. So the earlier run gets text only from a checkout of its own. */
 static void read_texts(struct sb_side *side, bool is_earlier, struct sb_string_pool *strings)
 {
-    struct sb_source_lines lines = {0};
+    struct sb_source_cache lines = {0};
     SB_EACH (place, side->places) {
         const struct sb_site *site = place->entry->largest->site;
         if (!site->file || lines.known.count == MOST_SOURCE_LINES ||
             (is_earlier && place->shared_path && strcmp(site->file, place->path) == 0))
             continue;
         if (access(site->file, F_OK) == 0)
-            place->text = sb_intern(strings, sb_source_line(&lines, side->result, site));
+            place->text = sb_intern(strings, sb_source_text(&lines, side->result, site));
     }
-    sb_source_lines_free(&lines);
+    sb_source_cache_free(&lines);
 }
 
 struct sb_sides sb_describe_places(const struct sb_result *before, const struct sb_result *after)

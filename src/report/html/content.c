@@ -28,7 +28,7 @@ static json_t *whole_section(struct sb_html *html, section_writer *write)
 
 static void write_opening(struct sb_text *text)
 {
-    sb_write_waiting(text);
+    sb_write_unfinished(text);
     sb_write_verdict(text);
     sb_write_shared_gpus(text);
 }

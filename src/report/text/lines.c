@@ -17,7 +17,7 @@ void sb_add_call(struct sb_text *text, enum sb_style style, const struct sb_stal
 
 void sb_write_source(struct sb_text *text, size_t column, const struct sb_site *site)
 {
-    const char *line = sb_source_line(&text->sources, text->result, site);
+    const char *line = sb_source_text(&text->sources, text->result, site);
     if (!line)
         return;
     sb_page_pad(&text->page, column);

@@ -247,7 +247,7 @@ bool sb_has_unfinished(const struct sb_result *result)
     return any;
 }
 
-void sb_write_waiting(struct sb_text *text)
+void sb_write_unfinished(struct sb_text *text)
 {
     sb_write_faults(text);
     write_waits(text);

@@ -80,7 +80,7 @@ static char *read_line(const char *path, uint32_t line)
     return text;
 }
 
-const char *sb_source_line(struct sb_source_lines *cache, const struct sb_result *result,
+const char *sb_source_text(struct sb_source_cache *cache, const struct sb_result *result,
                            const struct sb_site *site)
 {
     if (!site || !site->file || !site->line)
@@ -91,11 +91,11 @@ const char *sb_source_line(struct sb_source_lines *cache, const struct sb_result
     bool missing = access(site->file, F_OK) < 0;
     const char *path = missing ? moved_path(result, site->file) : site->file;
     char *text = path ? read_line(path, site->line) : NULL;
-    *SB_APPEND(cache->known) = (struct sb_source_line){site, text};
+    *SB_APPEND(cache->known) = (struct sb_cached_line){site, text};
     return text;
 }
 
-void sb_source_lines_free(struct sb_source_lines *cache)
+void sb_source_cache_free(struct sb_source_cache *cache)
 {
     SB_EACH (known, cache->known)
         free(known->text);

@@ -39,7 +39,7 @@ static size_t write_report(struct sb_text *text, FILE *out, size_t line_limit)
     text->page.gap_is_due = false;
     text->page.line_limit = line_limit - LAST_LINES;
     sb_write_shared_gpus(text);
-    sb_write_waiting(text);
+    sb_write_unfinished(text);
     sb_write_verdict(text);
     sb_write_totals(text);
     sb_write_stalls(text);
@@ -93,6 +93,6 @@ void sb_text_free(struct sb_text *text)
 {
     free(text->page.cells.items);
     sb_entries_free(&text->entries);
-    sb_source_lines_free(&text->sources);
+    sb_source_cache_free(&text->sources);
     sb_string_pool_clear(&text->phrases);
 }

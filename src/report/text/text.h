@@ -38,7 +38,7 @@ struct sb_text {
     struct sb_layout layout;
     struct sb_left_out left_out;
     struct sb_page page;
-    struct sb_source_lines sources;
+    struct sb_source_cache sources;
     struct sb_string_pool phrases;
 };
 
@@ -46,7 +46,7 @@ void sb_text_free(struct sb_text *text);
 
 /* In the order in which they appear. */
 void sb_write_shared_gpus(struct sb_text *text);
-void sb_write_waiting(struct sb_text *text);
+void sb_write_unfinished(struct sb_text *text);
 void sb_write_verdict(struct sb_text *text);
 void sb_write_totals(struct sb_text *text);
 void sb_write_stalls(struct sb_text *text);
