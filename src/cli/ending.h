@@ -11,6 +11,5 @@ struct sb_ending {
     uint64_t at_ns; /* on this host's clock */
 };
 
-/* Adds what the recording cannot know. With no result, says it on stderr if a signal was the cause.
- */
+/* Adds what the recording cannot know. With no result, tells only of a signal, on stderr. */
 void sb_tell_ending(const struct sb_ending *ending, struct sb_result *result);

@@ -1,3 +1,4 @@
+/* Runs the formats that are written while the recording is analysed. */
 #pragma once
 
 #include "cli/report_flags.h"

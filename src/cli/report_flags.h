@@ -60,8 +60,8 @@ enum sb_report_flag {
 
 extern const char sb_report_flags_help[];
 
-/* Takes whatever getopt_long returned that the subcommand does not know, errors included; its
- * option string must start with ':'. Returns 0, or a negative errno for bad usage. */
+/* Takes whatever sb_next_flag returned that the subcommand does not know, errors included.
+ * Returns 0, or a negative errno for bad usage. */
 int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv,
                         struct sb_error *error);
 

@@ -44,7 +44,7 @@ static void take_call(void *data, const struct sb_seen_call *call)
     }
 }
 
-/* Takes the label. The format has no escapes, so a separator becomes a comma. */
+/* Frees the label. The format has no escapes, so a separator becomes a comma. */
 static void add_frame(FILE *text, char *label)
 {
     char *safe = sb_printable(label);

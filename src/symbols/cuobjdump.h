@@ -1,3 +1,4 @@
+/* Runs the toolkit's lister of device code, within limits of time and size. */
 #pragma once
 
 /* Runs cuobjdump, from PATH or the toolkit, with these options (ended by NULL) on an open file.

@@ -111,8 +111,7 @@ struct sb_location *sb_module_locate(struct sb_module *module, uint64_t return_a
     location = sb_module_add_location(module, return_address);
     if (!is_readable(module))
         return location;
-    /* The return address may belong to the next line or function; the byte before it is the call.
-     */
+    /* A return address may belong to the next line or function; the byte before is the call. */
     struct sb_symbol symbol = sb_symbol_at(module->symbols, return_address - 1);
     location->symbol = sb_intern(module->strings, symbol.name);
     location->unit = sb_intern(module->strings, symbol.unit);

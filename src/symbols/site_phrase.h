@@ -1,3 +1,4 @@
+/* Words a site alike for the report and for the findings. */
 #pragma once
 
 #include "symbols/symbols.h"

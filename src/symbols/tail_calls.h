@@ -20,7 +20,6 @@ struct sb_tail_path {
     struct sb_callee lost; /* where the trail ends, if short of the arrival */
 };
 
-/* Follows jumps from `callee`, which a frame in `module` called, as far as there is only one way.
- */
+/* Follows jumps from `callee`, which a frame in `module` called, while there is only one way. */
 struct sb_tail_path sb_trace_tail_calls(struct sb_module *module, struct sb_callee callee,
                                         const struct sb_arrival *arrival);

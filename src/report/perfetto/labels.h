@@ -11,7 +11,7 @@ struct sb_labels {
     SB_LIST(char *) all;
 };
 
-/* Takes text that need not be interned, and returns a string that the caller frees. */
+/* Frees the text, and returns a string that the caller frees. */
 char *sb_quote(char *text);
 
 const char *sb_label_text(struct sb_labels *labels, const char *text); /* NULL gives null */

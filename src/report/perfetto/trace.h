@@ -7,8 +7,7 @@
 #include <stdio.h>
 
 /* A viewer ties an arrow's end to the slice that began last before it. Arrows lie this far inside
- * their slices, so that there is no tie even where the viewer rounds a time down by a nanosecond.
- */
+ * their slices, so that there is no tie even if it rounds a time down by a nanosecond. */
 #define SB_ARROW_INSET_NS UINT64_C(2)
 #define SB_SHORTEST_SLICE_NS (2 * SB_ARROW_INSET_NS)
 

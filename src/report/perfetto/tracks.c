@@ -6,8 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Operations of no length get the shortest slice, which may push the next one along by this much.
- */
+/* An operation of no length gets the shortest slice, and may push the next along by this much. */
 #define MEASURED_LEEWAY_NS SB_SHORTEST_SLICE_NS
 #define INFERRED_LEEWAY_NS (10 * SB_US)
 
