@@ -1,14 +1,11 @@
 #include "cli/report_flags.h"
 
+#include "cli/durations.h"
 #include "cli/flags.h"
-#include "cli/paths.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A recording's times are below this. */
-#define MAX_DURATION_NS 0x1p62
 
 const char sb_report_flags_help[] = SB_FILTER_FLAGS_HELP
     "\n"
@@ -18,29 +15,6 @@ const char sb_report_flags_help[] = SB_FILTER_FLAGS_HELP
     "  --threads         totals for each thread\n"
     "  --stacks          whole stacks of the calls and launches\n";
 
-int sb_parse_duration(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error)
-{
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}};
-
-    char *unit = NULL;
-    double number = strtod(text, &unit);
-    bool plain_decimal = unit > text && unit == text + strspn(text, "0123456789.");
-    for (size_t i = 0; plain_decimal && i < SB_LENGTH(units); i++) {
-        bool bare_zero = number == 0 && !*unit;
-        if (!bare_zero && strcmp(unit, units[i].name) != 0)
-            continue;
-        if (number * units[i].ns >= MAX_DURATION_NS)
-            return sb_fail(error, ERANGE, "%s %s is longer than any recording", flag, text);
-        *out_ns = (uint64_t)(number * units[i].ns);
-        return 0;
-    }
-    return sb_fail(error, EINVAL,
-                   "%s needs a time such as 1.5s, in ns, us, ms, s, m or h, not '%s'", flag, text);
-}
-
 /* The analysis takes 0 for no limit, which is the opposite of what `--to 0` asks. */
 static int parse_limit(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error)
 {
@@ -48,17 +22,6 @@ static int parse_limit(const char *flag, const char *text, uint64_t *out_ns, str
     if (status == 0 && *out_ns == 0)
         return sb_fail(error, EINVAL, "%s %s leaves nothing to report", flag, text);
     return status;
-}
-
-int sb_parse_seconds(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error)
-{
-    char *with_unit = sb_format("%s%s", text, text[strspn(text, "0123456789.")] ? "" : "s");
-    int status = sb_parse_duration(flag, with_unit, out_ns, error);
-    free(with_unit);
-    if (status < 0 || *out_ns == 0)
-        return sb_fail(error, EINVAL, "%s needs seconds above 0, or a time such as 5m, not '%s'",
-                       flag, text);
-    return 0;
 }
 
 static int parse_grouping(const char *text, enum sb_grouping *out, struct sb_error *error)
@@ -77,13 +40,13 @@ static int parse_grouping(const char *text, enum sb_grouping *out, struct sb_err
 static void add_path(struct sb_report_request *request, bool own, const char *path)
 {
     if (own)
-        *SB_APPEND(request->own_paths) = sb_absolute_path(path);
+        *SB_APPEND(request->own_paths) = path;
     else
-        *SB_APPEND(request->skip_paths) = sb_absolute_path(path);
+        *SB_APPEND(request->skip_paths) = path;
     request->analysis.symbols = (struct sb_symbol_options){
-        .own_paths = (const char *const *)request->own_paths.items,
+        .own_paths = request->own_paths.items,
         .own_path_count = request->own_paths.count,
-        .skip_paths = (const char *const *)request->skip_paths.items,
+        .skip_paths = request->skip_paths.items,
         .skip_path_count = request->skip_paths.count,
     };
 }
@@ -139,10 +102,7 @@ int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv
 
 void sb_report_request_free(struct sb_report_request *request)
 {
-    SB_EACH (path, request->own_paths)
-        free(*path);
-    SB_EACH (path, request->skip_paths)
-        free(*path);
+
     free(request->own_paths.items);
     free(request->skip_paths.items);
 }

@@ -10,8 +10,8 @@
 struct sb_report_request {
     struct sb_analysis_options analysis;
     struct sb_report_options report;
-    SB_LIST(char *) own_paths;
-    SB_LIST(char *) skip_paths;
+    SB_LIST(const char *) own_paths; /* as typed, since a recording may name a link or its target */
+    SB_LIST(const char *) skip_paths;
 };
 
 enum sb_report_flag {
@@ -60,15 +60,9 @@ enum sb_report_flag {
 
 extern const char sb_report_flags_help[];
 
-/* Takes whatever getopt_long returned that the subcommand does not know, errors included; its
- * option string must start with ':'. Returns 0, or a negative errno for bad usage. */
+/* Takes whatever sb_next_flag returned that the subcommand does not know, errors included.
+ * Returns 0, or a negative errno for bad usage. */
 int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv,
                         struct sb_error *error);
-
-/* Reads a time such as 1.5s. Returns 0, or a negative errno with a message about the flag. */
-int sb_parse_duration(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error);
-
-/* A positive number of seconds, or a time with its unit. Returns 0 or -EINVAL. */
-int sb_parse_seconds(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error);
 
 void sb_report_request_free(struct sb_report_request *request);

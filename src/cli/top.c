@@ -1,6 +1,7 @@
 /* stallblame top */
 #include "cli/clock.h"
 #include "cli/commands.h"
+#include "cli/durations.h"
 #include "cli/flags.h"
 #include "cli/messages.h"
 #include "cli/output.h"
@@ -12,7 +13,6 @@
 #include "support/units.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define DEFAULT_INTERVAL_NS SB_SECOND
@@ -107,13 +107,11 @@ static void write_view(const struct top *top, const char *keys, size_t lines, FI
 static void draw(const struct top *top, uint64_t period_ns)
 {
     char *text = NULL;
-    size_t size = 0;
-    FILE *memory = open_memstream(&text, &size);
-    if (!memory)
-        sb_out_of_memory();
+    size_t bytes = 0;
+    FILE *memory = sb_open_memory(&text, &bytes);
     char *keys = sb_format(" Every %s; q quits.", sb_duration(period_ns).text);
     write_view(top, keys, sb_screen_lines() - 1, memory);
-    fclose(memory);
+    sb_close_memory(memory);
     sb_screen_show(text);
     free(keys);
     free(text);
@@ -129,7 +127,7 @@ static bool job_has_ended(const struct top *top, uint64_t active_ns)
 {
     if (!top->snapshot.result || top->snapshot.live_count)
         return false;
-    char *report = sb_format("%s/" SB_SAVED_REPORT_NAME, top->folder);
+    char *report = sb_saved_report_path(top->folder);
     bool was_reported = access(report, F_OK) == 0;
     free(report);
     return was_reported || !active_ns || sb_clock_now_ns() - active_ns > BETWEEN_PROGRAMS_NS;
@@ -173,8 +171,7 @@ static int print_once(struct top *top, struct sb_error *error)
 static int parse_and_show(int argc, char **argv, struct top *top)
 {
     struct sb_error error;
-    const char *terminal = getenv("TERM");
-    bool once = !isatty(STDOUT_FILENO) || (terminal && strcmp(terminal, "dumb") == 0);
+    bool once = !sb_is_capable_terminal(stdout);
     for (int flag; (flag = sb_next_flag(argc, argv, ":h", flags)) != -1;) {
         int status = 0;
         if (flag == 'h') {

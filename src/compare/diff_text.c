@@ -4,7 +4,6 @@
 #include "report/text/phrases.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define SCREEN_LINES 24
 #define MOST_ROWS 8
@@ -143,7 +142,7 @@ static void write_change(struct sb_text *text, const struct sb_change *change)
     sb_page_wrap(page, DETAIL_COLUMN);
     if (!sb_is_gain_or_loss(change->kind))
         return;
-    const struct sb_cause_change *cause = &change->driver;
+    const struct sb_cause_change *cause = &change->main_cause;
     uint64_t moved_ns = change->moved_in_ns + change->moved_out_ns;
     sb_write_remark(
         text, DETAIL_COLUMN,
@@ -226,6 +225,5 @@ void sb_diff_text(const struct sb_diff *diff, const struct sb_report_options *op
     while (!options->all && rows > 1 && write_diff(&text, diff, rows, NULL) > SCREEN_LINES)
         rows--;
     write_diff(&text, diff, rows, out);
-    free(text.page.cells.items);
-    sb_string_pool_clear(&text.phrases);
+    sb_text_free(&text);
 }

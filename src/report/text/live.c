@@ -5,8 +5,6 @@
 #include "report/text/opening.h"
 #include "report/text/phrases.h"
 
-#include <stdlib.h>
-
 #define FEWEST_COLUMNS 40
 #define CAUSES_SHOWN 2
 #define STALL_WORTH_A_ROW 1000 /* one part in this many of the largest */
@@ -82,8 +80,7 @@ static void write_stall(struct sb_text *text, const struct sb_entry *entry)
     struct sb_page *page = &text->page;
     const struct sb_stall *stall = entry->largest;
     sb_start_row(text, SB_STALL_COLUMN, SB_STRONG, entry->ns);
-    sb_page_add(page, SB_PLAIN, "%s ", sb_call_phrase(stall->call, stall->via));
-    sb_page_add(page, SB_PLACE, "%s", sb_at(text, stall->site));
+    sb_add_call(text, SB_PLAIN, stall);
     sb_page_add(page, SB_PLAIN, ", %s call%s", sb_number(entry->count).text,
                 sb_plural(entry->count));
     sb_page_clip(page);
@@ -111,7 +108,6 @@ static void write_stalls(struct sb_text *text, uint64_t last_ns)
         if (largest && entry->ns > largest->ns / STALL_WORTH_A_ROW && !entry->largest->background &&
             page->line_count + 1 + CAUSES_SHOWN <= page->line_limit)
             write_stall(text, entry);
-    sb_entries_free(&text->entries);
 }
 
 void sb_report_live(const struct sb_result *result, const struct sb_live_options *options,
@@ -134,7 +130,5 @@ void sb_report_live(const struct sb_result *result, const struct sb_live_options
     write_running(&text, rows);
     if (options->last_ns)
         write_stalls(&text, options->last_ns);
-    free(text.page.cells.items);
-    sb_source_lines_free(&text.sources);
-    sb_string_pool_clear(&text.phrases);
+    sb_text_free(&text);
 }

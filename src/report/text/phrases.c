@@ -5,33 +5,25 @@
 #include "symbols/site_phrase.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define MOST_NAMED_IN_SENTENCE 32
 #define GRAPH_KERNELS_NAMED 3
 #define GRAPH_NAME_SEPARATOR "; "
 
-static const char *adopt(struct sb_text *text, char *phrase)
-{
-    const char *pooled = sb_intern(&text->phrases, phrase);
-    free(phrase);
-    return pooled;
-}
-
 const char *sb_function_phrase(struct sb_text *text, const char *function)
 {
-    return adopt(text, sb_short_function_name(function));
+    return sb_intern_and_free(&text->phrases, sb_short_function_name(function));
 }
 
 const char *sb_kernel_phrase(struct sb_text *text, const char *name)
 {
-    return name ? adopt(text, sb_short_kernel_name(name)) : "(unnamed)";
+    return name ? sb_intern_and_free(&text->phrases, sb_short_kernel_name(name)) : "(unnamed)";
 }
 
 const char *sb_at(struct sb_text *text, const struct sb_site *site)
 {
-    return adopt(text, sb_site_phrase(site));
+    return sb_intern_and_free(&text->phrases, sb_site_phrase(site));
 }
 
 const char *sb_call_phrase(const char *call, const char *via)
@@ -203,50 +195,4 @@ const char *sb_thread_phrase(struct sb_text *text, size_t process, uint32_t tid)
     if (text->result->processes.count > 1)
         return SB_PHRASE(text, "%s's %s", sb_process_phrase(text, process), phrase);
     return is_main ? "the main thread" : phrase;
-}
-
-void sb_start_row(struct sb_text *text, size_t column, enum sb_style style, uint64_t ns)
-{
-    sb_page_add(&text->page, style, "%*s  ", (int)column - 2, sb_duration(ns).text);
-    text->page.label_cells = text->page.cells.count;
-}
-
-void sb_write_source(struct sb_text *text, size_t column, const struct sb_site *site)
-{
-    const char *line = sb_source_line(&text->sources, text->result, site);
-    if (!line)
-        return;
-    sb_page_pad(&text->page, column);
-    sb_page_add(&text->page, SB_FAINT, "%" PRIu32 " | ", site->line);
-    text->page.label_cells = text->page.cells.count;
-    text->page.is_source = true;
-    sb_page_add(&text->page, SB_PLAIN, "%s", line);
-    sb_page_clip(&text->page);
-}
-
-void sb_write_stack(struct sb_text *text, size_t column, const struct sb_frame *frames,
-                    size_t depth)
-{
-    for (size_t i = 0; text->options.stacks && i < depth; i++) {
-        const struct sb_site *site = frames[i].site;
-        enum sb_style style = frames[i].own ? SB_PLAIN : SB_FAINT;
-        sb_page_pad(&text->page, column);
-        sb_page_add(&text->page, style, "%c ", frames[i].own ? '*' : '.');
-        if (site->function)
-            sb_page_add(&text->page, style, "%s ", sb_function_phrase(text, site->function));
-        struct sb_site place = *site;
-        place.function = NULL;
-        if (!site->function || site->line || site->module)
-            sb_page_add(&text->page, style, "%s", sb_at(text, &place));
-        sb_page_wrap(&text->page, column + 4);
-    }
-}
-
-void sb_write_remark(struct sb_text *text, size_t column, const char *remark)
-{
-    if (!remark)
-        return;
-    sb_page_pad(&text->page, column);
-    sb_page_add(&text->page, SB_PLAIN, "%s", remark);
-    sb_page_wrap(&text->page, column + 2);
 }

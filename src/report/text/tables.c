@@ -1,4 +1,5 @@
 /* The tables that a flag asks for: ranges, threads and idle time. */
+#include "analysis/times.h"
 #include "report/text/phrases.h"
 
 #include <stdlib.h>
@@ -31,9 +32,8 @@ struct range_part {
 static int compare_parts(const void *left, const void *right)
 {
     const struct range_part *a = left, *b = right;
-    if (a->ns != b->ns)
-        return a->ns < b->ns ? 1 : -1;
-    return (a->entry > b->entry) - (a->entry < b->entry);
+    int order = sb_order(b->ns, a->ns);
+    return order ? order : sb_order((uintptr_t)a->entry, (uintptr_t)b->entry);
 }
 
 static void write_stalls_in_range(struct sb_text *text, const char *name)
@@ -49,10 +49,8 @@ static void write_stalls_in_range(struct sb_text *text, const char *name)
     }
     SB_SORT(parts, compare_parts);
     for (size_t i = 0; i < parts.count && (text->options.all || i < STALLS_IN_RANGE); i++) {
-        const struct sb_stall *stall = parts.items[i].entry->largest;
         sb_start_row(text, SB_CAUSE_COLUMN, SB_PLAIN, parts.items[i].ns);
-        sb_page_add(&text->page, SB_PLAIN, "%s ", sb_call_phrase(stall->call, stall->via));
-        sb_page_add(&text->page, SB_PLACE, "%s", sb_at(text, stall->site));
+        sb_add_call(text, SB_PLAIN, parts.items[i].entry->largest);
         sb_page_wrap(&text->page, SB_CAUSE_COLUMN + 2);
     }
     free(parts.items);

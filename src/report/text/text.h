@@ -38,7 +38,7 @@ struct sb_text {
     struct sb_layout layout;
     struct sb_left_out left_out;
     struct sb_page page;
-    struct sb_source_lines sources;
+    struct sb_source_cache sources;
     struct sb_string_pool phrases;
 };
 
@@ -46,7 +46,7 @@ void sb_text_free(struct sb_text *text);
 
 /* In the order in which they appear. */
 void sb_write_shared_gpus(struct sb_text *text);
-void sb_write_waiting(struct sb_text *text);
+void sb_write_unfinished(struct sb_text *text);
 void sb_write_verdict(struct sb_text *text);
 void sb_write_totals(struct sb_text *text);
 void sb_write_stalls(struct sb_text *text);
@@ -66,6 +66,18 @@ void sb_write_remarks(struct sb_text *text, const struct sb_entry *entry);
 /* One row of causes, and all its details but the stack. */
 void sb_write_cause_row(struct sb_text *text, const struct sb_entry *entry,
                         const struct sb_cause_row *row, enum sb_grouping grouping);
+
+/* Starts a row with its time, so that what follows begins at the column. */
+void sb_start_row(struct sb_text *text, size_t column, enum sb_style style, uint64_t ns);
+
+/* Adds "cudaMemcpy at nbody.cu:58". */
+void sb_add_call(struct sb_text *text, enum sb_style style, const struct sb_stall *stall);
+
+/* Each writes whole lines, if there is anything to show. */
+void sb_write_source(struct sb_text *text, size_t column, const struct sb_site *site);
+void sb_write_stack(struct sb_text *text, size_t column, const struct sb_frame *frames,
+                    size_t depth);
+void sb_write_remark(struct sb_text *text, size_t column, const char *remark);
 
 /* The one that stalled most, of those that gave the GPU work; or NULL. */
 const struct sb_thread_totals *sb_busiest_thread(const struct sb_process *process);
