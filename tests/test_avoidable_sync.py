@@ -133,7 +133,7 @@ def test_a_wait_that_would_only_move_is_innocent(tmp_path, then):
     assert found[SYNC]["innocent"]
     assert found[SYNC]["saving_high_ns"] <= STEPS * 2 * QUICK_NS
     assert "a.py:21" in found[SYNC]["fix"]
-    assert ("every sync at once" in found[SYNC]["fix"]) == (then is not then_free)
+    assert "every sync at once" in found[SYNC]["fix"]
 
 
 def test_a_wait_with_no_host_work_after_it_is_innocent(tmp_path):
@@ -142,11 +142,53 @@ def test_a_wait_with_no_host_work_after_it_is_innocent(tmp_path):
     assert finding["saving_ns"] == close_to((STEPS - 1) * 2 * QUICK_NS)
 
 
-def test_the_last_wait_is_innocent_however_long_the_host_goes_on(tmp_path):
-    process, at = loop(steps=1, think=100 * MS)
+def test_the_last_wait_is_innocent_if_the_program_ends_with_it(tmp_path):
+    process, at = loop(steps=1, think=0)
     process.free(at)
     finding = analyse(process, tmp_path)[SYNC]
     assert (finding["innocent"], finding["saving_high_ns"]) == (True, 0)
+
+
+def test_the_last_wait_is_not_judged_if_the_host_goes_on(tmp_path):
+    """It may need the results, or not."""
+    process, at = loop(steps=1, think=100 * MS)
+    process.free(at)
+    assert not analyse(process, tmp_path)
+
+
+def test_host_work_before_a_later_synchronize_could_overlap(tmp_path):
+    process, at = loop(steps=1, think=100 * MS)
+    process.sync_context(at, site=21)
+    assert_saves(analyse(process, tmp_path)[SYNC], 10 * MS)
+
+
+def test_a_lookup_does_not_take_over_the_wait(tmp_path):
+    def then_look_up(process, at, ends):
+        at = wait_by_stream(process, at, ends)
+        return process.in_context("cuModuleGetFunction", at, site=21).until
+
+    finding = analyse(loop(then_look_up)[0], tmp_path)[SYNC]
+    assert_saves(finding, (STEPS - 1) * (4 * MS + 3 * QUICK_NS - OURS_NS))
+
+
+def test_a_free_that_leaves_the_gpu_idle_is_avoidable(tmp_path):
+    def wait_by_freeing(process, at, ends):
+        return process.free(at, ends + QUICK_NS, site=SYNC).until
+
+    finding = analyse(loop(wait_by_freeing)[0], tmp_path / "idle")[SYNC]
+    assert_saves(finding, (STEPS - 1) * (4 * MS + 2 * QUICK_NS - OURS_NS))
+    assert "reuse" in finding["fix"]
+    assert not analyse(loop(wait_by_freeing, think=0)[0], tmp_path / "busy")
+
+
+def test_a_wait_that_may_hold_up_another_thread_is_not_acquitted(tmp_path):
+    process = Process()
+    helper = process.thread()
+    for at in range(START, START + STEPS * 14 * MS, 14 * MS):
+        process.launch("work", at, ends=at + 10 * MS, site=10)
+        process.record_event(7, at + QUICK_NS)
+        process.sync_event(7, at + 20 * US, at + 10 * MS + QUICK_NS, thread=helper, site=SYNC)
+    assert not analyse(process, tmp_path)
 
 
 def test_a_wait_is_innocent_while_another_stream_sets_the_end(tmp_path):

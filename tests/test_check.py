@@ -70,6 +70,17 @@ def test_a_share_is_of_the_range_and_is_refused_where_that_is_unknown(tmp_path):
     assert (code, "save it with --range" in stderr) == (2, True)
 
 
+@pytest.mark.parametrize("criterion", ["--max-stall", "--budget"])
+def test_a_call_that_never_returned_counts(tmp_path, criterion):
+    process = Process()
+    process.launch("stuck", MS, site=10)
+    process.sync_context(2 * MS, None, site=11)
+    process.heartbeat(302 * MS)
+    folder = process.write(tmp_path, end=None)
+    assert lines_of("--allow-incomplete", criterion, "290ms", folder) == [11]
+    assert lines_of("--allow-incomplete", criterion, "310ms", folder) == []
+
+
 def test_forbidden_findings_fail_but_for_innocent_ones(tmp_path):
     report = harness.report(two_waits().write(tmp_path / "rec"))
     report["findings"] = [

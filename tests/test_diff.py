@@ -7,7 +7,7 @@ import harness
 import pytest
 from edited_program import Version
 from harness import MS, STALLBLAME, US
-from synthetic import Memory
+from synthetic import Memory, Process
 
 
 def about(ns):
@@ -154,6 +154,16 @@ def test_a_range_applies_to_both(diff):
     assert (result["verdict"], pairs(result)) == ("same", {(20, 20), (21, 21)})
     assert "The run went from 9.02 ms to 9.02 ms.\n" in result["text"]
     assert result["before"]["run_ns"] == 0
+
+
+def test_a_run_that_hung_does_not_pass_for_a_gain(tmp_path):
+    hung = Process()
+    hung.launch("k", MS, site=10)
+    hung.copy(2 * MS, None, site=11)
+    hung.heartbeat(902 * MS)
+    runs = step().write(tmp_path / "a"), hung.write(tmp_path / "b", end=None)
+    verdict = harness.execute(STALLBLAME, "diff", *runs).stdout.splitlines()[0]
+    assert "But B was still in cuMemcpyDtoH at a.py:11 after 900 ms" in verdict
 
 
 def test_many_changes_fit_a_screen_and_all_shows_the_rest(diff, tmp_path):

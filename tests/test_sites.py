@@ -105,6 +105,19 @@ def test_sites_are_the_users_lines(build, compiler, flags, runtime):
     assert "debug lines" not in notes(result)
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", ["-gdwarf-3", "-gdwarf-4 -gz", "-gdwarf-5", "-g -gdwarf64"])
+def test_code_that_the_linker_dropped_gives_no_line(tmp_path, compiler, flags):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    options = "-O1", "-ffunction-sections", "-Wl,--gc-sections", toolkit_headers(), *flags.split()
+    driver = harness.SIMULATOR / "libcuda.so.1"
+    succeed(compiler, *options, "dropped.c", driver, "-o", tmp_path / "program")
+    result = run(tmp_path / "program")
+    assert stall_at(result, "dropped.c", "starts")["call"] == "cuInit"
+    assert stall_at(result, "dropped.c", "retains")["call"] == "cuDevicePrimaryCtxRetain"
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_without_lines_a_site_is_the_users_function(build, compiler):
     program = build("host.cpp", compiler, "-O0")

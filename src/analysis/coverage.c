@@ -1,8 +1,8 @@
 #include "analysis/coverage.h"
 
 #include "analysis/notes.h"
-#include "analysis/times.h"
 #include "recording/budget.h"
+#include "support/times.h"
 #include "support/units.h"
 
 #include <string.h>

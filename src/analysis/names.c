@@ -138,8 +138,7 @@ static void name_graph(struct sb_names *names, struct sb_source *source, uint32_
     *SB_APPEND(kernels) = NULL;
     *SB_APPEND(names->result->allocations) = kernels.items;
     source->kernels = kernels.items;
-    source->key.name = sb_intern(&names->result->strings, joined);
-    free(joined);
+    source->key.name = sb_intern_and_free(&names->result->strings, joined);
     free(unsplit);
 }
 

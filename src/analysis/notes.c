@@ -1,6 +1,6 @@
 #include "analysis/notes.h"
 
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <stdarg.h>
 #include <stdio.h>

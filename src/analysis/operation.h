@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/names.h"
-#include "analysis/times.h"
+#include "support/times.h"
 
 /* Why one operation comes after another. */
 enum sb_link {

@@ -1,6 +1,6 @@
 #include "analysis/quantiles.h"
 
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "analysis/ranking.h"
 
 #include "analysis/sketch.h"
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 
 #include "analysis/process_order.h"
 #include "analysis/sketch.h"
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* stallblame at-exit DIR PID: the shim runs this as a process exits under a bare preload. */
-#include "cli/clock.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/recorders.h"
 #include "cli/recordings.h"
+#include "support/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

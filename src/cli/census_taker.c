@@ -1,8 +1,8 @@
 #include "cli/census_taker.h"
 
-#include "cli/clock.h"
 #include "recording/census.h"
 #include "recording/folder.h"
+#include "support/clock.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,5 +1,4 @@
 /* stallblame doctor */
-#include "analysis/times.h"
 #include "cli/commands.h"
 #include "cli/doctor/checkup.h"
 #include "cli/durations.h"
@@ -10,6 +9,7 @@
 #include "cli/report_flags.h"
 #include "cli/supervisor.h"
 #include "report/text/page.h"
+#include "support/times.h"
 #include "support/units.h"
 
 #include <errno.h>

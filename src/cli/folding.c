@@ -1,12 +1,12 @@
 #include "cli/folding.h"
 
 #include "analysis/index.h"
-#include "cli/clock.h"
 #include "cli/progress.h"
 #include "cli/recorders.h"
 #include "cli/recordings.h"
 #include "cli/summary.h"
 #include "recording/head.h"
+#include "support/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "cli/folding_process.h"
 
-#include "analysis/times.h"
 #include "cli/folding.h"
 #include "cli/packer.h"
 #include "cli/recorders.h"
 #include "cli/supervisor.h"
+#include "support/times.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,12 +1,12 @@
 #include "cli/hang_alarm.h"
 
-#include "cli/clock.h"
 #include "cli/messages.h"
 #include "cli/open_calls.h"
 #include "cli/output.h"
 #include "cli/recorders.h"
 #include "cli/snapshot.h"
 #include "report/live.h"
+#include "support/clock.h"
 #include "support/units.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "cli/open_calls.h"
 
 #include "analysis/process.h"
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "cli/progress.h"
 
-#include "cli/clock.h"
+#include "support/clock.h"
 
 #include <stdbool.h>
 #include <stdio.h>

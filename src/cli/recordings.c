@@ -1,8 +1,8 @@
 #include "cli/recordings.h"
 
-#include "analysis/times.h"
 #include "cli/progress.h"
 #include "cli/summary.h"
+#include "support/times.h"
 
 #include <errno.h>
 #include <stdlib.h>

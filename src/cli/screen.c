@@ -1,6 +1,6 @@
 #include "cli/screen.h"
 
-#include "cli/clock.h"
+#include "support/clock.h"
 #include "support/memory.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "cli/snapshot.h"
 
 #include "analysis/waiting.h"
-#include "cli/clock.h"
 #include "cli/recorders.h"
+#include "support/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

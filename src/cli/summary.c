@@ -1,11 +1,11 @@
 #include "cli/summary.h"
 
 #include "analysis/coverage.h"
-#include "analysis/times.h"
-#include "cli/clock.h"
 #include "cli/output.h"
 #include "recording/reader.h"
 #include "report/json_load.h"
+#include "support/clock.h"
+#include "support/times.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "cli/supervisor.h"
 
 #include "cli/census_taker.h"
-#include "cli/clock.h"
 #include "cli/packer.h"
+#include "support/clock.h"
 #include "support/memory.h"
 
 #include <errno.h>

@@ -1,5 +1,4 @@
 /* stallblame top */
-#include "cli/clock.h"
 #include "cli/commands.h"
 #include "cli/durations.h"
 #include "cli/flags.h"
@@ -10,6 +9,7 @@
 #include "cli/snapshot.h"
 #include "report/live.h"
 #include "report/utf8.h"
+#include "support/clock.h"
 #include "support/units.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "compare/blocking.h"
 
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 #include "compare/check.h"
 
-#include "analysis/times.h"
 #include "compare/blocking.h"
 #include "compare/match.h"
 #include "report/text/phrases.h"
 #include "report/utf8.h"
+#include "support/times.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -136,6 +136,19 @@ static const char *excess(struct sb_text *text, uint64_t ns, const struct sb_lim
                      sb_percent(ns, run_ns).text, sb_duration(run_ns).text, limit->percent);
 }
 
+static const char *waiting_phrase(struct sb_text *text, const struct sb_waiting *waiting)
+{
+    return SB_PHRASE(text, "%s had not returned after %s",
+                     sb_call_phrase(waiting->call, waiting->via),
+                     sb_duration(waiting->for_ns).text);
+}
+
+/* A call that never returned is in no stall. A polling loop may have been left without a trace. */
+static bool counts(struct checker *checker, const struct sb_waiting *waiting, sb_rule_set rule)
+{
+    return !waiting->polling && !is_allowed(checker, waiting->site, rule);
+}
+
 static void check_each_stall(struct checker *checker)
 {
     struct sb_text *text = &checker->text;
@@ -145,6 +158,12 @@ static void check_each_stall(struct checker *checker)
         if (over && !stall->background && !is_allowed(checker, stall->site, SB_RULE_MAX_STALL))
             violate(checker, stall->site, sb_rule_name(SB_RULE_MAX_STALL),
                     SB_PHRASE(text, "%s: %s", entry_phrase(text, entry), over));
+    }
+    SB_EACH (waiting, text->result->waiting) {
+        const char *over = excess(text, waiting->for_ns, &checker->criteria->max_stall);
+        if (over && counts(checker, waiting, SB_RULE_MAX_STALL))
+            violate(checker, waiting->site, sb_rule_name(SB_RULE_MAX_STALL),
+                    SB_PHRASE(text, "%s: %s", waiting_phrase(text, waiting), over));
     }
 }
 
@@ -159,11 +178,21 @@ static void check_budget(struct checker *checker)
         largest = largest ? largest : entry;
         ns += entry->ns;
     }
+    const struct sb_waiting *longest = NULL;
+    SB_EACH (waiting, text->result->waiting) {
+        if (!counts(checker, waiting, SB_RULE_BUDGET))
+            continue;
+        ns += waiting->for_ns;
+        if (waiting->for_ns > (longest ? longest->for_ns : largest ? largest->ns : 0))
+            longest = waiting;
+    }
     const char *over = excess(text, ns, &checker->criteria->budget);
-    if (over && largest)
-        violate(checker, largest->largest->site, sb_rule_name(SB_RULE_BUDGET),
+    if (over && (largest || longest))
+        violate(checker, longest ? longest->site : largest->largest->site,
+                sb_rule_name(SB_RULE_BUDGET),
                 SB_PHRASE(text, "stalls add up to %s, %s; the largest is here: %s",
-                          sb_duration(ns).text, over, entry_phrase(text, largest)));
+                          sb_duration(ns).text, over,
+                          longest ? waiting_phrase(text, longest) : entry_phrase(text, largest)));
 }
 
 size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FILE *out)

@@ -3,7 +3,7 @@
 #include "compare/match.h"
 
 #include "analysis/index.h"
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* How far two runs of one program differ by chance. */
 #pragma once
 
-#include "analysis/times.h"
 #include "compare/diff.h"
+#include "support/times.h"
 
 #define SB_LEAST_CHANGE_NS SB_MS
 

@@ -1,9 +1,9 @@
 #include "compare/places.h"
 
 #include "analysis/index.h"
-#include "analysis/times.h"
 #include "report/terms.h"
 #include "report/text/source_lines.h"
+#include "support/times.h"
 #include "symbols/short_name.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include "analysis/index.h"
 #include "analysis/names.h"
 #include "analysis/notes.h"
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <string.h>
 

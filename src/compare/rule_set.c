@@ -1,8 +1,8 @@
 #include "compare/rule_set.h"
 
-#include "analysis/times.h"
 #include "support/memory.h"
 #include "support/spelling.h"
+#include "support/times.h"
 
 #include <errno.h>
 #include <string.h>

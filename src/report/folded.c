@@ -2,7 +2,7 @@
 #include "analysis/index.h"
 #include "report/export.h"
 #include "report/utf8.h"
-#include "symbols/text.h"
+#include "support/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

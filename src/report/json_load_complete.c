@@ -1,5 +1,5 @@
-#include "analysis/times.h"
 #include "report/json_load.h"
+#include "support/times.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 #include "support/text_file.h"
 
 #include "support/memory.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <iconv.h>
@@ -45,11 +46,6 @@ static bool convert_from_utf16(char **text, size_t *bytes)
     return whole;
 }
 
-static bool starts_with(const char *text, const char *mark)
-{
-    return strncmp(text, mark, strlen(mark)) == 0;
-}
-
 static int read_text(const char *path, size_t max_bytes, char **text, struct sb_error *error)
 {
     size_t bytes = 0;
@@ -59,12 +55,12 @@ static int read_text(const char *path, size_t max_bytes, char **text, struct sb_
     if (bytes > max_bytes)
         return sb_fail(error, EFBIG, "%s is larger than the limit of %zu MiB", path,
                        max_bytes >> 20);
-    bool utf16 = starts_with(*text, "\xff\xfe") || starts_with(*text, "\xfe\xff");
+    bool utf16 = sb_starts_with(*text, "\xff\xfe") || sb_starts_with(*text, "\xfe\xff");
     if ((utf16 && !convert_from_utf16(text, &bytes)) || strlen(*text) < bytes)
         return sb_fail(error, EILSEQ,
                        "%s is not text, or is in an encoding that cannot be read; save it as UTF-8",
                        path);
-    if (starts_with(*text, UTF8_MARK))
+    if (sb_starts_with(*text, UTF8_MARK))
         memmove(*text, *text + strlen(UTF8_MARK), bytes + 1 - strlen(UTF8_MARK));
     return 0;
 }

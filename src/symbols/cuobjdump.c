@@ -1,5 +1,6 @@
 #include "symbols/cuobjdump.h"
 
+#include "support/clock.h"
 #include "support/memory.h"
 
 #include <errno.h>
@@ -11,10 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#define TIME_LIMIT_MS 2000
+#define TIME_LIMIT_NS (2 * SB_SECOND)
 #define MAX_OUTPUT_BYTES (32U << 20)
 
 /* Returns the folder, which the caller frees. A relative one would run whatever lies about. */
@@ -64,21 +64,14 @@ static pid_t start(const char *folder, const char *const *options, int file, int
     return child;
 }
 
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* The buffer's pages cost nothing until they are written. */
 static char *read_all(int input)
 {
     char *text = sb_allocate(MAX_OUTPUT_BYTES + 1);
-    int64_t deadline_ms = now_ms() + TIME_LIMIT_MS;
+    uint64_t deadline_ns = sb_clock_now_ns() + TIME_LIMIT_NS;
     for (size_t bytes = 0; bytes < MAX_OUTPUT_BYTES;) {
-        int64_t left_ms = deadline_ms - now_ms();
-        if (left_ms <= 0 || poll(&(struct pollfd){input, POLLIN, 0}, 1, (int)left_ms) <= 0)
+        int left_ms = sb_ms_until(deadline_ns);
+        if (left_ms <= 0 || poll(&(struct pollfd){input, POLLIN, 0}, 1, left_ms) <= 0)
             break;
         ssize_t got = read(input, text + bytes, MAX_OUTPUT_BYTES - bytes);
         if (got == 0)

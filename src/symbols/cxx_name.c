@@ -1,7 +1,7 @@
 #include "symbols/cxx_name.h"
 
 #include "support/memory.h"
-#include "symbols/text.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,10 @@
 #include "symbols/debug_info.h"
 
+#include "support/text.h"
 #include "symbols/demangle.h"
+#include "symbols/elf_file.h"
+#include "symbols/line_program.h"
 #include "symbols/paths.h"
-#include "symbols/text.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -26,6 +28,7 @@ struct unit {
     Dwarf_Die die;
     bool indexed;
     range_list functions;
+    uint64_t dropped_below; /* see sb_line_row; UINT64_MAX until it is known */
 };
 
 struct sb_debug_info {
@@ -96,7 +99,7 @@ struct sb_debug_info *sb_debug_info_open(Elf *elf, struct sb_string_pool *string
         if (!die.addr)
             continue;
         add_ranges(&info->unit_ranges, &die, info->units.count);
-        SB_APPEND(info->units)->die = die;
+        *SB_APPEND(info->units) = (struct unit){.die = die, .dropped_below = UINT64_MAX};
     }
     SB_SORT(info->unit_ranges, compare_ranges);
     return info;
@@ -285,16 +288,50 @@ static bool find_inlined(Dwarf_Die *scope, uint64_t address, Dwarf_Die *inlined,
     return false;
 }
 
+/* libdw has unpacked the section by now, if it was compressed. */
+static struct sb_line_row live_row(struct sb_debug_info *info, struct unit *unit, uint64_t address)
+{
+    Elf_Scn *section = sb_elf_section(dwarf_getelf(info->dwarf), ".debug_line");
+    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    uint64_t offset = number_of(&unit->die, DW_AT_stmt_list);
+    if (!data || !data->d_buf || offset >= data->d_size)
+        return (struct sb_line_row){0};
+    return sb_find_live_row((const uint8_t *)data->d_buf + offset, data->d_size - offset, address);
+}
+
+static bool find_line(struct sb_debug_info *info, struct unit *unit, uint64_t address,
+                      struct sb_source_line *line)
+{
+    struct sb_line_row live = {0};
+    if (address < unit->dropped_below) {
+        live = live_row(info, unit, address);
+        unit->dropped_below = live.dropped_below;
+    }
+    const char *file = NULL;
+    int number = (int)live.line;
+    if (address < unit->dropped_below) {
+        Dwarf_Files *files = NULL;
+        if (!live.line || dwarf_getsrcfiles(&unit->die, &files, NULL) != 0)
+            return false;
+        file = dwarf_filesrc(files, live.file, NULL, NULL);
+    } else {
+        Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+        if (!row || dwarf_lineno(row, &number) != 0)
+            return false;
+        file = dwarf_linesrc(row, NULL, NULL);
+    }
+    *line =
+        (struct sb_source_line){.file = source_path(info, unit, file), .line = (uint32_t)number};
+    return true;
+}
+
 void sb_debug_info_lines(struct sb_debug_info *info, uint64_t address, const char *symbol,
                          sb_source_lines *lines)
 {
     struct unit *unit = find_unit(info, address);
-    Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, address) : NULL;
-    int number = 0;
-    if (!row || dwarf_lineno(row, &number) != 0)
+    struct sb_source_line line;
+    if (!unit || !find_line(info, unit, address, &line))
         return;
-    struct sb_source_line line = {.file = source_path(info, unit, dwarf_linesrc(row, NULL, NULL)),
-                                  .line = (uint32_t)number};
     Dwarf_Die *function = find_function(unit, address);
     Dwarf_Die chain[MAX_DEPTH];
     size_t depth = 0;

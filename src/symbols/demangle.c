@@ -1,7 +1,7 @@
 #include "symbols/demangle.h"
 
 #include "support/memory.h"
-#include "symbols/text.h"
+#include "support/text.h"
 
 #include <setjmp.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 
 #include "support/fatbin.h"
 #include "support/memory.h"
+#include "support/text.h"
 #include "symbols/cuobjdump.h"
 #include "symbols/elf_file.h"
-#include "symbols/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 
 #include "support/memory.h"
 #include "support/regular_file.h"
-#include "symbols/text.h"
+#include "support/text.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "symbols/meaning.h"
 
+#include "support/text.h"
 #include "symbols/cxx_name.h"
 #include "symbols/demangle.h"
 #include "symbols/runtime_names.h"
-#include "symbols/text.h"
 
 static struct sb_level name_level(struct sb_symbols *symbols, struct sb_source_line source)
 {

@@ -1,8 +1,8 @@
 /* Reads from a stack which call the user wrote, and where. */
+#include "support/text.h"
 #include "symbols/demangle.h"
 #include "symbols/role.h"
 #include "symbols/runtime_names.h"
-#include "symbols/text.h"
 #include "symbols/via.h"
 
 /* The runtime's own frames, start-up included, are far fewer. */

@@ -1,9 +1,9 @@
 #include "symbols/python_names.h"
 
 #include "support/memory.h"
+#include "support/text.h"
 #include "symbols/cxx_name.h"
 #include "symbols/ownership.h"
-#include "symbols/text.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "symbols/role.h"
 
-#include "symbols/text.h"
+#include "support/text.h"
 
 /* By the start of mangled names, so that no outer frame has to be demangled. */
 static const struct {

@@ -1,9 +1,9 @@
 #include "symbols/runtime_names.h"
 
 #include "support/memory.h"
+#include "support/text.h"
 #include "symbols/cxx_name.h"
 #include "symbols/demangle.h"
-#include "symbols/text.h"
 
 #include <stdlib.h>
 

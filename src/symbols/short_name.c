@@ -1,8 +1,8 @@
 #include "symbols/short_name.h"
 
 #include "support/memory.h"
+#include "support/text.h"
 #include "symbols/cxx_name.h"
-#include "symbols/text.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "symbols/store.h"
 
+#include "support/text.h"
 #include "symbols/demangle.h"
 #include "symbols/paths.h"
-#include "symbols/text.h"
 
 #include <sys/stat.h>
 

@@ -1,8 +1,8 @@
 #include "symbols/symbol_index.h"
 
 #include "support/memory.h"
+#include "support/text.h"
 #include "symbols/elf_file.h"
-#include "symbols/text.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "symbols/tail_calls.h"
 
+#include "support/text.h"
 #include "symbols/runtime_names.h"
-#include "symbols/text.h"
 
 enum {
     MAX_FUNCTIONS_SEARCHED = 256

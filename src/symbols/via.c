@@ -1,9 +1,9 @@
 #include "symbols/via.h"
 
+#include "support/text.h"
 #include "symbols/cxx_name.h"
 #include "symbols/python_names.h"
 #include "symbols/runtime_names.h"
-#include "symbols/text.h"
 
 static char *cxx_via(const char *plain)
 {

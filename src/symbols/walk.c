@@ -1,7 +1,7 @@
 #include "symbols/walk.h"
 
+#include "support/text.h"
 #include "symbols/tail_calls.h"
-#include "symbols/text.h"
 
 struct sb_module *sb_walk_module(struct sb_walk *walk, size_t native_index)
 {

@@ -3,6 +3,7 @@
 
 import argparse
 import functools
+import json
 import re
 import statistics
 import sys
@@ -106,7 +107,7 @@ def timings_ns(row: Row, folder: Path) -> list[list[int]]:
 
 @functools.cache
 def findings_in(recording: Path) -> list[Finding]:
-    return harness.report(recording)["findings"]
+    return json.loads(run(harness.STALLBLAME, "report", "--format", "json", recording))["findings"]
 
 
 def predictions(row: Row, folder: Path) -> list[Finding]:
@@ -159,7 +160,7 @@ def print_table(rows: list[Row], folder: Path) -> bool:
     for row in rows:
         try:
             cells = cells_of(row, folder)
-        except (AssertionError, OSError, RunError) as error:
+        except (OSError, RunError) as error:
             print(f"savings.py: {row.case}: {error}", file=sys.stderr)
             cells = ["", "", "", "", "failed"]
         table.append([row.label, f"`{row.rule}`", *cells])

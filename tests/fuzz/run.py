@@ -25,7 +25,7 @@ SHORT_RUNS = {
     "columns": 5000,
     "symbols": 100,
     "census": 5000,
-    "device_code": 20000,
+    "binary_code": 20000,
     "report": 500,
     "allow_list": 5000,
     "names": 20000,
@@ -44,11 +44,14 @@ NAMES = [
     b"(anonymous namespace)::Solver<int>::operator()<float>(int (*)[3]) const [clone .cold]",
     b"void thrust::cuda_cub::core::_kernel_agent<thrust::for_each_f<p<int>, add>, long>(long)",
 ]
-DEVICE_CODE = [
+BINARY_CODE = [
     b".entry k(\n.param .u64 p\n)\n{\n$L1:\natom.global.add.u32 %r1, [%rd1], 1;\n"
     b"fma.rn.f64 %fd1, %fd2;\n@%p1 bra $L1;\nst.global.u32 [%rd1], %r1;\nret;\n}\n",
     b"Function : k\n/*0000*/ ATOMG.E.ADD R0, [R2], R1 ;\n/*0010*/ @P0 BRA 0x0 ;\n..........\n",
     struct.pack("<IHHQHHIQ40x", 0xBA55ED50, 1, 16, 56, 1, 1, 48, 8),
+    struct.pack("<IHI6b12x", 50, 4, 18, 1, 1, 1, -5, 14, 13)
+    + struct.pack("<3BQ", 0, 9, 2, 0x1000)
+    + bytes([3, 5, 1, 0x4B, 8, 2, 4, 0, 1, 1]),
 ]
 
 
@@ -107,7 +110,7 @@ def make_seeds(scratch):
         "packed": columns + packed + segments[-1:],
         "head": [as_head(segment) for segment in segments],
         "census": [b"node1 1200 GPU-00-11 2 71 72\nnode1 1300 GPU-00-11 1 71\n"],
-        "device_code": DEVICE_CODE,
+        "binary_code": BINARY_CODE,
         "columns": columns + segments,
         "symbols": symbols,
         "report": reports,

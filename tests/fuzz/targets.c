@@ -11,6 +11,7 @@
 #include "support/fatbin.h"
 #include "symbols/demangle.h"
 #include "symbols/instructions.h"
+#include "symbols/line_program.h"
 #include "symbols/short_name.h"
 
 #include <stdlib.h>
@@ -146,13 +147,14 @@ static void fuzz_census(const uint8_t *data, size_t bytes)
     sb_census_read(".", take_census, NULL);
 }
 
-/* The input is a fatbin, and cuobjdump's listing of a kernel named k. */
-static void fuzz_device_code(const uint8_t *data, size_t bytes)
+/* The input is a fatbin, a line program, and cuobjdump's listing of a kernel named k. */
+static void fuzz_binary_code(const uint8_t *data, size_t bytes)
 {
     struct sb_fatbin_image image;
     uint64_t fatbin_bytes = sb_fatbin_bytes(data, bytes);
     for (uint64_t at = 0; sb_fatbin_next(data, fatbin_bytes, &at, &image);)
         REQUIRE(at <= bytes);
+    sb_find_live_row(data, bytes, 0x1010);
     char *listing = text_of(data, bytes);
     struct sb_instructions counts;
     sb_count_instructions(listing, "k", &counts);
@@ -250,7 +252,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         {"symbols", fuzz_symbols},
         {"report", fuzz_report},
         {"census", fuzz_census},
-        {"device_code", fuzz_device_code},
+        {"binary_code", fuzz_binary_code},
         {"allow_list", fuzz_allow_list},
         {"names", fuzz_names},
         {"flags", fuzz_flags},

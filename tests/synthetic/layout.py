@@ -100,6 +100,7 @@ APIS = {
     "cuMemGetInfo": (Action.QUERY, Scope.NOTHING, False),
     "cuInit": (Action.START_DRIVER, Scope.NOTHING, False),
     "cuDevicePrimaryCtxRetain": (Action.START_CONTEXT, Scope.NOTHING, False),
+    "cuModuleGetFunction": (Action.LOAD_MODULE, Scope.CONTEXT, False),
     "cuModuleLoadData": (Action.LOAD_MODULE, Scope.CONTEXT, False),
     "cuLinkComplete": (Action.COMPILE, Scope.NOTHING, False),
     "cuCtxDestroy": (Action.END_CONTEXT, Scope.CONTEXT, False),

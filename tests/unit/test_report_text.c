@@ -171,6 +171,25 @@ CASE(copy_behind_a_kernel_is_acquitted)
     assert_omits("cudaMalloc");
 }
 
+CASE(copy_behind_mixed_work_is_acquitted_for_all_of_it)
+{
+    struct sb_stall *copy = add_copy(58, 1, 4, 40 * MS);
+    add_cause(copy, SB_CAUSE_KERNEL, "k()", 57, 560 * MS);
+    add_cause(copy, SB_CAUSE_CALLBACK, "log_it", 56, 400 * MS);
+    assert_verdict("cudaMemcpy at a.cu:58 is not slow: 96% of its 1.00 s was a wait, above all for "
+                   "kernel k.");
+}
+
+CASE(a_polling_loop_that_oversleeps_is_not_the_drivers_work)
+{
+    struct sb_stall *loop = add_stall("cudaStreamQuery", 4, 1);
+    loop->polls = 2;
+    add_cause(loop, SB_CAUSE_DRIVER, NULL, 0, 400 * MS);
+    add_cause(loop, SB_CAUSE_KERNEL, "k()", 2, 100 * MS);
+    assert_verdict("cudaStreamQuery at a.cu:4 spent 400 ms asleep after the work had ended, and "
+                   "100 ms waiting for the GPU.");
+}
+
 CASE(copy_that_half_waits_is_not_acquitted)
 {
     add_cause(add_copy(58, 1, 1 << 30, 400 * MS), SB_CAUSE_KERNEL, "k()", 57, 600 * MS);
@@ -388,6 +407,8 @@ int main(void)
         TEST(figures_round_into_the_next_unit),
         TEST(copy_behind_a_kernel_is_acquitted),
         TEST(copy_that_half_waits_is_not_acquitted),
+        TEST(copy_behind_mixed_work_is_acquitted_for_all_of_it),
+        TEST(a_polling_loop_that_oversleeps_is_not_the_drivers_work),
         TEST(each_awaited_kind_has_its_words),
         TEST(own_time_has_its_words),
         TEST(background_and_startup_are_never_the_verdict),

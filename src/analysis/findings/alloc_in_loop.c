@@ -1,6 +1,6 @@
 /* alloc-in-loop: memory is freed and allocated again, turn after turn. */
 #include "analysis/findings/line.h"
-#include "symbols/text.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 
@@ -106,7 +106,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         return;
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         struct family_state *all = &state->families[family];
-        if (!sb_is_one_of(sb_api_name(pass, call), calls[family]))
+        if (!sb_is_one_of(sb_api_name(pass, call->call), calls[family]))
             continue;
         if (action == SB_ACTION_ALLOCATE) {
             take_allocation(state, family, call);

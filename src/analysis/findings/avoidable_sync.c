@@ -1,6 +1,6 @@
 /* avoidable-sync: waiting here leaves the GPU idle afterwards. Or it does not, and is innocent. */
+#include "analysis/findings/line.h"
 #include "analysis/findings/replay.h"
-#include "analysis/findings/rule.h"
 #include "support/units.h"
 #include "symbols/site_phrase.h"
 
@@ -13,7 +13,7 @@
 
 #define LEAST_NS SB_MS /* of a wait, and of a saving */
 
-/* Nobody suspects a sync that waited for less of the run than this. */
+/* Nobody suspects a free, or a sync that waited for less of the run than this. */
 #define LEAST_SUSPECTED_PERCENT 1
 
 /* Of the site's wait. A saving that is likely below the first, but may be above the second, is
@@ -38,6 +38,7 @@ struct sync {
     uint64_t called_ns;   /* all the time in its calls since then */
     bool copies_in;
     bool copies_out;
+    bool frees;
     /* The call that takes over most of the wait, by a running majority vote. */
     struct place heir;
     uint64_t heir_margin_ns;
@@ -134,8 +135,10 @@ static uint32_t take_sync(struct state *state, const struct sb_rule_call *taken)
     uint64_t ns = wait_for_earlier_work(taken);
     if (ns)
         lane = count_wait(state, taken, lane, ns);
-    if (lane)
+    if (lane) {
         sync_in(state, lane)->called_ns += sb_call_ns(call);
+        sync_in(state, lane)->frees |= ns && call->action == SB_ACTION_FREE;
+    }
     if (lane && call->action == SB_ACTION_COPY) {
         sync_in(state, lane)->copies_in |= is_host(call->entry.detail.copy.source_kind);
         sync_in(state, lane)->copies_out |= is_host(call->entry.detail.copy.destination_kind);
@@ -161,6 +164,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     struct state *state = data;
     const struct sb_call *call = taken->call;
     bool is_sync = call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY ||
+                   sb_call_frees_memory(pass, call) ||
                    (call->action == SB_ACTION_POLL &&
                     pass->threads.items[call->entry.thread].does_more_than_poll);
     uint32_t deferring = is_sync && taken->selected ? take_sync(state, taken) : 0;
@@ -191,6 +195,20 @@ static const char *remedy(const struct sync *sync)
     bool is_python = sync->place.site->python;
     bool is_torch = is_via(sync, "torch") || is_via(sync, "Tensor.");
     bool is_driver = strncmp(sync->place.call, "cuda", strlen("cuda")) != 0;
+    if (sync->frees && !sync->copies_out && is_python)
+        return "Freeing waits for the whole device. Keep the memory and reuse it, or leave it to "
+               "the "
+               "framework's pool.";
+    if (sync->frees && !sync->copies_out && !is_via(sync, "thrust::"))
+        return is_driver
+                   ? "Freeing waits for the whole device. Allocate once and reuse the memory, or "
+                     "use cuMemAllocAsync and cuMemFreeAsync."
+                   : "Freeing waits for the whole device. Allocate once and reuse the memory, or "
+                     "use cudaMallocAsync and cudaFreeAsync.";
+    if (sync->frees && !sync->copies_out)
+        return "Freeing waits for the whole device. Keep the vector and reuse it, and give Thrust "
+               "a "
+               "caching allocator for its temporary memory.";
     if (sync->copies_out && is_torch)
         return "If the host can do without the value for now, keep it in a tensor on the GPU, and "
                "read many at once later with torch.stack(values).tolist().";
@@ -229,14 +247,18 @@ static const char *label(struct sb_pass *pass, struct place place)
     return text;
 }
 
+static bool only_moves(const struct sync *sync)
+{
+    return sync->moved_ns >= sync->waited_ns / 2;
+}
+
 static const char *acquittal(struct sb_pass *pass, const struct sync *sync)
 {
     struct sb_string_pool *strings = &pass->names.result->strings;
     const char *change = sync->copies_in || sync->copies_out ? "deferring" : "removing";
-    const char *reason =
-        sync->moved_ns < sync->waited_ns / 2
-            ? "the GPU would finish no sooner"
-            : sb_intern_format(strings, "the wait would move to %s", label(pass, sync->heir));
+    const char *reason = !only_moves(sync) ? "the GPU would finish no sooner"
+                                           : sb_intern_format(strings, "the wait would move to %s",
+                                                              label(pass, sync->heir));
     return sb_intern_format(strings, "It is innocent: %s it saves nothing, as %s.", change, reason);
 }
 
@@ -265,6 +287,21 @@ static uint64_t hidden_saving_ns(struct state *state, uint64_t together_ns)
     return together_ns;
 }
 
+/* An acquittal must also hold if the host needs no result at its end. And the replay does not know
+ * what one thread's wait holds up in another, unless the wait only moves. */
+static bool is_surely_innocent(struct state *state, const struct sb_pass *pass, size_t lane,
+                               struct sb_saving saving)
+{
+    const struct sync *sync = sync_in(state, lane);
+    size_t working_threads = 0;
+    SB_EACH (thread, pass->threads)
+        working_threads += thread->does_more_than_poll;
+    uint64_t most_ns =
+        sb_max(saving.high_ns, sb_replay_saving_by_exit(&state->replay, lane, pass->now_ns));
+    return most_ns < sync->waited_ns / 100 * MOST_INNOCENT_PERCENT &&
+           (only_moves(sync) || working_threads == 1);
+}
+
 static void report(struct state *state, struct sb_pass *pass, size_t lane)
 {
     uint64_t together_ns = sb_replay_saving(&state->replay, ALL_SITES_LANE).ns;
@@ -273,10 +310,10 @@ static void report(struct state *state, struct sb_pass *pass, size_t lane)
     struct sb_saving saving = saving_of(state, lane);
     uint64_t percent_ns = sync->waited_ns / 100;
     bool innocent = saving.ns < LEAST_SAVING_PERCENT * percent_ns;
-    bool is_sure = saving.high_ns < MOST_INNOCENT_PERCENT * percent_ns;
-    bool is_suspected =
-        sync->waited_ns >= pass->process->covered_ns / 100 * LEAST_SUSPECTED_PERCENT;
-    if (innocent ? !is_sure || !is_suspected : saving.ns < LEAST_NS)
+    bool is_suspected = !sync->frees && sync->waited_ns >= pass->process->covered_ns / 100 *
+                                                               LEAST_SUSPECTED_PERCENT;
+    if (innocent ? !is_surely_innocent(state, pass, lane, saving) || !is_suspected
+                 : saving.ns < LEAST_NS)
         return;
 
     struct sb_finding *finding =

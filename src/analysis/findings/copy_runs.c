@@ -190,7 +190,7 @@ static void take_synchronization(const struct sb_pass *pass, struct thread *thre
 static bool is_plain_copy(const struct sb_pass *pass, const struct sb_rule_call *call)
 {
     const struct sb_copy_detail *copy = &call->call->entry.detail.copy;
-    const char *api = sb_api_name(pass, call);
+    const char *api = sb_api_name(pass, call->call);
     return call->call->action == SB_ACTION_COPY && copy->bytes &&
            copy->source_kind != SB_MEMORY_ARRAY && copy->destination_kind != SB_MEMORY_ARRAY &&
            !strpbrk(api, "23") && !strstr(api, "Batch");
@@ -204,7 +204,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     struct thread *thread = SB_ITEM_AT(state->threads, entry->thread);
     if (action == SB_ACTION_ALLOCATE) {
         /* cuMemAllocPitch pads each row, by an amount that is not on record. */
-        bool is_pitched = strstr(sb_api_name(pass, call), "Pitch");
+        bool is_pitched = strstr(sb_api_name(pass, call->call), "Pitch");
         state->largest_allocation_bytes = sb_max(
             state->largest_allocation_bytes, is_pitched ? SB_NEVER : entry->detail.subject.bytes);
     }

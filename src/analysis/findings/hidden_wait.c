@@ -1,7 +1,7 @@
 /* hidden-wait: a copy or a free that looks slow, and is only waiting. */
 #include "analysis/findings/line.h"
+#include "support/text.h"
 #include "symbols/cxx_name.h"
-#include "symbols/text.h"
 
 #include <stdlib.h>
 

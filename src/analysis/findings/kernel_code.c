@@ -1,7 +1,7 @@
 /* kernel-atomics, kernel-fp64 and kernel-no-stores: hints from the code of the most blamed few. */
 #include "analysis/findings/kernel_use.h"
+#include "support/text.h"
 #include "symbols/device_code.h"
-#include "symbols/text.h"
 
 #include <stdlib.h>
 

@@ -77,11 +77,11 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
     struct sb_finding *finding = sb_add_finding_at(pass, "legacy-stream", &tally->line, ns);
     /* Waiting one way only may be just the order that the program relies on. */
     finding->hint = sb_min(tally->waited_ns, tally->held_ns) < LEAST_HELD_NS;
-    finding->evidence = SB_SAY(result, "%s uses the legacy stream, so %s for %s.",
-                               sb_say_line(result, &tally->line),
-                               tally->held_ns > tally->waited_ns ? "other streams waited behind it"
-                                                                 : "it waited behind other streams",
-                               sb_duration(ns).text);
+    finding->evidence = SB_SAY(
+        result, "%s uses the legacy stream, so %s for %s.", sb_say_line(result, &tally->line),
+        tally->held_ns > tally->waited_ns ? "other streams' work queued behind it"
+                                          : "its work queued behind other streams'",
+        sb_duration(ns).text);
     finding->fix = SB_SAY(result, "If their work is independent, %s.",
                           sb_in_dialect(pass, &tally->line, fixes));
     sb_add_figure(finding, "waited_ns", tally->waited_ns);

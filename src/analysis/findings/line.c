@@ -1,9 +1,9 @@
 #include "analysis/findings/line.h"
 
 #include "analysis/overhead.h"
+#include "support/text.h"
 #include "symbols/short_name.h"
 #include "symbols/site_phrase.h"
-#include "symbols/text.h"
 
 #include <stdlib.h>
 
@@ -86,16 +86,9 @@ struct sb_finding *sb_add_finding_at(struct sb_pass *pass, const char *rule,
     return finding;
 }
 
-static const char *adopt(struct sb_result *result, char *text)
-{
-    const char *interned = sb_intern(&result->strings, text);
-    free(text);
-    return interned;
-}
-
 const char *sb_say_at(struct sb_result *result, const struct sb_site *site)
 {
-    return adopt(result, sb_site_phrase(site));
+    return sb_intern_and_free(&result->strings, sb_site_phrase(site));
 }
 
 const char *sb_say_line(struct sb_result *result, const struct sb_line *line)
@@ -106,7 +99,8 @@ const char *sb_say_line(struct sb_result *result, const struct sb_line *line)
 
 const char *sb_say_kernel(struct sb_result *result, const char *name)
 {
-    return adopt(result, name ? sb_short_kernel_name(name) : sb_duplicate("(unnamed)"));
+    return sb_intern_and_free(&result->strings,
+                              name ? sb_short_kernel_name(name) : sb_duplicate("(unnamed)"));
 }
 
 uint64_t sb_own_ns(const struct sb_rule_call *call)
@@ -139,10 +133,17 @@ bool sb_is_librarys_own(const char *via)
             sb_starts_with(via, "npp"));
 }
 
-const char *sb_api_name(const struct sb_pass *pass, const struct sb_rule_call *call)
+const char *sb_api_name(const struct sb_pass *pass, const struct sb_call *call)
 {
     const struct sb_definitions *all = pass->definitions;
-    return sb_string(all, all->apis.items[call->call->entry.api].name_string);
+    return sb_string(all, all->apis.items[call->entry.api].name_string);
+}
+
+bool sb_call_frees_memory(const struct sb_pass *pass, const struct sb_call *call)
+{
+    return call->action == SB_ACTION_FREE && call->scope == SB_SCOPE_CONTEXT &&
+           sb_is_one_of(sb_api_name(pass, call), "cuMemFree cuMemFreeHost cuMemHostUnregister "
+                                                 "cuArrayDestroy cuMipmappedArrayDestroy");
 }
 
 bool sb_call_counts(const struct sb_rule_call *call)

@@ -47,7 +47,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     sb_line_see(&tally->line, call, sb_own_ns(call));
     tally->repeats += !call->continues;
     tally->ns += sb_own_ns(call);
-    tally->answer_changes |= strcmp(sb_api_name(pass, call), "cuMemGetInfo") == 0;
+    tally->answer_changes |= strcmp(sb_api_name(pass, call->call), "cuMemGetInfo") == 0;
 }
 
 static void judge(struct sb_pass *pass, const struct tally *tally)

@@ -1,6 +1,8 @@
 #include "analysis/findings/replay.h"
 
+#include "analysis/findings/line.h"
 #include "analysis/overhead.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -78,6 +80,14 @@ static struct sb_clock *lead_of_thread(struct sb_replay *replay, const struct sb
     return &thread->lead;
 }
 
+/* Of the calls that may wait for the whole context, these always do. The rest, such as looking up a
+ * function, do only when they have something to load or change. */
+static bool drains_context(const struct sb_pass *pass, const struct sb_call *call)
+{
+    return call->action == SB_ACTION_END_CONTEXT || sb_call_frees_memory(pass, call) ||
+           sb_starts_with(sb_api_name(pass, call), "cuModuleLoad");
+}
+
 /* Many a call found nothing to wait for only because of the very sync that a lane leaves out. */
 static bool would_wait(const struct step *step, const struct sb_clock *ready)
 {
@@ -90,7 +100,7 @@ static bool would_wait(const struct step *step, const struct sb_clock *ready)
     if (!call->awaited || returned_first || call->entry.flags & SB_CALL_FIRST_LAUNCH)
         return false;
     if (!sb_action_moves_bytes(call->action))
-        return !call->op;
+        return !call->op && (call->scope != SB_SCOPE_CONTEXT || drains_context(step->pass, call));
     const struct sb_copy_detail *copy = &call->entry.detail.copy;
     return step->pass->definitions->apis.items[call->entry.api].flags & SB_API_SYNCHRONOUS ||
            (copy->source_kind == SB_MEMORY_PAGEABLE && copy->bytes > STAGED_BYTES);
@@ -250,6 +260,15 @@ static void enqueue(struct step *step, struct sb_clock *ready, bool waits)
         hold(step, room, false);
 }
 
+/* When a thread gets to where it was at `recorded_ns`. */
+static void set_host_clock(const struct sb_replay *replay, const struct sb_clock *lead,
+                           uint64_t recorded_ns, struct sb_clock *clock)
+{
+    for (size_t lane = 0; lane < replay->clocks.lanes; lane++)
+        for (size_t reading = 0; reading < SB_READINGS; reading++)
+            clock->ns[lane][reading] = sb_less(recorded_ns, lead->ns[lane][reading]);
+}
+
 bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call,
                     uint32_t deferring)
 {
@@ -274,6 +293,8 @@ bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct
     struct sb_clock ready;
     sb_clocks_ready(&replay->clocks, call, &ready);
     bool waits = would_wait(&step, &ready);
+    if (waits && (call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY))
+        set_host_clock(replay, step.lead, call->entry.entry_ns, &replay->last_wait);
     if (call->wait == SB_WAIT_SURE && (!call->op || call->op == call->awaited))
         catch_up(&step, &ready);
     if (call->op && call->op->source)
@@ -283,13 +304,17 @@ bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct
     return step.held_ns != call->entry.entry_ns;
 }
 
-struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane)
+/* The run ends once the GPU has finished and the host has got that far. */
+static struct sb_saving saving_until(const struct sb_replay *replay, size_t lane,
+                                     const struct sb_clock *host)
 {
     struct sb_clock done;
     sb_clocks_finish(&replay->clocks, &done);
     struct sb_saving saving = {.low_ns = SB_NEVER};
     for (size_t reading = 0; reading < SB_READINGS; reading++) {
-        uint64_t ns = sb_less(done.ns[SB_NATIVE_LANE][reading], done.ns[lane][reading]);
+        uint64_t ns =
+            sb_less(sb_max(done.ns[SB_NATIVE_LANE][reading], host->ns[SB_NATIVE_LANE][reading]),
+                    sb_max(done.ns[lane][reading], host->ns[lane][reading]));
         saving.ns = reading == SB_ENDS_LIKELY ? ns : saving.ns;
         saving.low_ns = sb_min(saving.low_ns, ns);
         saving.high_ns = sb_max(saving.high_ns, ns);
@@ -297,9 +322,23 @@ struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane)
     return saving;
 }
 
+struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane)
+{
+    return saving_until(replay, lane, &replay->last_wait);
+}
+
+uint64_t sb_replay_saving_by_exit(const struct sb_replay *replay, size_t lane, uint64_t exit_ns)
+{
+    const struct sb_clock *lead = &replay->threads.items[replay->last_thread].lead;
+    struct sb_clock host = {0};
+    set_host_clock(replay, lead, exit_ns, &host);
+    return saving_until(replay, lane, &host).ns;
+}
+
 void sb_replay_restart_lane(struct sb_replay *replay, size_t lane)
 {
     sb_clocks_restart_lane(&replay->clocks, lane);
+    sb_clock_restart_lane(&replay->last_wait, lane);
     SB_EACH (thread, replay->threads)
         sb_clock_restart_lane(&thread->lead, lane);
 }

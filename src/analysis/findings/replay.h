@@ -17,6 +17,7 @@ struct sb_replay_thread {
 struct sb_replay {
     struct sb_clocks clocks;
     SB_LIST(struct sb_replay_thread) threads;
+    struct sb_clock last_wait; /* when the latest synchronization or blocking copy began */
     uint32_t last_thread;
     uint64_t calls;
     uint64_t waits;
@@ -40,5 +41,9 @@ void sb_replay_restart_lane(struct sb_replay *replay, size_t lane);
 bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call,
                     uint32_t deferring);
 
-/* How much sooner than natively the GPU finishes. What the host does after that moves with it. */
+/* How much sooner than natively the GPU has finished and the host has reached its last wait. What
+ * the host does after that is taken to need the results. */
 struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane);
+
+/* The same if it needs none, up to the recording's end at `exit_ns`. */
+uint64_t sb_replay_saving_by_exit(const struct sb_replay *replay, size_t lane, uint64_t exit_ns);

@@ -1,9 +1,9 @@
 #include "cli/doctor/probe.h"
 
-#include "cli/clock.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/preload.h"
+#include "support/clock.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

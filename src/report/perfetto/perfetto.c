@@ -1,8 +1,8 @@
 /* The timeline, for the Perfetto UI. docs/formats.md describes what it shows. */
-#include "analysis/times.h"
 #include "report/export.h"
 #include "report/perfetto/labels.h"
 #include "report/perfetto/tracks.h"
+#include "support/times.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

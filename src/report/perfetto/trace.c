@@ -1,6 +1,6 @@
 #include "report/perfetto/trace.h"
 
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "report/perfetto/tracks.h"
 
-#include "analysis/times.h"
 #include "report/perfetto/labels.h"
+#include "support/times.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 #include "report/text/cause_rows.h"
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>

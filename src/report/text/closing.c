@@ -1,6 +1,6 @@
 /* The lines after the stalls: collectives, start-up, notes, and what was left out. */
-#include "analysis/times.h"
 #include "report/text/phrases.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 #include "report/text/entries.h"
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 

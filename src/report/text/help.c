@@ -1,6 +1,6 @@
 /* The findings, as `help:` lines. */
-#include "analysis/times.h"
 #include "report/text/phrases.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>

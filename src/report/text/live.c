@@ -1,9 +1,9 @@
 /* The view of a running job: rows rather than sentences, so that it can be read as it changes. */
 #include "report/live.h"
 
-#include "analysis/times.h"
 #include "report/text/opening.h"
 #include "report/text/phrases.h"
+#include "support/times.h"
 
 #define FEWEST_COLUMNS 40
 #define CAUSES_SHOWN 2

@@ -1,8 +1,8 @@
 /* What must be said even before the verdict: a shared GPU, a fault, and what never ended. */
 #include "report/text/opening.h"
 
-#include "analysis/times.h"
 #include "report/text/phrases.h"
+#include "support/times.h"
 
 #include <ctype.h>
 

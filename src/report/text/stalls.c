@@ -23,7 +23,8 @@ static const char *calls_phrase(struct sb_text *text, const struct sb_entry *ent
     const struct sb_stall *stall = entry->largest;
     const char *count = SB_PHRASE(text, "%s %s%s", sb_number(entry->count).text,
                                   stall->polls ? "polling loop" : "call", sb_plural(entry->count));
-    if (entry->count == 1)
+    /* Such a total includes start-up, which the largest stall's figures may say nothing of. */
+    if (entry->count == 1 || (entry->shown_ns > entry->ns && entry->stalls.count > 1))
         return count;
     /* The longest call would be the one with the start-up that this stall's time leaves out. */
     if (stall->max_ns > entry->shown_ns || stall->by_kind_ns[SB_CAUSE_STARTUP])

@@ -1,6 +1,6 @@
 /* The tables that a flag asks for: ranges, threads and idle time. */
-#include "analysis/times.h"
 #include "report/text/phrases.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* The sentence that sets the stalls against the whole run. */
-#include "analysis/times.h"
 #include "report/text/phrases.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>

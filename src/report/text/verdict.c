@@ -122,8 +122,10 @@ static void say_wait(struct sb_text *text, const struct sb_entry *entry)
         SAY(text, "%s %s for ", entry->largest->polls ? "polled" : "waited",
             sb_duration(culprit.ns).text);
     } else if (is_at_least(entry->awaited_ns, ACQUITTAL_FRACTION, entry->ns)) {
-        SAY(text, "is not slow: %s of its %s was a wait for ",
-            sb_percent(culprit.ns, entry->ns).text, sb_duration(entry->ns).text);
+        bool is_most = is_at_least(culprit.ns, ACQUITTAL_FRACTION, entry->ns);
+        SAY(text, "is not slow: %s of its %s was a wait%s for ",
+            sb_percent(is_most ? culprit.ns : entry->awaited_ns, entry->ns).text,
+            sb_duration(entry->ns).text, is_most ? "" : ", above all");
         culprit.where = culprit.single ? "" : culprit.where;
     } else {
         SAY(text, "spent %s of its %s waiting for ", sb_percent(culprit.ns, entry->ns).text,
@@ -178,8 +180,10 @@ static void say_transfer(struct sb_text *text, const struct sb_entry *entry)
 
 static void say_driver_work(struct sb_text *text, const struct sb_entry *entry)
 {
-    SAY(text, "spent %s on ", sb_duration(entry->by_kind_ns[SB_CAUSE_DRIVER]).text);
-    ACCUSE(text, "its own work in the driver");
+    bool overslept = entry->awaited_ns && entry->largest->polls > entry->largest->count;
+    SAY(text, "spent %s %s", sb_duration(entry->by_kind_ns[SB_CAUSE_DRIVER]).text,
+        overslept ? "" : "on ");
+    ACCUSE(text, overslept ? "asleep after the work had ended" : "its own work in the driver");
     if (entry->count > 1)
         SAY(text, ", over %s calls", sb_number(entry->count).text);
     if (entry->awaited_ns)

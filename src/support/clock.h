@@ -1,7 +1,7 @@
 /* The clock that this host's recordings use. */
 #pragma once
 
-#include "analysis/times.h"
+#include "support/times.h"
 
 #include <limits.h>
 #include <time.h>
