@@ -54,18 +54,17 @@ static bool worked_in_gap(struct sb_polling_loop *loop, uint64_t now_ns)
     return work_ns > 4 * SURELY_WORK_NS || loop->worked_ns > (now_ns - loop->start_ns) / 8;
 }
 
-bool sb_polling_absorbs(struct sb_call *call)
+bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns)
 {
     struct sb_polling_loop *loop = &call->thread->loop;
     if (!loop->open)
         return false;
     if (call->hook->action == SB_ACTION_POLL) {
-        uint64_t now_ns = sb_now_ns();
-        uint64_t gap_ns = now_ns - loop->last.return_ns;
+        uint64_t gap_ns = asked_ns - loop->last.return_ns;
         bool is_same_loop =
             remembers(&loop->stacks, call->entry.stack) ||
             (gap_ns < LONGEST_FIRST_SLEEP_NS && remembers(&loop->not_ready, subject_of(call)));
-        if (gap_ns <= TIGHT_GAP_NS || (is_same_loop && !worked_in_gap(loop, now_ns)))
+        if (gap_ns <= TIGHT_GAP_NS || (is_same_loop && !worked_in_gap(loop, sb_now_ns())))
             return true;
     }
     sb_polling_end(call->thread);

@@ -26,9 +26,9 @@ struct sb_polling_loop {
 struct sb_call;
 struct sb_thread;
 
-/* Before any call: returns true if it joins the thread's open loop. Otherwise that loop
- * is ended. */
-bool sb_polling_absorbs(struct sb_call *call);
+/* Before any call: returns true if it joins the thread's open loop. Otherwise that loop is ended.
+ * `asked_ns` is from before its stack was read, which is no work of the program's. */
+bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns);
 
 /* After any call: returns true if it leaves a loop open, so that its return is not to
  * be written. */

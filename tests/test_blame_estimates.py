@@ -161,5 +161,6 @@ def test_the_polls_that_found_work_tell_how_busy_the_gpu_was(tmp_path, one_poll_
             process.launch("step", poll * MS + number * 100 * US, seen=seen, site=10)
     result = harness.report(process.write(tmp_path))
     (device,) = result["processes"][0]["devices"]
-    assert device["busy_ns"] == pytest.approx(100 * MS / one_poll_in, rel=0.05)
+    unseen_ns = 2 * US * (1000 - 100 // one_poll_in * 10)
+    assert device["busy_ns"] == pytest.approx(100 * MS / one_poll_in + unseen_ns, rel=0.05)
     assert result["gpu_starved"] is starved

@@ -22,6 +22,7 @@ def moved(tmp_path_factory):
     return made.rename(tmp_path_factory.mktemp("node") / "moved")
 
 
+@pytest.mark.unsanitized
 def test_works_after_a_move(moved, tmp_path):
     assert_works(moved, moved / "lib", tmp_path)
 

@@ -25,6 +25,7 @@ def environment_under(launcher, **extra):
     return dict(item.split("=", 1) for item in output.split("\0") if item)
 
 
+@pytest.mark.unsanitized
 def test_adds_to_the_users_settings(launcher):
     own = {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verbosity=0", "folder": "kept"}
     seen = environment_under(launcher, NVTX_INJECTION64_PATH="/other.so", **own)

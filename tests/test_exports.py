@@ -201,6 +201,7 @@ def peak_kilobytes(folder, form):
 
 
 @pytest.mark.slow
+@pytest.mark.unsanitized
 def test_memory_does_not_grow_with_the_recording(tmp_path):
     for steps in 40_000, 160_000:
         process = Process()

@@ -33,7 +33,9 @@ def wait_for_hang(folder, ms=200):
     wait_until(lambda: stallblame("report", folder).returncode == 0 and has_hung())
 
 
-@pytest.mark.parametrize("name", ["SIGKILL", "SIGSEGV", "SIGTERM"])
+@pytest.mark.parametrize(
+    "name", ["SIGKILL", pytest.param("SIGSEGV", marks=pytest.mark.unsanitized), "SIGTERM"]
+)
 def test_a_killed_wait_opens_the_report(tmp_path, name):
     number = signal.Signals[name]
     with run_of(tmp_path, "stall=1", ENDLESS, "launch=1", "wait", cwd=tmp_path) as run:

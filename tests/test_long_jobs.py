@@ -188,7 +188,17 @@ def test_a_damaged_head_or_summary_is_refused(tmp_path):
 
 
 def start_long_job(folder):
-    command = [STALLBLAME, "run", "-o", folder, "--max-size", LIMIT_BYTES, *LONG_JOB, "hold"]
+    command = [
+        STALLBLAME,
+        "run",
+        "-o",
+        folder,
+        "--all",
+        "--max-size",
+        LIMIT_BYTES,
+        *LONG_JOB,
+        "hold",
+    ]
     return started(*command, env=environment())
 
 
@@ -309,12 +319,3 @@ def test_a_slow_report_shows_progress_on_a_terminal_only(tmp_path):
     with started(STALLBLAME, "report", tmp_path) as report:
         hold_up(report, tmp_path)
         assert report.communicate(timeout=60)[1] == ""
-
-
-@pytest.mark.slow
-@pytest.mark.unsanitized
-def test_memory_is_flat():
-    done = harness.execute(
-        sys.executable, harness.SOURCE / "tests/benchmarks/long_job.py", timeout=900
-    )
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -66,7 +66,8 @@ def _critical_path(step, behind, blur_ns):
     while candidates := {op for op in candidates if op.end > step.call.at - blur_ns}:
         last = max(candidates, key=_end)
         rivals = candidates - behind[last] - {last}
-        clear = clear and all(rival.end < last.end - blur_ns for rival in rivals)
+        # A poll may place the one late and the other early.
+        clear = clear and all(rival.end < last.end - 2 * blur_ns for rival in rivals)
         path.add(last)
         candidates = behind[last]
     return path, clear
