@@ -4,10 +4,6 @@
 
 #include <uthash.h>
 
-/* Each link of a chain is a cache miss, and by default chains grow to ten. */
-#undef HASH_BKT_CAPACITY_THRESH
-#define HASH_BKT_CAPACITY_THRESH 4U
-
 struct sb_index_entry {
     struct sb_key key;
     size_t number;

@@ -2,6 +2,7 @@
 
 #include "recording/budget.h"
 #include "recording/format.h"
+#include "support/text.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -15,18 +16,13 @@
 #define SEQUENCE_MAX_DIGITS 9
 #define RECENT_PROCESSES 32
 
-static bool ends_with(const char *name, size_t length, const char *suffix)
-{
-    return length > strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0;
-}
-
 /* Returns the length of the name up to its sequence number, or 0 if it is no segment's name. */
 static size_t split_name(const char *name, uint32_t *sequence)
 {
     size_t end = strlen(name);
-    if (ends_with(name, end, SB_PACKED_SUFFIX))
+    if (sb_ends_with(name, SB_PACKED_SUFFIX))
         end -= strlen(SB_PACKED_SUFFIX);
-    else if (ends_with(name, end, SB_SEGMENT_SUFFIX))
+    else if (sb_ends_with(name, SB_SEGMENT_SUFFIX))
         end -= strlen(SB_SEGMENT_SUFFIX);
     else
         return 0;
