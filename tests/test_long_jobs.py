@@ -206,6 +206,7 @@ def assert_counts_are_exact(folder, counts):
     assert reported_counts(harness.report(folder), counts) == counts
 
 
+@pytest.mark.unsanitized
 def test_totals_are_exact_under_the_limit_while_the_job_lives_and_after(tmp_path):
     with DiskPeak(tmp_path) as disk, start_long_job(tmp_path) as run:
         counts = json.loads(run.stdout.readline())["counts"]
@@ -219,6 +220,7 @@ def test_totals_are_exact_under_the_limit_while_the_job_lives_and_after(tmp_path
     assert {path.suffix for path in tmp_path.iterdir()} == {".zst", ".json", ".txt"}
 
 
+@pytest.mark.unsanitized
 def test_folding_outlives_a_killed_supervisor(tmp_path):
     with start_long_job(tmp_path) as run:
         wait_until(lambda: list(tmp_path.glob("*.sbr.zst")))
