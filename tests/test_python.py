@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -128,12 +129,35 @@ def test_survives_calls_during_finalisation(python, tmp_path):
     assert record(tmp_path, python, "finalising.py").stdout == "destructor got 0\n"
 
 
+def build_library(tmp_path_factory, name):
+    library = tmp_path_factory.mktemp(name) / f"lib{name}.so"
+    compiler = [os.environ.get("CC", "cc"), "-g", "-shared", "-fPIC"]
+    subprocess.run([*compiler, FOLDER / f"{name}.c", "-o", library], check=True)
+    return library
+
+
+@pytest.fixture(scope="module")
+def held_threads(tmp_path_factory):
+    if platform.machine() != "x86_64":
+        pytest.skip("single-steps by the trap flag of x86-64")
+    return build_library(tmp_path_factory, "held_threads")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("stride", [97, pytest.param(7, marks=pytest.mark.slow)])
+def test_finalisation_may_come_at_any_point_of_a_walk(python, held_threads, tmp_path, stride):
+    # The debug allocator overwrites what is freed, so that following it faults.
+    env = {"PYTHONMALLOC": "debug", "SIMCUDA_COSTS": 0}
+    run = record(tmp_path, python, "finalising_threads.py", held_threads, stride, env=env)
+    threads = int(run.stdout.removesuffix(" calls returned\n"))
+    assert threads > 64, "the walk was not covered"
+    calls = [stall["count"] for stall in run.json["stalls"] if stall["call"] == "cuCtxSynchronize"]
+    assert sum(calls) == 2 * threads
+
+
 @pytest.fixture(scope="module")
 def relay(tmp_path_factory):
-    library = tmp_path_factory.mktemp("relay") / "librelay.so"
-    compiler = [os.environ.get("CC", "cc"), "-g", "-shared", "-fPIC"]
-    subprocess.run([*compiler, FOLDER / "relay.c", "-o", library], check=True)
-    return library
+    return build_library(tmp_path_factory, "relay")
 
 
 def test_native_frames_stand_between_python_frames(python, relay, tmp_path):

@@ -87,9 +87,24 @@ static void start_with_working_folder(struct text *text)
         text->data[text->bytes++] = '/';
 }
 
-uint32_t sb_python_code_file(const struct sb_python_layout *layout, const uint8_t *code)
+/* Empty once the string may have been freed. */
+static struct string name_at(const struct sb_python_interpreter *interpreter, const uint8_t *code,
+                             size_t offset)
 {
-    struct string file = string_at(layout, code, layout->code_file);
+    struct string string = {0};
+    if (sb_python_reads_hold(interpreter))
+        string = string_at(interpreter->layout, code, offset);
+    return sb_python_reads_hold(interpreter) ? string : (struct string){0};
+}
+
+static uint32_t log_text(const struct sb_python_interpreter *interpreter, const struct text *text)
+{
+    return sb_python_reads_hold(interpreter) ? sb_log_string_bytes(text->data, text->bytes) : 0;
+}
+
+uint32_t sb_python_code_file(const struct sb_python_interpreter *interpreter, const uint8_t *code)
+{
+    struct string file = name_at(interpreter, code, interpreter->layout->code_file);
     struct text text;
     text.bytes = 0;
     size_t first = 0;
@@ -100,15 +115,15 @@ uint32_t sb_python_code_file(const struct sb_python_layout *layout, const uint8_
             first += 2;
     }
     append_string(&text, file, first);
-    return sb_log_string_bytes(text.data, text.bytes);
+    return log_text(interpreter, &text);
 }
 
-uint32_t sb_python_code_name(const struct sb_python_layout *layout, const uint8_t *code)
+uint32_t sb_python_code_name(const struct sb_python_interpreter *interpreter, const uint8_t *code)
 {
     struct text text;
     text.bytes = 0;
-    append_string(&text, string_at(layout, code, layout->code_name), 0);
-    return sb_log_string_bytes(text.data, text.bytes);
+    append_string(&text, name_at(interpreter, code, interpreter->layout->code_name), 0);
+    return log_text(interpreter, &text);
 }
 
 struct sb_python_line sb_python_code_line(const struct sb_python_layout *layout,

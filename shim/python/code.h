@@ -1,12 +1,12 @@
 /* Reads a code object, which the caller's own frame keeps alive. */
 #pragma once
 
-#include "python/layout.h"
+#include "python/interpreter.h"
 #include "python/line_table.h"
 
 /* Both return a string's id in the recording, or 0. */
-uint32_t sb_python_code_file(const struct sb_python_layout *layout, const uint8_t *code);
-uint32_t sb_python_code_name(const struct sb_python_layout *layout, const uint8_t *code);
+uint32_t sb_python_code_file(const struct sb_python_interpreter *interpreter, const uint8_t *code);
+uint32_t sb_python_code_name(const struct sb_python_interpreter *interpreter, const uint8_t *code);
 
 struct sb_python_line sb_python_code_line(const struct sb_python_layout *layout,
                                           const uint8_t *code, uint32_t instruction);

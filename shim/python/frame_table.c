@@ -99,11 +99,10 @@ learn(const struct sb_python_interpreter *interpreter, struct sb_python_place pl
     struct sb_python_line found = sb_python_code_line(layout, place.code, place.instruction);
     uint64_t identity = sb_python_code_identity(layout, place.code, found.table_bytes);
     struct sb_python_frame frame = {.line = found.line, .flags = place.flags};
-    frame.file_string = sb_python_code_file(layout, place.code);
-    /* Each step that can sleep on a lock gives the interpreter time to free this thread's stack. */
+    frame.file_string = sb_python_code_file(interpreter, place.code);
+    frame.function_string = sb_python_code_name(interpreter, place.code);
     if (interpreter->is_finalizing())
         return 0;
-    frame.function_string = sb_python_code_name(layout, place.code);
 
     pthread_mutex_lock(&lock);
     uint32_t frame_id = intern(&frame);
@@ -112,7 +111,7 @@ learn(const struct sb_python_interpreter *interpreter, struct sb_python_place pl
 
     if (!frame_id && !atomic_flag_test_and_set(&noted_full))
         sb_log_note(SB_NOTE_TABLE_FULL, 1, "Python frames");
-    return interpreter->is_finalizing() ? 0 : frame_id;
+    return frame_id;
 }
 
 uint32_t sb_python_frame_id(const struct sb_python_interpreter *interpreter,

@@ -22,13 +22,15 @@ void sb_python_attach(void *(*find_symbol)(const char *name))
 
 static const uint8_t *innermost_frame(const struct sb_python_layout *layout)
 {
-    /* Finalisation frees the states of daemon threads, even while they run native code. */
-    if (interpreter.is_finalizing())
+    const uint8_t *state = interpreter.is_finalizing() ? NULL : interpreter.this_thread_state();
+    if (!state)
         return NULL;
-    const uint8_t *holder = interpreter.this_thread_state();
-    if (holder && layout->thread_cframe)
-        holder = sb_python_pointer_at(holder, layout->thread_cframe);
-    return holder ? sb_python_pointer_at(holder, layout->current_frame) : NULL;
+    const uint8_t *first = sb_python_pointer_at(
+        state, layout->thread_cframe ? layout->thread_cframe : layout->current_frame);
+    if (layout->thread_cframe && first && sb_python_reads_hold(&interpreter))
+        first = sb_python_pointer_at(first, layout->current_frame);
+    /* The frames themselves, and their code, are never freed under a thread. */
+    return sb_python_reads_hold(&interpreter) ? first : NULL;
 }
 
 static bool stands_for_native_call(const struct sb_python_layout *layout, const uint8_t *frame)

@@ -3,6 +3,7 @@
 
 #include "python/layout.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 /* Neither function needs the GIL. */
@@ -15,3 +16,11 @@ struct sb_python_interpreter {
 /* False if there is no Python, or, after a note, one that cannot be read. */
 bool sb_python_find_interpreter(void *(*find_symbol)(const char *name),
                                 struct sb_python_interpreter *out);
+
+/* Finalisation frees daemon threads' states and, from 3.13, their code's names, even while they run
+ * native code. It sets its flag first, so what was read before this says yes can be followed. */
+static inline bool sb_python_reads_hold(const struct sb_python_interpreter *interpreter)
+{
+    atomic_thread_fence(memory_order_acquire);
+    return !interpreter->is_finalizing();
+}

@@ -1,17 +1,8 @@
-"""Exits while daemon threads call CUDA, and calls it from a destructor after Python freed them."""
+"""Calls CUDA from a destructor, while the interpreter is finalising."""
 
 import os
-import sys
-import threading
-import time
 
 import gpulib
-
-
-def keep_calling():
-    gpulib.join()
-    while True:
-        gpulib.synchronize()
 
 
 class Buffer:
@@ -20,8 +11,4 @@ class Buffer:
 
 
 gpulib.start()
-# The daemon threads keep this module alive, but not sys.
-sys.buffer = Buffer()
-for _ in range(4):
-    threading.Thread(target=keep_calling, daemon=True).start()
-time.sleep(0.05)
+buffer = Buffer()
