@@ -55,8 +55,11 @@ class Toolkit:
     def __init__(self):
         commands = json.loads(COMMANDS.read_text())
         command = next(c["command"] for c in commands if c["file"].endswith("shim/hooks.c"))
-        folder = re.search(r"-isystem ?(\S+)", command)
-        self.include = Path(folder[1] if folder else "/usr/include")
+        # meson leaves out a folder that the compiler searches anyway.
+        folders = re.findall(r"-isystem ?(\S+)", command)
+        self.flags = [f"-isystem{harness.BUILD / folder}" for folder in folders]
+        found = re.search(r'"(.*)/cudaTypedefs.h"', self.compile(PRELUDE, "-E"))
+        self.include = Path(found[1])
         text = self.compile(PRELUDE + "version=CUDA_VERSION", "-E", "-P")
         self.version = int(text.rpartition("version=")[2])
         declared = re.findall(r"^\s*CUresult\s+(cu\w+)\s*\(([^)]*)\)", text, flags=re.M)
@@ -68,7 +71,7 @@ class Toolkit:
         self.abis = {(n, int(v)) for n, v in re.findall(r"\*\s*PFN_(cu\w+)_v(\d+)\)", headers)}
 
     def compile(self, source, *flags):
-        words = ["cc", "-w", "-xc", "-", "-isystem", self.include, *flags]
+        words = ["cc", "-w", "-xc", "-", *self.flags, *flags]
         done = subprocess.run(words, input=source, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         return done.stdout
