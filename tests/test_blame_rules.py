@@ -270,6 +270,33 @@ def test_a_polling_loop_is_one_wait_and_a_watchdog_is_background(process, tmp_pa
     assert [thread["name"] for thread in threads if thread["background"]] == ["watchdog"]
 
 
+def test_an_interrupt_early_in_a_polling_loop_does_not_split_it(process, stall):
+    process.launch("slow", 1 * MS, ends=50 * MS)
+    process.poll(10 * MS, 10 * MS + 20 * US, polls=30, result=600, site=WAIT)
+    process.poll(10 * MS + 50 * US, 50 * MS + OWN, polls=4000, site=WAIT)
+    loop = stall()
+    assert (loop["count"], loop["polls"]) == (1, 4030)
+    assert shares(loop) == exactly({"slow": 40 * MS, "driver": OWN})
+
+
+@pytest.mark.parametrize(
+    ("first_ns", "gap_ns", "second_ns", "polls"),
+    [
+        pytest.param(20 * US, 2 * MS, 30 * MS, 4000, id="long work"),
+        pytest.param(20 * US, 500 * US, 3 * MS, 4000, id="work that is much of the loop"),
+        pytest.param(1 * MS, 30 * US, 30 * MS, 4000, id="a loop that something else ended"),
+        pytest.param(20 * US, 30 * US, 30 * MS, 1, id="one slow question"),
+    ],
+)
+def test_work_between_polls_is_no_wait(process, stall, first_ns, gap_ns, second_ns, polls):
+    resumed_at = 10 * MS + first_ns + gap_ns
+    process.launch("slow", 1 * MS, ends=resumed_at + second_ns - OWN)
+    process.poll(10 * MS, 10 * MS + first_ns, polls=30, result=600, site=WAIT)
+    process.poll(resumed_at, resumed_at + second_ns, polls=polls, site=WAIT)
+    loops = stall()
+    assert (loops["count"], loops["total_ns"]) == (2, first_ns + second_ns)
+
+
 def test_a_polling_loop_that_gave_up_waited_for_the_kernel_then_running(process, stall):
     process.launch("slow", 1 * MS, ends=50 * MS)
     process.poll(10 * MS, 30 * MS, result=600, site=49)

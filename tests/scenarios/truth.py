@@ -184,8 +184,11 @@ class Judge:
         self.expect(stall["range"] == truth["range"], f"range is {stall['range']!r}")
         if truth["polls"]:
             self.expect(stall["polls"] >= 10, f"only {stall['polls']} polls")
+        # A virtual machine's stolen milliseconds count as the thread's own work, and end a loop.
+        most_calls = truth["calls"] + (4 if truth["polls"] else 0)
         if not truth["among_others"]:
-            self.expect(stall["count"] == truth["calls"], f"should be {truth['calls']} calls")
+            is_right = truth["calls"] <= stall["count"] <= most_calls
+            self.expect(is_right, f"should be {truth['calls']} calls")
         if not truth["among_others"] and truth["calls"] == 1:
             error_ns = abs(stall["total_ns"] - truth["ns"])
             self.expect(error_ns <= self.outcome.tolerance_ns(truth), "the total is wrong")
