@@ -64,6 +64,7 @@ __attribute__((constructor)) static void read_settings(void)
         .uuid_seed = number_setting("SIMCUDA_UUID_SEED", 0),
         .context_ns = number_setting("SIMCUDA_CONTEXT_MS", 200) * SIM_MS,
         .costs = number_setting("SIMCUDA_COSTS", 1),
+        .spins = number_setting("SIMCUDA_SPIN", 0),
         .launch_blocking = blocking && *blocking == '1',
         .staging_lock = number_setting("SIMCUDA_STAGING_LOCK", 0),
         .fault_kernel = getenv("SIMCUDA_FAULT_KERNEL"),
@@ -132,7 +133,7 @@ void sim_sleep_until(uint64_t deadline_ns)
 {
     uint64_t spin_ns = sim_settings.costs ? LONGEST_SPIN_NS : 0;
     for (uint64_t now_ns; (now_ns = sim_now_ns()) < deadline_ns;) {
-        if (deadline_ns - now_ns <= spin_ns)
+        if (sim_settings.spins || deadline_ns - now_ns <= spin_ns)
             continue;
         uint64_t wake_ns = deadline_ns - spin_ns;
         struct timespec wake = {(time_t)(wake_ns / (1000 * SIM_MS)),

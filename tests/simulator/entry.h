@@ -20,6 +20,7 @@ struct sim_settings {
     uint64_t uuid_seed;
     uint64_t context_ns;
     bool costs;
+    bool spins;
     bool launch_blocking;
     bool staging_lock;
     const char *fault_kernel;
