@@ -23,6 +23,13 @@ def launch_unseen_pair(process, at):
     process.sync_stream(at + 12 * US, at + 40 * MS + 5 * US, site=WAIT)
 
 
+def see_pair(process, at, **shape):
+    process.launch("lead", at, ends=at + 1 * MS, site=9)
+    process.launch("short", at + 10 * US, ends=at + 11 * MS, site=10, **shape)
+    process.launch("long", at + 20 * US, ends=at + 41 * MS, site=11, **shape)
+    process.sync_stream(at + 30 * US, at + 41 * MS + 5 * US, site=49)
+
+
 def test_a_batch_with_no_history_is_shared_evenly(tmp_path):
     process = Process()
     launch_unseen_pair(process, 100 * MS)
@@ -36,16 +43,33 @@ def test_a_batch_with_no_history_is_shared_evenly(tmp_path):
 @pytest.mark.parametrize("at", [1 * MS, 200 * MS], ids=["earlier", "later"])
 def test_a_batch_is_shared_by_durations_seen_elsewhere(tmp_path, at):
     process = Process()
-    process.launch("lead", at, ends=at + 1 * MS, site=9)
-    process.launch("short", at + 10 * US, ends=at + 11 * MS, site=10)
-    process.launch("long", at + 20 * US, ends=at + 41 * MS, site=11)
-    process.sync_stream(at + 30 * US, at + 41 * MS + 5 * US, site=49)
+    see_pair(process, at)
     launch_unseen_pair(process, 100 * MS)
     result = harness.report(process.write(tmp_path))
     wait = stall_at(result, WAIT)
     assert [shares(wait)[name] for name in ("short", "long")] == roughly([10 * MS, 30 * MS])
     assert cause_of(wait, "long")["estimated"]
     assert not cause_of(stall_at(result, 49), "long")["estimated"]
+
+
+@pytest.mark.parametrize(("blocks", "short_ms"), [(1100, 10), (4096, 20)])
+def test_only_a_grid_of_about_the_same_size_tells_a_duration(tmp_path, blocks, short_ms):
+    process = Process()
+    see_pair(process, 1 * MS, grid=(blocks, 1, 1))
+    launch_unseen_pair(process, 100 * MS)
+    wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
+    assert shares(wait)["short"] == roughly(short_ms * MS)
+
+
+def test_shapes_that_never_repeat_leave_room_to_learn_later_kernels(tmp_path):
+    process = Process()
+    for number in range(1, 34_000):
+        at = number * 20 * US
+        process.launch("ragged", at, ends=at + 15 * US, grid=(number, 1, 1), site=8)
+    see_pair(process, 700 * MS)
+    launch_unseen_pair(process, 800 * MS)
+    wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
+    assert shares(wait)["short"] == roughly(10 * MS)
 
 
 @pytest.mark.parametrize("seen", [None, (0, 900 * MS), (3 * MS, 900 * MS)])

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Beyond this many kinds of call and operation, new ones are not learnt. */
-#define MAX_SAMPLES 65536
+/* Beyond this many kinds of call and operation, new ones are not learnt. A program whose shapes
+ * never repeat has no end of exact ones, so those may take only half. */
+#define MAX_SAMPLES 32768
 
 #define TYPICAL_CALL_NS (5 * SB_US)
 #define TYPICAL_COPY_NS (8 * SB_US)
@@ -27,7 +28,8 @@ void sb_usual_free(struct sb_usual *usual)
 static void learn(struct sb_usual *usual, const struct sb_key *key, uint64_t ns)
 {
     size_t number = 0;
-    if (usual->samples.count == MAX_SAMPLES && !sb_index_find(&usual->index, key, &number))
+    size_t most = key->words[0] == KEY_DURATION_AT_SITE ? MAX_SAMPLES / 2 : MAX_SAMPLES;
+    if (usual->samples.count >= most && !sb_index_find(&usual->index, key, &number))
         return;
     struct sb_sample *sample = SB_ITEM_FOR(&usual->index, key, usual->samples);
     /* Reservoir sampling, with a hash for its random numbers so that a report is repeatable. */
@@ -54,12 +56,16 @@ static uint64_t median(struct sb_usual *usual, const struct sb_key *key)
     return sample->median_ns;
 }
 
-/* Copies count as alike if their ends are, and their sizes agree to within a quarter. */
+/* Sizes of one class agree to within a quarter. */
+static uint64_t size_class(uint64_t size)
+{
+    unsigned shift = 61 - (unsigned)__builtin_clzll(size | 4);
+    return (uint64_t)shift << 8 | size >> shift;
+}
+
 static uint64_t copy_class(const struct sb_copy_detail *copy)
 {
-    uint64_t bytes = sb_max(copy->bytes, 4096);
-    unsigned shift = 61 - (unsigned)__builtin_clzll(bytes);
-    return (uint64_t)shift << 24 | (bytes >> shift) << 16 | (uint64_t)copy->source_kind << 8 |
+    return size_class(sb_max(copy->bytes, 4096)) << 16 | (uint64_t)copy->source_kind << 8 |
            copy->destination_kind;
 }
 
@@ -106,7 +112,8 @@ static struct sb_key duration_key(const struct sb_op *op, enum key_kind kind)
     if (kind == KEY_DURATION_AT_SITE)
         key.words[2] = op->source->stack;
     if (op->action == SB_ACTION_KERNEL) {
-        key.words[3] = (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
+        uint64_t blocks = (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
+        key.words[3] = kind == KEY_DURATION_AT_SITE ? blocks : size_class(blocks);
         key.words[4] = (uint64_t)shape->block[0] * shape->block[1] * shape->block[2];
     } else if (sb_action_moves_bytes(op->action)) {
         key.words[3] = copy_class(&op->detail.copy);
