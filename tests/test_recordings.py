@@ -1,4 +1,4 @@
-"""Recordings that were made on an H200, one folder for each format version.
+"""Recordings, one folder for each format version. All but two were made on an H200.
 
 They stay as they are: every later version must read them. Their lines are those of the sources at
 the time, and each scenario's truth.jsonl is what its kernels' own clocks said.
@@ -13,6 +13,9 @@ from harness import MS
 from scenarios.truth import Judge, Outcome
 
 SAMPLES = harness.SOURCE / "tests" / "recordings"
+# From the simulated driver: a script that launches at line 10 and copies back at line 11.
+SIMULATED = {"v1/killed_python", "v1/long_job"}
+FROM_A_GPU = sorted({str(path.relative_to(SAMPLES)) for path in SAMPLES.glob("*/*")} - SIMULATED)
 
 
 @pytest.fixture
@@ -26,7 +29,7 @@ def only_stall(result, file, line, call):
     return stall
 
 
-@pytest.mark.parametrize("name", sorted(str(p.relative_to(SAMPLES)) for p in SAMPLES.glob("*/*")))
+@pytest.mark.parametrize("name", FROM_A_GPU)
 def test_each_opens_whole_without_its_binaries(sample, name):
     result = harness.report(sample(name))
     assert [process["complete"] for process in result["processes"]] == [True]
@@ -72,3 +75,28 @@ def test_rows_that_one_call_can_copy(sample):
     result = harness.report(sample("v1/rows"))
     assert only_stall(result, "rows.cu", 84, "cudaMemcpy")["count"] == 3200
     assert "cudaMemcpy2D(dst, 256, src, 512, 256, 64, " in result["findings"][0]["fix"]
+
+
+def test_a_killed_script_s_unpacked_segment(sample):
+    result = harness.report(sample("v1/killed_python"))
+    assert not result["processes"][0]["complete"]
+    (waiting,) = result["waiting"]
+    assert (waiting["site"]["line"], waiting["via"]) == (15, "gpulib.synchronize")
+    assert (waiting["on"]["name"], waiting["on"]["site"]["line"]) == ("stuck", 13)
+    copy = only_stall(result, "train.py", 11, "cuMemcpyDtoH")
+    assert copy["count"] == 10
+    assert harness.cause_ns([copy], "kernel", "forward") == pytest.approx(200 * MS, rel=0.01)
+
+
+def test_a_long_job_s_summary_and_the_detail_behind_its_head(sample):
+    folder = sample("v1/long_job")
+    whole = harness.report(folder)
+    assert only_stall(whole, "train.py", 11, "cuMemcpyDtoH")["count"] == 150_000
+    assert whole["processes"][0]["complete"]
+    assert "avoidable-sync" in [finding["rule"] for finding in whole["findings"]]
+
+    kept = harness.report("--last", "1h", folder)
+    copy = only_stall(kept, "train.py", 11, "cuMemcpyDtoH")
+    assert 1000 < copy["count"] < 150_000
+    assert (copy["causes"][0]["name"], copy["causes"][0]["site"]["line"]) == ("forward", 10)
+    assert "detail-dropped" in [note["id"] for note in kept["notes"]]
