@@ -270,6 +270,16 @@ def test_a_polling_loop_is_one_wait_and_a_watchdog_is_background(process, tmp_pa
     assert [thread["name"] for thread in threads if thread["background"]] == ["watchdog"]
 
 
+@pytest.mark.parametrize(("polls", "background"), [(4000, False), (4, True)])
+def test_an_eager_poller_is_the_one_that_waits_if_nobody_else_does(
+    process, stall, polls, background
+):
+    process.launch("slow", 1 * MS, ends=400 * MS)
+    process.poll(3 * MS, 400 * MS + OWN, polls=polls, thread=process.thread(), site=WAIT)
+    process.sync_stream(401 * MS, site=51)
+    assert stall()["background"] is background
+
+
 def test_an_interrupt_early_in_a_polling_loop_does_not_split_it(process, stall):
     process.launch("slow", 1 * MS, ends=50 * MS)
     process.poll(10 * MS, 10 * MS + 20 * US, polls=30, result=600, site=WAIT)

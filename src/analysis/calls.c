@@ -1,5 +1,7 @@
 #include "analysis/calls.h"
 
+#include "analysis/background.h"
+
 /* A queue holds about a thousand launches, and fewer if they are large or have timed events between
  * them. It is taken to be full only near the greatest depth that the stream ever reached. */
 #define SHALLOWEST_FULL_QUEUE 128
@@ -215,8 +217,10 @@ void sb_take_return(struct sb_pass *pass, const struct sb_return_record *record)
         pass->startup_ns += sb_call_ns(call);
     if (record->result == SB_RESULT_SUCCESS && !(call->entry.flags & SB_CALL_CAPTURED))
         take_event_call(pass, call);
-    if (call->action == SB_ACTION_POLL)
+    if (call->action == SB_ACTION_POLL) {
         take_last_poll(pass, call);
+        sb_count_poll(pass, call);
+    }
     if (call->op)
         finish_op(pass, call);
     call->wait = wait_of(call);

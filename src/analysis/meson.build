@@ -4,7 +4,8 @@ analysis = declare_dependency(
     'analysis',
     files(
       'analysis.c',
-      'blame.c',
+      'background.c',
+  'blame.c',
       'calls.c',
       'contention.c',
       'coverage.c',

@@ -47,6 +47,7 @@ struct sb_thread_state {
     uint64_t selected_ns; /* under --range */
     uint64_t selected_until_ns;
     bool polls;
+    bool polls_eagerly;
     bool does_more_than_poll;
     struct sb_group *group; /* grouping.c's */
 };

@@ -1,5 +1,6 @@
 #include "analysis/process.h"
 
+#include "analysis/background.h"
 #include "analysis/blame.h"
 #include "analysis/calls.h"
 #include "analysis/findings/rules.h"
@@ -173,15 +174,9 @@ static void finish(struct sb_pass *pass, struct sb_job *job)
 {
     study(pass, pass->window.count);
     blame(pass, pass->window.count);
-    bool anyone_does_more = false;
     SB_EACH (thread, pass->threads)
-        anyone_does_more |= thread->does_more_than_poll;
-    for (uint32_t id = 1; id < pass->threads.count; id++) {
-        struct sb_thread_state *thread = &pass->threads.items[id];
-        bool background = anyone_does_more && thread->polls && !thread->does_more_than_poll;
         sb_end_grouping(pass, thread);
-        sb_totals_thread(pass->totals, id)->background = background;
-    }
+    sb_find_background_threads(pass);
     sb_list_unfinished(pass);
     SB_EACH (thread, pass->threads)
         if (thread->is_open)
