@@ -1,5 +1,10 @@
 """How time is shared where polls were too coarse, late or missing to tell operations apart."""
 
+import bisect
+import itertools
+import random
+from collections import Counter
+
 import harness
 import pytest
 from harness import MS, US
@@ -70,6 +75,35 @@ def test_shapes_that_never_repeat_leave_room_to_learn_later_kernels(tmp_path):
     launch_unseen_pair(process, 800 * MS)
     wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
     assert shares(wait)["short"] == roughly(10 * MS)
+
+
+def poll_queues_coarsely(process, durations_ns, queues, gap_ns):
+    """Stalls behind queues of 48 kernels in no fixed order. Returns each one's true total."""
+    chance, truth, at = random.Random(1), Counter(), 1 * MS
+    gaps = (chance.randint(gap_ns, gap_ns * 6 // 5) for _ in range(queues * 5 * MS // gap_ns))
+    polls = list(itertools.accumulate(gaps, initial=0))
+    for _ in range(queues):
+        end, stalls_at = 0, at + 48 * 6 * US
+        for name in chance.choices(list(durations_ns), k=48):
+            start = max(end, at + 5 * US)
+            end = start + durations_ns[name]
+            truth[name] += max(0, end - max(start, stalls_at))
+            poll = bisect.bisect_left(polls, end)
+            seen = (polls[poll - 1] if polls[poll - 1] > at + 5 * US else 0, polls[poll])
+            process.launch(name, at, seen=seen, site=10)
+            at += 6 * US
+        process.sync_stream(at, end + 5 * US, site=WAIT)
+        at = end + 40 * US
+    return truth
+
+
+def test_polls_too_coarse_to_time_any_kernel_still_tell_their_totals(tmp_path):
+    process = Process()
+    durations_ns = {"first": 10 * US, "second": 25 * US, "third": 50 * US, "fourth": 100 * US}
+    truth = poll_queues_coarsely(process, durations_ns, queues=500, gap_ns=100 * US)
+    found = shares(stall_at(harness.report(process.write(tmp_path)), WAIT))
+    # Sharing each gap evenly would give the first more than twice its time.
+    assert {name: found[name] for name in truth} == pytest.approx(dict(truth), rel=0.1)
 
 
 @pytest.mark.parametrize("seen", [None, (0, 900 * MS), (3 * MS, 900 * MS)])

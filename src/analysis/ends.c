@@ -109,7 +109,7 @@ static void look_up_durations(struct sb_usual *usual, struct group *group)
 {
     for (size_t i = 0; i < group->count; i++) {
         struct sb_op *op = group->ops[i];
-        op->planned_ns = sb_usual_duration(usual, op);
+        op->planned_ns = sb_likely_duration(usual, op);
         /* Beside a kernel, an even share would be far too much for these. */
         if (!op->planned_ns && group->count > 1 && op->source->key.kind == SB_CAUSE_COPY)
             op->planned_ns =

@@ -7,6 +7,10 @@
  * never repeat has no end of exact ones, so those may take only half. */
 #define MAX_SAMPLES 32768
 
+/* How often a watcher that may not spin polls a stall. */
+#define COARSE_GAP_NS (100 * SB_US)
+#define FEWEST_GLIMPSED_RUNS 8
+
 #define TYPICAL_CALL_NS (5 * SB_US)
 #define TYPICAL_COPY_NS (8 * SB_US)
 #define TYPICAL_CONTEXT_END_NS (60 * SB_MS)
@@ -25,13 +29,21 @@ void sb_usual_free(struct sb_usual *usual)
     free(usual->samples.items);
 }
 
-static void learn(struct sb_usual *usual, const struct sb_key *key, uint64_t ns)
+/* NULL if there is no room for it. */
+static struct sb_sample *sample_for(struct sb_usual *usual, const struct sb_key *key)
 {
     size_t number = 0;
     size_t most = key->words[0] == KEY_DURATION_AT_SITE ? MAX_SAMPLES / 2 : MAX_SAMPLES;
-    if (usual->samples.count >= most && !sb_index_find(&usual->index, key, &number))
+    if (usual->samples.count < most)
+        return SB_ITEM_FOR(&usual->index, key, usual->samples);
+    return sb_index_find(&usual->index, key, &number) ? &usual->samples.items[number] : NULL;
+}
+
+static void learn(struct sb_usual *usual, const struct sb_key *key, uint64_t ns)
+{
+    struct sb_sample *sample = sample_for(usual, key);
+    if (!sample)
         return;
-    struct sb_sample *sample = SB_ITEM_FOR(&usual->index, key, usual->samples);
     /* Reservoir sampling, with a hash for its random numbers so that a report is repeatable. */
     uint64_t slot = sample->seen++;
     if (slot >= SB_SAMPLE_SIZE)
@@ -48,7 +60,7 @@ static uint64_t median(struct sb_usual *usual, const struct sb_key *key)
     if (!sb_index_find(&usual->index, key, &number))
         return 0;
     struct sb_sample *sample = &usual->samples.items[number];
-    if (!sample->median_ns) {
+    if (!sample->median_ns && sample->seen) {
         size_t count = sb_min(sample->seen, SB_SAMPLE_SIZE);
         qsort(sample->values_ns, count, sizeof *sample->values_ns, sb_compare_ns);
         sample->median_ns = sample->values_ns[(count - 1) / 2];
@@ -138,6 +150,52 @@ uint64_t sb_seen_duration(const struct sb_op *op)
     return doubt_ns <= sb_max(4 * SB_US, ns / 4) ? ns : 0;
 }
 
+/* The last one before it in its stream that a poll found pending, or NULL. */
+static const struct sb_op *polled_before(const struct sb_op *op)
+{
+    const struct sb_op *before = op->first_edge.op;
+    while (before && before->stream == op->stream && (!before->source || before->brief))
+        before = before->first_edge.op;
+    return before && before->stream == op->stream && before->earliest_ns && !before->ambiguous
+               ? before
+               : NULL;
+}
+
+static void add_glimpse(struct sb_glimpses *sum, uint64_t ns, double weight)
+{
+    sum->ns += weight * (double)ns;
+    sum->runs += weight;
+}
+
+static void learn_glimpse(struct sb_usual *usual, const struct sb_op *op, uint64_t ns,
+                          double weight)
+{
+    add_glimpse(&usual->all_glimpses, ns, weight);
+    for (enum key_kind kind = KEY_DURATION_AT_SITE; kind <= KEY_DURATION_BY_NAME; kind++) {
+        struct sb_key key = duration_key(op, kind);
+        struct sb_sample *sample = sample_for(usual, &key);
+        if (sample)
+            add_glimpse(&sample->glimpses, ns, weight);
+    }
+}
+
+/* In a busy queue, a poll finds an operation running with a chance in proportion to its length. So
+ * if that one gets all the time since the last poll, and those that ran unseen in between get none,
+ * each kind's mean is its duration. */
+static void learn_from_poll(struct sb_usual *usual, const struct sb_op *found)
+{
+    const struct sb_op *op = found->ambiguous ? NULL : polled_before(found);
+    if (!op || found->earliest_ns <= op->earliest_ns || found->from_ns > op->earliest_ns ||
+        !sb_op_is_bounded(op) || sb_op_ready(found).latest_ns > op->latest_ns)
+        return;
+    uint64_t gap_ns = sb_max(sb_less(op->latest_ns, op->earliest_ns), COARSE_GAP_NS);
+    double weight = (double)COARSE_GAP_NS / (double)gap_ns;
+    learn_glimpse(usual, found, found->earliest_ns - op->earliest_ns, weight);
+    for (const struct sb_op *before;
+         (before = polled_before(op)) && before->earliest_ns == op->earliest_ns; op = before)
+        learn_glimpse(usual, op, 0, weight);
+}
+
 void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op)
 {
     uint64_t ns = op->source ? sb_seen_duration(op) : 0;
@@ -145,6 +203,8 @@ void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op)
         struct sb_key key = duration_key(op, kind);
         learn(usual, &key, ns);
     }
+    if (op->source && !ns)
+        learn_from_poll(usual, op);
 }
 
 uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op)
@@ -153,6 +213,25 @@ uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op)
     for (enum key_kind kind = KEY_DURATION_AT_SITE; !ns && kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
         ns = median(usual, &key);
+    }
+    return ns;
+}
+
+uint64_t sb_likely_duration(struct sb_usual *usual, const struct sb_op *op)
+{
+    uint64_t ns = sb_usual_duration(usual, op);
+    const struct sb_glimpses *all = &usual->all_glimpses;
+    for (enum key_kind kind = KEY_DURATION_AT_SITE; !ns && kind <= KEY_DURATION_BY_NAME; kind++) {
+        struct sb_key key = duration_key(op, kind);
+        size_t number = 0;
+        if (all->ns <= 0 || !sb_index_find(&usual->index, &key, &number))
+            continue;
+        /* One more poll's worth of the average operation keeps a rare one near an even share. */
+        struct sb_glimpses own = usual->samples.items[number].glimpses;
+        double mean_ns =
+            (own.ns + COARSE_GAP_NS) / (own.runs + COARSE_GAP_NS * all->runs / all->ns);
+        if (own.runs >= FEWEST_GLIMPSED_RUNS)
+            ns = sb_max((uint64_t)mean_ns, 1);
     }
     return ns;
 }

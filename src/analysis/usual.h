@@ -5,17 +5,25 @@
 
 #define SB_SAMPLE_SIZE 15
 
+/* Sums over runs of an operation that polls saw only coarsely, each weighted by how closely. */
+struct sb_glimpses {
+    double ns;
+    double runs;
+};
+
 /* A fair sample of any number of durations. */
 struct sb_sample {
     uint64_t values_ns[SB_SAMPLE_SIZE];
     uint64_t seen;
     uint64_t median_ns; /* 0 until it has been worked out */
+    struct sb_glimpses glimpses;
 };
 
 /* All zeros is empty. */
 struct sb_usual {
     struct sb_index index;
     SB_LIST(struct sb_sample) samples;
+    struct sb_glimpses all_glimpses;
 };
 
 void sb_usual_free(struct sb_usual *usual);
@@ -35,3 +43,6 @@ void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op);
 
 /* How long such operations ran where that was seen, or 0. */
 uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op);
+
+/* The same, or else their mean as many coarse polls give it, which is fit only to share time by. */
+uint64_t sb_likely_duration(struct sb_usual *usual, const struct sb_op *op);
