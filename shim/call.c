@@ -133,7 +133,7 @@ static void record_entry(struct sb_call *call)
         sb_on_context(call, NULL);
     entry->thread = call->thread->id;
     entry->api = api_id(hook);
-    uint64_t asked_ns = call->thread->loop.open ? sb_now_ns() : 0;
+    uint64_t asked_ns = call->thread->loop.is_live ? sb_now_ns() : 0;
     entry->range = sb_range_here();
     uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
     entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api);

@@ -1,5 +1,6 @@
-/* Folds a loop on cuStreamQuery or cuEventQuery into one call on record. A query takes a fraction
- * of a microsecond, so recording each would bury the recording. */
+/* Folds a loop on cuStreamQuery or cuEventQuery into a few calls on record. A query takes a
+ * fraction of a microsecond, so recording each would bury the recording. A piece of the loop ends
+ * whenever the thread may have left it; the next says if it had not. */
 #pragma once
 
 #include "base.h"
@@ -9,30 +10,36 @@
 
 struct sb_loop_memory {
     uint64_t items[SB_LOOP_MEMORY];
-    unsigned count; /* above SB_LOOP_MEMORY once some were forgotten */
+    unsigned count;
 };
 
 struct sb_polling_loop {
-    bool open;
-    uint64_t start_ns;
-    struct sb_return_record last; /* how the loop ends if no further query joins it */
+    bool is_live;                 /* the next query may still belong to it */
+    bool open;                    /* a piece is on record, with no return yet */
+    bool follows;                 /* the thread did no work between the last piece and this */
+    bool resumes;                 /* and this one repeats a question of an earlier one */
+    uint64_t start_ns;            /* 0 until it hears "not ready" */
+    struct sb_return_record last; /* how the piece ends if no further query joins it */
     struct sb_loop_memory not_ready;
+    struct sb_loop_memory answered;
     struct sb_loop_memory stacks;
     uint64_t checkpoint_ns;
     uint64_t checkpoint_cpu_ns;
     uint64_t worked_ns;
+    uint64_t looking_since_ns;
+    uint64_t looked_ns; /* in other calls, since the last query */
 };
 
 struct sb_call;
 struct sb_thread;
 
-/* Before any call: returns true if it joins the thread's open loop. Otherwise that loop is ended.
+/* Before any call: returns true if it joins the thread's open piece. Otherwise that piece is ended.
  * `asked_ns` is from before its stack was read, which is no work of the program's. */
 bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns);
 
-/* After any call: returns true if it leaves a loop open, so that its return is not to
+/* After any call: returns true if it leaves a piece open, so that its return is not to
  * be written. */
 bool sb_polling_goes_on(struct sb_call *call);
 
-/* Ends the thread's open loop, if it has one, at its last query. */
+/* Ends the thread's loop, if it has one, at its last query. */
 void sb_polling_end(struct sb_thread *thread);

@@ -51,6 +51,15 @@ def poll(until_ready):
         time.sleep(0.001)
 
 
+def poll_two():
+    """Asks about an idle stream too, on each turn."""
+    idle = ctypes.c_void_p()
+    call("cuStreamCreate", ctypes.byref(idle), 1)
+    query = ctypes.CDLL("libcuda.so.1").cuStreamQuery
+    while query(idle) or query(None):
+        time.sleep(0.001)
+
+
 def count_signals(number):
     """Prints how many arrive, for a while after the first."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [number])
@@ -66,6 +75,7 @@ STEPS = {
     "launch": lambda ms: launch(ms * 1_000_000),
     "wait": lambda: print(ctypes.CDLL("libcuda.so.1").cuCtxSynchronize(), flush=True),
     "poll": poll,
+    "poll-two": poll_two,
     "chatter": chatter,
     "count-signals": count_signals,
     "ready": lambda: print("ready", flush=True),

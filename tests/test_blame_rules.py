@@ -307,6 +307,44 @@ def test_work_between_polls_is_no_wait(process, stall, first_ns, gap_ns, second_
     assert (loops["count"], loops["total_ns"]) == (2, first_ns + second_ns)
 
 
+RESUMED = {"return_flags": ReturnFlag.LOOP_RESUMED, "site": WAIT}
+
+
+def test_a_loop_over_two_streams_waits_for_the_one_that_ends_last(process, stall):
+    one, other = process.stream(), process.stream()
+    process.launch("short", 1 * MS, ends=20 * MS, stream=one)
+    process.launch("long", 2 * MS, ends=50 * MS, stream=other)
+    process.poll(10 * MS, 20 * MS + OWN, polls=1000, stream=one, site=WAIT)
+    process.poll(20 * MS + 2 * OWN, 50 * MS + OWN, polls=3000, stream=other, **RESUMED)
+    loop = stall()
+    assert (loop["count"], loop["polls"]) == (1, 4000)
+    assert shares(loop) == exactly({"long": 40 * MS, "driver": OWN})
+
+
+def test_loops_one_after_the_other_each_wait_for_their_own_stream(process, stall):
+    one, other = process.stream(), process.stream()
+    process.launch("short", 1 * MS, ends=20 * MS, stream=one)
+    process.launch("long", 2 * MS, ends=50 * MS, stream=other)
+    process.poll(10 * MS, 20 * MS + OWN, polls=1000, stream=one, site=WAIT)
+    process.poll(20 * MS + 2 * OWN, 50 * MS + OWN, polls=3000, stream=other, site=WAIT)
+    assert shares(stall()) == exactly(
+        {"short": 10 * MS, "long": 30 * MS - 2 * OWN, "driver": 2 * OWN}
+    )
+
+
+@pytest.mark.parametrize("sleeps", [True, False])
+def test_a_loop_that_also_reads_a_counter_waits_unless_it_works(process, stall, sleeps):
+    watched, aside = process.stream(), process.stream()
+    process.launch("slow", 1 * MS, ends=50 * MS - OWN, stream=watched)
+    for at in range(10 * MS, 50 * MS, 5 * MS):
+        later = RESUMED if sleeps and at > 10 * MS else {"site": WAIT}
+        process.poll(at, at + OWN, polls=1, result=600, stream=watched, **later)
+        process.copy(at + 10 * US, at + 20 * US, stream=aside, synchronous=False, site=51)
+    process.poll(50 * MS, 50 * MS + OWN, polls=1, stream=watched, **later)
+    waited_ns = shares(stall()).get("slow", 0)
+    assert waited_ns == pytest.approx(40 * MS if sleeps else 0, abs=200 * US)
+
+
 def test_a_polling_loop_that_gave_up_waited_for_the_kernel_then_running(process, stall):
     process.launch("slow", 1 * MS, ends=50 * MS)
     process.poll(10 * MS, 30 * MS, result=600, site=49)

@@ -112,6 +112,15 @@ def test_the_alarm_sounds_once_for_each_long_wait_and_the_program_runs_on(tmp_pa
     assert run.stdout == "0\n"
 
 
+def test_the_alarm_sounds_for_a_loop_over_two_streams(tmp_path):
+    run = harness.record(
+        tmp_path, *COMMAND, "launch=1800", "poll-two", flags=["--hang-after", "0.5"]
+    )
+    _, alarm, *_ = run.text.split(ALARM)
+    assert "polling with cuStreamQuery" in alarm
+    assert f"for {CULPRIT}" in alarm
+
+
 def test_the_alarm_ignores_an_idle_program_and_a_query_long_past(tmp_path):
     steps = ["launch=50", "poll=0", "sleep=2000"]
     run = harness.record(tmp_path, *COMMAND, *steps, flags=["--hang-after", "0.8"])

@@ -6,8 +6,8 @@
 void sb_count_poll(struct sb_pass *pass, const struct sb_call *call)
 {
     struct sb_thread_state *thread = &pass->threads.items[call->entry.thread];
-    uint64_t polls = call->exit.detail.poll.polls;
-    if (polls > 1 && sb_call_ns(call) / polls <= LONGEST_EAGER_GAP_NS &&
+    uint64_t polls = sb_max(call->exit.detail.poll.polls, 1);
+    if (sb_call_is_loop(call) && sb_call_ns(call) / polls <= LONGEST_EAGER_GAP_NS &&
         !sb_name_origin(&pass->names, call->entry.stack).role)
         thread->polls_eagerly = true;
 }

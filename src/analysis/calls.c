@@ -1,6 +1,7 @@
 #include "analysis/calls.h"
 
 #include "analysis/background.h"
+#include "analysis/loops.h"
 
 /* A queue holds about a thousand launches, and fewer if they are large or have timed events between
  * them. It is taken to be full only near the greatest depth that the stream ever reached. */
@@ -194,7 +195,7 @@ static enum sb_wait wait_of(const struct sb_call *call)
     if (!call->awaited)
         return SB_WAIT_NONE;
     if (call->action == SB_ACTION_POLL && call->exit.result == SB_RESULT_NOT_READY)
-        return call->exit.detail.poll.polls > 1 ? SB_WAIT_UNENDED : SB_WAIT_NONE;
+        return sb_call_is_loop(call) ? SB_WAIT_UNENDED : SB_WAIT_NONE;
     /* Someone else may have recorded a shared event since we saw it recorded. */
     if (call->exit.result != SB_RESULT_SUCCESS || call->entry.flags & SB_CALL_SHARED_EVENT)
         return SB_WAIT_MAY;
@@ -209,6 +210,8 @@ void sb_take_return(struct sb_pass *pass, const struct sb_return_record *record)
     struct sb_call *call = SB_APPEND(pass->window);
     *call = thread->open;
     call->exit = *record;
+    call->previous = thread->last_returned;
+    thread->last_returned = pass->blamed_count + pass->window.count;
     thread->is_open = false;
 
     if (pass->names.options->range && record->thread == pass->ranged.thread)
@@ -219,6 +222,7 @@ void sb_take_return(struct sb_pass *pass, const struct sb_return_record *record)
         take_event_call(pass, call);
     if (call->action == SB_ACTION_POLL) {
         take_last_poll(pass, call);
+        sb_join_loop(pass, call);
         sb_count_poll(pass, call);
     }
     if (call->op)
@@ -274,8 +278,7 @@ void sb_learn_from_call(struct sb_pass *pass, const struct sb_call *call)
     bool had_nothing_to_await =
         !call->awaited || sb_op_ready(call->awaited).latest_ns <= call->entry.entry_ns;
     bool is_plain = !(call->entry.flags & (SB_CALL_FIRST_LAUNCH | SB_CALL_SHARED_EVENT)) &&
-                    call->exit.result == SB_RESULT_SUCCESS &&
-                    (call->action != SB_ACTION_POLL || call->exit.detail.poll.polls <= 1);
+                    call->exit.result == SB_RESULT_SUCCESS && !sb_call_is_loop(call);
     if (had_nothing_to_await && is_plain && !call->oldest)
         sb_usual_learn_cost(&pass->usual, &call->entry, call->action, sb_call_ns(call));
 }

@@ -16,11 +16,6 @@
 #define LONGEST_STARTUP_GAP_NS (10 * SB_SECOND)
 #define MAX_STEPS 512
 
-/* The shim ends a polling loop when busy gaps make up this part of it so far, which one interrupt
- * does early on. Here the whole loop is known. */
-#define LOOP_PER_GAP 8
-#define LONGEST_LOOP_GAP_NS SB_MS
-
 struct step {
     uint32_t stack;
     uint64_t subject;
@@ -34,7 +29,6 @@ struct sb_group {
     enum sb_action job;
     bool is_starting; /* it has started the driver or a context */
     struct sb_cause_key startup;
-    const struct sb_site *polling_site; /* set if it ended with the answer "not ready" */
     SB_LIST(struct step) steps;
     struct sb_blamed blamed;
 };
@@ -96,19 +90,6 @@ static bool continues(const struct sb_group *group, const struct sb_call *call,
     return true;
 }
 
-static bool resumes_loop(struct sb_pass *pass, const struct sb_group *group,
-                         const struct sb_call *call, const struct sb_origin *origin)
-{
-    const struct sb_blamed *blamed = &group->blamed;
-    if (call->action != SB_ACTION_POLL || call->exit.detail.poll.polls <= 1 ||
-        origin->site != group->polling_site || call->entry.range != group->range ||
-        sb_name_call(&pass->names, call->entry.api, call->entry.stack) != blamed->call)
-        return false;
-    uint64_t gap_ns = sb_less(call->entry.entry_ns, blamed->entry_ns + blamed->ns);
-    return gap_ns <= LONGEST_LOOP_GAP_NS && gap_ns <= sb_call_ns(call) / LOOP_PER_GAP &&
-           blamed->ns <= LOOP_PER_GAP * gap_ns;
-}
-
 static void complete(struct sb_pass *pass, struct sb_group *group)
 {
     struct sb_blamed *blamed = &group->blamed;
@@ -159,12 +140,7 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
     struct sb_group *group = thread->group;
     struct sb_blamed *blamed = &group->blamed;
     struct sb_origin origin = sb_name_origin(&pass->names, call->entry.stack);
-    struct sb_call resumed;
-    if (group->is_open && resumes_loop(pass, group, call, &origin)) {
-        resumed = *call;
-        resumed.entry.entry_ns = sb_min(call->entry.entry_ns, blamed->entry_ns + blamed->ns);
-        call = &resumed;
-    } else if (group->is_open && continues(group, call, &origin)) {
+    if (group->is_open && continues(group, call, &origin)) {
         add_gap(pass, group, call);
     } else {
         complete(pass, group);
@@ -193,9 +169,7 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
         group->is_starting = true;
         group->startup = own;
     }
-    bool is_unanswered = call->action == SB_ACTION_POLL && call->exit.result == SB_RESULT_NOT_READY;
-    group->polling_site = is_unanswered ? origin.site : NULL;
-    if (!origin.caller_key && !is_unanswered) {
+    if (!origin.caller_key) {
         complete(pass, group);
         return;
     }

@@ -5,7 +5,7 @@ analysis = declare_dependency(
     files(
       'analysis.c',
       'background.c',
-  'blame.c',
+      'blame.c',
       'calls.c',
       'contention.c',
       'coverage.c',
@@ -38,6 +38,7 @@ analysis = declare_dependency(
       'grouping.c',
       'index.c',
       'job.c',
+      'loops.c',
       'names.c',
       'notes.c',
       'observing.c',

@@ -67,7 +67,7 @@ static uint64_t plausible_ns(const struct sb_call *call)
                faults->major_faults * SLOWEST_MAJOR_FAULT_NS;
     case SB_ACTION_POLL:
         /* The last sleep, which in a loop that backs off is about half of all. */
-        return PLAUSIBLE_QUICK_NS + (call->exit.detail.poll.polls <= 1 ? 0 : sb_call_ns(call) / 2) +
+        return PLAUSIBLE_QUICK_NS + (sb_call_is_loop(call) ? sb_call_ns(call) / 2 : 0) +
                sb_call_ns(call) / sb_max(call->exit.detail.poll.polls, 2);
     case SB_ACTION_GRAPH:
     case SB_ACTION_STREAM_WORK:
@@ -133,7 +133,7 @@ static const char *why_own(struct sb_pass *pass, const struct sb_call *call, uin
 {
     const struct sb_fault_detail *faults = &call->exit.detail.faults;
     struct sb_string_pool *strings = &pass->names.result->strings;
-    if (call->action == SB_ACTION_POLL && call->exit.detail.poll.polls > 1 && own_ns > 100 * SB_US)
+    if (sb_call_is_loop(call) && own_ns > 100 * SB_US)
         return sb_intern(strings, "the loop slept on after the work had ended");
     if (call->action != SB_ACTION_COPY)
         return NULL;

@@ -27,7 +27,18 @@ struct sb_call {
     struct sb_op *oldest;  /* in its stream, if so many were pending that the queue may be full */
     size_t queue_depth;
     uint64_t usual_ns;
+    uint64_t previous; /* the thread's call before this, by sb_window_call's number */
+
+    /* Polls only; loops.c's. */
+    uint32_t joined; /* how many earlier pieces of its loop it has taken over */
+    bool is_taken_over;
+    bool is_turn; /* it is one turn of a loop that makes other calls too */
 };
+
+static inline bool sb_call_is_loop(const struct sb_call *call)
+{
+    return call->action == SB_ACTION_POLL && (call->exit.detail.poll.polls > 1 || call->is_turn);
+}
 
 static inline uint64_t sb_call_ns(const struct sb_call *call)
 {
@@ -43,6 +54,7 @@ static inline bool sb_call_is_startup(const struct sb_call *call)
 struct sb_thread_state {
     bool is_open;
     struct sb_call open;
+    uint64_t last_returned; /* by sb_window_call's number */
     struct sb_place last_gpu_call;
     uint64_t selected_ns; /* under --range */
     uint64_t selected_until_ns;
@@ -96,6 +108,7 @@ struct sb_pass {
 
     SB_LIST(struct sb_thread_state) threads;
     SB_LIST(struct sb_call) window; /* returned and not yet blamed, in order of return */
+    uint64_t blamed_count;          /* how many have left it */
     size_t studied;                 /* how many of those have been learnt from and judged */
     uint64_t studied_ops;           /* likewise, the sequence of the last operation */
     SB_LIST(struct sb_long_call) long_calls;
@@ -111,6 +124,13 @@ struct sb_pass {
     bool cupti_traces; /* even if its spans are ignored */
     struct sb_end_record end;
 };
+
+/* Calls are numbered from 1 in order of return. NULL for one that has left the window, or for 0. */
+static inline struct sb_call *sb_window_call(struct sb_pass *pass, uint64_t number)
+{
+    return number > pass->blamed_count ? &pass->window.items[number - pass->blamed_count - 1]
+                                       : NULL;
+}
 
 /* Whether the report's filters let a call through. */
 bool sb_pass_selects(struct sb_pass *pass, uint32_t range, uint64_t entry_ns, uint64_t return_ns);

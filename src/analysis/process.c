@@ -150,12 +150,13 @@ static void blame(struct sb_pass *pass, size_t count)
     struct sb_call *calls = pass->window.items;
     for (size_t i = 0; i < count; i++) {
         /* The runtime's own clean-up at exit finds the driver already shut down. */
-        if (calls[i].exit.result != SB_RESULT_DEINITIALIZED)
+        if (calls[i].exit.result != SB_RESULT_DEINITIALIZED && !calls[i].is_taken_over)
             sb_blame_call(pass, &calls[i]);
         sb_call_release(&calls[i]);
     }
     pass->window.count -= count;
     pass->studied -= count;
+    pass->blamed_count += count;
     memmove(calls, calls + count, pass->window.count * sizeof *calls);
 }
 

@@ -137,7 +137,7 @@ enum sb_action {
     SB_ACTION_EVENT_WAIT = 10,    /* likewise */
     SB_ACTION_EVENT_DESTROY = 11, /* subject.handle */
     SB_ACTION_SYNCHRONIZE = 12,   /* subject.handle or subject.context, as the scope needs */
-    SB_ACTION_POLL = 13,          /* likewise; one record covers a whole polling loop */
+    SB_ACTION_POLL = 13,          /* likewise; one record covers many queries of a loop */
     SB_ACTION_ALLOCATE = 14,      /* subject.bytes */
     SB_ACTION_FREE = 15,          /* subject.context */
     SB_ACTION_QUERY = 16,         /* subject.handle: what was asked for */
@@ -331,6 +331,8 @@ enum sb_return_flags {
     SB_RETURN_MANAGED_ARGUMENT = 256,
     /* The call loaded an image, and has detail.image. */
     SB_RETURN_IMAGE_READ = 512,
+    /* These queries go on with the loop of the thread's previous ones: it did no work between. */
+    SB_RETURN_LOOP_RESUMED = 1024,
 };
 
 #define SB_RESULT_SUCCESS 0U

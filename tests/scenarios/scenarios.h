@@ -33,6 +33,9 @@
     /* queries.c */                                                                                \
     X(busy_polling)                                                                                \
     X(sleepy_polling)                                                                              \
+    X(polling_two_streams)                                                                         \
+    X(polling_many_streams)                                                                        \
+    X(polling_with_looks)                                                                          \
     X(queries_without_waiting)                                                                     \
     /* copies.c */                                                                                 \
     X(pageable_copies)                                                                             \

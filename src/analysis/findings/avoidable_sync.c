@@ -165,7 +165,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     const struct sb_call *call = taken->call;
     bool is_sync = call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY ||
                    sb_call_frees_memory(pass, call) ||
-                   (call->action == SB_ACTION_POLL &&
+                   (call->action == SB_ACTION_POLL && !call->is_turn &&
                     pass->threads.items[call->entry.thread].does_more_than_poll);
     uint32_t deferring = is_sync && taken->selected ? take_sync(state, taken) : 0;
     if (!sb_replay_call(&state->replay, pass, call, deferring))
