@@ -259,6 +259,20 @@ def test_an_independent_thread_keeps_its_own_time(tmp_path):
     assert 0 < found_ns - (last_kernel_ns - last_aside_ns) < 400 * US
 
 
+@pytest.mark.parametrize(("outlasted_ns", "is_sure"), [(MS, True), (500 * MS, False)])
+def test_a_workers_saving_is_in_doubt_if_the_run_goes_on_without_it(
+    tmp_path, outlasted_ns, is_sure
+):
+    process, at = loop()
+    worker = process.thread()
+    for call in process.calls:
+        call.thread = worker
+    finding = syncs(harness.report(process.write(tmp_path, end=at + outlasted_ns)))[SYNC]
+    assert finding["saving_high_ns"] == close_to((STEPS - 1) * (4 * MS + 2 * QUICK_NS - OURS_NS))
+    assert finding["saving_low_ns"] == (close_to(finding["saving_ns"]) if is_sure else 0)
+    assert ("only if it waits for this thread" in finding["fix"]) != is_sure
+
+
 def unseen_durations(process, cupti):
     """Each step has a 10 ms kernel that is waited for, and one that ends 1 to 3 ms after launch."""
     at = START

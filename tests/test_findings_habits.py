@@ -133,6 +133,64 @@ def test_near_misses_are_not_repeated_questions(tmp_path, arguments):
     assert findings_of(asking(*arguments), tmp_path, "query-in-loop") == []
 
 
+def ask(process, at):
+    process.call("cuDeviceGetAttribute", at, at + 4 * MS, site=7, detail=Subject(13))
+
+
+def allocate(process, at):
+    process.call("cuMemAllocAsync", at, at + 2 * MS, site=7, detail=Subject(bytes=4096))
+    process.call("cuMemFreeAsync", at + 2 * MS, at + 4 * MS, site=8, detail=Subject())
+
+
+def copy_aside(process, at):
+    process.copy(at, at + 4 * MS, size=1 << 20, stream=process.stream(), site=7)
+
+
+def beside_a_kernel(habit, kernel_ns, launches_more=False):
+    """Each of 100 steps launches a kernel, spends 4 ms on its habit, and waits."""
+    process, at = Process(), MS
+    for _ in range(100):
+        ends = at + 5 * US + kernel_ns
+        process.launch("work", at, ends=ends, site=10)
+        habit(process, at + 5 * US)
+        at += 5 * US + 4 * MS
+        if launches_more:
+            ends = max(ends, at + 5 * US) + 3 * MS
+            process.launch("more", at, ends=ends, site=11)
+            at += 5 * US
+        at = process.sync_stream(at, max(at, ends) + 5 * US, site=12).until
+    return process
+
+
+@pytest.mark.parametrize(
+    ("habit", "rule"),
+    [(ask, "query-in-loop"), (allocate, "alloc-in-loop"), (copy_aside, "pageable-copy")],
+)
+@pytest.mark.parametrize("launches_more", [False, True])
+@pytest.mark.parametrize(("kernel_ns", "saved_ns"), [(US, 4 * MS), (3 * MS, MS), (9 * MS, 0)])
+def test_host_time_saves_only_where_the_gpu_is_idle(
+    tmp_path, habit, rule, launches_more, kernel_ns, saved_ns
+):
+    finding = only_finding(beside_a_kernel(habit, kernel_ns, launches_more), tmp_path, rule)
+    for key in ("saving_ns", "saving_high_ns"):
+        assert finding[key] == pytest.approx(100 * saved_ns, rel=0.03, abs=MS)
+    assert ("The GPU is busy meanwhile" in finding["evidence"]) == (kernel_ns > MS)
+
+
+def test_each_line_is_judged_by_what_runs_beside_it(tmp_path):
+    process, at = Process(), MS
+    for _ in range(100):
+        for line in range(20, 30):
+            process.call("cuDeviceGetAttribute", at, at + 50 * US, site=line, detail=Subject(13))
+            at += 50 * US
+        process.launch("work", at, ends=at + 9 * MS)
+        ask(process, at + 5 * US)
+        at = process.sync_stream(at + 5 * MS, at + 9 * MS + 5 * US, site=12).until
+    found = findings_of(process, tmp_path, "query-in-loop")
+    savings = {finding["site"]["line"]: finding["saving_ns"] for finding in found}
+    assert savings == dict.fromkeys(range(20, 30), 99 * (50 * US - IN_CALL_NS)) | {7: 0}
+
+
 @pytest.mark.parametrize("kind", [StreamKind.BLOCKING, StreamKind.NON_BLOCKING])
 def test_the_legacy_stream_puts_only_blocking_streams_in_a_row(tmp_path, kind):
     process = Process()

@@ -19,6 +19,7 @@ analysis = declare_dependency(
       'findings/element_copies.c',
       'findings/finding.c',
       'findings/hidden_wait.c',
+      'findings/host_gain.c',
       'findings/kernel_code.c',
       'findings/kernel_use.c',
       'findings/launch_bound.c',

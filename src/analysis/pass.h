@@ -101,9 +101,11 @@ struct sb_pass {
     struct sb_usual usual;
     struct sb_devices devices;
     struct sb_totals *totals;
-    struct sb_process *process;     /* may move while the pass is paused */
-    void **rule_states;             /* findings/rules.c's */
-    struct sb_observing *observing; /* observing.c's */
+    struct sb_process *process;       /* may move while the pass is paused */
+    void **rule_states;               /* findings/rules.c's */
+    struct sb_replay *replay;         /* likewise; the rules share it */
+    struct sb_host_gains *host_gains; /* likewise */
+    struct sb_observing *observing;   /* observing.c's */
     struct sb_ending_state ending;
 
     SB_LIST(struct sb_thread_state) threads;

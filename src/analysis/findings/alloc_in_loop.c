@@ -1,4 +1,5 @@
 /* alloc-in-loop: memory is freed and allocated again, turn after turn. */
+#include "analysis/findings/host_gain.h"
 #include "analysis/findings/line.h"
 #include "support/text.h"
 
@@ -69,6 +70,7 @@ struct tally {
     uint64_t freeing_ns;   /* since then; it counts only if the line allocates again */
     uint64_t turns;
     uint64_t ns;
+    struct sb_host_gain gain;
 };
 
 struct family_state {
@@ -82,7 +84,7 @@ struct state {
     struct family_state families[FAMILY_COUNT];
 };
 
-static void take_allocation(struct state *state, enum family family,
+static void take_allocation(struct state *state, struct sb_pass *pass, enum family family,
                             const struct sb_rule_call *call)
 {
     struct tally *tally = SB_ITEM_FOR(&state->index, SB_LINE_KEY(call), state->tallies);
@@ -90,6 +92,7 @@ static void take_allocation(struct state *state, enum family family,
     if (tally->line.site && all->frees > tally->frees_before) {
         tally->turns++;
         tally->ns += sb_own_ns(call) + tally->freeing_ns;
+        sb_shorten_call(pass, &tally->gain, sb_own_ns(call));
     }
     sb_line_see(&tally->line, call, sb_own_ns(call));
     tally->family = family;
@@ -109,10 +112,13 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         if (!sb_is_one_of(sb_api_name(pass, call->call), calls[family]))
             continue;
         if (action == SB_ACTION_ALLOCATE) {
-            take_allocation(state, family, call);
+            take_allocation(state, pass, family, call);
         } else if (all->last) {
+            struct tally *tally = &state->tallies.items[all->last - 1];
             all->frees++;
-            state->tallies.items[all->last - 1].freeing_ns += sb_own_ns(call);
+            tally->freeing_ns += sb_own_ns(call);
+            if (tally->turns)
+                sb_shorten_call(pass, &tally->gain, sb_own_ns(call));
         }
     }
 }
@@ -136,6 +142,7 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
     sb_set_saving(finding, tally->family == FAMILY_POOL ? pooled_ns : tally->ns, pooled_ns,
                   tally->ns);
     sb_add_figure(finding, "turns", tally->turns);
+    sb_discount_saving(pass, &tally->gain, finding);
 }
 
 static void end_process(void *data, struct sb_pass *pass)

@@ -1,4 +1,5 @@
 /* avoidable-sync: waiting here leaves the GPU idle afterwards. Or it does not, and is innocent. */
+#include "analysis/findings/host_gain.h"
 #include "analysis/findings/line.h"
 #include "analysis/findings/replay.h"
 #include "support/units.h"
@@ -7,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* In this lane no sync waits. Each of the later ones is for one site's. */
-#define ALL_SITES_LANE (SB_NATIVE_LANE + 1)
-#define FIRST_SITE_LANE (ALL_SITES_LANE + 1)
+#define SITE_LANES 16
+_Static_assert(SB_NATIVE_LANE + 2 + SITE_LANES + SB_HOST_GAIN_LANES == SB_LANES,
+               "the replay has a lane for all that ask");
 
 #define LEAST_NS SB_MS /* of a wait, and of a saving */
 
@@ -29,9 +30,11 @@ struct place {
 
 /* All the calls at one site. */
 struct sync {
-    struct place place; /* these three describe its longest wait */
+    struct place place; /* these four describe its longest wait */
     const char *range;
+    uint32_t thread;
     uint64_t longest_ns;
+    size_t lane; /* 0 if it has none */
     uint64_t waits;
     uint64_t waited_ns;
     uint64_t replayed_ns; /* the part of that since it was given a lane */
@@ -46,10 +49,11 @@ struct sync {
 };
 
 struct state {
-    struct sb_replay replay;
     struct sb_index index;
     SB_LIST(struct sync) syncs;
-    size_t sync_of_lane[SB_LANES];
+    size_t replayed[SITE_LANES]; /* the syncs that have a lane */
+    size_t replayed_count;
+    size_t all_sites_lane; /* in this one no sync waits */
 };
 
 static struct place place_of(const struct sb_rule_call *taken)
@@ -57,38 +61,40 @@ static struct place place_of(const struct sb_rule_call *taken)
     return (struct place){taken->origin->site, taken->name, taken->origin->via};
 }
 
-static struct sync *sync_in(struct state *state, size_t lane)
+static struct sync *replayed(struct state *state, size_t number)
 {
-    return &state->syncs.items[state->sync_of_lane[lane]];
+    return &state->syncs.items[state->replayed[number]];
 }
 
-/* 0 if it has none. */
-static size_t lane_of(struct state *state, const struct sb_site *site)
+static struct sync *replayed_at(struct state *state, const struct sb_site *site)
 {
-    for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
-        if (sync_in(state, lane)->place.site == site)
-            return lane;
-    return 0;
+    for (size_t i = 0; i < state->replayed_count; i++)
+        if (replayed(state, i)->place.site == site)
+            return replayed(state, i);
+    return NULL;
 }
 
 /* Once the lanes are all taken, a site must have waited twice as long as the least of theirs. */
-static size_t admit(struct state *state, struct sync *sync)
+static void admit(struct state *state, struct sb_replay *replay, struct sync *sync)
 {
-    while (state->replay.clocks.lanes < FIRST_SITE_LANE)
-        sb_replay_restart_lane(&state->replay, state->replay.clocks.lanes);
-    size_t lane = state->replay.clocks.lanes;
-    if (lane == SB_LANES) {
-        lane = FIRST_SITE_LANE;
-        for (size_t other = lane; other < SB_LANES; other++)
-            if (sync_in(state, other)->waited_ns < sync_in(state, lane)->waited_ns)
-                lane = other;
-        if (sync->waited_ns / 2 < sync_in(state, lane)->waited_ns)
-            return 0;
+    if (!state->all_sites_lane)
+        state->all_sites_lane = sb_replay_add_lane(replay);
+    size_t least = 0;
+    if (state->replayed_count < SITE_LANES) {
+        least = state->replayed_count++;
+        sync->lane = sb_replay_add_lane(replay);
+    } else {
+        for (size_t i = 1; i < SITE_LANES; i++)
+            if (replayed(state, i)->waited_ns < replayed(state, least)->waited_ns)
+                least = i;
+        if (sync->waited_ns / 2 < replayed(state, least)->waited_ns)
+            return;
+        sync->lane = replayed(state, least)->lane;
+        replayed(state, least)->lane = 0;
+        sb_replay_restart_lane(replay, sync->lane);
     }
-    sb_replay_restart_lane(&state->replay, lane);
-    state->sync_of_lane[lane] = (size_t)(sync - state->syncs.items);
+    state->replayed[least] = (size_t)(sync - state->syncs.items);
     sync->replayed_ns = sync->called_ns = sync->moved_ns = sync->heir_margin_ns = 0;
-    return lane;
 }
 
 /* A wait for the line's own small copy is the copy's cost, which other rules deal with. */
@@ -104,22 +110,23 @@ static uint64_t wait_for_earlier_work(const struct sb_rule_call *taken)
     return taken->call->wait == SB_WAIT_SURE ? ns : 0;
 }
 
-static size_t count_wait(struct state *state, const struct sb_rule_call *taken, size_t lane,
-                         uint64_t ns)
+static struct sync *count_wait(struct state *state, struct sb_replay *replay,
+                               const struct sb_rule_call *taken, uint64_t ns)
 {
-    const struct sb_site *site = taken->origin->site;
-    struct sync *sync = lane ? sync_in(state, lane)
-                             : SB_ITEM_FOR(&state->index, SB_KEY(SB_WORD(site)), state->syncs);
+    struct sync *sync =
+        SB_ITEM_FOR(&state->index, SB_KEY(SB_WORD(taken->origin->site)), state->syncs);
     if (ns > sync->longest_ns) {
         sync->place = place_of(taken);
         sync->range = taken->range;
+        sync->thread = taken->call->entry.thread;
         sync->longest_ns = ns;
     }
     sync->waits++;
     sync->waited_ns += ns;
-    lane = lane ? lane : admit(state, sync);
-    sync->replayed_ns += lane ? ns : 0;
-    return lane;
+    if (!sync->lane)
+        admit(state, replay, sync);
+    sync->replayed_ns += sync->lane ? ns : 0;
+    return sync;
 }
 
 static bool is_host(enum sb_memory_kind kind)
@@ -127,23 +134,23 @@ static bool is_host(enum sb_memory_kind kind)
     return kind == SB_MEMORY_PAGEABLE || kind == SB_MEMORY_PINNED;
 }
 
-/* Returns the lanes in which the call does not wait. */
-static uint32_t take_sync(struct state *state, const struct sb_rule_call *taken)
+static void defer(struct state *state, struct sb_replay *replay, const struct sb_rule_call *taken)
 {
     const struct sb_call *call = taken->call;
-    size_t lane = lane_of(state, taken->origin->site);
     uint64_t ns = wait_for_earlier_work(taken);
-    if (ns)
-        lane = count_wait(state, taken, lane, ns);
-    if (lane) {
-        sync_in(state, lane)->called_ns += sb_call_ns(call);
-        sync_in(state, lane)->frees |= ns && call->action == SB_ACTION_FREE;
+    struct sync *sync =
+        ns ? count_wait(state, replay, taken, ns) : replayed_at(state, taken->origin->site);
+    if (state->all_sites_lane)
+        replay->change.deferring |= 1U << state->all_sites_lane;
+    if (!sync || !sync->lane)
+        return;
+    replay->change.deferring |= 1U << sync->lane;
+    sync->called_ns += sb_call_ns(call);
+    sync->frees |= ns && call->action == SB_ACTION_FREE;
+    if (call->action == SB_ACTION_COPY) {
+        sync->copies_in |= is_host(call->entry.detail.copy.source_kind);
+        sync->copies_out |= is_host(call->entry.detail.copy.destination_kind);
     }
-    if (lane && call->action == SB_ACTION_COPY) {
-        sync_in(state, lane)->copies_in |= is_host(call->entry.detail.copy.source_kind);
-        sync_in(state, lane)->copies_out |= is_host(call->entry.detail.copy.destination_kind);
-    }
-    return 1U << ALL_SITES_LANE | (lane ? 1U << lane : 0);
 }
 
 static void vote_for_heir(struct sync *sync, const struct sb_rule_call *taken, uint64_t ns)
@@ -161,27 +168,24 @@ static void vote_for_heir(struct sync *sync, const struct sb_rule_call *taken, u
 
 static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *taken)
 {
-    struct state *state = data;
     const struct sb_call *call = taken->call;
     bool is_sync = call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY ||
                    sb_call_frees_memory(pass, call) ||
                    (call->action == SB_ACTION_POLL && !call->is_turn &&
                     pass->threads.items[call->entry.thread].does_more_than_poll);
-    uint32_t deferring = is_sync && taken->selected ? take_sync(state, taken) : 0;
-    if (!sb_replay_call(&state->replay, pass, call, deferring))
-        return;
-    const uint64_t *longer_ns = state->replay.longer_ns;
-    for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
-        if (longer_ns[lane] > longer_ns[SB_NATIVE_LANE])
-            vote_for_heir(sync_in(state, lane), taken, longer_ns[lane] - longer_ns[SB_NATIVE_LANE]);
+    if (is_sync && taken->selected)
+        defer(data, pass->replay, taken);
 }
 
-static void take_record(void *data, struct sb_pass *pass, const union sb_record *record)
+static void take_replayed_wait(void *data, struct sb_pass *pass, const struct sb_rule_call *taken)
 {
     struct state *state = data;
-    if (record->header.type == SB_RECORD_STREAM_END)
-        *SB_APPEND(state->replay.clocks.ended) =
-            (struct sb_ended_stream){record->stream_end.stream, pass->now_ns};
+    const uint64_t *longer_ns = pass->replay->longer_ns;
+    for (size_t i = 0; i < state->replayed_count; i++) {
+        struct sync *sync = replayed(state, i);
+        if (longer_ns[sync->lane] > longer_ns[SB_NATIVE_LANE])
+            vote_for_heir(sync, taken, longer_ns[sync->lane] - longer_ns[SB_NATIVE_LANE]);
+    }
 }
 
 static bool is_via(const struct sync *sync, const char *library)
@@ -263,10 +267,9 @@ static const char *acquittal(struct sb_pass *pass, const struct sync *sync)
 }
 
 /* Waits from before the site had a lane are taken to be like the later ones. */
-static struct sb_saving saving_of(struct state *state, size_t lane)
+static struct sb_saving saving_of(const struct sb_pass *pass, const struct sync *sync)
 {
-    const struct sync *sync = sync_in(state, lane);
-    struct sb_saving saving = sb_replay_saving(&state->replay, lane);
+    struct sb_saving saving = sb_replay_saving(pass->replay, sync->lane);
     /* More than the calls took would rest on nothing but the estimate of our overhead. */
     saving = (struct sb_saving){sb_min(saving.ns, sync->called_ns),
                                 sb_min(saving.low_ns, sync->called_ns),
@@ -280,40 +283,55 @@ static struct sb_saving saving_of(struct state *state, size_t lane)
 }
 
 /* What the sites save together beyond what each does alone: two in one loop hide each other. */
-static uint64_t hidden_saving_ns(struct state *state, uint64_t together_ns)
+static uint64_t hidden_saving_ns(struct state *state, const struct sb_pass *pass,
+                                 uint64_t together_ns)
 {
-    for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
-        together_ns = sb_less(together_ns, saving_of(state, lane).ns);
+    for (size_t i = 0; i < state->replayed_count; i++)
+        together_ns = sb_less(together_ns, saving_of(pass, replayed(state, i)).ns);
     return together_ns;
 }
 
 /* An acquittal must also hold if the host needs no result at its end. And the replay does not know
  * what one thread's wait holds up in another, unless the wait only moves. */
-static bool is_surely_innocent(struct state *state, const struct sb_pass *pass, size_t lane,
+static bool is_surely_innocent(const struct sb_pass *pass, const struct sync *sync,
                                struct sb_saving saving)
 {
-    const struct sync *sync = sync_in(state, lane);
     size_t working_threads = 0;
     SB_EACH (thread, pass->threads)
         working_threads += thread->does_more_than_poll;
     uint64_t most_ns =
-        sb_max(saving.high_ns, sb_replay_saving_by_exit(&state->replay, lane, pass->now_ns));
+        sb_max(saving.high_ns, sb_replay_saving_by_exit(pass->replay, sync->lane, pass->now_ns));
     return most_ns < sync->waited_ns / 100 * MOST_INNOCENT_PERCENT &&
            (only_moves(sync) || working_threads == 1);
 }
 
-static void report(struct state *state, struct sb_pass *pass, size_t lane)
+/* A run that goes on well after a worker's last call may not have been waiting for that worker. */
+static void doubt_a_workers_saving(struct sb_pass *pass, const struct sync *sync,
+                                   struct sb_finding *finding)
 {
-    uint64_t together_ns = sb_replay_saving(&state->replay, ALL_SITES_LANE).ns;
+    const struct sb_definitions *all = pass->definitions;
+    uint64_t after_ns =
+        sb_less(pass->now_ns, pass->replay->threads.items[sync->thread].returned_ns);
+    if (all->threads.items[sync->thread].tid == all->process.pid ||
+        after_ns < finding->saving_ns / 2)
+        return;
+    finding->saving_low_ns = 0;
+    finding->fix = SB_SAY(pass->names.result,
+                          "%s The run gains only if it waits for this thread, which it outlasted "
+                          "by %s.",
+                          finding->fix, sb_duration(after_ns).text);
+}
+
+static void report(struct state *state, struct sb_pass *pass, const struct sync *sync)
+{
+    uint64_t together_ns = sb_replay_saving(pass->replay, state->all_sites_lane).ns;
     struct sb_string_pool *strings = &pass->names.result->strings;
-    const struct sync *sync = sync_in(state, lane);
-    struct sb_saving saving = saving_of(state, lane);
+    struct sb_saving saving = saving_of(pass, sync);
     uint64_t percent_ns = sync->waited_ns / 100;
     bool innocent = saving.ns < LEAST_SAVING_PERCENT * percent_ns;
     bool is_suspected = !sync->frees && sync->waited_ns >= pass->process->covered_ns / 100 *
                                                                LEAST_SUSPECTED_PERCENT;
-    if (innocent ? !is_surely_innocent(state, pass, lane, saving) || !is_suspected
-                 : saving.ns < LEAST_NS)
+    if (innocent ? !is_surely_innocent(pass, sync, saving) || !is_suspected : saving.ns < LEAST_NS)
         return;
 
     struct sb_finding *finding =
@@ -332,32 +350,27 @@ static void report(struct state *state, struct sb_pass *pass, size_t lane)
         sb_duration(sync->waited_ns).text,
         innocent ? "" : ", and the GPU then stood idle until the host gave it more");
     finding->fix = innocent ? acquittal(pass, sync) : sb_intern(strings, remedy(sync));
-    if (hidden_saving_ns(state, together_ns) >
+    if (!innocent)
+        doubt_a_workers_saving(pass, sync, finding);
+    if (hidden_saving_ns(state, pass, together_ns) >
         sb_max(saving.high_ns, MOST_INNOCENT_PERCENT * percent_ns))
         finding->fix = sb_intern_format(strings, "%s Deferring every sync at once would save %s.",
                                         finding->fix, sb_duration(together_ns).text);
 }
 
-static void begin_process(void *data, struct sb_pass *pass)
-{
-    sb_replay_begin(&((struct state *)data)->replay, pass);
-}
-
 static void end_process(void *data, struct sb_pass *pass)
 {
     struct state *state = data;
-    for (size_t lane = FIRST_SITE_LANE; lane < state->replay.clocks.lanes; lane++)
-        if (sync_in(state, lane)->waited_ns >= LEAST_NS)
-            report(state, pass, lane);
-    sb_replay_free(&state->replay);
+    for (size_t i = 0; i < state->replayed_count; i++)
+        if (replayed(state, i)->waited_ns >= LEAST_NS)
+            report(state, pass, replayed(state, i));
     sb_index_clear(&state->index);
     free(state->syncs.items);
 }
 
 const struct sb_rule sb_rule_avoidable_sync = {
     .state_bytes = sizeof(struct state),
-    .begin_process = begin_process,
-    .take_record = take_record,
     .take_call = take_call,
+    .take_replayed_wait = take_replayed_wait,
     .end_process = end_process,
 };

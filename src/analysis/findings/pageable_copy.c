@@ -1,5 +1,6 @@
 /* pageable-copy: the driver stages pageable memory through a buffer, which is slow and blocks. */
 #include "analysis/findings/copy_rates.h"
+#include "analysis/findings/host_gain.h"
 
 #include <stdlib.h>
 
@@ -20,6 +21,7 @@ struct tally {
     uint64_t own_ns;
     uint64_t blocked_copies;
     uint64_t blocked_ns;
+    struct sb_host_gain gain;
 };
 
 /* An async copy that blocked, until the thread's next call shows whether it was meant not to. */
@@ -79,6 +81,11 @@ static bool is_fresh(struct state *state, const struct sb_copy_detail *copy)
     return is_new;
 }
 
+static enum sb_memory_kind pinned(enum sb_memory_kind kind)
+{
+    return kind == SB_MEMORY_PAGEABLE ? SB_MEMORY_PINNED : kind;
+}
+
 static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
 {
     struct state *state = data;
@@ -110,6 +117,9 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         tally->copies++;
         tally->bytes += copy->bytes;
         tally->own_ns += sb_own_ns(call);
+        uint64_t pinned_ns = sb_transfer_ns(&state->rates, pass, pinned(copy->source_kind),
+                                            pinned(copy->destination_kind), copy->bytes);
+        sb_shorten_call(pass, &tally->gain, sb_less(sb_own_ns(call), pinned_ns));
     }
 }
 
@@ -117,11 +127,6 @@ static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
 {
     (void)pass;
     sb_copy_rates_learn(&((struct state *)data)->rates, op);
-}
-
-static enum sb_memory_kind pinned(enum sb_memory_kind kind)
-{
-    return kind == SB_MEMORY_PAGEABLE ? SB_MEMORY_PINNED : kind;
 }
 
 static void judge(struct state *state, struct sb_pass *pass, const struct tally *tally)
@@ -170,6 +175,7 @@ static void judge(struct state *state, struct sb_pass *pass, const struct tally 
     sb_add_figure(finding, "transfer_ns", tally->own_ns);
     sb_add_figure(finding, "blocked_copies", tally->blocked_copies);
     sb_add_figure(finding, "blocked_ns", tally->blocked_ns);
+    sb_discount_saving(pass, &tally->gain, finding);
 }
 
 static void end_process(void *data, struct sb_pass *pass)

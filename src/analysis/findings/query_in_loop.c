@@ -1,4 +1,5 @@
 /* query-in-loop: the driver is asked one slow question again and again. */
+#include "analysis/findings/host_gain.h"
 #include "analysis/findings/line.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@ struct tally {
     struct sb_line line;
     uint64_t repeats; /* of the call as the user wrote it, which may ask many questions */
     uint64_t ns;
+    struct sb_host_gain gain;
     bool answer_changes;
 };
 
@@ -47,6 +49,8 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     sb_line_see(&tally->line, call, sb_own_ns(call));
     tally->repeats += !call->continues;
     tally->ns += sb_own_ns(call);
+    if (tally->ns >= tally->repeats * LEAST_COST_EACH_NS && !sb_is_librarys_own(tally->line.via))
+        sb_shorten_call(pass, &tally->gain, sb_own_ns(call));
     tally->answer_changes |= strcmp(sb_api_name(pass, call->call), "cuMemGetInfo") == 0;
 }
 
@@ -65,6 +69,7 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
                           tally->answer_changes ? "or only now and then" : "and keep the answer");
     sb_set_saving(finding, tally->ns, tally->ns, tally->ns);
     sb_add_figure(finding, "repeats", tally->repeats);
+    sb_discount_saving(pass, &tally->gain, finding);
 }
 
 static void end_process(void *data, struct sb_pass *pass)

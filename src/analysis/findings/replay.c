@@ -25,13 +25,13 @@ struct step {
     struct sb_pass *pass;
     const struct sb_call *call;
     struct sb_clock *lead;
-    uint32_t deferring;
+    struct sb_change change;
     uint64_t held_ns; /* how much of the call has been replayed, as a time on record */
 };
 
 static bool defers(const struct step *step, size_t lane)
 {
-    return step->deferring >> lane & 1;
+    return step->change.deferring >> lane & 1;
 }
 
 static struct sb_replay_thread *thread_of(struct sb_replay *replay, const struct sb_call *call)
@@ -93,7 +93,7 @@ static bool would_wait(const struct step *step, const struct sb_clock *ready)
 {
     const struct sb_call *call = step->call;
     if (call->action == SB_ACTION_POLL) /* one question alone is no loop */
-        return call->wait == SB_WAIT_SURE && call->exit.detail.poll.polls > 1;
+        return call->wait == SB_WAIT_SURE && sb_call_is_loop(call);
     if (call->wait == SB_WAIT_SURE)
         return true;
     bool returned_first = ready->ns[SB_RECORDED_LANE][SB_ENDS_EARLY] > call->exit.return_ns;
@@ -148,6 +148,8 @@ static void hold(struct step *step, const struct sb_clock *until, bool is_deferr
                 ns += sb_min(after_ns, own_ns);
             else
                 ns = sb_max(ns, sb_less(until->ns[lane][reading], added_ns)) + after_ns;
+            step->replay->added.ns[lane][reading] +=
+                sb_less(lead_ns[reading], sb_less(return_ns, ns));
             lead_ns[reading] = sb_less(return_ns, ns);
         }
         step->replay->longer_ns[lane] = sb_less(led_ns, lead_ns[SB_ENDS_LIKELY]);
@@ -216,8 +218,11 @@ static void run(const struct step *step, struct sb_clock *clock)
         uint64_t deferred_ns = is_small_copy ? sb_min(ns, brief_ns(op)) : ns;
         for (size_t lane = 0; lane < step->replay->clocks.lanes; lane++) {
             uint64_t from_ns = sb_less(op->from_ns, step->lead->ns[lane][reading]);
-            clock->ns[lane][reading] =
-                sb_max(clock->ns[lane][reading], from_ns) + (defers(step, lane) ? deferred_ns : ns);
+            uint64_t ready_ns = clock->ns[lane][reading];
+            uint64_t end_ns = sb_max(ready_ns, from_ns) + (defers(step, lane) ? deferred_ns : ns);
+            if (lane == step->change.shortened_lane)
+                end_ns = sb_max(ready_ns, sb_less(end_ns, step->change.shortened_ns));
+            clock->ns[lane][reading] = end_ns;
         }
     }
     sb_clocks_advance(&step->replay->clocks, op->stream, clock);
@@ -269,8 +274,7 @@ static void set_host_clock(const struct sb_replay *replay, const struct sb_clock
             clock->ns[lane][reading] = sb_less(recorded_ns, lead->ns[lane][reading]);
 }
 
-bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call,
-                    uint32_t deferring)
+static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call)
 {
     thread_of(replay, call)->overhead_ns +=
         sb_overhead_before_ns(pass->definitions, &call->entry) + SB_OVERHEAD_IN_CALL_NS;
@@ -287,7 +291,7 @@ bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct
         .pass = pass,
         .call = call,
         .lead = lead_of_thread(replay, call),
-        .deferring = deferring,
+        .change = replay->change,
         .held_ns = call->entry.entry_ns,
     };
     struct sb_clock ready;
@@ -304,22 +308,55 @@ bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct
     return step.held_ns != call->entry.entry_ns;
 }
 
+bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call)
+{
+    bool can_wait = replay_call(replay, pass, call);
+    uint64_t *lead_ns = thread_of(replay, call)->lead.ns[replay->change.shortened_lane];
+    for (size_t reading = 0; reading < SB_READINGS; reading++)
+        lead_ns[reading] += replay->change.shortened_ns;
+    replay->change = (struct sb_change){0};
+    return can_wait;
+}
+
+void sb_replay_record(struct sb_replay *replay, const struct sb_pass *pass,
+                      const union sb_record *record)
+{
+    if (record->header.type == SB_RECORD_STREAM_END)
+        *SB_APPEND(replay->clocks.ended) =
+            (struct sb_ended_stream){record->stream_end.stream, pass->now_ns};
+}
+
+static struct sb_saving spread_of(const uint64_t ns[SB_READINGS])
+{
+    struct sb_saving saving = {.ns = ns[SB_ENDS_LIKELY], .low_ns = SB_NEVER};
+    for (size_t reading = 0; reading < SB_READINGS; reading++) {
+        saving.low_ns = sb_min(saving.low_ns, ns[reading]);
+        saving.high_ns = sb_max(saving.high_ns, ns[reading]);
+    }
+    return saving;
+}
+
+struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t lane)
+{
+    uint64_t ns[SB_READINGS];
+    for (size_t reading = 0; reading < SB_READINGS; reading++)
+        ns[reading] =
+            sb_less(replay->added.ns[lane][reading], replay->added.ns[SB_NATIVE_LANE][reading]);
+    return spread_of(ns);
+}
+
 /* The run ends once the GPU has finished and the host has got that far. */
 static struct sb_saving saving_until(const struct sb_replay *replay, size_t lane,
                                      const struct sb_clock *host)
 {
     struct sb_clock done;
     sb_clocks_finish(&replay->clocks, &done);
-    struct sb_saving saving = {.low_ns = SB_NEVER};
-    for (size_t reading = 0; reading < SB_READINGS; reading++) {
-        uint64_t ns =
+    uint64_t ns[SB_READINGS];
+    for (size_t reading = 0; reading < SB_READINGS; reading++)
+        ns[reading] =
             sb_less(sb_max(done.ns[SB_NATIVE_LANE][reading], host->ns[SB_NATIVE_LANE][reading]),
                     sb_max(done.ns[lane][reading], host->ns[lane][reading]));
-        saving.ns = reading == SB_ENDS_LIKELY ? ns : saving.ns;
-        saving.low_ns = sb_min(saving.low_ns, ns);
-        saving.high_ns = sb_max(saving.high_ns, ns);
-    }
-    return saving;
+    return spread_of(ns);
 }
 
 struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane)
@@ -339,8 +376,17 @@ void sb_replay_restart_lane(struct sb_replay *replay, size_t lane)
 {
     sb_clocks_restart_lane(&replay->clocks, lane);
     sb_clock_restart_lane(&replay->last_wait, lane);
+    sb_clock_restart_lane(&replay->added, lane);
     SB_EACH (thread, replay->threads)
         sb_clock_restart_lane(&thread->lead, lane);
+}
+
+size_t sb_replay_add_lane(struct sb_replay *replay)
+{
+    if (replay->clocks.lanes == SB_NATIVE_LANE)
+        sb_replay_restart_lane(replay, SB_NATIVE_LANE);
+    sb_replay_restart_lane(replay, replay->clocks.lanes);
+    return replay->clocks.lanes - 1;
 }
 
 void sb_replay_begin(struct sb_replay *replay, const struct sb_pass *pass)

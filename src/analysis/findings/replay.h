@@ -1,8 +1,9 @@
-/* Runs a process's calls again, in several lanes at once, each without some of its waits. The host
- * keeps its time between calls and each call's own cost, and each operation keeps its duration. */
+/* Runs a process's calls again, in several lanes at once, each without some waits or some cost. The
+ * host otherwise keeps its time in and between calls, and each operation keeps its duration. */
 #pragma once
 
 #include "analysis/findings/replay_clocks.h"
+#include "recording/reader.h"
 
 /* Up to this size, the time that a copy was seen to take is mostly the round trip to the GPU. */
 #define SB_SMALL_COPY_BYTES 65536
@@ -14,7 +15,16 @@ struct sb_replay_thread {
     uint64_t waits_seen;  /* the process's count by then */
 };
 
+/* How the lanes depart from the record in one call. */
+struct sb_change {
+    uint32_t deferring; /* a bit for each lane in which it does not wait */
+    size_t shortened_lane;
+    uint64_t shortened_ns; /* taken from its own cost */
+};
+
 struct sb_replay {
+    struct sb_change change; /* for the next call; the rules set it */
+    struct sb_clock added;   /* to the recorded waits, so far */
     struct sb_clocks clocks;
     SB_LIST(struct sb_replay_thread) threads;
     struct sb_clock last_wait; /* when the latest synchronization or blocking copy began */
@@ -33,13 +43,19 @@ struct sb_saving {
 void sb_replay_begin(struct sb_replay *replay, const struct sb_pass *pass);
 void sb_replay_free(struct sb_replay *replay);
 
-/* From here on the lane departs from the native run. It is one in use, or the next. */
+/* From here on the lane departs from the native run. */
+size_t sb_replay_add_lane(struct sb_replay *replay);
 void sb_replay_restart_lane(struct sb_replay *replay, size_t lane);
 
-/* Takes each call once it is blamed. In the lanes whose bits are set in `deferring` it does not
- * wait. Returns whether it can wait at all, in which case `longer_ns` describes it. */
-bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call,
-                    uint32_t deferring);
+void sb_replay_record(struct sb_replay *replay, const struct sb_pass *pass,
+                      const union sb_record *record);
+
+/* Takes each call once it is blamed, and uses up `change`. Returns whether the call can wait at
+ * all, in which case `longer_ns` describes it. */
+bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call);
+
+/* How much longer than natively the host has waited in the lane. */
+struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t lane);
 
 /* How much sooner than natively the GPU has finished and the host has reached its last wait. What
  * the host does after that is taken to need the results. */

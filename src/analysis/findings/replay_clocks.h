@@ -5,7 +5,7 @@
 
 /* A lane is one version of the run. All but the recorded one leave out our own overhead, and the
  * native one leaves out nothing else. */
-#define SB_LANES 19
+#define SB_LANES 25
 #define SB_RECORDED_LANE 0
 #define SB_NATIVE_LANE 1
 

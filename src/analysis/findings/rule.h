@@ -27,6 +27,8 @@ struct sb_rule {
     /* Each record but the definitions, once the pass has taken it. */
     void (*take_record)(void *state, struct sb_pass *pass, const union sb_record *record);
     void (*take_call)(void *state, struct sb_pass *pass, const struct sb_rule_call *call);
+    /* Then, if the call can wait, once the replay has run it with the changes that rules made. */
+    void (*take_replayed_wait)(void *state, struct sb_pass *pass, const struct sb_rule_call *call);
     /* Each operation, joins too, when its times are settled and it is about to be let go. */
     void (*take_op)(void *state, struct sb_pass *pass, const struct sb_op *op);
     /* Always called, after the process's totals and devices are final. Frees what state holds. */

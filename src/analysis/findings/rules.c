@@ -1,6 +1,8 @@
 #include "analysis/findings/rules.h"
 
 #include "analysis/findings/finding.h"
+#include "analysis/findings/host_gain.h"
+#include "analysis/findings/replay.h"
 
 #include <stdlib.h>
 
@@ -35,11 +37,15 @@ void sb_rules_begin_process(struct sb_pass *pass)
     for (size_t i = 0; rules[i]; i++)
         if (rules[i]->state_bytes)
             pass->rule_states[i] = sb_allocate(rules[i]->state_bytes);
+    pass->host_gains = sb_allocate(sizeof *pass->host_gains);
+    pass->replay = sb_allocate(sizeof *pass->replay);
+    sb_replay_begin(pass->replay, pass);
     CALL_EACH(begin_process, pass, pass);
 }
 
 void sb_rules_take_record(struct sb_pass *pass, const union sb_record *record)
 {
+    sb_replay_record(pass->replay, pass, record);
     CALL_EACH(take_record, pass, pass, record);
 }
 
@@ -64,6 +70,9 @@ void sb_rules_take_call(struct sb_pass *pass, const struct sb_call *call,
         if (sb_cause_is_awaited(taken.parts[i].key.kind))
             taken.awaited_ns += taken.parts[i].ns;
     CALL_EACH(take_call, pass, pass, &taken);
+    if (!sb_replay_call(pass->replay, pass, call))
+        return;
+    CALL_EACH(take_replayed_wait, pass, pass, &taken);
 }
 
 void sb_rules_take_op(struct sb_pass *pass, const struct sb_op *op)
@@ -78,6 +87,9 @@ void sb_rules_end_process(struct sb_pass *pass)
         free(pass->rule_states[i]);
     free((void *)pass->rule_states);
     pass->rule_states = NULL;
+    sb_replay_free(pass->replay);
+    free(pass->replay);
+    free(pass->host_gains);
 }
 
 void sb_rules_finish(struct sb_result *result, const struct sb_analysis_options *options)

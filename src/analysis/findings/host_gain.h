@@ -1,0 +1,31 @@
+/* Host time that a fix would take out of a line. While the GPU has work anyway, a host that gets on
+ * sooner only waits longer at its next wait, so the replay says how much of that time counts. */
+#pragma once
+
+#include "analysis/findings/rule.h"
+
+#define SB_HOST_GAIN_LANES 6
+
+/* One line's. All zeros is one that has nothing yet. */
+struct sb_host_gain {
+    uint64_t ns;
+    uint64_t ticket; /* for a lane, which it has while the lane has the same */
+};
+
+/* One process's. All zeros is empty. */
+struct sb_host_gains {
+    struct sb_host_gain_lane {
+        size_t lane;
+        struct sb_host_gain holder;
+        uint64_t replayed_ns;
+    } lanes[SB_HOST_GAIN_LANES];
+    size_t count;
+    uint64_t tickets;
+};
+
+/* With the fix, the call that the rules are taking would be shorter by `ns`. */
+void sb_shorten_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t ns);
+
+/* Takes from a finding's saving the part that later waits would absorb, and says so. */
+void sb_discount_saving(struct sb_pass *pass, const struct sb_host_gain *gain,
+                        struct sb_finding *finding);
