@@ -5,6 +5,7 @@ import pytest
 from harness import MS, US
 from synthetic import CallFlag, Frame, Memory, Note, Process, ReturnFlag
 from synthetic.reading import cause_of, exactly, note_ids, shares, stall_at
+from synthetic.things import NativeFrame
 
 OWN = 6 * US
 WAIT = 50
@@ -160,7 +161,8 @@ def test_ranges_are_carried_by_stalls_and_launches(phases):
         ("--range train/backward", 8, 8.01),
         ("--from 1500ms", 28, 3500),
         ("--to 2500ms", 6, 2500),
-        ("--from 2002ms --to 3002ms", 12, 1000),
+        ("--from 2002ms --to 3002ms", 12, 1008),
+        ("--from 4005ms --to 4006ms", 16, 16),
         ("--last 2500ms", 24, 2500),
     ],
 )
@@ -171,6 +173,7 @@ def test_filters_keep_whole_calls(phases, flags, total_ms, covered_ms):
     assert shares(stall)["step"] == exactly(total_ms * MS - stall["count"] * OWN)
     (process,) = result["processes"]
     assert (process["wall_ns"], process["covered_ns"]) == (5000 * MS, round(covered_ms * MS))
+    assert ("span-widened" in note_ids(result, "hint")) == (covered_ms == total_ms)
 
 
 def test_a_hang_names_the_operation_then_running(tmp_path):
@@ -197,6 +200,17 @@ def test_a_gpu_is_starved_if_it_idles_while_the_host_does_not_wait(tmp_path, ker
     for at in range(2 * MS, 4000 * MS, 2 * MS):
         process.launch("step", at, ends=at + kernel_ns)
     assert harness.report(process.write(tmp_path))["gpu_starved"] == starved
+
+
+@pytest.mark.parametrize(("package", "is_unseen"), [("jax_plugins", True), ("cupy", False)])
+def test_jax_is_said_to_wait_out_of_sight_rather_than_hardly_at_all(tmp_path, package, is_unseen):
+    process = Process()
+    site = NativeFrame(f"/env/lib/site-packages/{package}/cuda/plugin.so", 0x1000)
+    for at in range(2 * MS, 400 * MS, 2 * MS):
+        process.launch("step", at, ends=at + 20 * US, site=site)
+    result = harness.report(process.write(tmp_path))
+    assert ("waits-unseen" in note_ids(result, "warning")) == is_unseen
+    assert result["gpu_starved"] != is_unseen
 
 
 def test_a_call_that_the_shim_could_not_hook_is_named(tmp_path):

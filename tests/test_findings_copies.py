@@ -91,6 +91,15 @@ def test_the_fix_is_in_the_terms_of_the_package(tmp_path, package, advice):
     assert advice in only_finding(process, tmp_path, "element-copies")["fix"]
 
 
+@pytest.mark.parametrize("package", ["cupy", "numba"])
+def test_a_folder_that_is_named_torch_does_not_make_it_pytorch(tmp_path, package):
+    library = Frame(f"/envs/torch/lib/python3.12/site-packages/{package}/core.py", 1, "get")
+    process = behind_a_kernel(50 * MS, site=(library, Frame("/home/torch/solve.py", 11)))
+    fix = only_finding(process, tmp_path, "hidden-wait")["fix"]
+    assert "torch" not in fix
+    assert ("cupy" in fix) == (package == "cupy")
+
+
 def test_ranks_do_not_add_their_savings(tmp_path):
     for rank in range(3):
         process = Process(pid=100 + rank, rank=rank, world_size=3)

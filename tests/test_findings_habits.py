@@ -61,6 +61,20 @@ def test_near_misses_are_not_small_launches(tmp_path, options):
     assert findings_of(awaited_kernel(**options), tmp_path, "small-launch") == []
 
 
+@pytest.mark.parametrize("odd_step", [0, 20, 39])
+def test_one_odd_launch_does_not_speak_for_its_kernel(tmp_path, odd_step):
+    process = Process()
+    for step in range(40):
+        at = (step + 1) * 20 * MS
+        blocks, ends = (2, at + 9 * MS) if step == odd_step else (4096, at + 5 * MS)
+        process.launch("k", at, ends=ends, site=10, **shaped(blocks, 256))
+        process.sync_stream(at + MS, ends + 5 * US, site=11)
+    result = harness.report(process.write(tmp_path))
+    kernel = result["stalls"][0]["causes"][0]
+    assert (kernel["geometry"]["grid"], kernel["geometry_varies"]) == ([4096, 1, 1], True)
+    assert "small-launch" not in {finding["rule"] for finding in result["findings"]}
+
+
 def test_a_brief_kernel_that_was_once_held_up_is_not_a_small_launch(tmp_path):
     process = awaited_kernel(**shaped(1, 128))
     for at in range(60 * MS, 70 * MS, MS):

@@ -93,9 +93,14 @@ static bool continues(const struct sb_group *group, const struct sb_call *call,
 static void complete(struct sb_pass *pass, struct sb_group *group)
 {
     struct sb_blamed *blamed = &group->blamed;
-    if (group->is_open &&
-        sb_pass_selects(pass, group->range, blamed->entry_ns, blamed->entry_ns + blamed->ns))
+    uint64_t return_ns = blamed->entry_ns + blamed->ns;
+    if (group->is_open && sb_pass_selects(pass, group->range, blamed->entry_ns, return_ns)) {
+        struct sb_thread_state *thread = &pass->threads.items[blamed->thread];
+        if (!thread->last_counted_ns)
+            thread->first_counted_ns = blamed->entry_ns;
+        thread->last_counted_ns = return_ns;
         sb_totals_add(pass->totals, &pass->names, blamed);
+    }
     if (group->is_open)
         sb_observe_call(pass, blamed, group->range);
     group->is_open = false;

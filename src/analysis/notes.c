@@ -1,6 +1,7 @@
 #include "analysis/notes.h"
 
 #include "support/times.h"
+#include "symbols/ownership.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -103,6 +104,18 @@ void sb_note_process(struct sb_names *names, const struct sb_end_record *end, bo
     if (flags & SB_PROCESS_WSL)
         sb_add_note(result, SB_LEVEL_WARNING, "wsl",
                     "This ran under WSL, where the accuracy of marks has not been measured.");
+}
+
+void sb_note_unseen_waits(struct sb_names *names, struct sb_process *process)
+{
+    SB_EACH (module, names->definitions->modules) {
+        const char *path = sb_string(names->definitions, module->path_string);
+        process->waits_outside_cuda |= path && sb_is_xla(path);
+    }
+    if (process->waits_outside_cuda)
+        sb_add_note(names->result, SB_LEVEL_WARNING, "waits-unseen",
+                    "JAX waits for the GPU outside CUDA, so time in block_until_ready() or in "
+                    "reading an array is not in this report.");
 }
 
 static void suggest_cupti(struct sb_result *result)

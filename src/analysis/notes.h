@@ -14,3 +14,6 @@ void sb_note_process(struct sb_names *names, const struct sb_end_record *end, bo
 
 /* What follows from the finished result. */
 void sb_note_result(struct sb_result *result, const struct sb_analysis_options *options);
+
+/* Says so, there and in a note, if the process uses a framework that waits outside CUDA. */
+void sb_note_unseen_waits(struct sb_names *names, struct sb_process *process);

@@ -58,6 +58,8 @@ struct sb_thread_state {
     struct sb_place last_gpu_call;
     uint64_t selected_ns; /* under --range */
     uint64_t selected_until_ns;
+    uint64_t first_counted_ns; /* the span of its calls that the filters let through */
+    uint64_t last_counted_ns;
     bool polls;
     bool polls_eagerly;
     bool does_more_than_poll;

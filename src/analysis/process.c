@@ -171,6 +171,30 @@ static void advance_window(struct sb_pass *pass, struct sb_job *job)
     forget_past(pass, job, false);
 }
 
+/* Calls that cross the chosen times count whole, so the time that is covered takes them in. */
+static uint64_t covered_ns(struct sb_pass *pass)
+{
+    if (pass->names.options->range)
+        return pass->range_ns;
+    uint64_t from_ns = pass->from_ns;
+    uint64_t to_ns = pass->to_ns;
+    for (uint32_t id = 1; id < pass->threads.count; id++) {
+        const struct sb_thread_state *thread = &pass->threads.items[id];
+        if (!thread->last_counted_ns || sb_totals_thread(pass->totals, id)->background)
+            continue;
+        from_ns = sb_min(from_ns, thread->first_counted_ns);
+        to_ns = sb_max(to_ns, thread->last_counted_ns);
+    }
+    uint64_t start_ns = pass->definitions->process.start_ns;
+    uint64_t chosen_ns = sb_overlap(start_ns, pass->now_ns, pass->from_ns, pass->to_ns);
+    uint64_t ns = sb_overlap(start_ns, pass->now_ns, from_ns, to_ns);
+    if (ns > chosen_ns + chosen_ns / 10)
+        sb_add_note(pass->names.result, SB_LEVEL_HINT, "span-widened",
+                    "Calls count whole, so the chosen time was widened to take in those that "
+                    "cross its ends.");
+    return ns;
+}
+
 static void finish(struct sb_pass *pass, struct sb_job *job)
 {
     study(pass, pass->window.count);
@@ -183,14 +207,11 @@ static void finish(struct sb_pass *pass, struct sb_job *job)
         if (thread->is_open)
             sb_call_release(&thread->open);
     forget_past(pass, job, true);
+    pass->process->covered_ns = covered_ns(pass);
     sb_totals_end_process(pass->totals, &pass->names);
     sb_devices_finish(&pass->devices, pass->process);
 
-    uint64_t start_ns = pass->definitions->process.start_ns;
-    pass->process->wall_ns = sb_less(pass->now_ns, start_ns);
-    pass->process->covered_ns = sb_overlap(start_ns, pass->now_ns, pass->from_ns, pass->to_ns);
-    if (pass->names.options->range)
-        pass->process->covered_ns = pass->range_ns;
+    pass->process->wall_ns = sb_less(pass->now_ns, pass->definitions->process.start_ns);
     sb_rules_end_process(pass);
     sb_observe_end(pass);
 }
@@ -316,6 +337,7 @@ void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader, struct sb
     pass->process->complete = end && !end->error && !cut_off;
     pass->process->reached_max_size = end && end->error == SB_END_AT_MAX_SIZE;
     sb_note_process(&pass->names, end, cut_off);
+    sb_note_unseen_waits(&pass->names, pass->process);
 
     sb_timeline_free(&pass->timeline);
     sb_usual_free(&pass->usual);

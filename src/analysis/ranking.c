@@ -109,6 +109,8 @@ static bool is_gpu_starved(const struct sb_result *result)
     uint64_t operations = 0;
     uint64_t waited_ns = 0;
     SB_EACH (process, result->processes) {
+        if (process->waits_outside_cuda)
+            return false;
         SB_EACH (device, process->devices) {
             span_ns += device->span_ns;
             busy_ns += device->busy_ns;

@@ -261,6 +261,7 @@ struct sb_process {
      * longer kept, and whether the size limit ended its recording. */
     uint64_t dropped_ns;
     bool reached_max_size;
+    bool waits_outside_cuda;        /* likewise */
     bool cupti;                     /* JSON: "source" is "cupti" or "marks" */
     uint64_t migrated_to_gpu_bytes; /* CUPTI, where the GPU reports managed memory */
     uint64_t migrated_to_host_bytes;

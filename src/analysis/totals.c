@@ -61,12 +61,6 @@ static void describe_cause(struct sb_cause *cause, struct sb_names *names,
     cause->in_graph = part->in_graph;
     cause->copies.source = part->copy.source;
     cause->copies.destination = part->copy.destination;
-    if (part->has_geometry) {
-        if (!cause->geometry)
-            cause->geometry = *SB_APPEND(names->result->allocations) =
-                sb_allocate(sizeof *cause->geometry);
-        *(struct sb_geometry *)cause->geometry = part->geometry;
-    }
     if (!part->source)
         return;
     cause->via = part->source->via;
@@ -74,6 +68,24 @@ static void describe_cause(struct sb_cause *cause, struct sb_names *names,
     cause->kernels = part->source->kernels;
     cause->communication = part->source->communication;
     sb_name_stack(names, part->source->stack, &cause->stack, &cause->stack_depth);
+}
+
+/* A weighted majority vote, so that one launch of an odd size does not speak for the rest. */
+static void vote_for_geometry(struct sb_result *result, struct sb_cause *cause,
+                              struct sb_cause_tally *tally, const struct sb_part *part)
+{
+    if (!cause->geometry) {
+        cause->geometry = *SB_APPEND(result->allocations) = sb_allocate(sizeof *cause->geometry);
+    } else if (memcmp(cause->geometry, &part->geometry, sizeof part->geometry) == 0) {
+        tally->geometry_lead_ns += part->ns;
+        return;
+    } else {
+        cause->geometry_varies = true;
+    }
+    if (part->ns >= tally->geometry_lead_ns)
+        *(struct sb_geometry *)cause->geometry = part->geometry;
+    tally->geometry_lead_ns =
+        sb_max(part->ns, tally->geometry_lead_ns) - sb_min(part->ns, tally->geometry_lead_ns);
 }
 
 static struct sb_cause *add_part(struct sb_totals *totals, struct sb_names *names, size_t number,
@@ -90,19 +102,19 @@ static struct sb_cause *add_part(struct sb_totals *totals, struct sb_names *name
                            SB_WORD(key.library), SB_WORD(key.range)),
                     stall->causes);
     if (!cause->count++)
-        (void)SB_APPEND(tally->largest_shares_ns);
+        (void)SB_APPEND(tally->causes);
     cause->key = key;
     cause->ns += part->ns;
     cause->estimated_ns += part->estimated ? part->ns : 0;
     cause->queued_ns += part->queued_ns;
     cause->migration_ns += part->migration_ns;
     cause->ambiguous |= part->ambiguous;
-    cause->geometry_varies |= cause->geometry && part->has_geometry &&
-                              memcmp(cause->geometry, &part->geometry, sizeof part->geometry) != 0;
     add_copies(&cause->copies, &part->copy);
-    uint64_t *largest_ns = &tally->largest_shares_ns.items[cause - stall->causes.items];
-    if (part->ns > *largest_ns) {
-        *largest_ns = part->ns;
+    struct sb_cause_tally *cause_tally = &tally->causes.items[cause - stall->causes.items];
+    if (part->has_geometry)
+        vote_for_geometry(totals->result, cause, cause_tally, part);
+    if (part->ns > cause_tally->largest_share_ns) {
+        cause_tally->largest_share_ns = part->ns;
         describe_cause(cause, names, part);
     }
     stall->by_kind_ns[key.kind] += part->ns;
@@ -282,7 +294,7 @@ void sb_tallies_free(struct sb_tallies *tallies)
 {
     SB_EACH (tally, tallies->stalls) {
         sb_quantiles_free(&tally->later);
-        free(tally->largest_shares_ns.items);
+        free(tally->causes.items);
     }
     free(tallies->stalls.items);
     sb_index_clear(&tallies->index);

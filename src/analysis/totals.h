@@ -45,11 +45,16 @@ struct sb_blamed {
     size_t contender_count;
 };
 
+struct sb_cause_tally {
+    uint64_t largest_share_ns;
+    uint64_t geometry_lead_ns;
+};
+
 /* What a stall needs while it is being added up, beside what the result keeps. */
 struct sb_stall_tally {
     struct sb_quantiles later; /* all calls but the first */
     uint64_t first_entry_ns;
-    SB_LIST(uint64_t) largest_shares_ns; /* by cause */
+    SB_LIST(struct sb_cause_tally) causes;
     bool has_foreground_thread;
 };
 

@@ -77,6 +77,12 @@ const char *sb_python_package_path(const char *path)
     return found;
 }
 
+bool sb_is_xla(const char *path)
+{
+    const char *package = sb_python_package_path(path);
+    return package && sb_is_word_of(package, strcspn(package, "/"), "jaxlib jax_plugins");
+}
+
 static bool is_in_standard_library(const char *path)
 {
     static const char *const folders[] = {

@@ -39,4 +39,7 @@ bool sb_is_library_function(const char *plain, bool has_lines);
 
 /* The part of a Python file's path below the folder of installed packages, or NULL. */
 const char *sb_python_package_path(const char *path);
+
+/* Whether the module is part of JAX's runtime. */
+bool sb_is_xla(const char *path);
 bool sb_is_python_library(const char *path);

@@ -18,13 +18,6 @@ static const struct {
     {"_ZN3xla12WorkerThread", "XLA's worker thread", true},
 };
 
-static bool is_xla(const struct sb_module *module)
-{
-    const char *package = sb_python_package_path(module->key.path);
-    return package &&
-           (sb_starts_with(package, "jaxlib/") || sb_starts_with(package, "jax_plugins/"));
-}
-
 static const char *role_by_symbol(const char *symbol, bool has_python)
 {
     for (size_t i = 0; symbol && i < SB_LENGTH(signs); i++)
@@ -55,7 +48,7 @@ const char *sb_thread_role(struct sb_walk *walk)
         if (role)
             return role;
     }
-    return starter && !has_python && is_xla(starter) ? "XLA's worker thread" : NULL;
+    return starter && !has_python && sb_is_xla(starter->key.path) ? "XLA's worker thread" : NULL;
 }
 
 size_t sb_backward_node(struct sb_walk *walk)

@@ -254,6 +254,7 @@ def test_jax_work_is_seen_though_its_waits_are_not(runs):
     devices = [device for process in run.json["processes"] for device in process["devices"]]
     assert sum(device["operations"] for device in devices) >= 600, (devices, run.text)
     assert sum(device["busy_ns"] for device in devices) > LEAST_WAIT_NS, (devices, run.text)
+    assert "waits-unseen" in {note["id"] for note in run.json["notes"]}, run.text
 
 
 def test_torchrun_gives_one_report_that_says_the_ranks_share_a_gpu(runs):

@@ -2,10 +2,12 @@
 
 #include "analysis/overhead.h"
 #include "support/text.h"
+#include "symbols/ownership.h"
 #include "symbols/short_name.h"
 #include "symbols/site_phrase.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* A weighted majority vote, which needs no table of ranges. */
 void sb_line_see_range(struct sb_line *line, const char *range, uint64_t ns)
@@ -29,11 +31,20 @@ void sb_line_see(struct sb_line *line, const struct sb_rule_call *call, uint64_t
     sb_line_see_range(line, call->range, ns);
 }
 
+/* An environment or a project may be named after a package too. One that is run from its source
+ * tree is known by its own folders. */
+static bool is_in_package(const char *path, const char *packages, const char *source_folder)
+{
+    const char *installed = sb_python_package_path(path);
+    return installed ? sb_is_word_of(installed, strcspn(installed, "/"), packages)
+                     : strstr(path, source_folder) != NULL;
+}
+
 static enum sb_dialect package_of(const char *path)
 {
-    if (path && strstr(path, "/torch/"))
+    if (path && is_in_package(path, "torch", "/torch/lib/libtorch"))
         return SB_DIALECT_PYTORCH;
-    if (path && (strstr(path, "/cupy/") || strstr(path, "/cupy_backends/")))
+    if (path && is_in_package(path, "cupy cupyx cupy_backends", "/cupy_backends/cuda/"))
         return SB_DIALECT_CUPY;
     return SB_DIALECT_PYTHON;
 }

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #define WARP_LANES 32
+#define LEAST_PART_OF_BLAME 4
 #define GOOD_BLOCK_THREADS 128
 #define GOOD_BLOCKS_PER_MULTIPROCESSOR 4
 
@@ -55,6 +56,9 @@ void sb_judge_small_launch(struct sb_pass *pass, const struct sb_kernel_use *use
     /* A brief kernel that now and then seems long was queued behind another process's. */
     if (use->small_ns < SB_LEAST_KERNEL_BLAME_NS || !use->long_small_shares ||
         use->long_small_shares * 2 < use->small_launches)
+        return;
+    /* Work of ragged sizes has some small launches whatever is done about it. */
+    if (use->small_ns < use->blamed_ns / LEAST_PART_OF_BLAME)
         return;
     struct sb_result *result = pass->names.result;
     const struct sb_context_record *context = &pass->definitions->contexts.items[use->context];
