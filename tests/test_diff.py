@@ -199,3 +199,15 @@ def test_bad_usage(tmp_path, words, message):
     done = harness.execute(STALLBLAME, "diff", *words, cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_a_new_sync_is_not_blamed_for_a_kernel_that_grew(diff):
+    short, long = step(100 * MS), Version().launch(10, "k", 300 * MS).sync(11).copy(12)
+    headline = diff(short, long)["text"].splitlines()[0]
+    assert "the wait for kernel k grew by 200 ms, and moved to " in headline
+
+
+def test_a_sync_that_went_gets_no_credit_for_a_kernel_that_shrank(diff):
+    short, long = step(100 * MS), Version().launch(10, "k", 300 * MS).sync(11).copy(12)
+    headline = diff(long, short)["text"].splitlines()[0]
+    assert "the wait for kernel k shrank by 200 ms, and moved from " in headline

@@ -48,7 +48,15 @@ static const char *change_clause(struct sb_text *text, const struct sb_change *c
 {
     const char *call = call_at(text, change->after ? change->after : change->before);
     uint64_t ns = sb_magnitude(change->net_ns);
-    if (change->kind == SB_CHANGE_CAME)
+    /* A call that took over another's wait, or handed it on, did not change the work's length. */
+    const struct sb_cause_key *cause = &change->main_cause.key;
+    bool came = change->kind == SB_CHANGE_CAME;
+    if (sb_cause_is_awaited(cause->kind) &&
+        (came ? change->moved_in_ns : change->kind == SB_CHANGE_WENT && change->moved_out_ns))
+        return SB_PHRASE(text, "the wait for %s %s by %s, and moved %s %s",
+                         sb_cause_phrase(text, cause), came ? "grew" : "shrank",
+                         sb_duration(ns).text, came ? "to" : "from", call);
+    if (came)
         return SB_PHRASE(text, "%s is new and adds %s", call, sb_duration(ns).text);
     if (change->kind == SB_CHANGE_WENT)
         return SB_PHRASE(text, "%s is gone, which saves %s", call, sb_duration(ns).text);
