@@ -19,7 +19,7 @@
 #define LARGEST_LOOK_BYTES 4096
 #define LONGEST_LOOK_NS SB_MS
 
-static bool remembers(const struct sb_loop_memory *memory, uint64_t item)
+static bool remembers(const struct sb_loop_memory *memory, uint32_t item)
 {
     for (unsigned i = 0; i < memory->count; i++)
         if (memory->items[i] == item)
@@ -27,19 +27,19 @@ static bool remembers(const struct sb_loop_memory *memory, uint64_t item)
     return false;
 }
 
-static bool may_have_seen(const struct sb_loop_memory *memory, uint64_t item)
+static bool may_have_seen(const struct sb_loop_memory *memory, uint32_t item)
 {
     return memory->count == SB_LOOP_MEMORY || remembers(memory, item);
 }
 
-static void remember(struct sb_loop_memory *memory, uint64_t item)
+static void remember(struct sb_loop_memory *memory, uint32_t item)
 {
     if (!may_have_seen(memory, item))
         memory->items[memory->count++] = item;
 }
 
 /* Returns whether the item was there. */
-static bool forget(struct sb_loop_memory *memory, uint64_t item)
+static bool forget(struct sb_loop_memory *memory, uint32_t item)
 {
     for (unsigned i = 0; i < memory->count; i++) {
         if (memory->items[i] == item) {
@@ -50,12 +50,14 @@ static bool forget(struct sb_loop_memory *memory, uint64_t item)
     return false;
 }
 
-static uint64_t subject_of(const struct sb_call *call)
+/* Folded, since a loop is thread-local and there is little such space. */
+static uint32_t subject_of(const struct sb_call *call)
 {
-    return call->on_stream ? call->entry.stream : call->entry.detail.subject.handle;
+    uint64_t event = call->entry.detail.subject.handle;
+    return call->on_stream ? call->entry.stream : (uint32_t)(event ^ event >> 32);
 }
 
-static bool was_asked_about(const struct sb_polling_loop *loop, uint64_t subject)
+static bool was_asked_about(const struct sb_polling_loop *loop, uint32_t subject)
 {
     return remembers(&loop->not_ready, subject) || remembers(&loop->answered, subject);
 }

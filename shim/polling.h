@@ -9,7 +9,7 @@
 #define SB_LOOP_MEMORY 16
 
 struct sb_loop_memory {
-    uint64_t items[SB_LOOP_MEMORY];
+    uint32_t items[SB_LOOP_MEMORY];
     unsigned count;
 };
 
