@@ -293,6 +293,18 @@ def test_an_event_of_a_destroyed_context_aborts():
     assert "cuEventQuery was given an event of a destroyed context" in done.stderr
 
 
+@in_child()
+def test_a_context_that_is_retained_as_it_ends_starts_again():
+    cuda = Driver()
+    cuda.launch(0, 400 * MS)
+    releasing = threading.Thread(target=cuda.cuDevicePrimaryCtxRelease_v2, args=[0])
+    releasing.start()
+    releasing.join(0.1)
+    cuda.make("cuDevicePrimaryCtxRetain", 0)
+    releasing.join()
+    cuda.cuCtxSynchronize()
+
+
 @in_child(SIMCUDA_FAULT_KERNEL="wild")
 def test_a_fault_ends_waits_and_sticks_until_a_reset():
     cuda = Driver()

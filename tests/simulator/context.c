@@ -6,6 +6,7 @@
 
 #define MAX_STACK_DEPTH 64
 #define DESTROY_COST_NS (2 * SIM_MS)
+#define ENDING_CHECK_INTERVAL_NS (100 * SIM_US)
 #define DEFAULT_LIMIT 1024
 
 CUcontext sim_contexts;
@@ -81,7 +82,9 @@ static void end(CUcontext context)
     static const _Atomic CUresult no_fault;
     struct sim_moment all = {0};
     sim_context_join(context, NULL, &all);
+    context->is_ending = true;
     sim_moment_await(&all, &no_fault);
+    context->is_ending = false;
     sim_moment_clear(&all);
 
     sim_streams_abandon(context);
@@ -145,9 +148,20 @@ static CUcontext primary(CUdevice device)
     return primaries[device];
 }
 
+/* Ending one lets go of the lock while its work finishes, and it must not be handed out then. */
+static void await_end_of(CUcontext context)
+{
+    while (context->is_ending) {
+        pthread_mutex_unlock(&sim_lock);
+        sim_sleep_until(sim_now_ns() + ENDING_CHECK_INTERVAL_NS);
+        pthread_mutex_lock(&sim_lock);
+    }
+}
+
 static CUresult retain_primary(CUcontext *out, CUdevice device)
 {
     SIM_TRY(sim_check_device(device));
+    await_end_of(primary(device));
     SIM_TRY(SIM_PUT(out, primary(device)));
     (*out)->retains++;
     if (!(*out)->id)

@@ -15,6 +15,7 @@ struct CUctx_st {
     CUdevice device;
     unsigned flags;
     bool is_primary;
+    bool is_ending;
     unsigned retains;
     size_t limits[CU_LIMIT_MAX];
     CUstream legacy;
