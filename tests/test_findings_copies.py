@@ -166,6 +166,17 @@ def test_pinning_saves_down_to_the_rate_that_was_measured(tmp_path):
     assert (finding["site"]["line"], finding["hint"]) == (7, False)
 
 
+@pytest.mark.parametrize("synchronous", [True, False])
+def test_a_wait_for_the_copy_itself_hides_none_of_its_saving(tmp_path, synchronous):
+    process = Process()
+    sides = {"source": Memory.PAGEABLE, "destination": Memory.DEVICE, "synchronous": synchronous}
+    for at in range(MS, 160 * MS, 8 * MS):
+        copy(process, at, 7 * MS, size=64 * MIB, ends=at + 7080 * US, site=7, **sides)
+        process.sync_stream(at + 7003 * US, at + 7085 * US, site=8)
+    finding = only_finding(process, tmp_path, "pageable-copy")
+    assert (finding["saving_ns"] > 100 * MS, finding["figures"]["hidden_ns"]) == (True, 0)
+
+
 def test_buffers_that_are_copied_once_get_only_a_hint(tmp_path):
     process = copies(10, 10 * MIB, 0, 11 * MIB, ns=2 * MS)
     finding = only_finding(process, tmp_path, "pageable-copy")
