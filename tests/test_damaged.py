@@ -12,6 +12,7 @@ from synthetic import Note, Process, layout
 from synthetic.layout import Record
 from synthetic.programs import Program
 from synthetic.reading import note_ids
+from synthetic.things import NativeFrame
 
 PATIENCE_S = 30
 FORMATS = ("json", "text")
@@ -159,6 +160,14 @@ BAD_FIELDS = {
     "return before entry": (Record.RETURN, 8, "Q", 1),
     "progress stream": (Record.PROGRESS, 4, "I", 999),
 }
+
+
+def test_a_definition_that_is_refused_is_not_used(tmp_path):
+    process = small_process()
+    process.launch("late", 500 * MS, ends=501 * MS, site=NativeFrame("/lib/late.so", 0x1000))
+    (segment,) = process.write(tmp_path).iterdir()
+    overwrite(segment, offset_of(segment, Record.MODULE) + 8, "I", 2**32 - 1)
+    assert_read_or_refused(tmp_path)
 
 
 @pytest.mark.parametrize("field", BAD_FIELDS)

@@ -77,8 +77,22 @@ static const char *add_module(struct sb_definitions *all, const uint8_t *record,
         return OUT_OF_ORDER;
     if (module.build_id_bytes > SB_MAX_BUILD_ID_BYTES)
         return "a build id has a bad length";
+    if (!module.path_string || !has_string(all, module.path_string))
+        return UNDEFINED;
     *SB_APPEND(all->modules) = module;
-    return module.path_string && has_string(all, module.path_string) ? NULL : UNDEFINED;
+    return NULL;
+}
+
+static bool has_frames(const struct sb_definitions *all, const struct sb_stack *stack)
+{
+    for (uint32_t i = 0; i < stack->native_count; i++)
+        if (stack->native[i].module >= all->modules.count)
+            return false;
+    for (uint32_t i = 0; i < stack->python_count; i++)
+        if (!has_string(all, stack->python[i].file_string) ||
+            !has_string(all, stack->python[i].function_string))
+            return false;
+    return true;
 }
 
 static const char *add_stack(struct sb_definitions *all, const uint8_t *record, size_t bytes)
@@ -98,14 +112,12 @@ static const char *add_stack(struct sb_definitions *all, const uint8_t *record, 
         .native_count = head.native_count,
         .python_count = head.python_count,
     };
+    if (!has_frames(all, &stack)) {
+        free(stack.native);
+        free(stack.python);
+        return UNDEFINED;
+    }
     *SB_APPEND(all->stacks) = stack;
-    for (uint32_t i = 0; i < stack.native_count; i++)
-        if (stack.native[i].module >= all->modules.count)
-            return UNDEFINED;
-    for (uint32_t i = 0; i < stack.python_count; i++)
-        if (!has_string(all, stack.python[i].file_string) ||
-            !has_string(all, stack.python[i].function_string))
-            return UNDEFINED;
     return NULL;
 }
 
@@ -115,8 +127,10 @@ static const char *add_thread(struct sb_definitions *all, const uint8_t *record,
     sb_widen_record(&thread, sizeof thread, record, bytes);
     if (!IS_NEXT(all->threads, thread.id))
         return OUT_OF_ORDER;
+    if (!has_string(all, thread.name_string))
+        return UNDEFINED;
     *SB_APPEND(all->threads) = thread;
-    return has_string(all, thread.name_string) ? NULL : UNDEFINED;
+    return NULL;
 }
 
 static const char *add_api(struct sb_definitions *all, const uint8_t *record, size_t bytes)
@@ -127,8 +141,10 @@ static const char *add_api(struct sb_definitions *all, const uint8_t *record, si
         return OUT_OF_ORDER;
     if (api.action >= SB_ACTION_COUNT || api.scope >= SB_SCOPE_COUNT)
         return "a call is of an unknown kind";
+    if (!api.name_string || !has_string(all, api.name_string))
+        return UNDEFINED;
     *SB_APPEND(all->apis) = api;
-    return api.name_string && has_string(all, api.name_string) ? NULL : UNDEFINED;
+    return NULL;
 }
 
 static const char *add_context(struct sb_definitions *all, const uint8_t *record, size_t bytes)
@@ -137,9 +153,10 @@ static const char *add_context(struct sb_definitions *all, const uint8_t *record
     sb_widen_record(&context, sizeof context, record, bytes);
     if (!IS_NEXT(all->contexts, context.id))
         return OUT_OF_ORDER;
+    if (context.parent >= context.id || !has_string(all, context.device_name_string))
+        return UNDEFINED;
     *SB_APPEND(all->contexts) = context;
-    bool is_defined = context.parent < context.id && has_string(all, context.device_name_string);
-    return is_defined ? NULL : UNDEFINED;
+    return NULL;
 }
 
 static const char *add_stream(struct sb_definitions *all, const uint8_t *record, size_t bytes)
@@ -150,8 +167,10 @@ static const char *add_stream(struct sb_definitions *all, const uint8_t *record,
         return OUT_OF_ORDER;
     if (stream.kind >= SB_STREAM_KIND_COUNT)
         return "a stream is of an unknown kind";
+    if (!stream.context || stream.context >= all->contexts.count)
+        return UNDEFINED;
     *SB_APPEND(all->streams) = stream;
-    return stream.context && stream.context < all->contexts.count ? NULL : UNDEFINED;
+    return NULL;
 }
 
 static const char *add_range(struct sb_definitions *all, const uint8_t *record, size_t bytes)
@@ -160,21 +179,24 @@ static const char *add_range(struct sb_definitions *all, const uint8_t *record, 
     sb_widen_record(&range, sizeof range, record, bytes);
     if (!IS_NEXT(all->ranges, range.id))
         return OUT_OF_ORDER;
+    if (range.parent >= range.id || !has_string(all, range.name_string))
+        return UNDEFINED;
     *SB_APPEND(all->ranges) = range;
-    return range.parent < range.id && has_string(all, range.name_string) ? NULL : UNDEFINED;
+    return NULL;
 }
 
 static const char *add_process(struct sb_definitions *all, const uint8_t *record, size_t bytes)
 {
-    struct sb_process_record *process = &all->process;
-    if (process->header.type)
+    if (all->process.header.type)
         return "it has two process records";
-    sb_widen_record(process, sizeof *process, record, bytes);
-    if (process->start_ns >= SB_MAX_TIME_NS)
+    struct sb_process_record process;
+    sb_widen_record(&process, sizeof process, record, bytes);
+    if (process.start_ns >= SB_MAX_TIME_NS)
         return "a time is out of range";
-    bool is_defined =
-        has_string(all, process->host_string) && has_string(all, process->command_string);
-    return is_defined ? NULL : UNDEFINED;
+    if (!has_string(all, process.host_string) || !has_string(all, process.command_string))
+        return UNDEFINED;
+    all->process = process;
+    return NULL;
 }
 
 const char *sb_definitions_add(struct sb_definitions *definitions, enum sb_record_type type,

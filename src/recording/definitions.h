@@ -27,7 +27,7 @@ struct sb_definitions {
 void sb_definitions_init(struct sb_definitions *definitions);
 void sb_definitions_free(struct sb_definitions *definitions);
 
-/* Checks a definition or process record and keeps it. Returns NULL, or what is wrong with it. */
+/* Keeps a definition or process record and returns NULL, or else returns what is wrong with it. */
 const char *sb_definitions_add(struct sb_definitions *definitions, enum sb_record_type type,
                                const uint8_t *record, size_t bytes);
 
