@@ -90,7 +90,9 @@ static bool worked_in_gap(struct sb_polling_loop *loop, uint64_t now_ns)
 
 static bool is_next_query(struct sb_polling_loop *loop, const struct sb_call *call, uint64_t gap_ns)
 {
-    if (gap_ns <= TIGHT_GAP_NS)
+    /* Code that runs for the first time is slow, and the loop may have a next thing to ask about.
+     */
+    if (gap_ns <= (loop->heard_news ? SURELY_WORK_NS : TIGHT_GAP_NS))
         return true;
     bool is_same_loop =
         may_have_seen(&loop->stacks, call->entry.stack) ||
@@ -121,6 +123,7 @@ bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns)
     uint64_t gap_ns = asked_ns - loop->last.return_ns - loop->looked_ns;
     bool is_next = is_next_query(loop, call, gap_ns);
     loop->looked_ns = 0;
+    loop->heard_news = false;
     if (is_next && loop->open) {
         loop->resumes |= loop->follows && remembers(&loop->answered, subject_of(call));
         return true;
@@ -152,9 +155,9 @@ static void take_not_ready(struct sb_polling_loop *loop, const struct sb_call *c
 static void take_ready(struct sb_polling_loop *loop, const struct sb_call *call)
 {
     /* A loop over several events keeps asking about those that are done. */
-    bool is_news = forget(&loop->not_ready, subject_of(call));
+    loop->heard_news = forget(&loop->not_ready, subject_of(call));
     remember(&loop->answered, subject_of(call));
-    loop->open &= !is_news;
+    loop->open &= !loop->heard_news;
     loop->last.flags = call->exit.flags;
     loop->last.return_ns = call->exit.return_ns;
     loop->last.detail.poll.polls = call->exit.detail.poll.polls;

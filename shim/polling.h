@@ -18,6 +18,7 @@ struct sb_polling_loop {
     bool open;                    /* a piece is on record, with no return yet */
     bool follows;                 /* the thread did no work between the last piece and this */
     bool resumes;                 /* and this one repeats a question of an earlier one */
+    bool heard_news;              /* the last query found done what had not been */
     uint64_t start_ns;            /* 0 until it hears "not ready" */
     struct sb_return_record last; /* how the piece ends if no further query joins it */
     struct sb_loop_memory not_ready;

@@ -13,7 +13,8 @@ PLAIN = [name for name in truth.names() if name not in WITH_THEIR_OWN_TEST | TIM
 
 
 def has_a_broken_loop(outcome):
-    loops = (wait for wait in outcome.stalls if wait["polls"] and not wait["among_others"])
+    waits = (wait for wait in outcome.stalls if not (wait["is_no_wait"] or wait["among_others"]))
+    loops = (wait for wait in waits if wait["polls"])
     return any(stall["count"] > loop["calls"] for loop in loops for stall in outcome.reported(loop))
 
 

@@ -60,14 +60,22 @@ static struct stall *end_loop(struct stall *loop)
 #define NEXT_LINE ((struct site){__FILE__, __LINE__ + 1})
 #define IS_DONE(stream) (cuStreamQuery(stream) == CUDA_SUCCESS)
 
+/* As an interpreter would between two queries. */
+static bool dawdle(void)
+{
+    for (uint64_t end_ns = now_ns() + 25 * US; now_ns() < end_ns;)
+        continue;
+    return true;
+}
+
 void scenario_polling_two_streams(void)
 {
     struct stage *stage = open_stage();
     struct work *innocent = LAUNCH("innocent", stage->aside, 50 * MS);
     struct work *first = LAUNCH("first", stage->stream, 200 * MS);
     struct stall *loop = begin_stall("cuStreamQuery", NEXT_LINE);
-    while (!(IS_DONE(stage->aside) && IS_DONE(stage->stream)))
-        sleep_ns(500 * US);
+    while (!(IS_DONE(stage->aside) && dawdle() && IS_DONE(stage->stream)))
+        sleep_ns(MS);
     blame(end_loop(loop), first, NULL);
     spare(loop, innocent);
 
