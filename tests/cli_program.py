@@ -9,6 +9,8 @@ import time
 
 COMMAND = [sys.executable, __file__]
 VERDICT = "for kernel busy"
+# On a virtual machine each waking may be charged with stolen time, which would end a loop.
+POLL_INTERVAL_S = 0.015
 
 
 def call(name, *arguments):
@@ -48,7 +50,7 @@ def chatter(count):
 def poll(until_ready):
     query = ctypes.CDLL("libcuda.so.1").cuStreamQuery
     while query(None) and until_ready:
-        time.sleep(0.001)
+        time.sleep(POLL_INTERVAL_S)
 
 
 def poll_two():
@@ -57,7 +59,7 @@ def poll_two():
     call("cuStreamCreate", ctypes.byref(idle), 1)
     query = ctypes.CDLL("libcuda.so.1").cuStreamQuery
     while query(idle) or query(None):
-        time.sleep(0.001)
+        time.sleep(POLL_INTERVAL_S)
 
 
 def count_signals(number):

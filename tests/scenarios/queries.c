@@ -75,14 +75,14 @@ void scenario_polling_two_streams(void)
     struct work *first = LAUNCH("first", stage->stream, 200 * MS);
     struct stall *loop = begin_stall("cuStreamQuery", NEXT_LINE);
     while (!(IS_DONE(stage->aside) && dawdle() && IS_DONE(stage->stream)))
-        sleep_ns(MS);
+        sleep_ns(4 * MS);
     blame(end_loop(loop), first, NULL);
     spare(loop, innocent);
 
     struct work *second = LAUNCH("second", stage->stream, 150 * MS);
     loop = begin_stall("cuStreamQuery", NEXT_LINE);
     while (!(IS_DONE(stage->aside) && IS_DONE(stage->stream)))
-        sleep_ns(500 * US);
+        sleep_ns(4 * MS);
     blame(end_loop(loop), second, NULL);
 }
 
@@ -106,7 +106,7 @@ void scenario_polling_many_streams(void)
     struct work *longest = LAUNCH("first", streams[1], 220 * MS);
     struct stall *loop = begin_stall("cuStreamQuery", HERE);
     while (!all_are_done(streams, 4, &loop->site))
-        sleep_ns(500 * US);
+        sleep_ns(4 * MS);
     blame(end_loop(loop), longest, NULL);
     spare(loop, shortest);
     spare(loop, shorter);
