@@ -10,7 +10,7 @@ import time
 COMMAND = [sys.executable, __file__]
 VERDICT = "for kernel busy"
 # On a virtual machine each waking may be charged with stolen time, which would end a loop.
-POLL_INTERVAL_S = 0.015
+POLL_INTERVAL_S = 0.25
 
 
 def call(name, *arguments):

@@ -7,20 +7,25 @@ import pytest
 from scenarios import truth
 from scenarios.truth import SOURCES, Judge, ms, play
 
-WITH_THEIR_OWN_TEST = {"demo", "filled_device", "ranges_and_idle", "two_devices"}
+JOINED_LOOPS = ["polling_two_streams", "polling_many_streams"]
+WITH_THEIR_OWN_TEST = {"demo", "filled_device", "ranges_and_idle", "two_devices", *JOINED_LOOPS}
 TIMED_ELSEWHERE = {"microsecond_kernels", *truth.ACCURACY_SCENARIOS}
 PLAIN = [name for name in truth.names() if name not in WITH_THEIR_OWN_TEST | TIMED_ELSEWHERE]
-
-
-def has_a_broken_loop(outcome):
-    waits = (wait for wait in outcome.stalls if not (wait["is_no_wait"] or wait["among_others"]))
-    loops = (wait for wait in waits if wait["polls"])
-    return any(stall["count"] > loop["calls"] for loop in loops for stall in outcome.reported(loop))
 
 
 @pytest.mark.parametrize(("driver", "source"), SOURCES)
 @pytest.mark.parametrize("name", PLAIN)
 def test_the_report_tells_the_truth(tmp_path, name, driver, source):
+    Judge(play(tmp_path, name, driver, source)).verdict()
+
+
+def has_a_broken_loop(outcome):
+    return any(stall["count"] > 1 for loop in outcome.stalls for stall in outcome.reported(loop))
+
+
+@pytest.mark.parametrize(("driver", "source"), SOURCES)
+@pytest.mark.parametrize("name", JOINED_LOOPS)
+def test_a_loop_over_several_streams_waits_for_the_last(tmp_path, name, driver, source):
     # A virtual machine's stolen milliseconds count as the thread's own work, and end a loop.
     for attempt in range(4):
         outcome = play(tmp_path / str(attempt), name, driver, source)

@@ -184,7 +184,7 @@ class Judge:
         self.expect(stall["range"] == truth["range"], f"range is {stall['range']!r}")
         if truth["polls"]:
             self.expect(stall["polls"] >= 10, f"only {stall['polls']} polls")
-        # On a busy machine no attempt may get through a loop unbroken.
+        # A virtual machine's stolen milliseconds count as the thread's own work, and end a loop.
         most_calls = truth["calls"] + (4 if truth["polls"] else 0)
         if not truth["among_others"]:
             is_right = truth["calls"] <= stall["count"] <= most_calls
