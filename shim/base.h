@@ -17,6 +17,8 @@
 /* Our locks are held for tens of nanoseconds, so a waiter spins before it sleeps. */
 #define SB_LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
 
+#define SB_CACHE_LINE_BYTES 64
+
 #define SB_US 1000ULL
 #define SB_MS 1000000ULL
 #define SB_SECOND 1000000000ULL
@@ -31,6 +33,17 @@ static inline uint64_t sb_clock_ns(clockid_t clock)
 static inline uint64_t sb_now_ns(void)
 {
     return sb_clock_ns(CLOCK_MONOTONIC);
+}
+
+/* Any address will do, NULL included. */
+static inline void sb_prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    /* The builtin only fetches to read, unless the build is for a named processor. */
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
 }
 
 #define sb_load_relaxed(atomic) atomic_load_explicit(atomic, memory_order_relaxed)

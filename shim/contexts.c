@@ -2,7 +2,6 @@
 
 #include "driver.h"
 #include "log.h"
-#include "marks.h"
 #include "streams.h"
 
 #include <stdlib.h>
@@ -139,7 +138,7 @@ void sb_contexts_forget_ended(void)
     pthread_mutex_lock(&lock);
     for (struct sb_context **link = &live; *link;) {
         if (sb_context_has_ended(*link)) {
-            sb_marks_drop_pool(*link);
+            sb_marks_drop_pools(*link);
             *link = (*link)->next_live;
         } else {
             link = &(*link)->next_live;

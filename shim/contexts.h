@@ -1,7 +1,7 @@
 /* The program's contexts. */
 #pragma once
 
-#include "spin_lock.h"
+#include "mark_pool.h"
 
 #include <cuda.h>
 
@@ -19,12 +19,9 @@ struct sb_context {
     atomic_bool faulted;
     struct sb_context *next_live;
 
-    /* marks.c's: the lock covers the pool and the queues of the context's streams. */
-    char apart[64]; /* from the fields above, which are only read */
-    struct sb_spin_lock mark_lock;
-    struct sb_mark *free_marks;
-    unsigned mark_count;
-    atomic_bool noted_skip;
+    atomic_bool noted_skip; /* of a mark */
+    atomic_uint mark_count;
+    struct sb_mark_pool pools[SB_POOLS_PER_CONTEXT];
 };
 
 /* Returns the context, which is on record, or NULL. A NULL handle is the current context. */

@@ -12,28 +12,30 @@
 /* About a second. */
 #define SLEEPS_AT_EXIT 15000
 
-_Alignas(64) atomic_bool sb_log_is_open;
+_Alignas(SB_CACHE_LINE_BYTES) atomic_bool sb_log_is_open;
 
-/* On a cache line of its own, away from what every call only reads. */
-static _Alignas(64) struct sb_spin_lock lock;
-static struct sb_writer writer;
-static uint64_t call_count;
+/* All that a record changes is on one cache line, so threads that take turns pass only that. */
+static _Alignas(SB_CACHE_LINE_BYTES) struct {
+    struct sb_spin_lock lock;
+    uint64_t call_count;
+    struct sb_writer writer;
+} shared;
 static uint32_t last_ids[SB_RECORD_PROCESS];
 static struct sb_digest_table strings;
 
 int sb_log_open(const char *prefix)
 {
-    sb_spin_lock(&lock);
-    int status = sb_writer_open(&writer, prefix);
+    sb_spin_lock(&shared.lock);
+    int status = sb_writer_open(&shared.writer, prefix);
     atomic_store(&sb_log_is_open, status == 0);
-    sb_spin_unlock(&lock);
+    sb_spin_unlock(&shared.lock);
     return status;
 }
 
 static void stop_locked(int error)
 {
     atomic_store(&sb_log_is_open, false);
-    sb_writer_close(&writer, error, sb_now_ns());
+    sb_writer_close(&shared.writer, error, sb_now_ns());
 }
 
 /* Returns with the lock held, or NULL. The first look at the flag keeps a forked child, whose lock
@@ -43,14 +45,15 @@ static uint8_t *begin_record(size_t bytes)
     if (!sb_load_relaxed(&sb_log_is_open))
         return NULL;
     void *room = NULL;
-    sb_spin_lock(&lock);
-    int status = sb_load_relaxed(&sb_log_is_open) ? sb_writer_reserve(&writer, bytes, &room) : 0;
+    sb_spin_lock(&shared.lock);
+    int status =
+        sb_load_relaxed(&sb_log_is_open) ? sb_writer_reserve(&shared.writer, bytes, &room) : 0;
     if (status)
         stop_locked(-status);
     if (room) /* the next records' place, which is in no cache yet */
-        __builtin_prefetch((uint8_t *)room + PREFETCH_AHEAD_BYTES, 1);
+        sb_prefetch_to_write((uint8_t *)room + PREFETCH_AHEAD_BYTES);
     else
-        sb_spin_unlock(&lock);
+        sb_spin_unlock(&shared.lock);
     return room;
 }
 
@@ -59,10 +62,10 @@ static void end_record(uint8_t *room, enum sb_record_type type, const void *reco
 {
     const size_t header_bytes = sizeof(struct sb_record_header);
     memcpy(room + header_bytes, (const uint8_t *)record + header_bytes, bytes - header_bytes);
-    int status = sb_writer_commit(&writer, type, bytes + tail_bytes);
+    int status = sb_writer_commit(&shared.writer, type, bytes + tail_bytes);
     if (status)
         stop_locked(-status);
-    sb_spin_unlock(&lock);
+    sb_spin_unlock(&shared.lock);
 }
 
 /* A reader takes the fields that a record leaves out for zeros. */
@@ -90,7 +93,7 @@ uint64_t sb_log_call(struct sb_call_record *record)
     record->entry_ns = sb_now_ns();
     if (!room)
         return 0;
-    uint64_t number = ++call_count;
+    uint64_t number = ++shared.call_count;
     end_record(room, SB_RECORD_CALL, record, bytes, 0);
     return number;
 }
@@ -104,7 +107,7 @@ uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, con
     uint32_t id = ++last_ids[type];
     if (id >= SB_MAX_DEFINITIONS) {
         stop_locked(EOVERFLOW);
-        sb_spin_unlock(&lock);
+        sb_spin_unlock(&shared.lock);
         return 0;
     }
     /* Every definition has its id straight after the header. */
@@ -146,9 +149,9 @@ void sb_log_note(enum sb_note_kind kind, uint64_t count, const char *text)
 void sb_log_close(void)
 {
     /* Bounded, because a signal handler may have called exit while its thread held the lock. */
-    if (!sb_spin_lock_within(&lock, SLEEPS_AT_EXIT))
+    if (!sb_spin_lock_within(&shared.lock, SLEEPS_AT_EXIT))
         return;
     if (sb_load_relaxed(&sb_log_is_open))
         stop_locked(0);
-    sb_spin_unlock(&lock);
+    sb_spin_unlock(&shared.lock);
 }

@@ -4,11 +4,6 @@
 #include "log.h"
 #include "stamps.h"
 
-#include <stdlib.h>
-
-/* Sixteen full launch queues. */
-#define MAX_MARKS_PER_CONTEXT 16384
-
 /* sb_stream.enqueuers counts calls under way in its low half, and all calls in its high half. */
 #define ONE_MORE_CALL (1ULL << 32)
 #define UNDER_WAY_MASK (ONE_MORE_CALL - 1)
@@ -35,59 +30,9 @@ static struct sb_mark *skip(struct sb_context *context, const char *why)
     return NULL;
 }
 
-/* An event belongs to the current context, which need not be its stream's. */
-static struct sb_mark *create_mark(struct sb_context *context)
+static struct sb_mark_pool *pool_of(const struct sb_stream *stream)
 {
-    struct sb_mark *mark = calloc(1, sizeof *mark);
-    CUcontext popped = NULL;
-    CUresult result = mark ? SB_DRIVER(context_push, context->handle) : CUDA_ERROR_OUT_OF_MEMORY;
-    if (result == CUDA_SUCCESS) {
-        result = SB_DRIVER(event_create, &mark->event, CU_EVENT_DISABLE_TIMING);
-        SB_DRIVER(context_pop, &popped);
-    }
-    if (result == CUDA_SUCCESS)
-        return mark;
-    free(mark);
-    sb_spin_lock(&context->mark_lock);
-    context->mark_count--;
-    sb_spin_unlock(&context->mark_lock);
-    return skip(context, "an event could not be created");
-}
-
-static struct sb_mark *take_mark(struct sb_context *context)
-{
-    sb_spin_lock(&context->mark_lock);
-    struct sb_mark *mark = context->free_marks;
-    bool may_create = !mark && context->mark_count < MAX_MARKS_PER_CONTEXT;
-    if (mark)
-        context->free_marks = sb_load_relaxed(&mark->next);
-    context->mark_count += may_create;
-    sb_spin_unlock(&context->mark_lock);
-    if (mark)
-        return mark;
-    return may_create ? create_mark(context) : skip(context, "too many were pending");
-}
-
-static void free_chain(struct sb_mark *mark)
-{
-    while (mark) {
-        struct sb_mark *next = sb_load_relaxed(&mark->next);
-        /* Not every call that ends a context is known to wait for its host functions. */
-        if (!mark->stamps_owed)
-            free(mark);
-        mark = next;
-    }
-}
-
-static void give_back_locked(struct sb_context *context, struct sb_mark *first,
-                             struct sb_mark *last)
-{
-    bool has_ended = sb_context_has_ended(context);
-    sb_store_relaxed(&last->next, has_ended ? NULL : context->free_marks);
-    if (has_ended)
-        free_chain(first);
-    else
-        context->free_marks = first;
+    return &stream->context->pools[stream->id % SB_POOLS_PER_CONTEXT];
 }
 
 struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
@@ -95,12 +40,18 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
     struct sb_context *context = stream->context;
     if (!sb_context_is_usable(context))
         return skip(context, "their context may have been ending");
-    struct sb_mark *mark = sb_load_relaxed(&context->faulted) ? NULL : take_mark(context);
-    if (!mark || SB_DRIVER(event_record, mark->event, handle) == CUDA_SUCCESS)
+    if (sb_load_relaxed(&context->faulted))
+        return NULL;
+    struct sb_mark_pool *pool = pool_of(stream);
+    const char *why_not = NULL;
+    struct sb_mark *mark = sb_mark_take(context, pool, &why_not);
+    if (!mark)
+        return skip(context, why_not);
+    if (SB_DRIVER(event_record, mark->event, handle) == CUDA_SUCCESS)
         return mark;
-    sb_spin_lock(&context->mark_lock);
-    give_back_locked(context, mark, mark);
-    sb_spin_unlock(&context->mark_lock);
+    sb_spin_lock(&pool->lock);
+    sb_marks_give_back_locked(context, pool, mark, mark);
+    sb_spin_unlock(&pool->lock);
     return skip(context, "an event could not be recorded");
 }
 
@@ -111,7 +62,7 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
     sb_store_relaxed(&mark->next, NULL);
     sb_store_relaxed(&mark->stamp_ns, 0);
     mark->awaits_stamp = false;
-    sb_spin_lock(&stream->context->mark_lock);
+    sb_spin_lock(&pool_of(stream)->lock);
     sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
     /* Release: the watcher follows these links without the lock. */
     atomic_store_explicit(stream->newest_mark ? &stream->newest_mark->next : &stream->oldest_mark,
@@ -120,21 +71,13 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
     sb_store_relaxed(&stream->pending_marks, sb_load_relaxed(&stream->pending_marks) + 1);
     bool arrives = !stream->watched;
     stream->watched = true;
-    sb_spin_unlock(&stream->context->mark_lock);
+    sb_spin_unlock(&pool_of(stream)->lock);
     if (!arrives)
         return;
     stream->references++;
     stream->next_watched = arrivals;
     while (!atomic_compare_exchange_weak(&arrivals, &stream->next_watched, stream))
         continue;
-}
-
-void sb_marks_drop_pool(struct sb_context *context)
-{
-    sb_spin_lock(&context->mark_lock);
-    free_chain(context->free_marks);
-    context->free_marks = NULL;
-    sb_spin_unlock(&context->mark_lock);
 }
 
 /* Moves *mark on by at most `steps`, and returns how many it took. */
@@ -156,14 +99,14 @@ static void retire(struct sb_stream *stream, struct sb_mark *last, uint32_t coun
         .marks = count,
     };
     sb_log_append(SB_RECORD_PROGRESS, &progress, sizeof progress);
-    sb_spin_lock(&stream->context->mark_lock);
+    sb_spin_lock(&pool_of(stream)->lock);
     struct sb_mark *first = sb_load_relaxed(&stream->oldest_mark);
     sb_store_relaxed(&stream->oldest_mark, sb_load_relaxed(&last->next));
     sb_store_relaxed(&stream->pending_marks, sb_load_relaxed(&stream->pending_marks) - count);
     if (last == stream->newest_mark)
         stream->newest_mark = NULL;
-    give_back_locked(stream->context, first, last);
-    sb_spin_unlock(&stream->context->mark_lock);
+    sb_marks_give_back_locked(stream->context, pool_of(stream), first, last);
+    sb_spin_unlock(&pool_of(stream)->lock);
 }
 
 static void give_up(struct sb_stream *stream, struct sb_mark *oldest)
@@ -263,10 +206,10 @@ static bool stop_watching(struct sb_stream *stream)
 {
     if (stream->oldest_mark)
         return false;
-    sb_spin_lock(&stream->context->mark_lock);
+    sb_spin_lock(&pool_of(stream)->lock);
     bool is_empty = !stream->newest_mark;
     stream->watched = !is_empty;
-    sb_spin_unlock(&stream->context->mark_lock);
+    sb_spin_unlock(&pool_of(stream)->lock);
     return is_empty;
 }
 

@@ -1,16 +1,8 @@
-/* Marks: untimed events recorded after each operation, pooled by context and queued by stream. */
+/* Marks: untimed events recorded after each operation, and queued by stream until they are done. */
 #pragma once
 
 #include "recording/format.h"
 #include "streams.h"
-
-struct sb_mark {
-    CUevent event;
-    struct sb_mark *_Atomic next;
-    _Atomic uint64_t stamp_ns; /* see stamps.h */
-    atomic_uint stamps_owed;   /* host functions that have yet to write it */
-    bool awaits_stamp;
-};
 
 /* A mark covers all that its stream holds, so these two, around the call and its mark, tell whether
  * another thread enqueued there meanwhile. */
@@ -23,9 +15,6 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle);
 /* Writes the call's return and queues its mark in one step, which keeps the two in one order. */
 void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
                      struct sb_return_record *returned);
-
-/* The context has ended, and its events with it. */
-void sb_marks_drop_pool(struct sb_context *context);
 
 struct sb_poll_outcome {
     bool completed; /* some mark was newly seen done */

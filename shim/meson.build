@@ -29,6 +29,7 @@ shim_sources = writer_sources + python_sources + files(
   'kernels.c',
   'log.c',
   'lookup.c',
+  'mark_pool.c',
   'marks.c',
   'modules.c',
   'nvtx.c',

@@ -13,11 +13,15 @@
 #define ADDRESS_MASK ((1ULL << ADDRESS_BITS) - 1)
 #define MAX_STACK_WORDS (1U << (64 - ADDRESS_BITS))
 
+/* Enough for the entry of a deep stack, such as PyTorch's. */
+#define PREFETCHED_LINES 8
+
 /* It reads the live stack between other functions' variables. */
 #define READS_STACK __attribute__((no_sanitize("address", "thread")))
 
 struct entry {
     struct entry *next;
+    struct entry *successor; /* the one that was found after this one, last time */
     struct sb_digest key;
     uint32_t id;
     uint16_t count;
@@ -29,6 +33,7 @@ struct sb_stack_cache {
     /* The thread's own stack. On any other, such as a coroutine's, nothing is kept. */
     uintptr_t low;
     uintptr_t high;
+    struct entry *latest;
     struct entry *buckets[BUCKETS];
 };
 
@@ -89,21 +94,42 @@ READS_STACK static bool holds(const struct sb_stack_query *query, uint64_t place
     return query->bottom[place >> ADDRESS_BITS] == (place & ADDRESS_MASK);
 }
 
+static bool matches(const struct entry *entry, const struct sb_stack_query *query)
+{
+    if (!has_key(entry, query))
+        return false;
+    bool all_hold = true;
+    for (size_t i = 0; i < entry->count; i++)
+        all_hold &= holds(query, entry->places[i]);
+    return all_hold;
+}
+
+static struct entry *search(struct sb_stack_cache *cache, const struct sb_stack_query *query)
+{
+    struct entry *entry = cache->buckets[query->key.halves[0] % BUCKETS];
+    while (entry && !matches(entry, query))
+        entry = entry->next;
+    return entry;
+}
+
+/* Programs repeat their calls in order, and between two of them a large program drives our entries
+ * out of the processor's cache. So the likely next one is fetched while this call is made. */
 uint32_t sb_stack_cache_find(struct sb_stack_cache **cache, const struct sb_stack_query *query)
 {
     if (!*cache && !(*cache = create()))
         return 0;
-    for (struct entry *entry = (*cache)->buckets[query->key.halves[0] % BUCKETS]; entry;
-         entry = entry->next) {
-        if (!has_key(entry, query))
-            continue;
-        bool all_hold = true;
-        for (size_t i = 0; i < entry->count; i++)
-            all_hold &= holds(query, entry->places[i]);
-        if (all_hold)
-            return entry->id;
-    }
-    return 0;
+    struct entry *latest = (*cache)->latest;
+    struct entry *entry = latest ? latest->successor : NULL;
+    if (!entry || !matches(entry, query))
+        entry = search(*cache, query);
+    if (!entry)
+        return 0;
+    if (latest)
+        latest->successor = entry;
+    (*cache)->latest = entry;
+    for (size_t line = 0; entry->successor && line < PREFETCHED_LINES; line++)
+        __builtin_prefetch((void *)((uintptr_t)entry->successor + line * SB_CACHE_LINE_BYTES));
+    return entry->id;
 }
 
 static bool covers(const uint64_t *places, size_t place_count, void *const *addresses, size_t count)
@@ -160,7 +186,7 @@ static void add(struct entry **bucket, const struct sb_stack_query *query, const
     struct entry *entry = allocate(entry_bytes(count));
     if (!entry)
         return;
-    *entry = (struct entry){*bucket, query->key, id, (uint16_t)count, (uint16_t)count};
+    *entry = (struct entry){*bucket, NULL, query->key, id, (uint16_t)count, (uint16_t)count};
     memcpy(entry->places, places, count * sizeof *places);
     *bucket = entry;
 }

@@ -16,7 +16,7 @@ struct sb_stream {
     atomic_bool forgotten;
     UT_hash_handle hh;
 
-    /* marks.c's. Calls append under the context's mark_lock; only the watcher removes. */
+    /* marks.c's. Calls append under their pool's lock; only the watcher removes. */
     _Atomic uint64_t enqueuers;
     struct sb_mark *_Atomic oldest_mark;
     struct sb_mark *newest_mark;

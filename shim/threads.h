@@ -7,8 +7,8 @@
 
 /* One cache line, written by its thread and read by the watcher. */
 struct sb_thread_slot {
-    _Alignas(64) _Atomic uint64_t in_call_since_ns; /* 0 outside calls */
-    _Atomic uint64_t active_ns;                     /* the last entry, return or poll */
+    _Alignas(SB_CACHE_LINE_BYTES) _Atomic uint64_t in_call_since_ns; /* 0 outside calls */
+    _Atomic uint64_t active_ns; /* the last entry, return or poll */
     atomic_bool polling;
     atomic_bool expects_wait;
     atomic_bool taken;

@@ -1,5 +1,6 @@
 #include "python/frame_table.h"
 
+#include "base.h"
 #include "log.h"
 #include "python/code.h"
 #include "python/frames.h"
@@ -31,7 +32,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sb_python_frame frames[MAX_FRAMES + 1];
 static uint32_t frame_count;
 static uint32_t frame_index[1U << INDEX_BITS];
-static _Alignas(64) struct cache_slot cache[1U << CACHE_SET_BITS][CACHE_WAYS];
+static _Alignas(SB_CACHE_LINE_BYTES) struct cache_slot cache[1U << CACHE_SET_BITS][CACHE_WAYS];
 static unsigned evictions;
 
 static atomic_flag noted_full = ATOMIC_FLAG_INIT;

@@ -9,10 +9,7 @@
 #include <sys/types.h>
 
 struct sb_writer {
-    char prefix[PATH_MAX];
-    uint64_t max_bytes;
-    uint64_t written_bytes; /* all segments so far, as they were before packing */
-    uint32_t sequence;
+    /* What each record needs comes first, to share a cache line with the caller's lock. */
     uint8_t *segment;
     size_t segment_bytes;
     size_t used_bytes;
@@ -21,8 +18,12 @@ struct sb_writer {
      * written through `descriptor`. */
     bool mapped;
     int descriptor;
+    uint32_t sequence;
+    uint64_t max_bytes;
+    uint64_t written_bytes; /* all segments so far, as they were before packing */
     ino_t inode;
     dev_t device;
+    char prefix[PATH_MAX];
 };
 
 /* Returns 0 or a negative errno. prefix is an absolute path up to the sequence number. */
