@@ -24,7 +24,8 @@ def main_thread_counts(calls: int) -> collections.Counter[str]:
             LD_PRELOAD=harness.SHIM, STALLBLAME_OUTPUT=folder, STALLBLAME_REPORT=0, SIMCUDA_COSTS=0
         )
         options = ["--separate-threads=yes", "--compress-strings=no", "--compress-pos=no"]
-        options.append(f"--callgrind-out-file={folder}/counts")
+        # Unless the watcher gets its turns, the marks run out and calls take another path.
+        options += ["--fair-sched=yes", f"--callgrind-out-file={folder}/counts"]
         done = harness.execute("valgrind", "--tool=callgrind", *options, PROGRAM, calls, env=env)
         if done.returncode:
             sys.exit(done.stderr)

@@ -143,7 +143,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
     add("--rounds", type=int, default=5, help="rounds of the per-call rows (default: 5)")
-    add("--batches", type=int, default=7, help="batches of calls in each run (default: 7)")
+    add("--batches", type=int, default=16, help="batches of calls in each run (default: 16)")
     add("--without", action="append", default=[], choices=["cupti", "nsys"], help="leave it out")
     add("--nsys", type=Path, help="the nsys program, if it is not found")
     add("--no-calls", action="store_true", help="leave out the per-call rows")

@@ -10,6 +10,7 @@
 #include <ctime>
 #include <filesystem>
 #include <fstream>
+#include <sched.h>
 #include <thread>
 #include <utility>
 
@@ -55,6 +56,28 @@ static double median(std::vector<double> values)
     return values[values.size() / 2];
 }
 
+// A call's cost differs from core to core by as much as a tool adds, so each run visits them all.
+// The thread is not left pinned, since a tool's threads would inherit that.
+static void move_to_next_core()
+{
+    static std::atomic<unsigned> next{0};
+    cpu_set_t allowed, chosen;
+    require(sched_getaffinity(0, sizeof allowed, &allowed) == 0, "the cores cannot be listed");
+    unsigned core;
+    do
+        core = next++ % CPU_SETSIZE;
+    while (!CPU_ISSET(core, &allowed));
+    CPU_ZERO(&chosen);
+    CPU_SET(core, &chosen);
+    sched_setaffinity(0, sizeof chosen, &chosen);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+enum class Cores {
+    each_in_turn,
+    any
+};
+
 enum class Until {
     returned,
     finished
@@ -62,10 +85,13 @@ enum class Until {
 
 // The median batch's time for each call. A first batch, which loads the kernels, is left out.
 template <typename Call>
-double time_calls_ns(int batches, int calls, Until until, cudaStream_t stream, Call call)
+double time_calls_ns(int batches, int calls, Until until, cudaStream_t stream, Call call,
+                     Cores cores = Cores::each_in_turn)
 {
     std::vector<double> each_ns;
     for (int batch = 0; batch <= batches; batch++) {
+        if (cores == Cores::each_in_turn)
+            move_to_next_core();
         Stopwatch watch;
         for (int index = 0; index < calls; index++)
             call(index);
@@ -86,10 +112,11 @@ static cudaStream_t new_stream()
     return stream;
 }
 
-static double time_launches_ns(int batches, cudaStream_t stream)
+static double time_launches_ns(int batches, cudaStream_t stream, Cores cores = Cores::each_in_turn)
 {
-    return time_calls_ns(batches, batch_calls, Until::returned, stream,
-                         [=](int index) { launch_one_of_many(index, stream); });
+    return time_calls_ns(
+        batches, batch_calls, Until::returned, stream,
+        [=](int index) { launch_one_of_many(index, stream); }, cores);
 }
 
 static double time_threads_ns(int batches, int thread_count)
@@ -102,7 +129,8 @@ static double time_threads_ns(int batches, int thread_count)
             cudaStream_t stream = new_stream();
             for (ready++; ready < thread_count;)
                 std::this_thread::yield();
-            *result = time_launches_ns(batches, stream);
+            *result = time_launches_ns(batches, stream,
+                                       thread_count == 1 ? Cores::each_in_turn : Cores::any);
         });
     }
     for (std::thread &thread : threads)
@@ -147,8 +175,8 @@ static void measure_calls(int batches)
     print_figure("launch_and_copy", timed(Until::returned, launch_and_copy));
     print_figure("copy", timed(Until::returned, copy_in));
     print_figure("graph", time_graph_ns(batches));
-    print_figure("one_thread", time_threads_ns(batches, 1));
-    print_figure("eight_threads", time_threads_ns((batches + 1) / 2, 8));
+    print_figure("one_thread", time_threads_ns(2 * batches, 1));
+    print_figure("eight_threads", time_threads_ns(batches, 8));
 }
 
 static double watcher_cpu_ms()

@@ -16,8 +16,8 @@ import harness
 from profilers import Native, Profiler
 
 SCRIPT = Path(__file__).with_name("pytorch_step.py")
-TURNS = 10
-PROCESSES = {"native": 5, "stallblame": 5, "nsys": 2}
+TURNS = 40
+PROCESSES = {"native": 6, "stallblame": 6, "nsys": 2}
 TIMEOUT_S = 120
 
 Figures = dict[tuple[str, str], dict[str, list[float]]]

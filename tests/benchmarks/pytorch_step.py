@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-STEPS_PER_TURN = 5
+STEPS_PER_TURN = 3
 WARM_UP_STEPS = 5
 
 
