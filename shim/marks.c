@@ -8,6 +8,10 @@
 #define ONE_MORE_CALL (1ULL << 32)
 #define UNDER_WAY_MASK (ONE_MORE_CALL - 1)
 
+/* A GPU that keeps up with the host is no more than this many marks behind it. */
+#define MARKS_IN_FLIGHT 3
+#define LONG_REST_NS (200 * SB_US)
+
 /* Calls push streams here, and the watcher moves them to its own list. */
 static struct sb_stream *_Atomic arrivals;
 static struct sb_stream *watched;
@@ -133,6 +137,14 @@ static void retire_by_stamps(struct sb_stream *stream, struct sb_mark *mark)
         give_up(stream, stream->oldest_mark);
 }
 
+/* After a long rest, a stream that has been keeping up has finished all but its newest marks. */
+static uint32_t first_stride(const struct sb_stream *stream, uint64_t now_ns)
+{
+    uint32_t marks = sb_load_relaxed(&stream->pending_marks);
+    bool may_leap = stream->keeps_up && now_ns - stream->seen_pending_ns > LONG_REST_NS;
+    return may_leap && marks > MARKS_IN_FLIGHT + 1 ? marks - MARKS_IN_FLIGHT - 1 : 1;
+}
+
 /* The oldest mark is done. Marks finish in order, so a slow poll can find the last of hundreds that
  * are done in a few queries, by doubling its stride and then halving it. */
 static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
@@ -141,7 +153,7 @@ static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
     uint64_t next_pending_ns = stream->seen_pending_ns;
     uint32_t count = 1;
     bool growing = true;
-    for (uint32_t stride = 1; stride;) {
+    for (uint32_t stride = first_stride(stream, done_ns); stride;) {
         struct sb_mark *probe = last;
         uint32_t steps = advance(&probe, stride);
         if (!steps)
@@ -164,6 +176,7 @@ static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
     }
     retire(stream, last, count, done_ns);
     stream->seen_pending_ns = next_pending_ns;
+    stream->keeps_up = sb_load_relaxed(&stream->pending_marks) <= MARKS_IN_FLIGHT;
 }
 
 /* After a device fault every query fails for good. */

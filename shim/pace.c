@@ -17,6 +17,11 @@
 #define ALERT_REST_NS (250 * US)
 #define ALERT_FOR_NS (2 * MS)
 
+/* Each poll takes the driver's lock from the program. Once this many have found its waits too short
+ * to be stalls, the alert is kept by glances at its threads, with polls at the busy pace. */
+#define CALM_AFTER_PASSES 8
+#define RESTS_PER_CALM_PASS (BUSY_REST_NS / ALERT_REST_NS)
+
 /* A program that has made no call for this long will not notice the cost of waking us. */
 #define QUIET_NS (2 * MS)
 #define QUIET_PENDING_REST_NS (2 * MS)
@@ -84,7 +89,23 @@ static struct sb_rest rest_in_stall(struct sb_pace *pace, const struct sb_pace_i
     }
     uint64_t shortest_ns = input->may_spin ? SHORTEST_REST_NS : SHORTEST_GENTLE_REST_NS;
     uint64_t ns = smaller(larger(age_ns / POLLS_PER_AGE, shortest_ns), LONGEST_STALLED_REST_NS);
-    return (struct sb_rest){ns, ns > ALERT_REST_NS ? SB_WAKE_FOR_ANY : SB_WAKE_FOR_NONE};
+    return (struct sb_rest){.ns = ns,
+                            .waking = ns > ALERT_REST_NS ? SB_WAKE_FOR_ANY : SB_WAKE_FOR_NONE};
+}
+
+static unsigned rests_per_alert_pass(const struct sb_pace *pace)
+{
+    return pace->calm_passes < CALM_AFTER_PASSES ? 1 : RESTS_PER_CALM_PASS;
+}
+
+static void follow_alert(struct sb_pace *pace, const struct sb_pace_input *input)
+{
+    if (input->stalled_since_ns || input->now_ns >= pace->alert_until_ns)
+        pace->calm_passes = 0;
+    else if (input->expects_wait && pace->calm_passes < CALM_AFTER_PASSES)
+        pace->calm_passes++;
+    if (input->was_woken || (input->expects_wait && !input->stalled_since_ns))
+        pace->alert_until_ns = input->now_ns + ALERT_FOR_NS * rests_per_alert_pass(pace);
 }
 
 static struct sb_rest rest_between_stalls(const struct sb_pace *pace,
@@ -99,22 +120,21 @@ static struct sb_rest rest_between_stalls(const struct sb_pace *pace,
     } else if (input->was_woken && input->expects_wait && input->pending) {
         return (struct sb_rest){.ns = SHORTEST_REST_NS};
     } else if (input->now_ns < pace->alert_until_ns) {
-        return (struct sb_rest){.ns = ALERT_REST_NS};
+        return (struct sb_rest){.ns = ALERT_REST_NS, .repeats = rests_per_alert_pass(pace) - 1};
     } else if (quiet_ns < QUIET_NS) {
-        return (struct sb_rest){BUSY_REST_NS, SB_WAKE_FOR_WAITS};
+        return (struct sb_rest){.ns = BUSY_REST_NS, .waking = SB_WAKE_FOR_WAITS};
     }
     if (input->pending)
-        return (struct sb_rest){QUIET_PENDING_REST_NS, SB_WAKE_FOR_ANY};
-    return (struct sb_rest){input->in_call ? QUIET_IN_CALL_REST_NS : SB_REST_UNTIL_WOKEN,
-                            SB_WAKE_FOR_ANY};
+        return (struct sb_rest){.ns = QUIET_PENDING_REST_NS, .waking = SB_WAKE_FOR_ANY};
+    return (struct sb_rest){.ns = input->in_call ? QUIET_IN_CALL_REST_NS : SB_REST_UNTIL_WOKEN,
+                            .waking = SB_WAKE_FOR_ANY};
 }
 
 struct sb_rest sb_pace_next(struct sb_pace *pace, const struct sb_pace_input *input)
 {
     if (input->stalled_since_ns)
         follow_stall(pace, input);
-    if (input->was_woken || (input->expects_wait && !input->stalled_since_ns))
-        pace->alert_until_ns = input->now_ns + ALERT_FOR_NS;
+    follow_alert(pace, input);
     if (input->may_spin ||
         (input->stalled_since_ns && since(input->stalled_since_ns, input->now_ns) >= LONG_WAIT_NS))
         pace->short_waits = 0;

@@ -30,6 +30,7 @@ enum sb_waking {
 struct sb_rest {
     uint64_t ns; /* 0 to poll again at once */
     enum sb_waking waking;
+    unsigned repeats; /* further rests without a poll, which a glance that finds a stall cancels */
 };
 
 /* All zeros at first. */
@@ -43,6 +44,7 @@ struct sb_pace {
     uint64_t alert_until_ns;
     uint64_t burst_ns;    /* when it last began to spin briefly */
     unsigned short_waits; /* seen since the last long one */
+    unsigned calm_passes; /* made on the alert, since the last stall */
     bool spun;
 };
 

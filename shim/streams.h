@@ -24,6 +24,7 @@ struct sb_stream {
     bool watched;
     struct sb_stream *next_watched;
     uint64_t seen_pending_ns;
+    bool keeps_up; /* few marks were left pending when some were last retired */
 };
 
 /* Returns the stream, which is on record, or NULL. *latest is the calling thread's reference to the

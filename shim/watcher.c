@@ -115,6 +115,8 @@ static void take_rest(struct sb_rest rest, unsigned alarm, const struct sb_pace_
     }
     if (rest.ns)
         futex_wait(&alarm_count, alarm, rest.ns);
+    while (rest.repeats-- && !sb_threads_activity(sb_now_ns()).stalled_since_ns)
+        futex_wait(&alarm_count, alarm, rest.ns);
     if (rest.waking)
         waking = SB_WAKE_FOR_NONE;
 }

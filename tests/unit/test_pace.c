@@ -130,6 +130,28 @@ static void short_waits_on_a_shared_core_are_soon_left_alone(void **state)
     assert_int_equal(sb_pace_next(&pace, &input).ns, 100 * US);
 }
 
+static void waits_too_short_to_be_stalls_are_polled_at_the_busy_pace(void **state)
+{
+    (void)state;
+    struct sb_pace pace = {0};
+    struct sb_pace_input input = {.now_ns = START_NS, .pending = true, .may_spin = true};
+    unsigned passes = 0;
+    for (; input.now_ns < START_NS + 100 * MS; passes++) {
+        input.last_active_ns = input.now_ns;
+        input.in_call = input.expects_wait = passes % 3 == 0;
+        struct sb_rest rest = sb_pace_next(&pace, &input);
+        assert_int_equal(rest.ns, 250 * US);
+        assert_int_equal(rest.waking, SB_WAKE_FOR_NONE);
+        input.now_ns += rest.ns * (1 + rest.repeats);
+    }
+    assert_in_range(passes, 100, 125);
+
+    input.stalled_since_ns = input.now_ns - 30 * US;
+    assert_int_equal(sb_pace_next(&pace, &input).ns, 0);
+    input.stalled_since_ns = 0;
+    assert_int_equal(sb_pace_next(&pace, &input).repeats, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -140,6 +162,7 @@ int main(void)
         cmocka_unit_test(close_polling_outlasts_a_busy_stall_only_briefly),
         cmocka_unit_test(short_waits_on_a_shared_core_are_soon_left_alone),
         cmocka_unit_test(a_shared_core_is_spun_on_for_a_small_part_of_a_stall),
+        cmocka_unit_test(waits_too_short_to_be_stalls_are_polled_at_the_busy_pace),
         cmocka_unit_test(an_idle_program_parks_the_watcher),
         cmocka_unit_test(launches_do_not_wake_a_busy_watcher),
     };
