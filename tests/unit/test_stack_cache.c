@@ -94,11 +94,25 @@ static void most_stacks_are_recognised(void **state)
     assert_in_range(hits, 40000, 50000);
 }
 
+/* The cache expects the stack that came next last time. */
+static void a_break_in_a_repeating_order_is_noticed(void **state)
+{
+    (void)state;
+    hits = wrong = 0;
+    for (unsigned round = 0; round < 3000; round++)
+        step(round % 101 ? round % 2 * 4 : 1, PATH_STEPS, 0);
+    sb_stack_cache_free(cache);
+    cache = NULL;
+    assert_int_equal(wrong, 0);
+    assert_in_range(hits, 2900, 3000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stacks_of_one_depth_are_never_confused),
         cmocka_unit_test(most_stacks_are_recognised),
+        cmocka_unit_test(a_break_in_a_repeating_order_is_noticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
