@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "copies.h"
 #include "cupti/source.h"
 #include "driver.h"
 #include "log.h"
@@ -163,6 +164,8 @@ void sb_call_enter(struct sb_call *call)
 void sb_call_returned(struct sb_call *call, CUresult result)
 {
     call->saved_errno = errno;
+    if (call->hook->action == SB_ACTION_ALLOCATE || call->hook->action == SB_ACTION_LOAD_MODULE)
+        sb_memory_kinds_doubt();
     if (call->unrecorded)
         return;
     call->exit.return_ns = sb_now_ns();

@@ -10,24 +10,54 @@
 
 #define BATCH_OPERAND_IS_ARRAY 2
 
-static enum sb_memory_kind kind_of(struct sb_copy_end end)
+/* Starts above 0, so that a thread's first look at an address asks the driver. */
+static _Atomic uint64_t allocation_count = 1;
+
+static enum sb_memory_kind ask_kind(uint64_t address)
 {
-    if (end.type == CU_MEMORYTYPE_ARRAY)
-        return SB_MEMORY_ARRAY;
-    if (end.type == CU_MEMORYTYPE_DEVICE)
-        return SB_MEMORY_DEVICE;
     unsigned type = 0;
     unsigned managed = 0;
     CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                                         CU_POINTER_ATTRIBUTE_IS_MANAGED};
     void *answers[] = {&type, &managed};
-    if (SB_DRIVER(pointer_attributes, 2, attributes, answers, end.address) != CUDA_SUCCESS)
+    if (SB_DRIVER(pointer_attributes, 2, attributes, answers, address) != CUDA_SUCCESS)
         return SB_MEMORY_UNKNOWN;
     if (managed)
         return SB_MEMORY_MANAGED;
     if (type == CU_MEMORYTYPE_DEVICE)
         return SB_MEMORY_DEVICE;
     return type == CU_MEMORYTYPE_HOST ? SB_MEMORY_PINNED : SB_MEMORY_PAGEABLE;
+}
+
+void sb_memory_kinds_doubt(void)
+{
+    allocation_count++;
+}
+
+/* Loops copy one variable, which stays pageable until something is pinned or mapped. */
+static enum sb_memory_kind kind_on_host(uint64_t address)
+{
+    static _Thread_local struct {
+        uint64_t address, allocation_count;
+    } pageable;
+    uint64_t count = allocation_count;
+    if (pageable.address == address && pageable.allocation_count == count)
+        return SB_MEMORY_PAGEABLE;
+    enum sb_memory_kind kind = ask_kind(address);
+    if (kind == SB_MEMORY_PAGEABLE) {
+        pageable.address = address;
+        pageable.allocation_count = count;
+    }
+    return kind;
+}
+
+static enum sb_memory_kind kind_of(struct sb_copy_end end)
+{
+    if (end.type == CU_MEMORYTYPE_ARRAY)
+        return SB_MEMORY_ARRAY;
+    if (end.type == CU_MEMORYTYPE_DEVICE)
+        return SB_MEMORY_DEVICE;
+    return end.type == CU_MEMORYTYPE_HOST ? kind_on_host(end.address) : ask_kind(end.address);
 }
 
 static bool is_on_gpu(enum sb_memory_kind kind)
@@ -37,7 +67,7 @@ static bool is_on_gpu(enum sb_memory_kind kind)
 
 enum sb_memory_kind sb_memory_kind_at(CUdeviceptr address)
 {
-    return kind_of(SB_UNIFIED(address));
+    return ask_kind(address);
 }
 
 static void describe(struct sb_call *call, struct sb_copy_end to, struct sb_copy_end from,

@@ -27,6 +27,9 @@ struct sb_batch_3d {
 
 enum sb_memory_kind sb_memory_kind_at(CUdeviceptr address);
 
+/* After any call that allocates, pins or maps memory, or loads managed variables. */
+void sb_memory_kinds_doubt(void);
+
 void sb_copy(struct sb_call *call, struct sb_copy_end to, struct sb_copy_end from, size_t bytes,
              CUstream stream);
 void sb_copy_2d(struct sb_call *call, const CUDA_MEMCPY2D *copy, CUstream stream);

@@ -1,5 +1,6 @@
 """The program gets from CUDA what it would have got without the shim, whatever the driver does."""
 
+import collections
 import re
 
 import harmless
@@ -123,6 +124,22 @@ def test_marks_are_bounded_and_skipping_them_is_reported(tmp_path):
     result = trial(tmp_path, "too_many_pending", SIMCUDA_COUNTS=tmp_path / "counts")
     assert counts_in(tmp_path / "counts")["cuEventCreate"] == MAX_MARKS
     assert "too many were pending" in notes(result)["marks-skipped"]
+
+
+def test_a_stream_takes_marks_from_other_pools_at_the_limit(tmp_path):
+    trial(tmp_path, "marks_in_other_pools", SIMCUDA_COUNTS=tmp_path / "counts")
+    counts = counts_in(tmp_path / "counts")
+    assert counts["cuEventCreate"] == MAX_MARKS
+    assert counts["cuEventRecord"] >= MAX_MARKS + 500
+
+
+def test_memory_is_pinned_only_while_it_is_registered(driver, tmp_path):
+    result = trial(tmp_path, "pinned_meanwhile", driver=driver)
+    copied = collections.Counter()
+    for stall in result["stalls"]:
+        for copies in stall["copies"] if stall["call"] == "cuMemcpyDtoH" else []:
+            copied[copies["destination"]] += copies["count"]
+    assert copied == {"pageable": 7, "pinned": 3}
 
 
 def test_marks_are_reused(tmp_path):

@@ -157,6 +157,51 @@ void trial_too_many_pending(void)
     }
 }
 
+/* Every mark that the context may have ends up in the pool of one stream in sixteen. */
+void trial_marks_in_other_pools(void)
+{
+    enum {
+        POOLS = 16,
+        STREAMS = 20 * POOLS
+    };
+    open_stage();
+    CUfunction kernel = kernel_named("first");
+    CUstream streams[STREAMS];
+    for (int i = 0; i < STREAMS; i++) {
+        streams[i] = new_stream(CU_STREAM_NON_BLOCKING);
+        CHECK(cuStreamSynchronize(streams[i]));
+    }
+    unsigned *gate;
+    CUdeviceptr gate_on_device;
+    CHECK(cuMemAllocHost((void **)&gate, sizeof *gate));
+    CHECK(cuMemHostGetDevicePointer(&gate_on_device, gate, 0));
+    *gate = 0;
+    for (int i = 0; i < STREAMS; i += POOLS) {
+        CHECK(cuStreamWaitValue32(streams[i], gate_on_device, 1, CU_STREAM_WAIT_VALUE_EQ));
+        for (int j = 0; j < 900; j++)
+            CHECK(launch(kernel, streams[i], 0));
+    }
+    __atomic_store_n(gate, 1, __ATOMIC_SEQ_CST);
+    CHECK(cuCtxSynchronize());
+    sleep_ns(500 * MS);
+    for (int j = 0; j < 500; j++)
+        CHECK(launch(kernel, streams[1], 0));
+}
+
+void trial_pinned_meanwhile(void)
+{
+    static _Alignas(4096) char page[4096];
+    CUdeviceptr word = open_stage()->word;
+    for (int i = 0; i < 2; i++)
+        CHECK(cuMemcpyDtoH(page, word, 4));
+    CHECK(cuMemHostRegister(page, sizeof page, 0));
+    for (int i = 0; i < 3; i++)
+        CHECK(cuMemcpyDtoH(page, word, 4));
+    CHECK(cuMemHostUnregister(page));
+    for (int i = 0; i < 5; i++)
+        CHECK(cuMemcpyDtoH(page, word, 4));
+}
+
 static void reset_primary(int signal)
 {
     (void)signal;

@@ -14,6 +14,8 @@
     TRIAL(green_context)                                                                           \
     TRIAL(blocking_sync)                                                                           \
     TRIAL(too_many_pending)                                                                        \
+    TRIAL(marks_in_other_pools)                                                                    \
+    TRIAL(pinned_meanwhile)                                                                        \
     TRIAL(nested_reset)                                                                            \
     TRIAL(rival_profiler)                                                                          \
     TRIAL(steady)                                                                                  \
