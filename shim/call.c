@@ -215,10 +215,10 @@ static void record_return(struct sb_call *call)
         if (now_ns - exit->return_ns > MARK_HELD_UP_NS)
             exit->return_ns = now_ns;
     }
-    if (call->marks && sb_marks_were_overlapped(call->stream, call->enqueue_ticket))
+    if (call->marks && !mark && sb_marks_were_overlapped(call->stream, call->enqueue_ticket))
         exit->flags |= SB_RETURN_OVERLAPPED;
     if (mark)
-        sb_mark_publish(call->stream, mark, exit);
+        sb_mark_publish(call->stream, mark, exit, call->enqueue_ticket);
     else
         sb_log_append(SB_RECORD_RETURN, exit, sizeof *exit);
     sb_thread_left(call->thread, exit->return_ns);

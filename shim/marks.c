@@ -60,13 +60,15 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
 }
 
 void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
-                     struct sb_return_record *returned)
+                     struct sb_return_record *returned, uint64_t ticket)
 {
     returned->flags |= SB_RETURN_MARKED;
     sb_store_relaxed(&mark->next, NULL);
     sb_store_relaxed(&mark->stamp_ns, 0);
     mark->awaits_stamp = false;
     sb_spin_lock(&pool_of(stream)->lock);
+    if (sb_marks_were_overlapped(stream, ticket))
+        returned->flags |= SB_RETURN_OVERLAPPED;
     sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
     /* Release: the watcher follows these links without the lock. */
     atomic_store_explicit(stream->newest_mark ? &stream->newest_mark->next : &stream->oldest_mark,
@@ -156,7 +158,8 @@ static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
     for (uint32_t stride = first_stride(stream, done_ns); stride;) {
         struct sb_mark *probe = last;
         uint32_t steps = advance(&probe, stride);
-        if (!steps)
+        /* A query can hang for longer than a call that ends the context waits for us. */
+        if (!steps || !sb_context_is_usable(stream->context))
             break;
         uint64_t asked_ns = sb_now_ns();
         CUresult result = SB_DRIVER(event_query, probe->event);

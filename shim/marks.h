@@ -5,7 +5,7 @@
 #include "streams.h"
 
 /* A mark covers all that its stream holds, so these two, around the call and its mark, tell whether
- * another thread enqueued there meanwhile. */
+ * another thread enqueued there meanwhile. Publishing a mark does the second. */
 uint64_t sb_marks_announce(struct sb_stream *stream);
 bool sb_marks_were_overlapped(struct sb_stream *stream, uint64_t ticket);
 
@@ -14,7 +14,7 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle);
 
 /* Writes the call's return and queues its mark in one step, which keeps the two in one order. */
 void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
-                     struct sb_return_record *returned);
+                     struct sb_return_record *returned, uint64_t ticket);
 
 struct sb_poll_outcome {
     bool completed; /* some mark was newly seen done */

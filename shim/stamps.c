@@ -13,12 +13,12 @@ static void CUDA_CB stamp(void *mark)
 }
 
 /* In a stream of our own, so the program's streams get no more work and are not held up. */
-static void enqueue_stamps(struct sb_mark *mark)
+static void enqueue_stamps(const struct sb_context *context, struct sb_mark *mark)
 {
     CUstream ours = NULL;
     if (SB_DRIVER(stream_create, &ours, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)
         return;
-    for (unsigned count = 0; mark; mark = mark->next) {
+    for (unsigned count = 0; mark && sb_context_is_usable(context); mark = mark->next) {
         bool is_wanted = !mark->awaits_stamp && (++count < MAX_STAMPS || !mark->next);
         mark->awaits_stamp = true;
         if (is_wanted && SB_DRIVER(stream_wait, ours, mark->event, 0) == CUDA_SUCCESS) {
@@ -27,16 +27,18 @@ static void enqueue_stamps(struct sb_mark *mark)
                 mark->stamps_owed--;
         }
     }
-    SB_DRIVER(stream_destroy, ours);
+    /* Otherwise one of these calls hung, and the stream may have gone with its context. */
+    if (sb_context_is_usable(context))
+        SB_DRIVER(stream_destroy, ours);
 }
 
 void sb_stamps_request(struct sb_stream *stream)
 {
     struct sb_mark *oldest = stream->oldest_mark;
     CUcontext popped = NULL;
-    if (!oldest || oldest->awaits_stamp ||
+    if (!oldest || oldest->awaits_stamp || !sb_context_is_usable(stream->context) ||
         SB_DRIVER(context_push, stream->context->handle) != CUDA_SUCCESS)
         return;
-    enqueue_stamps(oldest);
+    enqueue_stamps(stream->context, oldest);
     SB_DRIVER(context_pop, &popped);
 }

@@ -96,6 +96,12 @@ def test_a_reset_that_is_not_recorded_still_ends_the_use_of_its_events(tmp_path)
     assert waited_ms(trial(tmp_path, "nested_reset"), "reborn") > 100
 
 
+@pytest.mark.slow
+def test_a_query_that_outlasts_its_context_is_the_last_one_there(tmp_path):
+    result = trial(tmp_path, "end_during_hung_query", SIMCUDA_HUNG_QUERY_MS=2700)
+    assert result["processes"][0]["complete"]
+
+
 def test_threads_that_retain_and_release_at_once_get_no_dead_event(tmp_path):
     assert waited_ms(trial(tmp_path, "racing_retains", 300), "last") > 100
 

@@ -202,6 +202,19 @@ void trial_pinned_meanwhile(void)
         CHECK(cuMemcpyDtoH(page, word, 4));
 }
 
+void trial_end_during_hung_query(void)
+{
+    CUmodule module;
+    CHECK(cuInit(0));
+    CUcontext context = new_context(0);
+    CUfunction kernel = load_kernel(&module, "first");
+    for (int i = 0; i < 9; i++)
+        CHECK(launch(kernel, NULL, i ? 0 : 20 * MS));
+    sleep_ns(200 * MS);
+    CHECK(cuCtxDestroy(context));
+    sleep_ns(1000 * MS);
+}
+
 static void reset_primary(int signal)
 {
     (void)signal;

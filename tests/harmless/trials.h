@@ -16,6 +16,7 @@
     TRIAL(too_many_pending)                                                                        \
     TRIAL(marks_in_other_pools)                                                                    \
     TRIAL(pinned_meanwhile)                                                                        \
+    TRIAL(end_during_hung_query)                                                                   \
     TRIAL(nested_reset)                                                                            \
     TRIAL(rival_profiler)                                                                          \
     TRIAL(steady)                                                                                  \

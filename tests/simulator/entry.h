@@ -19,6 +19,7 @@ struct sim_settings {
     int devices;
     uint64_t uuid_seed;
     uint64_t context_ns;
+    uint64_t hung_query_ns;
     bool costs;
     bool spins;
     bool launch_blocking;

@@ -244,6 +244,15 @@ static CUresult query(CUevent event)
     return result;
 }
 
+static CUresult query_or_hang(CUevent event)
+{
+    static atomic_bool has_hung;
+    CUresult result = query(event);
+    if (sim_settings.hung_query_ns && result == CUDA_SUCCESS && !atomic_exchange(&has_hung, true))
+        sim_sleep_until(sim_now_ns() + sim_settings.hung_query_ns);
+    return result;
+}
+
 static CUresult synchronize(CUevent event)
 {
     SIM_TRY(check_for_host(event));
@@ -286,7 +295,7 @@ static CUresult wait_in_context(CUcontext context, CUgreenCtx green, CUevent eve
 SIM_CALL(cuEventCreate, , 2000, (CUevent * out, unsigned flags), create(out, flags));
 SIM_CALL(cuEventDestroy, , 2000, (CUevent event), destroy(event));
 SIM_CALL(cuEventDestroy, _v2, 4000, (CUevent event), destroy(event));
-SIM_UNLOCKED_CALL(cuEventQuery, , 2000, (CUevent event), query(event));
+SIM_UNLOCKED_CALL(cuEventQuery, , 2000, (CUevent event), query_or_hang(event));
 SIM_CALL(cuEventSynchronize, , 2000, (CUevent event), synchronize(event));
 SIM_CALL(cuEventElapsedTime, , 2000, (float *out, CUevent first, CUevent second),
          get_elapsed_ms(out, first, second));
