@@ -54,10 +54,27 @@ def test_version():
         (["report", "--source", "tea", "rec"], "only marks"),
         (["report", "-o", "missing/out", "rec"], "cannot write missing/out"),
         (["report", "-o", "rec/n1-100-0badcafe.000000.sbr", "rec"], "part of a recording"),
+        (["report", "-o", "rec/n1-100-0badcafe.head.zst", "rec"], "part of a recording"),
+        (["report", "-o", "rec/summary.json", "rec"], "part of a recording"),
+        (["report", "-o", "rec/symbols.json", "rec"], "part of a recording"),
+        (["report", "-o", "rec/gpu-processes.txt", "rec"], "part of a recording"),
+        (["report", "--fo", "json", "rec"], "did you mean '--format' or '--fold-by'"),
     ],
 )
 def test_bad_usage(recording, words, cause):
     assert_refused(stallblame(*words, cwd=recording.parent), cause)
+
+
+def test_a_link_to_a_segment_is_not_written_through(recording):
+    (link := recording.parent / "out").symlink_to(next(recording.glob("*.sbr")))
+    assert_refused(stallblame("report", "-o", link, recording), "part of a recording")
+
+
+@pytest.mark.parametrize("name", ["summary.json", "run.sbr.json"])
+def test_a_report_may_be_named_much_like_a_recordings_file(recording, name):
+    path = recording.parent / name
+    assert stallblame("report", "--format", "json", "-o", path, recording).returncode == 0
+    assert harness.report(path)["stalls"] == harness.report(recording)["stalls"]
 
 
 def test_foreign_recording_leaves_the_output_alone(tmp_path):

@@ -1,6 +1,7 @@
 #include "cli/flags.h"
 
 #include "support/spelling.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -32,6 +33,17 @@ static const char *known_flag(int value)
     return NULL;
 }
 
+/* getopt_long takes any unique beginning of a flag. Returns false if this begins fewer than two. */
+static bool find_two_that_begin(const char *word, const char *names[2])
+{
+    size_t found = 0;
+    size_t bytes = sb_starts_with(word, "--") ? strcspn(word + 2, "=") : 0;
+    for (const struct option *flag = known_flags; bytes && flag->name && found < 2; flag++)
+        if (strncmp(flag->name, word + 2, bytes) == 0)
+            names[found++] = flag->name;
+    return found == 2;
+}
+
 int sb_explain_bad_option(int flag, char **argv, struct sb_error *error)
 {
     const char *word = argv[optind - 1];
@@ -39,6 +51,10 @@ int sb_explain_bad_option(int flag, char **argv, struct sb_error *error)
         return sb_fail(error, EINVAL, "%s needs a value", word);
     if (known_flag(optopt))
         return sb_fail(error, EINVAL, "--%s takes no value", known_flag(optopt));
+    const char *names[2];
+    if (!optopt && find_two_that_begin(word, names))
+        return sb_fail(error, EINVAL, "ambiguous option '%s'; did you mean '--%s' or '--%s'?", word,
+                       names[0], names[1]);
 
     /* At a bad letter that others follow, as in -cupti, getopt has not yet left the word. */
     const char *next = argv[optind];

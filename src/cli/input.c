@@ -11,8 +11,7 @@
 bool sb_names_a_report(const char *path)
 {
     struct stat status;
-    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
-           !strstr(basename(path), SB_SEGMENT_SUFFIX);
+    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode) && !sb_names_records(path);
 }
 
 const char *sb_flag_that_needs_a_recording(const struct sb_analysis_options *options)

@@ -5,11 +5,14 @@
 #include "cli/input.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "cli/paths.h"
 #include "cli/report_flags.h"
+#include "recording/folder.h"
 #include "support/spelling.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct format {
@@ -81,10 +84,12 @@ static int refuse_format(const char *name)
     return sb_refuse("unknown format '%s'; see 'stallblame report --help'", name);
 }
 
-static bool names_a_segment(const char *path)
+static bool would_damage_a_recording(const char *path)
 {
-    const char *suffix = strstr(basename(path), SB_SEGMENT_SUFFIX);
-    return suffix && (!strcmp(suffix, SB_SEGMENT_SUFFIX) || !strcmp(suffix, SB_PACKED_SUFFIX));
+    char *target = sb_absolute_path(path);
+    bool would = sb_is_part_of_recording(target);
+    free(target);
+    return would;
 }
 
 static int take_fold_by(const char *text, const struct format *format,
@@ -138,7 +143,7 @@ static int report(int argc, char **argv, struct sb_report_request *request)
         return sb_refuse("--schema takes no recording");
     if (!wants_schema && optind == argc)
         return sb_refuse("report needs the folder of a recording");
-    if (output && names_a_segment(output))
+    if (output && would_damage_a_recording(output))
         return sb_refuse("%s is named like part of a recording; choose another file", output);
 
     if (format->shows_stacks && !request->analysis.stacks)

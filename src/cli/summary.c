@@ -15,7 +15,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SUMMARY_NAME "summary.json"
 #define OFFER_NAME "summary.lock"
 #define REQUEST_NAME "summary.request"
 
@@ -39,7 +38,7 @@ static void remove_in(const char *folder, const char *name)
 
 int sb_summary_save(const struct sb_result *result, const char *folder)
 {
-    char *path = sb_format("%s/" SUMMARY_NAME, folder);
+    char *path = sb_format("%s/" SB_SUMMARY_NAME, folder);
     int status = sb_save_privately(sb_report_json, result, (struct sb_report_options){0}, path);
     free(path);
     return status;
@@ -127,7 +126,7 @@ int sb_summary_load(const char *folder, const struct sb_folder *listing, struct 
                     struct sb_error *error)
 {
     bool is_fresh = ask_for_update(folder);
-    char *path = sb_format("%s/" SUMMARY_NAME, folder);
+    char *path = sb_format("%s/" SB_SUMMARY_NAME, folder);
     int status = access(path, F_OK) == 0 ? sb_json_load(path, out, error) : -ENOENT;
     free(path);
     if (status || is_fresh)

@@ -2,9 +2,10 @@
  * for each time that a GPU had several: host, time, UUID, count, and the first pids. */
 #pragma once
 
+#include "recording/format.h"
+
 #include <stdint.h>
 
-#define SB_CENSUS_NAME "gpu-processes.txt"
 #define SB_CENSUS_MAX_PIDS 32
 
 struct sb_census {

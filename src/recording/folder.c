@@ -101,6 +101,26 @@ void sb_folder_free(struct sb_folder *folder)
     *folder = (struct sb_folder){0};
 }
 
+bool sb_names_records(const char *path)
+{
+    return sb_ends_with(path, SB_SEGMENT_SUFFIX) || sb_ends_with(path, SB_PACKED_SUFFIX) ||
+           sb_ends_with(path, SB_HEAD_SUFFIX);
+}
+
+bool sb_is_part_of_recording(const char *path)
+{
+    const char *name = sb_file_name(path);
+    if (!sb_is_one_of(name, SB_SUMMARY_NAME " " SB_SYMBOLS_NAME " " SB_CENSUS_NAME))
+        return sb_names_records(path);
+    char *parent = sb_format("%.*s", (int)(name - path), path);
+    struct sb_folder folder;
+    struct sb_error error;
+    bool holds_recording = sb_folder_list(parent, &folder, &error) == 0 && folder.processes.count;
+    sb_folder_free(&folder);
+    free(parent);
+    return holds_recording;
+}
+
 char *sb_segment_path(const char *prefix, uint32_t sequence, const char *suffix)
 {
     return sb_format("%s.%06u%s", prefix, sequence, suffix);

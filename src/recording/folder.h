@@ -22,6 +22,13 @@ struct sb_folder {
 int sb_folder_list(const char *path, struct sb_folder *out, struct sb_error *error);
 void sb_folder_free(struct sb_folder *folder);
 
+/* Whether it is named as a segment or a head is. */
+bool sb_names_records(const char *path);
+
+/* The same, or it is one of the other files that a recording needs, in a folder that holds one.
+ * The path must be absolute. */
+bool sb_is_part_of_recording(const char *path);
+
 /* The caller frees it. */
 char *sb_segment_path(const char *prefix, uint32_t sequence, const char *suffix);
 

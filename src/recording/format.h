@@ -12,6 +12,11 @@
 #define SB_PACKED_SUFFIX ".sbr.zst"
 /* These two follow <process> directly; see sb_head_header and budget.h. */
 #define SB_HEAD_SUFFIX ".head.zst"
+
+/* The files that a folder has one of. */
+#define SB_SUMMARY_NAME "summary.json"
+#define SB_SYMBOLS_NAME "symbols.json"
+#define SB_CENSUS_NAME "gpu-processes.txt"
 #define SB_FREED_SUFFIX ".freed"
 
 #define SB_WORD_BYTES 8U

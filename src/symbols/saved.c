@@ -9,8 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FILE_NAME "symbols.json"
-
 enum {
     SAVED_VERSION = 1,
     MAX_FILE_BYTES = 32 << 20,
@@ -71,7 +69,7 @@ static json_t *module_to_json(const struct sb_module *module)
 /* Another report may be reading it, so it appears whole or not at all. */
 static int replace_file(const char *folder, const json_t *document)
 {
-    char *path = sb_format("%s/" FILE_NAME, folder);
+    char *path = sb_format("%s/" SB_SYMBOLS_NAME, folder);
     char *draft = sb_format("%s.XXXXXX", path);
     int descriptor = mkstemp(draft);
     int result = descriptor < 0 ? -errno : 0;
@@ -192,7 +190,7 @@ static json_t *read_document(int descriptor)
 
 int sb_symbols_load(struct sb_symbols *symbols, const char *folder)
 {
-    char *path = sb_format("%s/" FILE_NAME, folder);
+    char *path = sb_format("%s/" SB_SYMBOLS_NAME, folder);
     int descriptor = sb_open_regular_file(path);
     free(path);
     if (descriptor < 0)
