@@ -9,7 +9,8 @@ from pathlib import Path
 import harness
 import pytest
 from harness import MS
-from synthetic import ReturnFlag, layout
+from synthetic import Process, ReturnFlag, layout
+from synthetic.things import NativeFrame
 
 POINTING = harness.SOURCE / "tests" / "python" / "pointing_launches.py"
 KERNELS = harness.SOURCE / "tests" / "programs" / "hinted_kernels.cu"
@@ -72,13 +73,18 @@ def compiled(tmp_path_factory):
     return build
 
 
-def run_kernel(folder, image, kernel, ns=20 * MS, **env):
-    """Launches it from a program that holds the image where nvcc would have put it."""
+def program_with(folder, image):
+    """A program that holds the image where nvcc would have put it."""
     program = folder / "program"
     section = f"--add-section=.nv_fatbin={image}"
     assert not harness.execute(
         "objcopy", section, PROGRAMS / "launch_from_image", program
     ).returncode
+    return program
+
+
+def run_kernel(folder, image, kernel, ns=20 * MS, **env):
+    program = program_with(folder, image)
     ns = 0 if kernel in ("drops_its_sum", "spins") else ns
     run = harness.record(folder / "recording", program, image, ns, kernel, env=env)
     if env:
@@ -108,6 +114,21 @@ def assert_hints(run, kernel):
 def test_hints_come_from_a_kernels_ptx(tmp_path, compiled, kernel):
     env = {} if CUOBJDUMP else {"PATH": stand_in(tmp_path, f"cat {compiled('-ptx')}")}
     assert_hints(run_kernel(tmp_path, compiled("-fatbin"), kernel, **env), kernel)
+
+
+@pytest.mark.skipif(not CUOBJDUMP, reason="needs cuobjdump")
+def test_a_hint_keeps_its_rank_when_ranks_are_folded_out_of_order(tmp_path, compiled):
+    site = [NativeFrame(str(program_with(tmp_path, compiled("-fatbin"))), 0x1000)]
+    for rank, kernel in enumerate(["looped_atomics", "spins"]):
+        process = Process(pid=100 + rank, rank=rank, world_size=2)
+        for at in range(MS, 1500 * MS, MS):
+            process.launch(kernel, at, ends=at + MS // 2, site=site)
+            process.sync_stream(at=at + MS // 10, until=at + MS // 2, site=11)
+        process.write(tmp_path / "source", segment_bytes=1024)
+    feeder = harness.SOURCE / "tests" / "feed_segments.py"
+    words = sys.executable, feeder, tmp_path / "source", "heads"
+    run = harness.record(tmp_path / "rec", *words, flags=["--max-size", "1MB"])
+    assert [f["rank"] for f in run.json["findings"] if f["rule"] == "kernel-atomics"] == [0]
 
 
 @pytest.mark.slow

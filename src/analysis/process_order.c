@@ -1,5 +1,7 @@
 #include "analysis/process_order.h"
 
+#include "analysis/findings/kernel_use.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,6 +79,7 @@ void sb_order_processes(struct sb_result *result, struct sb_job *job)
     RENUMBER(result->faults, places);
     SB_SORT(result->faults, by_fault);
     RENUMBER(result->findings, places);
+    sb_renumber_nominees(result, places);
     free(places);
     free(all.items);
 }

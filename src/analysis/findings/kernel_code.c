@@ -55,6 +55,12 @@ void sb_nominate_kernel_code(struct sb_pass *pass, const struct sb_kernel_use *u
         add_binary(nominee, pass, stack->native[i].module);
 }
 
+void sb_renumber_nominees(struct sb_result *result, const size_t *places)
+{
+    SB_EACH (nominee, result->nominees)
+        (*nominee)->process = places[(*nominee)->process];
+}
+
 static struct sb_finding *add_hint(struct sb_result *result, const struct sb_nominee *nominee,
                                    const char *rule, const char *evidence, const char *fix)
 {

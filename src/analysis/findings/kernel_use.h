@@ -64,3 +64,6 @@ void sb_judge_debug_code(struct sb_pass *pass, const struct sb_kernel_use *use);
 
 /* Asks for the kernel's code to be read once all processes are done. */
 void sb_nominate_kernel_code(struct sb_pass *pass, const struct sb_kernel_use *use);
+
+/* When the processes are put in order. `places` has the new index for each old one. */
+void sb_renumber_nominees(struct sb_result *result, const size_t *places);
