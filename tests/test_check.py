@@ -270,6 +270,8 @@ def test_a_run_that_exited_can_still_be_incomplete(tmp_path, loss):
         ("--budget 1s empty", "holds no recording"),
         ("--budget 1s no-calls", "No CUDA call"),
         ("--budget 1s no-gpu", "gave the GPU no work"),
+        ("--budget 1s --to 100ms rec", "the part that was selected gave the GPU no work"),
+        ("--budget 1s --allow incomplete rec", "--allow-incomplete does"),
         ("--budget 1s --range stp rec", 'named "stp"'),
         ("--budget 1s --from 1h rec", "No call lies in the time"),
         ("--budget 10 rec", "such as 10%"),
@@ -287,6 +289,7 @@ def test_a_run_that_exited_can_still_be_incomplete(tmp_path, loss):
 def test_what_cannot_be_checked_never_passes(tmp_path, words, message):
     two_waits().write(tmp_path / "rec")
     (tmp_path / "empty").mkdir()
+    (tmp_path / "incomplete").write_text("(run):0: a process left no record [incomplete]\n")
     Process().write(tmp_path / "no-calls")
     failed = Process()
     failed.call("cuInit", at=0, until=MS, result=100)

@@ -40,6 +40,27 @@ def test_a_stuck_kernel_is_named_with_no_thread_in_cuda(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("flags", "is_listed"),
+    [
+        ("--to 1s", False),
+        ("--to 3s", True),
+        ("--from 5s", True),
+        ("--last 1s", True),
+        ("--range load", False),
+        ("--range step", True),
+    ],
+)
+def test_filters_apply_to_a_call_that_never_returned(tmp_path, flags, is_listed):
+    process = Process()
+    process.launch("stuck", at=1 * MS, site=10, range="load")
+    process.sync_stream(at=2000 * MS, until=None, site=11, range="step")
+    killed(process, tmp_path)
+    result = harness.report(tmp_path, *flags.split())
+    assert len(result["waiting"]) == is_listed
+    assert named(result["running"]) == [("stuck", 10)]
+
+
 def test_work_behind_an_event_is_queued_and_other_streams_run(tmp_path):
     process = Process()
     first, second, third = process.stream(), process.stream(), process.stream()

@@ -296,6 +296,19 @@ def test_overhead_grows_with_calls_marks_frames_and_cupti(tmp_path):
     assert "Recording added about" in stallblame("report", tmp_path / "plain").stdout
 
 
+def test_overhead_counts_only_the_selected_range(tmp_path):
+    process = Process()
+    for number in range(1, 11):
+        at = number * MS
+        process.launch("k", at, ends=at + 100 * US, range="step" if number > 7 else "load")
+    process.write(tmp_path)
+    step_ns, load_ns, other_ns = (
+        harness.report(tmp_path, "--range", name)["processes"][0]["overhead_ns"]
+        for name in ("step", "load", "other")
+    )
+    assert 7 * step_ns == 3 * load_ns > other_ns == 0
+
+
 def test_a_quick_report_shows_no_progress(tmp_path):
     with on_terminal(STALLBLAME, "report", one_stall().write(tmp_path)) as terminal:
         assert "reading the recording" not in terminal.read()

@@ -228,19 +228,26 @@ static void take_note(struct sb_pass *pass, const struct sb_note_record *note)
     sb_note_record(&pass->names, note);
 }
 
+static void add_overhead(struct sb_pass *pass, uint32_t thread, const union sb_record *record)
+{
+    uint32_t range = pass->threads.items[thread].open.entry.range;
+    if (sb_pass_selects(pass, range, pass->now_ns, pass->now_ns))
+        pass->process->overhead_ns +=
+            sb_record_overhead_ns(pass->definitions, record, pass->cupti_traces);
+}
+
 static void take(struct sb_pass *pass, const union sb_record *record)
 {
     pass->now_ns = sb_max(pass->now_ns, sb_record_time(record));
-    if (pass->now_ns >= pass->from_ns && pass->now_ns < pass->to_ns)
-        pass->process->overhead_ns +=
-            sb_record_overhead_ns(pass->definitions, record, pass->cupti_traces);
     sb_watch_for_ending(pass, record);
     switch (record->header.type) {
     case SB_RECORD_CALL:
         sb_take_call(pass, &record->call);
+        add_overhead(pass, record->call.thread, record);
         break;
     case SB_RECORD_RETURN:
         sb_take_return(pass, &record->returned);
+        add_overhead(pass, record->returned.thread, record);
         break;
     case SB_RECORD_PROGRESS:
         sb_timeline_progress(&pass->timeline, &record->progress);

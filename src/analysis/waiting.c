@@ -91,7 +91,8 @@ void sb_list_unfinished(struct sb_pass *pass)
     if (pass->end.error)
         return;
     SB_EACH (thread, pass->threads)
-        if (thread->is_open)
+        if (thread->is_open &&
+            sb_pass_selects(pass, thread->open.entry.range, thread->open.entry.entry_ns, SB_NEVER))
             list_waiting(pass, &thread->open);
     if (!pass->ending.is_unwatched)
         list_running(pass);
@@ -100,6 +101,8 @@ void sb_list_unfinished(struct sb_pass *pass)
 void sb_extend_waits(struct sb_result *result, size_t process, uint64_t alive_ns)
 {
     const struct sb_process *details = &result->processes.items[process];
+    if (!details->last_record_ns) /* a result that was loaded from JSON */
+        return;
     SB_EACH (waiting, result->waiting)
         if (waiting->process == process && !details->ended && !waiting->polling)
             waiting->for_ns += sb_less(alive_ns, details->last_record_ns);

@@ -150,6 +150,10 @@ static int read_runs(struct request *request, char *const *paths, size_t path_co
         return status;
     if (!request->result->stalls.count)
         return sb_fail(error, ENODATA, "nothing to check: %s", sb_why_no_calls(request->result));
+    bool is_part = options->range || options->from_ns || options->to_ns || options->last_ns;
+    if (is_part && !sb_used_the_gpu(request->result))
+        return sb_fail(error, ENODATA,
+                       "nothing to check: the part that was selected gave the GPU no work");
     if (!sb_used_the_gpu(request->result))
         return sb_fail(error, ENODATA,
                        "nothing to check: the program gave the GPU no work. Did it fail at its "

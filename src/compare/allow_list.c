@@ -101,6 +101,8 @@ static int take_rules(char *text, sb_rule_set *rules, struct sb_error *error)
     *rules = *text == ':' ? tag_in(text) : 0;
     if (*rules)
         return 0;
+    if (strstr(text, "[incomplete]"))
+        return sb_fail(error, EINVAL, "no entry allows an incomplete run; --allow-incomplete does");
     text[strcspn(text, "#")] = '\0';
     int status = sb_parse_rules(trim(text, ": []"), rules, error);
     *rules = *rules ? *rules : SB_ALL_RULES;
