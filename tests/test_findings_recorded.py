@@ -116,7 +116,6 @@ def test_hints_come_from_a_kernels_ptx(tmp_path, compiled, kernel):
     assert_hints(run_kernel(tmp_path, compiled("-fatbin"), kernel, **env), kernel)
 
 
-@pytest.mark.skipif(not CUOBJDUMP, reason="needs cuobjdump")
 def test_a_hint_keeps_its_rank_when_ranks_are_folded_out_of_order(tmp_path, compiled):
     site = [NativeFrame(str(program_with(tmp_path, compiled("-fatbin"))), 0x1000)]
     for rank, kernel in enumerate(["looped_atomics", "spins"]):
@@ -127,7 +126,8 @@ def test_a_hint_keeps_its_rank_when_ranks_are_folded_out_of_order(tmp_path, comp
         process.write(tmp_path / "source", segment_bytes=1024)
     feeder = harness.SOURCE / "tests" / "feed_segments.py"
     words = sys.executable, feeder, tmp_path / "source", "heads"
-    run = harness.record(tmp_path / "rec", *words, flags=["--max-size", "1MB"])
+    env = {} if CUOBJDUMP else {"PATH": stand_in(tmp_path, f"cat {compiled('-ptx')}")}
+    run = harness.record(tmp_path / "rec", *words, flags=["--max-size", "1MB"], env=env)
     assert [f["rank"] for f in run.json["findings"] if f["rule"] == "kernel-atomics"] == [0]
 
 
