@@ -33,18 +33,6 @@ struct sb_analysis {
     uint64_t segments_read;
 };
 
-const char *sb_narrowing_flag(const struct sb_analysis_options *options)
-{
-    return options->range                     ? "--range"
-           : options->from_ns                 ? "--from"
-           : options->to_ns                   ? "--to"
-           : options->last_ns                 ? "--last"
-           : options->symbols.own_path_count  ? "--own"
-           : options->symbols.skip_path_count ? "--skip"
-           : options->marks_only              ? "--source"
-                                              : NULL;
-}
-
 struct sb_analysis *sb_analysis_open(const struct sb_analysis_options *options)
 {
     struct sb_analysis *analysis = sb_allocate(sizeof *analysis);

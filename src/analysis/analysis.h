@@ -26,9 +26,6 @@ struct sb_analysis_options {
     struct sb_shortcuts *shortcuts;                       /* likewise; they outlast one analysis */
 };
 
-/* The first flag that was given and that a finished result could not honour; or NULL. */
-const char *sb_narrowing_flag(const struct sb_analysis_options *options);
-
 /* Analyses the processes as one job. Returns 0, or a negative errno with *out unchanged. */
 int sb_analyse(const struct sb_process_files *processes, size_t process_count,
                const struct sb_analysis_options *options, struct sb_result **out,

@@ -37,7 +37,6 @@ analysis = declare_dependency(
       'findings/small_launch.c',
       'findings/zero_copy.c',
       'grouping.c',
-      'index.c',
       'job.c',
       'loops.c',
       'names.c',

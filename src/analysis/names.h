@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "analysis/index.h"
 #include "recording/definitions.h"
+#include "support/index.h"
 
 /* Operations of one kind and name, enqueued by one stack in one range. */
 struct sb_source {

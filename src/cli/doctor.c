@@ -7,7 +7,7 @@
 #include "cli/paths.h"
 #include "cli/preload.h"
 #include "cli/report_flags.h"
-#include "cli/supervisor.h"
+#include "cli/run/supervisor.h"
 #include "report/text/page.h"
 #include "support/times.h"
 #include "support/units.h"

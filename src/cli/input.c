@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "cli/recordings.h"
+#include "cli/report_flags.h"
 #include "compare/range_filter.h"
 #include "report/json_load.h"
 

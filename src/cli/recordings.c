@@ -1,6 +1,7 @@
 #include "cli/recordings.h"
 
 #include "cli/progress.h"
+#include "cli/report_flags.h"
 #include "cli/summary.h"
 #include "support/times.h"
 

@@ -1,9 +1,9 @@
 #include "compare/diff.h"
 
-#include "analysis/index.h"
 #include "compare/match.h"
 #include "compare/moves.h"
 #include "compare/noise.h"
+#include "support/index.h"
 
 #include <stdlib.h>
 #include <string.h>

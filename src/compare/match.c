@@ -2,7 +2,7 @@
  * two texts would be. Later rounds pair what was reordered, and then what was renamed. */
 #include "compare/match.h"
 
-#include "analysis/index.h"
+#include "support/index.h"
 #include "support/times.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "compare/moves.h"
 
-#include "analysis/index.h"
 #include "compare/noise.h"
+#include "support/index.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 #include "compare/places.h"
 
-#include "analysis/index.h"
+#include "report/source_lines.h"
 #include "report/terms.h"
-#include "report/text/source_lines.h"
+#include "support/index.h"
 #include "support/times.h"
 #include "symbols/short_name.h"
 

@@ -1,8 +1,8 @@
 #include "compare/range_filter.h"
 
-#include "analysis/index.h"
 #include "analysis/names.h"
 #include "analysis/notes.h"
+#include "support/index.h"
 #include "support/times.h"
 
 #include <string.h>

@@ -12,6 +12,7 @@ recording = declare_dependency(
       'definitions.c',
       'folder.c',
       'head.c',
+      'open_calls.c',
       'pack.c',
       'reader.c',
       'segment.c',

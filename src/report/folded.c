@@ -1,7 +1,7 @@
 /* Folded stacks, as flame graph tools read them: "outer;inner;leaf nanoseconds". */
-#include "analysis/index.h"
 #include "report/export.h"
 #include "report/utf8.h"
+#include "support/index.h"
 #include "support/text.h"
 
 #include <inttypes.h>

@@ -4,6 +4,7 @@ support = declare_dependency(
     'support',
     files(
       'error.c',
+      'index.c',
       'memory.c',
       'regular_file.c',
       'spelling.c',

@@ -2,8 +2,8 @@
  * is made once. What is passed in must be interned. */
 #pragma once
 
-#include "analysis/index.h"
 #include "analysis/result.h"
+#include "support/index.h"
 
 /* All zeros is an empty set. */
 struct sb_labels {

@@ -1,7 +1,7 @@
 /* Writes Chrome's JSON trace format: processes, their tracks, and slices and arrows on those. */
 #pragma once
 
-#include "analysis/index.h"
+#include "support/index.h"
 #include "support/memory.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* An entry's causes, rolled up into the rows that the text shows. */
 #pragma once
 
-#include "report/text/entries.h"
+#include "report/entries.h"
 
 struct sb_cause_row {
     const struct sb_cause *largest;

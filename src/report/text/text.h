@@ -2,9 +2,9 @@
 #pragma once
 
 #include "report/report.h"
+#include "report/source_lines.h"
 #include "report/text/cause_rows.h"
 #include "report/text/page.h"
-#include "report/text/source_lines.h"
 
 /* A stall's time ends before the first column, and a cause's before the second. */
 #define SB_STALL_COLUMN 10

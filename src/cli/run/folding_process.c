@@ -1,9 +1,9 @@
-#include "cli/folding_process.h"
+#include "cli/run/folding_process.h"
 
-#include "cli/folding.h"
-#include "cli/packer.h"
 #include "cli/recorders.h"
-#include "cli/supervisor.h"
+#include "cli/run/folding.h"
+#include "cli/run/packer.h"
+#include "cli/run/supervisor.h"
 #include "support/times.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
-#include "cli/hang_alarm.h"
+#include "cli/run/hang_alarm.h"
 
 #include "cli/messages.h"
-#include "cli/open_calls.h"
 #include "cli/output.h"
 #include "cli/recorders.h"
 #include "cli/snapshot.h"
+#include "recording/open_calls.h"
 #include "report/live.h"
 #include "support/clock.h"
 #include "support/units.h"

@@ -1,7 +1,7 @@
 /* Runs the program as a child, passing signals on and packing its recording meanwhile. */
 #pragma once
 
-#include "cli/ending.h"
+#include "cli/run/ending.h"
 #include "support/error.h"
 
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "cli/ending.h"
+#include "cli/run/ending.h"
 
 #include "analysis/waiting.h"
 #include "cli/messages.h"

@@ -1,4 +1,4 @@
-#include "analysis/index.h"
+#include "support/index.h"
 
 #include "support/memory.h"
 

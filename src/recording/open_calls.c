@@ -1,6 +1,6 @@
-#include "cli/open_calls.h"
+#include "recording/open_calls.h"
 
-#include "analysis/process.h"
+#include "recording/reader.h"
 #include "support/times.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "cli/run_folder.h"
+#include "cli/run/folder.h"
 
 #include "cli/output.h"
 #include "cli/recorders.h"

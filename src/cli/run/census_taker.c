@@ -1,4 +1,4 @@
-#include "cli/census_taker.h"
+#include "cli/run/census_taker.h"
 
 #include "recording/census.h"
 #include "recording/folder.h"

@@ -1,7 +1,7 @@
-#include "cli/supervisor.h"
+#include "cli/run/supervisor.h"
 
-#include "cli/census_taker.h"
-#include "cli/packer.h"
+#include "cli/run/census_taker.h"
+#include "cli/run/packer.h"
 #include "support/clock.h"
 #include "support/memory.h"
 

@@ -1,4 +1,4 @@
-#include "cli/packer.h"
+#include "cli/run/packer.h"
 
 #include "cli/recorders.h"
 #include "recording/budget.h"

@@ -1,4 +1,4 @@
-#include "report/text/entries.h"
+#include "report/entries.h"
 #include "support/times.h"
 
 #include <stdlib.h>

@@ -1,12 +1,13 @@
-#include "cli/folding.h"
+#include "cli/run/folding.h"
 
-#include "analysis/index.h"
 #include "cli/progress.h"
 #include "cli/recorders.h"
 #include "cli/recordings.h"
+#include "cli/report_flags.h"
 #include "cli/summary.h"
 #include "recording/head.h"
 #include "support/clock.h"
+#include "support/index.h"
 
 #include <errno.h>
 #include <stdlib.h>

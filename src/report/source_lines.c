@@ -1,4 +1,4 @@
-#include "report/text/source_lines.h"
+#include "report/source_lines.h"
 #include "support/regular_file.h"
 
 #include <stdio.h>
