@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct member {
     const char *prefix; /* interned */
@@ -46,7 +45,7 @@ struct sb_analysis *sb_analysis_open(const struct sb_analysis_options *options)
 
 static void count_segments(struct sb_analysis *analysis, struct member *member, uint32_t read)
 {
-    analysis->segments_read += sb_less(read, member->segments_read);
+    analysis->segments_read += sb_minus_or_zero(read, member->segments_read);
     member->segments_read = (uint32_t)sb_max(member->segments_read, read);
     if (analysis->options.show_progress && analysis->segments_to_read)
         analysis->options.show_progress(sb_min(analysis->segments_read, analysis->segments_to_read),
@@ -107,7 +106,7 @@ static int begin_member(struct sb_analysis *analysis, struct member *member, str
     uint64_t start_ns = member->identity.start_ns;
     uint64_t from_ns = options->from_ns ? start_ns + sb_min(options->from_ns, SB_MAX_TIME_NS) : 0;
     if (options->last_ns)
-        from_ns = sb_max(from_ns, sb_less(sb_last_recorded_ns(&files), options->last_ns));
+        from_ns = sb_max(from_ns, sb_minus_or_zero(sb_last_recorded_ns(&files), options->last_ns));
 
     struct sb_shortcuts own = {0};
     files.shortcut = sb_shortcut_to(options->shortcuts ? options->shortcuts : &own, &files, from_ns,
@@ -174,7 +173,8 @@ static int meet_all(struct sb_analysis *analysis, const struct sb_process_files 
     sb_index_clear(&analysis->member_index);
     SB_SORT(analysis->members, by_rank);
     SB_EACH (member, analysis->members)
-        analysis->segments_to_read += sb_less(member->segment_count, member->segments_read);
+        analysis->segments_to_read +=
+            sb_minus_or_zero(member->segment_count, member->segments_read);
     analysis->segments_read = 0;
     return 0;
 }

@@ -113,7 +113,7 @@ static uint64_t migration_within(const struct sb_pass *pass, uint64_t from_ns, u
 /* A long operation that ended in one poll with short ones is still known closely. */
 static bool is_estimate(const struct sb_op *op, uint64_t share_ns)
 {
-    uint64_t doubt_ns = sb_less(op->latest_ns, op->ambiguous ? 0 : op->earliest_ns);
+    uint64_t doubt_ns = sb_minus_or_zero(op->latest_ns, op->ambiguous ? 0 : op->earliest_ns);
     return op->estimated && doubt_ns > share_ns / 20;
 }
 
@@ -230,7 +230,7 @@ uint64_t sb_blame_wait(struct sb_pass *pass, const struct sb_call *call, struct 
     if (call->wait == SB_WAIT_QUEUE) {
         struct sb_op *op = made_room(pass, call);
         bool is_late = op && op->end_ns > return_ns;
-        walk_back(&walk, op, is_late ? sb_less(return_ns, call->usual_ns) : return_ns);
+        walk_back(&walk, op, is_late ? sb_minus_or_zero(return_ns, call->usual_ns) : return_ns);
     } else if (call->wait != SB_WAIT_NONE) {
         uint64_t limit_ns = call->wait == SB_WAIT_UNENDED ? SB_NEVER : return_ns;
         struct sb_edge last =

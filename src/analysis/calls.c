@@ -16,9 +16,7 @@
 
 static struct sb_thread_state *thread_state(struct sb_pass *pass, uint32_t thread)
 {
-    while (pass->threads.count <= thread)
-        (void)SB_APPEND(pass->threads);
-    return &pass->threads.items[thread];
+    return SB_ITEM_AT(pass->threads, thread);
 }
 
 /* The driver returns at once from copies within the GPU, and from async ones of pinned memory. */
@@ -127,7 +125,7 @@ void sb_take_call(struct sb_pass *pass, const struct sb_call_record *record)
     thread->polls |= call->action == SB_ACTION_POLL;
     thread->does_more_than_poll |= enqueues || call->action == SB_ACTION_SYNCHRONIZE;
     if (call->op || call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_POLL)
-        thread->last_gpu_call = (struct sb_place){record->stack, record->api};
+        thread->last_gpu_call = (struct sb_host_place){record->stack, record->api};
 }
 
 static void take_event_call(struct sb_pass *pass, struct sb_call *call)
@@ -290,7 +288,7 @@ static bool did_wait(const struct sb_call *call)
     if (ready.pending || ready.earliest_ns > return_ns || ready.latest_ns <= call->entry.entry_ns)
         return false;
     /* Work that merely ended during a long load was not waited for. */
-    uint64_t after_ns = sb_less(return_ns, ready.latest_ns);
+    uint64_t after_ns = sb_minus_or_zero(return_ns, ready.latest_ns);
     return !sb_call_is_startup(call) || after_ns < LOADING_AFTER_WAIT_NS ||
            after_ns < sb_call_ns(call) / 2;
 }
@@ -301,7 +299,7 @@ static void suggest(struct sb_op *op, const struct sb_call *call, bool outlasted
         struct sb_op *awaited = sb_op_edge(op, i).op;
         if (awaited->latest_ns <= call->entry.entry_ns || awaited->suggested_ns)
             continue;
-        awaited->suggested_ns = sb_less(call->exit.return_ns, call->usual_ns);
+        awaited->suggested_ns = sb_minus_or_zero(call->exit.return_ns, call->usual_ns);
         awaited->suggests_end = outlasted;
         if (!awaited->source && ++*joins < MAX_JOINS_SUGGESTED)
             suggest(awaited, call, outlasted, joins);

@@ -76,7 +76,7 @@ void sb_list_contenders(struct sb_pass *pass, const struct sb_op *op, uint64_t f
             if (run.start_ns >= to_ns)
                 break;
             uint64_t ns = sb_overlap(from_ns, to_ns, run.start_ns, run.end_ns);
-            if (ns >= sb_min(LEAST_OVERLAP_NS, sb_less(run.end_ns, run.start_ns)) && ns) {
+            if (ns >= sb_min(LEAST_OVERLAP_NS, sb_minus_or_zero(run.end_ns, run.start_ns)) && ns) {
                 list(blamed, first, other, ns);
                 sb_sketch_contender(pass, other, run, ns, blamed);
             }

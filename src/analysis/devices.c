@@ -78,7 +78,7 @@ void sb_devices_add(struct sb_devices *devices, struct sb_names *names, uint32_t
 static void add_idle(struct sb_names *names, struct sb_index *index, const struct sb_run *run,
                      uint64_t ns)
 {
-    struct sb_place before = run->host_before;
+    struct sb_host_place before = run->host_before;
     struct sb_idle key = {
         .after_call = before.api ? sb_name_call(names, before.api, before.stack) : NULL,
         .after = sb_name_origin(names, before.stack).site,
@@ -98,9 +98,10 @@ static void count_run(struct sb_device_state *device, struct sb_names *names,
     struct sb_device *totals = &device->totals;
     const struct sb_run *last = &device->last;
     if (run->selected) {
-        uint64_t busy_ns = sb_less(run->end_ns, sb_max(run->start_ns, last->end_ns));
-        uint64_t idle_ns = sb_less(sb_less(run->start_ns, last->end_ns),
-                                   sb_less(run->startup_before_ns, last->startup_before_ns));
+        uint64_t busy_ns = sb_minus_or_zero(run->end_ns, sb_max(run->start_ns, last->end_ns));
+        uint64_t idle_ns =
+            sb_minus_or_zero(sb_minus_or_zero(run->start_ns, last->end_ns),
+                             sb_minus_or_zero(run->startup_before_ns, last->startup_before_ns));
         idle_ns = last->selected ? idle_ns : 0;
         totals->busy_ns += busy_ns;
         totals->span_ns += busy_ns + idle_ns;

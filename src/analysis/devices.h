@@ -8,7 +8,7 @@ struct sb_run {
     uint64_t end_ns;
     uint64_t enqueued_ns;
     uint64_t startup_before_ns;
-    struct sb_place host_before;
+    struct sb_host_place host_before;
     uint32_t stack;
     bool selected;
     bool exact;

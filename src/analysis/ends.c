@@ -133,7 +133,7 @@ static uint64_t end_of_group(const struct group *group)
     }
     uint64_t high_ns = last->latest_ns;
     /* A wait that went on long after this had ended was held by something else. */
-    if (last->suggests_end && last->suggested_ns <= high_ns + sb_less(high_ns, low_ns))
+    if (last->suggests_end && last->suggested_ns <= high_ns + sb_minus_or_zero(high_ns, low_ns))
         return sb_clamp(last->suggested_ns, low_ns, high_ns);
     if (last->suggested_ns)
         high_ns = sb_clamp(last->suggested_ns, low_ns, high_ns);
@@ -152,7 +152,7 @@ static void plan(struct sb_timeline *timeline, struct sb_usual *usual, struct sb
     group.start_ns = first->start_ns;
     look_up_durations(usual, &group);
     uint64_t end_ns = end_of_group(&group);
-    uint64_t left_ns = sb_less(sb_less(end_ns, group.start_ns), group.known_ns);
+    uint64_t left_ns = sb_minus_or_zero(sb_minus_or_zero(end_ns, group.start_ns), group.known_ns);
     uint64_t even_ns = group.unknown ? sb_max(left_ns / group.unknown, SB_US) : 0;
 
     /* The largest stretch of all durations with which the last one still ends in time. */
@@ -162,7 +162,7 @@ static void plan(struct sb_timeline *timeline, struct sb_usual *usual, struct sb
         struct sb_op *op = group.ops[i];
         op->planned_ns = op->planned_ns ? op->planned_ns : even_ns;
         behind_ns += (double)op->planned_ns;
-        double room = (double)sb_less(end_ns, not_before_ns(&group, i)) / behind_ns;
+        double room = (double)sb_minus_or_zero(end_ns, not_before_ns(&group, i)) / behind_ns;
         stretch = stretch < 0 || room < stretch ? room : stretch;
     }
     for (size_t i = 0; i < group.count; i++) {
@@ -204,7 +204,7 @@ static void settle(struct sb_timeline *timeline, struct sb_usual *usual, struct 
         uint64_t low_ns = sb_max(op->start_ns, seen_pending_ns(op));
         uint64_t end_ns = op->planned_ns == SB_NEVER ? op->end_ns : op->start_ns + op->planned_ns;
         op->end_ns = sb_clamp(end_ns, low_ns, op->latest_ns);
-        uint64_t doubt_ns = sb_less(op->latest_ns, low_ns);
+        uint64_t doubt_ns = sb_minus_or_zero(op->latest_ns, low_ns);
         op->estimated |= doubt_ns > CLOSE_ENOUGH_NS && doubt_ns > (op->end_ns - op->start_ns) / 10;
     }
     op->resolved = true;

@@ -42,7 +42,7 @@ static struct sb_fault *note_fault(struct sb_pass *pass, const char *error)
         *fault = (struct sb_fault){
             .error = error,
             .process = pass->totals->process,
-            .at_ns = sb_less(pass->now_ns, pass->definitions->process.start_ns),
+            .at_ns = sb_minus_or_zero(pass->now_ns, pass->definitions->process.start_ns),
         };
     return fault;
 }

@@ -71,7 +71,7 @@ static bool continues(const struct sb_group *group, const struct sb_call *call,
                       const struct sb_origin *origin)
 {
     const struct sb_blamed *blamed = &group->blamed;
-    uint64_t gap_ns = sb_less(call->entry.entry_ns, blamed->entry_ns + blamed->ns);
+    uint64_t gap_ns = sb_minus_or_zero(call->entry.entry_ns, blamed->entry_ns + blamed->ns);
     if (!origin->caller_key || origin->caller_key != group->caller_key ||
         gap_ns > (group->is_starting || sb_call_is_startup(call) ? LONGEST_STARTUP_GAP_NS
                                                                  : LONGEST_GAP_NS))
@@ -128,7 +128,7 @@ static void begin(struct sb_pass *pass, struct sb_group *group, const struct sb_
 static void add_gap(struct sb_pass *pass, struct sb_group *group, const struct sb_call *call)
 {
     struct sb_blamed *blamed = &group->blamed;
-    uint64_t ns = sb_less(call->entry.entry_ns, blamed->entry_ns + blamed->ns);
+    uint64_t ns = sb_minus_or_zero(call->entry.entry_ns, blamed->entry_ns + blamed->ns);
     struct sb_cause_key key = group->is_starting ? group->startup : sb_own_cause(pass, call, ns);
     if (key.kind == SB_CAUSE_TRANSFER)
         key.kind = SB_CAUSE_DRIVER;

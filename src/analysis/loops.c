@@ -14,7 +14,7 @@
 
 static uint64_t gap_ns(const struct sb_call *before, const struct sb_call *after)
 {
-    return sb_less(after->entry.entry_ns, before->exit.return_ns);
+    return sb_minus_or_zero(after->entry.entry_ns, before->exit.return_ns);
 }
 
 static bool is_same_line(struct sb_pass *pass, const struct sb_call *one,

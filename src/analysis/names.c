@@ -24,9 +24,7 @@ const char *sb_name_string(struct sb_names *names, uint32_t string)
 
 static struct sb_named_stack *named_stack(struct sb_names *names, uint32_t stack)
 {
-    while (names->stacks.count <= stack)
-        (void)SB_APPEND(names->stacks);
-    return &names->stacks.items[stack];
+    return SB_ITEM_AT(names->stacks, stack);
 }
 
 struct sb_origin sb_name_origin(struct sb_names *names, uint32_t stack)

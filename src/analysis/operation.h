@@ -24,7 +24,7 @@ struct sb_span {
 };
 
 /* A place where the host was. */
-struct sb_place {
+struct sb_host_place {
     uint32_t stack;
     uint16_t api;
 };
@@ -38,7 +38,7 @@ struct sb_op {
     uint64_t sequence; /* the order of creation, in which predecessors come first */
     const struct sb_source *source;
     enum sb_action action;
-    struct sb_place place;
+    struct sb_host_place place;
     union sb_call_detail detail;
 
     struct sb_edge first_edge; /* most have but one */
@@ -71,7 +71,7 @@ struct sb_op {
 
     /* For the device's totals. */
     bool selected;
-    struct sb_place host_before;
+    struct sb_host_place host_before;
     uint64_t startup_before_ns;
 };
 

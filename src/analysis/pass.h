@@ -55,7 +55,7 @@ struct sb_thread_state {
     bool is_open;
     struct sb_call open;
     uint64_t last_returned; /* by sb_window_call's number */
-    struct sb_place last_gpu_call;
+    struct sb_host_place last_gpu_call;
     uint64_t selected_ns; /* under --range */
     uint64_t selected_until_ns;
     uint64_t first_counted_ns; /* the span of its calls that the filters let through */
@@ -69,7 +69,7 @@ struct sb_thread_state {
 /* A call that took long enough to have held up another thread's. */
 struct sb_long_call {
     uint32_t thread;
-    struct sb_place place;
+    struct sb_host_place place;
     enum sb_action action;
     uint64_t entry_ns;
     uint64_t return_ns;
@@ -113,7 +113,7 @@ struct sb_pass {
     SB_LIST(struct sb_thread_state) threads;
     SB_LIST(struct sb_call) window; /* returned and not yet blamed, in order of return */
     uint64_t blamed_count;          /* how many have left it */
-    size_t studied;                 /* how many of those have been learnt from and judged */
+    size_t studied;                 /* how many still in it were learnt from and judged */
     uint64_t studied_ops;           /* likewise, the sequence of the last operation */
     SB_LIST(struct sb_long_call) long_calls;
     SB_LIST(struct sb_interval) migrations;
@@ -137,4 +137,9 @@ static inline struct sb_call *sb_window_call(struct sb_pass *pass, uint64_t numb
 }
 
 /* Whether the report's filters let a call through. */
-bool sb_pass_selects(struct sb_pass *pass, uint32_t range, uint64_t entry_ns, uint64_t return_ns);
+static inline bool sb_pass_selects(struct sb_pass *pass, uint32_t range, uint64_t entry_ns,
+                                   uint64_t return_ns)
+{
+    return return_ns >= pass->from_ns && entry_ns < pass->to_ns &&
+           sb_name_range(&pass->names, range).selected;
+}

@@ -1,6 +1,6 @@
-/* What the analysis found: the one input of every report format. The JSON report uses these field
- * names. Every list is sorted largest first unless it says otherwise. A time called at_ns counts
- * from its own process's start. What is unknown is NULL. */
+/* What the analysis found: the one input of every report format that is not streamed. The JSON
+ * report uses these field names. Every list is sorted largest first unless it says otherwise. A
+ * time called at_ns counts from its own process's start. What is unknown is NULL. */
 #pragma once
 
 #include "recording/format.h"
@@ -241,7 +241,7 @@ struct sb_device {
     uint64_t span_ns;
     uint64_t busy_ns;
     uint64_t operations;
-    uint64_t first_ns; /* that span's ends, on its host's clock */
+    uint64_t first_ns; /* that span's ends, on its host's clock; not in JSON */
     uint64_t last_ns;
 };
 

@@ -16,15 +16,15 @@ static struct sb_whereabouts place(const struct sb_pass *pass, const struct sb_o
     uint64_t origin_ns = pass->definitions->process.start_ns;
     bool has_end = run.end_ns != SB_NEVER;
     uint64_t allowed_ns =
-        sb_max(SEEN_WITHIN_NS, sb_less(run.end_ns, run.start_ns) / SEEN_WITHIN_PART);
+        sb_max(SEEN_WITHIN_NS, sb_minus_or_zero(run.end_ns, run.start_ns) / SEEN_WITHIN_PART);
     bool is_polled = has_end && !op->brief && !op->ambiguous &&
-                     sb_less(op->latest_ns, op->earliest_ns) <= allowed_ns;
+                     sb_minus_or_zero(op->latest_ns, op->earliest_ns) <= allowed_ns;
     return (struct sb_whereabouts){
         .device = sb_timeline_device(&pass->timeline, op->stream),
         .stream = pass->definitions->streams.items[op->stream].driver_id,
-        .launch_at_ns = sb_less(op->entered_ns, origin_ns),
-        .start_at_ns = sb_less(sb_min(run.start_ns, run.end_ns), origin_ns),
-        .end_at_ns = has_end ? sb_less(run.end_ns, origin_ns) : 0,
+        .launch_at_ns = sb_minus_or_zero(op->entered_ns, origin_ns),
+        .start_at_ns = sb_minus_or_zero(sb_min(run.start_ns, run.end_ns), origin_ns),
+        .end_at_ns = has_end ? sb_minus_or_zero(run.end_ns, origin_ns) : 0,
         .has_end = has_end,
         .start_seen = is_timed,
         .end_seen = is_timed || is_polled,

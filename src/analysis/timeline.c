@@ -118,7 +118,7 @@ struct sb_op *sb_timeline_enqueue(struct sb_timeline *timeline, const struct sb_
     struct sb_stream_state *stream = sb_timeline_stream(timeline, call->stream);
     op->source = source;
     op->action = timeline->definitions->apis.items[call->api].action;
-    op->place = (struct sb_place){call->stack, call->api};
+    op->place = (struct sb_host_place){call->stack, call->api};
     op->detail = call->detail;
     replace(&stream->tail, op);
     if (!stream->is_busy) {
@@ -195,7 +195,7 @@ void sb_timeline_record_event(struct sb_timeline *timeline, const struct sb_call
         sb_timeline_forget_event(timeline, subject->handle);
         return;
     }
-    op->place = (struct sb_place){call->stack, call->api};
+    op->place = (struct sb_host_place){call->stack, call->api};
     struct sb_event_state *event = find_event(timeline, subject->handle);
     if (!event) {
         event = sb_allocate(sizeof *event);

@@ -133,7 +133,7 @@ static void fill_instance(struct sb_instance *instance, const struct sb_totals *
 {
     instance->process = totals->process;
     instance->tid = names->definitions->threads.items[blamed->thread].tid;
-    instance->at_ns = sb_less(blamed->entry_ns, names->definitions->process.start_ns);
+    instance->at_ns = sb_minus_or_zero(blamed->entry_ns, names->definitions->process.start_ns);
     instance->ns = blamed->ns;
     instance->causes.count = 0;
     struct sb_index index = {0};
@@ -188,9 +188,7 @@ static void add_instance(struct sb_totals *totals, struct sb_names *names, size_
 
 struct sb_thread_totals *sb_totals_thread(struct sb_totals *totals, uint32_t thread)
 {
-    while (totals->threads.count <= thread)
-        (void)SB_APPEND(totals->threads);
-    return &totals->threads.items[thread];
+    return SB_ITEM_AT(totals->threads, thread);
 }
 
 static void add_by_kind(uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT], const struct sb_blamed *blamed)

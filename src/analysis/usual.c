@@ -1,7 +1,6 @@
 #include "analysis/usual.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Beyond this many kinds of call and operation, new ones are not learnt. A program whose shapes
  * never repeat has no end of exact ones, so those may take only half. */
@@ -144,9 +143,10 @@ uint64_t sb_seen_duration(const struct sb_op *op)
     uint64_t first_start_ns = sb_max(op->from_ns, ready.earliest_ns);
     uint64_t last_start_ns = sb_max(op->from_ns, ready.latest_ns);
     uint64_t first_end_ns = sb_max(op->earliest_ns, first_start_ns);
-    uint64_t ns =
-        sb_less(sb_middle(first_end_ns, op->latest_ns), sb_middle(first_start_ns, last_start_ns));
-    uint64_t doubt_ns = last_start_ns - first_start_ns + sb_less(op->latest_ns, first_end_ns);
+    uint64_t ns = sb_minus_or_zero(sb_middle(first_end_ns, op->latest_ns),
+                                   sb_middle(first_start_ns, last_start_ns));
+    uint64_t doubt_ns =
+        last_start_ns - first_start_ns + sb_minus_or_zero(op->latest_ns, first_end_ns);
     return doubt_ns <= sb_max(4 * SB_US, ns / 4) ? ns : 0;
 }
 
@@ -188,7 +188,7 @@ static void learn_from_poll(struct sb_usual *usual, const struct sb_op *found)
     if (!op || found->earliest_ns <= op->earliest_ns || found->from_ns > op->earliest_ns ||
         !sb_op_is_bounded(op) || sb_op_ready(found).latest_ns > op->latest_ns)
         return;
-    uint64_t gap_ns = sb_max(sb_less(op->latest_ns, op->earliest_ns), COARSE_GAP_NS);
+    uint64_t gap_ns = sb_max(sb_minus_or_zero(op->latest_ns, op->earliest_ns), COARSE_GAP_NS);
     double weight = (double)COARSE_GAP_NS / (double)gap_ns;
     learn_glimpse(usual, found, found->earliest_ns - op->earliest_ns, weight);
     for (const struct sb_op *before;

@@ -41,7 +41,7 @@ static void list_waiting(struct sb_pass *pass, const struct sb_call *call)
         .via = origin.via,
         .process = pass->totals->process,
         .tid = pass->definitions->threads.items[entry->thread].tid,
-        .for_ns = sb_less(pass->now_ns, entry->entry_ns),
+        .for_ns = sb_minus_or_zero(pass->now_ns, entry->entry_ns),
         .since_ns = entry->entry_ns,
         .polling = call->action == SB_ACTION_POLL,
         .has_on = running,
@@ -71,7 +71,7 @@ static void list_running(struct sb_pass *pass)
             .process = pass->totals->process,
             .device = sb_timeline_device(&pass->timeline, op->stream),
             .stream = pass->definitions->streams.items[op->stream].driver_id,
-            .for_ns = sb_less(pass->now_ns, sb_max(item->ready_ns, op->from_ns)),
+            .for_ns = sb_minus_or_zero(pass->now_ns, sb_max(item->ready_ns, op->from_ns)),
             .queued = item->queued,
         };
         oldest = oldest ? oldest : op;
@@ -105,5 +105,5 @@ void sb_extend_waits(struct sb_result *result, size_t process, uint64_t alive_ns
         return;
     SB_EACH (waiting, result->waiting)
         if (waiting->process == process && !details->ended && !waiting->polling)
-            waiting->for_ns += sb_less(alive_ns, details->last_record_ns);
+            waiting->for_ns += sb_minus_or_zero(alive_ns, details->last_record_ns);
 }

@@ -40,7 +40,7 @@ static void bring_up_to(struct sb_snapshot *snapshot, uint64_t now_ns)
         latest_ns = sb_max(latest_ns, process->last_record_ns);
     }
     snapshot->live_count -= result->processes.count - unended;
-    snapshot->quiet_ns = latest_ns ? sb_less(now_ns, latest_ns) : 0;
+    snapshot->quiet_ns = latest_ns ? sb_minus_or_zero(now_ns, latest_ns) : 0;
 }
 
 static int attempt(char *folder, const struct sb_analysis_options *options, struct sb_snapshot *out,

@@ -117,9 +117,10 @@ static uint64_t unsummed_ns(const struct sb_result *summary, const struct sb_pro
         if (process->pid == definitions->process.pid && host && process->host &&
             strcmp(process->host, host) == 0)
             summed_ns = sb_max(summed_ns, process->wall_ns);
-    uint64_t recorded_ns = sb_less(sb_last_recorded_ns(files), definitions->process.start_ns);
+    uint64_t recorded_ns =
+        sb_minus_or_zero(sb_last_recorded_ns(files), definitions->process.start_ns);
     sb_reader_close(reader);
-    return sb_less(recorded_ns, summed_ns);
+    return sb_minus_or_zero(recorded_ns, summed_ns);
 }
 
 int sb_summary_load(const char *folder, const struct sb_folder *listing, struct sb_result **out,

@@ -95,7 +95,7 @@ static void write_view(const struct top *top, const char *keys, size_t lines, FI
     write_header(top, out);
     fprintf(out, ".%s\n\n", keys);
     struct sb_live_options options = {
-        .lines = sb_less(lines, HEADER_LINES),
+        .lines = sb_minus_or_zero(lines, HEADER_LINES),
         .columns = sb_screen_columns(),
         .last_ns = top->request.analysis.last_ns,
         .colour = sb_wants_colour(stdout),

@@ -27,7 +27,8 @@ static bool copy_blocks(const struct sb_stall *stall)
     return !is_async && !stall->copies.count;
 }
 
-bool sb_always_blocks(const struct sb_stall *stall)
+/* It waits for earlier work whenever there is any. */
+static bool always_blocks(const struct sb_stall *stall)
 {
     if (is_named(stall, "Memcpy"))
         return copy_blocks(stall);
@@ -41,7 +42,7 @@ static bool could_block(const struct sb_entry *entry, const char *call)
     SB_EACH (each, entry->stalls) {
         const struct sb_stall *stall = *each;
         if (strcmp(stall->call, call) == 0 &&
-            (sb_always_blocks(stall) || sb_awaited_ns(stall) || !stall->copies.count))
+            (always_blocks(stall) || sb_awaited_ns(stall) || !stall->copies.count))
             return true;
     }
     return false;
@@ -58,8 +59,8 @@ const struct sb_stall *sb_new_blocking_stall(const struct sb_place *place)
     SB_EACH (each, place->entry->stalls) {
         const struct sb_stall *stall = *each;
         if (place->partner
-                ? sb_always_blocks(stall) && !could_block(place->partner->entry, stall->call)
-                : sb_always_blocks(stall) || did_block(stall))
+                ? always_blocks(stall) && !could_block(place->partner->entry, stall->call)
+                : always_blocks(stall) || did_block(stall))
             return stall;
     }
     return NULL;

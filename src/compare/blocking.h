@@ -4,8 +4,5 @@
 
 #include "compare/places.h"
 
-/* It waits for earlier work whenever there is any. */
-bool sb_always_blocks(const struct sb_stall *stall);
-
 /* The place's largest blocking stall that its partner lacks, or NULL. */
 const struct sb_stall *sb_new_blocking_stall(const struct sb_place *place);

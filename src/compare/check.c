@@ -4,7 +4,6 @@
 #include "compare/match.h"
 #include "report/text/phrases.h"
 #include "report/utf8.h"
-#include "support/times.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -55,8 +55,8 @@ static struct sb_cause_change find_main_cause(struct sb_diff *diff, const struct
     struct sb_cause_change main_cause = {.key.kind = SB_CAUSE_UNEXPLAINED};
     uint64_t most_ns = 0;
     SB_EACH (cause, causes) {
-        uint64_t ns = change->net_ns > 0 ? sb_less(cause->after_ns, cause->before_ns)
-                                         : sb_less(cause->before_ns, cause->after_ns);
+        uint64_t ns = change->net_ns > 0 ? sb_minus_or_zero(cause->after_ns, cause->before_ns)
+                                         : sb_minus_or_zero(cause->before_ns, cause->after_ns);
         if (cause->key.kind != SB_CAUSE_STARTUP && ns > most_ns) {
             main_cause = *cause;
             most_ns = ns;
@@ -95,9 +95,9 @@ static enum sb_change_kind verdict_of(const struct sb_diff *diff)
     const struct sb_run_totals *before = &diff->before, *after = &diff->after;
     uint64_t noise_ns = sb_min(sb_noise_ns(before->stalled_ns, before->awaited_ns),
                                sb_noise_ns(after->stalled_ns, after->awaited_ns));
-    if (sb_less(after->stalled_ns, before->stalled_ns) >= noise_ns)
+    if (sb_minus_or_zero(after->stalled_ns, before->stalled_ns) >= noise_ns)
         return SB_CHANGE_GREW;
-    if (sb_less(before->stalled_ns, after->stalled_ns) >= noise_ns)
+    if (sb_minus_or_zero(before->stalled_ns, after->stalled_ns) >= noise_ns)
         return SB_CHANGE_SHRANK;
     return diff->moves.count ? SB_CHANGE_MOVED : SB_CHANGE_SAME;
 }

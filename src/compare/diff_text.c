@@ -190,7 +190,7 @@ static size_t write_rows(struct sb_text *text, const struct sb_diff *diff, size_
         if (change && rows++ < limit)
             write_change(text, change);
     }
-    return sb_less(rows, limit);
+    return sb_minus_or_zero(rows, limit);
 }
 
 static void write_findings(struct sb_text *text, const char *heading, const sb_finding_list *list)

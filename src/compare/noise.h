@@ -12,7 +12,7 @@
 /* Kernels repeat their times closely. A call's own time depends on the host's load. */
 static inline uint64_t sb_noise_ns(uint64_t ns, uint64_t awaited_ns)
 {
-    uint64_t own_ns = sb_less(ns, awaited_ns);
+    uint64_t own_ns = sb_minus_or_zero(ns, awaited_ns);
     return sb_max(sb_clamp(own_ns, SB_LEAST_CHANGE_NS, SB_HICCUP_NS), awaited_ns / 20 + own_ns / 5);
 }
 

@@ -47,7 +47,7 @@ uint64_t sb_run_ns(const struct sb_process *process)
     uint64_t startup_ns = 0; /* threads that start CUDA at once wait for the same thing */
     SB_EACH (thread, process->threads)
         startup_ns = sb_max(startup_ns, thread->by_kind_ns[SB_CAUSE_STARTUP]);
-    return sb_less(process->covered_ns, startup_ns);
+    return sb_minus_or_zero(process->covered_ns, startup_ns);
 }
 
 static struct sb_place describe(const struct sb_entry *entry, struct sb_string_pool *strings)

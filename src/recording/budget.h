@@ -23,7 +23,7 @@ static inline uint64_t sb_disk_bytes(uint64_t file_bytes)
 }
 
 /* <process>.freed tells the shim how much of what it wrote is gone, so that it need not look at
- * thousands of files. It has one running total for each program that frees space. */
+ * thousands of files. It has one running total for each way of freeing space. */
 enum sb_freed_by {
     SB_FREED_BY_PACKING,
     SB_FREED_BY_DROPPING,

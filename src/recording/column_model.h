@@ -37,18 +37,18 @@ struct sb_columns_header {
 #define SB_LITERAL_SYMBOLS 16U
 
 /* A word that keeps growing, such as a time. Its step from some earlier word is what repeats. */
-struct sb_clock {
+struct sb_model_clock {
     unsigned word;
     enum sb_column column;
 };
 
 struct sb_record_form {
     unsigned clock_count; /* 0 for a type that is stored plainly */
-    struct sb_clock clocks[SB_MAX_CLOCKS];
+    struct sb_model_clock clocks[SB_MAX_CLOCKS];
     uint32_t clock_lanes;
 };
 
-struct sb_lane {
+struct sb_model_lane {
     uint32_t last;
     uint32_t last_step;
     uint32_t stride;
@@ -56,7 +56,7 @@ struct sb_lane {
 
 /* What records of one type and key looked like so far. */
 struct sb_model {
-    struct sb_lane lanes[SB_MODEL_LANES];
+    struct sb_model_lane lanes[SB_MODEL_LANES];
     uint64_t usual_steps[SB_MAX_CLOCKS];
 };
 
@@ -88,16 +88,16 @@ uint64_t sb_clock_base(const struct sb_models *models, const union sb_model_reco
 void sb_models_learn(struct sb_models *models, const union sb_model_record *record, uint32_t key);
 void sb_models_free(struct sb_models *models);
 
-static inline uint32_t sb_lane_expect(const struct sb_lane *lane)
+static inline uint32_t sb_lane_expect(const struct sb_model_lane *lane)
 {
     return lane->last + lane->stride;
 }
 
 /* A step is expected again only once it has been seen twice running. */
-static inline void sb_lane_learn(struct sb_lane *lane, uint32_t value)
+static inline void sb_lane_learn(struct sb_model_lane *lane, uint32_t value)
 {
     uint32_t step = value - lane->last;
-    *lane = (struct sb_lane){value, step, step == lane->last_step ? step : 0};
+    *lane = (struct sb_model_lane){value, step, step == lane->last_step ? step : 0};
 }
 
 /* Follows the usual step, but one long stall moves it little. Sums wrap. */

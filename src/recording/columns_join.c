@@ -62,7 +62,7 @@ static uint64_t take_error(struct joiner *joiner, enum sb_column column)
     return number >> 1 ^ -(number & 1);
 }
 
-static inline uint32_t take_lane(struct joiner *joiner, struct sb_lane *lane, bool differs)
+static inline uint32_t take_lane(struct joiner *joiner, struct sb_model_lane *lane, bool differs)
 {
     uint32_t number = differs ? take_varint(joiner, SB_COLUMN_LANES) : 0;
     sb_lane_learn(lane, sb_lane_expect(lane) + (number >> 1 ^ -(number & 1)));
@@ -87,7 +87,7 @@ static size_t take_modelled(struct joiner *joiner, unsigned type, uint8_t *out, 
         if (!(form->clock_lanes >> i & 1))
             record.lanes[i] = take_lane(joiner, &model->lanes[i], mask >> i & 1);
     for (unsigned i = 0; i < form->clock_count; i++) {
-        const struct sb_clock *clock = &form->clocks[i];
+        const struct sb_model_clock *clock = &form->clocks[i];
         if (mask >> 2 * clock->word & 1)
             continue;
         uint64_t step = model->usual_steps[i] + take_error(joiner, clock->column);

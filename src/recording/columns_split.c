@@ -77,7 +77,7 @@ static void put_modelled(struct splitter *splitter, const struct sb_record_form 
         }
     }
     for (unsigned i = 0; i < form->clock_count; i++) {
-        const struct sb_clock *clock = &form->clocks[i];
+        const struct sb_model_clock *clock = &form->clocks[i];
         if (!record->words[clock->word]) {
             mask |= 1U << 2 * clock->word;
             continue;

@@ -66,7 +66,6 @@ enum sb_record_type {
     SB_RECORD_STREAM_END = 16,
     SB_RECORD_NEXT_SEGMENT = 17,
     SB_RECORD_END = 18,
-    SB_RECORD_TYPE_COUNT
 };
 
 /* Stored last and in one piece, so a record is either whole or not there. A record may be shorter

@@ -49,9 +49,7 @@ struct carrier {
 
 static struct pending_marks *marks_of(struct carrier *carrier, uint32_t stream)
 {
-    while (carrier->streams.count <= stream)
-        (void)SB_APPEND(carrier->streams);
-    return &carrier->streams.items[stream];
+    return SB_ITEM_AT(carrier->streams, stream);
 }
 
 static void prune_finished(struct carrier *carrier)

@@ -15,6 +15,7 @@ recording = declare_dependency(
       'open_calls.c',
       'pack.c',
       'reader.c',
+      'record_check.c',
       'segment.c',
     'shortcut.c',
     ),

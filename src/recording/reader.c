@@ -1,19 +1,11 @@
 #include "recording/reader.h"
 
+#include "recording/record_check.h"
 #include "recording/segment.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define UNDEFINED "a record uses an id that was not defined"
-#define BAD_TIME "a time is out of range"
-#define BAD_KIND "a record is of an unknown kind"
-
-struct open_call {
-    bool is_open;
-    uint64_t entry_ns;
-};
 
 struct sb_reader {
     char *prefix;
@@ -28,109 +20,8 @@ struct sb_reader {
     struct sb_head_header head; /* zeros if there is none */
     sb_bytes *definitions_copy;
     struct sb_definitions definitions;
-    SB_LIST(struct open_call) open_calls; /* by thread */
+    struct sb_record_checker checker;
 };
-
-static struct open_call *open_call_of(struct sb_reader *reader, uint32_t thread)
-{
-    if (!thread || thread >= reader->definitions.threads.count)
-        return NULL;
-    while (reader->open_calls.count <= thread)
-        (void)SB_APPEND(reader->open_calls);
-    return &reader->open_calls.items[thread];
-}
-
-static const char *check_detail(const struct sb_definitions *all, const struct sb_call_record *call)
-{
-    const union sb_call_detail *detail = &call->detail;
-    enum sb_action action = all->apis.items[call->api].action;
-    if (action == SB_ACTION_KERNEL)
-        return detail->launch.name_string < all->strings.count ? NULL : UNDEFINED;
-    if (sb_action_moves_bytes(action))
-        return detail->copy.source_kind < SB_MEMORY_KIND_COUNT &&
-                       detail->copy.destination_kind < SB_MEMORY_KIND_COUNT
-                   ? NULL
-                   : BAD_KIND;
-    if (action == SB_ACTION_CALLBACK && detail->subject.handle >= all->stacks.count)
-        return UNDEFINED;
-    return detail->subject.context < all->contexts.count &&
-                   detail->subject.name_string < all->strings.count
-               ? NULL
-               : UNDEFINED;
-}
-
-static const char *check_call(struct sb_reader *reader, const struct sb_call_record *call)
-{
-    const struct sb_definitions *all = &reader->definitions;
-    struct open_call *open = open_call_of(reader, call->thread);
-    if (!open || !call->api || call->api >= all->apis.count || call->stack >= all->stacks.count ||
-        call->stream >= all->streams.count || call->range >= all->ranges.count)
-        return UNDEFINED;
-    if (open->is_open)
-        return "a thread is in two calls at once";
-    if (call->entry_ns >= SB_MAX_TIME_NS)
-        return BAD_TIME;
-    *open = (struct open_call){.is_open = true, .entry_ns = call->entry_ns};
-    return check_detail(all, call);
-}
-
-static const char *check_return(struct sb_reader *reader, const struct sb_return_record *returned)
-{
-    struct open_call *open = open_call_of(reader, returned->thread);
-    if (!open || returned->detail.poll.stream >= reader->definitions.streams.count)
-        return UNDEFINED;
-    if (!open->is_open)
-        return "a return has no call";
-    open->is_open = false;
-    bool in_range = returned->return_ns >= open->entry_ns && returned->return_ns < SB_MAX_TIME_NS;
-    return in_range ? NULL : BAD_TIME;
-}
-
-static const char *check_stream(const struct sb_reader *reader, uint32_t stream)
-{
-    return stream && stream < reader->definitions.streams.count ? NULL : UNDEFINED;
-}
-
-static const char *check_span(const struct sb_reader *reader, const struct sb_span_record *span)
-{
-    if (span->kind >= SB_SPAN_KIND_COUNT)
-        return BAD_KIND;
-    if (span->kind == SB_SPAN_KERNEL &&
-        span->detail.launch.name_string >= reader->definitions.strings.count)
-        return UNDEFINED;
-    return span->start_ns <= span->end_ns && span->end_ns < SB_MAX_TIME_NS ? NULL : BAD_TIME;
-}
-
-/* Returns NULL, or what is wrong with the record. */
-static const char *check(struct sb_reader *reader, const union sb_record *record)
-{
-    if (!reader->definitions.process.header.type)
-        return "it does not begin with its process";
-    switch (record->header.type) {
-    case SB_RECORD_CALL:
-        return check_call(reader, &record->call);
-    case SB_RECORD_RETURN:
-        return check_return(reader, &record->returned);
-    case SB_RECORD_PROGRESS:
-        if ((record->progress.pending_ns | record->progress.done_ns) >= SB_MAX_TIME_NS)
-            return BAD_TIME;
-        return check_stream(reader, record->progress.stream);
-    case SB_RECORD_SPAN:
-        return check_span(reader, &record->span);
-    case SB_RECORD_HEARTBEAT:
-        return record->heartbeat.now_ns < SB_MAX_TIME_NS ? NULL : BAD_TIME;
-    case SB_RECORD_NOTE:
-        if (record->note.kind >= SB_NOTE_KIND_COUNT)
-            return BAD_KIND;
-        return record->note.text_string < reader->definitions.strings.count ? NULL : UNDEFINED;
-    case SB_RECORD_STREAM_END:
-        return check_stream(reader, record->stream_end.stream);
-    case SB_RECORD_END:
-        return record->end.end_ns < SB_MAX_TIME_NS ? NULL : BAD_TIME;
-    default:
-        return "a record is of an unknown type";
-    }
-}
 
 static int stop(struct sb_reader *reader, bool cut_off)
 {
@@ -217,7 +108,7 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
         sb_widen_record(record, sizeof *record, at, bytes);
     const char *problem = is_definition
                               ? sb_definitions_add(&reader->definitions, header.type, at, bytes)
-                              : check(reader, record);
+                              : sb_check_record(&reader->checker, record);
     if (problem)
         return damaged(reader, problem, error);
     if (is_definition && reader->definitions_copy)
@@ -267,7 +158,7 @@ static int enter_head(struct sb_reader *reader, struct sb_error *error)
     memcpy(&reader->head, reader->segment.bytes, sizeof reader->head);
     reader->offset = sizeof reader->head;
     reader->sequence = reader->head.segment.sequence;
-    return reader->head.kept_from_ns > SB_MAX_TIME_NS ? damaged(reader, BAD_TIME, error) : 0;
+    return reader->head.kept_from_ns > SB_MAX_TIME_NS ? damaged(reader, SB_BAD_TIME, error) : 0;
 }
 
 /* A head is written before the segments that it stands for are removed, oldest first. So if the
@@ -309,6 +200,7 @@ int sb_reader_open_copying(const struct sb_process_files *files, sb_bytes *defin
     reader->segment_count = files->segment_count;
     reader->definitions_copy = definitions;
     sb_definitions_init(&reader->definitions);
+    reader->checker.definitions = &reader->definitions;
 
     int status =
         files->shortcut ? take_shortcut(reader, files->shortcut, error) : load_start(reader, error);
@@ -342,7 +234,7 @@ void sb_reader_close(struct sb_reader *reader)
         return;
     sb_definitions_free(&reader->definitions);
     sb_segment_free(&reader->segment);
-    free(reader->open_calls.items);
+    free(reader->checker.threads.items);
     free(reader->prefix);
     free(reader);
 }

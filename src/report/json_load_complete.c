@@ -2,7 +2,6 @@
 #include "support/times.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 static void complete_processes(struct sb_result *result)

@@ -16,5 +16,6 @@ static inline uint64_t sb_clock_now_ns(void)
 /* A timeout for poll. */
 static inline int sb_ms_until(uint64_t deadline_ns)
 {
-    return (int)sb_min((sb_less(deadline_ns, sb_clock_now_ns()) + SB_MS - 1) / SB_MS, INT_MAX);
+    return (int)sb_min((sb_minus_or_zero(deadline_ns, sb_clock_now_ns()) + SB_MS - 1) / SB_MS,
+                       INT_MAX);
 }

@@ -51,3 +51,11 @@ typedef SB_LIST(uint8_t) sb_bytes;
 void sb_bytes_append(sb_bytes *bytes, const void *more, size_t count);
 
 #define SB_LENGTH(array) (sizeof(array) / sizeof *(array))
+
+/* Yields the address of a list's item by number, appending zeroed ones up to it. */
+#define SB_ITEM_AT(list, number)                                                                   \
+    __extension__({                                                                                \
+        while ((list).count <= (number))                                                           \
+            (void)SB_APPEND(list);                                                                 \
+        &(list).items[number];                                                                     \
+    })

@@ -24,21 +24,20 @@ static inline uint64_t sb_clamp(uint64_t value, uint64_t low, uint64_t high)
     return sb_min(sb_max(value, low), high);
 }
 
-/* a - b, or 0 if that would be negative. */
-static inline uint64_t sb_less(uint64_t a, uint64_t b)
+static inline uint64_t sb_minus_or_zero(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
 }
 
 static inline uint64_t sb_middle(uint64_t low, uint64_t high)
 {
-    return high - sb_less(high, low) / 2;
+    return high - sb_minus_or_zero(high, low) / 2;
 }
 
 static inline uint64_t sb_overlap(uint64_t start_a, uint64_t end_a, uint64_t start_b,
                                   uint64_t end_b)
 {
-    return sb_less(sb_min(end_a, end_b), sb_max(start_a, start_b));
+    return sb_minus_or_zero(sb_min(end_a, end_b), sb_max(start_a, start_b));
 }
 
 /* For qsort: smallest first. */

@@ -22,7 +22,7 @@ static bool is_interpreter_function(const char *plain)
 }
 
 /* The part of a function that is not the user's. */
-static enum sb_part foreign_part(const struct sb_level *level, enum sb_module_kind kind)
+static enum sb_frame_part foreign_part(const struct sb_level *level, enum sb_module_kind kind)
 {
     const char *plain = level->plain ? level->plain : "";
     if (kind == SB_MODULE_SYSTEM || kind == SB_MODULE_INTERPRETER || kind == SB_MODULE_DRIVER)

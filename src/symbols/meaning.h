@@ -3,7 +3,7 @@
 
 #include "symbols/store.h"
 
-enum sb_part {
+enum sb_frame_part {
     SB_PART_OWN,
     SB_PART_LIBRARY,
     SB_PART_LIBRARY_CALL, /* a public function of cuBLAS or its like */
@@ -17,7 +17,7 @@ struct sb_level {
     struct sb_source_line source; /* no file if there are no lines */
     const char *plain;            /* NULL if it has no name */
     const char *stub_of;          /* the plain name of the kernel that it launches, if a stub */
-    enum sb_part part;
+    enum sb_frame_part part;
 };
 
 struct sb_meaning {

@@ -36,7 +36,7 @@ static struct runtime_call find_runtime_call(struct sb_walk *walk)
     struct runtime_call call = {0};
     const struct sb_step *step = NULL;
     for (size_t i = 0; i < MAX_RUNTIME_STEPS && (step = sb_walk_step(walk, i)); i++) {
-        enum sb_part part = step->level.part;
+        enum sb_frame_part part = step->level.part;
         if (step->python || (part == SB_PART_OWN && step->level.source.file) ||
             (call.plain && part != SB_PART_RUNTIME_CALL && part != SB_PART_RUNTIME_INTERNAL))
             break;

@@ -1,6 +1,5 @@
 #include "symbols/store.h"
 
-#include "support/text.h"
 #include "symbols/demangle.h"
 #include "symbols/paths.h"
 

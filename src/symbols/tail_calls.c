@@ -1,6 +1,5 @@
 #include "symbols/tail_calls.h"
 
-#include "support/text.h"
 #include "symbols/runtime_names.h"
 
 enum {

@@ -145,8 +145,9 @@ static void add_lost_function(struct sb_walk *walk, struct sb_module *module,
     } else {
         step.level = sb_level_of_symbol(walk->symbols, callee.name);
         /* Another module's function may only be an alias of the one that is on the stack. */
-        enum sb_part inner = walk->steps.count ? walk->steps.items[walk->steps.count - 1].level.part
-                                               : SB_PART_RUNTIME_CALL;
+        enum sb_frame_part inner = walk->steps.count
+                                       ? walk->steps.items[walk->steps.count - 1].level.part
+                                       : SB_PART_RUNTIME_CALL;
         bool entry_point = inner == SB_PART_RUNTIME_CALL || inner == SB_PART_LIBRARY_CALL;
         if (step.level.part == SB_PART_OWN && !entry_point)
             return;

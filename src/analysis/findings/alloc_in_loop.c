@@ -1,6 +1,7 @@
 /* alloc-in-loop: memory is freed and allocated again, turn after turn. */
 #include "analysis/findings/host_gain.h"
 #include "analysis/findings/line.h"
+#include "analysis/findings/rule_call.h"
 #include "support/text.h"
 
 #include <stdlib.h>
@@ -138,7 +139,7 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
                   sb_is_librarys_own(tally->line.via) && tally->family != FAMILY_POOL
                       ? "Make the library's handle, plan or workspace once, outside the loop."
                       : sb_in_dialect(pass, &tally->line, fixes[tally->family]));
-    uint64_t pooled_ns = sb_less(tally->ns, tally->turns * POOLED_TURN_NS);
+    uint64_t pooled_ns = sb_minus_or_zero(tally->ns, tally->turns * POOLED_TURN_NS);
     sb_set_saving(finding, tally->family == FAMILY_POOL ? pooled_ns : tally->ns, pooled_ns,
                   tally->ns);
     sb_add_figure(finding, "turns", tally->turns);

@@ -1,7 +1,10 @@
 /* avoidable-sync: waiting here leaves the GPU idle afterwards. Or it does not, and is innocent. */
+#include "analysis/findings/copy_rates.h"
 #include "analysis/findings/host_gain.h"
 #include "analysis/findings/line.h"
 #include "analysis/findings/replay.h"
+#include "analysis/findings/rule_call.h"
+#include "analysis/findings/sync_remedy.h"
 #include "support/units.h"
 #include "symbols/site_phrase.h"
 
@@ -129,11 +132,6 @@ static struct sync *count_wait(struct state *state, struct sb_replay *replay,
     return sync;
 }
 
-static bool is_host(enum sb_memory_kind kind)
-{
-    return kind == SB_MEMORY_PAGEABLE || kind == SB_MEMORY_PINNED;
-}
-
 static void defer(struct state *state, struct sb_replay *replay, const struct sb_rule_call *taken)
 {
     const struct sb_call *call = taken->call;
@@ -148,8 +146,8 @@ static void defer(struct state *state, struct sb_replay *replay, const struct sb
     sync->called_ns += sb_call_ns(call);
     sync->frees |= ns && call->action == SB_ACTION_FREE;
     if (call->action == SB_ACTION_COPY) {
-        sync->copies_in |= is_host(call->entry.detail.copy.source_kind);
-        sync->copies_out |= is_host(call->entry.detail.copy.destination_kind);
+        sync->copies_in |= sb_is_host_memory(call->entry.detail.copy.source_kind);
+        sync->copies_out |= sb_is_host_memory(call->entry.detail.copy.destination_kind);
     }
 }
 
@@ -188,58 +186,16 @@ static void take_replayed_wait(void *data, struct sb_pass *pass, const struct sb
     }
 }
 
-static bool is_via(const struct sync *sync, const char *library)
-{
-    return sync->place.via && strstr(sync->place.via, library);
-}
-
-/* Whether the host can do without the result is not on record, so each is a condition. */
 static const char *remedy(const struct sync *sync)
 {
-    bool is_python = sync->place.site->python;
-    bool is_torch = is_via(sync, "torch") || is_via(sync, "Tensor.");
-    bool is_driver = strncmp(sync->place.call, "cuda", strlen("cuda")) != 0;
-    if (sync->frees && !sync->copies_out && is_python)
-        return "Freeing waits for the whole device. Keep the memory and reuse it, or leave it to "
-               "the "
-               "framework's pool.";
-    if (sync->frees && !sync->copies_out && !is_via(sync, "thrust::"))
-        return is_driver
-                   ? "Freeing waits for the whole device. Allocate once and reuse the memory, or "
-                     "use cuMemAllocAsync and cuMemFreeAsync."
-                   : "Freeing waits for the whole device. Allocate once and reuse the memory, or "
-                     "use cudaMallocAsync and cudaFreeAsync.";
-    if (sync->frees && !sync->copies_out)
-        return "Freeing waits for the whole device. Keep the vector and reuse it, and give Thrust "
-               "a "
-               "caching allocator for its temporary memory.";
-    if (sync->copies_out && is_torch)
-        return "If the host can do without the value for now, keep it in a tensor on the GPU, and "
-               "read many at once later with torch.stack(values).tolist().";
-    if (sync->copies_out && is_python)
-        return "If the host can do without the value for now, keep it in an array on the GPU, and "
-               "read many at once later.";
-    if (sync->copies_out)
-        return is_driver ? "If the host can do without the result for now, copy it to pinned "
-                           "memory with cuMemcpyDtoHAsync and wait where it is used, or copy many "
-                           "at once later."
-                         : "If the host can do without the result for now, copy it to pinned "
-                           "memory with cudaMemcpyAsync and wait where it is used, or copy many "
-                           "at once later.";
-    if (sync->copies_in && is_torch)
-        return "If the source is not overwritten at once, keep it in pinned memory and copy it "
-               "with .to(device, non_blocking=True); make constants on the GPU once.";
-    if (sync->copies_in && (is_python || is_driver))
-        return "If the source is not overwritten at once, keep it in pinned memory and copy it "
-               "asynchronously.";
-    if (sync->copies_in)
-        return "If the source is not overwritten at once, keep it in pinned memory and copy it "
-               "with cudaMemcpyAsync.";
-    if (is_via(sync, "thrust::"))
-        return "If the host does not need the work to be done by then, pass "
-               "thrust::cuda::par_nosync as the first argument.";
-    return "If the host does not need the work to be done by then, remove this wait, or defer it "
-           "to where the results are used. Work in one stream stays in order without it.";
+    return sb_sync_remedy(&(struct sb_sync_use){
+        .call = sync->place.call,
+        .via = sync->place.via,
+        .is_python = sync->place.site->python,
+        .copies_in = sync->copies_in,
+        .copies_out = sync->copies_out,
+        .frees = sync->frees,
+    });
 }
 
 static const char *label(struct sb_pass *pass, struct place place)
@@ -287,7 +243,7 @@ static uint64_t hidden_saving_ns(struct state *state, const struct sb_pass *pass
                                  uint64_t together_ns)
 {
     for (size_t i = 0; i < state->replayed_count; i++)
-        together_ns = sb_less(together_ns, saving_of(pass, replayed(state, i)).ns);
+        together_ns = sb_minus_or_zero(together_ns, saving_of(pass, replayed(state, i)).ns);
     return together_ns;
 }
 
@@ -311,7 +267,7 @@ static void doubt_a_workers_saving(struct sb_pass *pass, const struct sync *sync
 {
     const struct sb_definitions *all = pass->definitions;
     uint64_t after_ns =
-        sb_less(pass->now_ns, pass->replay->threads.items[sync->thread].returned_ns);
+        sb_minus_or_zero(pass->now_ns, pass->replay->threads.items[sync->thread].returned_ns);
     if (all->threads.items[sync->thread].tid == all->process.pid ||
         after_ns < finding->saving_ns / 2)
         return;

@@ -21,7 +21,7 @@ uint64_t sb_transfer_ns(const struct sb_copy_rates *rates, const struct sb_pass 
                         enum sb_memory_kind source, enum sb_memory_kind destination,
                         uint64_t bytes);
 
-/* "to the GPU", "from the GPU" or "within the GPU". */
+/* "to the GPU", "from the GPU", "within the GPU" or "within the host". */
 const char *sb_say_direction(enum sb_memory_kind source, enum sb_memory_kind destination);
 
 static inline bool sb_is_host_memory(enum sb_memory_kind kind)

@@ -1,5 +1,7 @@
 #include "analysis/findings/copy_runs.h"
 
+#include "analysis/findings/rule_call.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -226,9 +228,10 @@ static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
 /* The bytes must still move, and each run still needs one call. */
 static uint64_t saved_in_calls_ns(const struct sb_copy_runs *runs, uint64_t transfer_ns)
 {
-    uint64_t fixed_ns = sb_min(sb_less(runs->call_ns, transfer_ns),
-                               sb_max(runs->copies * LARGEST_FIXED_COST_NS,
-                                      sb_less(runs->call_ns, runs->bytes / SLOWEST_BYTES_PER_NS)));
+    uint64_t fixed_ns =
+        sb_min(sb_minus_or_zero(runs->call_ns, transfer_ns),
+               sb_max(runs->copies * LARGEST_FIXED_COST_NS,
+                      sb_minus_or_zero(runs->call_ns, runs->bytes / SLOWEST_BYTES_PER_NS)));
     return fixed_ns - fixed_ns / runs->copies * runs->runs;
 }
 
@@ -243,9 +246,9 @@ static void judge(struct state *state, struct sb_pass *pass, const struct sb_cop
     struct sb_finding *finding =
         sb_add_finding_at(pass, is_element(copy) ? "element-copies" : "row-copies", &runs->line,
                           runs->call_ns + runs->gap_ns);
-    sb_set_saving(finding, sb_less(calls_ns + runs->gap_ns, runs->hidden_ns),
-                  sb_less(saved_in_calls_ns(runs, 2 * transfer_ns), runs->hidden_ns),
-                  sb_less(runs->call_ns, transfer_ns / 2) + runs->gap_ns);
+    sb_set_saving(finding, sb_minus_or_zero(calls_ns + runs->gap_ns, runs->hidden_ns),
+                  sb_minus_or_zero(saved_in_calls_ns(runs, 2 * transfer_ns), runs->hidden_ns),
+                  sb_minus_or_zero(runs->call_ns, transfer_ns / 2) + runs->gap_ns);
     sb_add_figure(finding, "copies", runs->copies);
     sb_add_figure(finding, "runs", runs->runs);
     sb_add_figure(finding, "bytes", runs->bytes);

@@ -1,5 +1,6 @@
 /* hidden-wait: a copy or a free that looks slow, and is only waiting. */
 #include "analysis/findings/line.h"
+#include "analysis/findings/rule_call.h"
 #include "support/text.h"
 #include "symbols/cxx_name.h"
 

@@ -55,7 +55,7 @@ static uint64_t left_of(uint64_t ns, uint64_t absorbed_ns, uint64_t replayed_ns)
 {
     if (absorbed_ns >= replayed_ns)
         return 0;
-    return sb_less(ns, (uint64_t)((double)ns * (double)absorbed_ns / (double)replayed_ns));
+    return sb_minus_or_zero(ns, (uint64_t)((double)ns * (double)absorbed_ns / (double)replayed_ns));
 }
 
 void sb_discount_saving(struct sb_pass *pass, const struct sb_host_gain *gain,

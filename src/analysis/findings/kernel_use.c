@@ -1,5 +1,7 @@
 #include "analysis/findings/kernel_use.h"
 
+#include "analysis/findings/rule_call.h"
+
 #include <stdlib.h>
 
 #define KERNELS_NOMINATED 4

@@ -1,5 +1,6 @@
 /* launch-bound: the GPU finishes kernels faster than the host can launch them. */
 #include "analysis/findings/line.h"
+#include "analysis/findings/rule_call.h"
 
 #include <stdlib.h>
 
@@ -92,7 +93,7 @@ static void judge(struct state *state, struct sb_pass *pass)
         return;
     /* Threads may launch at the same time. */
     uint64_t ns = sb_min(cost->call_ns + cost->gap_ns, busiest->span_ns);
-    uint64_t idle_ns = sb_less(busiest->span_ns, busiest->busy_ns);
+    uint64_t idle_ns = sb_minus_or_zero(busiest->span_ns, busiest->busy_ns);
     /* The kernels still have to run, and the gaps may hold work that a graph does not replace. */
     uint64_t graph_ns = sb_max(busiest->busy_ns, cost->launches * GRAPH_NODE_NS);
     if (ns <= busiest->span_ns / 4 || idle_ns <= busiest->span_ns / 3 || ns <= graph_ns)
@@ -110,8 +111,8 @@ static void judge(struct state *state, struct sb_pass *pass)
         sb_say_at(result, most->line.site), sb_percent(idle_ns, busiest->span_ns).text);
     finding->fix = sb_intern(&result->strings, sb_in_dialect(pass, &most->line, fixes));
     uint64_t high_ns = sb_min(ns, idle_ns);
-    sb_set_saving(finding, sb_min(ns - graph_ns, high_ns), sb_less(cost->call_ns, graph_ns),
-                  high_ns);
+    sb_set_saving(finding, sb_min(ns - graph_ns, high_ns),
+                  sb_minus_or_zero(cost->call_ns, graph_ns), high_ns);
     sb_add_figure(finding, "launches", cost->launches);
     sb_add_figure(finding, "gpu_idle_ns", idle_ns);
 }

@@ -1,34 +1,32 @@
 #include "analysis/findings/line.h"
 
-#include "analysis/overhead.h"
 #include "support/text.h"
 #include "symbols/ownership.h"
 #include "symbols/short_name.h"
 #include "symbols/site_phrase.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A weighted majority vote, which needs no table of ranges. */
-void sb_line_see_range(struct sb_line *line, const char *range, uint64_t ns)
+void sb_line_see_range(struct sb_line *line, const char *range, uint64_t weight)
 {
     if (range == line->range) {
-        line->range_lead_ns += ns;
-    } else if (ns >= line->range_lead_ns) {
+        line->range_lead += weight;
+    } else if (weight >= line->range_lead) {
         line->range = range;
-        line->range_lead_ns = ns - line->range_lead_ns;
+        line->range_lead = weight - line->range_lead;
     } else {
-        line->range_lead_ns -= ns;
+        line->range_lead -= weight;
     }
 }
 
-void sb_line_see(struct sb_line *line, const struct sb_rule_call *call, uint64_t ns)
+void sb_line_see(struct sb_line *line, const struct sb_rule_call *call, uint64_t weight)
 {
     line->site = call->origin->site;
     line->call = call->name;
     line->via = call->origin->via;
     line->stack = call->call->entry.stack;
-    sb_line_see_range(line, call->range, ns);
+    sb_line_see_range(line, call->range, weight);
 }
 
 /* An environment or a project may be named after a package too. One that is run from its source
@@ -112,53 +110,4 @@ const char *sb_say_kernel(struct sb_result *result, const char *name)
 {
     return sb_intern_and_free(&result->strings,
                               name ? sb_short_kernel_name(name) : sb_duplicate("(unnamed)"));
-}
-
-uint64_t sb_own_ns(const struct sb_rule_call *call)
-{
-    uint64_t ns = 0;
-    for (size_t i = 0; i < call->part_count; i++)
-        if (call->parts[i].key.kind == SB_CAUSE_TRANSFER ||
-            call->parts[i].key.kind == SB_CAUSE_DRIVER)
-            ns += call->parts[i].ns;
-    return sb_less(ns, SB_OVERHEAD_IN_CALL_NS);
-}
-
-uint64_t sb_resumed_ns(const struct sb_rule_call *call)
-{
-    return call->call->exit.return_ns + sb_overhead_after_ns(&call->call->exit);
-}
-
-uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns, const struct sb_rule_call *call)
-{
-    const struct sb_call_record *entry = &call->call->entry;
-    return sb_less(entry->entry_ns, resumed_ns + sb_overhead_before_ns(pass->definitions, entry));
-}
-
-bool sb_is_librarys_own(const char *via)
-{
-    /* Its functions have plain C names. cublasSetMatrix and its kind copy the user's data. */
-    return via && !via[sb_identifier_bytes(via)] && !strstr(via, "etMatrix") &&
-           !strstr(via, "etVector") &&
-           (sb_starts_with(via, "cu") || sb_starts_with(via, "nv") || sb_starts_with(via, "nccl") ||
-            sb_starts_with(via, "npp"));
-}
-
-const char *sb_api_name(const struct sb_pass *pass, const struct sb_call *call)
-{
-    const struct sb_definitions *all = pass->definitions;
-    return sb_string(all, all->apis.items[call->entry.api].name_string);
-}
-
-bool sb_call_frees_memory(const struct sb_pass *pass, const struct sb_call *call)
-{
-    return call->action == SB_ACTION_FREE && call->scope == SB_SCOPE_CONTEXT &&
-           sb_is_one_of(sb_api_name(pass, call), "cuMemFree cuMemFreeHost cuMemHostUnregister "
-                                                 "cuArrayDestroy cuMipmappedArrayDestroy");
-}
-
-bool sb_call_counts(const struct sb_rule_call *call)
-{
-    return call->selected && call->call->exit.result == SB_RESULT_SUCCESS &&
-           !(call->call->entry.flags & SB_CALL_CAPTURED);
 }

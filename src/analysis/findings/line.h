@@ -22,12 +22,12 @@ struct sb_line {
     const char *via;
     uint32_t stack;
     const char *range;
-    uint64_t range_lead_ns;
+    uint64_t range_lead;
 };
 
-/* Notes a call made there. The range with most of the time so noted becomes the line's. */
-void sb_line_see(struct sb_line *line, const struct sb_rule_call *call, uint64_t ns);
-void sb_line_see_range(struct sb_line *line, const char *range, uint64_t ns);
+/* Notes a call made there. The range with most weight, in time or in calls, becomes the line's. */
+void sb_line_see(struct sb_line *line, const struct sb_rule_call *call, uint64_t weight);
+void sb_line_see_range(struct sb_line *line, const char *range, uint64_t weight);
 
 #define SB_LINE_KEY(call) SB_KEY(SB_WORD((call)->origin->site), SB_WORD((call)->name))
 
@@ -46,33 +46,3 @@ struct sb_finding *sb_add_finding_at(struct sb_pass *pass, const char *rule,
 const char *sb_say_at(struct sb_result *result, const struct sb_site *site);   /* "at a.cu:3" */
 const char *sb_say_line(struct sb_result *result, const struct sb_line *line); /* "f at a.cu:3" */
 const char *sb_say_kernel(struct sb_result *result, const char *name);
-
-/* The call's own work and transfer, as they would be without us. */
-uint64_t sb_own_ns(const struct sb_rule_call *call);
-
-/* When our hook gave the thread back to the program. */
-uint64_t sb_resumed_ns(const struct sb_rule_call *call);
-
-/* The program's own time from then until this, its next call. */
-uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns,
-                   const struct sb_rule_call *call);
-
-/* Whether it gives memory back in a way that waits for the whole context. */
-bool sb_call_frees_memory(const struct sb_pass *pass, const struct sb_call *call);
-
-/* Whether the call is a CUDA library's own doing, as under cufftPlan1d, on buffers of its own. */
-bool sb_is_librarys_own(const char *via);
-
-/* The driver's name for the call. */
-const char *sb_api_name(const struct sb_pass *pass, const struct sb_call *call);
-
-/* Whether it succeeded, was not captured into a graph, and passes the report's filters. */
-bool sb_call_counts(const struct sb_rule_call *call);
-
-/* Yields the address of a list's item by number, appending zeroed ones up to it. */
-#define SB_ITEM_AT(list, number)                                                                   \
-    __extension__({                                                                                \
-        while ((list).count <= (number))                                                           \
-            (void)SB_APPEND(list);                                                                 \
-        &(list).items[number];                                                                     \
-    })

@@ -28,6 +28,6 @@ void sb_judge_managed_memory(struct sb_pass *pass, const struct sb_kernel_use *u
     if (!use->migration_ns)
         return;
     uint64_t prefetch_ns = pass->process->migrated_to_gpu_bytes / PREFETCH_BYTES_PER_NS;
-    sb_set_saving(finding, sb_less(use->migration_ns, prefetch_ns), 0, stake_ns);
+    sb_set_saving(finding, sb_minus_or_zero(use->migration_ns, prefetch_ns), 0, stake_ns);
     sb_add_figure(finding, "migration_ns", use->migration_ns);
 }

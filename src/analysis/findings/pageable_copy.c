@@ -1,6 +1,7 @@
 /* pageable-copy: the driver stages pageable memory through a buffer, which is slow and blocks. */
 #include "analysis/findings/copy_rates.h"
 #include "analysis/findings/host_gain.h"
+#include "analysis/findings/rule_call.h"
 
 #include <stdlib.h>
 
@@ -8,7 +9,7 @@
 #define LEAST_BLOCKED_NS SB_MS
 
 /* Pinning a buffer, once, beyond what first touching it would have cost anyway. */
-#define PINNED_BYTES_PER_NS 10
+#define PINNING_BYTES_PER_NS 10
 
 #define MAX_BUFFERS 4096
 
@@ -119,7 +120,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         tally->own_ns += sb_own_ns(call);
         uint64_t pinned_ns = sb_transfer_ns(&state->rates, pass, pinned(copy->source_kind),
                                             pinned(copy->destination_kind), copy->bytes);
-        sb_shorten_call(pass, &tally->gain, sb_less(sb_own_ns(call), pinned_ns));
+        sb_shorten_call(pass, &tally->gain, sb_minus_or_zero(sb_own_ns(call), pinned_ns));
     }
 }
 
@@ -140,8 +141,8 @@ static void judge(struct state *state, struct sb_pass *pass, const struct tally 
         slowest_ns += pinned_ns / 4;
     else
         slowest_ns += pinned_ns;
-    uint64_t pinning_ns = tally->fresh_bytes / PINNED_BYTES_PER_NS;
-    uint64_t gain_ns = sb_less(tally->own_ns, pinned_ns);
+    uint64_t pinning_ns = tally->fresh_bytes / PINNING_BYTES_PER_NS;
+    uint64_t gain_ns = sb_minus_or_zero(tally->own_ns, pinned_ns);
     bool is_slow = gain_ns >= LEAST_GAIN_NS && gain_ns > tally->own_ns / 4;
     bool blocked = tally->blocked_ns >= LEAST_BLOCKED_NS;
     /* For a buffer that is copied only once, pinning it costs about what it saves. */
@@ -167,8 +168,8 @@ static void judge(struct state *state, struct sb_pass *pass, const struct tally 
     finding->hint = !blocked && !pays;
     /* What the host would do with the time that it was blocked is not known. */
     if (pays && tally->blocked_ns < gain_ns)
-        sb_set_saving(finding, sb_less(gain_ns, pinning_ns),
-                      sb_less(tally->own_ns, slowest_ns + 3 * pinning_ns),
+        sb_set_saving(finding, sb_minus_or_zero(gain_ns, pinning_ns),
+                      sb_minus_or_zero(tally->own_ns, slowest_ns + 3 * pinning_ns),
                       gain_ns + tally->blocked_ns);
     sb_add_figure(finding, "large_copies", tally->copies);
     sb_add_figure(finding, "bytes", tally->bytes);

@@ -1,6 +1,7 @@
 /* query-in-loop: the driver is asked one slow question again and again. */
 #include "analysis/findings/host_gain.h"
 #include "analysis/findings/line.h"
+#include "analysis/findings/rule_call.h"
 
 #include <stdlib.h>
 #include <string.h>

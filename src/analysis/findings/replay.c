@@ -1,6 +1,7 @@
 #include "analysis/findings/replay.h"
 
 #include "analysis/findings/line.h"
+#include "analysis/findings/rule_call.h"
 #include "analysis/overhead.h"
 #include "support/text.h"
 
@@ -25,7 +26,7 @@ struct step {
     struct sb_pass *pass;
     const struct sb_call *call;
     struct sb_clock *lead;
-    struct sb_change change;
+    struct sb_replay_change change;
     uint64_t held_ns; /* how much of the call has been replayed, as a time on record */
 };
 
@@ -36,16 +37,15 @@ static bool defers(const struct step *step, size_t lane)
 
 static struct sb_replay_thread *thread_of(struct sb_replay *replay, const struct sb_call *call)
 {
-    while (replay->threads.count <= call->entry.thread)
-        (void)SB_APPEND(replay->threads);
-    return &replay->threads.items[call->entry.thread];
+    return SB_ITEM_AT(replay->threads, call->entry.thread);
 }
 
 /* A GPU that is kept idle waits for our hooks too, which would make every saving look larger. */
 static void leave_out_overhead(struct sb_replay *replay, struct sb_replay_thread *thread,
                                const struct sb_call *call)
 {
-    uint64_t ns = sb_min(thread->overhead_ns, sb_less(call->entry.entry_ns, thread->returned_ns));
+    uint64_t ns =
+        sb_min(thread->overhead_ns, sb_minus_or_zero(call->entry.entry_ns, thread->returned_ns));
     for (size_t lane = SB_NATIVE_LANE; lane < replay->clocks.lanes; lane++)
         for (size_t reading = 0; reading < SB_READINGS; reading++)
             thread->lead.ns[lane][reading] += ns;
@@ -115,7 +115,7 @@ static void catch_up(const struct step *step, struct sb_clock *ready)
     if (pending_ns <= sb_max(ready->ns[SB_RECORDED_LANE][SB_ENDS_LATE], call->entry.entry_ns))
         return;
     for (size_t reading = 0; reading < SB_READINGS; reading++) {
-        uint64_t more_ns = sb_less(pending_ns, ready->ns[SB_RECORDED_LANE][reading]);
+        uint64_t more_ns = sb_minus_or_zero(pending_ns, ready->ns[SB_RECORDED_LANE][reading]);
         for (size_t lane = 0; lane < clocks->lanes; lane++)
             ready->ns[lane][reading] += more_ns;
     }
@@ -133,26 +133,28 @@ static void hold(struct step *step, const struct sb_clock *until, bool is_deferr
     const struct sb_call *call = step->call;
     uint64_t return_ns = call->exit.return_ns;
     const uint64_t *recorded_ns = until->ns[SB_RECORDED_LANE];
-    uint64_t own_ns = sb_less(return_ns, sb_max(step->held_ns, recorded_ns[SB_ENDS_LIKELY]));
+    uint64_t own_ns =
+        sb_minus_or_zero(return_ns, sb_max(step->held_ns, recorded_ns[SB_ENDS_LIKELY]));
     if (call->action != SB_ACTION_COPY) /* the rest was waking up, or a loop's last sleep */
         own_ns = sb_min(own_ns, call->usual_ns);
     for (size_t lane = SB_NATIVE_LANE; lane < step->replay->clocks.lanes; lane++) {
         uint64_t *lead_ns = step->lead->ns[lane];
         uint64_t led_ns = lead_ns[SB_ENDS_LIKELY];
         for (size_t reading = 0; reading < SB_READINGS; reading++) {
-            uint64_t after_ns = sb_less(return_ns, sb_max(step->held_ns, recorded_ns[reading]));
-            uint64_t ns = sb_less(step->held_ns, lead_ns[reading]);
+            uint64_t after_ns =
+                sb_minus_or_zero(return_ns, sb_max(step->held_ns, recorded_ns[reading]));
+            uint64_t ns = sb_minus_or_zero(step->held_ns, lead_ns[reading]);
             /* Other threads may have added work since, which the call did not wait for. */
-            uint64_t added_ns = sb_less(recorded_ns[reading], return_ns);
+            uint64_t added_ns = sb_minus_or_zero(recorded_ns[reading], return_ns);
             if (is_deferrable && defers(step, lane))
                 ns += sb_min(after_ns, own_ns);
             else
-                ns = sb_max(ns, sb_less(until->ns[lane][reading], added_ns)) + after_ns;
+                ns = sb_max(ns, sb_minus_or_zero(until->ns[lane][reading], added_ns)) + after_ns;
             step->replay->added.ns[lane][reading] +=
-                sb_less(lead_ns[reading], sb_less(return_ns, ns));
-            lead_ns[reading] = sb_less(return_ns, ns);
+                sb_minus_or_zero(lead_ns[reading], sb_minus_or_zero(return_ns, ns));
+            lead_ns[reading] = sb_minus_or_zero(return_ns, ns);
         }
-        step->replay->longer_ns[lane] = sb_less(led_ns, lead_ns[SB_ENDS_LIKELY]);
+        step->replay->longer_ns[lane] = sb_minus_or_zero(led_ns, lead_ns[SB_ENDS_LIKELY]);
     }
     step->held_ns = return_ns;
 }
@@ -160,12 +162,13 @@ static void hold(struct step *step, const struct sb_clock *until, bool is_deferr
 /* On record the queue was full, so the host goes at the pace of the stream. */
 static void keep_pace(struct step *step, const struct sb_clock *stream)
 {
-    uint64_t room_ns = sb_less(step->call->exit.return_ns, step->call->usual_ns);
+    uint64_t room_ns = sb_minus_or_zero(step->call->exit.return_ns, step->call->usual_ns);
     struct sb_clock room = {0};
     for (size_t lane = 0; lane < step->replay->clocks.lanes; lane++)
         for (size_t reading = 0; reading < SB_READINGS; reading++)
-            room.ns[lane][reading] = sb_less(
-                room_ns, sb_less(stream->ns[SB_RECORDED_LANE][reading], stream->ns[lane][reading]));
+            room.ns[lane][reading] =
+                sb_minus_or_zero(room_ns, sb_minus_or_zero(stream->ns[SB_RECORDED_LANE][reading],
+                                                           stream->ns[lane][reading]));
     hold(step, &room, false);
 }
 
@@ -214,14 +217,14 @@ static void run(const struct step *step, struct sb_clock *clock)
     bool is_small_copy =
         op->action == SB_ACTION_COPY && op->detail.copy.bytes <= SB_SMALL_COPY_BYTES;
     for (size_t reading = 0; reading < SB_READINGS; reading++) {
-        uint64_t ns = sb_less(ends_ns[reading], sb_max(op->from_ns, recorded_ns[reading]));
+        uint64_t ns = sb_minus_or_zero(ends_ns[reading], sb_max(op->from_ns, recorded_ns[reading]));
         uint64_t deferred_ns = is_small_copy ? sb_min(ns, brief_ns(op)) : ns;
         for (size_t lane = 0; lane < step->replay->clocks.lanes; lane++) {
-            uint64_t from_ns = sb_less(op->from_ns, step->lead->ns[lane][reading]);
+            uint64_t from_ns = sb_minus_or_zero(op->from_ns, step->lead->ns[lane][reading]);
             uint64_t ready_ns = clock->ns[lane][reading];
             uint64_t end_ns = sb_max(ready_ns, from_ns) + (defers(step, lane) ? deferred_ns : ns);
             if (lane == step->change.shortened_lane)
-                end_ns = sb_max(ready_ns, sb_less(end_ns, step->change.shortened_ns));
+                end_ns = sb_max(ready_ns, sb_minus_or_zero(end_ns, step->change.shortened_ns));
             clock->ns[lane][reading] = end_ns;
         }
     }
@@ -271,7 +274,7 @@ static void set_host_clock(const struct sb_replay *replay, const struct sb_clock
 {
     for (size_t lane = 0; lane < replay->clocks.lanes; lane++)
         for (size_t reading = 0; reading < SB_READINGS; reading++)
-            clock->ns[lane][reading] = sb_less(recorded_ns, lead->ns[lane][reading]);
+            clock->ns[lane][reading] = sb_minus_or_zero(recorded_ns, lead->ns[lane][reading]);
 }
 
 static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call)
@@ -314,7 +317,7 @@ bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct
     uint64_t *lead_ns = thread_of(replay, call)->lead.ns[replay->change.shortened_lane];
     for (size_t reading = 0; reading < SB_READINGS; reading++)
         lead_ns[reading] += replay->change.shortened_ns;
-    replay->change = (struct sb_change){0};
+    replay->change = (struct sb_replay_change){0};
     return can_wait;
 }
 
@@ -340,8 +343,8 @@ struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t la
 {
     uint64_t ns[SB_READINGS];
     for (size_t reading = 0; reading < SB_READINGS; reading++)
-        ns[reading] =
-            sb_less(replay->added.ns[lane][reading], replay->added.ns[SB_NATIVE_LANE][reading]);
+        ns[reading] = sb_minus_or_zero(replay->added.ns[lane][reading],
+                                       replay->added.ns[SB_NATIVE_LANE][reading]);
     return spread_of(ns);
 }
 
@@ -353,9 +356,9 @@ static struct sb_saving saving_until(const struct sb_replay *replay, size_t lane
     sb_clocks_finish(&replay->clocks, &done);
     uint64_t ns[SB_READINGS];
     for (size_t reading = 0; reading < SB_READINGS; reading++)
-        ns[reading] =
-            sb_less(sb_max(done.ns[SB_NATIVE_LANE][reading], host->ns[SB_NATIVE_LANE][reading]),
-                    sb_max(done.ns[lane][reading], host->ns[lane][reading]));
+        ns[reading] = sb_minus_or_zero(
+            sb_max(done.ns[SB_NATIVE_LANE][reading], host->ns[SB_NATIVE_LANE][reading]),
+            sb_max(done.ns[lane][reading], host->ns[lane][reading]));
     return spread_of(ns);
 }
 

@@ -16,15 +16,15 @@ struct sb_replay_thread {
 };
 
 /* How the lanes depart from the record in one call. */
-struct sb_change {
+struct sb_replay_change {
     uint32_t deferring; /* a bit for each lane in which it does not wait */
     size_t shortened_lane;
     uint64_t shortened_ns; /* taken from its own cost */
 };
 
 struct sb_replay {
-    struct sb_change change; /* for the next call; the rules set it */
-    struct sb_clock added;   /* to the recorded waits, so far */
+    struct sb_replay_change change; /* for the next call; the rules set it */
+    struct sb_clock added;          /* to the recorded waits, so far */
     struct sb_clocks clocks;
     SB_LIST(struct sb_replay_thread) threads;
     struct sb_clock last_wait; /* when the latest synchronization or blocking copy began */

@@ -1,5 +1,5 @@
-/* What a rule is: a few hooks into the pass over each process, and one over the whole result. A new
- * rule is one file and one row in the table of rules.c. */
+/* What a rule is: a few hooks into the pass over each process, and one over the whole result.
+ * docs/contributing.md says where to list a new one. */
 #pragma once
 
 #include "analysis/pass.h"
@@ -23,9 +23,6 @@ struct sb_rule_call {
  * Passes may be interleaved, so a rule keeps nothing anywhere else. */
 struct sb_rule {
     size_t state_bytes;
-    void (*begin_process)(void *state, struct sb_pass *pass);
-    /* Each record but the definitions, once the pass has taken it. */
-    void (*take_record)(void *state, struct sb_pass *pass, const union sb_record *record);
     void (*take_call)(void *state, struct sb_pass *pass, const struct sb_rule_call *call);
     /* Then, if the call can wait, once the replay has run it with the changes that rules made. */
     void (*take_replayed_wait)(void *state, struct sb_pass *pass, const struct sb_rule_call *call);

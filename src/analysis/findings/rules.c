@@ -40,13 +40,11 @@ void sb_rules_begin_process(struct sb_pass *pass)
     pass->host_gains = sb_allocate(sizeof *pass->host_gains);
     pass->replay = sb_allocate(sizeof *pass->replay);
     sb_replay_begin(pass->replay, pass);
-    CALL_EACH(begin_process, pass, pass);
 }
 
 void sb_rules_take_record(struct sb_pass *pass, const union sb_record *record)
 {
     sb_replay_record(pass->replay, pass, record);
-    CALL_EACH(take_record, pass, pass, record);
 }
 
 void sb_rules_take_call(struct sb_pass *pass, const struct sb_call *call,

@@ -8,7 +8,7 @@
 /* The driver lists a process for a while after its last record. */
 #define TEARDOWN_NS (3 * SB_SECOND)
 
-/* A process's start is not in the result, but it lived no longer than this around its work. */
+/* It lived no longer than this around its work. */
 static bool may_have_lived(const struct sb_process *process, const struct sb_device *device,
                            uint64_t at_ns, uint64_t margin_ns)
 {

@@ -1,8 +1,8 @@
 /* slow-setup: a setting or a compiler flag that slows the whole run. */
 #include "analysis/findings/kernel_use.h"
+#include "analysis/findings/rule_call.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define RULE "slow-setup"
 #define LEAST_JIT_NS SB_MS

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #define WARP_LANES 32
-#define LEAST_PART_OF_BLAME 4
+#define LEAST_BLAME_ONE_IN 4
 #define GOOD_BLOCK_THREADS 128
 #define GOOD_BLOCKS_PER_MULTIPROCESSOR 4
 
@@ -58,7 +58,7 @@ void sb_judge_small_launch(struct sb_pass *pass, const struct sb_kernel_use *use
         use->long_small_shares * 2 < use->small_launches)
         return;
     /* Work of ragged sizes has some small launches whatever is done about it. */
-    if (use->small_ns < use->blamed_ns / LEAST_PART_OF_BLAME)
+    if (use->small_ns < use->blamed_ns / LEAST_BLAME_ONE_IN)
         return;
     struct sb_result *result = pass->names.result;
     const struct sb_context_record *context = &pass->definitions->contexts.items[use->context];

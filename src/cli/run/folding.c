@@ -208,7 +208,7 @@ static void make_room(struct sb_folding *folding, struct tracked *process)
     uint64_t kept_bytes = process->packed_bytes;
     while (kept_bytes > folding->most_packed_bytes / 8 * 7 && first_kept + 1 < process->packed &&
            first_kept < process->folded)
-        kept_bytes = sb_less(kept_bytes, sb_packed_bytes(process->prefix, first_kept++));
+        kept_bytes = sb_minus_or_zero(kept_bytes, sb_packed_bytes(process->prefix, first_kept++));
     if (first_kept == process->dropped || first_kept == process->tried)
         return;
     process->tried = first_kept;

@@ -63,7 +63,7 @@ static void look_at(struct alarm *alarm, const struct sb_process_files *files)
         sb_say("the recording %s stopped early, so --hang-after no longer covers that process",
                basename(files->prefix));
     SB_EACH (call, calls->list) {
-        uint64_t for_ns = sb_less(sb_max(now_ns, calls->latest_ns), call->entry_ns);
+        uint64_t for_ns = sb_minus_or_zero(sb_max(now_ns, calls->latest_ns), call->entry_ns);
         if (calls->has_ended || call->is_told || for_ns < alarm->after_ns)
             continue;
         call->is_told = true;

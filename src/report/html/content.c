@@ -3,8 +3,6 @@
 
 #include "report/json_shape.h"
 
-#include <stdlib.h>
-
 #define CAUSES_NAMED 8
 #define WAITS_NAMED 16
 #define DEVICES_NAMED 16

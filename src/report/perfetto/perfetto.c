@@ -178,7 +178,7 @@ static void draw_unfinished(struct perfetto *perfetto, const struct sb_result *r
             .key = running->key,
             .device = running->device,
             .stream = running->stream,
-            .start_ns = sb_less(process->last_record_ns, running->for_ns),
+            .start_ns = sb_minus_or_zero(process->last_record_ns, running->for_ns),
             .end_ns = process->last_record_ns,
             .timing = SB_TIMING_INFERRED,
         };
@@ -194,7 +194,7 @@ static void draw_unfinished(struct perfetto *perfetto, const struct sb_result *r
             .name = waiting->call,
             .site = waiting->site,
             .via = waiting->via,
-            .entry_ns = sb_less(process->last_record_ns, waiting->for_ns),
+            .entry_ns = sb_minus_or_zero(process->last_record_ns, waiting->for_ns),
             .ns = waiting->for_ns,
         };
         sb_tracks_turn_to(&perfetto->tracks, process);

@@ -70,7 +70,7 @@ void sb_trace_open_slice(struct sb_trace *trace, struct sb_track track, const ch
 {
     open_timed_event(trace, 'X', track, start_ns);
     fprintf(trace->out, ",\"dur\":" TIME ",\"cat\":\"%s\",\"name\":%s,\"args\":{",
-            TIME_OF(sb_less(end_ns, start_ns)), category, name);
+            TIME_OF(sb_minus_or_zero(end_ns, start_ns)), category, name);
     cover(trace, end_ns);
 }
 

@@ -69,7 +69,7 @@ void sb_tracks_turn_to(struct sb_tracks *tracks, const struct sb_process *proces
 
 uint64_t sb_tracks_time(const struct sb_tracks *tracks, uint64_t host_ns)
 {
-    return sb_less(host_ns, tracks->current.origin_ns);
+    return sb_minus_or_zero(host_ns, tracks->current.origin_ns);
 }
 
 static struct sb_track thread_track(struct sb_tracks *tracks, struct sb_seen_thread thread,

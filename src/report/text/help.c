@@ -9,8 +9,8 @@
 
 /* A finding is small unless it weighs this part of its process's time. Start-up's are weighed
  * against all of that, and the others against its working time. */
-#define LEAST_PART 20
-#define LEAST_PART_FOR_HINTS 200
+#define LEAST_ONE_IN 20
+#define LEAST_FOR_HINTS_ONE_IN 200
 
 /* Findings that have one fix, told as one. */
 struct help {
@@ -52,9 +52,9 @@ static uint64_t working_ns(const struct sb_process *process)
         uint64_t own_startup_ns = thread->by_kind_ns[SB_CAUSE_STARTUP];
         startup_ns = sb_max(startup_ns, own_startup_ns);
         if (!thread->background)
-            stalled_ns = sb_max(stalled_ns, sb_less(thread->total_ns, own_startup_ns));
+            stalled_ns = sb_max(stalled_ns, sb_minus_or_zero(thread->total_ns, own_startup_ns));
     }
-    return sb_max(stalled_ns, sb_less(process->covered_ns, startup_ns) / 10);
+    return sb_max(stalled_ns, sb_minus_or_zero(process->covered_ns, startup_ns) / 10);
 }
 
 static bool is_small(const struct sb_result *result, const struct help *help)
@@ -70,10 +70,10 @@ static bool is_small(const struct sb_result *result, const struct help *help)
     if (is_rule(finding, "kernel-no-stores"))
         return false;
     if (is_rule(finding, "kernel-fp64"))
-        return ns < working_ns(process) / LEAST_PART_FOR_HINTS;
+        return ns < working_ns(process) / LEAST_FOR_HINTS_ONE_IN;
     bool is_startup = is_rule(finding, "slow-setup") && is_predicted;
     return ns < LEAST_WEIGHT_NS ||
-           ns < (is_startup ? process->covered_ns : working_ns(process)) / LEAST_PART;
+           ns < (is_startup ? process->covered_ns : working_ns(process)) / LEAST_ONE_IN;
 }
 
 static int by_weight(const void *left, const void *right)

@@ -72,7 +72,7 @@ static void write_running(struct sb_text *text, size_t limit)
             sb_page_add(&text->page, SB_PLAIN, "; %s queued", sb_number(running->queued).text);
         sb_page_clip(&text->page);
     }
-    end_section(text, sb_less(count, limit));
+    end_section(text, sb_minus_or_zero(count, limit));
 }
 
 static void write_stall(struct sb_text *text, const struct sb_entry *entry)

@@ -81,7 +81,7 @@ static void write_in_flight(struct sb_text *text, const struct sb_fault *fault)
             sb_write_source(text, SB_STALL_COLUMN, item->key.site);
         told += item->count;
     }
-    write_more(text, sb_less(fault->operations, told), "operation", "in flight");
+    write_more(text, sb_minus_or_zero(fault->operations, told), "operation", "in flight");
     sb_write_remark(text, 0,
                     "That is as of the last poll, so any may be the cause. CUDA_LAUNCH_BLOCKING=1 "
                     "leaves only one.");
@@ -152,7 +152,8 @@ static bool awaits(const struct sb_waiting *waiting, const struct sb_running *ru
            same_work(&waiting->on, &running->key);
 }
 
-const char *sb_queue_phrase(struct sb_text *text, uint64_t queued)
+/* ", with 3 operations queued behind it", or nothing. */
+static const char *queue_phrase(struct sb_text *text, uint64_t queued)
 {
     return queued ? SB_PHRASE(text, ", with %s operation%s queued behind it",
                               sb_number(queued).text, sb_plural(queued))
@@ -190,7 +191,7 @@ static void write_wait_details(struct sb_text *text, const struct sb_waiting *wa
             continue;
         sb_write_remark(text, SB_STALL_COLUMN,
                         SB_PHRASE(text, "That had run for %s%s.", sb_duration(running->for_ns).text,
-                                  sb_queue_phrase(text, running->queued)));
+                                  queue_phrase(text, running->queued)));
         break;
     }
 }
@@ -231,12 +232,12 @@ static void write_running(struct sb_text *text)
         sb_page_add(page, SB_STRONG, " was still in ");
         sb_add_operation(text, SB_STRONG, &running->key);
         sb_page_add(page, SB_STRONG, ", after %s%s.", sb_duration(running->for_ns).text,
-                    sb_queue_phrase(text, running->queued));
+                    queue_phrase(text, running->queued));
         sb_page_end_headline(page);
         if (count <= text->layout.detailed_causes)
             sb_write_source(text, SB_STALL_COLUMN, running->key.site);
     }
-    write_more(text, sb_less(count, text->layout.waiting), "operation", "running");
+    write_more(text, sb_minus_or_zero(count, text->layout.waiting), "operation", "running");
 }
 
 bool sb_has_unfinished(const struct sb_result *result)

@@ -14,6 +14,3 @@ size_t sb_wait_speaks_for(const struct sb_text *text, const struct sb_waiting *w
 
 /* Adds "kernel k, launched at a.cu:3". */
 void sb_add_operation(struct sb_text *text, enum sb_style style, const struct sb_cause_key *key);
-
-/* ", with 3 operations queued behind it", or nothing. */
-const char *sb_queue_phrase(struct sb_text *text, uint64_t queued);

@@ -1,4 +1,4 @@
-/* The tables that a flag asks for: ranges, threads and idle time. */
+/* The tables of ranges, threads and idle time. */
 #include "report/text/phrases.h"
 #include "support/times.h"
 

@@ -11,7 +11,7 @@
 /* With this much of a wait, one operation is named alone. */
 #define SOLE_CULPRIT_FRACTION 0.9
 /* A bus moves this much in about the time that one call costs. */
-#define SMALL_COPY_BYTES 32768
+#define LATENCY_BOUND_COPY_BYTES 32768
 #define MANY_COPIES 100
 
 #define SAY(text, ...) sb_page_add(&(text)->page, SB_STRONG, __VA_ARGS__)
@@ -137,7 +137,7 @@ static void say_wait(struct sb_text *text, const struct sb_entry *entry)
 
 static bool copies_are_small(const struct sb_copies *copies)
 {
-    return copies->count && copies->bytes / copies->count <= SMALL_COPY_BYTES;
+    return copies->count && copies->bytes / copies->count <= LATENCY_BOUND_COPY_BYTES;
 }
 
 /* In a loop of tiny copies each may wait for the one before it, which is still the loop's cost. */

@@ -1,0 +1,56 @@
+#include "analysis/findings/rule_call.h"
+
+#include "analysis/overhead.h"
+#include "support/text.h"
+
+#include <string.h>
+
+uint64_t sb_own_ns(const struct sb_rule_call *call)
+{
+    uint64_t ns = 0;
+    for (size_t i = 0; i < call->part_count; i++)
+        if (call->parts[i].key.kind == SB_CAUSE_TRANSFER ||
+            call->parts[i].key.kind == SB_CAUSE_DRIVER)
+            ns += call->parts[i].ns;
+    return sb_minus_or_zero(ns, SB_OVERHEAD_IN_CALL_NS);
+}
+
+uint64_t sb_resumed_ns(const struct sb_rule_call *call)
+{
+    return call->call->exit.return_ns + sb_overhead_after_ns(&call->call->exit);
+}
+
+uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns, const struct sb_rule_call *call)
+{
+    const struct sb_call_record *entry = &call->call->entry;
+    return sb_minus_or_zero(entry->entry_ns,
+                            resumed_ns + sb_overhead_before_ns(pass->definitions, entry));
+}
+
+bool sb_is_librarys_own(const char *via)
+{
+    /* Its functions have plain C names. cublasSetMatrix and its kind copy the user's data. */
+    return via && !via[sb_identifier_bytes(via)] && !strstr(via, "etMatrix") &&
+           !strstr(via, "etVector") &&
+           (sb_starts_with(via, "cu") || sb_starts_with(via, "nv") || sb_starts_with(via, "nccl") ||
+            sb_starts_with(via, "npp"));
+}
+
+const char *sb_api_name(const struct sb_pass *pass, const struct sb_call *call)
+{
+    const struct sb_definitions *all = pass->definitions;
+    return sb_string(all, all->apis.items[call->entry.api].name_string);
+}
+
+bool sb_call_frees_memory(const struct sb_pass *pass, const struct sb_call *call)
+{
+    return call->action == SB_ACTION_FREE && call->scope == SB_SCOPE_CONTEXT &&
+           sb_is_one_of(sb_api_name(pass, call), "cuMemFree cuMemFreeHost cuMemHostUnregister "
+                                                 "cuArrayDestroy cuMipmappedArrayDestroy");
+}
+
+bool sb_call_counts(const struct sb_rule_call *call)
+{
+    return call->selected && call->call->exit.result == SB_RESULT_SUCCESS &&
+           !(call->call->entry.flags & SB_CALL_CAPTURED);
+}

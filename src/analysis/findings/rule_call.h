@@ -1,0 +1,26 @@
+/* What rules ask about a call: its costs, and whether it is evidence. */
+#pragma once
+
+#include "analysis/findings/rule.h"
+
+/* The call's own work and transfer, as they would be without us. */
+uint64_t sb_own_ns(const struct sb_rule_call *call);
+
+/* When our hook gave the thread back to the program. */
+uint64_t sb_resumed_ns(const struct sb_rule_call *call);
+
+/* The program's own time from then until this, its next call. */
+uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns,
+                   const struct sb_rule_call *call);
+
+/* Whether it gives memory back in a way that waits for the whole context. */
+bool sb_call_frees_memory(const struct sb_pass *pass, const struct sb_call *call);
+
+/* Whether the call is a CUDA library's own doing, as under cufftPlan1d, on buffers of its own. */
+bool sb_is_librarys_own(const char *via);
+
+/* The driver's name for the call. */
+const char *sb_api_name(const struct sb_pass *pass, const struct sb_call *call);
+
+/* Whether it succeeded, was not captured into a graph, and passes the report's filters. */
+bool sb_call_counts(const struct sb_rule_call *call);

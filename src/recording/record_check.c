@@ -1,0 +1,104 @@
+#include "recording/record_check.h"
+
+#define UNDEFINED "a record uses an id that was not defined"
+#define BAD_KIND "a record is of an unknown kind"
+
+static struct sb_checked_thread *open_call_of(struct sb_record_checker *checker, uint32_t thread)
+{
+    if (!thread || thread >= checker->definitions->threads.count)
+        return NULL;
+    return SB_ITEM_AT(checker->threads, thread);
+}
+
+static const char *check_detail(const struct sb_definitions *all, const struct sb_call_record *call)
+{
+    const union sb_call_detail *detail = &call->detail;
+    enum sb_action action = all->apis.items[call->api].action;
+    if (action == SB_ACTION_KERNEL)
+        return detail->launch.name_string < all->strings.count ? NULL : UNDEFINED;
+    if (sb_action_moves_bytes(action))
+        return detail->copy.source_kind < SB_MEMORY_KIND_COUNT &&
+                       detail->copy.destination_kind < SB_MEMORY_KIND_COUNT
+                   ? NULL
+                   : BAD_KIND;
+    if (action == SB_ACTION_CALLBACK && detail->subject.handle >= all->stacks.count)
+        return UNDEFINED;
+    return detail->subject.context < all->contexts.count &&
+                   detail->subject.name_string < all->strings.count
+               ? NULL
+               : UNDEFINED;
+}
+
+static const char *check_call(struct sb_record_checker *checker, const struct sb_call_record *call)
+{
+    const struct sb_definitions *all = checker->definitions;
+    struct sb_checked_thread *open = open_call_of(checker, call->thread);
+    if (!open || !call->api || call->api >= all->apis.count || call->stack >= all->stacks.count ||
+        call->stream >= all->streams.count || call->range >= all->ranges.count)
+        return UNDEFINED;
+    if (open->is_open)
+        return "a thread is in two calls at once";
+    if (call->entry_ns >= SB_MAX_TIME_NS)
+        return SB_BAD_TIME;
+    *open = (struct sb_checked_thread){.is_open = true, .entry_ns = call->entry_ns};
+    return check_detail(all, call);
+}
+
+static const char *check_return(struct sb_record_checker *checker,
+                                const struct sb_return_record *returned)
+{
+    struct sb_checked_thread *open = open_call_of(checker, returned->thread);
+    if (!open || returned->detail.poll.stream >= checker->definitions->streams.count)
+        return UNDEFINED;
+    if (!open->is_open)
+        return "a return has no call";
+    open->is_open = false;
+    bool in_range = returned->return_ns >= open->entry_ns && returned->return_ns < SB_MAX_TIME_NS;
+    return in_range ? NULL : SB_BAD_TIME;
+}
+
+static const char *check_stream(const struct sb_record_checker *checker, uint32_t stream)
+{
+    return stream && stream < checker->definitions->streams.count ? NULL : UNDEFINED;
+}
+
+static const char *check_span(const struct sb_record_checker *checker,
+                              const struct sb_span_record *span)
+{
+    if (span->kind >= SB_SPAN_KIND_COUNT)
+        return BAD_KIND;
+    if (span->kind == SB_SPAN_KERNEL &&
+        span->detail.launch.name_string >= checker->definitions->strings.count)
+        return UNDEFINED;
+    return span->start_ns <= span->end_ns && span->end_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
+}
+
+const char *sb_check_record(struct sb_record_checker *checker, const union sb_record *record)
+{
+    if (!checker->definitions->process.header.type)
+        return "it does not begin with its process";
+    switch (record->header.type) {
+    case SB_RECORD_CALL:
+        return check_call(checker, &record->call);
+    case SB_RECORD_RETURN:
+        return check_return(checker, &record->returned);
+    case SB_RECORD_PROGRESS:
+        if ((record->progress.pending_ns | record->progress.done_ns) >= SB_MAX_TIME_NS)
+            return SB_BAD_TIME;
+        return check_stream(checker, record->progress.stream);
+    case SB_RECORD_SPAN:
+        return check_span(checker, &record->span);
+    case SB_RECORD_HEARTBEAT:
+        return record->heartbeat.now_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
+    case SB_RECORD_NOTE:
+        if (record->note.kind >= SB_NOTE_KIND_COUNT)
+            return BAD_KIND;
+        return record->note.text_string < checker->definitions->strings.count ? NULL : UNDEFINED;
+    case SB_RECORD_STREAM_END:
+        return check_stream(checker, record->stream_end.stream);
+    case SB_RECORD_END:
+        return record->end.end_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
+    default:
+        return "a record is of an unknown type";
+    }
+}
