@@ -184,7 +184,8 @@ static void learn_glimpse(struct sb_usual *usual, const struct sb_op *op, uint64
  * each kind's mean is its duration. */
 static void learn_from_poll(struct sb_usual *usual, const struct sb_op *found)
 {
-    const struct sb_op *op = found->ambiguous ? NULL : polled_before(found);
+    /* No poll finds a brief one, and a loop of them would each look back over all the others. */
+    const struct sb_op *op = found->ambiguous || found->brief ? NULL : polled_before(found);
     if (!op || found->earliest_ns <= op->earliest_ns || found->from_ns > op->earliest_ns ||
         !sb_op_is_bounded(op) || sb_op_ready(found).latest_ns > op->latest_ns)
         return;
