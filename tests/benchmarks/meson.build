@@ -1,4 +1,5 @@
 executable('irregular_calls', 'irregular_calls.c', c_args: '-g', dependencies: cuda_driver)
+executable('repeated_calls', 'repeated_calls.c', c_args: '-g', dependencies: cuda_driver)
 
 if not nvcc.found()
   subdir_done()

@@ -41,6 +41,7 @@ class Workload:
     rows: tuple[Row, ...]
     only: tuple[str, ...] = ()  # the profilers that it makes sense under, if not all
     max_rounds: int = sys.maxsize
+    once: tuple[str, ...] = ()  # the profilers that take too long over it for more rounds
 
 
 def per_call(batches: int) -> Workload:
@@ -56,12 +57,12 @@ def per_call(batches: int) -> Workload:
     return Workload(f"{WORK} calls {batches}", rows)
 
 
-def whole_program(command: str, label: str, max_rounds: int) -> Workload:
+def whole_program(command: str, label: str, once: tuple[str, ...] = ()) -> Workload:
     rows = (
         Row("seconds", f"start to printed answer, {label}", "s"),
         Row("recording_bytes", f"recording size, {label}", "kB"),
     )
-    return Workload(command, rows, max_rounds=max_rounds)
+    return Workload(command, rows, max_rounds=3, once=once)
 
 
 def watcher() -> Workload:
@@ -76,10 +77,11 @@ def watcher() -> Workload:
 def chosen_workloads(options: argparse.Namespace) -> list[Workload]:
     workloads = [] if options.no_calls else [per_call(options.batches)]
     if options.short_program:
-        workloads.append(whole_program("cuda_kernels/nbody full-blocks", "a short program", 3))
+        workloads.append(whole_program("cuda_kernels/nbody full-blocks", "a short program"))
     if options.element_writes:
         fill = f"cuda_kernels/elementwise_fill element-wise {options.element_writes // 2}"
-        workloads.append(whole_program(fill, f"{options.element_writes:,} element writes", 1))
+        label = f"{options.element_writes:,} element writes"
+        workloads.append(whole_program(fill, label, once=("nsys",)))
     if options.watcher:
         workloads.append(watcher())
     return workloads
@@ -111,7 +113,7 @@ def measure(
         # Each round starts with another profiler, so that drift falls on all alike.
         start = round_index % max(len(profilers), 1)
         for profiler in profilers[start:] + profilers[:start]:
-            if profiler.name in failed:
+            if profiler.name in failed or (round_index and profiler.name in workload.once):
                 continue
             try:
                 figures = run_once(workload, profiler)

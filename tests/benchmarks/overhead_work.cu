@@ -119,11 +119,18 @@ static double time_launches_ns(int batches, cudaStream_t stream, Cores cores = C
         [=](int index) { launch_one_of_many(index, stream); }, cores);
 }
 
+static bool has_one_core()
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) == 1;
+}
+
 static double time_threads_ns(int batches, int thread_count)
 {
     std::vector<double> each_ns(thread_count);
     std::vector<std::thread> threads;
     std::atomic<int> ready{0};
+    Stopwatch watch;
     for (double &result_ns : each_ns) {
         threads.emplace_back([&, result = &result_ns] {
             cudaStream_t stream = new_stream();
@@ -135,6 +142,9 @@ static double time_threads_ns(int batches, int thread_count)
     }
     for (std::thread &thread : threads)
         thread.join();
+    // On one core, a batch's time would only tell whether other threads' turns fell inside it.
+    if (thread_count > 1 && has_one_core())
+        return watch.lap_ms() * 1e6 / (thread_count * (batches + 1) * batch_calls);
     return median(each_ns);
 }
 
