@@ -1,7 +1,6 @@
 """How time is shared where polls were too coarse, late or missing to tell operations apart."""
 
 import bisect
-import itertools
 import random
 from collections import Counter
 
@@ -77,16 +76,27 @@ def test_shapes_that_never_repeat_leave_room_to_learn_later_kernels(tmp_path):
     assert shares(wait)["short"] == roughly(10 * MS)
 
 
-def poll_queues_coarsely(process, durations_ns, queues, gap_ns):
+SHORT_KERNELS_NS = {"first": 10 * US, "second": 25 * US, "third": 50 * US, "fourth": 100 * US}
+
+
+def poll_times(chance, until, burst_gap_ns):
+    """As on a shared core: 0.1 ms apart, but for a burst of 0.4 ms in every 10."""
+    polls = [0]
+    while polls[-1] < until:
+        gap_ns = burst_gap_ns if polls[-1] % (10 * MS) < 400 * US else 100 * US
+        polls.append(polls[-1] + chance.randint(gap_ns, gap_ns * 6 // 5))
+    return polls
+
+
+def poll_queues_coarsely(process, queues, burst_gap_ns=100 * US, seed=1):
     """Stalls behind queues of 48 kernels in no fixed order. Returns each one's true total."""
-    chance, truth, at = random.Random(1), Counter(), 1 * MS
-    gaps = (chance.randint(gap_ns, gap_ns * 6 // 5) for _ in range(queues * 5 * MS // gap_ns))
-    polls = list(itertools.accumulate(gaps, initial=0))
+    chance, truth, at = random.Random(seed), Counter(), 1 * MS
+    polls = poll_times(chance, queues * 5 * MS, burst_gap_ns)
     for _ in range(queues):
         end, stalls_at = 0, at + 48 * 6 * US
-        for name in chance.choices(list(durations_ns), k=48):
+        for name in chance.choices(list(SHORT_KERNELS_NS), k=48):
             start = max(end, at + 5 * US)
-            end = start + durations_ns[name]
+            end = start + SHORT_KERNELS_NS[name]
             truth[name] += max(0, end - max(start, stalls_at))
             poll = bisect.bisect_left(polls, end)
             seen = (polls[poll - 1] if polls[poll - 1] > at + 5 * US else 0, polls[poll])
@@ -99,11 +109,31 @@ def poll_queues_coarsely(process, durations_ns, queues, gap_ns):
 
 def test_polls_too_coarse_to_time_any_kernel_still_tell_their_totals(tmp_path):
     process = Process()
-    durations_ns = {"first": 10 * US, "second": 25 * US, "third": 50 * US, "fourth": 100 * US}
-    truth = poll_queues_coarsely(process, durations_ns, queues=500, gap_ns=100 * US)
+    truth = poll_queues_coarsely(process, queues=500)
     found = shares(stall_at(harness.report(process.write(tmp_path)), WAIT))
     # Sharing each gap evenly would give the first more than twice its time.
     assert {name: found[name] for name in truth} == pytest.approx(dict(truth), rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_bursts_too_slow_to_time_one_run_still_tell_a_kernel_s_mean(tmp_path, seed):
+    process = Process()
+    truth = poll_queues_coarsely(process, queues=120, burst_gap_ns=2500, seed=seed)
+    found = shares(stall_at(harness.report(process.write(tmp_path)), WAIT))
+    assert {name: found[name] for name in truth} == pytest.approx(dict(truth), rel=0.04)
+
+
+def test_a_few_short_runs_do_not_speak_for_a_kernel_that_is_mostly_long(tmp_path):
+    process = Process()
+    for number in range(30):
+        at = number * 50 * MS
+        short_ends = at + 1 * MS + (20 * US if number % 3 == 0 else 10 * MS)
+        process.launch("lead", at + 10 * US, ends=at + 1 * MS, site=9)
+        process.launch("short", at + 20 * US, ends=short_ends, site=10)
+        process.launch("long", at + 30 * US, ends=short_ends + 30 * MS, site=11)
+    launch_unseen_pair(process, 2000 * MS)
+    wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
+    assert shares(wait)["short"] == roughly(10 * MS)
 
 
 @pytest.mark.parametrize("seen", [None, (0, 900 * MS), (3 * MS, 900 * MS)])

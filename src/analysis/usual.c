@@ -10,6 +10,10 @@
 #define COARSE_GAP_NS (100 * SB_US)
 #define FEWEST_GLIMPSED_RUNS 8
 
+/* A watcher that spins polls every few microseconds, which is still coarse for a run this short. */
+#define SPINNING_DOUBT_NS (25 * SB_US)
+#define SHORT_RUN_NS (200 * SB_US)
+
 #define TYPICAL_CALL_NS (5 * SB_US)
 #define TYPICAL_COPY_NS (8 * SB_US)
 #define TYPICAL_CONTEXT_END_NS (60 * SB_MS)
@@ -132,22 +136,36 @@ static struct sb_key duration_key(const struct sb_op *op, enum key_kind kind)
     return key;
 }
 
+/* How long it ran by the middles of the times that bound its start and its end. */
+struct reading {
+    uint64_t ns;
+    uint64_t doubt_ns; /* SB_NEVER if they are not known */
+    bool was_queued;   /* a poll found it waiting behind other work */
+};
+
+static struct reading read_duration(const struct sb_op *op)
+{
+    struct sb_ready ready = sb_op_ready(op);
+    if (!sb_op_is_bounded(op) || ready.latest_ns == SB_NEVER || op->ambiguous ||
+        op->finished_in_call)
+        return (struct reading){.doubt_ns = SB_NEVER};
+    uint64_t first_start_ns = sb_max(op->from_ns, ready.earliest_ns);
+    uint64_t last_start_ns = sb_max(op->from_ns, ready.latest_ns);
+    uint64_t first_end_ns = sb_max(op->earliest_ns, first_start_ns);
+    return (struct reading){
+        .ns = sb_minus_or_zero(sb_middle(first_end_ns, op->latest_ns),
+                               sb_middle(first_start_ns, last_start_ns)),
+        .doubt_ns = last_start_ns - first_start_ns + sb_minus_or_zero(op->latest_ns, first_end_ns),
+        .was_queued = op->from_ns <= ready.earliest_ns,
+    };
+}
+
 uint64_t sb_seen_duration(const struct sb_op *op)
 {
     if (op->spans.count == 1)
         return op->spans.items->end_ns - op->spans.items->start_ns;
-    struct sb_ready ready = sb_op_ready(op);
-    if (!sb_op_is_bounded(op) || ready.latest_ns == SB_NEVER || op->ambiguous ||
-        op->finished_in_call)
-        return 0;
-    uint64_t first_start_ns = sb_max(op->from_ns, ready.earliest_ns);
-    uint64_t last_start_ns = sb_max(op->from_ns, ready.latest_ns);
-    uint64_t first_end_ns = sb_max(op->earliest_ns, first_start_ns);
-    uint64_t ns = sb_minus_or_zero(sb_middle(first_end_ns, op->latest_ns),
-                                   sb_middle(first_start_ns, last_start_ns));
-    uint64_t doubt_ns =
-        last_start_ns - first_start_ns + sb_minus_or_zero(op->latest_ns, first_end_ns);
-    return doubt_ns <= sb_max(4 * SB_US, ns / 4) ? ns : 0;
+    struct reading reading = read_duration(op);
+    return reading.doubt_ns <= sb_max(4 * SB_US, reading.ns / 4) ? reading.ns : 0;
 }
 
 /* The last one before it in its stream that a poll found pending, or NULL. */
@@ -197,6 +215,20 @@ static void learn_from_poll(struct sb_usual *usual, const struct sb_op *found)
         learn_glimpse(usual, op, 0, weight);
 }
 
+/* Each reading is off by up to a poll's gap, but in a busy queue as often one way as the other. */
+static void learn_short_run(struct sb_usual *usual, const struct sb_op *op)
+{
+    struct reading reading = read_duration(op);
+    if (!reading.was_queued || reading.doubt_ns > SPINNING_DOUBT_NS || reading.ns > SHORT_RUN_NS)
+        return;
+    for (enum key_kind kind = KEY_DURATION_AT_SITE; kind <= KEY_DURATION_BY_NAME; kind++) {
+        struct sb_key key = duration_key(op, kind);
+        struct sb_sample *sample = sample_for(usual, &key);
+        if (sample)
+            add_glimpse(&sample->short_runs, reading.ns, 1);
+    }
+}
+
 void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op)
 {
     uint64_t ns = op->source ? sb_seen_duration(op) : 0;
@@ -206,6 +238,8 @@ void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op)
     }
     if (op->source && !ns)
         learn_from_poll(usual, op);
+    if (op->source && !op->brief && !op->spans.count)
+        learn_short_run(usual, op);
 }
 
 uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op)
@@ -218,9 +252,26 @@ uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op)
     return ns;
 }
 
+/* 0 unless short runs are many, and most of those that were timed. */
+static uint64_t mean_of_short_runs(struct sb_usual *usual, const struct sb_key *key)
+{
+    size_t number = 0;
+    if (!sb_index_find(&usual->index, key, &number))
+        return 0;
+    const struct sb_sample *sample = &usual->samples.items[number];
+    struct sb_glimpses sum = sample->short_runs;
+    bool is_typical = sum.runs >= FEWEST_GLIMPSED_RUNS && 2 * sum.runs > (double)sample->seen;
+    return is_typical ? sb_max((uint64_t)(sum.ns / sum.runs), 1) : 0;
+}
+
 uint64_t sb_likely_duration(struct sb_usual *usual, const struct sb_op *op)
 {
-    uint64_t ns = sb_usual_duration(usual, op);
+    uint64_t ns = 0;
+    for (enum key_kind kind = KEY_DURATION_AT_SITE; !ns && kind <= KEY_DURATION_BY_NAME; kind++) {
+        struct sb_key key = duration_key(op, kind);
+        ns = mean_of_short_runs(usual, &key);
+        ns = ns ? ns : median(usual, &key);
+    }
     const struct sb_glimpses *all = &usual->all_glimpses;
     for (enum key_kind kind = KEY_DURATION_AT_SITE; !ns && kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);

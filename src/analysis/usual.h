@@ -17,6 +17,7 @@ struct sb_sample {
     uint64_t seen;
     uint64_t median_ns; /* 0 until it has been worked out */
     struct sb_glimpses glimpses;
+    struct sb_glimpses short_runs; /* that a spinning watcher saw, all of equal weight */
 };
 
 /* All zeros is empty. */
@@ -44,5 +45,5 @@ void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op);
 /* How long such operations ran where that was seen, or 0. */
 uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op);
 
-/* The same, or else their mean as many coarse polls give it, which is fit only to share time by. */
+/* The same, or a mean of runs that polls saw too coarsely, which is fit only to share time by. */
 uint64_t sb_likely_duration(struct sb_usual *usual, const struct sb_op *op);
