@@ -11,6 +11,7 @@ COMMAND = [sys.executable, __file__]
 VERDICT = "for kernel busy"
 # On a virtual machine each waking may be charged with stolen time, which would end a loop.
 POLL_INTERVAL_S = 0.25
+SLEEP_SLICE_S = 0.5
 
 
 def call(name, *arguments):
@@ -62,6 +63,13 @@ def poll_two():
         time.sleep(POLL_INTERVAL_S)
 
 
+def sleep(ms):
+    """In slices: Python leaves a signal that comes just before a sleep unhandled until its end."""
+    deadline = time.monotonic() + ms / 1000
+    while (left_s := deadline - time.monotonic()) > 0:
+        time.sleep(min(left_s, SLEEP_SLICE_S))
+
+
 def count_signals(number):
     """Prints how many arrive, for a while after the first."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [number])
@@ -82,7 +90,7 @@ STEPS = {
     "count-signals": count_signals,
     "ready": lambda: print("ready", flush=True),
     "pause": lambda: sys.stdin.readline(),
-    "sleep": lambda ms: time.sleep(ms / 1000),
+    "sleep": sleep,
     "chdir": lambda: os.chdir("/"),
     "kill": lambda number: os.kill(os.getpid(), number),
     "exit": sys.exit,

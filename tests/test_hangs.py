@@ -52,12 +52,12 @@ def test_a_killed_wait_opens_the_report(tmp_path, name):
 
 
 def test_ctrl_c_names_the_kernel_that_nobody_waited_for(tmp_path):
-    program = [*COMMAND, ENDLESS, "ready", "sleep=60000"]
+    program = [*COMMAND, ENDLESS, "ready", "sleep=600000"]
     with on_terminal(STALLBLAME, "run", "-o", tmp_path, *program) as terminal:
         terminal.read(until="ready")
         terminal.type(b"\x03")
-        assert terminal.process.wait(60) == 128 + signal.SIGINT
         assert "was ended by signal 2" in terminal.read()
+        assert terminal.process.wait(60) == 128 + signal.SIGINT
     assert [op["name"] for op in harness.report(tmp_path)["running"]] == ["busy"]
 
 
