@@ -9,6 +9,7 @@ import signal
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 import harness
 from harness import MS, US
@@ -55,6 +56,13 @@ def started(*command, env=None, **options):
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def folding_pid(run):
+    for pid in Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split():
+        if Path(f"/proc/{pid}/comm").read_text() == "stallblame-fold\n":
+            return int(pid)
+    raise AssertionError("nothing is folding")
 
 
 class Terminal:

@@ -2,14 +2,24 @@
 
 import errno
 import os
+import re
 import select
 import signal
 import termios
+import time
 
 import harness
 import pytest
 from cli_program import COMMAND, VERDICT
-from cli_support import assert_refused, on_terminal, one_stall, stallblame, started, wait_until
+from cli_support import (
+    assert_refused,
+    folding_pid,
+    on_terminal,
+    one_stall,
+    stallblame,
+    started,
+    wait_until,
+)
 from harness import MS, STALLBLAME
 from synthetic import layout
 from synthetic.encoder import split_into_segments
@@ -17,6 +27,7 @@ from synthetic.encoder import split_into_segments
 ENDLESS = "launch=600000"
 LAUNCH_LINE = harness.line_of("tests/cli_program.py", "assert getattr(")
 CULPRIT = f"kernel busy, launched at cli_program.py:{LAUNCH_LINE}"
+OUTGROWING_1_MB = ["chatter=1000", "sleep=30"] * 400
 ALARM = "a wait has lasted over"
 ENTER_SCREEN, LEAVE_SCREEN = "\033[?1049h", "\033[?1049l"
 
@@ -173,11 +184,29 @@ def test_top_prints_once_into_a_pipe(tmp_path):
 @pytest.mark.slow
 def test_a_hang_is_seen_after_old_segments_were_dropped(tmp_path):
     flags = ["--max-size", "1MB", "--hang-after", "1"]
-    paced = ["chatter=1000", "sleep=30"] * 400
-    with run_of(tmp_path, *paced, ENDLESS, "wait", flags=flags) as run:
+    with run_of(tmp_path, *OUTGROWING_1_MB, ENDLESS, "wait", flags=flags) as run:
         assert ALARM in run.stderr.readline()
         assert not list(tmp_path.glob("*.000000.sbr*"))
         assert f"for {CULPRIT}" in stallblame("top", tmp_path).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("folding_dies", [False, True], ids=["folded", "from the last summary"])
+def test_a_long_job_s_killed_wait_is_no_longer_than_the_job(tmp_path, folding_dies):
+    steps = [*OUTGROWING_1_MB, ENDLESS, "ready", "wait"]
+    with run_of(tmp_path, *steps, flags=["--max-size", "1MB"]) as run:
+        run.stdout.readline()
+        began_s = time.monotonic()
+        wait_for_hang(tmp_path, ms=1500)
+        assert not list(tmp_path.glob("*.000000.sbr*"))
+        if folding_dies:
+            os.kill(folding_pid(run), signal.SIGKILL)
+        run.terminate()
+        verdict = run.communicate(timeout=60)[1].splitlines()[0]
+    assert CULPRIT in verdict
+    seconds = re.search(r"after ([\d.]+) s\b", verdict)
+    assert seconds, verdict
+    assert 1.5 <= float(seconds[1]) < time.monotonic() - began_s + 5
 
 
 def test_a_recording_that_stopped_early_is_not_taken_for_a_quiet_job(tmp_path):

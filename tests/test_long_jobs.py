@@ -11,7 +11,15 @@ from pathlib import Path
 import harness
 import pytest
 from benchmarks.long_job import PROGRAM, DiskPeak, disk_bytes, environment, reported_counts
-from cli_support import assert_refused, on_terminal, one_stall, stallblame, started, wait_until
+from cli_support import (
+    assert_refused,
+    folding_pid,
+    on_terminal,
+    one_stall,
+    stallblame,
+    started,
+    wait_until,
+)
 from harness import MS, STALLBLAME, US
 from synthetic import Frame, Memory, Process
 from synthetic.programs import Program
@@ -229,13 +237,6 @@ def test_folding_outlives_a_killed_supervisor(tmp_path):
         run.communicate("\n", timeout=60)  # until the last holder of its output has gone
     assert list(tmp_path.glob("*.head.zst"))
     assert_counts_are_exact(tmp_path, counts)
-
-
-def folding_pid(run):
-    for pid in Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split():
-        if Path(f"/proc/{pid}/comm").read_text() == "stallblame-fold\n":
-            return int(pid)
-    raise AssertionError("nothing is folding")
 
 
 def test_if_folding_dies_the_program_ends_well_and_the_report_says_what_it_lacks(tmp_path):
