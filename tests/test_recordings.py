@@ -1,4 +1,4 @@
-"""Recordings, one folder for each format version. All but two were made on an H200.
+"""Recordings, one folder for each format version. Most were made on an H200.
 
 They stay as they are: every later version must read them. Their lines are those of the sources at
 the time, and each scenario's truth.jsonl is what its kernels' own clocks said.
@@ -14,7 +14,7 @@ from scenarios.truth import Judge, Outcome
 
 SAMPLES = harness.SOURCE / "tests" / "recordings"
 # From the simulated driver: a script that launches at line 10 and copies back at line 11.
-SIMULATED = {"v1/killed_python", "v1/long_job"}
+SIMULATED = {"v1/killed_python", "v1/long_job", "v1/shared_gpu"}
 FROM_A_GPU = sorted({str(path.relative_to(SAMPLES)) for path in SAMPLES.glob("*/*")} - SIMULATED)
 
 
@@ -100,3 +100,11 @@ def test_a_long_job_s_summary_and_the_detail_behind_its_head(sample):
     assert 1000 < copy["count"] < 150_000
     assert (copy["causes"][0]["name"], copy["causes"][0]["site"]["line"]) == ("forward", 10)
     assert "detail-dropped" in [note["id"] for note in kept["notes"]]
+
+
+def test_the_count_of_other_processes_on_the_gpu(sample):
+    """The mock of NVML listed three processes."""
+    result = harness.report(sample("v1/shared_gpu"))
+    (finding,) = (each for each in result["findings"] if each["rule"] == "shared-gpu")
+    assert finding["figures"] == {"other_processes": 2, "device": 0}
+    assert only_stall(result, "train.py", 11, "cuMemcpyDtoH")["count"] == 10
