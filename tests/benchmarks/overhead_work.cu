@@ -234,6 +234,14 @@ static void measure_watcher(int stall_seconds)
         spin<<<1, 1>>>(stall_seconds * 1'000'000'000LL);
         check(cudaDeviceSynchronize());
     });
+    // Its busiest case: it spins if it has a core to itself, and otherwise polls in bursts.
+    print_watcher_share("watcher_short_kernels", [] {
+        for (int stall = 0; stall < 100; stall++) {
+            for (int index = 0; index < batch_calls; index++)
+                spin<<<1, 1>>>(20'000);
+            check(cudaDeviceSynchronize());
+        }
+    });
     // The watcher gets a moment to notice that the program has gone quiet.
     std::this_thread::sleep_for(500ms);
     print_watcher_share("watcher_idle", [] { std::this_thread::sleep_for(1s); });
