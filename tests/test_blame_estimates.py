@@ -123,6 +123,26 @@ def test_bursts_too_slow_to_time_one_run_still_tell_a_kernel_s_mean(tmp_path, se
     assert {name: found[name] for name in truth} == pytest.approx(dict(truth), rel=0.04)
 
 
+@pytest.mark.parametrize("call", ["cuModuleGetFunction", "cuMemFree"])
+def test_a_call_that_only_seemed_to_wait_teaches_no_durations(tmp_path, call):
+    process = Process()
+    for number in range(1, 11):
+        at = number * 5 * MS
+        process.launch("lead", at, ends=at + 1 * MS, site=9)
+        process.launch("short", at + 10 * US, ends=at + 1050 * US, site=10)
+        process.launch("long", at + 20 * US, ends=at + 1200 * US, site=11)
+        process.in_context(call, at + 2 * MS, at + 2 * MS + 1 * US)
+        # The poll that finds these two pending takes the core from a call that may wait for them.
+        at += 3 * MS
+        seen = (at + 25 * US, at + 300 * US)
+        process.launch("lead", at, seen=seen, site=9)
+        process.launch("long", at + 6 * US, seen=seen, site=11)
+        process.in_context(call, at + 15 * US, at + 30 * US)
+    launch_unseen_pair(process, 100 * MS)
+    wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
+    assert shares(wait)["long"] == pytest.approx(30 * MS, rel=0.02)
+
+
 def test_a_few_short_runs_do_not_speak_for_a_kernel_that_is_mostly_long(tmp_path):
     process = Process()
     for number in range(30):

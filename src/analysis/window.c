@@ -37,18 +37,8 @@ static void merge_migrations(struct sb_pass *pass, uint64_t horizon_ns)
     pass->migrations.count = count;
 }
 
-static void study(struct sb_pass *pass, size_t count)
+static void learn_durations(struct sb_pass *pass, uint64_t until_ns)
 {
-    struct sb_call *calls = pass->window.items;
-    sb_timeline_settle_joins(&pass->timeline);
-    merge_migrations(pass, 0);
-    for (size_t i = pass->studied; i < count; i++)
-        sb_learn_from_call(pass, &calls[i]);
-    for (size_t i = pass->studied; i < count; i++)
-        sb_judge_call(pass, &calls[i]);
-    pass->studied = sb_max(pass->studied, count);
-
-    uint64_t until_ns = count < pass->window.count ? calls[count].exit.return_ns : SB_NEVER;
     SB_EACH (op, pass->timeline.ops) {
         if ((*op)->sequence <= pass->studied_ops)
             continue;
@@ -57,6 +47,20 @@ static void study(struct sb_pass *pass, size_t count)
         sb_usual_learn_duration(&pass->usual, *op);
         pass->studied_ops = (*op)->sequence;
     }
+}
+
+static void study(struct sb_pass *pass, size_t count)
+{
+    struct sb_call *calls = pass->window.items;
+    sb_timeline_settle_joins(&pass->timeline);
+    merge_migrations(pass, 0);
+    for (size_t i = pass->studied; i < count; i++)
+        sb_learn_from_call(pass, &calls[i]);
+    /* First, so that nothing is learnt from an end that only a guess about a call has set. */
+    learn_durations(pass, count < pass->window.count ? calls[count].exit.return_ns : SB_NEVER);
+    for (size_t i = pass->studied; i < count; i++)
+        sb_judge_call(pass, &calls[i]);
+    pass->studied = sb_max(pass->studied, count);
 }
 
 struct sweep {
