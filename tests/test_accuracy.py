@@ -3,8 +3,6 @@
 On a GPU, these print their worst errors, for the figures in the documentation.
 """
 
-from collections import Counter
-
 import harness
 import pytest
 from scenarios import truth
@@ -36,21 +34,14 @@ def test_short_kernels_get_their_totals_over_many_stalls(tmp_path, driver, sourc
     (stall,) = outcome.reported(outcome.stalls[0])
     assert stall["count"] == len(outcome.stalls)
 
-    true_ns, kernels = Counter(), {}
-    for cause in (cause for wait in outcome.stalls for cause in wait["causes"]):
-        true_ns[cause["name"]] += cause["ns"]
-        kernels[cause["name"]] = cause
-    found_ns = {
-        name: sum(cause["ns"] for cause in truth.matching_causes(stall, kernel))
-        for name, kernel in kernels.items()
-    }
+    true_ns, found_ns = truth.kernel_totals_ns(outcome)
     figures = "; ".join(
         f"{name} {ms(found_ns[name])} for {ms(ns)} ({found_ns[name] / ns - 1:+.2%})"
         for name, ns in true_ns.most_common()
     )
     show(f"microsecond_kernels: {figures}")
 
-    assert len(kernels) == 4 and all(found_ns.values()), figures
+    assert len(found_ns) == 4 and all(found_ns.values()), figures
     assert sum(found_ns.values()) == harness.cause_ns([stall], "kernel"), truth.describe(stall)
     if driver == "gpu":
         assert found_ns == pytest.approx(dict(true_ns), rel=0.05), figures

@@ -1,6 +1,7 @@
 """Runs a scenario, and holds its report against the truth that the scenario printed."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 
 import harness
@@ -59,9 +60,9 @@ def names():
     return harness.execute(PROGRAM, "--list").stdout.split()
 
 
-def play(folder, name, driver, source):
+def play(folder, name, driver, source, **variables):
     flags = ["--cupti"] if source == "cupti" else []
-    env = {"SIMCUDA_CONTEXT_MS": 5} | ENVIRONMENTS.get(name, {})
+    env = {"SIMCUDA_CONTEXT_MS": 5} | ENVIRONMENTS.get(name, {}) | variables
     run = harness.record(folder / "recording", PROGRAM, name, driver=driver, flags=flags, env=env)
     truths = [json.loads(line) for line in run.stdout.splitlines() if line.startswith("{")]
     for truth in truths:
@@ -119,6 +120,18 @@ def matching_causes(stall, expected):
         and _parts(cause["name"]) == _parts(expected["name"])
         and harness.is_at(cause["site"], *expected["site"])
     ]
+
+
+def kernel_totals_ns(outcome):
+    """Each kernel's true time and its reported time, over stalls that are all at one line."""
+    (stall,) = outcome.reported(outcome.stalls[0])
+    true_ns, kernels = Counter(), {}
+    for cause in (cause for wait in outcome.stalls for cause in wait["causes"]):
+        true_ns[cause["name"]] += cause["ns"]
+        kernels[cause["name"]] = cause
+    return true_ns, {
+        name: _total_ns(matching_causes(stall, kernel)) for name, kernel in kernels.items()
+    }
 
 
 def _total_ns(causes):
