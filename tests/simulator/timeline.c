@@ -174,6 +174,13 @@ static void run_unlocked(struct sim_operation *operation)
     pthread_cond_broadcast(&changed);
 }
 
+/* A look through a long list can outlast the interval, and would keep the lock from every call. */
+static uint64_t next_poll_ns(uint64_t look_began_ns)
+{
+    uint64_t now_ns = sim_now_ns();
+    return now_ns + later(POLL_INTERVAL_NS, now_ns - look_began_ns);
+}
+
 static void *work_in_lane(void *argument)
 {
     enum sim_lane lane = (enum sim_lane)(uintptr_t)argument;
@@ -186,7 +193,7 @@ static void *work_in_lane(void *argument)
         if (!next || next->start_ns > now_ns)
             wait_for_change(next ? next->start_ns : SIM_UNKNOWN_NS);
         else if (lane == SIM_LANE_POLL)
-            wait_for_change(now_ns + POLL_INTERVAL_NS);
+            wait_for_change(next_poll_ns(now_ns));
         else
             run_unlocked(next);
     }
