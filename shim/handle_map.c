@@ -18,11 +18,40 @@ static uint64_t check_word(const void *handle, uint64_t value)
     return (uintptr_t)handle ^ value * 0xd1b54a32d192ed03ULL;
 }
 
+static struct sb_recent_handle *set_of(struct sb_handle_map *map, const void *handle)
+{
+    return map->recent[hash_of(handle) >> (32 - SB_RECENT_SET_BITS)];
+}
+
+static struct sb_recent_handle *find_recent(struct sb_handle_map *map, const void *handle,
+                                            uint64_t *value)
+{
+    struct sb_recent_handle *set = set_of(map, handle);
+    for (struct sb_recent_handle *way = set; way < set + SB_RECENT_WAYS; way++) {
+        *value = atomic_load_explicit(&way->value, memory_order_acquire);
+        if (sb_load_relaxed(&way->check) == check_word(handle, *value))
+            return way;
+    }
+    return NULL;
+}
+
+static struct sb_recent_handle *way_to_fill(struct sb_handle_map *map, const void *handle)
+{
+    struct sb_recent_handle *set = set_of(map, handle);
+    for (struct sb_recent_handle *way = set; way < set + SB_RECENT_WAYS; way++)
+        if (!sb_load_relaxed(&way->check))
+            return way;
+    return set + map->evictions++ % SB_RECENT_WAYS;
+}
+
 static void note_locked(struct sb_handle_map *map, const void *handle, uint64_t value)
 {
-    _Atomic uint64_t *pair = map->recent[hash_of(handle) % SB_RECENT_HANDLES];
-    atomic_store_explicit(&pair[0], value, memory_order_release);
-    sb_store_relaxed(&pair[1], check_word(handle, value));
+    uint64_t stale = 0;
+    struct sb_recent_handle *way = find_recent(map, handle, &stale);
+    if (!way)
+        way = way_to_fill(map, handle);
+    atomic_store_explicit(&way->value, value, memory_order_release);
+    sb_store_relaxed(&way->check, check_word(handle, value));
 }
 
 static struct sb_handle_entry *find_locked(struct sb_handle_map *map, const void *handle)
@@ -36,9 +65,8 @@ uint64_t sb_handle_map_get(struct sb_handle_map *map, const void *handle)
 {
     if (!sb_load_relaxed(&map->count))
         return 0;
-    _Atomic uint64_t *pair = map->recent[hash_of(handle) % SB_RECENT_HANDLES];
-    uint64_t value = atomic_load_explicit(&pair[0], memory_order_acquire);
-    if (sb_load_relaxed(&pair[1]) == check_word(handle, value))
+    uint64_t value = 0;
+    if (find_recent(map, handle, &value))
         return value;
     pthread_mutex_lock(&map->lock);
     struct sb_handle_entry *entry = find_locked(map, handle);

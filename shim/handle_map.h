@@ -3,15 +3,23 @@
 
 #include "base.h"
 
-#define SB_RECENT_HANDLES 1024
+#define SB_RECENT_SET_BITS 8
+#define SB_RECENT_WAYS 4
+
+/* Read without the lock. The handle is mixed with its value, so that a pair that is read while it
+ * is being replaced does not match. */
+struct sb_recent_handle {
+    _Atomic uint64_t value;
+    _Atomic uint64_t check;
+};
 
 struct sb_handle_map {
     pthread_mutex_t lock;
     struct sb_handle_entry *entries;
     atomic_uint count;
-    /* Recent entries, read without the lock: a value, and its handle mixed with that value, so that
-     * a pair that is read while it is being replaced does not match. */
-    _Atomic uint64_t recent[SB_RECENT_HANDLES][2];
+    unsigned evictions;
+    _Alignas(SB_CACHE_LINE_BYTES) struct sb_recent_handle
+        recent[1U << SB_RECENT_SET_BITS][SB_RECENT_WAYS];
 };
 
 #define SB_HANDLE_MAP_INITIALIZER                                                                  \

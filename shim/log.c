@@ -22,6 +22,7 @@ static _Alignas(SB_CACHE_LINE_BYTES) struct {
 } shared;
 static uint32_t last_ids[SB_RECORD_PROCESS];
 static struct sb_digest_table strings;
+static _Thread_local bool saw_pages_running_out;
 
 int sb_log_open(const char *prefix)
 {
@@ -94,8 +95,26 @@ uint64_t sb_log_call(struct sb_call_record *record)
     if (!room)
         return 0;
     uint64_t number = ++shared.call_count;
+    saw_pages_running_out = sb_writer_wants_pages(&shared.writer);
     end_record(room, SB_RECORD_CALL, record, bytes, 0);
     return number;
+}
+
+void sb_log_look_ahead(void)
+{
+    if (!saw_pages_running_out || !sb_load_relaxed(&sb_log_is_open))
+        return;
+    saw_pages_running_out = false;
+    struct sb_pages pages;
+    sb_spin_lock(&shared.lock);
+    bool is_lent = sb_writer_lend_pages(&shared.writer, &pages);
+    sb_spin_unlock(&shared.lock);
+    if (!is_lent)
+        return;
+    sb_pages_populate(&pages);
+    sb_spin_lock(&shared.lock);
+    sb_writer_return_pages(&shared.writer, &pages);
+    sb_spin_unlock(&shared.lock);
 }
 
 uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, const void *tail,

@@ -15,6 +15,8 @@
 /* Segments double from here, so that a short program reserves little. */
 #define FIRST_SEGMENT_BYTES (128U << 10)
 #define POPULATE_BYTES (128U << 10)
+/* More than other threads write while one of them populates a batch. */
+#define POPULATE_AHEAD_BYTES (64U << 10)
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
@@ -67,7 +69,8 @@ static void release_segment(struct sb_writer *writer)
 {
     if (!writer->segment)
         return;
-    munmap(writer->segment, writer->segment_bytes);
+    if (writer->segment != writer->lent_segment)
+        munmap(writer->segment, writer->segment_bytes);
     writer->segment = NULL;
     if (!writer->mapped && is_our_file(writer, writer->descriptor))
         close(writer->descriptor);
@@ -166,16 +169,43 @@ int sb_writer_open(struct sb_writer *writer, const char *prefix)
     return start_segment(writer, 0, 0);
 }
 
-/* Pages cost several times less in a batch than by a fault each. Kernels before 5.14 refuse. */
-static void populate(struct sb_writer *writer)
+/* The next batch of pages, which from now on count as populated. */
+static struct sb_pages take_pages(struct sb_writer *writer)
 {
-    if (writer->used_bytes < writer->populated_bytes)
-        return;
-    size_t from = writer->used_bytes / POPULATE_BYTES * POPULATE_BYTES;
-    size_t left_bytes = writer->segment_bytes - from;
+    size_t offset = writer->populated_bytes;
+    size_t left_bytes = writer->segment_bytes - offset;
     size_t bytes = left_bytes < POPULATE_BYTES ? left_bytes : POPULATE_BYTES;
-    madvise(writer->segment + from, bytes, MADV_POPULATE_WRITE);
-    writer->populated_bytes = from + bytes;
+    writer->populated_bytes += bytes;
+    return (struct sb_pages){writer->segment, writer->segment_bytes, offset, bytes};
+}
+
+/* Pages cost several times less in a batch than by a fault each. Kernels before 5.14 refuse. */
+void sb_pages_populate(const struct sb_pages *pages)
+{
+    madvise(pages->segment + pages->offset, pages->bytes, MADV_POPULATE_WRITE);
+}
+
+bool sb_writer_wants_pages(const struct sb_writer *writer)
+{
+    return writer->used_bytes + POPULATE_AHEAD_BYTES > writer->populated_bytes &&
+           writer->populated_bytes < writer->segment_bytes && writer->segment &&
+           !writer->lent_segment;
+}
+
+bool sb_writer_lend_pages(struct sb_writer *writer, struct sb_pages *pages)
+{
+    if (!sb_writer_wants_pages(writer))
+        return false;
+    *pages = take_pages(writer);
+    writer->lent_segment = writer->segment;
+    return true;
+}
+
+void sb_writer_return_pages(struct sb_writer *writer, const struct sb_pages *pages)
+{
+    writer->lent_segment = NULL;
+    if (pages->segment != writer->segment)
+        munmap(pages->segment, pages->segment_bytes);
 }
 
 int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
@@ -199,7 +229,10 @@ int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
             return error;
         }
     }
-    populate(writer);
+    while (writer->used_bytes >= writer->populated_bytes) {
+        struct sb_pages pages = take_pages(writer);
+        sb_pages_populate(&pages);
+    }
     *record = writer->segment + writer->used_bytes;
     return 0;
 }

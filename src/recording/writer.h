@@ -19,11 +19,19 @@ struct sb_writer {
     bool mapped;
     int descriptor;
     uint32_t sequence;
+    uint8_t *lent_segment; /* stays mapped until its pages are returned */
     uint64_t max_bytes;
     uint64_t written_bytes; /* all segments so far, as they were before packing */
     ino_t inode;
     dev_t device;
     char prefix[PATH_MAX];
+};
+
+struct sb_pages {
+    uint8_t *segment;
+    size_t segment_bytes;
+    size_t offset;
+    size_t bytes;
 };
 
 /* Returns 0 or a negative errno. prefix is an absolute path up to the sequence number. */
@@ -37,6 +45,15 @@ int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record);
 /* Makes the reserved record part of the recording by storing its header. Returns 0 or a negative
  * errno. */
 int sb_writer_commit(struct sb_writer *writer, enum sb_record_type type, size_t bytes);
+
+/* Populating pages takes as long as hundreds of records. Reserving does it when it must; to spare
+ * the other threads that wait, a caller borrows the next pages early, populates them without its
+ * lock, and returns them. The writer may go on, or be closed, meanwhile. One loan runs at a time.
+ */
+bool sb_writer_wants_pages(const struct sb_writer *writer);
+bool sb_writer_lend_pages(struct sb_writer *writer, struct sb_pages *pages);
+void sb_pages_populate(const struct sb_pages *pages);
+void sb_writer_return_pages(struct sb_writer *writer, const struct sb_pages *pages);
 
 /* Writes the end record, for which there is always room. error is 0 or a positive errno. */
 void sb_writer_close(struct sb_writer *writer, int error, uint64_t end_ns);

@@ -15,8 +15,10 @@ if cc.has_header('cupti.h', dependencies: cuda_headers)
 endif
 
 foreach name, sources : {
+  'handle_map': files('../../shim/handle_map.c'),
   'pace': files('../../shim/pace.c'),
   'stack_cache': files('../../shim/digest.c', '../../shim/stack_cache.c'),
+  'writer': writer_sources,
 }
   executable(
     'test_' + name,
