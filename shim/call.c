@@ -43,14 +43,10 @@ bool sb_call_begin(struct sb_call *call, struct sb_hook *hook, enum sb_variant v
     return true;
 }
 
-void sb_on_stream(struct sb_call *call, CUstream stream)
+/* A mark would join the graph being captured, and other questions could invalidate it. */
+static void ask_about_stream(struct sb_call *call)
 {
-    if (!stream)
-        stream = call->variant == SB_VARIANT_PER_THREAD ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-    call->on_stream = true;
-    call->stream_handle = stream;
-
-    /* A mark would join the graph being captured, and other questions could invalidate it. */
+    CUstream stream = call->stream_handle;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     if (SB_DRIVER(stream_capturing, stream, &capture) != CUDA_SUCCESS)
         return;
@@ -59,9 +55,24 @@ void sb_on_stream(struct sb_call *call, CUstream stream)
         return;
     }
     call->stream = sb_stream_use(stream, &call->thread->latest_stream);
-    call->entry.stream = call->stream ? call->stream->id : 0;
     if (call->stream && stream == CU_STREAM_PER_THREAD)
         call->thread->own_stream = call->stream->key;
+}
+
+void sb_on_stream(struct sb_call *call, CUstream stream)
+{
+    if (!stream)
+        stream = call->variant == SB_VARIANT_PER_THREAD ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    call->on_stream = true;
+    call->stream_handle = stream;
+
+    /* The legacy stream is never captured, and a launch into it fails while it would disturb a
+     * capture, so that no mark follows. */
+    if (stream == CU_STREAM_LEGACY && call->hook->action == SB_ACTION_KERNEL)
+        call->stream = sb_stream_if_current_legacy(call->thread->latest_stream);
+    if (!call->stream)
+        ask_about_stream(call);
+    call->entry.stream = call->stream ? call->stream->id : 0;
 }
 
 void sb_on_context(struct sb_call *call, CUcontext context)
@@ -224,6 +235,7 @@ static void record_return(struct sb_call *call)
     sb_thread_left(call->thread, exit->return_ns);
     if (mark)
         sb_watcher_start();
+    sb_log_look_ahead();
     if (succeeded && call->hook->action == SB_ACTION_START_DRIVER)
         sb_cupti_start();
 }

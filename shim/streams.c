@@ -70,7 +70,12 @@ static struct sb_stream *add(CUstream handle, const struct sb_stream_key *key)
     struct sb_stream *fresh = context ? malloc(sizeof *fresh) : NULL;
     if (!fresh)
         return NULL;
-    *fresh = (struct sb_stream){.key = *key, .context = context, .references = 1};
+    *fresh = (struct sb_stream){
+        .key = *key,
+        .is_legacy = handle == CU_STREAM_LEGACY,
+        .context = context,
+        .references = 1,
+    };
     struct sb_stream_record record = {
         .context = context->id,
         .kind = kind_of(handle),
@@ -91,14 +96,29 @@ static struct sb_stream *add(CUstream handle, const struct sb_stream_key *key)
     return stream;
 }
 
+static bool still_stands(const struct sb_stream *stream)
+{
+    return !stream->forgotten && !sb_context_has_ended(stream->context);
+}
+
+struct sb_stream *sb_stream_if_current_legacy(struct sb_stream *stream)
+{
+    CUcontext current = NULL;
+    bool is_current = stream && stream->is_legacy &&
+                      SB_DRIVER(context_current, &current) == CUDA_SUCCESS &&
+                      current == stream->key.default_of;
+    return is_current && still_stands(stream) ? stream : NULL;
+}
+
 struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest)
 {
+    if (handle == CU_STREAM_LEGACY && sb_stream_if_current_legacy(*latest))
+        return *latest;
     struct sb_stream_key key;
     if (!key_of(handle, &key))
         return NULL;
     struct sb_stream *stream = *latest;
-    if (stream && memcmp(&stream->key, &key, sizeof key) == 0 && !stream->forgotten &&
-        !sb_context_has_ended(stream->context))
+    if (stream && memcmp(&stream->key, &key, sizeof key) == 0 && still_stands(stream))
         return stream;
     sb_stream_release(stream);
     stream = find(&key);

@@ -11,6 +11,7 @@ struct sb_stream_key {
 struct sb_stream {
     struct sb_stream_key key;
     uint32_t id;
+    bool is_legacy;
     struct sb_context *context;
     atomic_uint references; /* the table's, threads' and the watcher's */
     atomic_bool forgotten;
@@ -32,6 +33,10 @@ struct sb_stream {
  * The handle must be neither 0 nor capturing. */
 struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest);
 void sb_stream_release(struct sb_stream *stream);
+
+/* Returns the stream, which may be NULL, if it is the current context's legacy one. That lasts as
+ * long as its context, so the driver is asked nothing about it, and any capture is left alone. */
+struct sb_stream *sb_stream_if_current_legacy(struct sb_stream *stream);
 
 /* Before the stream is destroyed. Its pending marks are still watched to their end. */
 void sb_stream_forget(CUstream handle);

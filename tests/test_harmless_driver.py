@@ -53,6 +53,12 @@ def test_a_global_capture_survives_a_wait_in_another_thread(driver, tmp_path):
     assert harness.cause_ns(result["stalls"], "graph", "third") > 30 * harness.MS
 
 
+def test_a_legacy_launch_beside_a_capture_fails_or_is_marked(driver, tmp_path):
+    succeed(TRIAL, "legacy_launch_beside_capture", env=harness.environment(driver))
+    result = trial(tmp_path, "legacy_launch_beside_capture", driver=driver)
+    assert 100 < waited_ms(result, "second") < 350
+
+
 def test_a_stream_that_waits_for_the_host_does_not_deadlock(driver, tmp_path):
     assert harmless.calls(trial(tmp_path, "host_releases_stream", driver=driver), "cuEventQuery")
 

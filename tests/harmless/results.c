@@ -234,3 +234,38 @@ void trial_capture_during_copy(void)
     pthread_barrier_wait(&capture_has_begun);
     pthread_join(capturer, NULL);
 }
+
+/* Captures one kernel in a stream of this kind, beside a launch into the legacy stream. */
+static CUresult capture_beside_legacy(unsigned stream_flags, CUresult *launched)
+{
+    CUfunction captured = kernel_named("third"), beside = kernel_named("second");
+    CUstream stream = new_stream(stream_flags);
+    CUgraph graph;
+    size_t nodes = 0;
+    CHECK(launch(captured, NULL, 0));
+    CHECK(launch(beside, NULL, 0));
+    CHECK(cuStreamSynchronize(NULL));
+    /* The thread's latest stream stays the legacy one, since a capturing one is not followed. */
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    CHECK(launch(captured, stream, 0));
+    *launched = launch(beside, NULL, 200 * MS);
+    CUresult ended = cuStreamEndCapture(stream, &graph);
+    if (ended == CUDA_SUCCESS)
+        CHECK(cuGraphGetNodes(graph, NULL, &nodes));
+    require(ended != CUDA_SUCCESS || nodes == 1, "the graph holds the program's kernel alone");
+    return ended;
+}
+
+/* The shim marks a launch into the legacy stream without asking about captures, and rests on this.
+ */
+void trial_legacy_launch_beside_capture(void)
+{
+    CUresult launched;
+    open_stage();
+    CUresult ended = capture_beside_legacy(CU_STREAM_DEFAULT, &launched);
+    require(launched == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "a blocking capture refuses it");
+    require(ended == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "and is invalidated by it");
+    CHECK(capture_beside_legacy(CU_STREAM_NON_BLOCKING, &launched));
+    CHECK(launched);
+    CHECK(cuStreamSynchronize(NULL));
+}

@@ -32,6 +32,7 @@
     TRIAL(exit_in_signal_handler)                                                                  \
     TRIAL(late_destructors)                                                                        \
     TRIAL(no_thread_left)                                                                          \
+    TRIAL(legacy_launch_beside_capture)                                                            \
     TRIAL(capture_during_copy)                                                                     \
     TRIAL(second_device)                                                                           \
     TRIAL(quota)                                                                                   \
