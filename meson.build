@@ -86,8 +86,17 @@ shim = shared_library(
   include_directories: [source_root, shim_root],
   dependencies: [cuda_headers, old_glibc],
   # A preloaded library's thread-local data can be reached without a call to the loader.
-  c_args: ['-DSB_BIN_FROM_LIB="@0@"'.format(bin_from_lib), '-ftls-model=initial-exec'],
-  link_args: ['-Wl,--version-script=' + shim_exports, '-Wl,-Bsymbolic', '-Wl,-z,nodelete'],
+  c_args: [
+    '-DSB_BIN_FROM_LIB="@0@"'.format(bin_from_lib),
+    '-ftls-model=initial-exec',
+    compact_arguments,
+  ],
+  link_args: [
+    '-Wl,--version-script=' + shim_exports,
+    '-Wl,-Bsymbolic',
+    '-Wl,-z,nodelete',
+    compact_link_arguments,
+  ],
   link_depends: [shim_exports, old_glibc_stubs],
   gnu_symbol_visibility: 'hidden',
   install: true,

@@ -216,7 +216,7 @@ static void describe(const struct targets *targets, struct sb_return_record *exi
     }
 }
 
-void sb_read_arguments(struct sb_call *call, void *kernel, void **arguments, void **extra)
+SB_HOT void sb_read_arguments(struct sb_call *call, void *kernel, void **arguments, void **extra)
 {
     if (!sb_load_relaxed(&allocation_count) || !call->stream)
         return;

@@ -14,6 +14,10 @@
 #define SB_EXPORT __attribute__((visibility("default")))
 #define SB_LENGTH(array) (sizeof(array) / sizeof *(array))
 
+/* For what every launch runs. The linker puts these side by side: a large program leaves little of
+ * ours in the processor's caches between two calls, and each page costs a miss of its own. */
+#define SB_HOT __attribute__((hot))
+
 /* Our locks are held for tens of nanoseconds, so a waiter spins before it sleeps. */
 #define SB_LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP
 

@@ -23,7 +23,7 @@
 /* More than the host can enqueue between two of the watcher's slow polls. */
 #define DEEP_QUEUE_MARKS 300
 
-bool sb_call_begin(struct sb_call *call, struct sb_hook *hook, enum sb_variant variant)
+SB_HOT bool sb_call_begin(struct sb_call *call, struct sb_hook *hook, enum sb_variant variant)
 {
     struct sb_thread *thread = &sb_this_thread;
     if (thread->in_hook)
@@ -59,7 +59,7 @@ static void ask_about_stream(struct sb_call *call)
         call->thread->own_stream = call->stream->key;
 }
 
-void sb_on_stream(struct sb_call *call, CUstream stream)
+SB_HOT void sb_on_stream(struct sb_call *call, CUstream stream)
 {
     if (!stream)
         stream = call->variant == SB_VARIANT_PER_THREAD ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
@@ -136,7 +136,7 @@ static bool is_likely_to_wait(const struct sb_call *call)
     return call->hook->scope != SB_SCOPE_NOTHING || call->entry.flags & SB_CALL_FIRST_LAUNCH;
 }
 
-static void record_entry(struct sb_call *call)
+SB_HOT static void record_entry(struct sb_call *call)
 {
     struct sb_hook *hook = call->hook;
     struct sb_call_record *entry = &call->entry;
@@ -165,14 +165,14 @@ static void record_entry(struct sb_call *call)
     sb_watcher_wake(expects_wait);
 }
 
-void sb_call_enter(struct sb_call *call)
+SB_HOT void sb_call_enter(struct sb_call *call)
 {
     if (!call->unrecorded)
         record_entry(call);
     errno = call->saved_errno;
 }
 
-void sb_call_returned(struct sb_call *call, CUresult result)
+SB_HOT void sb_call_returned(struct sb_call *call, CUresult result)
 {
     call->saved_errno = errno;
     if (call->hook->action == SB_ACTION_ALLOCATE || call->hook->action == SB_ACTION_LOAD_MODULE)
@@ -206,7 +206,7 @@ static bool capture_began_meanwhile(const struct sb_call *call)
             capture != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
-static void record_return(struct sb_call *call)
+SB_HOT static void record_return(struct sb_call *call)
 {
     struct sb_return_record *exit = &call->exit;
     bool succeeded = exit->result == CUDA_SUCCESS;
@@ -240,7 +240,7 @@ static void record_return(struct sb_call *call)
         sb_cupti_start();
 }
 
-void sb_call_end(struct sb_call *call)
+SB_HOT void sb_call_end(struct sb_call *call)
 {
     if (!call->unrecorded && !sb_polling_goes_on(call))
         record_return(call);

@@ -19,7 +19,7 @@ static void mix(struct sb_digest *digest, uint64_t word)
     digest->halves[1] = fold(digest->halves[1] + word, 0xd1b54a32d192ed03ULL);
 }
 
-void sb_digest_add(struct sb_digest *digest, const void *content, size_t bytes)
+SB_HOT void sb_digest_add(struct sb_digest *digest, const void *content, size_t bytes)
 {
     struct sb_digest state = *digest;
     const uint8_t *at = content;

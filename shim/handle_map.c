@@ -61,7 +61,7 @@ static struct sb_handle_entry *find_locked(struct sb_handle_map *map, const void
     return entry;
 }
 
-uint64_t sb_handle_map_get(struct sb_handle_map *map, const void *handle)
+SB_HOT uint64_t sb_handle_map_get(struct sb_handle_map *map, const void *handle)
 {
     if (!sb_load_relaxed(&map->count))
         return 0;

@@ -73,8 +73,8 @@ void sb_kernel_touch(struct sb_call *call, void *kernel)
         sb_handle_map_set(&touched, kernel, contexts | bit);
 }
 
-void sb_launch(struct sb_call *call, void *kernel, CUstream stream,
-               const struct sb_geometry *geometry)
+SB_HOT void sb_launch(struct sb_call *call, void *kernel, CUstream stream,
+                      const struct sb_geometry *geometry)
 {
     sb_on_stream(call, stream);
     uint64_t known = sb_handle_map_get(&kernels, kernel);

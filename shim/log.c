@@ -41,7 +41,7 @@ static void stop_locked(int error)
 
 /* Returns with the lock held, or NULL. The first look at the flag keeps a forked child, whose lock
  * may have been copied while held, from touching it. */
-static uint8_t *begin_record(size_t bytes)
+SB_HOT static uint8_t *begin_record(size_t bytes)
 {
     if (!sb_load_relaxed(&sb_log_is_open))
         return NULL;
@@ -58,8 +58,8 @@ static uint8_t *begin_record(size_t bytes)
     return room;
 }
 
-static void end_record(uint8_t *room, enum sb_record_type type, const void *record, size_t bytes,
-                       size_t tail_bytes)
+SB_HOT static void end_record(uint8_t *room, enum sb_record_type type, const void *record,
+                              size_t bytes, size_t tail_bytes)
 {
     const size_t header_bytes = sizeof(struct sb_record_header);
     memcpy(room + header_bytes, (const uint8_t *)record + header_bytes, bytes - header_bytes);
@@ -79,7 +79,7 @@ static size_t without_trailing_zeros(const void *record, size_t bytes)
     return bytes;
 }
 
-void sb_log_append(enum sb_record_type type, const void *record, size_t bytes)
+SB_HOT void sb_log_append(enum sb_record_type type, const void *record, size_t bytes)
 {
     bytes = without_trailing_zeros(record, bytes);
     uint8_t *room = begin_record(bytes);

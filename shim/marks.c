@@ -16,8 +16,15 @@
 static struct sb_stream *_Atomic arrivals;
 static struct sb_stream *watched;
 
+static struct sb_mark_pool *pool_of(const struct sb_stream *stream)
+{
+    return &stream->context->pools[stream->id % SB_POOLS_PER_CONTEXT];
+}
+
 uint64_t sb_marks_announce(struct sb_stream *stream)
 {
+    /* It arrives from the watcher's core while the call is made. */
+    sb_prefetch_to_write(&pool_of(stream)->lock);
     return atomic_fetch_add(&stream->enqueuers, ONE_MORE_CALL + 1);
 }
 
@@ -32,11 +39,6 @@ static struct sb_mark *skip(struct sb_context *context, const char *why)
     if (!atomic_exchange(&context->noted_skip, true))
         sb_log_note(SB_NOTE_MARKS_SKIPPED, 0, why);
     return NULL;
-}
-
-static struct sb_mark_pool *pool_of(const struct sb_stream *stream)
-{
-    return &stream->context->pools[stream->id % SB_POOLS_PER_CONTEXT];
 }
 
 struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)

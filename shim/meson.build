@@ -4,6 +4,15 @@ subdir('python')
 # The shim compiles the recording's writer into itself.
 writer_sources = files('../src/recording/budget.c', '../src/recording/writer.c')
 
+# A call passes through twenty small files, and through globals that would each lie on a page of
+# their own between the large tables. These make one short path of it, where the toolchain can.
+compact_arguments = ['-flto=auto', '-fdata-sections']
+compact_link_arguments = compact_arguments + ['-Wl,--sort-section=alignment']
+if not cc.links('int main(void) { return 0; }', args: compact_link_arguments, name: 'with LTO')
+  compact_arguments = []
+  compact_link_arguments = []
+endif
+
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'
 shim_sources = writer_sources + python_sources + files(

@@ -163,7 +163,7 @@ static void take_ready(struct sb_polling_loop *loop, const struct sb_call *call)
     loop->last.detail.poll.polls = call->exit.detail.poll.polls;
 }
 
-bool sb_polling_goes_on(struct sb_call *call)
+SB_HOT bool sb_polling_goes_on(struct sb_call *call)
 {
     struct sb_polling_loop *loop = &call->thread->loop;
     if (call->hook->action != SB_ACTION_POLL) {

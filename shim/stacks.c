@@ -92,7 +92,8 @@ static size_t skip(void *const *addresses, size_t index, size_t count, bool own)
 }
 
 /* Its frame is where the cache measures from, so it must have one of its own. */
-__attribute__((noinline)) uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint)
+SB_HOT __attribute__((noinline)) uint32_t sb_stack_here(struct sb_stack_cache **cache,
+                                                        uint64_t hint)
 {
     uint32_t python_ids[SB_MAX_PYTHON_FRAMES];
     size_t python_count = sb_python_frames(python_ids, SB_MAX_PYTHON_FRAMES);

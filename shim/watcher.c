@@ -51,7 +51,7 @@ void sb_watcher_rouse(void)
     futex_wake(&alarm_count);
 }
 
-void sb_watcher_wake(bool expects_wait)
+SB_HOT void sb_watcher_wake(bool expects_wait)
 {
     if (waking < (expects_wait ? SB_WAKE_FOR_WAITS : SB_WAKE_FOR_ANY) ||
         atomic_exchange(&waking, SB_WAKE_FOR_NONE) == SB_WAKE_FOR_NONE)
