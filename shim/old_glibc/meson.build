@@ -25,6 +25,8 @@ moved_functions = {
 old_versions = meson.current_source_dir() / host_machine.cpu_family() + '.map'
 # This spelling, unlike `link_with`, leaves no run path to the stubs.
 stub_arguments = ['-Wl,--library-path=' + meson.current_build_dir()]
+# With link-time optimisation the linker would drop them, and bind to libc.
+stub_arguments += '-Wl,--push-state,--no-as-needed'
 foreach soname, functions : moved_functions
   stub_name = 'stub_' + soname.split('.')[0]
   stub_links = ['-Wl,-soname,' + soname, '-Wl,--version-script=' + old_versions]
@@ -39,6 +41,7 @@ foreach soname, functions : moved_functions
   )
   stub_arguments += '-Wl,--library=' + stub_name
 endforeach
+stub_arguments += '-Wl,--pop-state'
 
 old_glibc = declare_dependency(
   sources: files('system_calls.c'),
