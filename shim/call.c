@@ -66,9 +66,8 @@ SB_HOT void sb_on_stream(struct sb_call *call, CUstream stream)
     call->on_stream = true;
     call->stream_handle = stream;
 
-    /* The legacy stream is never captured, and a launch into it fails while it would disturb a
-     * capture, so that no mark follows. */
-    if (stream == CU_STREAM_LEGACY && call->hook->action == SB_ACTION_KERNEL)
+    /* The legacy stream is never captured itself, so only a mark has to mind others' captures. */
+    if (stream == CU_STREAM_LEGACY)
         call->stream = sb_stream_if_current_legacy(call->thread->latest_stream);
     if (!call->stream)
         ask_about_stream(call);
@@ -197,11 +196,16 @@ static void note_unknown_stream(const struct sb_call *call)
         sb_log_note(SB_NOTE_MARKS_SKIPPED, 0, "the driver would not identify their stream");
 }
 
-/* While the call waited, another thread may have begun a capture that a mark would invalidate. */
-static bool capture_began_meanwhile(const struct sb_call *call)
+/* While the call waited, another thread may have begun a capture. A launch into the legacy stream
+ * would have failed beside one, but a call that had nothing to do, such as an empty copy, need not.
+ */
+static bool mark_would_disturb_capture(const struct sb_call *call)
 {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    return call->exit.return_ns - call->entry.entry_ns > MARK_HELD_UP_NS &&
+    bool is_in_doubt =
+        call->exit.return_ns - call->entry.entry_ns > MARK_HELD_UP_NS ||
+        (call->stream_handle == CU_STREAM_LEGACY && call->hook->action != SB_ACTION_KERNEL);
+    return is_in_doubt &&
            (SB_DRIVER(stream_capturing, call->stream_handle, &capture) != CUDA_SUCCESS ||
             capture != CU_STREAM_CAPTURE_STATUS_NONE);
 }
@@ -220,7 +224,7 @@ SB_HOT static void record_return(struct sb_call *call)
         exit->flags |= SB_RETURN_CONTEXT_ENDED;
 
     struct sb_mark *mark = NULL;
-    if (call->marks && succeeded && !capture_began_meanwhile(call)) {
+    if (call->marks && succeeded && !mark_would_disturb_capture(call)) {
         mark = sb_mark_record(call->stream, call->stream_handle);
         uint64_t now_ns = sb_now_ns();
         if (now_ns - exit->return_ns > MARK_HELD_UP_NS)

@@ -9,6 +9,12 @@
 
 #define PREFETCH_AHEAD_BYTES 192
 
+/* The first is more than other threads write while one populates pages. The watcher looks further
+ * ahead, by more than is written between its polls, so that the program's threads seldom have to.
+ */
+#define THREAD_AHEAD_BYTES (64U << 10)
+#define WATCHER_AHEAD_BYTES (192U << 10)
+
 /* About a second. */
 #define SLEEPS_AT_EXIT 15000
 
@@ -95,19 +101,18 @@ uint64_t sb_log_call(struct sb_call_record *record)
     if (!room)
         return 0;
     uint64_t number = ++shared.call_count;
-    saw_pages_running_out = sb_writer_wants_pages(&shared.writer);
+    saw_pages_running_out = sb_writer_wants_pages(&shared.writer, THREAD_AHEAD_BYTES);
     end_record(room, SB_RECORD_CALL, record, bytes, 0);
     return number;
 }
 
-void sb_log_look_ahead(void)
+static void populate_ahead(size_t bytes)
 {
-    if (!saw_pages_running_out || !sb_load_relaxed(&sb_log_is_open))
+    if (!sb_load_relaxed(&sb_log_is_open))
         return;
-    saw_pages_running_out = false;
     struct sb_pages pages;
     sb_spin_lock(&shared.lock);
-    bool is_lent = sb_writer_lend_pages(&shared.writer, &pages);
+    bool is_lent = sb_writer_lend_pages(&shared.writer, bytes, &pages);
     sb_spin_unlock(&shared.lock);
     if (!is_lent)
         return;
@@ -115,6 +120,18 @@ void sb_log_look_ahead(void)
     sb_spin_lock(&shared.lock);
     sb_writer_return_pages(&shared.writer, &pages);
     sb_spin_unlock(&shared.lock);
+}
+
+void sb_log_look_ahead(void)
+{
+    if (saw_pages_running_out)
+        populate_ahead(THREAD_AHEAD_BYTES);
+    saw_pages_running_out = false;
+}
+
+void sb_log_look_far_ahead(void)
+{
+    populate_ahead(WATCHER_AHEAD_BYTES);
 }
 
 uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, const void *tail,

@@ -112,8 +112,6 @@ struct sb_stream *sb_stream_if_current_legacy(struct sb_stream *stream)
 
 struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest)
 {
-    if (handle == CU_STREAM_LEGACY && sb_stream_if_current_legacy(*latest))
-        return *latest;
     struct sb_stream_key key;
     if (!key_of(handle, &key))
         return NULL;

@@ -19,6 +19,9 @@
 #define PASS_TIMEOUT_NS SB_SECOND
 #define SHORT_SLICE_NS (500 * SB_US)
 
+/* Longer than readying the log's next pages takes. */
+#define SPARE_REST_NS (200 * SB_US)
+
 static atomic_bool started;
 static atomic_bool running;
 static atomic_bool stopping;
@@ -175,7 +178,10 @@ static bool watch(void)
             .may_spin = !is_gentle && !shares_core,
             .may_spin_briefly = !is_gentle && shares_core,
         };
-        take_rest(sb_pace_next(&pace, &seen), alarm, &seen);
+        struct sb_rest rest = sb_pace_next(&pace, &seen);
+        if (rest.ns >= SPARE_REST_NS && seen.completed && !seen.stalled_since_ns && !shares_core)
+            sb_log_look_far_ahead();
+        take_rest(rest, alarm, &seen);
     }
     return false;
 }

@@ -59,6 +59,13 @@ def test_a_legacy_launch_beside_a_capture_fails_or_is_marked(driver, tmp_path):
     assert 100 < waited_ms(result, "second") < 350
 
 
+def test_empty_work_in_the_legacy_stream_leaves_a_capture_as_it_would(driver, tmp_path):
+    plain = succeed(TRIAL, "empty_work_beside_capture", env=harness.environment(driver)).stdout
+    assert len(plain.splitlines()) == 2
+    env = preloaded(tmp_path, driver=driver)
+    assert succeed(TRIAL, "empty_work_beside_capture", env=env).stdout == plain
+
+
 def test_a_stream_that_waits_for_the_host_does_not_deadlock(driver, tmp_path):
     assert harmless.calls(trial(tmp_path, "host_releases_stream", driver=driver), "cuEventQuery")
 

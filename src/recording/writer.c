@@ -15,8 +15,6 @@
 /* Segments double from here, so that a short program reserves little. */
 #define FIRST_SEGMENT_BYTES (128U << 10)
 #define POPULATE_BYTES (128U << 10)
-/* More than other threads write while one of them populates a batch. */
-#define POPULATE_AHEAD_BYTES (64U << 10)
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
@@ -185,16 +183,16 @@ void sb_pages_populate(const struct sb_pages *pages)
     madvise(pages->segment + pages->offset, pages->bytes, MADV_POPULATE_WRITE);
 }
 
-bool sb_writer_wants_pages(const struct sb_writer *writer)
+bool sb_writer_wants_pages(const struct sb_writer *writer, size_t ahead_bytes)
 {
-    return writer->used_bytes + POPULATE_AHEAD_BYTES > writer->populated_bytes &&
+    return writer->used_bytes + ahead_bytes > writer->populated_bytes &&
            writer->populated_bytes < writer->segment_bytes && writer->segment &&
            !writer->lent_segment;
 }
 
-bool sb_writer_lend_pages(struct sb_writer *writer, struct sb_pages *pages)
+bool sb_writer_lend_pages(struct sb_writer *writer, size_t ahead_bytes, struct sb_pages *pages)
 {
-    if (!sb_writer_wants_pages(writer))
+    if (!sb_writer_wants_pages(writer, ahead_bytes))
         return false;
     *pages = take_pages(writer);
     writer->lent_segment = writer->segment;

@@ -47,11 +47,12 @@ int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record);
 int sb_writer_commit(struct sb_writer *writer, enum sb_record_type type, size_t bytes);
 
 /* Populating pages takes as long as hundreds of records. Reserving does it when it must; to spare
- * the other threads that wait, a caller borrows the next pages early, populates them without its
- * lock, and returns them. The writer may go on, or be closed, meanwhile. One loan runs at a time.
+ * the other threads that wait, a caller borrows the next pages once fewer than ahead_bytes are
+ * ready, populates them without its lock, and returns them. The writer may go on, or be closed,
+ * meanwhile. One loan runs at a time.
  */
-bool sb_writer_wants_pages(const struct sb_writer *writer);
-bool sb_writer_lend_pages(struct sb_writer *writer, struct sb_pages *pages);
+bool sb_writer_wants_pages(const struct sb_writer *writer, size_t ahead_bytes);
+bool sb_writer_lend_pages(struct sb_writer *writer, size_t ahead_bytes, struct sb_pages *pages);
 void sb_pages_populate(const struct sb_pages *pages);
 void sb_writer_return_pages(struct sb_writer *writer, const struct sb_pages *pages);
 

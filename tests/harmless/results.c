@@ -269,3 +269,19 @@ void trial_legacy_launch_beside_capture(void)
     CHECK(launched);
     CHECK(cuStreamSynchronize(NULL));
 }
+
+/* A driver may let a call that has nothing to do pass beside a capture, but never its mark. */
+void trial_empty_work_beside_capture(void)
+{
+    struct stage *stage = open_stage();
+    CUstream blocking = new_stream(CU_STREAM_DEFAULT);
+    for (int kind = 0; kind < 2; kind++) {
+        CUgraph graph;
+        CHECK(launch(kernel_named("first"), NULL, 0));
+        CHECK(cuStreamSynchronize(NULL));
+        CHECK(cuStreamBeginCapture(blocking, CU_STREAM_CAPTURE_MODE_GLOBAL));
+        CUresult result = kind ? cuMemsetD8Async(stage->word, 0, 0, NULL)
+                               : cuMemcpyDtoDAsync(stage->word, stage->word, 0, NULL);
+        printf("%d %d\n", result, cuStreamEndCapture(blocking, &graph));
+    }
+}

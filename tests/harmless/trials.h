@@ -33,6 +33,7 @@
     TRIAL(late_destructors)                                                                        \
     TRIAL(no_thread_left)                                                                          \
     TRIAL(legacy_launch_beside_capture)                                                            \
+    TRIAL(empty_work_beside_capture)                                                               \
     TRIAL(capture_during_copy)                                                                     \
     TRIAL(second_device)                                                                           \
     TRIAL(quota)                                                                                   \

@@ -13,6 +13,7 @@
 #include <cmocka.h>
 
 #define RECORD_BYTES 64
+#define AHEAD_BYTES (64U << 10)
 
 static char folder[PATH_MAX / 2];
 static struct sb_writer writer;
@@ -56,7 +57,7 @@ static uint8_t *append(void)
 static struct sb_pages append_until_lent(void)
 {
     struct sb_pages pages;
-    for (int records = 0; !sb_writer_lend_pages(&writer, &pages); records++) {
+    for (int records = 0; !sb_writer_lend_pages(&writer, AHEAD_BYTES, &pages); records++) {
         assert_in_range(records, 0, 100000);
         append();
     }
@@ -74,7 +75,8 @@ static void pages_are_lent_before_records_reach_them(void **state)
     append();
     for (int loan = 0; loan < 50; loan++) {
         struct sb_pages pages = append_until_lent();
-        assert_in_range(pages.offset, writer.used_bytes + (32U << 10), pages.segment_bytes);
+        assert_in_range(pages.offset, writer.used_bytes + AHEAD_BYTES - RECORD_BYTES,
+                        pages.segment_bytes);
         assert_in_range(pages.bytes, 1, pages.segment_bytes - pages.offset);
         sb_pages_populate(&pages);
         sb_writer_return_pages(&writer, &pages);
@@ -100,7 +102,7 @@ static void a_loan_outlasts_its_segment(void **state)
     struct sb_pages pages = append_until_lent(), second;
     for (uint32_t later = writer.sequence + 2; writer.sequence < later;) {
         append();
-        assert_false(sb_writer_lend_pages(&writer, &second));
+        assert_false(sb_writer_lend_pages(&writer, AHEAD_BYTES, &second));
     }
     assert_true(is_mapped(&pages));
     sb_pages_populate(&pages);
@@ -120,7 +122,7 @@ static void a_loan_outlasts_the_recording(void **state)
     sb_pages_populate(&pages);
     sb_writer_return_pages(&writer, &pages);
     assert_false(is_mapped(&pages));
-    assert_false(sb_writer_lend_pages(&writer, &pages));
+    assert_false(sb_writer_lend_pages(&writer, AHEAD_BYTES, &pages));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_writer, remove_recording)
