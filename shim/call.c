@@ -1,5 +1,6 @@
 #include "call.h"
 
+#include "call_clock.h"
 #include "copies.h"
 #include "cupti/source.h"
 #include "driver.h"
@@ -144,7 +145,7 @@ SB_HOT static void record_entry(struct sb_call *call)
         sb_on_context(call, NULL);
     entry->thread = call->thread->id;
     entry->api = api_id(hook);
-    uint64_t asked_ns = call->thread->loop.is_live ? sb_now_ns() : 0;
+    uint64_t asked_ns = call->thread->loop.is_live ? sb_call_now_ns() : 0;
     entry->range = sb_range_here();
     uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
     entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api);
@@ -178,7 +179,7 @@ SB_HOT void sb_call_returned(struct sb_call *call, CUresult result)
         sb_memory_kinds_doubt();
     if (call->unrecorded)
         return;
-    call->exit.return_ns = sb_now_ns();
+    call->exit.return_ns = sb_call_now_ns();
     call->thread->call_number = 0;
     call->exit.thread = call->thread->id;
     call->exit.result = result;
@@ -226,7 +227,7 @@ SB_HOT static void record_return(struct sb_call *call)
     struct sb_mark *mark = NULL;
     if (call->marks && succeeded && !mark_would_disturb_capture(call)) {
         mark = sb_mark_record(call->stream, call->stream_handle);
-        uint64_t now_ns = sb_now_ns();
+        uint64_t now_ns = sb_call_now_ns();
         if (now_ns - exit->return_ns > MARK_HELD_UP_NS)
             exit->return_ns = now_ns;
     }

@@ -1,5 +1,6 @@
 #include "log.h"
 
+#include "call_clock.h"
 #include "digest.h"
 #include "recording/writer.h"
 #include "spin_lock.h"
@@ -24,6 +25,7 @@ _Alignas(SB_CACHE_LINE_BYTES) atomic_bool sb_log_is_open;
 static _Alignas(SB_CACHE_LINE_BYTES) struct {
     struct sb_spin_lock lock;
     uint64_t call_count;
+    const struct sb_call_clock *latest_clock; /* that of the thread that wrote last */
     struct sb_writer writer;
 } shared;
 static uint32_t last_ids[SB_RECORD_PROCESS];
@@ -53,6 +55,10 @@ SB_HOT static uint8_t *begin_record(size_t bytes)
         return NULL;
     void *room = NULL;
     sb_spin_lock(&shared.lock);
+    /* So that no call seems to begin before a time that is already on record. */
+    if (shared.latest_clock != &sb_this_clock)
+        sb_call_clock_drop_anchor(&sb_this_clock);
+    shared.latest_clock = &sb_this_clock;
     int status =
         sb_load_relaxed(&sb_log_is_open) ? sb_writer_reserve(&shared.writer, bytes, &room) : 0;
     if (status)
@@ -97,7 +103,7 @@ uint64_t sb_log_call(struct sb_call_record *record)
 {
     size_t bytes = without_trailing_zeros(record, sizeof *record);
     uint8_t *room = begin_record(bytes);
-    record->entry_ns = sb_now_ns();
+    record->entry_ns = sb_call_now_ns();
     if (!room)
         return 0;
     uint64_t number = ++shared.call_count;

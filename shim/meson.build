@@ -18,6 +18,7 @@ shim_exports = meson.current_source_dir() / 'exports.map'
 shim_sources = writer_sources + python_sources + files(
   'arguments.c',
   'call.c',
+  'call_clock.c',
   'contexts.c',
   'copies.c',
   'cupti/library.c',

@@ -1,6 +1,7 @@
 #include "polling.h"
 
 #include "call.h"
+#include "call_clock.h"
 #include "log.h"
 #include "threads.h"
 
@@ -97,7 +98,7 @@ static bool is_next_query(struct sb_polling_loop *loop, const struct sb_call *ca
     bool is_same_loop =
         may_have_seen(&loop->stacks, call->entry.stack) ||
         (gap_ns < LONGEST_FIRST_SLEEP_NS && was_asked_about(loop, subject_of(call)));
-    return loop->not_ready.count && is_same_loop && !worked_in_gap(loop, sb_now_ns());
+    return loop->not_ready.count && is_same_loop && !worked_in_gap(loop, sb_call_now_ns());
 }
 
 static void end_piece(struct sb_thread *thread)

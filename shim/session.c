@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "call_clock.h"
 #include "cupti/source.h"
 #include "driver.h"
 #include "exit_report.h"
@@ -163,6 +164,7 @@ bool sb_session_start(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     on_load();
     sb_driver_attach();
+    sb_call_clock_prepare();
     bool unwinds_fast = sb_stacks_prepare();
 
     starting = true;

@@ -15,6 +15,7 @@ if cc.has_header('cupti.h', dependencies: cuda_headers)
 endif
 
 foreach name, sources : {
+  'call_clock': files('../../shim/call_clock.c'),
   'handle_map': files('../../shim/handle_map.c'),
   'pace': files('../../shim/pace.c'),
   'stack_cache': files('../../shim/digest.c', '../../shim/stack_cache.c'),
