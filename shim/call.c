@@ -240,7 +240,9 @@ SB_HOT static void record_return(struct sb_call *call)
     sb_thread_left(call->thread, exit->return_ns);
     if (mark)
         sb_watcher_start();
-    sb_log_look_ahead();
+    /* In a polling loop, the time would be taken for work of the program's between two queries. */
+    if (!call->thread->loop.is_live)
+        sb_log_look_ahead();
     if (succeeded && call->hook->action == SB_ACTION_START_DRIVER)
         sb_cupti_start();
 }

@@ -112,20 +112,21 @@ uint64_t sb_log_call(struct sb_call_record *record)
     return number;
 }
 
-static void populate_ahead(size_t bytes)
+static bool populate_ahead(size_t bytes)
 {
     if (!sb_load_relaxed(&sb_log_is_open))
-        return;
+        return false;
     struct sb_pages pages;
     sb_spin_lock(&shared.lock);
     bool is_lent = sb_writer_lend_pages(&shared.writer, bytes, &pages);
     sb_spin_unlock(&shared.lock);
     if (!is_lent)
-        return;
+        return false;
     sb_pages_populate(&pages);
     sb_spin_lock(&shared.lock);
     sb_writer_return_pages(&shared.writer, &pages);
     sb_spin_unlock(&shared.lock);
+    return true;
 }
 
 void sb_log_look_ahead(void)
@@ -135,9 +136,9 @@ void sb_log_look_ahead(void)
     saw_pages_running_out = false;
 }
 
-void sb_log_look_far_ahead(void)
+bool sb_log_look_far_ahead(void)
 {
-    populate_ahead(WATCHER_AHEAD_BYTES);
+    return populate_ahead(WATCHER_AHEAD_BYTES);
 }
 
 uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, const void *tail,

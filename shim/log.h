@@ -27,8 +27,8 @@ uint64_t sb_log_call(struct sb_call_record *record);
  * so it is for the end of a call, when no lock is held and nothing is being timed. */
 void sb_log_look_ahead(void);
 
-/* The same, sooner, for a watcher that has time to spare. */
-void sb_log_look_far_ahead(void);
+/* The same, sooner, for a watcher that has time to spare. Returns whether any were due. */
+bool sb_log_look_far_ahead(void);
 
 /* Appends a definition, followed by tail_bytes of tail. Returns the id that it gave it, or 0. */
 uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, const void *tail,

@@ -179,9 +179,11 @@ static bool watch(void)
             .may_spin_briefly = !is_gentle && shares_core,
         };
         struct sb_rest rest = sb_pace_next(&pace, &seen);
-        if (rest.ns >= SPARE_REST_NS && seen.completed && !seen.stalled_since_ns && !shares_core)
-            sb_log_look_far_ahead();
-        take_rest(rest, alarm, &seen);
+        bool has_spare_time =
+            rest.ns >= SPARE_REST_NS && seen.completed && !seen.stalled_since_ns && !shares_core;
+        /* That work takes the rest's place, so that the next poll is not late. */
+        if (!has_spare_time || !sb_log_look_far_ahead())
+            take_rest(rest, alarm, &seen);
     }
     return false;
 }
