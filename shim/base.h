@@ -17,6 +17,9 @@
 /* For what every launch runs. The linker puts these side by side: a large program leaves little of
  * ours in the processor's caches between two calls, and each page costs a miss of its own. */
 #define SB_HOT __attribute__((hot))
+/* For what such a function calls only at times, which would otherwise lie in the midst of it. */
+#define SB_SELDOM __attribute__((cold, noinline))
+#define SB_LIKELY(condition) __builtin_expect(!!(condition), 1)
 
 /* Our locks are held for tens of nanoseconds, so a waiter spins before it sleeps. */
 #define SB_LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP

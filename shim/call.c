@@ -118,7 +118,7 @@ static bool needs_mark(const struct sb_call *call)
 }
 
 /* Leaves in *faults what has been added to the counts that it held. */
-static void count_faults(struct sb_fault_detail *faults)
+SB_SELDOM static void count_faults(struct sb_fault_detail *faults)
 {
     struct rusage usage;
     if (getrusage(RUSAGE_THREAD, &usage) != 0)
@@ -189,7 +189,7 @@ SB_HOT void sb_call_returned(struct sb_call *call, CUresult result)
         call->exit.flags |= SB_RETURN_COMPILED;
 }
 
-static void note_unknown_stream(const struct sb_call *call)
+SB_SELDOM static void note_unknown_stream(const struct sb_call *call)
 {
     static atomic_bool noted;
     if (call->on_stream && !(call->entry.flags & SB_CALL_CAPTURED) &&
@@ -221,7 +221,8 @@ SB_HOT static void record_return(struct sb_call *call)
         exit->flags |= SB_RETURN_FINISHED;
     if (succeeded && call->is_brief && !call->finishes_at_once)
         exit->flags |= SB_RETURN_BRIEF;
-    if (sb_context_finish_ending(&call->ending, succeeded))
+    if (call->hook->action == SB_ACTION_END_CONTEXT &&
+        sb_context_finish_ending(&call->ending, succeeded))
         exit->flags |= SB_RETURN_CONTEXT_ENDED;
 
     struct sb_mark *mark = NULL;

@@ -133,7 +133,7 @@ struct sb_context *sb_context_like_primary(CUdevice device)
     return context;
 }
 
-void sb_contexts_forget_ended(void)
+SB_SELDOM void sb_contexts_forget_ended(void)
 {
     pthread_mutex_lock(&lock);
     for (struct sb_context **link = &live; *link;) {

@@ -7,32 +7,20 @@
 #define ID_MASK ((uint64_t)SB_MAX_DEFINITIONS - 1)
 #define PROBES 8
 
-static uint64_t fold(uint64_t value, uint64_t odd_constant)
-{
-    __extension__ unsigned __int128 product = (unsigned __int128)value * odd_constant;
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static void mix(struct sb_digest *digest, uint64_t word)
-{
-    digest->halves[0] = fold(digest->halves[0] ^ word, 0x9e3779b97f4a7c15ULL);
-    digest->halves[1] = fold(digest->halves[1] + word, 0xd1b54a32d192ed03ULL);
-}
-
-SB_HOT void sb_digest_add(struct sb_digest *digest, const void *content, size_t bytes)
+void sb_digest_add(struct sb_digest *digest, const void *content, size_t bytes)
 {
     struct sb_digest state = *digest;
     const uint8_t *at = content;
     uint64_t word = 0;
-    mix(&state, ~(uint64_t)bytes);
+    sb_digest_add_word(&state, ~(uint64_t)bytes);
     for (; bytes >= sizeof word; at += sizeof word, bytes -= sizeof word) {
         memcpy(&word, at, sizeof word);
-        mix(&state, word);
+        sb_digest_add_word(&state, word);
     }
     if (bytes) {
         word = 0;
         memcpy(&word, at, bytes);
-        mix(&state, word);
+        sb_digest_add_word(&state, word);
     }
     *digest = state;
 }

@@ -18,7 +18,19 @@ struct sb_digest_table {
     _Atomic uint64_t slots[SB_DIGEST_SLOTS][2];
 };
 
-/* Adds bytes to a digest, which starts as all zeros. */
+static inline uint64_t sb_folded_product(uint64_t a, uint64_t b)
+{
+    __extension__ unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* These add to a digest, which starts as all zeros. */
+static inline void sb_digest_add_word(struct sb_digest *digest, uint64_t word)
+{
+    digest->halves[0] = sb_folded_product(digest->halves[0] ^ word, 0x9e3779b97f4a7c15ULL);
+    digest->halves[1] = sb_folded_product(digest->halves[1] + word, 0xd1b54a32d192ed03ULL);
+}
+
 void sb_digest_add(struct sb_digest *digest, const void *content, size_t bytes);
 
 /* Returns 0 if the digest is not there. */

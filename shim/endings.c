@@ -158,7 +158,7 @@ static bool judge(const struct sb_context_ending *ending, bool succeeded)
     return ending->destroyed ? succeeded : has_ended;
 }
 
-SB_HOT bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded)
+bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded)
 {
     bool has_ended = judge(ending, succeeded);
     if (has_ended)

@@ -25,7 +25,7 @@ static struct sb_handle_map kernels = SB_HANDLE_MAP_INITIALIZER;
  * is chosen by a hash of its handle. */
 static struct sb_handle_map touched = SB_HANDLE_MAP_INITIALIZER;
 
-const char *sb_kernel_ask_name(void *kernel)
+SB_SELDOM const char *sb_kernel_ask_name(void *kernel)
 {
     const char *name = NULL;
     if (kernel && SB_DRIVER(function_name, &name, kernel) != CUDA_SUCCESS &&

@@ -41,7 +41,7 @@ int sb_log_open(const char *prefix)
     return status;
 }
 
-static void stop_locked(int error)
+SB_SELDOM static void stop_locked(int error)
 {
     atomic_store(&sb_log_is_open, false);
     sb_writer_close(&shared.writer, error, sb_now_ns());
@@ -112,7 +112,7 @@ uint64_t sb_log_call(struct sb_call_record *record)
     return number;
 }
 
-static bool populate_ahead(size_t bytes)
+SB_SELDOM static bool populate_ahead(size_t bytes)
 {
     if (!sb_load_relaxed(&sb_log_is_open))
         return false;
@@ -141,8 +141,8 @@ bool sb_log_look_far_ahead(void)
     return populate_ahead(WATCHER_AHEAD_BYTES);
 }
 
-uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, const void *tail,
-                       size_t tail_bytes)
+SB_SELDOM uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes,
+                                 const void *tail, size_t tail_bytes)
 {
     uint8_t *room = begin_record(bytes + tail_bytes);
     if (!room)
@@ -183,7 +183,7 @@ uint32_t sb_log_string(const char *text)
     return text ? sb_log_string_bytes(text, strlen(text)) : 0;
 }
 
-void sb_log_note(enum sb_note_kind kind, uint64_t count, const char *text)
+SB_SELDOM void sb_log_note(enum sb_note_kind kind, uint64_t count, const char *text)
 {
     struct sb_note_record note = {.kind = kind, .count = count, .text_string = sb_log_string(text)};
     sb_log_append(SB_RECORD_NOTE, &note, sizeof note);

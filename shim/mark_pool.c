@@ -21,7 +21,7 @@ static struct sb_mark *take_free(struct sb_mark_pool *pool)
     return mark;
 }
 
-static struct sb_mark *take_from_any_pool(struct sb_context *context)
+SB_SELDOM static struct sb_mark *take_from_any_pool(struct sb_context *context)
 {
     struct sb_mark *mark = NULL;
     for (size_t i = 0; !mark && i < SB_POOLS_PER_CONTEXT; i++)
@@ -30,7 +30,7 @@ static struct sb_mark *take_from_any_pool(struct sb_context *context)
 }
 
 /* An event belongs to the current context, which need not be its stream's. */
-static struct sb_mark *create(const struct sb_context *context)
+SB_SELDOM static struct sb_mark *create(const struct sb_context *context)
 {
     struct sb_mark *mark = calloc(1, sizeof *mark);
     CUcontext popped = NULL;

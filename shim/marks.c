@@ -34,7 +34,7 @@ bool sb_marks_were_overlapped(struct sb_stream *stream, uint64_t ticket)
     return (ticket & UNDER_WAY_MASK) || now != ticket + ONE_MORE_CALL + 1;
 }
 
-static struct sb_mark *skip(struct sb_context *context, const char *why)
+SB_SELDOM static struct sb_mark *skip(struct sb_context *context, const char *why)
 {
     if (!atomic_exchange(&context->noted_skip, true))
         sb_log_note(SB_NOTE_MARKS_SKIPPED, 0, why);

@@ -158,7 +158,7 @@ static void *find_global(const char *name)
 
 /* The caller may hold the loader's lock, as a constructor does, so no thread calls the loader while
  * it holds ours. */
-bool sb_session_start(void)
+SB_SELDOM bool sb_session_start(void)
 {
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);

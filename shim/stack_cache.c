@@ -52,7 +52,7 @@ static size_t entry_bytes(size_t places)
     return sizeof(struct entry) + places * sizeof(uint64_t);
 }
 
-static struct sb_stack_cache *create(void)
+SB_SELDOM static struct sb_stack_cache *create(void)
 {
     struct sb_stack_cache *cache = allocate(sizeof *cache);
     pthread_attr_t attributes;
@@ -91,17 +91,19 @@ static bool has_key(const struct entry *entry, const struct sb_stack_query *quer
 
 READS_STACK static bool holds(const struct sb_stack_query *query, uint64_t place)
 {
-    return query->bottom[place >> ADDRESS_BITS] == (place & ADDRESS_MASK);
+    return !((query->bottom[place >> ADDRESS_BITS] ^ place) & ADDRESS_MASK);
 }
 
-static bool matches(const struct entry *entry, const struct sb_stack_query *query)
+/* Return addresses differ within their address bits, so the rest need not be compared. */
+READS_STACK static inline bool matches(const struct entry *entry,
+                                       const struct sb_stack_query *query)
 {
     if (!has_key(entry, query))
         return false;
-    bool all_hold = true;
+    uint64_t differences = 0;
     for (size_t i = 0; i < entry->count; i++)
-        all_hold &= holds(query, entry->places[i]);
-    return all_hold;
+        differences |= query->bottom[entry->places[i] >> ADDRESS_BITS] ^ entry->places[i];
+    return !(differences & ADDRESS_MASK);
 }
 
 static struct entry *search(struct sb_stack_cache *cache, const struct sb_stack_query *query)

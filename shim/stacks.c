@@ -95,16 +95,17 @@ static size_t skip(void *const *addresses, size_t index, size_t count, bool own)
 SB_HOT __attribute__((noinline)) uint32_t sb_stack_here(struct sb_stack_cache **cache,
                                                         uint64_t hint)
 {
-    uint32_t python_ids[SB_MAX_PYTHON_FRAMES];
-    size_t python_count = sb_python_frames(python_ids, SB_MAX_PYTHON_FRAMES);
     struct sb_stack_query query = {.bottom = __builtin_frame_address(0)};
-    uint64_t context[] = {(uintptr_t)query.bottom, hint, sb_modules_generation()};
-    sb_digest_add(&query.key, context, sizeof context);
-    sb_digest_add(&query.key, python_ids, python_count * sizeof *python_ids);
+    sb_digest_add_word(&query.key, (uintptr_t)query.bottom);
+    sb_digest_add_word(&query.key, hint);
+    sb_digest_add_word(&query.key, sb_modules_generation());
+    sb_digest_add_word(&query.key, sb_python_stack_key());
     uint32_t id = sb_stack_cache_find(cache, &query);
-    if (id)
+    if (SB_LIKELY(id))
         return id;
 
+    uint32_t python_ids[SB_MAX_PYTHON_FRAMES];
+    size_t python_count = sb_python_frames(python_ids, SB_MAX_PYTHON_FRAMES);
     void *addresses[SB_MAX_NATIVE_FRAMES];
     /* libunwind keeps frames' layouts by address, and would apply them to code loaded there later.
      */

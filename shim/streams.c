@@ -64,7 +64,7 @@ static enum sb_stream_kind kind_of(CUstream handle)
     return flags & CU_STREAM_NON_BLOCKING ? SB_STREAM_NON_BLOCKING : SB_STREAM_BLOCKING;
 }
 
-static struct sb_stream *add(CUstream handle, const struct sb_stream_key *key)
+SB_SELDOM static struct sb_stream *add(CUstream handle, const struct sb_stream_key *key)
 {
     struct sb_context *context = context_of_stream(handle);
     struct sb_stream *fresh = context ? malloc(sizeof *fresh) : NULL;

@@ -80,7 +80,7 @@ static uint32_t define(void)
     return sb_log_define(SB_RECORD_THREAD, &record, sizeof record, NULL, 0);
 }
 
-bool sb_thread_register(struct sb_thread *thread)
+SB_SELDOM bool sb_thread_register(struct sb_thread *thread)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!thread->id && !(thread->id = define()))

@@ -48,7 +48,7 @@ static void futex_wake(atomic_uint *word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-void sb_watcher_rouse(void)
+SB_SELDOM void sb_watcher_rouse(void)
 {
     alarm_count++;
     futex_wake(&alarm_count);

@@ -117,6 +117,14 @@ def test_stacks_are_those_that_python_itself_reports(python, tmp_path, monkeypat
     assert sorted(recorded) == sorted([[*in_package, "synchronize"], *s] for s in expected)
 
 
+def test_stacks_that_differ_in_one_outer_line_are_kept_apart(python, tmp_path):
+    run = record(tmp_path, python, "near_stacks.py")
+    report = harness.report("--skip", "/library", run.folder)
+    for mark, count in {"each turn": 60, "each second turn": 30, "each third turn": 20}.items():
+        stalls = harness.stalls_at(report, "near_stacks.py", line_of("near_stacks.py", mark))
+        assert [stall["count"] for stall in stalls] == [count]
+
+
 def test_code_at_a_reused_address_is_not_taken_for_the_old(python, tmp_path):
     run = record(tmp_path, python, "reused_code.py")
     printed = json.loads(run.stdout)

@@ -1,6 +1,7 @@
 #include "python/code.h"
 
 #include "log.h"
+#include "python/block_hash.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -12,9 +13,6 @@
 /* Python keeps a file name's undecodable bytes as these code points. */
 #define ESCAPED_BYTE_FIRST 0xdc80U
 #define ESCAPED_BYTE_LAST 0xdcffU
-
-#define DIGEST_STEP_A 0x9e3779b97f4a7c15U
-#define DIGEST_STEP_B 0xc2b2ae3d27d4eb4fU
 
 struct string {
     const uint8_t *data;
@@ -135,34 +133,19 @@ struct sb_python_line sb_python_code_line(const struct sb_python_layout *layout,
                                sb_python_int_at(code, layout->code_first_line), instruction);
 }
 
-/* Each block has keys of its own and is added in, so that the multiplications can overlap. */
-struct digest {
-    uint64_t sum;
-    uint64_t key_a;
-    uint64_t key_b;
-};
-
-static inline void digest_block(struct digest *digest, uint64_t a, uint64_t b)
-{
-    digest->key_a += DIGEST_STEP_A;
-    digest->key_b += DIGEST_STEP_B;
-    __uint128_t product = (__uint128_t)(a ^ digest->key_a) * (b ^ digest->key_b);
-    digest->sum += (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
 /* The last block overlaps the one before it, or repeats bytes, so as to read nothing beyond. */
-static inline void digest_bytes(struct digest *digest, const uint8_t *data, size_t bytes)
+static inline void digest_bytes(struct sb_block_hash *digest, const uint8_t *data, size_t bytes)
 {
     for (size_t at = 0; at + 16 < bytes; at += 16)
-        digest_block(digest, sb_python_word_at(data, at), sb_python_word_at(data, at + 8));
+        sb_hash_block(digest, sb_python_word_at(data, at), sb_python_word_at(data, at + 8));
     if (bytes >= 8)
-        digest_block(digest, sb_python_word_at(data, bytes >= 16 ? bytes - 16 : 0),
-                     sb_python_word_at(data, bytes - 8));
+        sb_hash_block(digest, sb_python_word_at(data, bytes >= 16 ? bytes - 16 : 0),
+                      sb_python_word_at(data, bytes - 8));
     else if (bytes >= 4)
-        digest_block(digest, (uint32_t)sb_python_int_at(data, 0),
-                     (uint32_t)sb_python_int_at(data, bytes - 4));
+        sb_hash_block(digest, (uint32_t)sb_python_int_at(data, 0),
+                      (uint32_t)sb_python_int_at(data, bytes - 4));
     else if (bytes)
-        digest_block(digest, data[0], (uint64_t)data[bytes / 2] << 8 | data[bytes - 1]);
+        sb_hash_block(digest, data[0], (uint64_t)data[bytes / 2] << 8 | data[bytes - 1]);
 }
 
 uint64_t sb_python_code_digest(const struct sb_python_layout *layout, const uint8_t *code,
@@ -174,8 +157,8 @@ uint64_t sb_python_code_digest(const struct sb_python_layout *layout, const uint
     uint64_t whole_table_bytes = sb_python_word_at(table, layout->bytes_size);
     uint32_t first_line = (uint32_t)sb_python_int_at(code, layout->code_first_line);
 
-    struct digest digest = {0};
-    digest_block(&digest, file.length << 32 | name.length, whole_table_bytes << 32 | first_line);
+    struct sb_block_hash digest = {0};
+    sb_hash_block(&digest, file.length << 32 | name.length, whole_table_bytes << 32 | first_line);
     digest_bytes(&digest, file.data, file.length * file.character_bytes);
     digest_bytes(&digest, name.data, name.length * name.character_bytes);
     digest_bytes(&digest, table + layout->bytes_data,

@@ -93,8 +93,8 @@ static void remember(struct sb_python_place place, uint64_t identity, uint32_t t
     atomic_store_explicit(&slot->sequence, sequence + 2, memory_order_release);
 }
 
-__attribute__((cold, noinline)) static uint32_t
-learn(const struct sb_python_interpreter *interpreter, struct sb_python_place place)
+SB_SELDOM static uint32_t learn(const struct sb_python_interpreter *interpreter,
+                                struct sb_python_place place)
 {
     const struct sb_python_layout *layout = interpreter->layout;
     struct sb_python_line found = sb_python_code_line(layout, place.code, place.instruction);

@@ -2,6 +2,10 @@
  * walk needs no GIL. */
 #include "python/frames.h"
 
+#include "base.h"
+#include "digest.h"
+#include "python/block_hash.h"
+#include "python/code.h"
 #include "python/frame_table.h"
 #include "python/interpreter.h"
 
@@ -11,6 +15,18 @@
 /* 3.14 keeps a flag in the low bit of a frame's reference to its code. */
 #define REFERENCE_TAG_MASK ((uintptr_t)1)
 
+#define MAX_HASHED_FRAMES (2 * SB_MAX_PYTHON_FRAMES)
+#define KNOWN_STACK_BITS 12
+#define CHECK_MULTIPLIER 0xd1b54a32d192ed03U
+
+/* Leads from a hash of the frames themselves to their key, and so saves looking each of them up.
+ * That hash is mixed with the key, so that a pair that is half replaced does not match. */
+struct known_stack {
+    _Atomic uint64_t key;
+    _Atomic uint64_t check;
+};
+
+static struct known_stack known_stacks[1U << KNOWN_STACK_BITS];
 static struct sb_python_interpreter interpreter;
 static atomic_bool attached;
 
@@ -20,7 +36,7 @@ void sb_python_attach(void *(*find_symbol)(const char *name))
         atomic_store_explicit(&attached, true, memory_order_release);
 }
 
-static const uint8_t *innermost_frame(const struct sb_python_layout *layout)
+static inline const uint8_t *innermost_frame(const struct sb_python_layout *layout)
 {
     const uint8_t *state = interpreter.is_finalizing() ? NULL : interpreter.this_thread_state();
     if (!state)
@@ -48,14 +64,18 @@ static bool is_entry(const struct sb_python_layout *layout, const uint8_t *frame
     return !layout->frame_is_entry || frame[layout->frame_is_entry];
 }
 
+static const uint8_t *code_of(const struct sb_python_layout *layout, const uint8_t *frame)
+{
+    return (const uint8_t *)(sb_python_word_at(frame, layout->frame_code) & ~REFERENCE_TAG_MASK);
+}
+
 /* False for the frames that Python's own tracebacks leave out. */
 static bool find_place(const struct sb_python_layout *layout, const uint8_t *frame,
                        struct sb_python_place *place)
 {
     if (stands_for_native_call(layout, frame))
         return false;
-    uintptr_t reference = sb_python_word_at(frame, layout->frame_code);
-    const uint8_t *code = (const uint8_t *)(reference & ~REFERENCE_TAG_MASK);
+    const uint8_t *code = code_of(layout, frame);
 
     ptrdiff_t instruction;
     if (layout->frame_instruction_pointer) {
@@ -92,4 +112,52 @@ size_t sb_python_frames(uint32_t *frame_ids, size_t capacity)
         frame_ids[count++] = frame_id;
     }
     return count;
+}
+
+/* A hash of all that the ids follow from, or 0 if that is not enough to tell them. */
+static uint64_t hash_frames(const struct sb_python_layout *layout, const uint8_t *frame)
+{
+    struct sb_block_hash hash = {0};
+    if (!layout->code_version)
+        return 0;
+    for (unsigned count = 0; frame; frame = sb_python_pointer_at(frame, layout->frame_previous)) {
+        uint64_t place = (uint64_t)frame[layout->frame_owner] << 56;
+        uint64_t number = 1;
+        if (!stands_for_native_call(layout, frame)) {
+            place ^= sb_python_word_at(frame, layout->frame_instruction_pointer);
+            number = sb_python_code_number(layout, code_of(layout, frame));
+        }
+        if (!number || ++count > MAX_HASHED_FRAMES)
+            return 0;
+        sb_hash_block(&hash, place, number);
+    }
+    return hash.sum;
+}
+
+__attribute__((noinline)) static uint64_t key_from_ids(void)
+{
+    uint32_t ids[SB_MAX_PYTHON_FRAMES];
+    struct sb_digest digest = {0};
+    sb_digest_add(&digest, ids, sb_python_frames(ids, SB_MAX_PYTHON_FRAMES) * sizeof *ids);
+    return digest.halves[0];
+}
+
+SB_HOT uint64_t sb_python_stack_key(void)
+{
+    if (!atomic_load_explicit(&attached, memory_order_acquire))
+        return 0;
+    const uint8_t *frame = innermost_frame(interpreter.layout);
+    if (!frame)
+        return 0;
+    uint64_t hash = hash_frames(interpreter.layout, frame);
+    if (!hash)
+        return key_from_ids();
+    struct known_stack *known = &known_stacks[hash >> (64 - KNOWN_STACK_BITS)];
+    uint64_t key = sb_load_relaxed(&known->key);
+    if (sb_load_relaxed(&known->check) == (hash ^ key * CHECK_MULTIPLIER))
+        return key;
+    key = key_from_ids();
+    sb_store_relaxed(&known->key, key);
+    sb_store_relaxed(&known->check, hash ^ key * CHECK_MULTIPLIER);
+    return key;
 }
