@@ -13,8 +13,8 @@
 #define ADDRESS_MASK ((1ULL << ADDRESS_BITS) - 1)
 #define MAX_STACK_WORDS (1U << (64 - ADDRESS_BITS))
 
-/* Enough for the entry of a deep stack, such as PyTorch's. */
-#define PREFETCHED_LINES 8
+/* The next entry's size is not known until it arrives, and is taken to be about this one's. */
+#define PREFETCH_MARGIN_BYTES 128
 
 /* It reads the live stack between other functions' variables. */
 #define READS_STACK __attribute__((no_sanitize("address", "thread")))
@@ -129,8 +129,9 @@ uint32_t sb_stack_cache_find(struct sb_stack_cache **cache, const struct sb_stac
     if (latest)
         latest->successor = entry;
     (*cache)->latest = entry;
-    for (size_t line = 0; entry->successor && line < PREFETCHED_LINES; line++)
-        __builtin_prefetch((void *)((uintptr_t)entry->successor + line * SB_CACHE_LINE_BYTES));
+    size_t bytes = entry->successor ? entry_bytes(entry->count) + PREFETCH_MARGIN_BYTES : 0;
+    for (size_t offset = 0; offset < bytes; offset += SB_CACHE_LINE_BYTES)
+        __builtin_prefetch((void *)((uintptr_t)entry->successor + offset));
     return entry->id;
 }
 
