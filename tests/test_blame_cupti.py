@@ -3,7 +3,7 @@
 import harness
 import pytest
 from harness import MS, US
-from synthetic import Memory, Note, Process, SpanKind
+from synthetic import Memory, Note, Process, SpanKind, traced_job
 from synthetic.reading import cause_of, exactly, note_ids, shares, stall_at
 
 OWN = 6 * US
@@ -108,3 +108,38 @@ def test_an_async_copy_gets_its_true_duration(process, tmp_path):
     process.sync_stream(2 * MS, 5 * MS + OWN, site=WAIT)
     wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
     assert cause_of(wait, "copy")["copies"]["own_ns"] == exactly(3 * MS)
+
+
+# More than the analysis holds before it blames calls early, to make room.
+MANY_SPANS = 600_000
+
+
+@pytest.mark.slow
+def test_making_room_loses_no_span_that_is_still_to_come(tmp_path):
+    job = traced_job.TracedJob()
+    nodes = 1000
+    for _ in range(MANY_SPANS // nodes):
+        job.replay(nodes)
+    job.wait()
+    for _ in range(100):
+        job.replay(1)
+    job.wait()
+    result = harness.report(job.process.write(tmp_path))
+    assert harness.cause_ns(result["stalls"], "graph") < MS
+    waited_ns = stall_at(result, traced_job.WAIT_LINE)["total_ns"]
+    assert harness.cause_ns(result["stalls"], "kernel") == pytest.approx(waited_ns, abs=MS)
+    (device,) = result["processes"][0]["devices"]
+    assert device["busy_ns"] == exactly(job.spans * traced_job.NODE_NS)
+
+
+@pytest.mark.slow
+def test_making_room_loses_no_migration(tmp_path):
+    job = traced_job.TracedJob()
+    each = 5000
+    for _ in range(MANY_SPANS // each):
+        job.fault(each)
+        job.wait()
+    wait = stall_at(harness.report(job.process.write(tmp_path)), traced_job.WAIT_LINE)
+    migration_ns = sum(cause.get("migration_ns") or 0 for cause in wait["causes"])
+    # The first microsecond of each kernel passes before its wait begins.
+    assert migration_ns == exactly(MANY_SPANS * traced_job.MIGRATION_NS - wait["count"] * US)

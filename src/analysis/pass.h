@@ -115,6 +115,7 @@ struct sb_pass {
     uint64_t blamed_count;          /* how many have left it */
     size_t studied;                 /* how many still in it were learnt from and judged */
     uint64_t studied_ops;           /* likewise, the sequence of the last operation */
+    size_t next_room_at_spans;      /* window.c's */
     SB_LIST(struct sb_long_call) long_calls;
     SB_LIST(struct sb_interval) migrations;
 

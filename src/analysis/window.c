@@ -12,7 +12,12 @@
  * such calls usually cost. CUPTI's records come later than the watcher's, and need a longer one. */
 #define WINDOW_CALLS 32768
 #define CUPTI_WINDOW_CALLS 131072
-#define MAX_SPANS 524288
+
+/* A few calls can have any number of spans, so this many cut the window short. */
+#define MAX_SPANS 393216
+
+/* The shim has CUPTI deliver spans every 250 ms, so by this long after their work all have come. */
+#define SPAN_DELAY_NS (500 * SB_MS)
 
 /* Operations that are never seen to end, as when there is no watcher, are let go beyond this. */
 #define MAX_OPS 400000
@@ -109,20 +114,21 @@ static bool retire(struct sb_op *op, void *data)
     return true;
 }
 
-/* Lets go of all that no call still to be blamed can have waited for. */
-static void forget_past(struct sb_pass *pass, struct sb_job *job, bool is_last)
+/* Lets go of all that ended before a time, and that no call still to be blamed can have waited for.
+ * SB_NEVER is for the recording's end. */
+static void forget_past(struct sb_pass *pass, struct sb_job *job, uint64_t before_ns)
 {
     struct sweep sweep = {
         .pass = pass,
         .job = job,
-        .horizon_ns = is_last ? SB_NEVER : pass->now_ns,
+        .horizon_ns = before_ns,
         .excess = sb_minus_or_zero(pass->timeline.ops.count, MAX_OPS),
         .first_kept_ns = SB_NEVER,
     };
     SB_EACH (call, pass->window)
         sweep.horizon_ns = sb_min(sweep.horizon_ns, call->entry.entry_ns);
     SB_EACH (thread, pass->threads)
-        if (thread->is_open && !is_last)
+        if (thread->is_open && before_ns != SB_NEVER)
             *SB_APPEND(sweep.open_since_ns) = thread->open.entry.entry_ns;
     sb_timeline_sweep(&pass->timeline, retire, &sweep);
     free(sweep.open_since_ns.items);
@@ -153,15 +159,44 @@ static void blame(struct sb_pass *pass, size_t count)
     memmove(calls, calls + count, pass->window.count * sizeof *calls);
 }
 
+static size_t spans_held(const struct sb_pass *pass)
+{
+    return pass->timeline.span_count + pass->migrations.count;
+}
+
+/* Blaming a call settles its operation if that has ended, which then takes no more spans. Work that
+ * is still pending must not hold the window up, as it may never end. */
+static bool has_its_spans(const struct sb_call *call, uint64_t delivered_ns)
+{
+    const struct sb_op *op = call->op;
+    return call->exit.return_ns < delivered_ns &&
+           (!op || !sb_op_is_bounded(op) || op->latest_ns < delivered_ns);
+}
+
+/* Goes by time, as any number of calls can follow a wait before its last spans have come. */
+static void make_room_for_spans(struct sb_pass *pass, struct sb_job *job)
+{
+    uint64_t delivered_ns = sb_minus_or_zero(pass->now_ns, SPAN_DELAY_NS);
+    size_t count = 0;
+    while (count < pass->window.count && has_its_spans(&pass->window.items[count], delivered_ns))
+        count++;
+    study(pass, count);
+    blame(pass, count);
+    forget_past(pass, job, delivered_ns);
+    /* If little could go, trying again for each new span would be quadratic. */
+    pass->next_room_at_spans = spans_held(pass) + spans_held(pass) / 4;
+}
+
 void sb_window_advance(struct sb_pass *pass, struct sb_job *job)
 {
     size_t count = pass->window.count;
-    size_t limit = pass->takes_spans ? CUPTI_WINDOW_CALLS : WINDOW_CALLS;
-    if (count < limit && (pass->timeline.span_count < MAX_SPANS || count < 64))
-        return;
-    study(pass, count - count / 4);
-    blame(pass, count / 2);
-    forget_past(pass, job, false);
+    if (count >= (pass->takes_spans ? CUPTI_WINDOW_CALLS : WINDOW_CALLS)) {
+        study(pass, count - count / 4);
+        blame(pass, count / 2);
+        forget_past(pass, job, pass->now_ns);
+    } else if (spans_held(pass) >= sb_max(MAX_SPANS, pass->next_room_at_spans)) {
+        make_room_for_spans(pass, job);
+    }
 }
 
 void sb_window_blame_all(struct sb_pass *pass)
@@ -172,5 +207,5 @@ void sb_window_blame_all(struct sb_pass *pass)
 
 void sb_window_forget_all(struct sb_pass *pass, struct sb_job *job)
 {
-    forget_past(pass, job, true);
+    forget_past(pass, job, SB_NEVER);
 }
