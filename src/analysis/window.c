@@ -16,7 +16,8 @@
 /* A few calls can have any number of spans, so this many cut the window short. */
 #define MAX_SPANS 393216
 
-/* The shim has CUPTI deliver spans every 250 ms, so by this long after their work all have come. */
+/* Twice the time between the shim's flushes. Only a span that shares CUPTI's buffer with pending
+ * work comes later than this. */
 #define SPAN_DELAY_NS (500 * SB_MS)
 
 /* Operations that are never seen to end, as when there is no watcher, are let go beyond this. */
