@@ -216,10 +216,9 @@ static void describe(const struct targets *targets, struct sb_return_record *exi
     }
 }
 
-SB_HOT void sb_read_arguments(struct sb_call *call, void *kernel, void **arguments, void **extra)
+SB_APART static void read_if_sampled(struct sb_call *call, void *kernel, void **arguments,
+                                     void **extra)
 {
-    if (!sb_load_relaxed(&allocation_count) || !call->stream)
-        return;
     atomic_uint *count =
         &launch_counts[(uintptr_t)kernel * 0x9e3779b97f4a7c15ULL >> (64 - COUNTER_BITS)];
     unsigned launches = sb_load_relaxed(count);
@@ -230,4 +229,10 @@ SB_HOT void sb_read_arguments(struct sb_call *call, void *kernel, void **argumen
     if (arguments ? scan_arguments(&targets, kernel, arguments)
                   : extra && scan_buffer(&targets, extra))
         describe(&targets, &call->exit);
+}
+
+void sb_read_arguments(struct sb_call *call, void *kernel, void **arguments, void **extra)
+{
+    if (SB_UNLIKELY(sb_load_relaxed(&allocation_count)) && call->stream)
+        read_if_sampled(call, kernel, arguments, extra);
 }

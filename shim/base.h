@@ -14,12 +14,15 @@
 #define SB_EXPORT __attribute__((visibility("default")))
 #define SB_LENGTH(array) (sizeof(array) / sizeof *(array))
 
-/* For what every launch runs. The linker puts these side by side: a large program leaves little of
- * ours in the processor's caches between two calls, and each page costs a miss of its own. */
-#define SB_HOT __attribute__((hot))
-/* For what such a function calls only at times, which would otherwise lie in the midst of it. */
+/* For the few functions that every launch runs. Between two calls a large program leaves little of
+ * ours in the processor's caches or its branch predictor, so each page and each jump costs a miss.
+ * These lie side by side, with all that they call inlined, and a launch's way falls through. */
+#define SB_HOT __attribute__((hot, flatten, noinline))
+/* Two ways to stay out of them: for what runs only at times, and for what other calls run often. */
 #define SB_SELDOM __attribute__((cold, noinline))
+#define SB_APART __attribute__((noinline))
 #define SB_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define SB_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 /* Our locks are held for tens of nanoseconds, so a waiter spins before it sleeps. */
 #define SB_LOCK_INITIALIZER PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP

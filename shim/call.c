@@ -1,7 +1,6 @@
 #include "call.h"
 
 #include "call_clock.h"
-#include "copies.h"
 #include "cupti/source.h"
 #include "driver.h"
 #include "log.h"
@@ -15,7 +14,6 @@
 #include "watcher.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/resource.h>
 
 /* A mark that takes longer than this was held up, as by a full queue, and the program with it. */
@@ -24,28 +22,16 @@
 /* More than the host can enqueue between two of the watcher's slow polls. */
 #define DEEP_QUEUE_MARKS 300
 
-SB_HOT bool sb_call_begin(struct sb_call *call, struct sb_hook *hook, enum sb_variant variant)
+SB_SELDOM bool sb_call_admit(struct sb_thread *thread)
 {
-    struct sb_thread *thread = &sb_this_thread;
-    if (thread->in_hook)
-        return false;
     int saved_errno = errno;
-    thread->in_hook = true;
-    if (!sb_session_is_recording() || (!thread->slot && !sb_thread_register(thread))) {
-        thread->in_hook = false;
-        errno = saved_errno;
-        return false;
-    }
-    memset(call, 0, sizeof *call);
-    call->hook = hook;
-    call->variant = variant;
-    call->thread = thread;
-    call->saved_errno = saved_errno;
-    return true;
+    bool is_admitted = sb_session_is_recording() && (thread->slot || sb_thread_register(thread));
+    errno = saved_errno;
+    return is_admitted;
 }
 
 /* A mark would join the graph being captured, and other questions could invalidate it. */
-static void ask_about_stream(struct sb_call *call)
+SB_APART static void ask_about_stream(struct sb_call *call)
 {
     CUstream stream = call->stream_handle;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -60,22 +46,22 @@ static void ask_about_stream(struct sb_call *call)
         call->thread->own_stream = call->stream->key;
 }
 
-SB_HOT void sb_on_stream(struct sb_call *call, CUstream stream)
+void sb_on_stream(struct sb_call *call, CUstream stream)
 {
-    if (!stream)
+    if (SB_LIKELY(!stream))
         stream = call->variant == SB_VARIANT_PER_THREAD ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     call->on_stream = true;
     call->stream_handle = stream;
 
     /* The legacy stream is never captured itself, so only a mark has to mind others' captures. */
-    if (stream == CU_STREAM_LEGACY)
+    if (SB_LIKELY(stream == CU_STREAM_LEGACY))
         call->stream = sb_stream_if_current_legacy(call->thread->latest_stream);
-    if (!call->stream)
+    if (SB_UNLIKELY(!call->stream))
         ask_about_stream(call);
     call->entry.stream = call->stream ? call->stream->id : 0;
 }
 
-void sb_on_context(struct sb_call *call, CUcontext context)
+SB_APART void sb_on_context(struct sb_call *call, CUcontext context)
 {
     struct sb_context *known = sb_context_of(context);
     call->entry.detail.subject.context = known ? known->id : 0;
@@ -92,29 +78,32 @@ void sb_on_allocation(struct sb_call *call, CUdeviceptr address)
         sb_on_context(call, owner);
 }
 
+SB_SELDOM static uint32_t define_api(struct sb_hook *hook)
+{
+    struct sb_api_record api = {
+        .name_string = sb_log_string(hook->name),
+        .action = hook->action,
+        .scope = hook->scope,
+        .flags = hook->flags,
+    };
+    uint32_t id = sb_log_define(SB_RECORD_API, &api, sizeof api, NULL, 0);
+    hook->api_id = id;
+    return id;
+}
+
 static uint16_t api_id(struct sb_hook *hook)
 {
     uint32_t id = atomic_load_explicit(&hook->api_id, memory_order_acquire);
-    if (!id) {
-        struct sb_api_record api = {
-            .name_string = sb_log_string(hook->name),
-            .action = hook->action,
-            .scope = hook->scope,
-            .flags = hook->flags,
-        };
-        id = sb_log_define(SB_RECORD_API, &api, sizeof api, NULL, 0);
-        hook->api_id = id;
-    }
-    return (uint16_t)id;
+    return (uint16_t)(id ? id : define_api(hook));
 }
 
 static bool needs_mark(const struct sb_call *call)
 {
     /* Without a mark of its own, a wait for another process would be blamed on the next kernel. */
-    bool waits_for_stranger =
-        call->hook->action == SB_ACTION_EVENT_WAIT && call->entry.flags & SB_CALL_SHARED_EVENT;
-    return call->stream && !call->finishes_at_once && !call->is_brief &&
-           (sb_action_enqueues(call->hook->action) || waits_for_stranger);
+    bool waits_for_stranger = SB_UNLIKELY(call->hook->action == SB_ACTION_EVENT_WAIT) &&
+                              call->entry.flags & SB_CALL_SHARED_EVENT;
+    return SB_LIKELY(call->stream && !call->finishes_at_once && !call->is_brief) &&
+           (SB_LIKELY(sb_action_enqueues(call->hook->action)) || waits_for_stranger);
 }
 
 /* Leaves in *faults what has been added to the counts that it held. */
@@ -129,31 +118,32 @@ SB_SELDOM static void count_faults(struct sb_fault_detail *faults)
 
 static bool is_likely_to_wait(const struct sb_call *call)
 {
-    if (call->stream && sb_load_relaxed(&call->stream->pending_marks) >= DEEP_QUEUE_MARKS)
+    if (SB_LIKELY(call->stream) &&
+        SB_UNLIKELY(sb_load_relaxed(&call->stream->pending_marks) >= DEEP_QUEUE_MARKS))
         return true;
-    if (sb_action_moves_bytes(call->hook->action))
+    if (SB_UNLIKELY(sb_action_moves_bytes(call->hook->action)))
         return call->may_block;
     return call->hook->scope != SB_SCOPE_NOTHING || call->entry.flags & SB_CALL_FIRST_LAUNCH;
 }
 
-SB_HOT static void record_entry(struct sb_call *call)
+SB_HOT void sb_call_record_entry(struct sb_call *call)
 {
     struct sb_hook *hook = call->hook;
     struct sb_call_record *entry = &call->entry;
-    if (hook->scope == SB_SCOPE_CONTEXT && hook->action != SB_ACTION_END_CONTEXT &&
+    if (SB_UNLIKELY(hook->scope == SB_SCOPE_CONTEXT) && hook->action != SB_ACTION_END_CONTEXT &&
         !entry->detail.subject.context)
         sb_on_context(call, NULL);
     entry->thread = call->thread->id;
     entry->api = api_id(hook);
-    uint64_t asked_ns = call->thread->loop.is_live ? sb_call_now_ns() : 0;
+    uint64_t asked_ns = SB_UNLIKELY(call->thread->loop.is_live) ? sb_call_now_ns() : 0;
     entry->range = sb_range_here();
     uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
     entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api);
-    if (sb_polling_absorbs(call, asked_ns))
+    if (SB_UNLIKELY(call->thread->loop.is_live) && sb_polling_absorbs(call, asked_ns))
         return;
 
     call->marks = needs_mark(call);
-    if (call->marks)
+    if (SB_LIKELY(call->marks))
         call->enqueue_ticket = sb_marks_announce(call->stream);
     if (call->counts_faults)
         count_faults(&call->exit.detail.faults);
@@ -165,27 +155,15 @@ SB_HOT static void record_entry(struct sb_call *call)
     sb_watcher_wake(expects_wait);
 }
 
-SB_HOT void sb_call_enter(struct sb_call *call)
+SB_HOT void sb_call_take_result(struct sb_call *call, CUresult result)
 {
-    if (!call->unrecorded)
-        record_entry(call);
-    errno = call->saved_errno;
-}
-
-SB_HOT void sb_call_returned(struct sb_call *call, CUresult result)
-{
-    call->saved_errno = errno;
-    if (call->hook->action == SB_ACTION_ALLOCATE || call->hook->action == SB_ACTION_LOAD_MODULE)
-        sb_memory_kinds_doubt();
-    if (call->unrecorded)
-        return;
     call->exit.return_ns = sb_call_now_ns();
     call->thread->call_number = 0;
     call->exit.thread = call->thread->id;
     call->exit.result = result;
     if (call->counts_faults)
         count_faults(&call->exit.detail.faults);
-    if (call->number && call->jit_count != sb_load_relaxed(&sb_jit_count))
+    if (SB_UNLIKELY(call->jit_count != sb_load_relaxed(&sb_jit_count)) && call->number)
         call->exit.flags |= SB_RETURN_COMPILED;
 }
 
@@ -203,55 +181,51 @@ SB_SELDOM static void note_unknown_stream(const struct sb_call *call)
 static bool mark_would_disturb_capture(const struct sb_call *call)
 {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    bool is_in_doubt =
-        call->exit.return_ns - call->entry.entry_ns > MARK_HELD_UP_NS ||
-        (call->stream_handle == CU_STREAM_LEGACY && call->hook->action != SB_ACTION_KERNEL);
-    return is_in_doubt &&
+    bool is_in_doubt = SB_UNLIKELY(call->exit.return_ns - call->entry.entry_ns > MARK_HELD_UP_NS) ||
+                       (SB_UNLIKELY(call->hook->action != SB_ACTION_KERNEL) &&
+                        call->stream_handle == CU_STREAM_LEGACY);
+    return SB_UNLIKELY(is_in_doubt) &&
            (SB_DRIVER(stream_capturing, call->stream_handle, &capture) != CUDA_SUCCESS ||
             capture != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
-SB_HOT static void record_return(struct sb_call *call)
+SB_HOT void sb_call_record_return(struct sb_call *call)
 {
+    if (SB_UNLIKELY(call->thread->loop.is_live || call->hook->action == SB_ACTION_POLL) &&
+        sb_polling_goes_on(call))
+        return;
     struct sb_return_record *exit = &call->exit;
-    bool succeeded = exit->result == CUDA_SUCCESS;
+    bool succeeded = SB_LIKELY(exit->result == CUDA_SUCCESS);
     if (succeeded && !call->stream)
         note_unknown_stream(call);
-    if (succeeded && call->finishes_at_once && call->stream)
+    if (SB_UNLIKELY(call->finishes_at_once) && succeeded && call->stream)
         exit->flags |= SB_RETURN_FINISHED;
-    if (succeeded && call->is_brief && !call->finishes_at_once)
+    if (SB_UNLIKELY(call->is_brief) && succeeded && !call->finishes_at_once)
         exit->flags |= SB_RETURN_BRIEF;
     if (call->hook->action == SB_ACTION_END_CONTEXT &&
         sb_context_finish_ending(&call->ending, succeeded))
         exit->flags |= SB_RETURN_CONTEXT_ENDED;
 
     struct sb_mark *mark = NULL;
-    if (call->marks && succeeded && !mark_would_disturb_capture(call)) {
+    if (SB_LIKELY(call->marks && succeeded) && !mark_would_disturb_capture(call)) {
         mark = sb_mark_record(call->stream, call->stream_handle);
         uint64_t now_ns = sb_call_now_ns();
-        if (now_ns - exit->return_ns > MARK_HELD_UP_NS)
+        if (SB_UNLIKELY(now_ns - exit->return_ns > MARK_HELD_UP_NS))
             exit->return_ns = now_ns;
     }
-    if (call->marks && !mark && sb_marks_were_overlapped(call->stream, call->enqueue_ticket))
+    if (SB_UNLIKELY(!mark) && call->marks &&
+        sb_marks_were_overlapped(call->stream, call->enqueue_ticket))
         exit->flags |= SB_RETURN_OVERLAPPED;
-    if (mark)
+    if (SB_LIKELY(mark))
         sb_mark_publish(call->stream, mark, exit, call->enqueue_ticket);
     else
         sb_log_append(SB_RECORD_RETURN, exit, sizeof *exit);
     sb_thread_left(call->thread, exit->return_ns);
-    if (mark)
+    if (SB_LIKELY(mark))
         sb_watcher_start();
     /* In a polling loop, the time would be taken for work of the program's between two queries. */
-    if (!call->thread->loop.is_live)
+    if (SB_LIKELY(!call->thread->loop.is_live))
         sb_log_look_ahead();
     if (succeeded && call->hook->action == SB_ACTION_START_DRIVER)
         sb_cupti_start();
-}
-
-SB_HOT void sb_call_end(struct sb_call *call)
-{
-    if (!call->unrecorded && !sb_polling_goes_on(call))
-        record_return(call);
-    call->thread->in_hook = false;
-    errno = call->saved_errno;
 }

@@ -3,9 +3,12 @@
 
 #include "endings.h"
 #include "hooks.h"
+#include "log.h"
 #include "streams.h"
+#include "threads.h"
 
 #include <cuda.h>
+#include <string.h>
 
 struct sb_call {
     struct sb_hook *hook;
@@ -29,12 +32,57 @@ struct sb_call {
     struct sb_context_ending ending;
 };
 
+/* The parts of the four steps below that are not in each wrapper. */
+bool sb_call_admit(struct sb_thread *thread);
+void sb_call_record_entry(struct sb_call *call);
+void sb_call_take_result(struct sb_call *call, CUresult result);
+void sb_call_record_return(struct sb_call *call);
+
+#define SB_IN_WRAPPER static inline __attribute__((always_inline))
+
 /* Returns false if the call is to pass through unseen: the recording has stopped, or the thread is
  * already inside a hook. Otherwise the other three must follow, around the real call. */
-bool sb_call_begin(struct sb_call *call, struct sb_hook *hook, enum sb_variant variant);
-void sb_call_enter(struct sb_call *call);
-void sb_call_returned(struct sb_call *call, CUresult result);
-void sb_call_end(struct sb_call *call);
+SB_IN_WRAPPER bool sb_call_begin(struct sb_call *call, struct sb_hook *hook,
+                                 enum sb_variant variant)
+{
+    struct sb_thread *thread = &sb_this_thread;
+    if (SB_UNLIKELY(thread->in_hook))
+        return false;
+    thread->in_hook = true;
+    /* A thread gets its slot only once the recording has begun. */
+    if (SB_UNLIKELY(!thread->slot || !sb_load_relaxed(&sb_log_is_open)) && !sb_call_admit(thread)) {
+        thread->in_hook = false;
+        return false;
+    }
+    memset(call, 0, sizeof *call);
+    call->hook = hook;
+    call->variant = variant;
+    call->thread = thread;
+    call->saved_errno = *thread->own_errno;
+    return true;
+}
+
+SB_IN_WRAPPER void sb_call_enter(struct sb_call *call)
+{
+    if (SB_LIKELY(!call->unrecorded))
+        sb_call_record_entry(call);
+    *sb_this_thread.own_errno = call->saved_errno;
+}
+
+SB_IN_WRAPPER void sb_call_returned(struct sb_call *call, CUresult result)
+{
+    call->saved_errno = *sb_this_thread.own_errno;
+    if (SB_LIKELY(!call->unrecorded))
+        sb_call_take_result(call, result);
+}
+
+SB_IN_WRAPPER void sb_call_end(struct sb_call *call)
+{
+    if (SB_LIKELY(!call->unrecorded))
+        sb_call_record_return(call);
+    sb_this_thread.in_hook = false;
+    *sb_this_thread.own_errno = call->saved_errno;
+}
 
 /* Between begin and enter, these say what the call is about. */
 void sb_on_stream(struct sb_call *call, CUstream stream);

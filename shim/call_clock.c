@@ -74,14 +74,18 @@ uint64_t sb_call_clock_anchor(struct sb_call_clock *clock, uint64_t ticks_before
     return clock->latest_ns;
 }
 
-SB_HOT uint64_t sb_call_now_ns(void)
+SB_HOT static uint64_t read_true_clock(void)
 {
     if (!sb_load_relaxed(&counter_keeps_time))
         return sb_now_ns();
     uint64_t ticks = count_ticks();
-    uint64_t ns = sb_call_clock_carry(&sb_this_clock, ticks);
-    if (ns)
-        return ns;
-    ns = sb_now_ns();
+    uint64_t ns = sb_now_ns();
     return sb_call_clock_anchor(&sb_this_clock, ticks, ns, count_ticks());
+}
+
+uint64_t sb_call_now_ns(void)
+{
+    struct sb_call_clock *clock = &sb_this_clock;
+    uint64_t ns = SB_LIKELY(clock->reach_ticks) ? sb_call_clock_carry(clock, count_ticks()) : 0;
+    return SB_LIKELY(ns) ? ns : read_true_clock();
 }

@@ -36,12 +36,10 @@ uint64_t sb_call_clock_anchor(struct sb_call_clock *clock, uint64_t ticks_before
 static inline uint64_t sb_call_clock_carry(struct sb_call_clock *clock, uint64_t ticks)
 {
     uint64_t passed_ticks = ticks - clock->anchor.ticks;
-    if (passed_ticks >= clock->reach_ticks)
+    if (SB_UNLIKELY(passed_ticks >= clock->reach_ticks))
         return 0;
     uint64_t ns = clock->anchor.ns + (passed_ticks * clock->tick_length >> SB_TICK_FRACTION_BITS);
-    if (ns > clock->latest_ns)
-        clock->latest_ns = ns;
-    return clock->latest_ns;
+    return clock->latest_ns = ns > clock->latest_ns ? ns : clock->latest_ns;
 }
 
 /* Makes the next reading a true one, and so no earlier than any that another thread has made. */

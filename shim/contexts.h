@@ -45,13 +45,14 @@ bool sb_contexts_are_ours(void);
 
 static inline bool sb_context_has_ended(const struct sb_context *context)
 {
-    return context->ended || (context->parent && context->parent->ended);
+    return SB_UNLIKELY(context->ended) || (SB_UNLIKELY(context->parent) && context->parent->ended);
 }
 
 /* Whether its events may be used. Ending sets `ended` before it lifts the suspension, so the
  * two are read in the other order. */
 static inline bool sb_context_is_usable(const struct sb_context *context)
 {
-    return !context->suspensions && !(context->parent && context->parent->suspensions) &&
+    return SB_LIKELY(!context->suspensions) &&
+           !(SB_UNLIKELY(context->parent) && context->parent->suspensions) &&
            !sb_context_has_ended(context);
 }

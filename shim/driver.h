@@ -53,7 +53,7 @@ extern struct sb_driver sb_driver;
 
 /* Calls the driver, or fails if it is too old to have the function. */
 #define SB_DRIVER(field, ...)                                                                      \
-    (sb_driver.field ? sb_driver.field(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
+    (SB_LIKELY(sb_driver.field) ? sb_driver.field(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
 
 /* Returns the driver's handle, or NULL if the program has not loaded it. The first success fills in
  * sb_driver and every hook's targets, and holds the driver in memory. Takes no lock, because the

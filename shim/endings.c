@@ -158,7 +158,7 @@ static bool judge(const struct sb_context_ending *ending, bool succeeded)
     return ending->destroyed ? succeeded : has_ended;
 }
 
-bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded)
+SB_SELDOM bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded)
 {
     bool has_ended = judge(ending, succeeded);
     if (has_ended)

@@ -29,7 +29,7 @@ static struct sb_recent_handle *find_recent(struct sb_handle_map *map, const voi
     struct sb_recent_handle *set = set_of(map, handle);
     for (struct sb_recent_handle *way = set; way < set + SB_RECENT_WAYS; way++) {
         *value = atomic_load_explicit(&way->value, memory_order_acquire);
-        if (sb_load_relaxed(&way->check) == check_word(handle, *value))
+        if (SB_LIKELY(sb_load_relaxed(&way->check) == check_word(handle, *value)))
             return way;
     }
     return NULL;
@@ -61,22 +61,25 @@ static struct sb_handle_entry *find_locked(struct sb_handle_map *map, const void
     return entry;
 }
 
-SB_HOT uint64_t sb_handle_map_get(struct sb_handle_map *map, const void *handle)
+SB_APART static uint64_t get_and_note(struct sb_handle_map *map, const void *handle)
 {
-    if (!sb_load_relaxed(&map->count))
-        return 0;
-    uint64_t value = 0;
-    if (find_recent(map, handle, &value))
-        return value;
     pthread_mutex_lock(&map->lock);
     struct sb_handle_entry *entry = find_locked(map, handle);
-    value = entry ? entry->value : 0;
+    uint64_t value = entry ? entry->value : 0;
     note_locked(map, handle, value);
     pthread_mutex_unlock(&map->lock);
     return value;
 }
 
-void sb_handle_map_set(struct sb_handle_map *map, const void *handle, uint64_t value)
+uint64_t sb_handle_map_get(struct sb_handle_map *map, const void *handle)
+{
+    if (SB_UNLIKELY(!sb_load_relaxed(&map->count)))
+        return 0;
+    uint64_t value = 0;
+    return SB_LIKELY(find_recent(map, handle, &value)) ? value : get_and_note(map, handle);
+}
+
+SB_APART void sb_handle_map_set(struct sb_handle_map *map, const void *handle, uint64_t value)
 {
     if (!value && !sb_load_relaxed(&map->count))
         return;

@@ -64,7 +64,7 @@ void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
         CUresult (*real)(SB_PARAMETERS(__VA_ARGS__)) = (__typeof__(real))target;                   \
         struct sb_call storage;                                                                    \
         struct sb_call *call = &storage;                                                           \
-        if (!real)                                                                                 \
+        if (SB_UNLIKELY(!real))                                                                    \
             return CUDA_ERROR_NOT_FOUND;                                                           \
         bool is_seen = sb_call_begin(call, &hook_##id, variant);                                   \
         if (!is_seen &&                                                                            \
@@ -78,7 +78,9 @@ void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
         sb_call_enter(call);                                                                       \
         CUresult result = real(SB_ARGUMENTS(__VA_ARGS__));                                         \
         sb_call_returned(call, result);                                                            \
-        if (result == CUDA_SUCCESS)                                                                \
+        if (SB_ACTION_##does == SB_ACTION_ALLOCATE || SB_ACTION_##does == SB_ACTION_LOAD_MODULE)   \
+            sb_memory_kinds_doubt();                                                               \
+        if (SB_LIKELY(result == CUDA_SUCCESS))                                                     \
             after;                                                                                 \
         sb_call_end(call);                                                                         \
         return result;                                                                             \

@@ -46,13 +46,13 @@ void sb_kernel_named(void *kernel, const char *name, void *module)
                       (entry & ~DEBUG_CODE) | (sb_image_is_debug(module) ? DEBUG_CODE : 0));
 }
 
-void sb_kernel_alias(void *function, void *kernel)
+SB_HOT void sb_kernel_alias(void *function, void *kernel)
 {
     uint64_t original = sb_handle_map_get(&kernels, kernel);
     uint64_t entry = sb_handle_map_get(&kernels, function);
     uint64_t named =
         (with_name(entry, original & NAME_MASK) & ~DEBUG_CODE) | (original & DEBUG_CODE);
-    if (original & NAME_IS_SURE && named != entry)
+    if (SB_UNLIKELY(named != entry) && original & NAME_IS_SURE)
         sb_handle_map_set(&kernels, function, named);
 }
 
@@ -61,13 +61,13 @@ void sb_kernels_doubt(void)
     sb_handle_map_clear_bits(&kernels, NAME_IS_SURE);
 }
 
-void sb_kernel_touch(struct sb_call *call, void *kernel)
+SB_HOT void sb_kernel_touch(struct sb_call *call, void *kernel)
 {
     CUcontext context = NULL;
     SB_DRIVER(context_current, &context);
     uint64_t bit = 1ULL << ((uintptr_t)context * 0x9e3779b97f4a7c15ULL >> 58);
     uint64_t contexts = sb_handle_map_get(&touched, kernel);
-    if (contexts & bit)
+    if (SB_LIKELY(contexts & bit))
         sb_leave_unrecorded(call);
     else
         sb_handle_map_set(&touched, kernel, contexts | bit);
@@ -83,15 +83,15 @@ SB_HOT void sb_launch(struct sb_call *call, void *kernel, CUstream stream,
         const char *name = sb_kernel_ask_name(kernel);
         entry = with_name(entry, name ? sb_log_string(name) : entry & NAME_MASK);
     }
-    if (call->stream) {
+    if (SB_LIKELY(call->stream)) {
         uint64_t bit = 1ULL << (FIRST_CONTEXT_BIT + call->stream->context->id % CONTEXT_BITS);
-        if (!(entry & bit))
+        if (SB_UNLIKELY(!(entry & bit)))
             call->entry.flags |= SB_CALL_FIRST_LAUNCH;
         entry |= bit;
     }
-    if (entry & DEBUG_CODE)
+    if (SB_UNLIKELY(entry & DEBUG_CODE))
         call->entry.flags |= SB_CALL_DEBUG_CODE;
-    if (entry != known)
+    if (SB_UNLIKELY(entry != known))
         sb_handle_map_set(&kernels, kernel, entry);
     call->entry.detail.launch = (struct sb_launch_detail){entry & NAME_MASK, *geometry};
 }

@@ -49,33 +49,36 @@ SB_SELDOM static void stop_locked(int error)
 
 /* Returns with the lock held, or NULL. The first look at the flag keeps a forked child, whose lock
  * may have been copied while held, from touching it. */
-SB_HOT static uint8_t *begin_record(size_t bytes)
+static uint8_t *begin_record(size_t bytes)
 {
-    if (!sb_load_relaxed(&sb_log_is_open))
+    if (SB_UNLIKELY(!sb_load_relaxed(&sb_log_is_open)))
         return NULL;
     void *room = NULL;
     sb_spin_lock(&shared.lock);
     /* So that no call seems to begin before a time that is already on record. */
-    if (shared.latest_clock != &sb_this_clock)
+    if (SB_UNLIKELY(shared.latest_clock != &sb_this_clock))
         sb_call_clock_drop_anchor(&sb_this_clock);
     shared.latest_clock = &sb_this_clock;
-    int status =
-        sb_load_relaxed(&sb_log_is_open) ? sb_writer_reserve(&shared.writer, bytes, &room) : 0;
+    int status = SB_LIKELY(sb_load_relaxed(&sb_log_is_open))
+                     ? sb_writer_reserve(&shared.writer, bytes, &room)
+                     : 0;
     if (status)
         stop_locked(-status);
-    if (room) /* the next records' place, which is in no cache yet */
+    if (SB_LIKELY(room)) /* the next records' place, which is in no cache yet */
         sb_prefetch_to_write((uint8_t *)room + PREFETCH_AHEAD_BYTES);
     else
         sb_spin_unlock(&shared.lock);
     return room;
 }
 
-SB_HOT static void end_record(uint8_t *room, enum sb_record_type type, const void *record,
-                              size_t bytes, size_t tail_bytes)
+/* Beyond kept_bytes the record must be zeros, as the room is. They are copied all the same, since a
+ * copy of a fixed size needs no call. */
+static void end_record(uint8_t *room, enum sb_record_type type, const void *record, size_t bytes,
+                       size_t kept_bytes)
 {
     const size_t header_bytes = sizeof(struct sb_record_header);
     memcpy(room + header_bytes, (const uint8_t *)record + header_bytes, bytes - header_bytes);
-    int status = sb_writer_commit(&shared.writer, type, bytes + tail_bytes);
+    int status = sb_writer_commit(&shared.writer, type, kept_bytes);
     if (status)
         stop_locked(-status);
     sb_spin_unlock(&shared.lock);
@@ -91,24 +94,24 @@ static size_t without_trailing_zeros(const void *record, size_t bytes)
     return bytes;
 }
 
-SB_HOT void sb_log_append(enum sb_record_type type, const void *record, size_t bytes)
+void sb_log_append(enum sb_record_type type, const void *record, size_t bytes)
 {
-    bytes = without_trailing_zeros(record, bytes);
+    size_t kept_bytes = without_trailing_zeros(record, bytes);
     uint8_t *room = begin_record(bytes);
-    if (room)
-        end_record(room, type, record, bytes, 0);
+    if (SB_LIKELY(room))
+        end_record(room, type, record, bytes, kept_bytes);
 }
 
 uint64_t sb_log_call(struct sb_call_record *record)
 {
-    size_t bytes = without_trailing_zeros(record, sizeof *record);
-    uint8_t *room = begin_record(bytes);
+    size_t kept_bytes = without_trailing_zeros(record, sizeof *record);
+    uint8_t *room = begin_record(sizeof *record);
     record->entry_ns = sb_call_now_ns();
-    if (!room)
+    if (SB_UNLIKELY(!room))
         return 0;
     uint64_t number = ++shared.call_count;
     saw_pages_running_out = sb_writer_wants_pages(&shared.writer, THREAD_AHEAD_BYTES);
-    end_record(room, SB_RECORD_CALL, record, bytes, 0);
+    end_record(room, SB_RECORD_CALL, record, sizeof *record, kept_bytes);
     return number;
 }
 
@@ -157,11 +160,11 @@ SB_SELDOM uint32_t sb_log_define(enum sb_record_type type, void *record, size_t 
     memcpy((uint8_t *)record + sizeof(struct sb_record_header), &id, sizeof id);
     if (tail_bytes)
         memcpy(room + bytes, tail, tail_bytes);
-    end_record(room, type, record, bytes, tail_bytes);
+    end_record(room, type, record, bytes, bytes + tail_bytes);
     return id;
 }
 
-uint32_t sb_log_string_bytes(const char *text, size_t bytes)
+SB_APART uint32_t sb_log_string_bytes(const char *text, size_t bytes)
 {
     if (!sb_load_relaxed(&sb_log_is_open))
         return 0;

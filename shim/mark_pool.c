@@ -12,7 +12,7 @@ static struct sb_mark *take_free(struct sb_mark_pool *pool)
 {
     sb_spin_lock(&pool->lock);
     struct sb_mark *mark = pool->free_marks;
-    if (mark) {
+    if (SB_LIKELY(mark)) {
         pool->free_marks = sb_load_relaxed(&mark->next);
         /* The watcher's core may have the next one. */
         sb_prefetch_to_write(pool->free_marks);
@@ -49,7 +49,7 @@ struct sb_mark *sb_mark_take(struct sb_context *context, struct sb_mark_pool *po
                              const char **why_not)
 {
     struct sb_mark *mark = take_free(pool);
-    if (mark)
+    if (SB_LIKELY(mark))
         return mark;
     bool may_create = context->mark_count++ < MAX_MARKS_PER_CONTEXT;
     if (may_create && (mark = create(context)))
@@ -70,8 +70,8 @@ static void free_chain(struct sb_mark *mark)
     }
 }
 
-void sb_marks_give_back_locked(const struct sb_context *context, struct sb_mark_pool *pool,
-                               struct sb_mark *first, struct sb_mark *last)
+SB_APART void sb_marks_give_back_locked(const struct sb_context *context, struct sb_mark_pool *pool,
+                                        struct sb_mark *first, struct sb_mark *last)
 {
     bool has_ended = sb_context_has_ended(context);
     sb_store_relaxed(&last->next, has_ended ? NULL : pool->free_marks);

@@ -31,7 +31,7 @@ uint64_t sb_marks_announce(struct sb_stream *stream)
 bool sb_marks_were_overlapped(struct sb_stream *stream, uint64_t ticket)
 {
     uint64_t now = atomic_fetch_sub(&stream->enqueuers, 1);
-    return (ticket & UNDER_WAY_MASK) || now != ticket + ONE_MORE_CALL + 1;
+    return SB_UNLIKELY(ticket & UNDER_WAY_MASK) || now != ticket + ONE_MORE_CALL + 1;
 }
 
 SB_SELDOM static struct sb_mark *skip(struct sb_context *context, const char *why)
@@ -46,7 +46,7 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
     struct sb_context *context = stream->context;
     if (!sb_context_is_usable(context))
         return skip(context, "their context may have been ending");
-    if (sb_load_relaxed(&context->faulted))
+    if (SB_UNLIKELY(sb_load_relaxed(&context->faulted)))
         return NULL;
     struct sb_mark_pool *pool = pool_of(stream);
     const char *why_not = NULL;
@@ -69,7 +69,7 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
     sb_store_relaxed(&mark->stamp_ns, 0);
     mark->awaits_stamp = false;
     sb_spin_lock(&pool_of(stream)->lock);
-    if (sb_marks_were_overlapped(stream, ticket))
+    if (SB_UNLIKELY(sb_marks_were_overlapped(stream, ticket)))
         returned->flags |= SB_RETURN_OVERLAPPED;
     sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
     /* Release: the watcher follows these links without the lock. */
@@ -80,7 +80,7 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
     bool arrives = !stream->watched;
     stream->watched = true;
     sb_spin_unlock(&pool_of(stream)->lock);
-    if (!arrives)
+    if (SB_LIKELY(!arrives))
         return;
     stream->references++;
     stream->next_watched = arrivals;

@@ -110,11 +110,9 @@ static void end_piece(struct sb_thread *thread)
     sb_thread_left(thread, thread->loop.last.return_ns);
 }
 
-bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns)
+SB_APART bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns)
 {
     struct sb_polling_loop *loop = &call->thread->loop;
-    if (!loop->is_live)
-        return false;
     if (call->hook->action != SB_ACTION_POLL) {
         end_piece(call->thread);
         loop->is_live = loop->not_ready.count && only_looks(call);
@@ -164,14 +162,12 @@ static void take_ready(struct sb_polling_loop *loop, const struct sb_call *call)
     loop->last.detail.poll.polls = call->exit.detail.poll.polls;
 }
 
-SB_HOT bool sb_polling_goes_on(struct sb_call *call)
+SB_APART bool sb_polling_goes_on(struct sb_call *call)
 {
     struct sb_polling_loop *loop = &call->thread->loop;
     if (call->hook->action != SB_ACTION_POLL) {
-        if (loop->is_live) {
-            loop->looked_ns += call->exit.return_ns - loop->looking_since_ns;
-            loop->is_live = loop->looked_ns < LONGEST_LOOK_NS;
-        }
+        loop->looked_ns += call->exit.return_ns - loop->looking_since_ns;
+        loop->is_live = loop->looked_ns < LONGEST_LOOK_NS;
         return false;
     }
     if (!loop->is_live)

@@ -34,12 +34,13 @@ struct sb_polling_loop {
 struct sb_call;
 struct sb_thread;
 
-/* Before any call: returns true if it joins the thread's open piece. Otherwise that piece is ended.
- * `asked_ns` is from before its stack was read, which is no work of the program's. */
+/* Before any call in a live loop: returns true if it joins the thread's open piece. Otherwise that
+ * piece is ended. `asked_ns` is from before its stack was read, which is no work of the program's.
+ */
 bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns);
 
-/* After any call: returns true if it leaves a piece open, so that its return is not to
- * be written. */
+/* After a query, or any call in a live loop: returns true if it leaves a piece open, so that its
+ * return is not to be written. */
 bool sb_polling_goes_on(struct sb_call *call);
 
 /* Ends the thread's loop, if it has one, at its last query. */

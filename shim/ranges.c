@@ -154,15 +154,19 @@ static uint32_t inside(uint32_t parent, const struct sb_range_name *name)
     return id;
 }
 
+SB_APART static void work_out_id(const struct sb_range_name *root)
+{
+    ranges.changed = false;
+    ranges.root = root;
+    ranges.id = inside(0, root);
+    for (unsigned i = 0; i < ranges.depth; i++)
+        ranges.id = inside(ranges.id, ranges.open[i].name);
+}
+
 uint32_t sb_range_here(void)
 {
     const struct sb_range_name *root = latest_started;
-    if (ranges.changed || root != ranges.root) {
-        ranges.changed = false;
-        ranges.root = root;
-        ranges.id = inside(0, root);
-        for (unsigned i = 0; i < ranges.depth; i++)
-            ranges.id = inside(ranges.id, ranges.open[i].name);
-    }
+    if (SB_UNLIKELY(ranges.changed || root != ranges.root))
+        work_out_id(root);
     return ranges.id;
 }

@@ -39,9 +39,15 @@ static inline bool sb_spin_lock_within(struct sb_spin_lock *lock, uint64_t sleep
     return true;
 }
 
-static inline void sb_spin_lock(struct sb_spin_lock *lock)
+SB_APART __attribute__((unused)) static void sb_spin_lock_contended(struct sb_spin_lock *lock)
 {
     sb_spin_lock_within(lock, UINT64_MAX);
+}
+
+static inline void sb_spin_lock(struct sb_spin_lock *lock)
+{
+    if (SB_UNLIKELY(atomic_exchange_explicit(&lock->held, true, memory_order_acquire)))
+        sb_spin_lock_contended(lock);
 }
 
 static inline void sb_spin_unlock(struct sb_spin_lock *lock)

@@ -85,8 +85,8 @@ void sb_stack_cache_free(struct sb_stack_cache *cache)
 
 static bool has_key(const struct entry *entry, const struct sb_stack_query *query)
 {
-    return entry->key.halves[0] == query->key.halves[0] &&
-           entry->key.halves[1] == query->key.halves[1];
+    return SB_LIKELY(entry->key.halves[0] == query->key.halves[0]) &&
+           SB_LIKELY(entry->key.halves[1] == query->key.halves[1]);
 }
 
 READS_STACK static bool holds(const struct sb_stack_query *query, uint64_t place)
@@ -98,7 +98,7 @@ READS_STACK static bool holds(const struct sb_stack_query *query, uint64_t place
 READS_STACK static inline bool matches(const struct entry *entry,
                                        const struct sb_stack_query *query)
 {
-    if (!has_key(entry, query))
+    if (SB_UNLIKELY(!has_key(entry, query)))
         return false;
     uint64_t differences = 0;
     for (size_t i = 0; i < entry->count; i++)
@@ -121,12 +121,12 @@ uint32_t sb_stack_cache_find(struct sb_stack_cache **cache, const struct sb_stac
     if (!*cache && !(*cache = create()))
         return 0;
     struct entry *latest = (*cache)->latest;
-    struct entry *entry = latest ? latest->successor : NULL;
-    if (!entry || !matches(entry, query))
+    struct entry *entry = SB_LIKELY(latest) ? latest->successor : NULL;
+    if (SB_UNLIKELY(!entry || !matches(entry, query)))
         entry = search(*cache, query);
-    if (!entry)
+    if (SB_UNLIKELY(!entry))
         return 0;
-    if (latest)
+    if (SB_LIKELY(latest))
         latest->successor = entry;
     (*cache)->latest = entry;
     size_t bytes = entry->successor ? entry_bytes(entry->count) + PREFETCH_MARGIN_BYTES : 0;
@@ -194,8 +194,8 @@ static void add(struct entry **bucket, const struct sb_stack_query *query, const
     *bucket = entry;
 }
 
-void sb_stack_cache_learn(struct sb_stack_cache *cache, const struct sb_stack_query *query,
-                          void *const *addresses, size_t count, uint32_t id)
+SB_APART void sb_stack_cache_learn(struct sb_stack_cache *cache, const struct sb_stack_query *query,
+                                   void *const *addresses, size_t count, uint32_t id)
 {
     uintptr_t bottom = (uintptr_t)query->bottom;
     if (!cache || !id || !count || bottom < cache->low || bottom >= cache->high)

@@ -69,8 +69,8 @@ static uint32_t define(void *const *addresses, size_t native_count, const uint32
     return id;
 }
 
-static uint32_t id_of(void *const *addresses, size_t native_count, const uint32_t *python_ids,
-                      size_t python_count)
+SB_APART static uint32_t id_of(void *const *addresses, size_t native_count,
+                               const uint32_t *python_ids, size_t python_count)
 {
     struct sb_digest digest = {{sb_modules_generation(), 0}};
     sb_digest_add(&digest, addresses, native_count * sizeof *addresses);
@@ -92,8 +92,7 @@ static size_t skip(void *const *addresses, size_t index, size_t count, bool own)
 }
 
 /* Its frame is where the cache measures from, so it must have one of its own. */
-SB_HOT __attribute__((noinline)) uint32_t sb_stack_here(struct sb_stack_cache **cache,
-                                                        uint64_t hint)
+SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint)
 {
     struct sb_stack_query query = {.bottom = __builtin_frame_address(0)};
     sb_digest_add_word(&query.key, (uintptr_t)query.bottom);

@@ -98,16 +98,16 @@ SB_SELDOM static struct sb_stream *add(CUstream handle, const struct sb_stream_k
 
 static bool still_stands(const struct sb_stream *stream)
 {
-    return !stream->forgotten && !sb_context_has_ended(stream->context);
+    return SB_LIKELY(!stream->forgotten) && !sb_context_has_ended(stream->context);
 }
 
 struct sb_stream *sb_stream_if_current_legacy(struct sb_stream *stream)
 {
     CUcontext current = NULL;
-    bool is_current = stream && stream->is_legacy &&
-                      SB_DRIVER(context_current, &current) == CUDA_SUCCESS &&
-                      current == stream->key.default_of;
-    return is_current && still_stands(stream) ? stream : NULL;
+    bool is_current = SB_LIKELY(stream && stream->is_legacy) &&
+                      SB_LIKELY(SB_DRIVER(context_current, &current) == CUDA_SUCCESS) &&
+                      SB_LIKELY(current == stream->key.default_of);
+    return is_current && SB_LIKELY(still_stands(stream)) ? stream : NULL;
 }
 
 struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest)

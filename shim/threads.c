@@ -4,6 +4,7 @@
 #include "stack_cache.h"
 #include "watcher.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -80,11 +81,12 @@ static uint32_t define(void)
     return sb_log_define(SB_RECORD_THREAD, &record, sizeof record, NULL, 0);
 }
 
-SB_SELDOM bool sb_thread_register(struct sb_thread *thread)
+bool sb_thread_register(struct sb_thread *thread)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!thread->id && !(thread->id = define()))
         return false;
+    thread->own_errno = &errno;
     thread->slot = take_slot();
     live_count++;
     pthread_once(&once, create_exit_key);

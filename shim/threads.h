@@ -21,6 +21,7 @@ struct sb_thread {
     struct sb_stream *latest_stream; /* see sb_stream_use */
     struct sb_stream_key own_stream; /* the per-thread default one that it used last, if any */
     struct sb_stack_cache *stacks;
+    int *own_errno;              /* which libc finds by a call; set once it has a slot */
     struct sb_thread_slot *slot; /* NULL until it is registered */
     struct sb_polling_loop loop;
 };

@@ -54,9 +54,9 @@ SB_SELDOM void sb_watcher_rouse(void)
     futex_wake(&alarm_count);
 }
 
-SB_HOT void sb_watcher_wake(bool expects_wait)
+void sb_watcher_wake(bool expects_wait)
 {
-    if (waking < (expects_wait ? SB_WAKE_FOR_WAITS : SB_WAKE_FOR_ANY) ||
+    if (SB_LIKELY(waking < (expects_wait ? SB_WAKE_FOR_WAITS : SB_WAKE_FOR_ANY)) ||
         atomic_exchange(&waking, SB_WAKE_FOR_NONE) == SB_WAKE_FOR_NONE)
         return;
     sb_store_relaxed(&woken_for_wait, expects_wait);
@@ -237,13 +237,9 @@ static void stop_at_exit(void)
     wait_for_watcher(0, true);
 }
 
-void sb_watcher_start(void)
+SB_SELDOM static void start_thread(void)
 {
     static atomic_bool stops_at_exit;
-    if (started || atomic_exchange(&started, true)) {
-        sb_watcher_wake(false);
-        return;
-    }
     running = true;
     int error = sb_start_own_thread(run, "stallblame");
     if (error) {
@@ -252,4 +248,12 @@ void sb_watcher_start(void)
     } else if (!atomic_exchange(&stops_at_exit, true)) {
         atexit(stop_at_exit);
     }
+}
+
+void sb_watcher_start(void)
+{
+    if (SB_LIKELY(started) || atomic_exchange(&started, true))
+        sb_watcher_wake(false);
+    else
+        start_thread();
 }

@@ -168,7 +168,7 @@ static const char *activate(uint32_t *version)
     return NULL;
 }
 
-SB_SELDOM void sb_cupti_start(void)
+SB_SELDOM SB_SELDOM void sb_cupti_start(void)
 {
     enum state expected = UNTRIED;
     if (state == ACTIVE || state == ENDED || !sb_cupti_is_requested())

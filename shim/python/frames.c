@@ -38,15 +38,16 @@ void sb_python_attach(void *(*find_symbol)(const char *name))
 
 static inline const uint8_t *innermost_frame(const struct sb_python_layout *layout)
 {
-    const uint8_t *state = interpreter.is_finalizing() ? NULL : interpreter.this_thread_state();
-    if (!state)
+    const uint8_t *state =
+        SB_UNLIKELY(interpreter.is_finalizing()) ? NULL : interpreter.this_thread_state();
+    if (SB_UNLIKELY(!state))
         return NULL;
     const uint8_t *first = sb_python_pointer_at(
         state, layout->thread_cframe ? layout->thread_cframe : layout->current_frame);
-    if (layout->thread_cframe && first && sb_python_reads_hold(&interpreter))
+    if (SB_LIKELY(layout->thread_cframe && first && sb_python_reads_hold(&interpreter)))
         first = sb_python_pointer_at(first, layout->current_frame);
     /* The frames themselves, and their code, are never freed under a thread. */
-    return sb_python_reads_hold(&interpreter) ? first : NULL;
+    return SB_LIKELY(sb_python_reads_hold(&interpreter)) ? first : NULL;
 }
 
 static bool stands_for_native_call(const struct sb_python_layout *layout, const uint8_t *frame)
@@ -92,7 +93,7 @@ static bool find_place(const struct sb_python_layout *layout, const uint8_t *fra
     return true;
 }
 
-size_t sb_python_frames(uint32_t *frame_ids, size_t capacity)
+SB_APART size_t sb_python_frames(uint32_t *frame_ids, size_t capacity)
 {
     if (!atomic_load_explicit(&attached, memory_order_acquire))
         return 0;
@@ -118,7 +119,7 @@ size_t sb_python_frames(uint32_t *frame_ids, size_t capacity)
 static uint64_t hash_frames(const struct sb_python_layout *layout, const uint8_t *frame)
 {
     struct sb_block_hash hash = {0};
-    if (!layout->code_version)
+    if (SB_UNLIKELY(!layout->code_version))
         return 0;
     for (unsigned count = 0; frame; frame = sb_python_pointer_at(frame, layout->frame_previous)) {
         uint64_t place = (uint64_t)frame[layout->frame_owner] << 56;
@@ -127,14 +128,14 @@ static uint64_t hash_frames(const struct sb_python_layout *layout, const uint8_t
             place ^= sb_python_word_at(frame, layout->frame_instruction_pointer);
             number = sb_python_code_number(layout, code_of(layout, frame));
         }
-        if (!number || ++count > MAX_HASHED_FRAMES)
+        if (SB_UNLIKELY(!number || ++count > MAX_HASHED_FRAMES))
             return 0;
         sb_hash_block(&hash, place, number);
     }
     return hash.sum;
 }
 
-__attribute__((noinline)) static uint64_t key_from_ids(void)
+SB_APART static uint64_t key_from_ids(void)
 {
     uint32_t ids[SB_MAX_PYTHON_FRAMES];
     struct sb_digest digest = {0};
@@ -142,19 +143,19 @@ __attribute__((noinline)) static uint64_t key_from_ids(void)
     return digest.halves[0];
 }
 
-SB_HOT uint64_t sb_python_stack_key(void)
+uint64_t sb_python_stack_key(void)
 {
-    if (!atomic_load_explicit(&attached, memory_order_acquire))
+    if (SB_UNLIKELY(!atomic_load_explicit(&attached, memory_order_acquire)))
         return 0;
     const uint8_t *frame = innermost_frame(interpreter.layout);
     if (!frame)
         return 0;
     uint64_t hash = hash_frames(interpreter.layout, frame);
-    if (!hash)
+    if (SB_UNLIKELY(!hash))
         return key_from_ids();
     struct known_stack *known = &known_stacks[hash >> (64 - KNOWN_STACK_BITS)];
     uint64_t key = sb_load_relaxed(&known->key);
-    if (sb_load_relaxed(&known->check) == (hash ^ key * CHECK_MULTIPLIER))
+    if (SB_LIKELY(sb_load_relaxed(&known->check) == (hash ^ key * CHECK_MULTIPLIER)))
         return key;
     key = key_from_ids();
     sb_store_relaxed(&known->key, key);

@@ -22,6 +22,9 @@
 #define LEAST_SEGMENTS_IN_LIMIT 16
 #define PATH_BYTES (PATH_MAX + 32)
 
+/* Reserving and committing are inlined into the shim's path of every call. */
+#define OFF_THE_PATH __attribute__((cold, noinline))
+
 static size_t whole_words(size_t bytes)
 {
     return (bytes + SB_WORD_BYTES - 1) / SB_WORD_BYTES * SB_WORD_BYTES;
@@ -206,10 +209,14 @@ void sb_writer_return_pages(struct sb_writer *writer, const struct sb_pages *pag
         munmap(pages->segment, pages->segment_bytes);
 }
 
-int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
+static bool fits_in_segment(const struct sb_writer *writer, size_t bytes)
 {
-    bytes = whole_words(bytes);
-    if (writer->used_bytes + bytes + sizeof(struct sb_end_record) > writer->segment_bytes) {
+    return writer->used_bytes + bytes + sizeof(struct sb_end_record) <= writer->segment_bytes;
+}
+
+OFF_THE_PATH static int make_room(struct sb_writer *writer, size_t bytes)
+{
+    if (!fits_in_segment(writer, bytes)) {
         if (!next_segment_fits(writer))
             return -SB_END_AT_MAX_SIZE;
         /* A segment may be packed as soon as its successor exists, so it is ended first. */
@@ -231,8 +238,25 @@ int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
         struct sb_pages pages = take_pages(writer);
         sb_pages_populate(&pages);
     }
-    *record = writer->segment + writer->used_bytes;
     return 0;
+}
+
+int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record)
+{
+    bytes = whole_words(bytes);
+    bool is_ready = fits_in_segment(writer, bytes) && writer->used_bytes < writer->populated_bytes;
+    int error = is_ready ? 0 : make_room(writer, bytes);
+    if (!error)
+        *record = writer->segment + writer->used_bytes;
+    return error;
+}
+
+OFF_THE_PATH static int write_record_through(struct sb_writer *writer, size_t bytes)
+{
+    int cancel_state = forbid_cancelling();
+    int error = write_through(writer, writer->used_bytes, bytes);
+    pthread_setcancelstate(cancel_state, NULL);
+    return error;
 }
 
 int sb_writer_commit(struct sb_writer *writer, enum sb_record_type type, size_t bytes)
@@ -243,12 +267,7 @@ int sb_writer_commit(struct sb_writer *writer, enum sb_record_type type, size_t 
     memcpy(&word, &header, sizeof word);
     /* Release: a reader that sees the header sees the body. */
     __atomic_store_n((uint32_t *)(writer->segment + writer->used_bytes), word, __ATOMIC_RELEASE);
-    int error = 0;
-    if (!writer->mapped) {
-        int cancel_state = forbid_cancelling();
-        error = write_through(writer, writer->used_bytes, bytes);
-        pthread_setcancelstate(cancel_state, NULL);
-    }
+    int error = writer->mapped ? 0 : write_record_through(writer, bytes);
     if (!error)
         writer->used_bytes += bytes;
     return error;

@@ -42,8 +42,8 @@ int sb_writer_open(struct sb_writer *writer, const char *prefix);
  * returns a negative errno or -SB_END_AT_MAX_SIZE, and the writer can only be closed. */
 int sb_writer_reserve(struct sb_writer *writer, size_t bytes, void **record);
 
-/* Makes the reserved record part of the recording by storing its header. Returns 0 or a negative
- * errno. */
+/* Makes the reserved record part of the recording by storing its header. It may be shorter than its
+ * room, if the rest is still zeros. Returns 0 or a negative errno. */
 int sb_writer_commit(struct sb_writer *writer, enum sb_record_type type, size_t bytes);
 
 /* Populating pages takes as long as hundreds of records. Reserving does it when it must; to spare

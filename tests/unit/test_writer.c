@@ -125,6 +125,16 @@ static void a_loan_outlasts_the_recording(void **state)
     assert_false(sb_writer_lend_pages(&writer, AHEAD_BYTES, &pages));
 }
 
+static void room_that_a_record_leaves_goes_to_the_next(void **state)
+{
+    (void)state;
+    void *room = NULL;
+    assert_int_equal(sb_writer_reserve(&writer, RECORD_BYTES, &room), 0);
+    assert_int_equal(sb_writer_commit(&writer, SB_RECORD_HEARTBEAT, RECORD_BYTES / 2), 0);
+    assert_int_equal(((struct sb_record_header *)room)->words, RECORD_BYTES / 2 / SB_WORD_BYTES);
+    assert_ptr_equal(append(), (uint8_t *)room + RECORD_BYTES / 2);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_writer, remove_recording)
 
 int main(void)
@@ -134,6 +144,7 @@ int main(void)
         TEST(a_late_borrower_changes_no_record),
         TEST(a_loan_outlasts_its_segment),
         TEST(a_loan_outlasts_the_recording),
+        TEST(room_that_a_record_leaves_goes_to_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
