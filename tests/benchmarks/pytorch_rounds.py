@@ -17,7 +17,7 @@ from profilers import Native, Profiler
 
 SCRIPT = Path(__file__).with_name("pytorch_step.py")
 TURNS = 40
-PROCESSES = {"native": 6, "stallblame": 6, "nsys": 2}
+PROCESSES = {"native": 12, "stallblame": 12, "nsys": 2}
 TIMEOUT_S = 120
 
 Figures = dict[tuple[str, str], dict[str, list[float]]]
