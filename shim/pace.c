@@ -74,8 +74,19 @@ static void follow_stall(struct sb_pace *pace, const struct sb_pace_input *input
         pace->credit_ns = smaller(pace->credit_ns + 2 * gap_ns, MAX_CREDIT_NS);
 }
 
+/* Polls cost a thread that only waits nothing, but one that goes on beside it pays for each
+ * wake-up, and on a shared core for each poll. There, a thread that lost the core in a call seems
+ * stalled. */
+static bool another_thread_works(const struct sb_pace_input *input)
+{
+    return input->unstalled_active_ns > input->stalled_since_ns &&
+           since(input->unstalled_active_ns, input->now_ns) < QUIET_NS;
+}
+
 static struct sb_rest rest_in_stall(struct sb_pace *pace, const struct sb_pace_input *input)
 {
+    if (input->shares_core && another_thread_works(input))
+        return (struct sb_rest){.ns = LONGEST_STALLED_REST_NS};
     /* After two long operations, the next is taken to be long as well. */
     uint64_t age_ns = larger(since(pace->completed_ns, input->now_ns),
                              smaller(pace->gaps_ns[0], pace->gaps_ns[1]));
@@ -88,7 +99,8 @@ static struct sb_rest rest_in_stall(struct sb_pace *pace, const struct sb_pace_i
             return (struct sb_rest){0};
     }
     uint64_t shortest_ns = input->may_spin ? SHORTEST_REST_NS : SHORTEST_GENTLE_REST_NS;
-    uint64_t ns = smaller(larger(age_ns / POLLS_PER_AGE, shortest_ns), LONGEST_STALLED_REST_NS);
+    uint64_t longest_ns = another_thread_works(input) ? ALERT_REST_NS : LONGEST_STALLED_REST_NS;
+    uint64_t ns = smaller(larger(age_ns / POLLS_PER_AGE, shortest_ns), longest_ns);
     return (struct sb_rest){.ns = ns,
                             .waking = ns > ALERT_REST_NS ? SB_WAKE_FOR_ANY : SB_WAKE_FOR_NONE};
 }

@@ -9,15 +9,17 @@
 /* What the watcher saw in the pass that it has just made. */
 struct sb_pace_input {
     uint64_t now_ns;
-    uint64_t last_active_ns;   /* when a thread last entered or left a call */
-    uint64_t stalled_since_ns; /* 0 if no thread is stalled */
+    uint64_t last_active_ns;      /* when a thread last entered or left a call */
+    uint64_t stalled_since_ns;    /* 0 if no thread is stalled */
+    uint64_t unstalled_active_ns; /* as last_active_ns, among the threads that are not stalled */
     bool in_call;
     bool expects_wait;
     bool was_woken; /* by a call that is likely to wait */
     bool completed;
     bool pending;
+    bool shares_core;
     bool may_spin;
-    bool may_spin_briefly; /* it only shares its core with a waiter, which spins anyway */
+    bool may_spin_briefly; /* a waiter on its core spins anyway */
 };
 
 /* Which of the program's calls cut a rest short, at the cost of a system call. */

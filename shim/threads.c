@@ -103,14 +103,17 @@ struct sb_activity sb_threads_activity(uint64_t now_ns)
         uint64_t active_ns = sb_load_relaxed(&slot->active_ns);
         if (active_ns > activity.last_active_ns)
             activity.last_active_ns = active_ns;
-        if (!since_ns || (sb_load_relaxed(&slot->polling) && active_ns + LOOP_LAPSES_NS < now_ns))
-            continue;
-        activity.in_call = true;
-        bool expects_wait = sb_load_relaxed(&slot->expects_wait);
+        bool has_lapsed = sb_load_relaxed(&slot->polling) && active_ns + LOOP_LAPSES_NS < now_ns;
+        bool in_call = since_ns && !has_lapsed;
+        bool expects_wait = in_call && sb_load_relaxed(&slot->expects_wait);
         uint64_t grace_ns = expects_wait ? STALLED_AFTER_NS : UNEXPECTEDLY_STALLED_AFTER_NS;
+        bool is_stalled = in_call && since_ns + grace_ns < now_ns;
+        activity.in_call |= in_call;
         activity.expects_wait |= expects_wait;
-        if (since_ns + grace_ns < now_ns && since_ns > activity.stalled_since_ns)
+        if (is_stalled && since_ns > activity.stalled_since_ns)
             activity.stalled_since_ns = since_ns;
+        if (!is_stalled && active_ns > activity.unstalled_active_ns)
+            activity.unstalled_active_ns = active_ns;
     }
     return activity;
 }

@@ -51,7 +51,8 @@ static inline void sb_thread_left(struct sb_thread *thread, uint64_t now_ns)
 
 struct sb_activity {
     uint64_t last_active_ns;
-    uint64_t stalled_since_ns; /* of the latest stall to begin; 0 if no thread is stalled */
+    uint64_t stalled_since_ns;    /* of the latest stall to begin; 0 if no thread is stalled */
+    uint64_t unstalled_active_ns; /* as last_active_ns, among the threads that are not stalled */
     bool in_call;
     bool expects_wait; /* some thread is in a call that is likely to wait */
 };

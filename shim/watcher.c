@@ -169,12 +169,14 @@ static bool watch(void)
             .now_ns = now_ns,
             .last_active_ns = activity.last_active_ns,
             .stalled_since_ns = activity.stalled_since_ns,
+            .unstalled_active_ns = activity.unstalled_active_ns,
             .in_call = activity.in_call,
             .expects_wait = activity.expects_wait,
             .was_woken =
                 sb_load_relaxed(&woken_for_wait) && atomic_exchange(&woken_for_wait, false),
             .completed = outcome.completed,
             .pending = outcome.pending,
+            .shares_core = shares_core,
             .may_spin = !is_gentle && !shares_core,
             .may_spin_briefly = !is_gentle && shares_core,
         };

@@ -242,6 +242,8 @@ static void measure_watcher(int stall_seconds)
             check(cudaDeviceSynchronize());
         }
     });
+    // On one core, a thread that loses its turn inside a launch looks stalled.
+    print_watcher_share("watcher_threads", [] { time_threads_ns(60, 8); });
     // The watcher gets a moment to notice that the program has gone quiet.
     std::this_thread::sleep_for(500ms);
     print_watcher_share("watcher_idle", [] { std::this_thread::sleep_for(1s); });

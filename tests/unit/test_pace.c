@@ -85,6 +85,59 @@ static void a_shared_core_is_spun_on_for_a_small_part_of_a_stall(void **state)
                     4 * MS);
 }
 
+/* A stall that began 100 ms ago, and another thread's last call `ago_ns` ago. */
+static struct sb_pace_input stall_beside_a_call(uint64_t ago_ns)
+{
+    return (struct sb_pace_input){
+        .now_ns = START_NS + 100 * MS,
+        .last_active_ns = START_NS + 100 * MS - ago_ns,
+        .stalled_since_ns = START_NS,
+        .unstalled_active_ns = START_NS + 100 * MS - ago_ns,
+        .in_call = true,
+        .pending = true,
+    };
+}
+
+static void a_shared_core_is_left_to_a_thread_that_works_beside_a_stall(void **state)
+{
+    (void)state;
+    struct sb_pace pace = {0};
+    struct sb_pace_input input = stall_beside_a_call(10 * US);
+    input.shares_core = input.may_spin_briefly = input.completed = true;
+    for (int pass = 0; pass < 100; pass++) {
+        struct sb_rest rest = sb_pace_next(&pace, &input);
+        assert_int_equal(rest.ns, 400 * US);
+        assert_int_equal(rest.waking, SB_WAKE_FOR_NONE);
+        input.now_ns += 50 * US;
+        input.last_active_ns = input.unstalled_active_ns = input.now_ns;
+    }
+    input.now_ns += 2 * MS;
+    assert_in_range(sb_pace_next(&pace, &input).ns, 0, 100 * US);
+}
+
+static void work_that_ended_before_a_stall_leaves_it_closely_polled(void **state)
+{
+    (void)state;
+    struct sb_pace_input input = stall_beside_a_call(100 * US);
+    input.shares_core = true;
+    input.last_active_ns = input.stalled_since_ns = input.now_ns - 50 * US;
+    assert_int_equal(sb_pace_next(&(struct sb_pace){0}, &input).ns, 100 * US);
+}
+
+static void launches_beside_a_long_stall_do_not_wake_the_watcher(void **state)
+{
+    (void)state;
+    struct sb_pace_input input = stall_beside_a_call(10 * US);
+    struct sb_rest rest = sb_pace_next(&(struct sb_pace){0}, &input);
+    assert_int_equal(rest.ns, 250 * US);
+    assert_int_equal(rest.waking, SB_WAKE_FOR_NONE);
+
+    input = stall_beside_a_call(5 * MS);
+    rest = sb_pace_next(&(struct sb_pace){0}, &input);
+    assert_int_equal(rest.ns, 400 * US);
+    assert_int_equal(rest.waking, SB_WAKE_FOR_ANY);
+}
+
 static void close_polling_outlasts_a_busy_stall_only_briefly(void **state)
 {
     (void)state;
@@ -162,6 +215,9 @@ int main(void)
         cmocka_unit_test(close_polling_outlasts_a_busy_stall_only_briefly),
         cmocka_unit_test(short_waits_on_a_shared_core_are_soon_left_alone),
         cmocka_unit_test(a_shared_core_is_spun_on_for_a_small_part_of_a_stall),
+        cmocka_unit_test(a_shared_core_is_left_to_a_thread_that_works_beside_a_stall),
+        cmocka_unit_test(work_that_ended_before_a_stall_leaves_it_closely_polled),
+        cmocka_unit_test(launches_beside_a_long_stall_do_not_wake_the_watcher),
         cmocka_unit_test(waits_too_short_to_be_stalls_are_polled_at_the_busy_pace),
         cmocka_unit_test(an_idle_program_parks_the_watcher),
         cmocka_unit_test(launches_do_not_wake_a_busy_watcher),
