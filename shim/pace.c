@@ -56,6 +56,20 @@ static uint64_t since(uint64_t then_ns, uint64_t now_ns)
     return now_ns > then_ns ? now_ns - then_ns : 0;
 }
 
+/* Polls cost a thread that only waits nothing, but one that goes on beside it pays for each
+ * wake-up, and on a shared core for each poll. */
+static bool another_thread_works(const struct sb_pace_input *input)
+{
+    return input->unstalled_active_ns > input->stalled_since_ns &&
+           since(input->unstalled_active_ns, input->now_ns) < QUIET_NS;
+}
+
+/* A launch among busy threads can wait long for the driver's lock, or for a core. */
+static bool only_waits_its_turn(const struct sb_pace_input *input)
+{
+    return !input->expected_stall && another_thread_works(input);
+}
+
 static void follow_stall(struct sb_pace *pace, const struct sb_pace_input *input)
 {
     if (input->stalled_since_ns != pace->stall_ns) {
@@ -70,23 +84,16 @@ static void follow_stall(struct sb_pace *pace, const struct sb_pace_input *input
     pace->gaps_ns[1] = pace->gaps_ns[0];
     pace->gaps_ns[0] = gap_ns;
     pace->completed_ns = input->now_ns;
-    if (++pace->completions > 1 && gap_ns < SPIN_BELOW_AGE_NS)
+    if (++pace->completions > 1 && gap_ns < SPIN_BELOW_AGE_NS && !only_waits_its_turn(input))
         pace->credit_ns = smaller(pace->credit_ns + 2 * gap_ns, MAX_CREDIT_NS);
-}
-
-/* Polls cost a thread that only waits nothing, but one that goes on beside it pays for each
- * wake-up, and on a shared core for each poll. There, a thread that lost the core in a call seems
- * stalled. */
-static bool another_thread_works(const struct sb_pace_input *input)
-{
-    return input->unstalled_active_ns > input->stalled_since_ns &&
-           since(input->unstalled_active_ns, input->now_ns) < QUIET_NS;
 }
 
 static struct sb_rest rest_in_stall(struct sb_pace *pace, const struct sb_pace_input *input)
 {
     if (input->shares_core && another_thread_works(input))
         return (struct sb_rest){.ns = LONGEST_STALLED_REST_NS};
+    if (only_waits_its_turn(input))
+        return (struct sb_rest){.ns = ALERT_REST_NS};
     /* After two long operations, the next is taken to be long as well. */
     uint64_t age_ns = larger(since(pace->completed_ns, input->now_ns),
                              smaller(pace->gaps_ns[0], pace->gaps_ns[1]));

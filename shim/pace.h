@@ -14,7 +14,8 @@ struct sb_pace_input {
     uint64_t unstalled_active_ns; /* as last_active_ns, among the threads that are not stalled */
     bool in_call;
     bool expects_wait;
-    bool was_woken; /* by a call that is likely to wait */
+    bool expected_stall; /* a stalled thread is in a call that was likely to wait */
+    bool was_woken;      /* by a call that is likely to wait */
     bool completed;
     bool pending;
     bool shares_core;

@@ -110,6 +110,7 @@ struct sb_activity sb_threads_activity(uint64_t now_ns)
         bool is_stalled = in_call && since_ns + grace_ns < now_ns;
         activity.in_call |= in_call;
         activity.expects_wait |= expects_wait;
+        activity.expected_stall |= expects_wait && is_stalled;
         if (is_stalled && since_ns > activity.stalled_since_ns)
             activity.stalled_since_ns = since_ns;
         if (!is_stalled && active_ns > activity.unstalled_active_ns)

@@ -54,7 +54,8 @@ struct sb_activity {
     uint64_t stalled_since_ns;    /* of the latest stall to begin; 0 if no thread is stalled */
     uint64_t unstalled_active_ns; /* as last_active_ns, among the threads that are not stalled */
     bool in_call;
-    bool expects_wait; /* some thread is in a call that is likely to wait */
+    bool expects_wait;   /* some thread is in a call that is likely to wait */
+    bool expected_stall; /* and such a thread is stalled */
 };
 
 struct sb_activity sb_threads_activity(uint64_t now_ns);

@@ -172,6 +172,7 @@ static bool watch(void)
             .unstalled_active_ns = activity.unstalled_active_ns,
             .in_call = activity.in_call,
             .expects_wait = activity.expects_wait,
+            .expected_stall = activity.expected_stall,
             .was_woken =
                 sb_load_relaxed(&woken_for_wait) && atomic_exchange(&woken_for_wait, false),
             .completed = outcome.completed,

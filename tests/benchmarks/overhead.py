@@ -72,6 +72,7 @@ def watcher() -> Workload:
         Row("watcher_stalled", "watcher, in one 5 s stall", "% of a core"),
         Row("watcher_short_kernels", "watcher, in stalls behind 20 us kernels", "% of a core"),
         Row("watcher_threads", "watcher, 8 threads launching", "% of a core"),
+        Row("watcher_waiting_threads", "watcher, 8 threads launching and waiting", "% of a core"),
     )
     return Workload(f"{WORK} watcher 5", rows, only=("stallblame",), max_rounds=1)
 

@@ -216,20 +216,23 @@ template <typename Work> void print_watcher_share(const char *name, Work work)
     check(cudaDeviceSynchronize());
 }
 
+// The work keeps the queue from filling.
+static void launch_between_host_work(cudaStream_t stream)
+{
+    for (int index = 0; index < 20'000; index++) {
+        launch_one_of_many(index, stream);
+        Stopwatch watch;
+        for (double worked_ms = 0; worked_ms < 0.02;)
+            worked_ms += watch.lap_ms();
+    }
+}
+
 static void measure_watcher(int stall_seconds)
 {
     using namespace std::chrono_literals;
     spin<<<1, 1>>>(0);
     time_launches_ns(1, nullptr);
-    print_watcher_share("watcher_launching", [] {
-        // Host work between launches keeps the queue from filling.
-        for (int index = 0; index < 20'000; index++) {
-            launch_one_of_many(index, nullptr);
-            Stopwatch watch;
-            for (double worked_ms = 0; worked_ms < 0.02;)
-                worked_ms += watch.lap_ms();
-        }
-    });
+    print_watcher_share("watcher_launching", [] { launch_between_host_work(nullptr); });
     print_watcher_share("watcher_stalled", [=] {
         spin<<<1, 1>>>(stall_seconds * 1'000'000'000LL);
         check(cudaDeviceSynchronize());
@@ -242,8 +245,15 @@ static void measure_watcher(int stall_seconds)
             check(cudaDeviceSynchronize());
         }
     });
-    // On one core, a thread that loses its turn inside a launch looks stalled.
-    print_watcher_share("watcher_threads", [] { time_threads_ns(60, 8); });
+    // A launch that waits for the driver's lock, or for a core, looks stalled.
+    print_watcher_share("watcher_threads", [] {
+        std::array<std::thread, 8> threads;
+        for (std::thread &thread : threads)
+            thread = std::thread(launch_between_host_work, new_stream());
+        for (std::thread &thread : threads)
+            thread.join();
+    });
+    print_watcher_share("watcher_waiting_threads", [] { time_threads_ns(60, 8); });
     // The watcher gets a moment to notice that the program has gone quiet.
     std::this_thread::sleep_for(500ms);
     print_watcher_share("watcher_idle", [] { std::this_thread::sleep_for(1s); });

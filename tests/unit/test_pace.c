@@ -94,6 +94,7 @@ static struct sb_pace_input stall_beside_a_call(uint64_t ago_ns)
         .stalled_since_ns = START_NS,
         .unstalled_active_ns = START_NS + 100 * MS - ago_ns,
         .in_call = true,
+        .expected_stall = true,
         .pending = true,
     };
 }
@@ -136,6 +137,27 @@ static void launches_beside_a_long_stall_do_not_wake_the_watcher(void **state)
     rest = sb_pace_next(&(struct sb_pace){0}, &input);
     assert_int_equal(rest.ns, 400 * US);
     assert_int_equal(rest.waking, SB_WAKE_FOR_ANY);
+}
+
+static void a_launch_that_waits_for_its_turn_is_not_spun_on(void **state)
+{
+    (void)state;
+    struct sb_pace pace = {0};
+    struct sb_pace_input input = stall_beside_a_call(10 * US);
+    input.may_spin = input.completed = true;
+    input.expected_stall = false;
+    for (int pass = 0; pass < 10; pass++) {
+        assert_int_equal(sb_pace_next(&pace, &input).ns, 250 * US);
+        input.now_ns += 250 * US;
+        input.last_active_ns = input.unstalled_active_ns = input.now_ns;
+    }
+    struct sb_pace after = pace;
+    struct sb_pace_input launching = input;
+    launching.stalled_since_ns = 0;
+    assert_int_equal(sb_pace_next(&after, &launching).ns, MS);
+
+    input.expected_stall = true;
+    assert_int_equal(sb_pace_next(&pace, &input).ns, 0);
 }
 
 static void close_polling_outlasts_a_busy_stall_only_briefly(void **state)
@@ -218,6 +240,7 @@ int main(void)
         cmocka_unit_test(a_shared_core_is_left_to_a_thread_that_works_beside_a_stall),
         cmocka_unit_test(work_that_ended_before_a_stall_leaves_it_closely_polled),
         cmocka_unit_test(launches_beside_a_long_stall_do_not_wake_the_watcher),
+        cmocka_unit_test(a_launch_that_waits_for_its_turn_is_not_spun_on),
         cmocka_unit_test(waits_too_short_to_be_stalls_are_polled_at_the_busy_pace),
         cmocka_unit_test(an_idle_program_parks_the_watcher),
         cmocka_unit_test(launches_do_not_wake_a_busy_watcher),
