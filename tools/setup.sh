@@ -70,14 +70,16 @@ has_toolkit_13() {
     return 1
 }
 
-# The product builds with CUDA 12.0's headers, but the tests cover the calls of 13.0.
+# The product builds with CUDA 12.0's headers, but the tests cover the calls of 13.0. Some of them
+# also include the runtime's and CUPTI's, which clang-tidy needs even where they are not built.
 install_cuda_headers() {
     local folder=.venv/cuda
-    [[ ! -f $folder/nvidia/cu13/include/cuda.h ]] && ! has_toolkit_13 || return 0
+    [[ ! -f $folder/nvidia/cu13/include/cupti.h ]] && ! has_toolkit_13 || return 0
     echo "No CUDA 13 toolkit was found, so the headers come from NVIDIA's wheels, into $folder"
     install_packages python3-venv && python3 -m venv .venv &&
         .venv/bin/python -m pip install -q --disable-pip-version-check --no-deps --upgrade \
-            --target "$folder" 'nvidia-cuda-runtime==13.0.*' 'nvidia-nvtx==13.0.*'
+            --target "$folder" 'nvidia-cuda-runtime==13.0.*' 'nvidia-nvtx==13.0.*' \
+            'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cupti==13.0.*'
 }
 
 set_up_for_demo() {
