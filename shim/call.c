@@ -3,8 +3,10 @@
 #include "call_clock.h"
 #include "cupti/source.h"
 #include "driver.h"
+#include "jit_cache.h"
 #include "log.h"
 #include "lookup.h"
+#include "mapped_files.h"
 #include "marks.h"
 #include "polling.h"
 #include "ranges.h"
@@ -161,10 +163,14 @@ SB_HOT void sb_call_take_result(struct sb_call *call, CUresult result)
     call->thread->call_number = 0;
     call->exit.thread = call->thread->id;
     call->exit.result = result;
-    if (call->counts_faults)
+    uint64_t call_ns = call->exit.return_ns - call->entry.entry_ns;
+    if (call->counts_faults) {
         count_faults(&call->exit.detail.faults);
+        if (sb_copy_was_of_mapped_file(&call->entry.detail.copy, call_ns))
+            call->exit.flags |= SB_RETURN_MAPPED_FILE;
+    }
     if (SB_UNLIKELY(call->jit_count != sb_load_relaxed(&sb_jit_count)) && call->number)
-        call->exit.flags |= SB_RETURN_COMPILED;
+        call->exit.flags |= SB_RETURN_COMPILED | sb_jit_cache_flags(call_ns);
 }
 
 SB_SELDOM static void note_unknown_stream(const struct sb_call *call)

@@ -67,10 +67,17 @@ SB_HOT void sb_kernel_touch(struct sb_call *call, void *kernel)
     SB_DRIVER(context_current, &context);
     uint64_t bit = 1ULL << ((uintptr_t)context * 0x9e3779b97f4a7c15ULL >> 58);
     uint64_t contexts = sb_handle_map_get(&touched, kernel);
-    if (SB_LIKELY(contexts & bit))
+    if (SB_LIKELY(contexts & bit)) {
         sb_leave_unrecorded(call);
-    else
-        sb_handle_map_set(&touched, kernel, contexts | bit);
+        return;
+    }
+    sb_handle_map_set(&touched, kernel, contexts | bit);
+    call->entry.detail.subject.name_string = sb_handle_map_get(&kernels, kernel) & NAME_MASK;
+}
+
+void sb_kernel_sought(struct sb_call *call, const char *name)
+{
+    call->entry.detail.subject.name_string = name ? sb_log_string(name) : 0;
 }
 
 SB_HOT void sb_launch(struct sb_call *call, void *kernel, CUstream stream,

@@ -18,6 +18,8 @@ void sb_host_function(struct sb_call *call, void *function, CUstream stream);
 
 /* For a question about a kernel: only the first can load it, so the rest go unrecorded. */
 void sb_kernel_touch(struct sb_call *call, void *kernel);
+/* The call looks a kernel up in a module, which loads it too. */
+void sb_kernel_sought(struct sb_call *call, const char *name);
 
 /* Drivers before 12.3 cannot be asked for names, so they are also learnt from lookups. */
 void sb_kernel_named(void *kernel, const char *name, void *module);
