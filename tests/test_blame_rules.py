@@ -243,14 +243,26 @@ def test_a_large_copy_is_slow_by_itself(process, stall):
     assert shares(stall()) == {"transfer": 100 * MS}
 
 
-def test_a_small_copy_that_takes_long_is_unexplained_and_names_a_suspect(process, stall):
+def beside_a_blocked_copy(process, returns):
     theirs = {"stream": process.stream(), "thread": process.thread()}
     process.launch("not_awaited", 1 * MS, ends=500 * MS, **theirs)
     process.copy(2 * MS, 500 * MS + OWN, synchronous=False, site=20, **theirs)
-    process.copy(10 * MS, 500 * MS + 2 * OWN, site=WAIT)
+    process.copy(10 * MS, returns, site=WAIT)
+
+
+def test_a_small_copy_that_returns_with_another_threads_was_held_by_it(process, stall):
+    beside_a_blocked_copy(process, returns=500 * MS + 2 * OWN)
     copy = stall()
-    assert shares(copy).keys() <= {"transfer", "unexplained"}
-    assert shares(copy)["unexplained"] > 480 * MS
+    assert shares(copy).keys() == {"transfer", "thread"}
+    holder = cause_of(copy, "thread")
+    assert (holder["name"], holder["site"]["line"]) == ("cuMemcpyDtoHAsync", 20)
+    assert holder["ns"] > 480 * MS
+
+
+def test_one_that_returns_long_before_is_unexplained_and_names_a_suspect(process, stall):
+    beside_a_blocked_copy(process, returns=200 * MS)
+    copy = stall()
+    assert shares(copy).keys() == {"transfer", "unexplained"}
     suspect = cause_of(copy, "unexplained")["suspects"][0]
     assert (suspect["name"], suspect["site"]["line"]) == ("cuMemcpyDtoHAsync", 20)
 

@@ -3,9 +3,9 @@
 import harness
 import pytest
 from harness import MS, US
-from synthetic import BEFORE_CALL_NS, IN_CALL_NS, SCRIPT, Frame, Memory, Process
+from synthetic import BEFORE_CALL_NS, IN_CALL_NS, Frame, Memory, Process
 from synthetic.reading import findings_of, only_finding
-from synthetic.things import Subject
+from synthetic.things import Subject, in_package
 
 GPU = 0x7F00_0000_0000
 HOST = 0x5500_0000_0000
@@ -27,10 +27,6 @@ def copies(
         at = MS + i * (ns + gap_ns)
         copy(process, at, ns, GPU + i * gpu_step, HOST + i * host_step, size=size, **options)
     return process
-
-
-def in_package(package, function, line):
-    return Frame(f"/env/lib/site-packages/{package}/core.py", 1, function), Frame(SCRIPT, line)
 
 
 @pytest.mark.parametrize(
@@ -161,8 +157,7 @@ def test_pinning_saves_down_to_the_rate_that_was_measured(tmp_path):
     process = copies(50, 10 * MIB, 0, 0, ns=2 * MS, site=7)
     copy(process, 200 * MS, 500 * US, size=10 * MIB, destination=Memory.PINNED, site=8)
     finding = only_finding(process, tmp_path, "pageable-copy")
-    pinning_ns = 10 * MIB / 10
-    assert finding["saving_ns"] == pytest.approx(50 * 1500 * US - pinning_ns, rel=1e-3)
+    assert finding["saving_ns"] == pytest.approx(49 * 1500 * US, rel=1e-3)
     assert (finding["site"]["line"], finding["hint"]) == (7, False)
 
 

@@ -213,7 +213,7 @@ def test_the_legacy_stream_puts_only_blocking_streams_in_a_row(tmp_path, kind):
     process.launch("second", at=3 * MS, ends=50 * MS, stream=process.stream(kind))
     process.sync_context(4 * MS, 50 * MS + 5 * US)
     found = findings_of(process, tmp_path, "legacy-stream")
-    seen = [(f["site"]["line"], f["hint"], "NON_BLOCKING" in f["fix"]) for f in found]
+    seen = [(f["site"]["line"], f["hint"], "a stream of its own" in f["fix"]) for f in found]
     assert seen == ([(7, False, True)] if kind is StreamKind.BLOCKING else [])
 
 

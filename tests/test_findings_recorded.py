@@ -21,6 +21,8 @@ CUOBJDUMP = shutil.which("cuobjdump") or shutil.which("/usr/local/cuda/bin/cuobj
 HINTS = {
     "looped_atomics": ["kernel-atomics"],
     "one_atomic_a_block": [],
+    "flushes_its_bins": [],
+    "first_thread_counts": [],
     "double_constant": ["kernel-fp64"],
     "float_sine": [],
     "drops_its_sum": ["kernel-no-stores"],

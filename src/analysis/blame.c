@@ -1,6 +1,8 @@
 #include "analysis/blame.h"
 
 #include "analysis/contention.h"
+#include "analysis/copy_time.h"
+#include "analysis/hardware_queues.h"
 #include "analysis/observing.h"
 #include "analysis/sketch.h"
 
@@ -32,6 +34,11 @@ static const char *words_for(struct sb_pass *pass, const struct reason *reason)
     if (reason->edge.link == SB_LINK_EVENT)
         return sb_intern_format(&names->result->strings, "through the event recorded at %s",
                                 sb_name_site(names, sb_name_origin(names, to->place.stack).site));
+    if (reason->edge.link == SB_LINK_LOAD)
+        return sb_intern_format(&names->result->strings,
+                                "a kernel that was loaded at %s, on first use, made later "
+                                "launches wait for all earlier work",
+                                sb_name_site(names, sb_name_origin(names, to->place.stack).site));
     const struct sb_stream_record *streams = pass->definitions->streams.items;
     uint32_t other =
         streams[to->stream].kind == SB_STREAM_LEGACY ? reason->from->stream : to->stream;
@@ -50,6 +57,9 @@ static const char *why_of_call(struct sb_pass *pass, const struct sb_call *call)
         return sb_intern(strings, "the launch queue was full");
     if (call->waits_for_own_op)
         return sb_intern(strings, "CUDA_LAUNCH_BLOCKING makes each launch wait");
+    if (call->action == SB_ACTION_GRAPH)
+        return sb_intern(strings,
+                         "a graph that copies pageable memory holds its launch until then");
     if (call->entry.flags & SB_CALL_FIRST_LAUNCH)
         return sb_intern(strings,
                          "a kernel's first launch loads it, and waits for the whole device");
@@ -72,24 +82,6 @@ static const char *why(struct walk *walk)
         reason->text =
             reason->edge.op ? words_for(walk->pass, reason) : why_of_call(walk->pass, walk->call);
     return reason->text;
-}
-
-struct sb_copies sb_copy_of(struct sb_pass *pass, const struct sb_op *op)
-{
-    const struct sb_copy_detail *copy = &op->detail.copy;
-    uint64_t ns = sb_seen_duration(op);
-    if (!ns && op->finished_in_call && op->resolved)
-        ns = op->end_ns - op->start_ns;
-    if (!ns)
-        ns = sb_usual_duration(&pass->usual, op);
-    return (struct sb_copies){
-        .source = copy->source_kind,
-        .destination = copy->destination_kind,
-        .count = 1,
-        .bytes = copy->bytes,
-        .own_ns = ns,
-        .timed_bytes = ns ? copy->bytes : 0,
-    };
 }
 
 /* The migrations are sorted and do not overlap. */
@@ -123,17 +115,20 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
     if (to_ns <= from_ns)
         return;
     const struct sb_source *source = span ? span->source : op->source;
+    uint64_t started_ns = span ? span->start_ns : sb_likely_queued_until_ns(&walk->pass->usual, op);
+    uint64_t queued_ns = sb_overlap(from_ns, to_ns, 0, started_ns);
     struct sb_part *part = SB_APPEND(walk->blamed->parts);
     *part = (struct sb_part){
         .key = source->key,
         .ns = to_ns - from_ns,
         .source = source,
         .why = why(walk),
-        .estimated = is_estimate(op, to_ns - from_ns),
+        .estimated = is_estimate(op, to_ns - from_ns) || (queued_ns && !span),
         .ambiguous = op->ambiguous,
         .in_graph = source != op->source,
         .has_geometry = source->key.kind == SB_CAUSE_KERNEL,
-        .queued_ns = span ? sb_overlap(from_ns, to_ns, 0, span->start_ns) : 0,
+        .queued_ns = queued_ns,
+        .sharing_streams = op->sharing_streams,
         .placed = sb_whereabouts_of(walk->pass, op, span, (struct sb_interval){from_ns, to_ns}),
     };
     if (part->has_geometry) {

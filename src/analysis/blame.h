@@ -8,6 +8,3 @@ uint64_t sb_blame_wait(struct sb_pass *pass, const struct sb_call *call, struct 
 
 /* What was running, of all that a call which has not returned can wait for; or NULL. */
 const struct sb_op *sb_running_for(struct sb_pass *pass, const struct sb_call *call);
-
-/* Describes a copy, and times it if it has ended and either it or its like was seen closely. */
-struct sb_copies sb_copy_of(struct sb_pass *pass, const struct sb_op *op);

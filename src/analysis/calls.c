@@ -1,6 +1,7 @@
 #include "analysis/calls.h"
 
 #include "analysis/background.h"
+#include "analysis/hardware_queues.h"
 #include "analysis/loops.h"
 
 /* A queue holds about a thousand launches, and fewer if they are large or have timed events between
@@ -13,6 +14,10 @@
 #define LOADING_AFTER_WAIT_NS (5 * SB_MS)
 
 #define MAX_JOINS_SUGGESTED 64
+/* A graph's launch that waits for the graph takes about this much of its own. */
+#define GRAPH_LAUNCH_NS (8 * SB_US)
+/* The driver stages a small upload and returns, so a launch waited for one only if it took this. */
+#define LEAST_UPLOAD_WAIT_NS (200 * SB_US)
 
 static struct sb_thread_state *thread_state(struct sb_pass *pass, uint32_t thread)
 {
@@ -58,17 +63,25 @@ static void look_at_queue(struct sb_pass *pass, struct sb_call *call)
 static void enqueue(struct sb_pass *pass, struct sb_call *call, struct sb_thread_state *thread)
 {
     const struct sb_call_record *entry = &call->entry;
-    if (entry->flags & SB_CALL_FIRST_LAUNCH) {
-        uint32_t context = pass->definitions->streams.items[entry->stream].context;
+    uint32_t context = pass->definitions->streams.items[entry->stream].context;
+    if (entry->flags & SB_CALL_FIRST_LAUNCH)
         call->awaited = sb_timeline_await_context(&pass->timeline, context, entry->entry_ns);
-    }
+    if (call->action == SB_ACTION_KERNEL && entry->flags & SB_CALL_FIRST_LAUNCH)
+        sb_loading_take_use(&pass->loading, &pass->timeline, entry, context,
+                            entry->detail.launch.name_string, call->awaited);
     call->op = sb_timeline_enqueue(&pass->timeline, entry, sb_name_source(&pass->names, entry));
     sb_op_hold(call->op);
+    if (call->action == SB_ACTION_KERNEL || call->action == SB_ACTION_GRAPH)
+        sb_loading_take_launch(&pass->loading, context, call->op);
+    if (call->action == SB_ACTION_KERNEL)
+        sb_count_sharing_streams(&pass->timeline, call->op);
     call->op->host_before = thread->last_gpu_call;
     call->op->selected = sb_pass_selects(pass, entry->range, entry->entry_ns, entry->entry_ns);
     call->waits_for_own_op = pass->definitions->process.flags & SB_PROCESS_LAUNCH_BLOCKING &&
                              (call->action == SB_ACTION_KERNEL || call->action == SB_ACTION_GRAPH);
-    if (call->waits_for_own_op) {
+    bool may_wait_for_graph = call->action == SB_ACTION_GRAPH &&
+                              entry->flags & (SB_CALL_PAGEABLE_NODE | SB_CALL_PAGEABLE_SOURCE_NODE);
+    if (call->waits_for_own_op || may_wait_for_graph) {
         call->awaited = sb_timeline_await_stream(&pass->timeline, entry->stream, entry->entry_ns);
     } else if (call->scope == SB_SCOPE_STREAM &&
                (!sb_action_moves_bytes(call->action) || copy_may_wait(pass, call))) {
@@ -120,6 +133,9 @@ void sb_take_call(struct sb_pass *pass, const struct sb_call_record *record)
     else if (!enqueues)
         call->awaited = await_scope(pass, call, record->entry_ns);
     sb_op_hold(call->awaited);
+    if (call->action == SB_ACTION_LOAD_MODULE)
+        sb_loading_take_use(&pass->loading, &pass->timeline, record, record->detail.subject.context,
+                            record->detail.subject.name_string, call->awaited);
     call->wait = call->awaited ? SB_WAIT_MAY : SB_WAIT_NONE;
 
     thread->polls |= call->action == SB_ACTION_POLL;
@@ -158,6 +174,14 @@ static void take_last_poll(struct sb_pass *pass, struct sb_call *call)
     call->awaited = sb_op_hold(await_scope(pass, call, entry->entry_ns));
 }
 
+/* Such a launch returns once the graph has made its last copy of pageable memory. */
+static bool waited_for_graph(const struct sb_call *call)
+{
+    return call->action == SB_ACTION_GRAPH && call->awaited && !call->waits_for_own_op &&
+           call->exit.result == SB_RESULT_SUCCESS &&
+           (call->entry.flags & SB_CALL_PAGEABLE_NODE || sb_call_ns(call) >= LEAST_UPLOAD_WAIT_NS);
+}
+
 static void finish_op(struct sb_pass *pass, struct sb_call *call)
 {
     struct sb_op *op = call->op;
@@ -174,6 +198,10 @@ static void finish_op(struct sb_pass *pass, struct sb_call *call)
     /* A copy that can block runs while its call lasts; other work starts as the call ends. */
     if (call->awaited != op && !call->waits_for_own_op && !op->finished_in_call)
         op->from_ns = return_ns;
+    if (waited_for_graph(call)) {
+        op->from_ns = sb_min(op->entered_ns + GRAPH_LAUNCH_NS, return_ns);
+        op->earliest_ns = return_ns;
+    }
     if (op->finished_in_call || call->waits_for_own_op) {
         op->latest_ns = sb_min(op->latest_ns, return_ns);
         sb_op_bound_predecessors(op, return_ns);
@@ -194,6 +222,8 @@ static enum sb_wait wait_of(const struct sb_call *call)
         return SB_WAIT_NONE;
     if (call->action == SB_ACTION_POLL && call->exit.result == SB_RESULT_NOT_READY)
         return sb_call_is_loop(call) ? SB_WAIT_UNENDED : SB_WAIT_NONE;
+    if (call->action == SB_ACTION_GRAPH && !call->waits_for_own_op)
+        return waited_for_graph(call) ? SB_WAIT_UNENDED : SB_WAIT_NONE;
     /* Someone else may have recorded a shared event since we saw it recorded. */
     if (call->exit.result != SB_RESULT_SUCCESS || call->entry.flags & SB_CALL_SHARED_EVENT)
         return SB_WAIT_MAY;
@@ -231,8 +261,7 @@ void sb_take_return(struct sb_pass *pass, const struct sb_return_record *record)
     if (sb_call_ns(call) >= LONG_CALL_NS && call->action != SB_ACTION_POLL)
         *SB_APPEND(pass->long_calls) = (struct sb_long_call){
             .thread = record->thread,
-            .place = {call->entry.stack, call->entry.api},
-            .action = call->action,
+            .what = sb_call_as_holder(call),
             .entry_ns = call->entry.entry_ns,
             .return_ns = record->return_ns,
         };

@@ -38,19 +38,6 @@ static struct sb_interval on_device(struct sb_pass *pass, struct sb_op *op)
                                 is_watched ? SB_NEVER : op->earliest_ns};
 }
 
-static size_t first_ending_after(const struct sb_stream_state *stream, uint64_t time_ns)
-{
-    size_t low = 0;
-    for (size_t high = stream->ops.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (stream->ops.items[middle]->latest_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 void sb_list_contenders(struct sb_pass *pass, const struct sb_op *op, uint64_t from_ns,
                         uint64_t to_ns, struct sb_blamed *blamed)
 {
@@ -66,7 +53,7 @@ void sb_list_contenders(struct sb_pass *pass, const struct sb_op *op, uint64_t f
             stream->ops.items[stream->ops.count - 1]->latest_ns <= from_ns ||
             stream->ops.items[0]->from_ns >= to_ns || sb_timeline_device(timeline, *id) != device)
             continue;
-        for (size_t i = first_ending_after(stream, from_ns); i < stream->ops.count; i++) {
+        for (size_t i = sb_stream_first_ending_after(stream, from_ns); i < stream->ops.count; i++) {
             struct sb_op *other = stream->ops.items[i];
             if (other->from_ns >= to_ns || ++looked_at > MAX_LOOKED_AT)
                 break;

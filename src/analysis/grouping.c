@@ -119,7 +119,7 @@ static void begin(struct sb_pass *pass, struct sb_group *group, const struct sb_
     blamed->call = sb_name_call(&pass->names, call->entry.api, call->entry.stack);
     blamed->range = sb_name_range(&pass->names, call->entry.range).path;
     blamed->entry_ns = call->entry.entry_ns;
-    blamed->ns = blamed->polls = 0;
+    blamed->ns = blamed->polls = blamed->bytes = 0;
     blamed->copies.count = blamed->parts.count = blamed->bystanders.count = 0;
     blamed->contender_count = 0;
 }
@@ -162,6 +162,10 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
     blamed->stack = call->entry.stack;
     blamed->failed =
         call->exit.result != SB_RESULT_SUCCESS && call->exit.result != SB_RESULT_NOT_READY;
+    if (sb_action_moves_bytes(call->action))
+        blamed->bytes += call->entry.detail.copy.bytes;
+    else if (call->action == SB_ACTION_ALLOCATE)
+        blamed->bytes += call->entry.detail.subject.bytes;
     if (call->action == SB_ACTION_POLL)
         blamed->polls += call->exit.detail.poll.polls;
     sb_rules_take_call(pass, call, &origin, blamed, first_part);

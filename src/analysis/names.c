@@ -102,8 +102,19 @@ const char *sb_name_site(struct sb_names *names, const struct sb_site *site)
 
 static bool is_communication(const char *kernel)
 {
-    return strncmp(kernel, "nccl", strlen("nccl")) == 0 || strstr(kernel, " ncclKernel") ||
-           strstr(kernel, " ncclDevKernel");
+    /* NCCL's, PyTorch's symmetric memory, NVSHMEM's, and those of vLLM, SGLang, TensorRT-LLM,
+     * FlashInfer, DeepEP, MSCCL++ and Transformer Engine. */
+    static const char *const marks[] = {
+        "ncclKernel",        "ncclDevKernel",       "ncclSym",          "symmetric_memory",
+        "nvshmem",           "multimem_",           "one_shot_all",     "two_shot_",
+        "oneShotAll",        "twoShotAll",          "allreduce_fusion", "allreduce_oneshot",
+        "allreduce_twoshot", "cross_device_reduce", "deep_ep::",        "mscclpp",
+        "userbuffers_",      "allToAllV",
+    };
+    for (size_t i = 0; i < SB_LENGTH(marks); i++)
+        if (strcasestr(kernel, marks[i]))
+            return true;
+    return strncmp(kernel, "nccl", strlen("nccl")) == 0;
 }
 
 static void name_kernel(struct sb_names *names, struct sb_source *source, uint32_t string)

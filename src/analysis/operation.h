@@ -9,6 +9,7 @@ enum sb_link {
     SB_LINK_PLAIN,
     SB_LINK_EVENT,
     SB_LINK_LEGACY,
+    SB_LINK_LOAD, /* to a join with the place of the loading call, and the kernel's name_string */
 };
 
 struct sb_edge {
@@ -56,6 +57,11 @@ struct sb_op {
     bool assumed_brief; /* and later work came before any wait, so it is taken to end at once */
     bool ambiguous;
     bool given_up;
+    /* How many streams had work at its launch, if they outnumbered the hardware queues while the
+     * GPU had room for all their kernels; otherwise 0. */
+    uint32_t sharing_streams;
+    /* Of a join that stands for a load: the earlier work that was last to end. */
+    const struct sb_source *last_work;
 
     /* What a wait for it suggests: its return, less the call's usual cost. */
     uint64_t suggested_ns;

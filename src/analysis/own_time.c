@@ -1,6 +1,6 @@
 #include "analysis/own_time.h"
 
-#include "analysis/blame.h"
+#include "analysis/copy_time.h"
 
 /* A load or a retain that takes less than this found its work done. */
 #define LEAST_STARTUP_NS (10 * SB_US)
@@ -19,6 +19,8 @@
 
 #define LEAST_HELD_UP_NS (500 * SB_US)
 #define MAX_SUSPECTS 4
+/* A call that began this much later can still have got to the lock first. */
+#define LOCK_RACE_NS (100 * SB_US)
 
 static const char *phase_of(const struct sb_call *call)
 {
@@ -88,7 +90,10 @@ static uint64_t plausible_ns(const struct sb_call *call)
 struct suspects {
     struct sb_bystander items[MAX_SUSPECTS];
     size_t count;
-    bool one_fits; /* it can hold a lock of the driver's, and this call returned just as it did */
+    /* Of those that can keep a lock of the driver's, and returned just as this call did, the first
+     * to begin; the others are more likely to have been held up too. Its thread is 0 if none fits.
+     */
+    struct sb_long_call holder;
 };
 
 static void consider(struct sb_pass *pass, const struct sb_call *call, uint64_t own_ns,
@@ -96,16 +101,20 @@ static void consider(struct sb_pass *pass, const struct sb_call *call, uint64_t 
 {
     uint64_t return_ns = call->exit.return_ns;
     uint64_t ns = sb_overlap(return_ns - own_ns, return_ns, other->entry_ns, other->return_ns);
-    if (other->thread == call->entry.thread || ns < own_ns / 2 || suspects->count == MAX_SUSPECTS)
+    if (other->thread == call->entry.thread || ns < own_ns / 2)
+        return;
+    uint64_t apart_ns = sb_max(return_ns, other->return_ns) - sb_min(return_ns, other->return_ns);
+    if (other->what.action != SB_ACTION_SYNCHRONIZE && apart_ns < own_ns / 4 &&
+        other->entry_ns < call->entry.entry_ns + LOCK_RACE_NS &&
+        (!suspects->holder.thread || other->entry_ns < suspects->holder.entry_ns))
+        suspects->holder = *other;
+    if (suspects->count == MAX_SUSPECTS)
         return;
     suspects->items[suspects->count++] = (struct sb_bystander){
-        .name = sb_name_call(&pass->names, other->place.api, other->place.stack),
-        .site = sb_name_origin(&pass->names, other->place.stack).site,
+        .name = sb_name_call(&pass->names, other->what.place.api, other->what.place.stack),
+        .site = sb_name_origin(&pass->names, other->what.place.stack).site,
         .ns = ns,
     };
-    uint64_t apart_ns = sb_max(return_ns, other->return_ns) - sb_min(return_ns, other->return_ns);
-    suspects->one_fits |= other->action != SB_ACTION_SYNCHRONIZE && apart_ns < own_ns / 4 &&
-                          other->entry_ns < call->entry.entry_ns;
 }
 
 static struct suspects find_suspects(struct sb_pass *pass, const struct sb_call *call,
@@ -118,12 +127,9 @@ static struct suspects find_suspects(struct sb_pass *pass, const struct sb_call 
         consider(pass, call, own_ns, other, &suspects);
     SB_EACH (thread, pass->threads) {
         const struct sb_call_record *open = &thread->open.entry;
-        struct sb_long_call other = {open->thread,
-                                     {open->stack, open->api},
-                                     thread->open.action,
-                                     open->entry_ns,
+        struct sb_long_call other = {open->thread, sb_call_as_holder(&thread->open), open->entry_ns,
                                      SB_MAX_TIME_NS};
-        if (thread->is_open && other.action != SB_ACTION_POLL)
+        if (thread->is_open && other.what.action != SB_ACTION_POLL)
             consider(pass, call, own_ns, &other, &suspects);
     }
     return suspects;
@@ -139,6 +145,8 @@ static const char *why_own(struct sb_pass *pass, const struct sb_call *call, uin
         return NULL;
     if (faults->major_faults)
         return sb_intern(strings, "page faults read its host memory from a file on disk");
+    if (sb_copy_read_file(call, own_ns))
+        return sb_intern(strings, "its host memory is a mapped file, read from disk or page cache");
     if ((uint64_t)faults->minor_faults * FASTEST_FAULT_NS * 50 > own_ns &&
         faults->minor_faults >= 16)
         return sb_intern(strings, "it took page faults, on a mapped file or on untouched memory");
@@ -165,6 +173,24 @@ static void add_external(struct sb_pass *pass, const struct sb_call *call, uint6
                       "another process, a graph or a running kernel records the event"));
 }
 
+static void add_held_up(struct sb_pass *pass, uint64_t ns, const struct sb_long_call *holder,
+                        struct sb_blamed *blamed)
+{
+    *SB_APPEND(blamed->parts) = (struct sb_part){
+        .key = {.kind = SB_CAUSE_THREAD,
+                .name =
+                    sb_name_call(&pass->names, holder->what.place.api, holder->what.place.stack),
+                .site = sb_name_origin(&pass->names, holder->what.place.stack).site},
+        .ns = ns,
+        .why =
+            sb_intern(&pass->names.result->strings,
+                      holder->what.copies_pageable
+                          ? "a copy of pageable memory keeps a lock of the driver's until it ends"
+                          : "that call kept a lock of the driver's"),
+        .holder = holder->what,
+    };
+}
+
 static void add_unexplained(struct sb_pass *pass, uint64_t ns, const struct suspects *suspects,
                             struct sb_blamed *blamed)
 {
@@ -189,6 +215,8 @@ static void add_copy(struct sb_pass *pass, const struct sb_call *call, uint64_t 
     if (moves_bytes_itself(call) && call->action == SB_ACTION_COPY) {
         copy.own_ns = own_ns;
         copy.timed_bytes = copy.bytes;
+        copy.file_ns = sb_copy_read_file(call, own_ns) ? own_ns : 0;
+        copy.estimated = false;
     }
     *SB_APPEND(blamed->copies) = copy;
 }
@@ -214,10 +242,12 @@ void sb_blame_own_time(struct sb_pass *pass, const struct sb_call *call, uint64_
         key.kind != SB_CAUSE_STARTUP && beyond_ns > LEAST_HELD_UP_NS && beyond_ns > 4 * normal_ns;
     if (is_odd && (is_quick_kind || own_ns > plausible_ns(call)))
         suspects = find_suspects(pass, call, own_ns);
-    if (!is_odd || (own_ns <= plausible_ns(call) && !suspects.one_fits))
+    if (!is_odd || (own_ns <= plausible_ns(call) && !suspects.holder.thread))
         beyond_ns = 0;
     add_own(blamed, key, own_ns - beyond_ns, why);
-    if (beyond_ns)
+    if (beyond_ns && suspects.holder.thread)
+        add_held_up(pass, beyond_ns, &suspects.holder, blamed);
+    else if (beyond_ns)
         add_unexplained(pass, beyond_ns, &suspects, blamed);
     add_copy(pass, call, own_ns - beyond_ns, blamed);
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/devices.h"
 #include "analysis/ends.h"
+#include "analysis/loading.h"
 #include "analysis/totals.h"
 
 /* Rule 2: how a call relates to earlier work. */
@@ -10,7 +11,7 @@ enum sb_wait {
     SB_WAIT_NONE,
     SB_WAIT_MAY,     /* for its `awaited`, if the evidence shows it */
     SB_WAIT_SURE,    /* it returned only after all of its `awaited` had ended */
-    SB_WAIT_UNENDED, /* it gave up, or has not returned, with some of its `awaited` pending */
+    SB_WAIT_UNENDED, /* it returned, or has yet to, with some of its `awaited` pending */
     SB_WAIT_QUEUE,   /* for room in a full queue, behind its `oldest` */
 };
 
@@ -45,6 +46,24 @@ static inline uint64_t sb_call_ns(const struct sb_call *call)
     return call->exit.return_ns - call->entry.entry_ns;
 }
 
+static inline bool sb_call_copies_pageable(const struct sb_call *call)
+{
+    const struct sb_copy_detail *copy = &call->entry.detail.copy;
+    return call->action == SB_ACTION_COPY && (copy->source_kind == SB_MEMORY_PAGEABLE ||
+                                              copy->destination_kind == SB_MEMORY_PAGEABLE);
+}
+
+static inline struct sb_holder sb_call_as_holder(const struct sb_call *call)
+{
+    bool copies_pageable = sb_call_copies_pageable(call);
+    return (struct sb_holder){
+        .place = {call->entry.stack, call->entry.api},
+        .action = call->action,
+        .copies_pageable = copies_pageable,
+        .downloads = copies_pageable && call->entry.detail.copy.source_kind != SB_MEMORY_PAGEABLE,
+    };
+}
+
 static inline bool sb_call_is_startup(const struct sb_call *call)
 {
     return (call->action >= SB_ACTION_START_DRIVER && call->action <= SB_ACTION_COMPILE) ||
@@ -69,8 +88,7 @@ struct sb_thread_state {
 /* A call that took long enough to have held up another thread's. */
 struct sb_long_call {
     uint32_t thread;
-    struct sb_host_place place;
-    enum sb_action action;
+    struct sb_holder what;
     uint64_t entry_ns;
     uint64_t return_ns;
 };
@@ -100,6 +118,7 @@ struct sb_pass {
     const struct sb_definitions *definitions;
     struct sb_names names;
     struct sb_timeline timeline;
+    struct sb_loading loading;
     struct sb_usual usual;
     struct sb_devices devices;
     struct sb_totals *totals;

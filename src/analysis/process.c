@@ -186,6 +186,7 @@ void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader, struct sb
     sb_note_process(&pass->names, end, cut_off);
     sb_note_unseen_waits(&pass->names, pass->process);
 
+    sb_loading_free(&pass->loading);
     sb_timeline_free(&pass->timeline);
     sb_usual_free(&pass->usual);
     sb_names_free(&pass->names);

@@ -83,7 +83,11 @@ static void rank_stall(struct sb_stall *stall, struct sb_stall_tally *tally)
     stall->later_median_ns = sb_quantile(&tally->later, 50);
     uint64_t longer_ns = sb_max(stall->first.ns, stall->later_median_ns);
     uint64_t shorter_ns = sb_min(stall->first.ns, stall->later_median_ns);
-    stall->first_differs = stall->count > 1 && longer_ns > 2 * shorter_ns &&
+    bool later_agree =
+        sb_quantile(&tally->later, 90) <= 2 * sb_quantile(&tally->later, 10) + FIRST_DIFFERS_BY_NS;
+    bool sizes_agree = tally->most_bytes - tally->least_bytes <= tally->most_bytes / 4;
+    stall->first_differs = stall->count > 1 && later_agree && sizes_agree &&
+                           longer_ns > 2 * shorter_ns &&
                            longer_ns - shorter_ns > FIRST_DIFFERS_BY_NS;
     sb_quantiles_add(&tally->later, stall->first.ns);
     stall->median_ns = sb_quantile(&tally->later, 50);

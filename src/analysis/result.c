@@ -2,18 +2,17 @@
 
 #include <stdlib.h>
 
+/* Beside a wait, a saving of less than this part of it is within the replay's error. */
+#define LEAST_SAVING_ONE_IN 50
+
 const char *sb_cause_kind_name(enum sb_cause_kind kind)
 {
     static const char *const names[SB_CAUSE_KIND_COUNT] = {
-        [SB_CAUSE_KERNEL] = "kernel",
-        [SB_CAUSE_GRAPH] = "graph",
-        [SB_CAUSE_COPY] = "copy",
-        [SB_CAUSE_CALLBACK] = "callback",
-        [SB_CAUSE_EXTERNAL] = "external",
-        [SB_CAUSE_TRANSFER] = "transfer",
-        [SB_CAUSE_STARTUP] = "startup",
-        [SB_CAUSE_DRIVER] = "driver",
-        [SB_CAUSE_UNEXPLAINED] = "unexplained",
+        [SB_CAUSE_KERNEL] = "kernel",     [SB_CAUSE_GRAPH] = "graph",
+        [SB_CAUSE_COPY] = "copy",         [SB_CAUSE_CALLBACK] = "callback",
+        [SB_CAUSE_EXTERNAL] = "external", [SB_CAUSE_TRANSFER] = "transfer",
+        [SB_CAUSE_STARTUP] = "startup",   [SB_CAUSE_DRIVER] = "driver",
+        [SB_CAUSE_THREAD] = "thread",     [SB_CAUSE_UNEXPLAINED] = "unexplained",
     };
     return names[kind];
 }
@@ -82,4 +81,15 @@ uint64_t sb_awaited_ns(const struct sb_stall *stall)
     for (enum sb_cause_kind kind = 0; sb_cause_is_awaited(kind); kind++)
         ns += stall->by_kind_ns[kind];
     return ns;
+}
+
+const struct sb_finding *sb_saving_at_same_call(const struct sb_result *result,
+                                                const struct sb_finding *finding)
+{
+    SB_EACH (other, result->findings)
+        if (other != finding && !other->innocent && finding->site &&
+            (other->site == finding->site || other->second_site == finding->site) &&
+            other->saving_ns > finding->stake_ns / LEAST_SAVING_ONE_IN)
+            return other;
+    return NULL;
 }

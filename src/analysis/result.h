@@ -20,6 +20,7 @@ enum sb_cause_kind {
     SB_CAUSE_TRANSFER,
     SB_CAUSE_STARTUP,
     SB_CAUSE_DRIVER,
+    SB_CAUSE_THREAD, /* another thread's call kept a lock of the driver's */
     SB_CAUSE_UNEXPLAINED,
     SB_CAUSE_KIND_COUNT
 };
@@ -32,6 +33,8 @@ struct sb_copies {
     uint64_t bytes;
     uint64_t own_ns;      /* of the transfers themselves, without waits; 0 if that was not seen */
     uint64_t timed_bytes; /* those that were timed; own_ns is scaled up from them to all */
+    uint64_t file_ns;     /* the part of own_ns in slow copies whose host memory is a mapped file */
+    bool estimated;       /* own_ns comes from polls of marks */
 };
 
 /* A kernel of another stream that was on the device during a share; or, under unexplained time,
@@ -45,9 +48,10 @@ struct sb_bystander {
 /* What makes two shares one cause. All its pointers are interned. */
 struct sb_cause_key {
     /* kernel: demangled. graph: its kernels, joined by "; ". copy, external: the call that enqueued
-     * it. callback: the function. startup: "driver", "context", "module loading" or "JIT". */
+     * it. callback: the function. startup: "driver", "context", "module loading" or "JIT".
+     * thread: the other thread's call. */
     const char *name;
-    const struct sb_site *site; /* of the launch; NULL for the call's own time */
+    const struct sb_site *site; /* of the launch, or the other thread's call; else NULL */
     const char *library;        /* startup: the module that asked for it */
     const char *range;          /* the NVTX ranges around the launch, joined by "/" */
     enum sb_cause_kind kind;
@@ -58,10 +62,10 @@ struct sb_cause {
     uint64_t ns;
     uint64_t count;        /* how many shares */
     uint64_t estimated_ns; /* the part that polls did not tell apart; JSON adds `estimated` */
-    uint64_t queued_ns;    /* CUPTI: the part before it began to run */
+    uint64_t queued_ns; /* the part before it began to run; marks tell it only for want of queues */
     uint64_t migration_ns; /* CUPTI: the part during which managed memory moved to the GPU */
     bool ambiguous;        /* several threads enqueued to its stream at once */
-    bool communication;    /* an NCCL kernel */
+    bool communication;    /* a kernel that exchanges data with other ranks */
     bool in_graph;         /* CUPTI: a node of the graph launched at the site */
     /* The rest describe its largest share. */
     const char *why; /* a clause, where the link is not plain: "the legacy stream joins stream 7" */
@@ -169,7 +173,7 @@ struct sb_stall {
     sb_rollups by_range;
     SB_LIST(struct sb_copies) copies; /* the call's own */
     struct sb_instance first;         /* in the first process that made it */
-    bool first_differs;               /* from the later calls' median, by enough to matter */
+    bool first_differs; /* by enough to matter, from later calls that are alike and of its size */
     uint64_t later_median_ns;
     SB_LIST(struct sb_instance) worst;
     SB_LIST(struct sb_stall_thread) threads; /* in order of process; JSON adds `processes` */
@@ -320,13 +324,15 @@ struct sb_named_figure {
 
 /* Something to change. All its strings are interned. */
 struct sb_finding {
-    const char *rule;           /* stable, such as "row-copies" */
-    const struct sb_site *site; /* the line to change; NULL if it is about the whole run */
-    const char *call;           /* the call made there, if the finding is about one */
-    const char *subject;        /* the kernel's whole name, if it is about one */
-    const char *range;          /* the NVTX ranges around most of it */
-    const char *evidence;       /* a sentence on what was seen, which names the site */
-    const char *fix;            /* a sentence or two that follow it, in the user's terms */
+    const char *rule;                  /* stable, such as "row-copies" */
+    const struct sb_site *site;        /* the line to change; NULL if it is about the whole run */
+    const struct sb_site *second_site; /* another line that the fix changes; not in JSON */
+    const char *call;                  /* the call made there, if the finding is about one */
+    const char *via;                   /* what the line called, if that was no CUDA call */
+    const char *subject;               /* the kernel's whole name, if it is about one */
+    const char *range;                 /* the NVTX ranges around most of it */
+    const char *evidence;              /* a sentence on what was seen, which names the site */
+    const char *fix;                   /* a sentence or two that follow it, in the user's terms */
     struct sb_named_figure figures[SB_MAX_FIGURES];
     size_t figure_count;
     uint64_t stake_ns; /* the time that it is about, in one process */
@@ -336,6 +342,7 @@ struct sb_finding {
     uint64_t saving_high_ns;
     bool hint;            /* a likely cause, which was not measured */
     bool innocent;        /* a sync whose removal saves nothing: there is nothing to change */
+    bool leads;           /* its evidence explains the run better than its largest stall does */
     size_t process;       /* the one whose figures these are */
     size_t process_count; /* how many have this finding */
 };
@@ -386,5 +393,9 @@ static inline bool sb_cause_is_awaited(enum sb_cause_kind kind)
 /* Frees its lists, for a stall that is taken out of its result. */
 void sb_stall_free(struct sb_stall *stall);
 uint64_t sb_awaited_ns(const struct sb_stall *stall);
+
+/* A finding whose fix saves time at the call that `finding` is about, or NULL. */
+const struct sb_finding *sb_saving_at_same_call(const struct sb_result *result,
+                                                const struct sb_finding *finding);
 
 void sb_result_free(struct sb_result *result);

@@ -261,7 +261,7 @@ void sb_timeline_progress(struct sb_timeline *timeline, const struct sb_progress
     struct sb_stream_state *stream = sb_timeline_stream(timeline, progress->stream);
     for (uint32_t i = 0; i < progress->marks && stream->marked_done < stream->marked.count; i++) {
         struct sb_op *op = stream->marked.items[stream->marked_done++];
-        op->earliest_ns = progress->pending_ns;
+        op->earliest_ns = sb_max(op->earliest_ns, progress->pending_ns);
         op->given_up = !progress->done_ns;
         if (progress->done_ns && progress->done_ns < op->latest_ns) {
             op->latest_ns = progress->done_ns;
@@ -309,6 +309,19 @@ size_t sb_stream_position(const struct sb_stream_state *stream, const struct sb_
     for (size_t high = stream->ops.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (stream->ops.items[middle]->sequence < op->sequence)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+size_t sb_stream_first_ending_after(const struct sb_stream_state *stream, uint64_t time_ns)
+{
+    size_t low = 0;
+    for (size_t high = stream->ops.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (stream->ops.items[middle]->latest_ns <= time_ns)
             low = middle + 1;
         else
             high = middle;

@@ -68,6 +68,9 @@ struct sb_op *sb_timeline_find(const struct sb_timeline *timeline, uint64_t call
 /* The place in a stream's `ops` of the first that was not created before `op`. */
 size_t sb_stream_position(const struct sb_stream_state *stream, const struct sb_op *op);
 
+/* The place there of the first that was not known to have ended by that time. */
+size_t sb_stream_first_ending_after(const struct sb_stream_state *stream, uint64_t time_ns);
+
 /* Brings the range of each join, and of each brief operation, up to date with its predecessors'. */
 void sb_timeline_settle_joins(struct sb_timeline *timeline);
 

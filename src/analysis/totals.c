@@ -27,6 +27,8 @@ static void add_copies(struct sb_copies *sum, const struct sb_copies *copies)
     sum->bytes += copies->bytes;
     sum->own_ns += copies->own_ns;
     sum->timed_bytes += copies->timed_bytes;
+    sum->file_ns += copies->file_ns;
+    sum->estimated |= copies->estimated;
 }
 
 static void add_own_copies(struct sb_stall *stall, const struct sb_copies *copies)
@@ -61,6 +63,8 @@ static void describe_cause(struct sb_cause *cause, struct sb_names *names,
     cause->in_graph = part->in_graph;
     cause->copies.source = part->copy.source;
     cause->copies.destination = part->copy.destination;
+    if (part->key.kind == SB_CAUSE_THREAD)
+        cause->via = sb_name_origin(names, part->holder.place.stack).via;
     if (!part->source)
         return;
     cause->via = part->source->via;
@@ -161,6 +165,8 @@ static void add_instance(struct sb_totals *totals, struct sb_names *names, size_
                               ? blamed->entry_ns < tally->first_entry_ns
                               : sb_compare_processes(&processes[totals->process],
                                                      &processes[stall->first.process]) < 0);
+    tally->least_bytes = stall->count ? sb_min(tally->least_bytes, blamed->bytes) : blamed->bytes;
+    tally->most_bytes = sb_max(tally->most_bytes, blamed->bytes);
     if (stall->count)
         sb_quantiles_add(&tally->later, is_first ? stall->first.ns : blamed->ns);
     if (is_first) {

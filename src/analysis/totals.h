@@ -1,13 +1,21 @@
 /* Adds up blamed calls, over all processes, into the result's stalls. */
 #pragma once
 
-#include "analysis/names.h"
+#include "analysis/operation.h"
 #include "analysis/quantiles.h"
 
 struct sb_part_bystander {
     struct sb_bystander who;
     size_t part;
     bool is_suspect;
+};
+
+/* Another thread's call, which kept a lock of the driver's. */
+struct sb_holder {
+    struct sb_host_place place;
+    enum sb_action action;
+    bool copies_pageable;
+    bool downloads;
 };
 
 /* One stretch of one call's time, with one cause. */
@@ -22,6 +30,8 @@ struct sb_part {
     bool has_geometry;
     struct sb_geometry geometry;
     uint64_t queued_ns;
+    uint32_t sharing_streams; /* as its operation's */
+    struct sb_holder holder;  /* if its kind is SB_CAUSE_THREAD */
     uint64_t migration_ns;
     struct sb_copies copy;
     struct sb_whereabouts placed; /* if it has a source */
@@ -38,6 +48,7 @@ struct sb_blamed {
     uint64_t ns;
     bool failed;
     uint64_t polls;
+    uint64_t bytes; /* that it copied, set or allocated */
     SB_LIST(struct sb_copies) copies;
     SB_LIST(struct sb_part) parts;
     SB_LIST(struct sb_part_bystander) bystanders;
@@ -54,6 +65,8 @@ struct sb_cause_tally {
 struct sb_stall_tally {
     struct sb_quantiles later; /* all calls but the first */
     uint64_t first_entry_ns;
+    uint64_t least_bytes; /* of one call */
+    uint64_t most_bytes;
     SB_LIST(struct sb_cause_tally) causes;
     bool has_foreground_thread;
 };

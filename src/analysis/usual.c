@@ -47,6 +47,7 @@ static void learn(struct sb_usual *usual, const struct sb_key *key, uint64_t ns)
     struct sb_sample *sample = sample_for(usual, key);
     if (!sample)
         return;
+    sample->least_ns = sample->seen ? sb_min(sample->least_ns, ns) : ns;
     /* Reservoir sampling, with a hash for its random numbers so that a report is repeatable. */
     uint64_t slot = sample->seen++;
     if (slot >= SB_SAMPLE_SIZE)
@@ -250,6 +251,13 @@ uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op)
         ns = median(usual, &key);
     }
     return ns;
+}
+
+uint64_t sb_least_duration(const struct sb_usual *usual, const struct sb_op *op)
+{
+    struct sb_key key = duration_key(op, KEY_DURATION_AT_SITE);
+    size_t number = 0;
+    return sb_index_find(&usual->index, &key, &number) ? usual->samples.items[number].least_ns : 0;
 }
 
 /* 0 unless short runs are many, and most of those that were timed. */

@@ -15,6 +15,7 @@ struct sb_glimpses {
 struct sb_sample {
     uint64_t values_ns[SB_SAMPLE_SIZE];
     uint64_t seen;
+    uint64_t least_ns;
     uint64_t median_ns; /* 0 until it has been worked out */
     struct sb_glimpses glimpses;
     struct sb_glimpses short_runs; /* that a spinning watcher saw, all of equal weight */
@@ -45,5 +46,8 @@ void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op);
 /* How long such operations ran where that was seen, or 0. */
 uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op);
 
-/* The same, or a mean of runs that polls saw too coarsely, which is fit only to share time by. */
+/* The least that one from the same line, with the same geometry, was seen to run; or 0. */
+uint64_t sb_least_duration(const struct sb_usual *usual, const struct sb_op *op);
+/* As sb_usual_duration, or a mean of runs that polls saw too coarsely, which is fit only to share
+ * time by. */
 uint64_t sb_likely_duration(struct sb_usual *usual, const struct sb_op *op);

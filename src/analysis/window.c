@@ -59,6 +59,7 @@ static void study(struct sb_pass *pass, size_t count)
 {
     struct sb_call *calls = pass->window.items;
     sb_timeline_settle_joins(&pass->timeline);
+    sb_loading_confirm(&pass->loading, false);
     merge_migrations(pass, 0);
     for (size_t i = pass->studied; i < count; i++)
         sb_learn_from_call(pass, &calls[i]);
@@ -202,6 +203,8 @@ void sb_window_advance(struct sb_pass *pass, struct sb_job *job)
 
 void sb_window_blame_all(struct sb_pass *pass)
 {
+    sb_timeline_settle_joins(&pass->timeline);
+    sb_loading_confirm(&pass->loading, true);
     study(pass, pass->window.count);
     blame(pass, pass->window.count);
 }

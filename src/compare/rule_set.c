@@ -13,10 +13,11 @@
 
 /* In the order of their bits. */
 static const char *const names[] = {
-    "budget",         "max-stall",     "new-sync",       "alloc-in-loop", "avoidable-sync",
-    "element-copies", "hidden-wait",   "kernel-atomics", "kernel-fp64",   "kernel-no-stores",
-    "launch-bound",   "legacy-stream", "managed-memory", "pageable-copy", "query-in-loop",
-    "row-copies",     "shared-gpu",    "slow-setup",     "small-launch",  "zero-copy",
+    "budget",         "max-stall",        "new-sync",       "alloc-in-loop", "autotune-in-loop",
+    "avoidable-sync", "element-copies",   "held-by-thread", "hidden-wait",   "kernel-atomics",
+    "kernel-fp64",    "kernel-no-stores", "launch-bound",   "lazy-loading",  "legacy-stream",
+    "managed-memory", "pageable-copy",    "query-in-loop",  "round-trip",    "row-copies",
+    "shared-gpu",     "slow-setup",       "small-launch",   "zero-copy",
 };
 
 sb_rule_set sb_rule_named(const char *name, size_t bytes)

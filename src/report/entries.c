@@ -49,6 +49,8 @@ static void add_to(struct sb_copies *sum, const struct sb_copies *more)
     sum->count += more->count;
     sum->bytes += more->bytes;
     sum->own_ns += more->own_ns;
+    sum->file_ns += more->file_ns;
+    sum->estimated |= more->estimated;
 }
 
 static void add_copies(struct sb_entry *entry, const struct sb_copies *more)

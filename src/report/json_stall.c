@@ -88,6 +88,8 @@ static const struct sb_json_field copies_shape[] = {
     {SB_JSON_FIELD(sb_copies, count)},
     {SB_JSON_FIELD(sb_copies, own_ns)},
     {SB_JSON_FIELD(sb_copies, timed_bytes)},
+    {SB_JSON_FIELD(sb_copies, file_ns)},
+    {SB_JSON_FIELD(sb_copies, estimated)},
     {SB_JSON_DERIVE("bytes_per_second", SB_JSON_REAL, bytes_per_second), .is_known = was_timed},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #define BLANKS " \t"
@@ -17,27 +18,39 @@ struct target {
 struct tally {
     struct sb_instructions counts;
     SB_LIST(struct target) targets;
+    uint32_t uncombined_atomics;
+    char thread_register[16]; /* holds threadIdx.x; empty if none is known to */
 };
 
 /* The first words of opcodes, by what they do. */
 struct language {
     const char *atomics;
     const char *effects;
-    const char *exchanges;
+    const char *combinings;
+    const char *comparisons;
+    /* And two operands. */
+    const char *thread_index;
+    const char *zero;
 };
 
 static const struct language ptx = {
     .atomics = "atom red",
     .effects = "st sust sured call cp multimem wmma tensormap tcgen05 trap brkpt nanosleep "
                "prefetch discard griddepcontrol pmevent",
-    .exchanges = "bar barrier shfl redux",
+    .combinings = "bar barrier shfl redux activemask vote match",
+    .comparisons = "setp",
+    .thread_index = "%tid.x",
+    .zero = " 0",
 };
 
 static const struct language sass = {
     .atomics = "ATOM ATOMG RED REDG",
     .effects = "ST STG SUST SUATOM SURED CALL UTMASTG UTMAREDG UBLKCP UBLKRED BPT NANOSLEEP CCTL "
                "ACQBULK PREEXIT",
-    .exchanges = "BAR SHFL REDUX",
+    .combinings = "BAR SHFL REDUX",
+    .comparisons = "ISETP",
+    .thread_index = "SR_TID.X",
+    .zero = " RZ",
 };
 
 static bool begins_with_one_of(const char *opcode, const char *words)
@@ -60,23 +73,43 @@ static char *opcode_in(char *line)
     return line + strspn(line, BLANKS);
 }
 
-static void count_common(struct sb_instructions *counts, const struct language *language,
-                         const char *opcode)
+/* Finds `if (threadIdx.x == 0)`, under which an atomic is the block's and not each thread's. */
+static bool tests_for_first_thread(struct tally *tally, const struct language *language,
+                                   const char *opcode)
 {
+    const char *operands = opcode + strcspn(opcode, BLANKS);
+    operands += strspn(operands, BLANKS);
+    int bytes = (int)strcspn(operands, ",");
+    if (strstr(operands, language->thread_index))
+        snprintf(tally->thread_register, sizeof tally->thread_register, "%.*s,", bytes, operands);
+    else if (*tally->thread_register && sb_starts_with(operands, tally->thread_register))
+        *tally->thread_register = '\0';
+    const char *compared =
+        *tally->thread_register ? strstr(operands, tally->thread_register) : NULL;
+    return compared && begins_with_one_of(opcode, language->comparisons) &&
+           (strcasestr(opcode, ".ne.") || strcasestr(opcode, ".eq.")) &&
+           sb_starts_with(compared + strlen(tally->thread_register), language->zero);
+}
+
+static void count_common(struct tally *tally, const struct language *language, const char *opcode)
+{
+    struct sb_instructions *counts = &tally->counts;
     bool is_private = (has_modifier(opcode, ".shared") && !has_modifier(opcode, ".global")) ||
                       has_modifier(opcode, ".local") || has_modifier(opcode, ".param");
     bool is_atomic = !is_private && begins_with_one_of(opcode, language->atomics);
     counts->atomics += is_atomic;
+    tally->uncombined_atomics += is_atomic && !counts->combinings;
     counts->effects += is_atomic ||
                        (!is_private && begins_with_one_of(opcode, language->effects)) ||
                        strcasestr(opcode, "clock") || strcasestr(opcode, "globaltimer");
-    counts->exchanges += begins_with_one_of(opcode, language->exchanges);
+    counts->combinings += begins_with_one_of(opcode, language->combinings) ||
+                          tests_for_first_thread(tally, language, opcode);
 }
 
-static void count_loop(struct sb_instructions *counts, const struct target *head)
+static void count_loop(struct tally *tally, const struct target *head)
 {
-    counts->loops++;
-    counts->looped_atomics += counts->atomics - head->atomics_before;
+    tally->counts.loops++;
+    tally->counts.looped_atomics += tally->uncombined_atomics - head->atomics_before;
 }
 
 static void take_ptx(struct tally *tally, char *line)
@@ -88,10 +121,10 @@ static void take_ptx(struct tally *tally, char *line)
         return;
     if (sb_ends_with(opcode, ":")) {
         sb_remove_suffix(opcode, ":");
-        *SB_APPEND(tally->targets) = (struct target){opcode, 0, counts->atomics};
+        *SB_APPEND(tally->targets) = (struct target){opcode, 0, tally->uncombined_atomics};
         return;
     }
-    count_common(counts, &ptx, opcode);
+    count_common(tally, &ptx, opcode);
     if (begins_with_one_of(opcode, "add sub mul mad fma div rcp sqrt rsqrt mma")) {
         counts->fp64 += has_modifier(opcode, ".f64");
         counts->fp32 += has_modifier(opcode, ".f32");
@@ -102,7 +135,7 @@ static void take_ptx(struct tally *tally, char *line)
     label[strcspn(label, "; ")] = '\0';
     SB_EACH (target, tally->targets)
         if (strcmp(target->label, label) == 0)
-            count_loop(counts, target);
+            count_loop(tally, target);
 }
 
 static void take_sass(struct tally *tally, char *line)
@@ -115,8 +148,8 @@ static void take_sass(struct tally *tally, char *line)
         return;
     char *opcode = opcode_in(end + strlen("*/"));
     opcode[strcspn(opcode, ";")] = '\0';
-    *SB_APPEND(tally->targets) = (struct target){NULL, address, counts->atomics};
-    count_common(counts, &sass, opcode);
+    *SB_APPEND(tally->targets) = (struct target){NULL, address, tally->uncombined_atomics};
+    count_common(tally, &sass, opcode);
     counts->fp64 += begins_with_one_of(opcode, "DADD DMUL DFMA DMMA");
     counts->fp32 += begins_with_one_of(opcode, "FADD FMUL FFMA");
     const char *operand = begins_with_one_of(opcode, "BRA") ? strstr(opcode, "0x") : NULL;
@@ -125,7 +158,7 @@ static void take_sass(struct tally *tally, char *line)
     if (destination < address)
         SB_EACH (target, tally->targets)
             if (target->address == destination)
-                count_loop(counts, target);
+                count_loop(tally, target);
 }
 
 /* The text after the line that begins the kernel, or NULL. */

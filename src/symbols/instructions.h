@@ -5,12 +5,13 @@
 #include <stdint.h>
 
 struct sb_instructions {
-    uint32_t atomics; /* on global memory */
-    uint32_t looped_atomics;
-    uint32_t fp32; /* arithmetic */
+    uint32_t atomics;        /* on global memory */
+    uint32_t looped_atomics; /* of those that come before any combining */
+    uint32_t fp32;           /* arithmetic */
     uint32_t fp64;
-    uint32_t effects;   /* stores, atomics, calls, reads of a clock: whatever may be its purpose */
-    uint32_t exchanges; /* between threads: barriers and shuffles */
+    uint32_t effects; /* stores, atomics, calls, reads of a clock: whatever may be its purpose */
+    /* Signs that threads pool their values: barriers, shuffles, votes, a test for thread 0. */
+    uint32_t combinings;
     uint32_t loops;
     bool has_parameters; /* SASS does not tell, and is taken to */
 };

@@ -18,6 +18,7 @@ symbols = declare_dependency(
       'device_code.c',
       'elf_file.c',
       'instructions.c',
+      'intent.c',
       'line_program.c',
       'machine_code.c',
       'meaning.c',

@@ -1,6 +1,7 @@
 /* Reads from a stack which call the user wrote, and where. */
 #include "support/text.h"
 #include "symbols/demangle.h"
+#include "symbols/intent.h"
 #include "symbols/role.h"
 #include "symbols/runtime_names.h"
 #include "symbols/via.h"
@@ -202,7 +203,9 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
     bool approximate = false;
     size_t site = find_own_step(&walk, call.caller, &approximate);
     size_t node = origin.role && site == SB_NO_STEP ? sb_backward_node(&walk) : SB_NO_STEP;
+    origin.is_own = site != SB_NO_STEP;
     if (node != SB_NO_STEP) {
+        site = node;
         origin.site = whole_function_site(&walk, node);
         origin.via = sb_via_operator(&walk, call.caller, node);
     } else if (site != SB_NO_STEP || (site = find_telling_step(&walk, call.caller)) != SB_NO_STEP) {
@@ -212,6 +215,8 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
     } else {
         origin.site = sb_store_site(symbols, (struct sb_site){0});
     }
+    if (site != SB_NO_STEP)
+        sb_read_intent(&walk, call.caller, site, &origin);
     sb_walk_end(&walk);
     return origin;
 }

@@ -25,6 +25,16 @@ struct sb_frame {
     bool own; /* the user's code, not a library's */
 };
 
+/* What was timing candidate kernels to pick the fastest. */
+enum sb_tuner {
+    SB_TUNER_NONE,
+    SB_TUNER_CUDNN,
+    SB_TUNER_TRITON,
+    SB_TUNER_TUNABLE_OP,
+    SB_TUNER_COMPILER, /* Inductor or XLA, as a part of compiling */
+    SB_TUNER_COUNT
+};
+
 /* Where a call came from. */
 struct sb_origin {
     const struct sb_site *site; /* the innermost frame of the user's own code; never NULL */
@@ -34,6 +44,12 @@ struct sb_origin {
     const char *role;           /* "PyTorch's backward thread", where that explains the site */
     /* Equal for stacks of one process that differ only inside runtime_call; 0 without one. */
     uint64_t caller_key;
+    bool is_own; /* false if the site is a library's, for want of a frame of the user's */
+    /* The user's line asks for this very call, by its name or through a function such as
+     * Tensor.item or thrust::copy. Otherwise a library makes it for ends of its own. */
+    bool is_direct;
+    bool is_in_pools_allocation; /* PyTorch's pool frees there only when memory has run out */
+    enum sb_tuner tuner;
 };
 
 struct sb_symbol_options {

@@ -20,6 +20,23 @@ KERNEL(one_atomic_a_block, int)
         atomicAdd(data, sum);
 }
 
+KERNEL(flushes_its_bins, int)
+{
+    __shared__ int bins[256];
+    for (long long i = threadIdx.x; i < count; i += blockDim.x)
+        atomicAdd(&bins[data[i] & 255], 1);
+    __syncthreads();
+    for (unsigned bin = threadIdx.x; bin < 256; bin += blockDim.x)
+        atomicAdd(&data[bin], bins[bin]);
+}
+
+KERNEL(first_thread_counts, int)
+{
+    data[threadIdx.x + 1] = 0;
+    if (threadIdx.x == 0)
+        atomicAdd(data, 1);
+}
+
 KERNEL(double_constant, float)
 {
     data[threadIdx.x] = data[threadIdx.x] * 0.3 + 0.1;

@@ -63,7 +63,7 @@ class Encoder:
     def _context(self, context):
         def describe(c):
             device = c.device, self.string(c.device_name), c.multiprocessors
-            return (*device, 0, c.uuid, 0, c.compute_capability), b""
+            return (*device, c.flags, c.uuid, 0, c.compute_capability), b""
 
         return self._define(Record.CONTEXT, context, describe)
 

@@ -43,3 +43,14 @@ def findings_of(process, folder, rule):
 def only_finding(process, folder, rule):
     (finding,) = findings_of(process, folder, rule)
     return finding
+
+
+def text_of(process, folder, *flags):
+    """The text report, with each paragraph on one line."""
+    done = harness.execute(harness.STALLBLAME, "report", *flags, process.write(folder))
+    assert done.returncode == 0, done.stderr
+    return "\n".join(" ".join(part.split()) for part in done.stdout.split("\n\n"))
+
+
+def rules_of(process, folder):
+    return {finding["rule"] for finding in harness.report(process.write(folder))["findings"]}

@@ -34,6 +34,7 @@ class Context:
     device_name: str = "Synthetic GPU"
     multiprocessors: int = 132
     compute_capability: int = 90
+    flags: int = 0
     legacy: "Stream" = field(init=False, repr=False)
 
 
@@ -86,3 +87,8 @@ class Call:
     # When its mark was last seen pending and first seen done; None if it was never seen done.
     # Neighbours in a stream with equal pairs share one progress record.
     seen: tuple | None = None
+
+
+def in_package(package, function, line):
+    """The stack of a line of SCRIPT that called into an installed package."""
+    return Frame(f"/env/lib/site-packages/{package}/core.py", 1, function), Frame(SCRIPT, line)

@@ -25,10 +25,17 @@ _Static_assert(SB_NATIVE_LANE + 2 + SITE_LANES + SB_HOST_GAIN_LANES == SB_LANES,
 #define LEAST_SAVING_PERCENT 2
 #define MOST_INNOCENT_PERCENT 5
 
+enum remedy_known {
+    NOT_ASKED,
+    HAS_NONE,
+    MAY_HAVE_ONE
+};
+
 struct place {
     const struct sb_site *site;
     const char *call;
     const char *via;
+    bool is_direct;
 };
 
 /* All the calls at one site. */
@@ -40,8 +47,9 @@ struct sync {
     size_t lane; /* 0 if it has none */
     uint64_t waits;
     uint64_t waited_ns;
-    uint64_t replayed_ns; /* the part of that since it was given a lane */
-    uint64_t called_ns;   /* all the time in its calls since then */
+    uint64_t replayed_ns;  /* the part of that since it was given a lane */
+    uint64_t called_ns;    /* all the time in its calls since then */
+    uint64_t timing_waits; /* those after which the thread asked for the time between events */
     bool copies_in;
     bool copies_out;
     bool frees;
@@ -56,12 +64,15 @@ struct state {
     SB_LIST(struct sync) syncs;
     size_t replayed[SITE_LANES]; /* the syncs that have a lane */
     size_t replayed_count;
-    size_t all_sites_lane; /* in this one no sync waits */
+    size_t all_sites_lane;      /* in this one no sync waits */
+    SB_LIST(size_t) last_waits; /* by thread: one more than the sync, until it enqueues again */
+    SB_LIST(enum remedy_known) remedies; /* by stack */
 };
 
 static struct place place_of(const struct sb_rule_call *taken)
 {
-    return (struct place){taken->origin->site, taken->name, taken->origin->via};
+    return (struct place){taken->origin->site, taken->name, taken->origin->via,
+                          taken->origin->is_direct};
 }
 
 static struct sync *replayed(struct state *state, size_t number)
@@ -138,7 +149,10 @@ static void defer(struct state *state, struct sb_replay *replay, const struct sb
     uint64_t ns = wait_for_earlier_work(taken);
     struct sync *sync =
         ns ? count_wait(state, replay, taken, ns) : replayed_at(state, taken->origin->site);
-    if (state->all_sites_lane)
+    if (ns)
+        *SB_ITEM_AT(state->last_waits, call->entry.thread) =
+            (size_t)(sync - state->syncs.items) + 1;
+    if (state->all_sites_lane && !(sync && sync->timing_waits))
         replay->change.deferring |= 1U << state->all_sites_lane;
     if (!sync || !sync->lane)
         return;
@@ -164,14 +178,36 @@ static void vote_for_heir(struct sync *sync, const struct sb_rule_call *taken, u
     }
 }
 
+static bool may_have_remedy(struct state *state, const struct sb_rule_call *taken)
+{
+    enum remedy_known *known = SB_ITEM_AT(state->remedies, taken->call->entry.stack);
+    if (*known == NOT_ASKED)
+        *known = sb_sync_may_have_remedy(taken->origin->via, taken->origin->is_direct)
+                     ? MAY_HAVE_ONE
+                     : HAS_NONE;
+    return *known == MAY_HAVE_ONE;
+}
+
+/* The time between two events can be had only once both have passed. */
+static void note_timing(struct state *state, const struct sb_call *call)
+{
+    size_t *last = SB_ITEM_AT(state->last_waits, call->entry.thread);
+    if (*last && call->action == SB_ACTION_EVENT_ELAPSED)
+        state->syncs.items[*last - 1].timing_waits++;
+    if (call->action == SB_ACTION_EVENT_ELAPSED || call->action == SB_ACTION_KERNEL ||
+        call->action == SB_ACTION_GRAPH || call->action == SB_ACTION_EVENT_RECORD)
+        *last = 0;
+}
+
 static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *taken)
 {
     const struct sb_call *call = taken->call;
+    note_timing(data, call);
     bool is_sync = call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY ||
                    sb_call_frees_memory(pass, call) ||
                    (call->action == SB_ACTION_POLL && !call->is_turn &&
                     pass->threads.items[call->entry.thread].does_more_than_poll);
-    if (is_sync && taken->selected)
+    if (is_sync && sb_call_counts(taken) && may_have_remedy(data, taken))
         defer(data, pass->replay, taken);
 }
 
@@ -179,6 +215,8 @@ static void take_replayed_wait(void *data, struct sb_pass *pass, const struct sb
 {
     struct state *state = data;
     const uint64_t *longer_ns = pass->replay->longer_ns;
+    if (!pass->threads.items[taken->call->entry.thread].does_more_than_poll)
+        return;
     for (size_t i = 0; i < state->replayed_count; i++) {
         struct sync *sync = replayed(state, i);
         if (longer_ns[sync->lane] > longer_ns[SB_NATIVE_LANE])
@@ -191,6 +229,7 @@ static const char *remedy(const struct sync *sync)
     return sb_sync_remedy(&(struct sb_sync_use){
         .call = sync->place.call,
         .via = sync->place.via,
+        .is_direct = sync->place.is_direct,
         .is_python = sync->place.site->python,
         .copies_in = sync->copies_in,
         .copies_out = sync->copies_out,
@@ -287,6 +326,9 @@ static void report(struct state *state, struct sb_pass *pass, const struct sync 
     bool innocent = saving.ns < LEAST_SAVING_PERCENT * percent_ns;
     bool is_suspected = !sync->frees && sync->waited_ns >= pass->process->covered_ns / 100 *
                                                                LEAST_SUSPECTED_PERCENT;
+    if (sync->timing_waits * 2 >= sync->waits || !remedy(sync) ||
+        (innocent && !sync->place.is_direct))
+        return;
     if (innocent ? !is_surely_innocent(pass, sync, saving) || !is_suspected : saving.ns < LEAST_NS)
         return;
 
@@ -294,6 +336,7 @@ static void report(struct state *state, struct sb_pass *pass, const struct sync 
         sb_add_finding(pass->names.result, "avoidable-sync", pass->totals->process);
     finding->site = sync->place.site;
     finding->call = sync->place.call;
+    finding->via = sync->place.via;
     finding->range = sync->range;
     finding->stake_ns = sync->waited_ns;
     finding->innocent = innocent;
@@ -322,6 +365,8 @@ static void end_process(void *data, struct sb_pass *pass)
             report(state, pass, replayed(state, i));
     sb_index_clear(&state->index);
     free(state->syncs.items);
+    free(state->last_waits.items);
+    free(state->remedies.items);
 }
 
 const struct sb_rule sb_rule_avoidable_sync = {

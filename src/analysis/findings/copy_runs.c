@@ -78,6 +78,7 @@ static void close_lane(struct state *state, const struct lane *lane)
         line->longest.count = run->copies;
         line->spans_buffers = spans_buffers(state, &line->longest);
     }
+    line->is_scattered |= run->is_scattered;
     line->copies += run->copies;
     line->bytes += run->copies * lane->last.bytes;
     line->call_ns += run->call_ns;
@@ -167,7 +168,12 @@ static void take_copy(struct state *state, struct sb_pass *pass, struct thread *
 {
     const struct sb_call_record *entry = &call->call->entry;
     struct lane *lane = lane_for(state, thread, entry);
-    lane->moves += address_on_gpu(&entry->detail.copy) != address_on_gpu(&lane->last);
+    uint64_t address = address_on_gpu(&entry->detail.copy);
+    uint64_t last_address = address_on_gpu(&lane->last);
+    lane->moves += address != last_address;
+    lane->totals.is_scattered |=
+        lane->totals.copies &&
+        sb_max(address, last_address) - sb_min(address, last_address) > lane->last.bytes;
     lane->last = entry->detail.copy;
     lane->totals.copies++;
     lane->totals.longest.is_async =
@@ -241,7 +247,7 @@ static void judge(struct state *state, struct sb_pass *pass, const struct sb_cop
     uint64_t transfer_ns =
         sb_transfer_ns(&state->rates, pass, copy->source_kind, copy->destination_kind, runs->bytes);
     uint64_t calls_ns = saved_in_calls_ns(runs, transfer_ns);
-    if (calls_ns <= runs->call_ns / 4 || sb_is_librarys_own(runs->line.via))
+    if (calls_ns <= runs->call_ns / 4 || !runs->line.is_direct)
         return;
     struct sb_finding *finding =
         sb_add_finding_at(pass, is_element(copy) ? "element-copies" : "row-copies", &runs->line,

@@ -18,6 +18,7 @@ struct sb_copy_run {
 struct sb_copy_runs {
     struct sb_line line;
     struct sb_copy_run longest;
+    bool is_scattered; /* on the GPU, other bytes lie between those that it copies */
     uint64_t runs;
     uint64_t copies;
     uint64_t bytes;

@@ -10,6 +10,17 @@ static const char *const to_gpu[SB_DIALECT_COUNT] = {
     [SB_DIALECT_PYTHON] = "Fill an array on the host and copy it once.",
 };
 
+/* One copy of the whole array would overwrite what lies between the elements. */
+static const char *const scattered_to_gpu[SB_DIALECT_COUNT] = {
+    [SB_DIALECT_RUNTIME] = "Gather the values and their indices on the host, copy each array once, "
+                           "and put the values in place with one kernel.",
+    [SB_DIALECT_THRUST] =
+        "Gather the values and their indices in two host_vectors, copy each once, "
+        "and put the values in place with thrust::scatter.",
+    [SB_DIALECT_PYTHON] = "Gather the values and their indices on the host, copy each array once, "
+                          "and put the values in place on the GPU, as with a[indices] = values.",
+};
+
 static const char *const from_gpu[SB_DIALECT_COUNT] = {
     [SB_DIALECT_RUNTIME] = "Copy the array once, with one cudaMemcpy, and read it on the host.",
     [SB_DIALECT_DRIVER] = "Copy the array once, with one cuMemcpyDtoH, and read it on the host.",
@@ -33,7 +44,10 @@ void sb_word_element_copies(struct sb_pass *pass, const struct sb_copy_runs *run
     const struct sb_copy_detail *copy = &runs->longest.first;
     bool from_host = sb_is_host_memory(copy->source_kind);
     bool to_host = sb_is_host_memory(copy->destination_kind);
-    const char *const *fixes = from_host == to_host ? within_gpu : from_host ? to_gpu : from_gpu;
+    const char *const *fixes = from_host == to_host ? within_gpu
+                               : !from_host         ? from_gpu
+                               : runs->is_scattered ? scattered_to_gpu
+                                                    : to_gpu;
     finding->evidence =
         SB_SAY(result, "%s makes %s copies of %s %s, one by one.", sb_say_line(result, &runs->line),
                sb_number(runs->copies).text, sb_size((double)copy->bytes).text,

@@ -1,6 +1,7 @@
 #include "analysis/findings/finding.h"
 
 #include "analysis/findings/rule.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,46 @@ void sb_set_saving(struct sb_finding *finding, uint64_t ns, uint64_t low_ns, uin
     finding->saving_ns = ns;
     finding->saving_low_ns = sb_min(low_ns, ns);
     finding->saving_high_ns = sb_max(high_ns, ns);
+}
+
+/* Each of these fixes takes a line's calls away, and with them what the other rules saw there. */
+static const struct {
+    const char *rule;
+    const char *superseded;
+} precedence[] = {
+    {"round-trip", "pageable-copy avoidable-sync hidden-wait"},
+    {"alloc-in-loop", "avoidable-sync"},
+    {"autotune-in-loop", "alloc-in-loop avoidable-sync hidden-wait"},
+};
+
+static bool supersedes(const struct sb_finding *one, const struct sb_finding *other)
+{
+    bool shares_line = other->site && (one->site == other->site || one->second_site == other->site);
+    /* "Removing it saves nothing" is no news beside the reason why the wait was long. */
+    if (other->innocent)
+        return !one->innocent && strcmp(one->rule, "hidden-wait") != 0 &&
+               ((shares_line &&
+                 sb_is_one_of(one->rule, "round-trip alloc-in-loop held-by-thread")) ||
+                (one->leads && one->stake_ns > other->stake_ns / 4));
+    for (size_t i = 0; shares_line && i < SB_LENGTH(precedence); i++)
+        if (strcmp(one->rule, precedence[i].rule) == 0)
+            return one->saving_ns > other->saving_ns / 2 &&
+                   sb_is_one_of(other->rule, precedence[i].superseded);
+    return false;
+}
+
+void sb_drop_superseded_findings(struct sb_result *result, size_t first)
+{
+    struct sb_finding *all = result->findings.items;
+    for (size_t i = first; i < result->findings.count;) {
+        bool is_superseded = false;
+        for (size_t other = first; other < result->findings.count; other++)
+            is_superseded |= supersedes(&all[other], &all[i]);
+        if (is_superseded)
+            memmove(&all[i], &all[i + 1], (--result->findings.count - i) * sizeof *all);
+        else
+            i++;
+    }
 }
 
 static int by_saving(const void *left, const void *right)
@@ -56,7 +97,8 @@ void sb_rank_findings(struct sb_result *result)
     SB_EACH (finding, result->findings) {
         size_t number = sb_index_of(&index,
                                     SB_KEY(SB_WORD(finding->rule), SB_WORD(finding->site),
-                                           SB_WORD(finding->call), SB_WORD(finding->subject)),
+                                           SB_WORD(finding->call), SB_WORD(finding->via),
+                                           SB_WORD(finding->subject)),
                                     count);
         bool is_new_process =
             sb_index_of(&processes, SB_KEY(number, finding->process), seen) == seen;

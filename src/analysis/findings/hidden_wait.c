@@ -13,6 +13,7 @@ struct tally {
     struct sb_line line;
     uint64_t total_ns; /* without start-up */
     uint64_t wait_ns;
+    uint64_t queued_ns; /* the part of that in which the awaited work had not begun */
     const struct sb_source *culprit;
     uint64_t culprit_ns;
 };
@@ -75,6 +76,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
                                                 SB_WORD(part->key.name), SB_WORD(part->key.site)),
                                          state->shares_ns);
         tally->wait_ns += part->ns;
+        tally->queued_ns += part->queued_ns;
         *share_ns += part->ns;
         if (*share_ns > tally->culprit_ns) {
             tally->culprit = part->source;
@@ -138,6 +140,10 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
                tally->culprit_ns < tally->wait_ns - tally->wait_ns / 10 ? " and other work" : "");
     finding->fix = SB_SAY(result, "%s To time the call alone, put %s before it.",
                           remedy(pass, tally), sb_in_dialect(pass, &tally->line, synchronizations));
+    /* Tuning is not the first thing to do, or would not shorten the wait. */
+    if (sb_saving_at_same_call(result, finding) || tally->queued_ns > tally->wait_ns / 2)
+        finding->fix = SB_SAY(result, "To time the call alone, put %s before it.",
+                              sb_in_dialect(pass, &tally->line, synchronizations));
     sb_add_figure(finding, "total_ns", tally->total_ns);
     sb_add_figure(finding, "wait_ns", tally->wait_ns);
     sb_add_figure(finding, "largest_cause_ns", tally->culprit_ns);

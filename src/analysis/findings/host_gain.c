@@ -37,18 +37,54 @@ static struct sb_host_gain_lane *admit(struct sb_pass *pass, struct sb_host_gain
     return least;
 }
 
-void sb_shorten_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t ns)
+static const struct sb_host_gain_lane *add_gain(struct sb_pass *pass, struct sb_host_gain *gain,
+                                                uint64_t ns)
 {
     gain->ns += ns;
     struct sb_host_gain_lane *held = lane_of(pass->host_gains, gain);
     if (!held && gain->ns >= LEAST_REPLAYED_NS)
         held = admit(pass, gain);
+    if (held) {
+        held->holder = *gain;
+        held->replayed_ns += ns;
+    }
+    return held;
+}
+
+void sb_shorten_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t ns)
+{
+    const struct sb_host_gain_lane *held = add_gain(pass, gain, ns);
     if (!held)
         return;
-    held->holder = *gain;
-    held->replayed_ns += ns;
-    pass->replay->change.shortened_lane = held->lane;
-    pass->replay->change.shortened_ns = ns;
+    pass->replay->change.shortening |= 1U << held->lane;
+    pass->replay->change.shortened_ns[held->lane] = ns;
+}
+
+void sb_drop_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t cost_ns)
+{
+    const struct sb_host_gain_lane *held = add_gain(pass, gain, cost_ns);
+    if (held)
+        pass->replay->change.dropping |= 1U << held->lane;
+}
+
+static uint64_t scaled(uint64_t ns, double scale, uint64_t most_ns)
+{
+    return (double)ns * scale < (double)most_ns ? (uint64_t)((double)ns * scale) : most_ns;
+}
+
+void sb_set_replayed_saving(struct sb_pass *pass, const struct sb_host_gain *gain, uint64_t cost_ns,
+                            struct sb_finding *finding)
+{
+    const struct sb_host_gain_lane *held = lane_of(pass->host_gains, gain);
+    if (!held || !held->replayed_ns) {
+        sb_set_saving(finding, cost_ns, 0, cost_ns);
+        return;
+    }
+    struct sb_saving saving = sb_replay_saving(pass->replay, held->lane);
+    double scale = (double)cost_ns / (double)held->replayed_ns;
+    uint64_t most_ns = pass->process->covered_ns;
+    sb_set_saving(finding, scaled(saving.ns, scale, most_ns), scaled(saving.low_ns, scale, most_ns),
+                  scaled(saving.high_ns, scale, most_ns));
 }
 
 static uint64_t left_of(uint64_t ns, uint64_t absorbed_ns, uint64_t replayed_ns)

@@ -41,7 +41,8 @@ void sb_nominate_kernel_code(struct sb_pass *pass, const struct sb_kernel_use *u
     struct sb_result *result = pass->names.result;
     const struct sb_stack *stack = &pass->definitions->stacks.items[use->line.stack];
     /* A package's kernels are not the user's to change, and its libraries are huge. */
-    if (!use->name_string || sb_line_dialect(pass, &use->line) >= SB_DIALECT_PYTORCH)
+    if (!use->name_string || !use->line.is_direct ||
+        sb_line_dialect(pass, &use->line) >= SB_DIALECT_PYTORCH)
         return;
     struct sb_nominee *nominee = *SB_APPEND(result->allocations) = sb_allocate(sizeof *nominee);
     *SB_APPEND(result->nominees) = nominee;
@@ -68,6 +69,7 @@ static struct sb_finding *add_hint(struct sb_result *result, const struct sb_nom
     struct sb_finding *finding = sb_add_finding(result, rule, nominee->process);
     finding->site = use->line.site;
     finding->call = use->line.call;
+    finding->via = use->line.via;
     finding->range = use->line.range;
     finding->subject = use->name;
     finding->stake_ns = use->blamed_ns;
@@ -81,7 +83,7 @@ static struct sb_finding *add_hint(struct sb_result *result, const struct sb_nom
 /* A block that first combines its threads' values, and then makes one atomic, does it right. */
 static bool leans_on_atomics(const struct sb_instructions *code)
 {
-    return code->looped_atomics || (code->atomics && !code->loops && !code->exchanges);
+    return code->looped_atomics || (code->atomics && !code->loops && !code->combinings);
 }
 
 /* The slow paths of sinf and its kind hold a few double instructions too. */
@@ -107,8 +109,8 @@ static void judge(struct sb_result *result, const struct sb_nominee *nominee,
         sb_add_figure(add_hint(result, nominee, "kernel-atomics",
                                code->looped_atomics ? "makes global atomics in a loop"
                                                     : "makes a global atomic in each thread",
-                               "Atomics on one address take turns: combine values in shared "
-                               "memory, or within the warp, first."),
+                               "Atomics on one address take turns. If many threads add to one, "
+                               "combine their values in shared memory, or within the warp, first."),
                       "atomic_instructions", code->atomics);
     if (matters && leans_on_fp64(code))
         sb_add_figure(add_hint(result, nominee, "kernel-fp64",

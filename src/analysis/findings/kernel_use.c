@@ -18,10 +18,12 @@ static struct sb_kernel_use *use_of(struct state *state, struct sb_pass *pass,
         &state->index, SB_KEY(SB_WORD(source->key.name), SB_WORD(source->key.site)), state->uses);
     if (!use->line.site)
         *use = (struct sb_kernel_use){
-            .line = {.site = source->key.site, .via = source->via, .stack = source->stack},
+            .line = {.site = source->key.site,
+                     .via = source->via,
+                     .is_direct = sb_name_origin(&pass->names, source->stack).is_direct,
+                     .stack = source->stack},
             .name = source->key.name,
             .context = pass->definitions->contexts.count > 1,
-            .is_library = source->via || source->role,
             .communication = source->communication,
         };
     return use;
@@ -79,7 +81,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     const struct sb_op *op = call->call->op;
     if (call->call->action == SB_ACTION_KERNEL && op && op->source && sb_call_counts(call))
         take_launch(use_of(data, pass, op->source), pass, call);
-    if (!call->selected || !call->awaited_ns)
+    if (!call->selected || !call->awaited_ns || call->blamed->failed)
         return;
     /* Both lists are in the order of the parts. */
     const struct sb_blamed *blamed = call->blamed;
@@ -131,13 +133,22 @@ static int by_blame(const void *left, const void *right)
                                         : sb_order(a->name_string, b->name_string);
 }
 
+/* The time that a kernel takes to die says nothing about its speed. */
+static bool was_in_fault(const struct sb_pass *pass, const struct sb_kernel_use *use)
+{
+    SB_EACH (lost, pass->ending.fault.in_flight)
+        if (lost->key.name == use->name && lost->key.site == use->line.site)
+            return true;
+    return false;
+}
+
 static void end_process(void *data, struct sb_pass *pass)
 {
     struct state *state = data;
     SB_SORT(state->uses, by_blame);
     SB_EACH (use, state->uses) {
         /* A collective's kernel is small, and reads host memory, by design. */
-        if (use->communication)
+        if (use->communication || was_in_fault(pass, use))
             continue;
         sb_judge_small_launch(pass, use);
         sb_judge_zero_copy(pass, use);

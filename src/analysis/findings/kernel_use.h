@@ -22,7 +22,6 @@ struct sb_kernel_use {
     const char *name;
     uint32_t name_string; /* mangled; 0 for a node of a graph */
     uint32_t context;
-    bool is_library; /* launched by a library that the line called, which chose its geometry */
     bool communication;
     bool debug_code;
     uint64_t launches;

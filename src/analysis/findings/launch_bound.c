@@ -37,16 +37,25 @@ struct state {
     SB_LIST(struct tally) tallies;
 };
 
+#define SAME_ARGUMENTS "if their arguments stay the same, "
+
+/* The legacy stream cannot be captured, so each names a stream to capture instead. */
 static const char *const fixes[SB_DIALECT_COUNT] = {
-    [SB_DIALECT_RUNTIME] = "Fuse the kernels, or capture them in a graph (cudaStreamBeginCapture) "
-                           "and launch that.",
-    [SB_DIALECT_DRIVER] = "Fuse the kernels, or capture them in a graph (cuStreamBeginCapture) and "
-                          "launch that.",
-    [SB_DIALECT_PYTORCH] = "Fuse the kernels with torch.compile, replay the step as a graph "
-                           "(torch.cuda.graph), or use larger batches.",
-    [SB_DIALECT_CUPY] = "Fuse the kernels with cupy.fuse, capture them in a graph "
-                        "(Stream.begin_capture), or use larger arrays.",
-    [SB_DIALECT_PYTHON] = "Fuse the kernels, capture them in a CUDA graph, or use larger arrays.",
+    [SB_DIALECT_RUNTIME] = "Fuse the kernels; or, " SAME_ARGUMENTS "launch them into a stream from "
+                           "cudaStreamCreate, capture that in a graph (cudaStreamBeginCapture) and "
+                           "launch the graph.",
+    [SB_DIALECT_DRIVER] = "Fuse the kernels; or, " SAME_ARGUMENTS "launch them into a stream from "
+                          "cuStreamCreate, capture that in a graph (cuStreamBeginCapture) and "
+                          "launch the graph.",
+    [SB_DIALECT_PYTORCH] =
+        "Fuse the kernels with torch.compile, which may round differently; or, if "
+        "the step reuses the same tensors and never waits, replay it as a graph "
+        "(torch.cuda.graph).",
+    [SB_DIALECT_CUPY] = "Fuse the kernels with cupy.fuse; or, " SAME_ARGUMENTS "capture them in a "
+                        "graph on a cupy.cuda.Stream() (begin_capture).",
+    [SB_DIALECT_PYTHON] =
+        "Fuse the kernels; or, " SAME_ARGUMENTS "capture them in a CUDA graph, on "
+        "a stream other than the default one.",
 };
 
 /* A long wait after the launches shows that the GPU had fallen behind them. */

@@ -11,6 +11,7 @@ struct tally {
     uint64_t waited_ns; /* for other streams */
     uint64_t held_ns;   /* of other streams, behind it */
     uint64_t times;
+    bool copies;
 };
 
 struct state {
@@ -18,27 +19,27 @@ struct state {
     SB_LIST(struct tally) tallies;
 };
 
+/* Making the other streams non-blocking instead would also undo their order with all else that the
+ * program puts in the legacy stream. */
 static const char *const fixes[SB_DIALECT_COUNT] = {
-    [SB_DIALECT_RUNTIME] =
-        "create the streams with cudaStreamNonBlocking and give this work one of "
-        "its own",
-    [SB_DIALECT_DRIVER] =
-        "create the streams with CU_STREAM_NON_BLOCKING and give this work one of "
-        "its own",
-    [SB_DIALECT_CUPY] = "create the streams with cupy.cuda.Stream(non_blocking=True)",
-    [SB_DIALECT_PYTHON] = "use non-blocking streams, and give this work one of its own",
+    [SB_DIALECT_RUNTIME] = "give this work a stream of its own, from cudaStreamCreate",
+    [SB_DIALECT_DRIVER] = "give this work a stream of its own, from cuStreamCreate",
+    [SB_DIALECT_CUPY] = "run this work under a cupy.cuda.Stream() of its own",
+    [SB_DIALECT_PYTHON] = "give this work a stream of its own",
 };
 
 static void add(struct state *state, struct sb_pass *pass, const struct sb_op *legacy,
                 uint64_t waited_ns, uint64_t held_ns)
 {
     const struct sb_source *source = legacy->source;
+    if (sb_name_origin(&pass->names, source->stack).tuner)
+        return;
     const char *call = sb_name_call(&pass->names, legacy->place.api, legacy->place.stack);
     struct tally *tally = SB_ITEM_FOR(
         &state->index, SB_KEY(SB_WORD(source->key.site), SB_WORD(call)), state->tallies);
     if (!tally->times++)
-        tally->line = (struct sb_line){
-            .site = source->key.site, .call = call, .via = source->via, .stack = source->stack};
+        tally->line = sb_line_at(pass, legacy->place);
+    tally->copies |= sb_action_moves_bytes(legacy->action);
     sb_line_see_range(&tally->line, source->key.range, waited_ns + held_ns);
     tally->waited_ns += waited_ns;
     tally->held_ns += held_ns;
@@ -82,8 +83,11 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
         tally->held_ns > tally->waited_ns ? "other streams' work queued behind it"
                                           : "its work queued behind other streams'",
         sb_duration(ns).text);
-    finding->fix = SB_SAY(result, "If their work is independent, %s.",
-                          sb_in_dialect(pass, &tally->line, fixes));
+    finding->fix = SB_SAY(result, "If their work is independent, %s.%s",
+                          sb_in_dialect(pass, &tally->line, fixes),
+                          tally->copies ? " That takes the async form of the call; wait for the "
+                                          "stream where the host needs it to have ended."
+                                        : "");
     sb_add_figure(finding, "waited_ns", tally->waited_ns);
     sb_add_figure(finding, "held_ns", tally->held_ns);
 }

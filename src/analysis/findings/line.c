@@ -25,6 +25,7 @@ void sb_line_see(struct sb_line *line, const struct sb_rule_call *call, uint64_t
     line->site = call->origin->site;
     line->call = call->name;
     line->via = call->origin->via;
+    line->is_direct = call->origin->is_direct;
     line->stack = call->call->entry.stack;
     sb_line_see_range(line, call->range, weight);
 }
@@ -90,9 +91,31 @@ struct sb_finding *sb_add_finding_at(struct sb_pass *pass, const char *rule,
     struct sb_finding *finding = sb_add_finding(pass->names.result, rule, pass->totals->process);
     finding->site = line->site;
     finding->call = line->call;
+    finding->via = line->via;
     finding->range = line->range;
     finding->stake_ns = stake_ns;
     return finding;
+}
+
+struct sb_line sb_line_at(struct sb_pass *pass, struct sb_host_place place)
+{
+    struct sb_origin origin = sb_name_origin(&pass->names, place.stack);
+    return (struct sb_line){
+        .site = origin.site,
+        .call = sb_name_call(&pass->names, place.api, place.stack),
+        .via = origin.via,
+        .is_direct = origin.is_direct,
+        .stack = place.stack,
+    };
+}
+
+bool sb_explains_most_stalls(const struct sb_pass *pass, uint64_t ns)
+{
+    SB_EACH (thread, pass->process->threads)
+        if (!thread->background &&
+            ns < (thread->total_ns - thread->by_kind_ns[SB_CAUSE_STARTUP]) / 2)
+            return false;
+    return true;
 }
 
 const char *sb_say_at(struct sb_result *result, const struct sb_site *site)

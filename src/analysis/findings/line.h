@@ -20,6 +20,7 @@ struct sb_line {
     const struct sb_site *site;
     const char *call;
     const char *via;
+    bool is_direct; /* see sb_origin */
     uint32_t stack;
     const char *range;
     uint64_t range_lead;
@@ -40,6 +41,13 @@ const char *sb_in_dialect(struct sb_pass *pass, const struct sb_line *line,
 /* Adds a finding of the current process, with the line's site, call and range. */
 struct sb_finding *sb_add_finding_at(struct sb_pass *pass, const char *rule,
                                      const struct sb_line *line, uint64_t stake_ns);
+
+/* The line of a call or an operation that the rule did not see being made. */
+struct sb_line sb_line_at(struct sb_pass *pass, struct sb_host_place place);
+
+/* Whether this much time is most of what the process's most stalled thread waited after start-up,
+ * so that a finding about it may lead the report. For the end of a process. */
+bool sb_explains_most_stalls(const struct sb_pass *pass, uint64_t ns);
 
 /* Each returns interned text. */
 #define SB_SAY(result, ...) sb_intern_format(&(result)->strings, __VA_ARGS__)

@@ -13,7 +13,9 @@ static const char *const fixes[SB_DIALECT_COUNT] = {
 void sb_judge_managed_memory(struct sb_pass *pass, const struct sb_kernel_use *use)
 {
     uint64_t stake_ns = sb_pointing_stake_ns(pass, use, &use->managed);
-    if (!stake_ns)
+    /* Such a device moves all managed memory at each launch, and refuses a prefetch. */
+    if (!stake_ns || pass->definitions->process.flags & SB_PROCESS_WSL ||
+        pass->definitions->contexts.items[use->context].flags & SB_CONTEXT_NO_CONCURRENT_MANAGED)
         return;
     struct sb_result *result = pass->names.result;
     struct sb_finding *finding = sb_add_kernel_finding(pass, "managed-memory", use, stake_ns);

@@ -44,13 +44,13 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
 {
     struct state *state = data;
     if (call->call->action != SB_ACTION_QUERY || !sb_call_counts(call) ||
-        !was_asked(state, &call->call->entry))
+        !call->origin->is_direct || !was_asked(state, &call->call->entry))
         return;
     struct tally *tally = SB_ITEM_FOR(&state->index, SB_LINE_KEY(call), state->tallies);
     sb_line_see(&tally->line, call, sb_own_ns(call));
     tally->repeats += !call->continues;
     tally->ns += sb_own_ns(call);
-    if (tally->ns >= tally->repeats * LEAST_COST_EACH_NS && !sb_is_librarys_own(tally->line.via))
+    if (tally->ns >= tally->repeats * LEAST_COST_EACH_NS)
         sb_shorten_call(pass, &tally->gain, sb_own_ns(call));
     tally->answer_changes |= strcmp(sb_api_name(pass, call->call), "cuMemGetInfo") == 0;
 }
@@ -58,7 +58,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
 static void judge(struct sb_pass *pass, const struct tally *tally)
 {
     struct sb_result *result = pass->names.result;
-    if (tally->repeats < LEAST_REPEATS || sb_is_librarys_own(tally->line.via) ||
+    if (tally->repeats < LEAST_REPEATS ||
         tally->ns < sb_max(LEAST_COST_NS, tally->repeats * LEAST_COST_EACH_NS))
         return;
     struct sb_finding *finding = sb_add_finding_at(pass, "query-in-loop", &tally->line, tally->ns);
@@ -66,8 +66,10 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
         SB_SAY(result, "%s asks the driver the same question %s times, at %s each.",
                sb_say_line(result, &tally->line), sb_number(tally->repeats + 1).text,
                sb_duration(tally->ns / tally->repeats).text);
-    finding->fix = SB_SAY(result, "Ask once, outside the loop, %s.",
-                          tally->answer_changes ? "or only now and then" : "and keep the answer");
+    finding->fix = sb_intern(&result->strings,
+                             tally->answer_changes
+                                 ? "If an older answer will do, ask once, or only now and then."
+                                 : "Ask once, outside the loop, and keep the answer.");
     sb_set_saving(finding, tally->ns, tally->ns, tally->ns);
     sb_add_figure(finding, "repeats", tally->repeats);
     sb_discount_saving(pass, &tally->gain, finding);

@@ -26,13 +26,18 @@ struct step {
     struct sb_pass *pass;
     const struct sb_call *call;
     struct sb_clock *lead;
-    struct sb_replay_change change;
+    const struct sb_replay_change *change;
     uint64_t held_ns; /* how much of the call has been replayed, as a time on record */
 };
 
 static bool defers(const struct step *step, size_t lane)
 {
-    return step->change.deferring >> lane & 1;
+    return step->change->deferring >> lane & 1;
+}
+
+static bool drops(const struct step *step, size_t lane)
+{
+    return step->change->dropping >> lane & 1;
 }
 
 static struct sb_replay_thread *thread_of(struct sb_replay *replay, const struct sb_call *call)
@@ -140,7 +145,7 @@ static void hold(struct step *step, const struct sb_clock *until, bool is_deferr
     for (size_t lane = SB_NATIVE_LANE; lane < step->replay->clocks.lanes; lane++) {
         uint64_t *lead_ns = step->lead->ns[lane];
         uint64_t led_ns = lead_ns[SB_ENDS_LIKELY];
-        for (size_t reading = 0; reading < SB_READINGS; reading++) {
+        for (size_t reading = 0; reading < SB_READINGS && !drops(step, lane); reading++) {
             uint64_t after_ns =
                 sb_minus_or_zero(return_ns, sb_max(step->held_ns, recorded_ns[reading]));
             uint64_t ns = sb_minus_or_zero(step->held_ns, lead_ns[reading]);
@@ -223,9 +228,9 @@ static void run(const struct step *step, struct sb_clock *clock)
             uint64_t from_ns = sb_minus_or_zero(op->from_ns, step->lead->ns[lane][reading]);
             uint64_t ready_ns = clock->ns[lane][reading];
             uint64_t end_ns = sb_max(ready_ns, from_ns) + (defers(step, lane) ? deferred_ns : ns);
-            if (lane == step->change.shortened_lane)
-                end_ns = sb_max(ready_ns, sb_minus_or_zero(end_ns, step->change.shortened_ns));
-            clock->ns[lane][reading] = end_ns;
+            if (step->change->shortening >> lane & 1)
+                end_ns = sb_minus_or_zero(end_ns, step->change->shortened_ns[lane]);
+            clock->ns[lane][reading] = drops(step, lane) ? ready_ns : sb_max(ready_ns, end_ns);
         }
     }
     sb_clocks_advance(&step->replay->clocks, op->stream, clock);
@@ -253,6 +258,10 @@ static void enqueue(struct step *step, struct sb_clock *ready, bool waits)
         memcpy(done.ns, ready->ns, step->replay->clocks.lanes * sizeof *done.ns);
         run(step, &done);
         hold(step, ready, true);
+    } else if (call->action == SB_ACTION_GRAPH && call->wait == SB_WAIT_UNENDED) {
+        /* It returned near its graph's end, on a copy of pageable memory. */
+        run(step, ready);
+        keep_pace(step, ready);
     } else {
         if (waits)
             wait_for_context(step);
@@ -294,7 +303,7 @@ static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const st
         .pass = pass,
         .call = call,
         .lead = lead_of_thread(replay, call),
-        .change = replay->change,
+        .change = &replay->change,
         .held_ns = call->entry.entry_ns,
     };
     struct sb_clock ready;
@@ -314,10 +323,16 @@ static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const st
 bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call)
 {
     bool can_wait = replay_call(replay, pass, call);
-    uint64_t *lead_ns = thread_of(replay, call)->lead.ns[replay->change.shortened_lane];
-    for (size_t reading = 0; reading < SB_READINGS; reading++)
-        lead_ns[reading] += replay->change.shortened_ns;
-    replay->change = (struct sb_replay_change){0};
+    struct sb_replay_change *change = &replay->change;
+    for (uint32_t lanes = change->shortening | change->dropping; lanes; lanes &= lanes - 1) {
+        size_t lane = (size_t)ffs((int)lanes) - 1;
+        uint64_t ns = change->dropping >> lane & 1
+                          ? sb_minus_or_zero(sb_call_ns(call), SB_OVERHEAD_IN_CALL_NS)
+                          : change->shortened_ns[lane];
+        for (size_t reading = 0; reading < SB_READINGS; reading++)
+            thread_of(replay, call)->lead.ns[lane][reading] += ns;
+    }
+    change->deferring = change->dropping = change->shortening = 0;
     return can_wait;
 }
 

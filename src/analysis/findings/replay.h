@@ -17,9 +17,10 @@ struct sb_replay_thread {
 
 /* How the lanes depart from the record in one call. */
 struct sb_replay_change {
-    uint32_t deferring; /* a bit for each lane in which it does not wait */
-    size_t shortened_lane;
-    uint64_t shortened_ns; /* taken from its own cost */
+    uint32_t deferring;  /* a bit for each lane in which it does not wait */
+    uint32_t dropping;   /* and for each in which it is not made at all */
+    uint32_t shortening; /* and for each in which its own cost is less, by that lane's time below */
+    uint64_t shortened_ns[SB_LANES];
 };
 
 struct sb_replay {

@@ -13,6 +13,7 @@ struct sb_rule_call {
     const char *name;               /* as its stall's `call` */
     const char *range;              /* the NVTX ranges around it, or NULL */
     bool selected;  /* the report's filters let it through; only such calls count as evidence */
+    bool is_tuning; /* they let it through, but an autotuner made it, so it is not `selected` */
     bool continues; /* it is a later step of the runtime call that the one before it began */
     const struct sb_part *parts; /* these add up to its time */
     size_t part_count;
@@ -35,8 +36,8 @@ struct sb_rule {
 };
 
 /* Adds a finding to be filled in, at an address that holds until the next is added. Those that
- * agree in rule, site, call and subject are merged at the end, and the one that weighs most stands
- * for them all: ranks run side by side, so their savings do not add up. */
+ * agree in rule, site, call, via and subject are merged at the end, and the one that weighs most
+ * stands for them all: ranks run side by side, so their savings do not add up. */
 struct sb_finding *sb_add_finding(struct sb_result *result, const char *rule, size_t process);
 
 /* `name` is a literal that ends in its unit. */

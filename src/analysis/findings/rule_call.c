@@ -27,15 +27,6 @@ uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns, const struct
                             resumed_ns + sb_overhead_before_ns(pass->definitions, entry));
 }
 
-bool sb_is_librarys_own(const char *via)
-{
-    /* Its functions have plain C names. cublasSetMatrix and its kind copy the user's data. */
-    return via && !via[sb_identifier_bytes(via)] && !strstr(via, "etMatrix") &&
-           !strstr(via, "etVector") &&
-           (sb_starts_with(via, "cu") || sb_starts_with(via, "nv") || sb_starts_with(via, "nccl") ||
-            sb_starts_with(via, "npp"));
-}
-
 const char *sb_api_name(const struct sb_pass *pass, const struct sb_call *call)
 {
     const struct sb_definitions *all = pass->definitions;

@@ -16,9 +16,6 @@ uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns,
 /* Whether it gives memory back in a way that waits for the whole context. */
 bool sb_call_frees_memory(const struct sb_pass *pass, const struct sb_call *call);
 
-/* Whether the call is a CUDA library's own doing, as under cufftPlan1d, on buffers of its own. */
-bool sb_is_librarys_own(const char *via);
-
 /* The driver's name for the call. */
 const char *sb_api_name(const struct sb_pass *pass, const struct sb_call *call);
 

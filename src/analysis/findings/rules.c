@@ -6,20 +6,26 @@
 
 #include <stdlib.h>
 
-/* Each row X(name) stands for `const struct sb_rule sb_rule_name`, defined in name.c. */
+/* Each row X(name) stands for `const struct sb_rule sb_rule_name`, defined in name.c.
+ * hidden_wait comes last, as its words depend on what the others found. */
 #define RULES(X)                                                                                   \
     X(alloc_in_loop)                                                                               \
+    X(autotune_in_loop)                                                                            \
     X(avoidable_sync)                                                                              \
     X(copy_runs)                                                                                   \
-    X(hidden_wait)                                                                                 \
+    X(held_by_thread)                                                                              \
+    X(jit)                                                                                         \
     X(kernel_code)                                                                                 \
     X(kernel_use)                                                                                  \
     X(launch_bound)                                                                                \
+    X(lazy_loading)                                                                                \
     X(legacy_stream)                                                                               \
     X(pageable_copy)                                                                               \
     X(query_in_loop)                                                                               \
+    X(round_trip)                                                                                  \
     X(shared_gpu)                                                                                  \
-    X(slow_setup)
+    X(slow_setup)                                                                                  \
+    X(hidden_wait)
 
 #define DECLARE(name) extern const struct sb_rule sb_rule_##name;
 #define ADDRESS(name) &sb_rule_##name,
@@ -52,14 +58,16 @@ void sb_rules_take_call(struct sb_pass *pass, const struct sb_call *call,
                         size_t first_part)
 {
     size_t part_count = blamed->parts.count - first_part;
+    bool passes_filters =
+        sb_pass_selects(pass, call->entry.range, call->entry.entry_ns, call->exit.return_ns);
     struct sb_rule_call taken = {
         .call = call,
         .origin = origin,
         .blamed = blamed,
         .name = blamed->call,
         .range = blamed->range,
-        .selected =
-            sb_pass_selects(pass, call->entry.range, call->entry.entry_ns, call->exit.return_ns),
+        .selected = passes_filters && !origin->tuner,
+        .is_tuning = passes_filters && origin->tuner,
         .continues = blamed->entry_ns != call->entry.entry_ns,
         .parts = part_count ? &blamed->parts.items[first_part] : NULL,
         .part_count = part_count,
@@ -80,7 +88,9 @@ void sb_rules_take_op(struct sb_pass *pass, const struct sb_op *op)
 
 void sb_rules_end_process(struct sb_pass *pass)
 {
+    size_t first_finding = pass->names.result->findings.count;
     CALL_EACH(end_process, pass, pass);
+    sb_drop_superseded_findings(pass->names.result, first_finding);
     for (size_t i = 0; rules[i]; i++)
         free(pass->rule_states[i]);
     free((void *)pass->rule_states);

@@ -1,91 +1,68 @@
 /* slow-setup: a setting or a compiler flag that slows the whole run. */
 #include "analysis/findings/kernel_use.h"
 #include "analysis/findings/rule_call.h"
+#include "analysis/hardware_queues.h"
 
 #include <inttypes.h>
 
 #define RULE "slow-setup"
-#define LEAST_JIT_NS SB_MS
+#define LEAST_QUEUED_NS SB_MS
 
 struct state {
-    uint64_t launches;
+    uint64_t launches; /* under CUDA_LAUNCH_BLOCKING */
     uint64_t launch_ns;
 
-    bool last_image_lacked_code; /* with lazy loading, a later call compiles it */
-    uint32_t built_for;
-    uint64_t jit_ns;
-    uint64_t longest_jit_ns;
-    struct sb_line longest_jit;
+    /* Waits for kernels that were launched while more streams had work than there are queues. */
+    uint32_t most_streams;
+    uint64_t sharing_ns;
+    uint64_t queued_ns;
+    bool queued_is_estimate;
 };
-
-/* Machine code runs within its major version only. PTX alone is taken to be deliberate. */
-static uint32_t capability_lacking(const struct sb_pass *pass, uint32_t majors)
-{
-    SB_EACH (context, pass->definitions->contexts) {
-        uint32_t major = context->compute_capability / 10;
-        if (majors && major && major < 32 && !(majors >> major & 1))
-            return context->compute_capability;
-    }
-    return 0;
-}
 
 static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
 {
+    (void)pass;
     struct state *state = data;
-    const struct sb_return_record *exit = &call->call->exit;
-    if (call->call->action == SB_ACTION_LOAD_MODULE && exit->flags & SB_RETURN_IMAGE_READ) {
-        state->last_image_lacked_code = capability_lacking(pass, exit->detail.image.majors);
-        if (state->last_image_lacked_code)
-            state->built_for = exit->detail.image.newest_capability;
-    }
     if (!sb_call_counts(call))
         return;
     if (call->call->waits_for_own_op) {
         state->launches++;
         state->launch_ns += call->awaited_ns + sb_own_ns(call);
     }
-    if (!(exit->flags & SB_RETURN_COMPILED) || call->call->action == SB_ACTION_COMPILE ||
-        !state->last_image_lacked_code)
-        return;
-    uint64_t ns = sb_call_ns(call->call) - call->awaited_ns;
-    state->jit_ns += ns;
-    if (ns > state->longest_jit_ns) {
-        state->longest_jit_ns = ns;
-        sb_line_see(&state->longest_jit, call, ns);
+    for (const struct sb_part *part = call->parts; part < call->parts + call->part_count; part++) {
+        if (!part->sharing_streams)
+            continue;
+        state->most_streams = sb_max(state->most_streams, part->sharing_streams);
+        state->sharing_ns += part->ns;
+        state->queued_ns += part->queued_ns;
+        state->queued_is_estimate |= part->queued_ns && part->estimated;
     }
 }
 
-static void judge_jit(const struct state *state, struct sb_pass *pass)
+static void judge_queues(const struct state *state, struct sb_pass *pass)
 {
     struct sb_result *result = pass->names.result;
-    uint32_t wanted = capability_lacking(pass, 1U << (state->built_for / 10 % 32));
-    if (state->jit_ns < LEAST_JIT_NS || !wanted)
+    if (state->queued_ns < LEAST_QUEUED_NS || state->queued_ns < state->sharing_ns / 4)
         return;
-    struct sb_finding *finding = sb_add_finding_at(pass, RULE, &state->longest_jit, state->jit_ns);
-    finding->evidence =
-        SB_SAY(result,
-               "The driver compiled PTX for %s, as the code was built for sm_%" PRIu32
-               " and this GPU is sm_%" PRIu32 ".",
-               sb_duration(state->jit_ns).text, state->built_for, wanted);
-    if (sb_line_dialect(pass, &state->longest_jit) == SB_DIALECT_PYTORCH)
-        finding->fix =
-            SB_SAY(result,
-                   "Install a build for this GPU, or build with TORCH_CUDA_ARCH_LIST=%" PRIu32
-                   ".%" PRIu32 ".",
-                   wanted / 10, wanted % 10);
-    else
-        finding->fix = SB_SAY(result, "Build it with nvcc -arch=sm_%" PRIu32 ".", wanted);
-    /* The driver's cache may spare a later run on this machine the same work. */
-    sb_set_saving(finding, state->jit_ns, 0, state->jit_ns);
-    sb_add_figure(finding, "built_for_sm", state->built_for);
-    sb_add_figure(finding, "gpu_sm", wanted);
+    struct sb_finding *finding =
+        sb_add_finding_at(pass, RULE, &(struct sb_line){0}, state->queued_ns);
+    finding->hint = state->queued_is_estimate;
+    finding->evidence = SB_SAY(result,
+                               "Kernels stood in line for %s%s while the GPU had room: %" PRIu32
+                               " streams share %d hardware queues.",
+                               finding->hint ? "about " : "", sb_duration(state->queued_ns).text,
+                               state->most_streams, SB_HARDWARE_QUEUES);
+    finding->fix = SB_SAY(result, "Set CUDA_DEVICE_MAX_CONNECTIONS=32, for more queues.");
+    finding->leads = sb_explains_most_stalls(pass, state->queued_ns);
+    sb_add_figure(finding, "streams", state->most_streams);
+    sb_add_figure(finding, "queued_ns", state->queued_ns);
 }
 
 static void end_process(void *data, struct sb_pass *pass)
 {
     const struct state *state = data;
     struct sb_result *result = pass->names.result;
-    judge_jit(state, pass);
+    judge_queues(state, pass);
     if (!state->launches)
         return;
     struct sb_finding *finding =

@@ -32,27 +32,28 @@ bool sb_launch_is_small(const struct sb_context_record *context, const struct sb
     return has_few_lanes(geometry) || has_few_blocks(context, geometry);
 }
 
+/* A kernel's code may count on its geometry, so a new one alone could change the result. */
 static const char *fix(struct sb_result *result, const struct sb_kernel_use *use,
-                       uint64_t multiprocessors, bool few_lanes, bool few_blocks)
+                       uint64_t multiprocessors, bool few_blocks)
 {
-    if (use->is_library)
-        return SB_SAY(result,
-                      "If %s chose that geometry, give it more work in each call; if you did, use "
-                      "%" PRIu64 " or more blocks of %d or more threads.",
-                      use->line.via ? use->line.via : "a library", multiprocessors,
-                      GOOD_BLOCK_THREADS);
     if (!few_blocks)
-        return SB_SAY(result, "Launch it with %d or more threads a block.", GOOD_BLOCK_THREADS);
-    uint64_t threads = few_lanes ? GOOD_BLOCK_THREADS : product(use->small_geometry.block);
-    return SB_SAY(result,
-                  "Spread its work over at least %" PRIu64 " blocks, such as <<<%" PRIu64
-                  ", %" PRIu64 ">>>.",
-                  multiprocessors, multiprocessors * GOOD_BLOCKS_PER_MULTIPROCESSOR,
-                  sb_max(threads, GOOD_BLOCK_THREADS));
+        return SB_SAY(
+            result, "If its work can be split further, rewrite it for %d or more threads a block.",
+            GOOD_BLOCK_THREADS);
+    uint64_t threads = sb_max(product(use->small_geometry.block), GOOD_BLOCK_THREADS);
+    return SB_SAY(result, "If its work can be split, rewrite it for at least %" PRIu64 " blocks%s.",
+                  multiprocessors,
+                  use->line.via
+                      ? ""
+                      : SB_SAY(result, ", such as <<<%" PRIu64 ", %" PRIu64 ">>>",
+                               multiprocessors * GOOD_BLOCKS_PER_MULTIPROCESSOR, threads));
 }
 
 void sb_judge_small_launch(struct sb_pass *pass, const struct sb_kernel_use *use)
 {
+    /* A library chooses its kernels' geometry itself. */
+    if (!use->line.is_direct)
+        return;
     /* A brief kernel that now and then seems long was queued behind another process's. */
     if (use->small_ns < SB_LEAST_KERNEL_BLAME_NS || !use->long_small_shares ||
         use->long_small_shares * 2 < use->small_launches)
@@ -74,7 +75,7 @@ void sb_judge_small_launch(struct sb_pass *pass, const struct sb_kernel_use *use
     finding->evidence = SB_SAY(
         result, "%s uses %s%s%s.", sb_say_launch(result, use->name, use->line.site),
         few_lanes ? lanes : "", few_lanes && few_blocks ? " and " : "", few_blocks ? blocks : "");
-    finding->fix = fix(result, use, context->multiprocessors, few_lanes, few_blocks);
+    finding->fix = fix(result, use, context->multiprocessors, few_blocks);
     sb_add_figure(finding, "blocks", product(geometry->grid));
     sb_add_figure(finding, "threads_per_block", product(geometry->block));
     sb_add_figure(finding, "multiprocessors", context->multiprocessors);

@@ -23,9 +23,10 @@ void sb_judge_zero_copy(struct sb_pass *pass, const struct sb_kernel_use *use)
         &result->strings,
         each_ns <= copy_ns
             ? "That is no more than a copy would take. Mapping pays while each byte is touched "
-              "once; if the kernel comes to reread it, copy it to device memory instead."
-            : "Every access crosses the bus, which pays only if each byte is touched once. "
-              "Otherwise work in device memory, and copy once.");
+              "once, or the host uses it while the kernel runs."
+            : "Every access crosses the bus. Unless each byte is touched only once, or the host "
+              "uses it while the kernel runs, work in device memory: copy it there before, and "
+              "back after.");
     sb_add_figure(finding, "mapped_bytes", use->mapped.bytes);
     sb_add_figure(finding, "launch_ns", each_ns);
     sb_add_figure(finding, "copy_ns", copy_ns);

@@ -160,7 +160,7 @@ json_t *sb_html_content(const struct sb_result *result, const struct sb_report_o
                    .findings = limits.paragraphs},
     };
     sb_html_divert(&html);
-    struct sb_typical typical = sb_typical_thread(result);
+    struct sb_typical typical = sb_typical_thread(&html.text);
     json_t *content = json_object();
     json_object_set_new(content, "kindNames", kind_names_json());
     json_object_set_new(content, "opening", section(&html, write_opening));

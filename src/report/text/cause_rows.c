@@ -24,7 +24,7 @@ static struct member make_member(const struct sb_entry *entry, const struct sb_c
     struct member member = {{key.kind, cause->communication, NULL, NULL}, key, cause, position};
     if (!sb_cause_is_awaited(key.kind)) {
         member.group.first = key.name;
-        member.group.second = key.library;
+        member.group.second = key.site ? (const void *)key.site : key.library;
     } else if (grouping == SB_GROUP_BY_RANGE) {
         member.group.first = key.range;
     } else {

@@ -98,7 +98,8 @@ static void write_details(struct sb_text *text, const struct sb_entry *entry,
                         SB_PHRASE(text, "%s from %s", sb_launch_verb(row->key.kind), cause->role));
     if (is_worth(row->queued_ns, WORTH_A_REMARK, row->ns))
         sb_write_remark(text, column,
-                        SB_PHRASE(text, "%s of that it was queued, not yet running",
+                        SB_PHRASE(text, "%s%s of that it was queued, not yet running",
+                                  sb_is_estimated(row->estimated_ns, row->ns) ? "about " : "",
                                   sb_duration(row->queued_ns).text));
     if (is_worth(row->migration_ns, WORTH_A_REMARK, row->ns))
         sb_write_remark(text, column,
@@ -130,8 +131,11 @@ static void write_own_row(struct sb_text *text, const struct sb_entry *entry,
                           const struct sb_cause_row *row)
 {
     sb_start_row(text, SB_CAUSE_COLUMN, SB_PLAIN, row->ns);
-    sb_page_add(&text->page, row->key.kind == SB_CAUSE_UNEXPLAINED ? SB_WARNING : SB_PLAIN, "%s",
-                sb_cause_phrase(text, &row->key));
+    sb_page_add(&text->page,
+                row->key.kind == SB_CAUSE_UNEXPLAINED ? SB_WARNING
+                : row->key.kind == SB_CAUSE_THREAD    ? SB_CULPRIT
+                                                      : SB_PLAIN,
+                "%s", sb_cause_phrase(text, &row->key));
     if (row->key.kind == SB_CAUSE_TRANSFER)
         add_copies(text, entry);
     sb_page_wrap(&text->page, SB_CAUSE_COLUMN + 2);

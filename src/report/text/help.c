@@ -21,6 +21,7 @@ struct help {
     uint64_t low_ns;
     uint64_t high_ns;
     uint64_t weight_ns;
+    bool is_needed; /* it is shown however small it is */
 };
 
 static bool is_rule(const struct sb_finding *finding, const char *rule)
@@ -32,7 +33,7 @@ static bool is_rule(const struct sb_finding *finding, const char *rule)
  * where to look. */
 static uint64_t weight_ns(const struct sb_finding *finding)
 {
-    if (is_rule(finding, "shared-gpu"))
+    if (is_rule(finding, "shared-gpu") || (finding->leads && !finding->has_saving))
         return finding->stake_ns;
     if (finding->has_saving && !finding->innocent)
         return finding->saving_ns;
@@ -63,6 +64,8 @@ static bool is_small(const struct sb_result *result, const struct help *help)
     const struct sb_process *process = &result->processes.items[finding->process];
     bool is_predicted = finding->has_saving && !finding->innocent;
     uint64_t ns = is_predicted ? help->saving_ns : finding->stake_ns;
+    if (help->is_needed)
+        return false;
     /* Nobody suspects a copy of being a needless sync, and hidden-wait speaks for it. */
     if (finding->innocent && finding->call && strstr(finding->call, "Memcpy"))
         return true;
@@ -113,12 +116,13 @@ static void write_help(struct sb_text *text, const struct help *help)
     struct sb_page *page = &text->page;
     const struct sb_finding *finding = help->first;
     sb_page_add(page, SB_STRONG, finding->hint ? "help (a hint): " : "help: ");
-    sb_page_add(page, SB_PLAIN, "%s", finding->evidence);
+    bool is_verdict = finding == sb_leading_finding(text->result) && !text->options.all;
+    sb_page_add(page, SB_PLAIN, "%s", is_verdict ? "" : finding->evidence);
     if (help->count == 2)
         sb_page_add(page, SB_PLAIN, " Likewise %s.", sb_at(text, help->second->site));
     else if (help->count > 2)
         sb_page_add(page, SB_PLAIN, " Likewise at %zu more lines.", help->count - 1);
-    sb_page_add(page, SB_PLAIN, " %s", finding->fix);
+    sb_page_add(page, SB_PLAIN, "%s%s", is_verdict && help->count == 1 ? "" : " ", finding->fix);
     write_saving(text, help);
     /* Advice that is cut short misleads. */
     size_t limit = page->paragraph_limit;
@@ -127,9 +131,33 @@ static void write_help(struct sb_text *text, const struct help *help)
     page->paragraph_limit = limit;
 }
 
+typedef SB_LIST(struct help) help_list;
+
+static void put_before(help_list *all, const struct sb_finding *finding, uint64_t weight_ns,
+                       bool is_needed)
+{
+    SB_EACH (help, *all) {
+        if (finding && (help->first == finding || adds_up(help->first, finding))) {
+            help->weight_ns = sb_max(help->weight_ns, weight_ns + 1);
+            help->is_needed |= is_needed;
+        }
+    }
+}
+
+/* The verdict's fix comes first, and a fix at a call before the news that the call only waits. */
+static void order_help(const struct sb_result *result, help_list *all)
+{
+    SB_EACH (help, *all)
+        if (is_rule(help->first, "hidden-wait"))
+            put_before(all, sb_saving_at_same_call(result, help->first), help->weight_ns,
+                       !is_small(result, help));
+    put_before(all, sb_leading_finding(result), SB_MAX_TIME_NS, true);
+    SB_SORT(*all, by_weight);
+}
+
 void sb_write_help(struct sb_text *text)
 {
-    SB_LIST(struct help) all = {0};
+    help_list all = {0};
     SB_EACH (finding, text->result->findings) {
         size_t i = text->options.all || !finding->has_saving ? all.count : 0;
         while (i < all.count && !adds_up(all.items[i].first, finding))
@@ -144,7 +172,7 @@ void sb_write_help(struct sb_text *text)
         help->high_ns += finding->saving_high_ns;
         help->weight_ns += weight_ns(finding);
     }
-    SB_SORT(all, by_weight);
+    order_help(text->result, &all);
 
     size_t written = 0;
     SB_EACH (help, all) {

@@ -79,6 +79,9 @@ const char *sb_cause_phrase(struct sb_text *text, const struct sb_cause_key *key
         return with_name(text, "start-up", key->name);
     case SB_CAUSE_DRIVER:
         return with_name(text, "its own work in the driver", key->name);
+    case SB_CAUSE_THREAD:
+        return SB_PHRASE(text, "another thread's %s %s", sb_call_phrase(key->name, NULL),
+                         sb_at(text, key->site));
     default:
         return with_name(text, "unexplained", key->name);
     }
@@ -97,15 +100,11 @@ const char *sb_launch_phrase(struct sb_text *text, const struct sb_cause_key *ke
 const char *sb_kind_plural(enum sb_cause_kind kind)
 {
     static const char *const plurals[SB_CAUSE_KIND_COUNT] = {
-        [SB_CAUSE_KERNEL] = "kernels",
-        [SB_CAUSE_GRAPH] = "graphs",
-        [SB_CAUSE_COPY] = "earlier copies",
-        [SB_CAUSE_CALLBACK] = "host functions",
-        [SB_CAUSE_EXTERNAL] = "outside signals",
-        [SB_CAUSE_TRANSFER] = "transfers",
-        [SB_CAUSE_STARTUP] = "start-up",
-        [SB_CAUSE_DRIVER] = "driver work",
-        [SB_CAUSE_UNEXPLAINED] = "reasons unknown",
+        [SB_CAUSE_KERNEL] = "kernels",           [SB_CAUSE_GRAPH] = "graphs",
+        [SB_CAUSE_COPY] = "earlier copies",      [SB_CAUSE_CALLBACK] = "host functions",
+        [SB_CAUSE_EXTERNAL] = "outside signals", [SB_CAUSE_TRANSFER] = "transfers",
+        [SB_CAUSE_STARTUP] = "start-up",         [SB_CAUSE_DRIVER] = "driver work",
+        [SB_CAUSE_THREAD] = "other threads",     [SB_CAUSE_UNEXPLAINED] = "reasons unknown",
     };
     return plurals[kind];
 }
@@ -162,7 +161,8 @@ const char *sb_rate_phrase(struct sb_text *text, const struct sb_copies *copies)
 {
     if (!copies->own_ns || !copies->bytes)
         return "";
-    return SB_PHRASE(text, ", %s/s", sb_size(sb_bytes_per_second(copies)).text);
+    return SB_PHRASE(text, ", %s/s%s", sb_size(sb_bytes_per_second(copies)).text,
+                     copies->estimated ? " (estimated)" : "");
 }
 
 const char *sb_copies_phrase(struct sb_text *text, const struct sb_copies *copies)

@@ -12,6 +12,10 @@
 
 #define TINY_COPIES_SHOWN 2
 
+/* So many stalls about as large as the main one are shown, however short the layout. */
+#define PEERS_SHOWN 4
+#define PEER_STALL 0.8
+
 enum form {
     LEFT_OUT,
     BRIEF,
@@ -104,7 +108,7 @@ static void write_brief(struct sb_text *text, const struct sb_entry *entry)
         separator = "; ";
     }
     if (own && own->ns > entry->awaited_ns &&
-        (!entry->copies.count || own->key.kind == SB_CAUSE_UNEXPLAINED)) {
+        (!entry->copies.count || own->key.kind >= SB_CAUSE_THREAD)) {
         sb_page_add(page, SB_PLAIN, "%s%s", separator, sb_cause_phrase(text, &own->key));
         if (entry->count > 1 && !entry->copies.count)
             sb_page_add(page, SB_PLAIN, ", %s calls", sb_number(entry->count).text);
@@ -131,41 +135,64 @@ static bool reaches(const struct sb_entry *entry, double fraction,
 /* One line says all there is about the driver's own work. */
 static bool is_worth_full_form(const struct sb_entry *entry, const struct sb_entry *main_entry)
 {
-    bool has_culprit = entry->awaited_ns || entry->by_kind_ns[SB_CAUSE_UNEXPLAINED] > entry->ns / 2;
+    uint64_t held_ns = entry->by_kind_ns[SB_CAUSE_THREAD] + entry->by_kind_ns[SB_CAUSE_UNEXPLAINED];
+    bool has_culprit = entry->awaited_ns || held_ns > entry->ns / 2;
     return entry == main_entry || (has_culprit && reaches(entry, MINOR_STALL, main_entry)) ||
            (entry->copies.count && reaches(entry, MAJOR_STALL, main_entry));
 }
 
-/* Copies and waits are what the reader came for, so in a small program only a few of the
- * allocations and launches that happen to be longer may go before them. */
-static void choose_forms(const struct sb_text *text, enum form *forms)
+static bool is_stall(const struct sb_entry *entry)
 {
-    const struct sb_entry *main_entry = sb_main_entry(text);
+    return entry->ns && !entry->largest->background;
+}
+
+/* The stalls that are shown are always the largest, so this is where the list is cut: after the
+ * last that the reader came for. Those are copies and waits, and a few of the allocations and
+ * launches that happen to be longer. */
+static size_t count_shown(const struct sb_text *text, const struct sb_entry *main_entry)
+{
     const struct sb_layout *layout = &text->layout;
-    size_t full = 0;
+    size_t room = layout->full_stalls + layout->brief_stalls;
+    size_t rank = 0;
     size_t shown = 0;
     size_t plain = 0;
     size_t tiny = 0;
     SB_EACH (entry, text->entries.list) {
-        enum form *form = &forms[entry - text->entries.list.items];
-        if (shown == layout->full_stalls + layout->brief_stalls)
-            break;
-        if (!entry->ns || entry->largest->background)
+        if (!is_stall(entry))
             continue;
+        bool is_peer = ++rank <= PEERS_SHOWN && reaches(entry, PEER_STALL, main_entry);
+        if (rank > room && !is_peer)
+            break;
         bool telling = entry->copies.count || entry->awaited_ns;
-        if (full < layout->full_stalls && is_worth_full_form(entry, main_entry)) {
-            *form = FULL;
-            full++;
-        } else if (!reaches(entry, NOTICEABLE_STALL, main_entry)) {
-            /* Beside a long wait, only a copy or two, to show what a copy really costs. */
-            if (main_entry->awaited_ns > main_entry->ns / 2
-                    ? entry->copies.count && tiny++ < TINY_COPIES_SHOWN
-                    : telling)
-                *form = BRIEF;
-        } else if (telling || plain++ < layout->brief_stalls / 2) {
-            *form = text->options.stacks ? FULL : BRIEF;
-        }
-        shown += *form != LEFT_OUT;
+        bool is_wanted = false;
+        if (is_peer || is_worth_full_form(entry, main_entry))
+            is_wanted = true;
+        else if (reaches(entry, NOTICEABLE_STALL, main_entry))
+            is_wanted = telling || plain++ < layout->brief_stalls / 2;
+        else /* Beside a long wait, only a copy or two, to show what a copy really costs. */
+            is_wanted = main_entry->awaited_ns > main_entry->ns / 2
+                            ? entry->copies.count && tiny++ < TINY_COPIES_SHOWN
+                            : telling;
+        shown = is_wanted ? rank : shown;
+    }
+    return shown;
+}
+
+static void choose_forms(const struct sb_text *text, enum form *forms)
+{
+    const struct sb_entry *main_entry = sb_main_entry(text);
+    size_t left = main_entry ? count_shown(text, main_entry) : 0;
+    size_t full = 0;
+    SB_EACH (entry, text->entries.list) {
+        if (!left || !is_stall(entry))
+            continue;
+        left--;
+        bool is_full = full < text->layout.full_stalls && is_worth_full_form(entry, main_entry);
+        full += is_full;
+        forms[entry - text->entries.list.items] =
+            is_full || (text->options.stacks && reaches(entry, NOTICEABLE_STALL, main_entry))
+                ? FULL
+                : BRIEF;
     }
 }
 
@@ -178,8 +205,8 @@ void sb_write_stalls(struct sb_text *text)
     SB_EACH (entry, text->entries.list) {
         enum form form = text->options.all ? FULL : forms[entry - text->entries.list.items];
         if (form == LEFT_OUT) {
-            text->left_out.stalls += entry->ns > 0;
-            text->left_out.stall_ns += entry->ns;
+            text->left_out.stalls += is_stall(entry);
+            text->left_out.stall_ns += is_stall(entry) ? entry->ns : 0;
             continue;
         }
         if (previous == FULL || (previous == BRIEF && form == FULL))

@@ -90,7 +90,10 @@ struct sb_typical {
     bool job;
 };
 
-struct sb_typical sb_typical_thread(const struct sb_result *result);
+struct sb_typical sb_typical_thread(const struct sb_text *text);
+
+/* The finding whose evidence is the verdict, or NULL. */
+const struct sb_finding *sb_leading_finding(const struct sb_result *result);
 
 /* The stall that the verdict is about: the largest but for start-up and background polling. NULL
  * if there is none. */

@@ -52,14 +52,33 @@ static void add_kinds(struct sb_text *text, const struct sb_thread_totals *threa
     sb_page_add(&text->page, SB_PLAIN, "%s", words);
 }
 
-struct sb_typical sb_typical_thread(const struct sb_result *result)
+/* The totals must be about the thread that the verdict is about. */
+static const struct sb_thread_totals *thread_to_tell(const struct sb_entry *main_entry,
+                                                     const struct sb_result *result, size_t process)
 {
+    const struct sb_stall_thread *most = NULL;
+    for (size_t i = 0; main_entry && i < main_entry->largest->threads.count; i++) {
+        const struct sb_stall_thread *thread = &main_entry->largest->threads.items[i];
+        if (thread->process == process && (!most || thread->total_ns > most->total_ns))
+            most = thread;
+    }
+    SB_EACH (thread, result->processes.items[process].threads)
+        if (most && thread->tid == most->tid && !thread->background && thread->calls)
+            return thread;
+    return sb_busiest_thread(&result->processes.items[process]);
+}
+
+struct sb_typical sb_typical_thread(const struct sb_text *text)
+{
+    const struct sb_result *result = text->result;
+    const struct sb_entry *main_entry = sb_main_entry(text);
     bool job = false;
     SB_EACH (process, result->processes)
         job |= process->rank >= 0;
     SB_LIST(struct candidate) candidates = {0};
     SB_EACH (process, result->processes) {
-        const struct sb_thread_totals *thread = sb_busiest_thread(process);
+        const struct sb_thread_totals *thread =
+            thread_to_tell(main_entry, result, (size_t)(process - result->processes.items));
         if (thread && (!job || process->rank >= 0))
             *SB_APPEND(candidates) =
                 (struct candidate){(size_t)(process - result->processes.items), thread};
@@ -76,7 +95,7 @@ struct sb_typical sb_typical_thread(const struct sb_result *result)
 
 void sb_write_totals(struct sb_text *text)
 {
-    struct sb_typical chosen = sb_typical_thread(text->result);
+    struct sb_typical chosen = sb_typical_thread(text);
     if (!chosen.thread)
         return;
     const struct sb_process *process = &text->result->processes.items[chosen.process];

@@ -2,6 +2,7 @@
 #include "report/text/cause_rows.h"
 #include "report/text/opening.h"
 #include "report/text/phrases.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,10 @@
 /* A bus moves this much in about the time that one call costs. */
 #define LATENCY_BOUND_COPY_BYTES 32768
 #define MANY_COPIES 100
+/* Stalls that are a smaller part than this of start-up, or of the time in which the program used
+ * the GPU, are not the thing to know. */
+#define STARTUP_LEADS_ONE_IN 20
+#define HARDLY_WAITED_ONE_IN 100
 
 #define SAY(text, ...) sb_page_add(&(text)->page, SB_STRONG, __VA_ARGS__)
 #define ACCUSE(text, ...) sb_page_add(&(text)->page, SB_CULPRIT, __VA_ARGS__)
@@ -176,6 +181,8 @@ static void say_transfer(struct sb_text *text, const struct sb_entry *entry)
     SAY(text, "%s",
         copies_are_small(&copies) ? ": at this size the cost is per call, not bandwidth"
                                   : sb_rate_phrase(text, &copies));
+    if (copies.file_ns > copies.own_ns / 2)
+        SAY(text, ": the pace of the disk or the page cache, as the host memory is a mapped file");
 }
 
 static void say_driver_work(struct sb_text *text, const struct sb_entry *entry)
@@ -190,6 +197,16 @@ static void say_driver_work(struct sb_text *text, const struct sb_entry *entry)
         SAY(text, ", and %s waiting for the GPU", sb_duration(entry->awaited_ns).text);
     else
         SAY(text, "; it did not wait for the GPU");
+}
+
+static void say_held_up(struct sb_text *text, const struct sb_entry *entry)
+{
+    struct sb_cause_rows rows = sb_roll_up(entry, SB_GROUP_AUTOMATIC);
+    const struct sb_cause_row *row = sb_first_row(&rows, SB_CAUSE_THREAD);
+    SAY(text, "was held up for %s of its %s by ", sb_percent(row->ns, entry->ns).text,
+        sb_duration(entry->ns).text);
+    ACCUSE(text, "%s", sb_cause_phrase(text, &row->key));
+    free(rows.list.items);
 }
 
 static void say_unexplained(struct sb_text *text, const struct sb_entry *entry)
@@ -234,6 +251,8 @@ static void say_entry(struct sb_text *text, const struct sb_entry *entry)
         say_transfer(text, entry);
     else if (own == SB_CAUSE_DRIVER)
         say_driver_work(text, entry);
+    else if (own == SB_CAUSE_THREAD)
+        say_held_up(text, entry);
     else
         say_unexplained(text, entry);
 }
@@ -281,22 +300,80 @@ const struct sb_entry *sb_main_entry(const struct sb_text *text)
     return largest;
 }
 
+const struct sb_finding *sb_leading_finding(const struct sb_result *result)
+{
+    const struct sb_finding *leader = NULL;
+    SB_EACH (finding, result->findings)
+        if (finding->leads && (!leader || finding->stake_ns > leader->stake_ns))
+            leader = finding;
+    return leader;
+}
+
+/* The process whose start-up is most of its run and dwarfs all stalls, and how long that took. */
+static const struct sb_process *slow_starter(const struct sb_result *result, uint64_t stalled_ns,
+                                             uint64_t *startup_ns)
+{
+    const struct sb_process *longest = NULL;
+    SB_EACH (process, result->processes)
+        if (!longest || process->covered_ns > longest->covered_ns)
+            longest = process;
+    *startup_ns = 0;
+    for (size_t i = 0; longest && i < longest->threads.count; i++)
+        *startup_ns = sb_max(*startup_ns, longest->threads.items[i].by_kind_ns[SB_CAUSE_STARTUP]);
+    return longest && *startup_ns > longest->covered_ns / 2 &&
+                   *startup_ns / STARTUP_LEADS_ONE_IN > stalled_ns
+               ? longest
+               : NULL;
+}
+
+/* Says so if the stalls are a trifle, and returns whether it did. */
+static bool say_what_outweighs_stalls(struct sb_text *text)
+{
+    uint64_t stalled_ns = 0;
+    SB_EACH (entry, text->entries.list)
+        stalled_ns += entry->largest->background ? 0 : entry->ns;
+    uint64_t startup_ns = 0;
+    const struct sb_process *starter = slow_starter(text->result, stalled_ns, &startup_ns);
+    if (starter) {
+        ACCUSE(text, "Start-up");
+        SAY(text, " took %s of the run, %s; all stalls after it came to %s. ",
+            sb_percent(startup_ns, starter->covered_ns).text, sb_duration(startup_ns).text,
+            sb_duration(stalled_ns).text);
+        return true;
+    }
+    uint64_t span_ns = 0;
+    SB_EACH (process, text->result->processes) {
+        SB_EACH (device, process->devices)
+            span_ns = sb_max(span_ns, process->waits_outside_cuda ? 0 : device->span_ns);
+    }
+    if (stalled_ns >= span_ns / HARDLY_WAITED_ONE_IN)
+        return false;
+    SAY(text, "The host hardly waited in CUDA calls: %s in %s. ", sb_duration(stalled_ns).text,
+        sb_duration(span_ns).text);
+    return true;
+}
+
 void sb_write_verdict(struct sb_text *text)
 {
     const struct sb_entry *entry = sb_main_entry(text);
+    const struct sb_finding *leader = sb_leading_finding(text->result);
     bool after_waiting = sb_has_unfinished(text->result);
-    if (text->result->gpu_starved) {
+    if (leader) {
+        SAY(text, "%s", leader->evidence);
+    } else if (text->result->gpu_starved) {
         say_starved(text, entry);
     } else if (entry) {
         if (after_waiting)
             SAY(text, "Before that: ");
+        else if (say_what_outweighs_stalls(text))
+            SAY(text, "The largest: ");
         say_entry(text, entry);
     } else if (after_waiting) {
         return;
     } else {
         say_no_stall(text);
     }
-    SAY(text, ".");
+    SAY(text, "%s", leader ? "" : ".");
     sb_page_end_headline(&text->page);
     sb_page_gap(&text->page);
 }

@@ -1,0 +1,139 @@
+/* autotune-in-loop: a library times its candidate kernels again for each new shape. */
+#include "analysis/findings/line.h"
+#include "analysis/findings/rule_call.h"
+
+#include <stdlib.h>
+
+#define LEAST_TUNINGS 8
+#define LEAST_COST_NS (10 * SB_MS)
+
+/* Before its first call a tuner lists its candidates. A longer gap is the program's own work. */
+#define LONGEST_PREPARATION_NS (20 * SB_MS)
+
+/* One tuner's work, under the line that it costs most. */
+struct tally {
+    struct sb_line line;
+    uint64_t longest_ns;
+    uint64_t tunings;
+    uint64_t ns;
+    uint64_t launches_before_last;
+};
+
+/* A tuning lasts from the tuner's first call until the thread launches the winner. */
+struct thread {
+    enum sb_tuner tuner;
+    struct sb_line line;
+    uint64_t began_ns;
+    uint64_t other_work_ns; /* its waits for work that would run anyway */
+    uint64_t resumed_ns;
+};
+
+struct state {
+    struct tally tallies[SB_TUNER_COUNT];
+    SB_LIST(struct thread) threads;
+    uint64_t launches; /* the program's own */
+    uint64_t awaited_ns;
+};
+
+/* A compiler's tuning is part of compiling, and has no setting to spare it. */
+static const struct {
+    const char *name;
+    const char *fix;
+} tuners[SB_TUNER_COUNT] = {
+    [SB_TUNER_CUDNN] = {"cuDNN", "It does so for each new input shape while "
+                                 "torch.backends.cudnn.benchmark is True. Set that to False, or "
+                                 "keep to a few shapes."},
+    [SB_TUNER_TRITON] = {"Triton", "triton.autotune does so for each new value of its key. Put a "
+                                   "rounded size in the key, not one that varies freely."},
+    [SB_TUNER_TUNABLE_OP] = {"TunableOp", "It does so for each new matrix shape. Set "
+                                          "PYTORCH_TUNABLEOP_TUNING=0, or keep to a few shapes."},
+};
+
+static void end_tuning(struct state *state, struct thread *thread, uint64_t end_ns)
+{
+    struct tally *tally = &state->tallies[thread->tuner];
+    uint64_t ns = sb_minus_or_zero(end_ns, thread->began_ns + thread->other_work_ns);
+    tally->tunings++;
+    tally->ns += ns;
+    tally->launches_before_last = state->launches;
+    /* The first loads the library's kernels, wherever that happens to be. */
+    if (tally->tunings <= 2 || ns > tally->longest_ns) {
+        tally->longest_ns = ns;
+        tally->line = thread->line;
+    }
+    thread->tuner = SB_TUNER_NONE;
+}
+
+static uint64_t other_work_ns(struct sb_pass *pass, const struct sb_rule_call *call)
+{
+    uint64_t ns = 0;
+    for (const struct sb_part *part = call->parts; part < call->parts + call->part_count; part++)
+        if (part->source && !sb_name_origin(&pass->names, part->source->stack).tuner)
+            ns += part->ns;
+    return ns;
+}
+
+static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+{
+    struct state *state = data;
+    const struct sb_call_record *entry = &call->call->entry;
+    struct thread *thread = SB_ITEM_AT(state->threads, entry->thread);
+    bool launches = call->call->action == SB_ACTION_KERNEL && !call->is_tuning;
+    if (thread->tuner && !call->is_tuning && (launches || call->origin->site != thread->line.site))
+        end_tuning(state, thread, launches ? entry->entry_ns : thread->resumed_ns);
+    if (call->is_tuning && !thread->tuner) {
+        uint64_t gap_ns = sb_gap_ns(pass, thread->resumed_ns, call);
+        thread->tuner = call->origin->tuner;
+        thread->began_ns = entry->entry_ns - (gap_ns <= LONGEST_PREPARATION_NS ? gap_ns : 0);
+        thread->other_work_ns = 0;
+        sb_line_see(&thread->line, call, 1);
+    }
+    uint64_t awaited_ns = call->awaited_ns ? other_work_ns(pass, call) : 0;
+    thread->other_work_ns += awaited_ns;
+    state->awaited_ns += awaited_ns;
+    state->launches += launches && call->selected;
+    thread->resumed_ns = sb_resumed_ns(call);
+}
+
+/* Tuning each layer once, in the first of many steps, is what it is for. */
+static void judge(const struct state *state, struct sb_pass *pass, enum sb_tuner tuner)
+{
+    struct sb_result *result = pass->names.result;
+    const struct tally *tally = &state->tallies[tuner];
+    if (!tuners[tuner].name || tally->tunings < LEAST_TUNINGS || tally->ns < LEAST_COST_NS ||
+        tally->launches_before_last * 2 <= state->launches)
+        return;
+    uint64_t ns = sb_min(tally->ns, pass->process->covered_ns);
+    struct sb_finding *finding = sb_add_finding_at(pass, "autotune-in-loop", &tally->line, ns);
+    finding->evidence =
+        SB_SAY(result, "%s spent %s timing its candidate kernels, %s times over, under %s.",
+               tuners[tuner].name, sb_duration(ns).text, sb_number(tally->tunings).text,
+               sb_say_line(result, &tally->line));
+    bool is_torch = sb_line_dialect(pass, &tally->line) == SB_DIALECT_PYTORCH;
+    finding->fix =
+        sb_intern(&result->strings, tuner != SB_TUNER_CUDNN || is_torch
+                                        ? tuners[tuner].fix
+                                        : "Keep the algorithm that it found for each shape, or ask "
+                                          "cuDNN's heuristics instead.");
+    /* A kernel that was not tuned may take up to twice as long. */
+    sb_set_saving(finding, ns, sb_minus_or_zero(ns, state->awaited_ns), ns);
+    finding->leads = sb_explains_most_stalls(pass, ns);
+    sb_add_figure(finding, "tunings", tally->tunings);
+}
+
+static void end_process(void *data, struct sb_pass *pass)
+{
+    struct state *state = data;
+    SB_EACH (thread, state->threads)
+        if (thread->tuner)
+            end_tuning(state, thread, thread->resumed_ns);
+    for (enum sb_tuner tuner = 0; tuner < SB_TUNER_COUNT; tuner++)
+        judge(state, pass, tuner);
+    free(state->threads.items);
+}
+
+const struct sb_rule sb_rule_autotune_in_loop = {
+    .state_bytes = sizeof(struct state),
+    .take_call = take_call,
+    .end_process = end_process,
+};
