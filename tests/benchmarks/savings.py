@@ -20,6 +20,9 @@ from profilers import RunError
 from savings_programs import FORMS, Program, Reproducer, Suite, run
 
 SYNC = "avoidable-sync"
+# Pageable memory and allocation can be half again as fast in one process as in the next, and only a
+# process's first tunings load cuDNN's kernels.
+PACED_BY_THE_PROCESS = ("pageable-copy", "round-trip", "alloc-in-loop", "autotune-in-loop")
 COPY_TOLERANCE = 0.15
 SYNC_TOLERANCE = 0.25
 INNOCENT_TOLERANCE = 0.02  # of the slow form's time
@@ -64,6 +67,7 @@ ROWS = (
     Row("pitched-rows", "padded rows, one copy each", "row-copies", PITCHED),
     Row("upload", "64 MiB from pageable memory", "pageable-copy", cuda("upload")),
     Row("download", "64 MiB to pageable memory", "pageable-copy", cuda("download")),
+    Row("trip", "64 MiB down and straight back up", "round-trip", cuda("trip")),
     Row("overlap", "a synchronize before host work", SYNC, cuda("overlap")),
     Row("fetch", "a result copied back each step", SYNC, cuda("fetch")),
     Row("innocent", "a synchronize before a copy", SYNC, cuda("innocent"), innocent=True),
@@ -71,6 +75,9 @@ ROWS = (
     Row("loss-item", "PyTorch: `loss.item()` each step", SYNC, TORCH),
     Row("gradient-norms", "PyTorch: `.item()` of each gradient's norm", SYNC, TORCH),
     Row("to-device", "PyTorch: pageable `.to(device)`", "pageable-copy", TORCH),
+    Row("to-host", "PyTorch: `.cpu()`", "pageable-copy", TORCH),
+    Row("emptied-cache", "PyTorch: `empty_cache()` each step", "alloc-in-loop", TORCH),
+    Row("retuned", "PyTorch: cuDNN tunes for each shape", "autotune-in-loop", TORCH),
 )
 
 
@@ -97,8 +104,7 @@ def timings_ns(row: Row, folder: Path) -> list[list[int]]:
     """The slow form's and the fixed form's, in order of round."""
     log = (folder / f"{row.program.name}.log").read_text()
     times = [re.findall(rf"(?m)^timing {row.case} {form} (\d+)$", log) for form in FORMS]
-    if row.rule == "pageable-copy":
-        # Pageable memory can be half again as fast in one process as in the next.
+    if row.rule in PACED_BY_THE_PROCESS:
         times[0] = re.findall(rf"(?m)^timing {row.case} recorded (\d+)$", log) * len(times[1])
     if not all(times):
         raise RunError(f"{row.program.name}.log holds no timings of it")

@@ -4,6 +4,7 @@ savings_pytorch.py record CASE...   runs each slow form once, and prints `timing
 savings_pytorch.py ROUNDS CASE...   times both forms by turns, and prints `timing CASE FORM NS`
 """
 
+import itertools
 import sys
 import time
 import traceback
@@ -81,7 +82,55 @@ def to_device() -> Case:
     return total
 
 
-CASES = {"loss-item": loss_item, "gradient-norms": gradient_norms, "to-device": to_device}
+def to_host() -> Case:
+    result = torch.ones(16 << 20, device=DEVICE)
+
+    def fetch(slow: bool) -> object:
+        for _ in range(16):
+            if slow:
+                result.cpu()  # site: to-host
+            else:
+                torch.empty_like(result, device="cpu", pin_memory=True).copy_(result)
+        return result
+
+    return fetch
+
+
+def emptied_cache() -> Case:
+    weights = torch.randn(4096, 4096, device=DEVICE)
+
+    def multiply(slow: bool) -> object:
+        for _ in range(40):
+            torch.stack([weights @ weights for _ in range(3)]).sum()
+            if slow:
+                torch.cuda.empty_cache()  # site: emptied-cache
+        return weights
+
+    return multiply
+
+
+def retuned() -> Case:
+    layer = torch.nn.Conv2d(64, 64, 3, device=DEVICE)
+    heights = itertools.count(100)
+
+    @torch.no_grad()
+    def convolve(slow: bool) -> object:
+        torch.backends.cudnn.benchmark = slow
+        for height in itertools.islice(heights, 40):
+            layer(torch.ones(16, 64, height, 128, device=DEVICE))  # site: retuned
+        return layer
+
+    return convolve
+
+
+CASES = {
+    "loss-item": loss_item,
+    "gradient-norms": gradient_norms,
+    "to-device": to_device,
+    "to-host": to_host,
+    "emptied-cache": emptied_cache,
+    "retuned": retuned,
+}
 
 
 def time_ns(case: Case, slow: bool) -> int:

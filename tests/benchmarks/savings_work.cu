@@ -87,6 +87,19 @@ static void download(Buffers &buffers, bool slow)
         check(cudaMemcpy(to, buffers.device, transfer_bytes, cudaMemcpyDefault)); // site: download
 }
 
+static void round_trip(Buffers &buffers, bool slow)
+{
+    char *host = buffers.pageable.data();
+    for (int i = 0; i < transfers; i++) {
+        if (slow || i == 0)
+            check(cudaMemcpy(buffers.device, host, transfer_bytes, cudaMemcpyDefault));
+        launch(buffers);
+        if (slow || i == transfers - 1)
+            check(
+                cudaMemcpy(host, buffers.device, transfer_bytes, cudaMemcpyDefault)); // site: trip
+    }
+}
+
 using Case = void (*)(Buffers &, bool slow);
 
 static double time_ns(Case run, Buffers &buffers, bool slow)
@@ -99,11 +112,9 @@ static double time_ns(Case run, Buffers &buffers, bool slow)
 
 int main(int argc, char **argv)
 {
-    const std::map<std::string, Case> cases = {{"overlap", overlap},
-                                               {"fetch", fetch},
-                                               {"innocent", innocent},
-                                               {"upload", upload},
-                                               {"download", download}};
+    const std::map<std::string, Case> cases = {{"overlap", overlap},   {"fetch", fetch},
+                                               {"innocent", innocent}, {"trip", round_trip},
+                                               {"upload", upload},     {"download", download}};
     require(argc > 2, "usage: savings_work record|ROUNDS CASE...");
     bool records = std::string(argv[1]) == "record";
     int rounds = std::atoi(argv[1]);

@@ -16,6 +16,8 @@ gpu_programs = {
   'linking_stripped': ['linking.cu', ['-Xlinker', '-s']],
   'dependent_launch': ['dependent_launch.cu', ['-arch=sm_90']],
   'endings': ['endings.cu', []],
+  'pitfalls': ['pitfalls.cu', ['-O2', '-arch=sm_90', '-lcuda']],
+  'pitfalls_as_ptx': ['pitfalls.cu', ['-O2', '-arch=compute_75', '-lcuda']],
   'uses_sort': ['uses_sort.cu', []],
 }
 
