@@ -40,9 +40,10 @@ void sb_nominate_kernel_code(struct sb_pass *pass, const struct sb_kernel_use *u
 {
     struct sb_result *result = pass->names.result;
     const struct sb_stack *stack = &pass->definitions->stacks.items[use->line.stack];
-    /* A package's kernels are not the user's to change, and its libraries are huge. */
-    if (!use->name_string || !use->line.is_direct ||
-        sb_line_dialect(pass, &use->line) >= SB_DIALECT_PYTORCH)
+    /* A library's kernels are not the user's to change, but Thrust's hold the user's functors. */
+    enum sb_dialect dialect = sb_line_dialect(pass, &use->line);
+    if (!use->name_string || dialect >= SB_DIALECT_PYTORCH ||
+        (!use->line.is_direct && dialect != SB_DIALECT_THRUST))
         return;
     struct sb_nominee *nominee = *SB_APPEND(result->allocations) = sb_allocate(sizeof *nominee);
     *SB_APPEND(result->nominees) = nominee;
