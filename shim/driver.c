@@ -1,7 +1,7 @@
 #include "driver.h"
 
-#include "hooks.h"
-#include "modules.h"
+#include "diversion.h"
+#include "dl_error.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -31,53 +31,26 @@ void *sb_find_symbol(void *handle, const char *name)
     void *symbol = sb_next_dlsym(handle, name);
     if (!symbol)
         dlerror();
-    return symbol;
-}
-
-void *sb_find_hidden_by_us(const char *name, const void *caller)
-{
-    int saved_errno = errno;
-    void *found = sb_find_symbol(RTLD_NEXT, name);
-    Dl_info module;
-    if (!found && dladdr(caller, &module) && module.dli_fname) {
-        void *scope = dlopen(module.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-        found = scope ? sb_find_symbol(scope, name) : NULL;
-        if (scope)
-            dlclose(scope);
-        dlerror();
-    }
-    errno = saved_errno;
-    return sb_is_own_address(found) ? NULL : found;
-}
-
-static void find_targets(void *handle, struct sb_hook *hook)
-{
-    for (int variant = 0; variant < SB_VARIANT_COUNT && hook->symbols[variant]; variant++) {
-        void *in_driver = sb_find_symbol(handle, hook->symbols[variant]);
-        /* A later preload may hook the call too. RTLD_NEXT cannot see a driver in local scope. */
-        void *next = sb_find_symbol(RTLD_NEXT, hook->symbols[variant]);
-        hook->exported_targets[variant] = next ? next : in_driver;
-    }
+    return sb_undiverted(name, symbol);
 }
 
 void *sb_driver_attach(void)
 {
     void *handle = driver_handle;
-    if (handle)
+    const char *path = handle ? NULL : sb_diverted_driver_path();
+    if (!path)
         return handle;
     int saved_errno = errno;
-    handle = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    if (!handle) {
-        dlerror();
-        errno = saved_errno;
-        return NULL;
-    }
+    char *unread = sb_dl_error_take();
+    handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle) {
 #define SB_FIND_CALL(field, symbol, ...)                                                           \
     sb_driver.field = (CUresult(*)(__VA_ARGS__))sb_find_symbol(handle, symbol);
-    SB_DRIVER_CALLS(SB_FIND_CALL)
-    for (size_t i = 0; i < sb_hook_count; i++)
-        find_targets(handle, sb_hooks[i]);
-    driver_handle = handle;
+        SB_DRIVER_CALLS(SB_FIND_CALL)
+        driver_handle = handle;
+    }
+    dlerror();
+    sb_dl_error_put_back(unread);
     errno = saved_errno;
     return handle;
 }

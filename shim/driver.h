@@ -56,19 +56,24 @@ extern struct sb_driver sb_driver;
     (SB_LIKELY(sb_driver.field) ? sb_driver.field(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
 
 /* Returns the driver's handle, or NULL if the program has not loaded it. The first success fills in
- * sb_driver and every hook's targets, and holds the driver in memory. Takes no lock, because the
- * caller may hold the loader's: threads that race store the same values. */
+ * sb_driver, and holds the driver in memory. Takes no lock, because the caller may hold the
+ * loader's: threads that race store the same values. */
 void *sb_driver_attach(void);
 
 /* Sanitizers call dlsym before they have started, so the way to the next one is kept bare. */
 #define SB_BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread")))
 
+/* A sanitized build of the shim can be entered before its sanitizer's own constructor has run. */
+#if defined(__SANITIZE_ADDRESS__)
+void sb_start_sanitizer(void) __asm__("__asan_init");
+#elif defined(__SANITIZE_THREAD__)
+void sb_start_sanitizer(void) __asm__("__tsan_init");
+#else
+#define sb_start_sanitizer() ((void)0)
+#endif
+
 /* The dlsym that ours stands in front of. */
 void *sb_next_dlsym(void *handle, const char *name);
 
-/* As sb_next_dlsym, but a miss leaves no error for the program's dlerror. */
+/* As sb_next_dlsym, but it sees past our wrappers, and a miss leaves no error for the program. */
 void *sb_find_symbol(void *handle, const char *name);
-
-/* The function that `caller` would have been bound to without our export of this name, or NULL. It
- * may be in a local scope. */
-void *sb_find_hidden_by_us(const char *name, const void *caller);

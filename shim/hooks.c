@@ -1,4 +1,4 @@
-/* Expands the rows of calls.def into wrappers, exports and the list of hooks. */
+/* Expands the rows of calls.def into wrappers and the list of hooks. */
 #include "hooks.h"
 
 #include "arguments.h"
@@ -16,45 +16,28 @@
 #include <errno.h>
 #include <string.h>
 
-void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
-{
-    if (!hook->exported_targets[variant])
-        sb_driver_attach();
-    return hook->exported_targets[variant];
-}
-
-/* The exports get their names from the assembler, since cuda.h defines many of them as macros.
- * With no driver to lead to, one may be hiding a stub of the program's that loads it on demand. */
-#define THUNKS(id, symbol, variant, ...)                                                           \
-    SB_EXPORT CUresult exported_##id##variant(SB_PARAMETERS(__VA_ARGS__)) __asm__(symbol);         \
-    CUresult exported_##id##variant(SB_PARAMETERS(__VA_ARGS__))                                    \
+#define THUNKS(id, variant, ...)                                                                   \
+    static CUresult exported_##id##variant(SB_PARAMETERS(__VA_ARGS__))                             \
     {                                                                                              \
-        void *target = sb_exported_target(&hook_##id, variant);                                    \
-        if (target)                                                                                \
-            return wrap_##id(target, variant, SB_ARGUMENTS(__VA_ARGS__));                          \
-        CUresult (*stub)(SB_PARAMETERS(__VA_ARGS__)) =                                             \
-            sb_find_hidden_by_us(symbol, __builtin_return_address(0));                             \
-        return stub ? stub(SB_ARGUMENTS(__VA_ARGS__)) : CUDA_ERROR_NOT_FOUND;                      \
+        return wrap_##id(hook_##id.exported_targets[variant], variant, SB_ARGUMENTS(__VA_ARGS__)); \
     }                                                                                              \
     static CUresult looked_up_##id##variant(SB_PARAMETERS(__VA_ARGS__))                            \
     {                                                                                              \
         return wrap_##id(hook_##id.looked_up_targets[variant], variant,                            \
                          SB_ARGUMENTS(__VA_ARGS__));                                               \
     }
+#define VARIANT_FIELDS(id, symbol, variant)                                                        \
+    .symbols[variant] = symbol, .exported_wrappers[variant] = (void *)exported_##id##variant,      \
+    .looked_up_wrappers[variant] = (void *)looked_up_##id##variant,
 
 /* What a row's `variants` column adds to the legacy variant. */
-#define SECOND_THUNKS_ONE(id, symbol, ...)
-#define SECOND_THUNKS_PTDS(id, symbol, ...)                                                        \
-    THUNKS(id, symbol "_ptds", SB_VARIANT_PER_THREAD, __VA_ARGS__)
-#define SECOND_THUNKS_PTSZ(id, symbol, ...)                                                        \
-    THUNKS(id, symbol "_ptsz", SB_VARIANT_PER_THREAD, __VA_ARGS__)
+#define SECOND_THUNKS_ONE(id, ...)
+#define SECOND_THUNKS_PTDS(id, ...) THUNKS(id, SB_VARIANT_PER_THREAD, __VA_ARGS__)
+#define SECOND_THUNKS_PTSZ(id, ...) THUNKS(id, SB_VARIANT_PER_THREAD, __VA_ARGS__)
 #define SECOND_FIELDS_ONE(id, symbol)
 #define SECOND_FIELDS_PTDS(id, symbol)                                                             \
-    .symbols[1] = symbol "_ptds", .flags = SB_API_SYNCHRONOUS,                                     \
-    .looked_up_wrappers[1] = (void *)looked_up_##id##SB_VARIANT_PER_THREAD,
-#define SECOND_FIELDS_PTSZ(id, symbol)                                                             \
-    .symbols[1] = symbol "_ptsz",                                                                  \
-    .looked_up_wrappers[1] = (void *)looked_up_##id##SB_VARIANT_PER_THREAD,
+    .flags = SB_API_SYNCHRONOUS, VARIANT_FIELDS(id, symbol "_ptds", SB_VARIANT_PER_THREAD)
+#define SECOND_FIELDS_PTSZ(id, symbol) VARIANT_FIELDS(id, symbol "_ptsz", SB_VARIANT_PER_THREAD)
 
 #define DEFINE_HOOK(id, call_name, symbol, since, variants, does, waits_for, before, after, ...)   \
     static struct sb_hook hook_##id;                                                               \
@@ -64,8 +47,6 @@ void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
         CUresult (*real)(SB_PARAMETERS(__VA_ARGS__)) = (__typeof__(real))target;                   \
         struct sb_call storage;                                                                    \
         struct sb_call *call = &storage;                                                           \
-        if (SB_UNLIKELY(!real))                                                                    \
-            return CUDA_ERROR_NOT_FOUND;                                                           \
         bool is_seen = sb_call_begin(call, &hook_##id, variant);                                   \
         if (!is_seen &&                                                                            \
             !(SB_ACTION_##does == SB_ACTION_END_CONTEXT && sb_unseen_ending_begin(call)))          \
@@ -85,15 +66,13 @@ void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant)
         sb_call_end(call);                                                                         \
         return result;                                                                             \
     }                                                                                              \
-    THUNKS(id, symbol, SB_VARIANT_LEGACY, __VA_ARGS__)                                             \
-    SECOND_THUNKS_##variants(id, symbol, __VA_ARGS__) static struct sb_hook hook_##id = {          \
+    THUNKS(id, SB_VARIANT_LEGACY, __VA_ARGS__)                                                     \
+    SECOND_THUNKS_##variants(id, __VA_ARGS__) static struct sb_hook hook_##id = {                  \
         .name = call_name,                                                                         \
         .version = since,                                                                          \
         .action = SB_ACTION_##does,                                                                \
         .scope = SB_SCOPE_##waits_for,                                                             \
-        .symbols[0] = symbol,                                                                      \
-        .looked_up_wrappers[0] = (void *)looked_up_##id##SB_VARIANT_LEGACY,                        \
-        SECOND_FIELDS_##variants(id, symbol)};
+        VARIANT_FIELDS(id, symbol, SB_VARIANT_LEGACY) SECOND_FIELDS_##variants(id, symbol)};
 
 #define NONE (void)0
 
@@ -117,4 +96,17 @@ struct sb_hook *sb_hook_exported_as(const char *symbol, enum sb_variant *variant
             if (sb_hooks[i]->symbols[*variant] && !strcmp(sb_hooks[i]->symbols[*variant], symbol))
                 return sb_hooks[i];
     return NULL;
+}
+
+struct sb_hook *sb_hook_named(const char *name, int version)
+{
+    size_t bytes = strcspn(name, "_");
+    struct sb_hook *best = NULL;
+    for (size_t i = 0; i < sb_hook_count; i++) {
+        struct sb_hook *hook = sb_hooks[i];
+        if (!strncmp(hook->name, name, bytes) && !hook->name[bytes] && hook->version <= version &&
+            (!best || hook->version > best->version))
+            best = hook;
+    }
+    return best;
 }

@@ -11,9 +11,9 @@ enum sb_variant {
     SB_VARIANT_COUNT
 };
 
-/* One ABI of one call. A program reaches it through our export or through a pointer that it looked
- * up. Each route has its own target, or another preload that looks up what it hooks would be sent
- * back to itself. */
+/* One ABI of one call. A program reaches it through the driver's export or through a pointer from
+ * cuGetProcAddress. Each route has its own target, since that pointer may be another function, even
+ * another preload's hook that goes on to call the export. */
 struct sb_hook {
     const char *name;
     int version; /* the first CUDA version with this ABI */
@@ -21,6 +21,7 @@ struct sb_hook {
     enum sb_scope scope;
     enum sb_api_flags flags;
     const char *symbols[SB_VARIANT_COUNT]; /* the second is NULL if there is but one variant */
+    void *exported_wrappers[SB_VARIANT_COUNT];
     void *looked_up_wrappers[SB_VARIANT_COUNT];
     void *_Atomic looked_up_targets[SB_VARIANT_COUNT];
     void *_Atomic exported_targets[SB_VARIANT_COUNT];
@@ -33,9 +34,8 @@ extern const size_t sb_hook_count;
 /* Returns the hook that the driver exports under this symbol, or NULL. */
 struct sb_hook *sb_hook_exported_as(const char *symbol, enum sb_variant *variant);
 
-/* Returns where our export of the hook leads, or NULL if there is no driver or it lacks
- * the call. */
-void *sb_exported_target(struct sb_hook *hook, enum sb_variant variant);
+/* Returns the call's newest ABI up to `version`, or NULL. Any suffix of the name is ignored. */
+struct sb_hook *sb_hook_named(const char *name, int version);
 
 /* cuGetProcAddress with four and with five arguments. lookup.c wraps them, unrecorded. */
 extern struct sb_hook sb_resolver_hook;

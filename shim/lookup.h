@@ -5,7 +5,3 @@
 
 /* Changes whenever the driver enters its PTX compiler. */
 extern atomic_uint sb_jit_count;
-
-/* Notes the calls that had to be passed through, which are mostly met before there is
- * a recording. */
-void sb_lookup_note_gaps(void);

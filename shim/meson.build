@@ -13,9 +13,17 @@ if not cc.links('int main(void) { return 0; }', args: compact_link_arguments, na
   compact_link_arguments = []
 endif
 
+unhooked_calls = custom_target(
+  'unhooked_calls',
+  input: 'unhooked_calls.txt',
+  output: 'unhooked_calls.h',
+  command: ['sed', '-n', 's/^cu.*/" &"/p', '@INPUT@'],
+  capture: true,
+)
+
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'
-shim_sources = writer_sources + python_sources + files(
+shim_sources = writer_sources + python_sources + [unhooked_calls] + files(
   'arguments.c',
   'call.c',
   'call_clock.c',
@@ -23,9 +31,10 @@ shim_sources = writer_sources + python_sources + files(
   'copies.c',
   'cupti/library.c',
   'cupti/records.c',
-  'cupti/rivals.c',
   'cupti/source.c',
   'digest.c',
+  'diversion.c',
+  'dl_error.c',
   'driver.c',
   'endings.c',
   'events.c',
@@ -43,9 +52,11 @@ shim_sources = writer_sources + python_sources + files(
   'marks.c',
   'modules.c',
   'nvtx.c',
+  'objects.c',
   'pace.c',
   'polling.c',
   'ranges.c',
+  'relays.c',
   'session.c',
   'stack_cache.c',
   'stacks.c',
@@ -53,6 +64,7 @@ shim_sources = writer_sources + python_sources + files(
   'streams.c',
   'threads.c',
   'trampolines.S',
+  'unknown_calls.c',
   'unwinder_reads.c',
   'watcher.c',
 )

@@ -4,45 +4,17 @@ import json
 import re
 import subprocess
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 import harness
 import pytest
+from call_table import read_rows, read_unhooked
 
-SHIM_SOURCE = harness.SOURCE / "shim"
 COMMANDS = harness.BUILD / "compile_commands.json"
 PRELUDE = "#define __CUDA_API_VERSION_INTERNAL\n#include <cudaTypedefs.h>\n"
 FIRST_PER_THREAD_VERSION = 7000
 
 pytestmark = pytest.mark.skipif(not COMMANDS.exists(), reason="needs the build tree")
-
-
-@dataclass
-class Row:
-    name: str
-    suffix: str
-    version: int
-    twin: str  # the suffix of its per-thread variant, or ""
-    types: list
-
-
-def read_rows():
-    text = re.sub(r"/\*.*?\*/", "", (SHIM_SOURCE / "calls.def").read_text(), flags=re.S)
-    for row in text.split("HOOK(")[1:]:
-        name, suffix, version, variants = (word.strip() for word in row.split(",")[:4])
-        pairs = re.findall(r",\s+\(([\w *]+), (\w+)\)", row)
-        types = [] if pairs == [("int", "nothing")] else [kind for kind, _ in pairs]
-        twin = "" if variants == "ONE" else "_" + variants.lower()
-        yield Row(name, suffix, int(version), twin, types)
-
-
-def read_unhooked():
-    for group in (SHIM_SOURCE / "unhooked_calls.txt").read_text().split("\n\n"):
-        assert group.startswith("# "), f"a group without a reason: {group}"
-        for word in re.sub("#.*", "", group).split():
-            name, version = word.split(":")
-            yield name, int(version)
 
 
 def types_in(parameters):
@@ -96,7 +68,7 @@ def test_every_abi_is_hooked_or_has_a_reason(toolkit, rows):
     listed = Counter([(row.name, row.version) for row in rows] + list(read_unhooked()))
     assert [abi for abi, count in listed.items() if count > 1] == [], "listed twice"
     assert sorted(toolkit.abis - set(listed)) == [], "add a row, or a reason for none"
-    stale = [abi for abi in listed if abi[1] <= toolkit.version and abi not in toolkit.abis]
+    stale = [abi for abi in listed if 0 < abi[1] <= toolkit.version and abi not in toolkit.abis]
     assert stale == [], "no header has these"
 
 

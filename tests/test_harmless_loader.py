@@ -6,7 +6,18 @@ import sys
 
 import harness
 import pytest
-from harmless import LOADER, QUICK, calls, library, notes, preloaded, succeed, trial, waited_ms
+from harmless import (
+    BUILT,
+    LOADER,
+    QUICK,
+    calls,
+    library,
+    notes,
+    preloaded,
+    succeed,
+    trial,
+    waited_ms,
+)
 
 MAX_THREAD_LOCAL_BYTES = 1024
 
@@ -26,12 +37,37 @@ PLAIN_PROGRAMS = {
     ],
 }
 
+DRIVER = "libcuda.so.1"
+BINDINGS = ["lazy", "now", "no_plt"]
+SCOPES = ["start", "local", "global", "deep"]
 
-def same_output(folder, *words):
-    plain = succeed(LOADER, *words, env=harness.environment(**QUICK))
-    under = succeed(LOADER, *words, env=preloaded(folder))
+
+def same_output(folder, *words, program=LOADER, after=(), **settings):
+    preloads = ":".join(map(str, after))
+    plain = succeed(program, *words, env=harness.environment(**QUICK, LD_PRELOAD=preloads))
+    under = succeed(program, *words, env=preloaded(folder, after=after, **settings))
     assert (under.stdout, under.stderr) == (plain.stdout, plain.stderr)
     return under.stdout
+
+
+def run_plugin(folder, name, scope, earlier=()):
+    """What the plugin returns, which is the same with the shim as without it."""
+    if scope == "start":
+        return int(same_output(folder, "plugins", after=[library(name)]))
+    return int(same_output(folder, "plugins", *earlier, scope, library(name)))
+
+
+def passed_through(result):
+    texts = " ".join(note["text"] for note in result["notes"] if note["id"] == "passed-through")
+    return sorted(re.findall(r"\bcu[A-Z]\w+", texts))
+
+
+def compiled(output, source, *flags):
+    if not shutil.which("cc"):
+        pytest.skip("needs a compiler")
+    done = harness.execute("cc", "-w", "-xc", "-", "-xnone", *flags, "-o", output, input=source)
+    assert done.returncode == 0, done.stderr
+    return output
 
 
 def build_sanitized(folder, sanitizer, source):
@@ -52,12 +88,18 @@ def test_every_way_of_finding_a_call_is_seen(tmp_path):
     assert "passed-through" not in notes(result)
 
 
-def test_the_report_names_calls_that_were_passed_through(tmp_path):
-    succeed(LOADER, "unknown_abis", env=preloaded(tmp_path, SIMCUDA_FUTURE_ABI="cuCtxSynchronize"))
+@pytest.mark.parametrize("also", [[], ["cuFutureSum"]], ids=["looked_up", "called"])
+def test_the_report_names_calls_that_were_passed_through(also, tmp_path):
+    env = preloaded(tmp_path, SIMCUDA_FUTURE_ABI="cuCtxSynchronize")
+    succeed(LOADER, "unknown_abis", *also, env=env)
     result = harness.report(tmp_path)
-    texts = " ".join(note["text"] for note in result["notes"] if note["id"] == "passed-through")
-    assert sorted(re.findall(r"\bcu[A-Z]\w+", texts)) == ["cuCtxSynchronize", "cuMemcpyDtoH"]
+    assert passed_through(result) == sorted(["cuCtxSynchronize", "cuMemcpyDtoH", *also])
     assert calls(result, "cuInit") == 1, "a later version with the same ABI is still hooked"
+
+
+def test_unknown_calls_that_are_linked_directly_work_and_are_named(tmp_path):
+    assert same_output(tmp_path, program=BUILT / "future") == "0 205.25 0\n801 0\n"
+    assert passed_through(harness.report(tmp_path)) == ["cuFutureSum", "cuMemcpyDtoH"]
 
 
 @pytest.mark.parametrize("driver_file", ["libcuda.so.1", library("old_driver")], ids=["new", "old"])
@@ -66,28 +108,123 @@ def test_lookups_find_nothing_new_and_leave_errno_and_dlerror(driver_file, tmp_p
     assert not list(tmp_path.iterdir())
 
 
-def test_the_driver_may_be_closed_and_opened_again(tmp_path):
-    same_output(tmp_path, "closed_driver", library("old_driver"))
+@pytest.mark.parametrize("name", ["closed_driver", "unused_driver"])
+def test_the_driver_may_be_closed_and_opened_again(name, tmp_path):
+    same_output(tmp_path, name, library("old_driver"))
     assert calls(harness.report(tmp_path), "cuInit") == 3
 
 
 def test_rtld_next_and_rtld_default_count_from_the_caller(tmp_path):
-    assert same_output(tmp_path, "local_plugin", library("interposer")) == "100\n"
-
-
-@pytest.mark.parametrize("scope", ["local_plugin", "global_plugin"])
-@pytest.mark.parametrize("plugin", ["lazy_stub", "linked"])
-def test_a_library_reaches_the_driver_by_its_own_stub_or_by_linking(plugin, scope, tmp_path):
-    assert same_output(tmp_path, scope, library(plugin)) == "100\n"
-    assert calls(harness.report(tmp_path), "cuInit") == 1
+    assert run_plugin(tmp_path, "interposer", "local") == 100
 
 
 @pytest.mark.unsanitized
-def test_a_deeply_bound_library_works_unseen_and_run_says_so(tmp_path):
-    words = "run", "-o", tmp_path / "recording", "--", LOADER, "deep_plugin", library("linked")
-    done = succeed(harness.STALLBLAME, *words, env=harness.environment())
-    assert done.stdout == "100\n"
-    assert "DEEPBIND" in done.stderr
+@pytest.mark.parametrize("scope", SCOPES)
+@pytest.mark.parametrize(
+    ("plugin", "result", "seen"),
+    [("own_variable", 100, 1), ("lazy_stub", 100, 1), ("linked", 100, 3)],
+)
+def test_a_library_is_seen_however_it_reaches_the_driver(plugin, result, seen, scope, tmp_path):
+    for binding in BINDINGS:
+        assert run_plugin(tmp_path, f"{plugin}_{binding}", scope) == result
+        assert run_plugin(tmp_path, f"{plugin}_{binding}", scope, ["local", DRIVER]) == result
+    assert calls(harness.report(tmp_path), "cuInit") == 2 * len(BINDINGS) * seen
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("scope", SCOPES)
+@pytest.mark.parametrize(("plugin", "result"), [("weak", 0), ("own_function", 142)])
+def test_a_name_that_does_not_mean_the_driver_is_left_alone(plugin, result, scope, tmp_path):
+    for binding in BINDINGS:
+        for earlier in ([], ["local", DRIVER, "local", library("mock_cupti")]):
+            assert run_plugin(tmp_path, f"{plugin}_{binding}", scope, earlier) == result
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("plugin", "earlier", "result"),
+    [
+        ("weak_now", ["global", DRIVER], 110),
+        ("own_function_lazy", ["global", DRIVER], 102),
+        ("underlinked", [], 100),
+    ],
+)
+def test_a_driver_in_the_global_scope_is_found_and_seen(plugin, earlier, result, tmp_path):
+    assert run_plugin(tmp_path, plugin, "local", earlier) == result
+    assert calls(harness.report(tmp_path), "cuInit") == 1
+
+
+EARLY_PROGRAM = """int cuInit(int), plugin(void);
+    int (*volatile start)(int) = cuInit;
+    __attribute__((constructor)) void early(void) { cuInit(0); }
+    int main(void) { return start(0) + (start != cuInit) + plugin() - 100; }"""
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("flags", ["-pie -fPIE -fno-plt -Wl,-z,now", "-no-pie -fno-PIE"])
+def test_a_linked_program_is_seen_from_its_libraries_constructors_on(flags, tmp_path):
+    libraries = library("linked_now"), harness.SIMULATOR / DRIVER
+    program = compiled(tmp_path / "program", EARLY_PROGRAM, *flags.split(), *libraries)
+    quiet = harness.environment(**QUICK, STALLBLAME_OUTPUT=tmp_path / "exec", STALLBLAME_REPORT=0)
+    succeed(harness.EXEC_WRAPPER, program, env=quiet)
+    succeed(program, env=preloaded(tmp_path / "bare"))
+    harness.record(tmp_path / "run", program, env=QUICK)
+    for way in ("exec", "bare", "run"):
+        assert calls(harness.report(tmp_path / way), "cuInit") == 5, way
+
+
+@pytest.mark.unsanitized
+def test_a_program_built_for_gprof_is_seen_and_still_profiled(tmp_path):
+    """It has its own __gmon_start__, by which the shim otherwise hears of libraries."""
+    source = """#include <dlfcn.h>
+        int cuInit(int) __attribute__((weak));
+        int main(int count, char **words) {
+            if (count == 1) return cuInit(0);
+            return ((int (*)(void))dlsym(dlopen(words[1], RTLD_NOW), "plugin"))() - 100;
+        }"""
+    linked = compiled(
+        tmp_path / "a", source, "-pg", "-ldl", "-Wl,--no-as-needed", harness.SIMULATOR / DRIVER
+    )
+    succeed(linked, env=preloaded(tmp_path / "linked"), cwd=tmp_path)
+    assert calls(harness.report(tmp_path / "linked"), "cuInit") == 1
+    assert (tmp_path / "gmon.out").stat().st_size
+    host = compiled(tmp_path / "b", source, "-pg", "-ldl", "-rdynamic")
+    succeed(host, library("linked_now"), env=preloaded(tmp_path / "opened"), cwd=tmp_path)
+    assert calls(harness.report(tmp_path / "opened"), "cuInit") >= 2
+
+
+def test_lookups_are_still_seen_where_the_drivers_symbols_cannot_be_changed(tmp_path):
+    after = [library("no_protect")]
+    same_output(tmp_path, "plugins", "local", library("own_variable_now"), after=after)
+    result = harness.report(tmp_path)
+    assert calls(result, "cuInit") == 1
+    assert "libcuda" in notes(result)["passed-through"]
+
+
+@pytest.mark.unsanitized
+def test_a_shim_that_only_nvtx_has_opened_records_nothing(tmp_path):
+    words = "plugins", "local", DRIVER, "local", harness.SHIM, "local", library("linked_lazy")
+    succeed(LOADER, *words, env=harness.environment(**QUICK, STALLBLAME_OUTPUT=tmp_path))
+    assert not list(tmp_path.iterdir())
+
+
+def test_cupti_is_given_up_to_a_profiler_that_is_linked_against_it(tmp_path):
+    settings = {"STALLBLAME_CUPTI": 1, "STALLBLAME_CUPTI_LIBRARY": library("mock_cupti")}
+    assert same_output(tmp_path, "plugin_after_cuda", library("profiler"), **settings) == "100\n"
+    assert "cupti-taken" in notes(harness.report(tmp_path))
+
+
+@pytest.mark.parametrize("cupti", [0, 1])
+@pytest.mark.parametrize(
+    ("later_lookup", "message"),
+    [([], "/no/such/library.so: cannot open"), (["cuInit"], "none"), (["gone"], "symbol: gone")],
+)
+def test_an_unread_dlerror_outlives_the_first_call(later_lookup, message, cupti, tmp_path):
+    settings = {"STALLBLAME_CUPTI": cupti, "STALLBLAME_CUPTI_LIBRARY": library("mock_cupti")}
+    lines = same_output(tmp_path, "unread_error", *later_lookup, **settings).splitlines()
+    assert lines[0].endswith("undefined symbol: no_such_symbol")
+    assert message in lines[1]
+    assert lines[2] == "none"
 
 
 @pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")

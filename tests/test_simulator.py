@@ -15,6 +15,7 @@ import sys
 import threading
 from ctypes import byref, c_char_p, c_int, c_uint32, c_uint64, c_void_p
 
+import call_table
 import harness
 import pytest
 from harness import MS
@@ -62,8 +63,10 @@ def exports(library):
     return set(re.findall(r" (cu[A-Z]\w+)", listing))
 
 
-def test_it_exports_every_call_that_the_shim_does():
-    hooked = exports(harness.SHIM)
+@pytest.mark.skipif(not call_table.SHIM_SOURCE.exists(), reason="needs the checkout")
+def test_it_exports_every_call_that_the_shim_hooks():
+    rows = list(call_table.read_rows())
+    hooked = {row.name + row.suffix + twin for row in rows for twin in ("", row.twin)}
     assert "cuLaunchKernel_ptsz" in hooked
     assert hooked - exports(LIBRARY) == set()
 

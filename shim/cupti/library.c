@@ -37,11 +37,6 @@ static void *open_in(const char *folder, const char *subfolder, int flags)
     return library;
 }
 
-void *sb_cupti_already_loaded(void)
-{
-    return open_in("", "", RTLD_NOLOAD);
-}
-
 static int find_runtime_folder(struct dl_phdr_info *info, size_t info_bytes, void *folder)
 {
     (void)info_bytes;
@@ -56,7 +51,7 @@ static int find_runtime_folder(struct dl_phdr_info *info, size_t info_bytes, voi
 static void *search(void)
 {
     char runtime_folder[PATH_MAX];
-    void *library = sb_cupti_already_loaded();
+    void *library = open_in("", "", RTLD_NOLOAD);
     if (!library && dl_iterate_phdr(find_runtime_folder, runtime_folder)) {
         library = open_in(runtime_folder, "/", 0);
         if (!library)

@@ -12,6 +12,3 @@ extern struct sb_cupti sb_cupti;
 
 /* Fills in sb_cupti and *version. Returns NULL, or why it could not. It is never unloaded. */
 const char *sb_cupti_load(uint32_t *version);
-
-/* Returns a handle to a CUPTI that the process has already loaded, or NULL. */
-void *sb_cupti_already_loaded(void);

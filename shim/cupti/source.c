@@ -2,6 +2,7 @@
 
 #include "cupti/library.h"
 #include "cupti/records.h"
+#include "dl_error.h"
 #include "driver.h"
 #include "hooks.h"
 #include "log.h"
@@ -168,7 +169,7 @@ static const char *activate(uint32_t *version)
     return NULL;
 }
 
-SB_SELDOM SB_SELDOM void sb_cupti_start(void)
+SB_SELDOM void sb_cupti_start(void)
 {
     enum state expected = UNTRIED;
     if (state == ACTIVE || state == ENDED || !sb_cupti_is_requested())
@@ -179,7 +180,9 @@ SB_SELDOM SB_SELDOM void sb_cupti_start(void)
         return;
     }
     uint32_t version = 0;
+    char *unread = sb_dl_error_take();
     const char *problem = activate(&version);
+    sb_dl_error_put_back(unread);
     sb_log_note(problem ? SB_NOTE_CUPTI_UNAVAILABLE : SB_NOTE_CUPTI_ACTIVE, version, problem);
     state = problem ? ENDED : ACTIVE;
     if (problem)

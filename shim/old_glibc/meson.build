@@ -9,7 +9,7 @@ endif
 # glibc 2.34 moved these into libc, under new versions. Linking against stubs of their old homes
 # asks for them in the way that every glibc understands.
 moved_functions = {
-  'libdl.so.2': ['dladdr', 'dladdr1', 'dlerror', 'dlinfo', 'dlopen', 'dlvsym'],
+  'libdl.so.2': ['dladdr', 'dladdr1', 'dlinfo', 'dlopen', 'dlvsym'],
   'libpthread.so.0': [
     'pthread_attr_getstack',
     'pthread_create',

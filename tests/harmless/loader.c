@@ -93,11 +93,16 @@ static void routes(void)
 static void unknown_abis(void)
 {
     driver = open_library("libcuda.so.1", RTLD_LOCAL);
-    /* Each library's copy of the runtime asks again. */
-    for (int i = 0; i < 100; i++)
-        REQUIRE(by_resolved_resolver("cuCtxSynchronize", 99000, 0));
     REQUIRE(!((PFN_cuInit_v2000)by_resolved_resolver("cuInit", 99000, 0))(0));
-    REQUIRE(dlsym(driver, "cuMemcpyDtoH"));
+    /* Each library's copy of the runtime asks again. */
+    for (int i = 0; i < 1000; i++)
+        REQUIRE(((int (*)(void *))by_resolved_resolver("cuCtxSynchronize", 99000, 0))(NULL));
+    REQUIRE(((PFN_cuMemcpyDtoH_v2000)dlsym(driver, "cuMemcpyDtoH"))(NULL, 0, 0));
+    /* A runtime looks up every call, and most are never made. */
+    void *sum = by_resolved_resolver("cuFutureSum", 99000, 0);
+    REQUIRE(sum);
+    if (*arguments)
+        REQUIRE(((int (*)(double *, ...))sum)(NULL, 0L, 0L, 0L, 0L, 0L, 0L, 0L, 0L, 0.0, 0.0));
 }
 
 static void show_lookup(void *handle, const char *name)
@@ -137,30 +142,64 @@ static void closed_driver(void)
     }
 }
 
-static void run_plugin(int flags)
+/* The driver is not held in memory until it has been called. */
+static void unused_driver(void)
 {
-    int (*plugin)(void) = dlsym(open_library(*arguments, flags), "plugin");
+    for (int i = 0; i < 3; i++) {
+        REQUIRE(dlclose(open_library(*arguments, RTLD_LOCAL)) == 0);
+        REQUIRE(!dlopen(*arguments, RTLD_LAZY | RTLD_NOLOAD));
+        open_library(i ? "libresolv.so.2" : "libm.so.6", RTLD_LOCAL);
+    }
+    closed_driver();
+}
+
+static void run_plugin(void *library)
+{
+    int (*plugin)(void) = dlsym(library, "plugin");
     printf("%d\n", plugin());
 }
 
-static void local_plugin(void)
+/* Opens libraries, each named after its scope, and runs the last. With none, it runs a preload. */
+static void plugins(void)
 {
-    run_plugin(RTLD_LOCAL);
+    void *library = RTLD_DEFAULT;
+    for (char *const *pair = arguments; *pair; pair += 2) {
+        int scope = !strcmp(*pair, "global") ? RTLD_GLOBAL : 0;
+        library = dlopen(pair[1], RTLD_LAZY | scope | (!strcmp(*pair, "deep") ? RTLD_DEEPBIND : 0));
+        if (!library)
+            fail(__LINE__, dlerror());
+    }
+    run_plugin(library);
 }
-static void global_plugin(void)
+
+static void show_error(void)
 {
-    run_plugin(RTLD_GLOBAL);
+    const char *message = dlerror();
+    printf("%s\n", message ? message : "none");
 }
-static void deep_plugin(void)
+
+/* Each of these calls makes the shim use the loader: the first lookup, and the first call. */
+static void unread_error(void)
 {
-    run_plugin(RTLD_DEEPBIND);
+    driver = open_library("libcuda.so.1", RTLD_LOCAL);
+    PFN_cuGetProcAddress_v11030 resolve = dlsym(driver, "cuGetProcAddress");
+    PFN_cuInit_v2000 start = NULL;
+    dlsym(driver, "no_such_symbol");
+    REQUIRE(!resolve("cuInit", (void **)&start, 2000, 0));
+    show_error();
+    dlopen("/no/such/library.so", RTLD_LAZY);
+    REQUIRE(!start(0));
+    if (*arguments)
+        dlsym(driver, *arguments);
+    show_error();
+    show_error();
 }
 
 static void plugin_after_cuda(void)
 {
     driver = open_library("libcuda.so.1", RTLD_LOCAL);
     launch_and_wait(by_handle, 0, "kernel");
-    local_plugin();
+    run_plugin(open_library(*arguments, RTLD_LOCAL));
 }
 
 /* The second plugin is loaded where the first was. */
@@ -184,9 +223,9 @@ int main(int argc, char **argv)
         {"unknown_abis", unknown_abis},
         {"probes", probes},
         {"closed_driver", closed_driver},
-        {"local_plugin", local_plugin},
-        {"global_plugin", global_plugin},
-        {"deep_plugin", deep_plugin},
+        {"unused_driver", unused_driver},
+        {"plugins", plugins},
+        {"unread_error", unread_error},
         {"plugin_after_cuda", plugin_after_cuda},
         {"replaced_plugin", replaced_plugin},
     };

@@ -1,8 +1,7 @@
-/* Enough of CUPTI for the shim, with the trouble that MOCK_CUPTI names. It is preloaded after the
- * shim, and sees launches as another tool's hook would. Each kernel starts as it is launched. */
+/* Enough of CUPTI for the shim, with the trouble that MOCK_CUPTI names. The simulated driver tells
+ * it of launches. Each kernel starts as it is launched. */
 #include "cupti/interface.h"
 
-#include <cuda.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -52,12 +51,34 @@ int timestamp(uint64_t *out)
     return 0;
 }
 
+static void note_launch(const char *name, uint64_t ns)
+{
+    if (!on_call || launched == MAX_KERNELS)
+        return;
+    struct sb_cupti_kernel kernel = {
+        .kind = SB_CUPTI_KIND_KERNEL, .correlation = launched + 1, .name = name};
+    on_call(NULL, SB_CUPTI_DOMAIN_DRIVER, LAUNCH_ID,
+            &(struct sb_cupti_callback_data){.correlation = kernel.correlation});
+    timestamp(&kernel.start);
+    kernel.end = kernel.start + ns;
+    if (is("garbled")) {
+        uint64_t starts[] = {0, 1, kernel.end + 1};
+        kernel.start = starts[launched % 3];
+    }
+    pthread_mutex_lock(&lock);
+    kernels[launched++] = kernel;
+    pthread_mutex_unlock(&lock);
+}
+
 int subscribe(void **subscriber, sb_cupti_callback *callback, void *user)
 {
     if (subscriber_pid || is("busy"))
         return SB_CUPTI_MULTIPLE_SUBSCRIBERS;
     subscriber_pid = getpid();
     on_call = callback;
+    void (*listen)(__typeof__(&note_launch)) =
+        dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "simcuda_listen_to_launches");
+    listen(note_launch);
     return 0;
 }
 
@@ -126,32 +147,4 @@ int flush(uint32_t flags)
     pthread_mutex_unlock(&lock);
     on_done(NULL, 0, buffer, bytes, used);
     return 0;
-}
-
-static void note_launch(CUfunction function, uint64_t ns)
-{
-    struct sb_cupti_kernel kernel = {.kind = SB_CUPTI_KIND_KERNEL, .correlation = launched + 1};
-    int (*name_of)(const char **, CUfunction) = dlsym(RTLD_DEFAULT, "cuFuncGetName");
-    name_of(&kernel.name, function);
-    on_call(NULL, SB_CUPTI_DOMAIN_DRIVER, LAUNCH_ID,
-            &(struct sb_cupti_callback_data){.correlation = kernel.correlation});
-    timestamp(&kernel.start);
-    kernel.end = kernel.start + ns;
-    if (is("garbled")) {
-        uint64_t starts[] = {0, 1, kernel.end + 1};
-        kernel.start = starts[launched % 3];
-    }
-    pthread_mutex_lock(&lock);
-    kernels[launched++] = kernel;
-    pthread_mutex_unlock(&lock);
-}
-
-CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
-                        unsigned by, unsigned bz, unsigned shared, CUstream stream,
-                        void **arguments, void **extra)
-{
-    __typeof__(&cuLaunchKernel) real = dlsym(RTLD_NEXT, "cuLaunchKernel");
-    if (on_call && launched < MAX_KERNELS)
-        note_launch(function, *(uint64_t *)arguments[0]);
-    return real(function, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra);
 }

@@ -73,6 +73,16 @@ CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS_v2 *launch, struct sim_wo
     return CUDA_SUCCESS;
 }
 
+/* For the mock of CUPTI, which like the real one hears of a launch from inside the driver. */
+typedef void launch_listener(const char *kernel, uint64_t duration_ns);
+static launch_listener *_Atomic on_launch;
+
+SIM_EXPORT void simcuda_listen_to_launches(launch_listener *listener);
+void simcuda_listen_to_launches(launch_listener *listener)
+{
+    on_launch = listener;
+}
+
 static CUresult launch_kernel(CUDA_KERNEL_NODE_PARAMS_v2 launch, CUstream stream)
 {
     struct sim_work work;
@@ -85,6 +95,8 @@ static CUresult launch_kernel(CUDA_KERNEL_NODE_PARAMS_v2 launch, CUstream stream
         function->needs_local_memory = false;
         SIM_TRY(sim_context_await(stream->context));
     }
+    if (on_launch)
+        on_launch(function->name, work.duration_ns);
     sim_charge(LAUNCH_COST_NS);
     SIM_TRY(sim_stream_enqueue(stream, CU_GRAPH_NODE_TYPE_KERNEL, &work));
     return sim_settings.launch_blocking ? sim_stream_await(stream) : CUDA_SUCCESS;

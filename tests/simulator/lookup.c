@@ -124,3 +124,10 @@ SIM_UNLOCKED_CALL(cuGetErrorString, , 6000, (CUresult result, const char **out),
                   name_result(result, out));
 SIM_UNLOCKED_CALL(cuGetExportTable, , 3000, (const void **table, const CUuuid *id),
                   CUDA_ERROR_NOT_SUPPORTED);
+
+/* A call that no version of CUDA has. It has more arguments than registers, and of both kinds. */
+SIM_UNLOCKED_CALL(cuFutureSum, , FUTURE_VERSION,
+                  (double *out, long a, long b, long c, long d, long e, long f, long g, long h,
+                   double x, double y),
+                  SIM_PUT(out, (double)(a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h) +
+                                   x + 3 * y));
