@@ -2,16 +2,17 @@
 
 #include "call_clock.h"
 #include "cupti/source.h"
+#include "dl_error.h"
 #include "driver.h"
 #include "exit_report.h"
 #include "installation.h"
 #include "job.h"
-#include "lookup.h"
 #include "nvtx.h"
 #include "python/frames.h"
 #include "recording/budget.h"
 #include "stacks.h"
 #include "threads.h"
+#include "unknown_calls.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -162,6 +163,7 @@ SB_SELDOM bool sb_session_start(void)
 {
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    char *unread = sb_dl_error_take();
     on_load();
     sb_driver_attach();
     sb_call_clock_prepare();
@@ -179,10 +181,11 @@ SB_SELDOM bool sb_session_start(void)
         uint64_t max_bytes = 0;
         if (!sb_max_size_setting(&max_bytes))
             sb_log_note(SB_NOTE_BAD_SETTING, 0, SB_MAX_SIZE_VARIABLE " is not " SB_SIZE_ADVICE);
-        sb_lookup_note_gaps();
+        sb_unknown_calls_flush();
         sb_nvtx_note_rival();
         sb_python_attach(find_global);
     }
+    sb_dl_error_put_back(unread);
     pthread_setcancelstate(cancel_state, NULL);
     return sb_log_is_open;
 }

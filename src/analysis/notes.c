@@ -40,8 +40,8 @@ static const struct {
     const char *format;
 } recorded_notes[SB_NOTE_KIND_COUNT] = {
     [SB_NOTE_PASSED_THROUGH] = {SB_LEVEL_WARNING, "passed-through",
-                                "The program looked up %s in a form that stallblame does not know. "
-                                "Calls made through it are not seen."},
+                                "The program called %s in a form that stallblame does not know. "
+                                "Those calls are not seen, and others may get their blame."},
     [SB_NOTE_MARKS_SKIPPED] = {SB_LEVEL_WARNING, "marks-skipped",
                                "Some operations have no mark, because %s. Their shares are "
                                "estimates."},

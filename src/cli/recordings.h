@@ -5,8 +5,7 @@
 
 #define SB_WHY_NOTHING_IS_RECORDED                                                                 \
     "the program made no CUDA call, or the preload did not reach it (a static or setuid "          \
-    "program, a container or another host, a launcher that clears the environment, or CUDA "       \
-    "loaded with RTLD_DEEPBIND)"
+    "program, a container or another host, or a launcher that clears the environment)"
 
 /* The options, with the folders' saved symbols and a progress line added. */
 struct sb_analysis_options sb_options_for_folders(const struct sb_analysis_options *options,
