@@ -12,7 +12,7 @@ import pytest
 from harness import MS
 from python_scripts import FOLDER, PACKAGE, VARIABLES, kernel_cause, line_of, stall_at
 
-VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
+VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 PYTHONS = {v: harness.SOURCE / ".venv" / "pythons" / v / "bin" / "python" for v in VERSIONS} | {
     "running": Path(sys.executable),
     # Debian and Ubuntu link this one statically.

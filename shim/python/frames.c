@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 
 #define CODE_UNIT_BYTES 2
-/* 3.14 keeps a flag in the low bit of a frame's reference to its code. */
+/* From 3.14, a frame's reference to its code has a flag in its low bit. */
 #define REFERENCE_TAG_MASK ((uintptr_t)1)
 
 #define MAX_HASHED_FRAMES (2 * SB_MAX_PYTHON_FRAMES)
