@@ -10,7 +10,9 @@ packaging_packages=(git mandoc zsh)
 # Only a slow test needs these. A sourced file sees its caller's arguments.
 [[ $* != --full || $(uname -m) != x86_64 ]] ||
     packaging_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
-python_versions=(3.10 3.11 3.12 3.13 3.14)
+python_versions=(3.10 3.11 3.12 3.13 3.14 3.15)
+# The newest CUDA whose calls shim/calls.def has.
+cuda_major=13 cuda_minor=5
 
 install_packages() {
     local package missing=() as_root=()
@@ -59,31 +61,32 @@ has_gpu() {
     [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]
 }
 
-has_toolkit_13() {
+# The CUDA_VERSION of the headers that the build would take, or 0.
+cuda_header_version() {
     local nvcc root
     nvcc=$(command -v nvcc) || nvcc=/usr/local/cuda/bin/nvcc
-    for root in "${nvcc%/bin/*}" /usr/local/cuda /usr; do
+    for root in .venv/cuda/nvidia/cu13 "${nvcc%/bin/*}" /usr/local/cuda /usr; do
         [[ -f $root/include/cuda.h ]] || continue
-        grep -qE '^#define CUDA_VERSION (1[3-9]|[2-9][0-9])[0-9]{3}' "$root/include/cuda.h"
+        sed -nE 's/^#define CUDA_VERSION ([0-9]+).*/\1/p' "$root/include/cuda.h"
         return
     done
-    return 1
+    echo 0
 }
 
-# The product builds with CUDA 12.0's headers, but the tests cover the calls of 13.0. Some of them
+# The product builds with CUDA 12.0's headers, but the tests hold its calls against the newest. Some
 # also include the runtime's and CUPTI's, which clang-tidy needs even where they are not built.
 install_cuda_headers() {
-    local folder=.venv/cuda
-    [[ ! -f $folder/nvidia/cu13/include/cupti.h ]] && ! has_toolkit_13 || return 0
-    echo "No CUDA 13 toolkit was found, so the headers come from NVIDIA's wheels, into $folder"
+    local folder=.venv/cuda release=$cuda_major.$cuda_minor
+    (($(cuda_header_version) < 1000 * cuda_major + 10 * cuda_minor)) || return 0
+    echo "No CUDA $release toolkit was found, so the headers come from NVIDIA's wheels, into $folder"
     install_packages python3-venv && python3 -m venv .venv &&
         .venv/bin/python -m pip install -q --disable-pip-version-check --no-deps --upgrade \
-            --target "$folder" 'nvidia-cuda-runtime==13.0.*' 'nvidia-nvtx==13.0.*' \
-            'nvidia-cuda-crt==13.0.*' 'nvidia-cuda-cupti==13.0.*'
+            --target "$folder" nvidia-{cuda-runtime,nvtx,cuda-crt,cuda-cupti}"==$release.*"
 }
 
 set_up_for_demo() {
-    install_packages "${build_packages[@]}" && install_cuda_headers
+    install_packages "${build_packages[@]}" || return
+    (($(cuda_header_version) >= 13000)) || install_cuda_headers
 }
 
 set_up_for_tests() {
