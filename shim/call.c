@@ -37,7 +37,7 @@ SB_APART static void ask_about_stream(struct sb_call *call)
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     if (SB_DRIVER(stream_capturing, stream, &capture) != CUDA_SUCCESS)
         return;
-    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE || sb_graphics_captures(stream)) {
         call->entry.flags |= SB_CALL_CAPTURED;
         return;
     }
@@ -64,6 +64,11 @@ void sb_on_stream(struct sb_call *call, CUstream stream)
 SB_APART void sb_on_context(struct sb_call *call, CUcontext context)
 {
     struct sb_context *known = sb_context_of(context);
+    /* Memory and modules belong to a green context's parent, so calls about them wait for that. */
+    enum sb_action action = call->hook->action;
+    if (known && known->parent && action != SB_ACTION_SYNCHRONIZE &&
+        action != SB_ACTION_EVENT_RECORD && action != SB_ACTION_EVENT_WAIT)
+        known = known->parent;
     call->entry.detail.subject.context = known ? known->id : 0;
 }
 

@@ -28,6 +28,21 @@ struct sb_context *sb_context_find(CUcontext handle)
     return context;
 }
 
+/* What the driver does not answer is taken to be as usual. */
+static uint32_t flags_of(const struct sb_context *context)
+{
+    int shares_managed = 1;
+    CUmoduleLoadingMode loading = CU_MODULE_LAZY_LOADING;
+    SB_DRIVER(device_attribute, &shares_managed, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+              context->device);
+    SB_DRIVER(loading_mode, &loading);
+    const char *queues = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+    return (context->gentle ? SB_CONTEXT_GENTLE : 0) |
+           (shares_managed ? 0 : SB_CONTEXT_NO_CONCURRENT_MANAGED) |
+           (loading == CU_MODULE_EAGER_LOADING ? SB_CONTEXT_EAGER_LOADING : 0) |
+           (queues && *queues ? SB_CONTEXT_QUEUES_CHOSEN : 0);
+}
+
 static bool describe(struct sb_context *context, struct sb_context_record *record)
 {
     unsigned flags = 0;
@@ -58,7 +73,7 @@ static bool describe(struct sb_context *context, struct sb_context_record *recor
         .device = (uint32_t)context->device,
         .device_name_string = name[0] ? sb_log_string(name) : 0,
         .multiprocessors = (uint32_t)multiprocessors,
-        .flags = context->gentle ? SB_CONTEXT_GENTLE : 0,
+        .flags = flags_of(context),
         .parent = context->parent ? context->parent->id : 0,
         .compute_capability = (uint32_t)(10 * major + minor),
     };
@@ -103,7 +118,7 @@ struct sb_context *sb_green_context_of(CUcontext handle, CUcontext primary)
 {
     struct sb_context *parent = find_or_add(primary, NULL);
     struct sb_context *context = find_or_add(handle, parent);
-    /* It may have been met before as the current context, which does not show that it is green. */
+    /* If its creation went unseen, it may have been met before as the current context. */
     if (context && context != parent && !context->parent)
         context->parent = parent;
     return context;
@@ -120,6 +135,17 @@ void sb_context_created(CUcontext handle)
     struct sb_context *context = sb_context_of(handle);
     if (context)
         context->created = true;
+}
+
+/* Its handle does not show that it is green, so it goes on record now, with its parent. It holds a
+ * retain of that parent, so ours is neither the first nor the last. */
+void sb_green_created(void *green, CUdevice device)
+{
+    CUcontext primary = NULL;
+    if (SB_DRIVER(primary_retain, &primary, device) != CUDA_SUCCESS)
+        return;
+    SB_DRIVER(primary_release, device);
+    sb_green_context_of(sb_green_handle(green), primary);
 }
 
 struct sb_context *sb_context_like_primary(CUdevice device)

@@ -32,6 +32,7 @@ struct sb_context *sb_green_context_of(CUcontext handle, CUcontext primary);
 CUcontext sb_green_handle(void *green);
 
 void sb_context_created(CUcontext handle);
+void sb_green_created(void *green, CUdevice device);
 
 /* These two add nothing. The second is a guess, for when no retain has shown the handle. */
 struct sb_context *sb_context_find(CUcontext handle);

@@ -9,6 +9,14 @@
 #define BRIEF_UP_TO_BYTES 4096
 
 #define BATCH_OPERAND_IS_ARRAY 2
+#define FABRIC_OPERAND_IS_ENDPOINT 2
+
+#if CUDA_VERSION >= 13050
+_Static_assert(sizeof(struct sb_fabric_copy) == sizeof(CUDA_FABRIC_COPY_BATCH_OP) &&
+                   offsetof(struct sb_fabric_copy, bytes) ==
+                       offsetof(CUDA_FABRIC_COPY_BATCH_OP, size),
+               "a fabric copy changed");
+#endif
 
 /* Starts above 0, so that a thread's first look at an address asks the driver. */
 static _Atomic uint64_t allocation_count = 1;
@@ -144,6 +152,12 @@ void sb_copy_3d_peer(struct sb_call *call, const CUDA_MEMCPY3D_PEER *copy, CUstr
         COPY_SHAPE(call, copy, copy->Depth, stream);
 }
 
+uint16_t sb_copy_node_flags(const CUDA_MEMCPY3D *copy)
+{
+    return (kind_of(END_OF(copy, dst)) == SB_MEMORY_PAGEABLE ? SB_CALL_PAGEABLE_NODE : 0) |
+           (kind_of(END_OF(copy, src)) == SB_MEMORY_PAGEABLE ? SB_CALL_PAGEABLE_SOURCE_NODE : 0);
+}
+
 static size_t total(const size_t *sizes, size_t count)
 {
     size_t bytes = 0;
@@ -176,6 +190,23 @@ void sb_copy_3d_batch(struct sb_call *call, const struct sb_batch_3d *copies, si
     for (size_t i = 0; i < count; i++)
         bytes += copies[i].width * copies[i].height * copies[i].depth;
     describe(call, batch_end(&copies->destination), batch_end(&copies->source), bytes, stream);
+}
+
+static struct sb_copy_end fabric_end(const struct sb_fabric_operand *operand)
+{
+    return operand->type == FABRIC_OPERAND_IS_ENDPOINT ? SB_DEVICE(0)
+                                                       : SB_UNIFIED(operand->address_or_endpoint);
+}
+
+void sb_copy_fabric_batch(struct sb_call *call, const struct sb_fabric_copy *copies, size_t count,
+                          CUstream stream)
+{
+    if (!copies || !count)
+        return;
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += copies[i].bytes;
+    describe(call, fabric_end(&copies->destination), fabric_end(&copies->source), bytes, stream);
 }
 
 void sb_memset(struct sb_call *call, CUdeviceptr to, size_t bytes, CUstream stream)

@@ -25,6 +25,17 @@ struct sb_batch_3d {
     uint32_t options[2];
 };
 
+/* CUDA_FABRIC_COPY_BATCH_OP, which headers before 13.5 lack. */
+struct sb_fabric_copy {
+    struct sb_fabric_operand {
+        uint32_t type;
+        uint64_t address_or_endpoint;
+        uint64_t hint_or_offset;
+    } source, destination;
+    size_t bytes;
+    uint32_t flags;
+};
+
 enum sb_memory_kind sb_memory_kind_at(CUdeviceptr address);
 
 /* After any call that allocates, pins or maps memory, or loads managed variables. */
@@ -36,11 +47,16 @@ void sb_copy_2d(struct sb_call *call, const CUDA_MEMCPY2D *copy, CUstream stream
 void sb_copy_3d(struct sb_call *call, const CUDA_MEMCPY3D *copy, CUstream stream);
 void sb_copy_3d_peer(struct sb_call *call, const CUDA_MEMCPY3D_PEER *copy, CUstream stream);
 
+/* The sb_call_flags that a graph's launch gets from a node with this copy. */
+uint16_t sb_copy_node_flags(const CUDA_MEMCPY3D *copy);
+
 /* A batch is one operation, with the bytes of all its copies and the ends of the first. */
 void sb_copy_batch(struct sb_call *call, const CUdeviceptr *to, const CUdeviceptr *from,
                    const size_t *sizes, size_t count, CUstream stream);
 void sb_copy_3d_batch(struct sb_call *call, const struct sb_batch_3d *copies, size_t count,
                       CUstream stream);
+void sb_copy_fabric_batch(struct sb_call *call, const struct sb_fabric_copy *copies, size_t count,
+                          CUstream stream);
 
 void sb_memset(struct sb_call *call, CUdeviceptr to, size_t bytes, CUstream stream);
 void sb_prefetch(struct sb_call *call, const CUdeviceptr *addresses, const size_t *sizes,

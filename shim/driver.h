@@ -14,6 +14,8 @@
     CALL(context_device, "cuCtxGetDevice", CUdevice *)                                             \
     CALL(context_flags, "cuCtxGetFlags", unsigned *)                                               \
     CALL(context_from_green, "cuCtxFromGreenCtx", CUcontext *, void *)                             \
+    CALL(primary_retain, "cuDevicePrimaryCtxRetain", CUcontext *, CUdevice)                        \
+    CALL(primary_release, "cuDevicePrimaryCtxRelease_v2", CUdevice)                                \
     CALL(primary_state, "cuDevicePrimaryCtxGetState", CUdevice, unsigned *, int *)                 \
     CALL(device_name, "cuDeviceGetName", char *, int, CUdevice)                                    \
     CALL(device_uuid, "cuDeviceGetUuid_v2", CUuuid *, CUdevice)                                    \
@@ -31,6 +33,7 @@
     CALL(event_record, "cuEventRecord", CUevent, CUstream)                                         \
     CALL(event_query, "cuEventQuery", CUevent)                                                     \
     CALL(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode", CUstreamCaptureMode *)        \
+    CALL(loading_mode, "cuModuleGetLoadingMode", CUmoduleLoadingMode *)                            \
     CALL(function_name, "cuFuncGetName", const char **, CUfunction)                                \
     CALL(kernel_name, "cuKernelGetName", const char **, CUkernel)                                  \
     CALL(function_parameter, "cuFuncGetParamInfo", CUfunction, size_t, size_t *, size_t *)         \
@@ -40,6 +43,7 @@
     CALL(graph_nodes, "cuGraphGetNodes", CUgraph, CUgraphNode *, size_t *)                         \
     CALL(node_type, "cuGraphNodeGetType", CUgraphNode, CUgraphNodeType *)                          \
     CALL(node_kernel, "cuGraphKernelNodeGetParams_v2", CUgraphNode, CUDA_KERNEL_NODE_PARAMS_v2 *)  \
+    CALL(node_copy, "cuGraphMemcpyNodeGetParams", CUgraphNode, CUDA_MEMCPY3D *)                    \
     CALL(node_child, "cuGraphChildGraphNodeGetGraph", CUgraphNode, CUgraph *)                      \
     CALL(node_recorded_event, "cuGraphEventRecordNodeGetEvent", CUgraphNode, CUevent *)            \
     CALL(error_name, "cuGetErrorName", CUresult, const char **)

@@ -21,6 +21,12 @@ void sb_on_event(struct sb_call *call, CUevent event)
         sb_watcher_never_spin();
 }
 
+void sb_on_events(struct sb_call *call, CUevent start, CUevent end)
+{
+    call->entry.detail.subject.handle = (uintptr_t)end;
+    call->entry.detail.subject.bytes = (uintptr_t)start;
+}
+
 void sb_event_on_stream(struct sb_call *call, CUevent event, CUstream stream)
 {
     sb_on_event(call, event);

@@ -4,6 +4,7 @@
 #include "call.h"
 
 void sb_on_event(struct sb_call *call, CUevent event);
+void sb_on_events(struct sb_call *call, CUevent start, CUevent end);
 void sb_event_on_stream(struct sb_call *call, CUevent event, CUstream stream);
 void sb_event_on_context(struct sb_call *call, CUevent event, CUcontext context);
 

@@ -8,6 +8,7 @@
 #include "driver.h"
 #include "endings.h"
 #include "events.h"
+#include "graph_bodies.h"
 #include "graphs.h"
 #include "images.h"
 #include "kernels.h"

@@ -1,10 +1,13 @@
 #include "kernels.h"
 
+#include "copies.h"
 #include "driver.h"
 #include "events.h"
 #include "handle_map.h"
 #include "images.h"
 #include "log.h"
+#include "modules.h"
+#include "peek.h"
 #include "stacks.h"
 
 /* A kernel's entry packs its name's string id with these. Lazy loading is per context, so there is
@@ -122,5 +125,17 @@ void sb_launch_on_devices(struct sb_call *call, const CUDA_LAUNCH_PARAMS *launch
 void sb_host_function(struct sb_call *call, void *function, CUstream stream)
 {
     sb_on_stream(call, stream);
-    call->entry.detail.subject.handle = sb_stack_of_function(function);
+    call->entry.detail.subject.handle = sb_stack_of_function(function, NULL);
+}
+
+/* The runtime passes a trampoline of its own, with data that starts with the program's function.
+ * Only symbols can tell whose call this is, so both go on record. */
+void sb_stream_callback(struct sb_call *call, void *function, const void *data, CUstream stream)
+{
+    uintptr_t word = 0;
+    bool holds_function = sb_memory_kind_at((uintptr_t)data) == SB_MEMORY_PAGEABLE &&
+                          sb_peek((uintptr_t)data, &word) && sb_module_frame(word + 1).module;
+    sb_on_stream(call, stream);
+    call->entry.detail.subject.handle =
+        sb_stack_of_function(function, holds_function ? (void *)word : NULL);
 }

@@ -15,6 +15,7 @@ void sb_launch_configured(struct sb_call *call, void *kernel, const CUlaunchConf
 void sb_launch_on_devices(struct sb_call *call, const CUDA_LAUNCH_PARAMS *launches, unsigned count);
 
 void sb_host_function(struct sb_call *call, void *function, CUstream stream);
+void sb_stream_callback(struct sb_call *call, void *function, const void *data, CUstream stream);
 
 /* For a question about a kernel: only the first can load it, so the rest go unrecorded. */
 void sb_kernel_touch(struct sb_call *call, void *kernel);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* calls.def has every ABI up to this version of CUDA. A later one may mean an ABI that it lacks. */
-#define NEWEST_KNOWN_VERSION 13000
+#define NEWEST_KNOWN_VERSION 13050
 #define FIRST_PER_THREAD_VERSION 7000
 
 #define JIT_ENTRY "__cuda_CallJitEntryPoint"

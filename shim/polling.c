@@ -66,8 +66,10 @@ static bool was_asked_about(const struct sb_polling_loop *loop, uint32_t subject
 static bool only_looks(const struct sb_call *call)
 {
     const struct sb_copy_detail *copy = &call->entry.detail.copy;
-    if (call->hook->action != SB_ACTION_COPY)
-        return call->hook->action == SB_ACTION_QUERY || call->hook->action == SB_ACTION_SYNCHRONIZE;
+    enum sb_action action = call->hook->action;
+    if (action != SB_ACTION_COPY)
+        return action == SB_ACTION_QUERY || action == SB_ACTION_SYNCHRONIZE ||
+               action == SB_ACTION_EVENT_ELAPSED;
     return copy->bytes <= LARGEST_LOOK_BYTES && (copy->destination_kind == SB_MEMORY_PAGEABLE ||
                                                  copy->destination_kind == SB_MEMORY_PINNED);
 }

@@ -119,8 +119,9 @@ SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint)
     return id;
 }
 
-uint32_t sb_stack_of_function(void *function)
+uint32_t sb_stack_of_function(void *function, void *in_data)
 {
-    void *as_return_address = (char *)function + 1;
-    return function ? id_of(&as_return_address, 1, NULL, 0) : 0;
+    void *as_return_addresses[] = {(void *)((uintptr_t)function + 1),
+                                   (void *)((uintptr_t)in_data + 1)};
+    return function ? id_of(as_return_addresses, in_data ? 2 : 1, NULL, 0) : 0;
 }

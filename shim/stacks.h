@@ -7,6 +7,8 @@
  * lock, because the caller may hold the loader's. */
 bool sb_stacks_prepare(void);
 
-/* Return a stack's id, or 0. `hint` is anything that tends to differ between call sites. */
+/* Returns a stack's id, or 0. `hint` is anything that tends to differ between call sites. */
 uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint);
-uint32_t sb_stack_of_function(void *function);
+
+/* The frames are entry addresses, plus one. The second is left out if it is NULL. */
+uint32_t sb_stack_of_function(void *function, void *in_data);

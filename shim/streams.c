@@ -1,6 +1,7 @@
 #include "streams.h"
 
 #include "driver.h"
+#include "handle_map.h"
 #include "log.h"
 
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 
 static pthread_mutex_t lock = SB_LOCK_INITIALIZER;
 static struct sb_stream *table;
+static struct sb_handle_map captured_for_graphics = SB_HANDLE_MAP_INITIALIZER;
 
 static bool is_default(CUstream handle)
 {
@@ -151,6 +153,17 @@ void sb_stream_forget_key(const struct sb_stream_key *key)
         remove_locked(stream);
     pthread_mutex_unlock(&lock);
     sb_stream_release(stream);
+}
+
+/* The legacy stream cannot be captured, so 0 is the per-thread one. */
+void sb_graphics_capture(CUstream handle, bool begins)
+{
+    sb_handle_map_set(&captured_for_graphics, handle ? handle : CU_STREAM_PER_THREAD, begins);
+}
+
+bool sb_graphics_captures(CUstream handle)
+{
+    return sb_handle_map_get(&captured_for_graphics, handle);
 }
 
 void sb_stream_forget(CUstream handle)

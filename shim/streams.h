@@ -38,6 +38,11 @@ void sb_stream_release(struct sb_stream *stream);
  * long as its context, so the driver is asked nothing about it, and any capture is left alone. */
 struct sb_stream *sb_stream_if_current_legacy(struct sb_stream *stream);
 
+/* Between these two calls, a stream's work goes into a graphics API's command list and does not
+ * run. The driver does not promise to call that a capture. */
+void sb_graphics_capture(CUstream handle, bool begins);
+bool sb_graphics_captures(CUstream handle);
+
 /* Before the stream is destroyed. Its pending marks are still watched to their end. */
 void sb_stream_forget(CUstream handle);
 void sb_stream_forget_key(const struct sb_stream_key *key);

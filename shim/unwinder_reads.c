@@ -1,10 +1,7 @@
 #include "unwinder_reads.h"
 
 #include "driver.h"
-
-#include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "peek.h"
 
 #if defined(__x86_64__)
 #define ARCHITECTURE "x86_64"
@@ -13,8 +10,6 @@
 #endif
 
 #define SMALLEST_PAGE_BYTES 4096U
-#define KERNEL_SIGNAL_SET_BYTES 8
-#define NO_SUCH_OPERATION (-1)
 
 typedef int memory_accessor(void *space, uintptr_t address, uintptr_t *value, int writes,
                             void *argument);
@@ -25,16 +20,6 @@ struct accessors {
     memory_accessor *_Atomic access_memory;
 };
 
-/* The kernel reads the signal set before it refuses the operation, so nothing is changed. */
-static bool is_readable(uintptr_t address)
-{
-    int saved_errno = errno;
-    syscall(SYS_rt_sigprocmask, NO_SUCH_OPERATION, address, NULL, KERNEL_SIGNAL_SET_BYTES);
-    bool readable = errno == EINVAL;
-    errno = saved_errno;
-    return readable;
-}
-
 __attribute__((no_sanitize("address", "thread"))) static int
 access_memory(void *space, uintptr_t address, uintptr_t *value, int writes, void *argument)
 {
@@ -44,7 +29,7 @@ access_memory(void *space, uintptr_t address, uintptr_t *value, int writes, void
     uintptr_t page = address / SMALLEST_PAGE_BYTES;
     bool is_known =
         page == readable_page && (address + sizeof *value - 1) / SMALLEST_PAGE_BYTES == page;
-    if (!page || !(is_known || is_readable(address)))
+    if (!page || !(is_known || sb_is_readable(address)))
         return -1;
     readable_page = page;
     if (writes)
@@ -59,8 +44,6 @@ void sb_unwinder_replace_reads(void *library)
     void **space = sb_find_symbol(library, "_UL" ARCHITECTURE "_local_addr_space");
     struct accessors *(*accessors_of)(void *) =
         sb_find_symbol(library, "_U" ARCHITECTURE "_get_accessors");
-    /* A sandbox may answer the system call in another way. */
-    bool can_tell = is_readable((uintptr_t)&space) && !is_readable(1);
-    if (space && accessors_of && can_tell)
+    if (space && accessors_of && sb_can_tell_readable())
         accessors_of(*space)->access_memory = access_memory;
 }

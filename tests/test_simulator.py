@@ -342,7 +342,7 @@ def test_counts_are_written_at_exit(tmp_path):
 @in_child(SIMCUDA_FUTURE_ABI="cuDeviceGetCount", SIMCUDA_DEVICES=3, SIMCUDA_UUID_SEED=7)
 def test_a_future_abi_is_another_pointer_and_devices_differ():
     cuda, count = Driver(), c_int()
-    future, _ = cuda.look_up("cuDeviceGetCount", 13010)
+    future, _ = cuda.look_up("cuDeviceGetCount", 13060)
     assert future != cuda.look_up("cuDeviceGetCount", 13000)[0] == cuda.export("cuDeviceGetCount")
     assert ctypes.CFUNCTYPE(c_int, c_void_p)(future)(byref(count)) == 0
     uuids = [ctypes.create_string_buffer(16) for _ in range(count.value)]

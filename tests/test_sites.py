@@ -202,3 +202,11 @@ def test_the_backward_thread_works_in_the_range_of_the_thread_that_it_serves(tmp
     (wait,) = (stall for stall in result["stalls"] if stall["call"] == "cuCtxSynchronize")
     ranges = {kernel["name"]: kernel["range"] for kernel in kernels_of(wait)}
     assert ranges == {"forward": "step", "gradient": "step", "unrelated": None}
+
+
+@pytest.mark.parametrize("runtime", ["static", "shared"])
+def test_a_callback_is_the_programs_function_and_not_the_trampoline(build, runtime):
+    result = run(build("callbacks.c", "gcc", "-g", runtime=runtime))
+    causes = (cause for stall in result["stalls"] for cause in stall["causes"])
+    names = {cause["name"] for cause in causes if cause["kind"] == "callback"}
+    assert names == {"through_runtime", "through_driver"}

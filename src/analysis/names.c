@@ -149,8 +149,9 @@ static void name_by_action(struct sb_names *names, struct sb_source *source,
         name_graph(names, source, call->detail.subject.name_string);
     } else if (action == SB_ACTION_CALLBACK) {
         source->key.kind = SB_CAUSE_CALLBACK;
-        source->key.name = sb_symbols_function(names->result->symbols, names->definitions,
-                                               (uint32_t)call->detail.subject.handle);
+        source->key.name = sb_symbols_callback(names->result->symbols, names->definitions,
+                                               (uint32_t)call->detail.subject.handle,
+                                               sb_name_origin(names, call->stack).runtime_call);
     } else {
         bool is_external = action == SB_ACTION_EXTERNAL_WAIT || action == SB_ACTION_EVENT_WAIT;
         source->key.kind = is_external ? SB_CAUSE_EXTERNAL : SB_CAUSE_COPY;

@@ -108,6 +108,9 @@ static struct sb_op *create_behind(struct sb_timeline *timeline, uint32_t id, ui
     }
     if (enqueues && context->barrier && context->barrier->latest_ns > at_ns)
         sb_op_follow(op, context->barrier, SB_LINK_PLAIN);
+    struct sb_context_state *family = family_of(timeline, record->context);
+    if (enqueues && family != context && family->barrier && family->barrier->latest_ns > at_ns)
+        sb_op_follow(op, family->barrier, SB_LINK_PLAIN);
     return op;
 }
 

@@ -134,7 +134,7 @@ enum sb_action {
     SB_ACTION_COPY = 3,           /* copy */
     SB_ACTION_MEMSET = 4,         /* copy, with no source */
     SB_ACTION_PREFETCH = 5,       /* copy */
-    SB_ACTION_CALLBACK = 6,       /* subject.handle: a stack whose one frame is the function */
+    SB_ACTION_CALLBACK = 6,       /* subject.handle: a stack: the function, maybe one in its data */
     SB_ACTION_EXTERNAL_WAIT = 7,  /* the stream waits for a value or a semaphore */
     SB_ACTION_STREAM_WORK = 8,    /* other stream-ordered work, of no duration to speak of */
     SB_ACTION_EVENT_RECORD = 9,   /* subject.handle; subject.context if there is no stream */
@@ -147,9 +147,10 @@ enum sb_action {
     SB_ACTION_QUERY = 16,         /* subject.handle: what was asked for */
     SB_ACTION_START_DRIVER = 17,
     SB_ACTION_START_CONTEXT = 18,
-    SB_ACTION_LOAD_MODULE = 19, /* subject.context */
-    SB_ACTION_COMPILE = 20,     /* subject.context */
-    SB_ACTION_END_CONTEXT = 21, /* subject.context */
+    SB_ACTION_LOAD_MODULE = 19,   /* subject.context; subject.name_string if it loads one kernel */
+    SB_ACTION_COMPILE = 20,       /* subject.context */
+    SB_ACTION_END_CONTEXT = 21,   /* subject.context */
+    SB_ACTION_EVENT_ELAPSED = 22, /* subject.handle is the end event, subject.bytes the start */
     SB_ACTION_COUNT
 };
 
@@ -189,6 +190,12 @@ struct sb_api_record {
 enum sb_context_flags {
     /* The program asked for yielding or blocking waits, so the watcher does not spin. */
     SB_CONTEXT_GENTLE = 1,
+    /* The device cannot share managed memory with a running host, and so cannot prefetch. */
+    SB_CONTEXT_NO_CONCURRENT_MANAGED = 2,
+    /* Kernels are loaded with their modules, not when they are first used. */
+    SB_CONTEXT_EAGER_LOADING = 4,
+    /* CUDA_DEVICE_MAX_CONNECTIONS was set. */
+    SB_CONTEXT_QUEUES_CHOSEN = 8,
 };
 
 struct sb_context_record {
@@ -299,6 +306,9 @@ enum sb_call_flags {
     SB_CALL_SHARED_EVENT = 4,
     /* The kernel was built with -G. */
     SB_CALL_DEBUG_CODE = 8,
+    /* The graph has a node that copies to pageable memory, or one that copies from it. */
+    SB_CALL_PAGEABLE_NODE = 16,
+    SB_CALL_PAGEABLE_SOURCE_NODE = 32,
 };
 
 /* Written on entry, so that a call that never returns is on record. A call's number is its place
@@ -337,6 +347,13 @@ enum sb_return_flags {
     SB_RETURN_IMAGE_READ = 512,
     /* These queries go on with the loop of the thread's previous ones: it did no work between. */
     SB_RETURN_LOOP_RESUMED = 1024,
+    /* The copy's pageable end lies in a mapping of a file on a disk. */
+    SB_RETURN_MAPPED_FILE = 2048,
+    /* With COMPILED, why the driver's cache will not spare the next run that work: */
+    SB_RETURN_JIT_FORCED = 4096,        /* CUDA_FORCE_PTX_JIT is set, */
+    SB_RETURN_JIT_CACHE_OFF = 8192,     /* CUDA_CACHE_DISABLE is set, */
+    SB_RETURN_JIT_CACHE_DENIED = 16384, /* its folder cannot be written, */
+    SB_RETURN_JIT_CACHE_SMALL = 32768,  /* or CUDA_CACHE_MAXSIZE is set and it took nothing in. */
 };
 
 #define SB_RESULT_SUCCESS 0U

@@ -242,24 +242,42 @@ size_t sb_symbols_frames(struct sb_symbols *symbols, const struct sb_definitions
     return list.count;
 }
 
-const char *sb_symbols_function(struct sb_symbols *symbols,
-                                const struct sb_definitions *definitions, uint32_t stack)
+static const char *function_at(struct sb_walk *walk, size_t index)
+{
+    if (index >= walk->stack->native_count)
+        return NULL;
+    struct sb_symbols *symbols = walk->symbols;
+    struct sb_module *module = sb_walk_module(walk, index);
+    const char *symbol = sb_walk_symbol(walk, index);
+    unsigned long long entry = walk->stack->native[index].address - 1;
+    if (symbol)
+        return sb_intern_and_free(&symbols->strings, sb_demangle_symbol(symbol));
+    if (module)
+        return sb_intern_format(&symbols->strings, "%s+%#llx", sb_file_name(module->key.path),
+                                entry);
+    return sb_intern_format(&symbols->strings, "%#llx", entry);
+}
+
+static bool starts_in_runtime(struct sb_walk *walk)
+{
+    if (!walk->stack->native_count)
+        return false;
+    const struct sb_module *module = sb_walk_module(walk, 0);
+    const char *symbol = sb_walk_symbol(walk, 0);
+    return (module && module->kind == SB_MODULE_RUNTIME) ||
+           (symbol && sb_is_runtime_internal(symbol));
+}
+
+const char *sb_symbols_callback(struct sb_symbols *symbols,
+                                const struct sb_definitions *definitions, uint32_t stack,
+                                const char *runtime_call)
 {
     struct sb_walk walk;
     sb_walk_begin(&walk, symbols, definitions, stack, false);
-    const char *name = NULL;
-    if (walk.stack->native_count) {
-        struct sb_module *module = sb_walk_module(&walk, 0);
-        const char *symbol = sb_walk_symbol(&walk, 0);
-        unsigned long long entry = walk.stack->native[0].address - 1;
-        if (symbol)
-            name = sb_intern_and_free(&symbols->strings, sb_demangle_symbol(symbol));
-        else if (module)
-            name = sb_intern_format(&symbols->strings, "%s+%#llx", sb_file_name(module->key.path),
-                                    entry);
-        else
-            name = sb_intern_format(&symbols->strings, "%#llx", entry);
-    }
+    /* In a stripped program the trampoline has no symbol, but the runtime's call is recognised. */
+    bool is_trampoline = starts_in_runtime(&walk) ||
+                         (runtime_call && sb_starts_with(runtime_call, "cudaStreamAddCallback"));
+    const char *name = function_at(&walk, is_trampoline ? 1 : 0);
     sb_walk_end(&walk);
     return name;
 }

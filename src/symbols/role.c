@@ -13,6 +13,7 @@ static const struct {
     {"_ZN4c10d16ProcessGroupNCCL8Watchdog", "NCCL's watchdog thread", false},
     {"_ZN4c10d16ProcessGroupNCCL15watchdogHandler", "NCCL's watchdog thread", false},
     {"_ZN4c10d16ProcessGroupNCCL16ncclCommWatchdog", "NCCL's watchdog thread", false},
+    {"_ZN4c10d5nccl216ProcessGroupNCCL15timeoutWatchdog", "NCCL's watchdog thread", false},
     {"_Z17ncclProxyProgress", "NCCL's proxy thread", false},
     {"_Z16ncclProxyService", "NCCL's proxy thread", false},
     {"_ZN3xla12WorkerThread", "XLA's worker thread", true},

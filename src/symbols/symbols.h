@@ -63,9 +63,12 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
 size_t sb_symbols_frames(struct sb_symbols *symbols, const struct sb_definitions *definitions,
                          uint32_t stack, struct sb_frame **frames);
 
-/* Names the function in a stack whose one frame is that function's entry address, plus one. */
-const char *sb_symbols_function(struct sb_symbols *symbols,
-                                const struct sb_definitions *definitions, uint32_t stack);
+/* Names the program's host function, or returns NULL. The stack's frames are entry addresses, plus
+ * one: what the driver was given, then any function that its data starts with. `runtime_call` is
+ * that of the call's origin. */
+const char *sb_symbols_callback(struct sb_symbols *symbols,
+                                const struct sb_definitions *definitions, uint32_t stack,
+                                const char *runtime_call);
 
 /* Interns a site that was not found through a stack, with its strings. */
 const struct sb_site *sb_symbols_site(struct sb_symbols *symbols, struct sb_site site);

@@ -16,6 +16,7 @@ gpu_programs = {
   'linking_stripped': ['linking.cu', ['-Xlinker', '-s']],
   'dependent_launch': ['dependent_launch.cu', ['-arch=sm_90']],
   'endings': ['endings.cu', []],
+  'names': ['names.cu', []],
   'uses_sort': ['uses_sort.cu', []],
 }
 
@@ -28,7 +29,7 @@ if clangxx.found()
 endif
 
 foreach name, header : {'cublas': 'cublas_v2.h', 'cufft': 'cufft.h'}
-  if cc.has_header(header, dependencies: cuda_headers)
+  if run_command(nvcc, '-E', '-x', 'c++', '-include', header, '/dev/null', check: false).returncode() == 0
     gpu_programs += {'uses_' + name: ['uses_' + name + '.cu', ['-l' + name]]}
   endif
 endforeach

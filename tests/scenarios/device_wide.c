@@ -119,6 +119,42 @@ void scenario_two_contexts(void)
     spare(wait, innocent);
 }
 
+/* The green context is made current, and is used before it has any stream. */
+void scenario_green_context(void)
+{
+#if CUDA_VERSION < 12050
+    skip("these headers have no green contexts");
+#else
+    struct stage *stage = open_stage();
+    CUdevResource multiprocessors;
+    CUdevResourceDesc resources;
+    CUgreenCtx green;
+    CUcontext as_context;
+    CHECK(cuDeviceGetDevResource(0, &multiprocessors, CU_DEV_RESOURCE_TYPE_SM));
+    CHECK(cuDevResourceGenerateDesc(&resources, &multiprocessors, 1));
+    CHECK(cuGreenCtxCreate(&green, resources, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    CHECK(cuCtxFromGreenCtx(&as_context, green));
+    CHECK(cuCtxSetCurrent(as_context));
+    CHECK(cuCtxSynchronize());
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    LAUNCH("first", stream, 0);
+    LAUNCH("second", NULL, 0);
+    CHECK(cuCtxSynchronize());
+
+    struct work *running = LAUNCH("first", stream, 100 * MS);
+    enter_stage(stage);
+    struct work *innocent = LAUNCH("innocent", stage->aside, 30 * MS);
+    struct stall *wait = STALL(cuCtxSynchronize, );
+    blame(wait, running, NULL);
+    spare(wait, innocent);
+
+    CHECK(cuCtxSetCurrent(as_context));
+    running = LAUNCH("second", NULL, 100 * MS);
+    enter_stage(stage);
+    blame(STALL(cuCtxSynchronize, ), running, NULL);
+#endif
+}
+
 void scenario_two_devices(void)
 {
     struct stage *ours = open_stage();

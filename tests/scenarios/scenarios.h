@@ -19,6 +19,7 @@
     X(first_launch)                                                                                \
     X(device_reset)                                                                                \
     X(two_contexts)                                                                                \
+    X(green_context)                                                                               \
     X(two_devices)                                                                                 \
     /* launches.c */                                                                               \
     X(full_queue)                                                                                  \

@@ -20,9 +20,16 @@ static CUcontext current(void)
     return depth ? stack[depth - 1] : NULL;
 }
 
+CUgreenCtx sim_green_context(CUcontext handle)
+{
+    handle = handle ? handle : current();
+    return sim_is(handle, SIM_GREEN_CONTEXT) ? (CUgreenCtx)handle : NULL;
+}
+
 CUresult sim_context_find(CUcontext handle, CUcontext *out)
 {
-    *out = handle ? handle : current();
+    CUgreenCtx green = sim_green_context(handle);
+    *out = green ? green->primary : handle ? handle : current();
     if (!sim_is(*out, SIM_CONTEXT))
         return CUDA_ERROR_INVALID_CONTEXT;
     return (*out)->id ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
@@ -49,13 +56,18 @@ void sim_context_join(CUcontext context, CUgreenCtx green, struct sim_moment *mo
             sim_moment_join(moment, &stream->tail);
 }
 
-CUresult sim_context_await(CUcontext context)
+static CUresult await_work(CUcontext context, CUgreenCtx green)
 {
     struct sim_moment all = {0};
-    sim_context_join(context, NULL, &all);
+    sim_context_join(context, green, &all);
     CUresult result = sim_moment_await(&all, &context->fault);
     sim_moment_clear(&all);
     return result;
+}
+
+CUresult sim_context_await(CUcontext context)
+{
+    return await_work(context, NULL);
 }
 
 static CUcontext new_context(CUdevice device)
@@ -94,9 +106,14 @@ static void end(CUcontext context)
     sim_charge(DESTROY_COST_NS);
 }
 
+static bool can_be_current(CUcontext context)
+{
+    return sim_is(context, SIM_CONTEXT) || sim_is(context, SIM_GREEN_CONTEXT);
+}
+
 static CUresult push(CUcontext context)
 {
-    if (!sim_is(context, SIM_CONTEXT))
+    if (!can_be_current(context))
         return CUDA_ERROR_INVALID_CONTEXT;
     if (depth == MAX_STACK_DEPTH)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -116,7 +133,7 @@ static CUresult pop(CUcontext *out)
 
 static CUresult set_current(CUcontext context)
 {
-    if (context && !sim_is(context, SIM_CONTEXT))
+    if (context && !can_be_current(context))
         return CUDA_ERROR_INVALID_CONTEXT;
     pop(NULL);
     return context ? push(context) : CUDA_SUCCESS;
@@ -201,10 +218,11 @@ static CUresult get_primary_state(CUdevice device, unsigned *flags, int *active)
 
 static CUresult synchronize(CUcontext context)
 {
+    CUgreenCtx green = sim_green_context(context);
     SIM_TRY(sim_context_find(context, &context));
     SIM_TRY(sim_capture_forbid_in(context));
     sim_charge(SIM_US);
-    return sim_context_await(context);
+    return await_work(context, green);
 }
 
 static CUresult get_id(CUcontext context, unsigned long long *out)
@@ -307,6 +325,8 @@ static CUresult create_green(CUgreenCtx *out, CUdevice device)
     SIM_TRY(retain_primary(&context, device));
     SIM_TRY(SIM_PUT(out, sim_object_new(SIM_GREEN_CONTEXT, sizeof **out)));
     (*out)->primary = context;
+    (*out)->default_stream = sim_stream_new(context, CU_STREAM_NON_BLOCKING);
+    (*out)->default_stream->green = *out;
     return CUDA_SUCCESS;
 }
 
@@ -328,6 +348,6 @@ SIM_CALL(cuGreenCtxCreate, , 12040,
          create_green(out, device));
 SIM_CALL(cuGreenCtxDestroy, , 12040, (CUgreenCtx green), destroy_green(green));
 SIM_CALL(cuCtxFromGreenCtx, , 12040, (CUcontext * out, CUgreenCtx green),
-         sim_is(green, SIM_GREEN_CONTEXT) ? SIM_PUT(out, green->primary)
+         sim_is(green, SIM_GREEN_CONTEXT) ? SIM_PUT(out, (CUcontext)green)
                                           : CUDA_ERROR_INVALID_CONTEXT);
 #endif

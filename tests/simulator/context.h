@@ -33,11 +33,14 @@ struct CUctx_st {
 struct CUgreenCtx_st {
     struct sim_object object;
     CUcontext primary;
+    CUstream default_stream;
     struct sim_moment barrier;
 };
 
 extern CUcontext sim_contexts;
 
+/* The green context that the handle, or the current one for NULL, stands for; otherwise NULL. */
+CUgreenCtx sim_green_context(CUcontext handle);
 /* The given context, or the current one for NULL, even if it has faulted. */
 CUresult sim_context_find(CUcontext handle, CUcontext *out);
 /* The current context, if it can take work. */

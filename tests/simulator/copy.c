@@ -1,7 +1,7 @@
 #include "copy.h"
 
+#include "capture.h"
 #include "memory.h"
-#include "stream.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -166,7 +166,9 @@ CUresult sim_copy(const CUDA_MEMCPY3D *copy, CUstream stream, enum sim_wait wait
     enum sim_memory_kind to = kind_at(work.copy.to.base), from = kind_at(work.copy.from.base);
     bool pageable = to == SIM_MEMORY_PAGEABLE || from == SIM_MEMORY_PAGEABLE;
     bool within_device = sim_memory_is_on_device(to) && sim_memory_is_on_device(from);
-    if (stream->capture || within_device || (wait == SIM_ASYNCHRONOUS && !pageable))
+    if (stream->capture)
+        return sim_node_set_copy(sim_capture_add(stream, CU_GRAPH_NODE_TYPE_MEMCPY), copy);
+    if (within_device || (wait == SIM_ASYNCHRONOUS && !pageable))
         return sim_stream_enqueue(stream, CU_GRAPH_NODE_TYPE_MEMCPY, &work);
     if (wait == SIM_ASYNCHRONOUS && to != SIM_MEMORY_PAGEABLE &&
         copied_bytes(&work) <= LARGEST_STAGED_BYTES)

@@ -169,4 +169,11 @@ SIM_STREAM_CALL(cuMemcpy3DBatchAsync, _v2, 13000,
                 (size_t count, CUDA_MEMCPY3D_BATCH_OP *each, unsigned long long flags,
                  CUstream stream),
                 copy_3d_batch(each, count, stream));
+SIM_STREAM_CALL(cuMemcpyWithAttributesAsync, , 13020,
+                (CUdeviceptr to, CUdeviceptr from, size_t bytes, CUmemcpyAttributes *attributes,
+                 CUstream stream),
+                copy_batch(&to, &from, &bytes, 1, stream));
+SIM_STREAM_CALL(cuMemcpy3DWithAttributesAsync, , 13020,
+                (CUDA_MEMCPY3D_BATCH_OP * copy, unsigned long long flags, CUstream stream),
+                copy_3d_batch(copy, 1, stream));
 #endif

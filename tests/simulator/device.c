@@ -30,7 +30,6 @@ static const int attributes[CU_DEVICE_ATTRIBUTE_MAX] = {
     [CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS] = 1,
     [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = 1,
     [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = 1,
-    [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = 1,
     [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH] = 1,
     [CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED] = 1,
     [CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED] = 1,
@@ -50,6 +49,8 @@ static CUresult get_attribute(int *out, CUdevice_attribute attribute, CUdevice d
 {
     if (attribute <= 0 || attribute >= CU_DEVICE_ATTRIBUTE_MAX)
         return CUDA_ERROR_INVALID_VALUE;
+    if (attribute == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)
+        return answer(device, out, sim_settings.concurrent_managed);
     bool is_bus = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID;
     return answer(device, out, is_bus ? device + 1 : attributes[attribute]);
 }

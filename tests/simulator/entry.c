@@ -59,6 +59,7 @@ __attribute__((constructor)) static void read_settings(void)
     if (devices > SIM_MAX_DEVICES)
         sim_abort("SIMCUDA_DEVICES is at most %d", SIM_MAX_DEVICES);
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
+    const char *loading = getenv("CUDA_MODULE_LOADING");
     sim_settings = (struct sim_settings){
         .devices = (int)devices,
         .uuid_seed = number_setting("SIMCUDA_UUID_SEED", 0),
@@ -68,6 +69,8 @@ __attribute__((constructor)) static void read_settings(void)
         .spins = number_setting("SIMCUDA_SPIN", 0),
         .launch_blocking = blocking && *blocking == '1',
         .staging_lock = number_setting("SIMCUDA_STAGING_LOCK", 0),
+        .concurrent_managed = number_setting("SIMCUDA_CONCURRENT_MANAGED", 1),
+        .eager_loading = loading && !strcmp(loading, "EAGER"),
         .fault_kernel = getenv("SIMCUDA_FAULT_KERNEL"),
         .future_abi = getenv("SIMCUDA_FUTURE_ABI"),
     };

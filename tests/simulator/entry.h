@@ -24,6 +24,8 @@ struct sim_settings {
     bool spins;
     bool launch_blocking;
     bool staging_lock;
+    bool concurrent_managed;
+    bool eager_loading;
     const char *fault_kernel;
     const char *future_abi;
 };

@@ -57,7 +57,13 @@ CUgraph sim_graph_clone(CUgraph graph, enum sim_kind kind)
         CUgraphNode from = graph->all.nodes[i], to = clone->all.nodes[i];
         to->work = from->work;
         to->kernel = from->kernel;
+        to->copy = from->copy;
         to->event = from->event;
+        to->bodies = from->bodies ? sim_zeroed(from->body_count * sizeof(CUgraph)) : NULL;
+        to->body_count = from->body_count;
+        to->chosen_body = from->chosen_body;
+        for (size_t j = 0; to->bodies && j < from->body_count; j++)
+            to->bodies[j] = sim_graph_clone(from->bodies[j], SIM_GRAPH);
         to->child = from->child ? sim_graph_clone(from->child, SIM_GRAPH) : NULL;
         for (size_t j = 0; j < from->after.count; j++)
             append(&to->after, clone->all.nodes[from->after.nodes[j]->index]);
@@ -65,15 +71,21 @@ CUgraph sim_graph_clone(CUgraph graph, enum sim_kind kind)
     return clone;
 }
 
+static void free_node(CUgraphNode node)
+{
+    if (node->child)
+        sim_graph_free(node->child);
+    for (size_t i = 0; i < node->body_count; i++)
+        sim_graph_free(node->bodies[i]);
+    free(node->bodies);
+    sim_node_set_clear(&node->after);
+    sim_object_free(node);
+}
+
 void sim_graph_free(CUgraph graph)
 {
-    for (size_t i = 0; i < graph->all.count; i++) {
-        CUgraphNode node = graph->all.nodes[i];
-        if (node->child)
-            sim_graph_free(node->child);
-        sim_node_set_clear(&node->after);
-        sim_object_free(node);
-    }
+    for (size_t i = 0; i < graph->all.count; i++)
+        free_node(graph->all.nodes[i]);
     sim_node_set_clear(&graph->all);
     sim_object_free(graph);
 }
@@ -110,6 +122,15 @@ CUresult sim_node_set_kernel(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 
     if (sim_is(launch->func, SIM_KERNEL))
         node->kernel.kern = (CUkernel)launch->func;
     node->kernel.func = sim_launched_function(launch);
+    return CUDA_SUCCESS;
+}
+
+CUresult sim_node_set_copy(CUgraphNode node, const CUDA_MEMCPY3D *copy)
+{
+    if (!is_node_of_type(node, CU_GRAPH_NODE_TYPE_MEMCPY))
+        return CUDA_ERROR_INVALID_VALUE;
+    SIM_TRY(sim_copy_work(copy, &node->work));
+    node->copy = *copy;
     return CUDA_SUCCESS;
 }
 
@@ -171,7 +192,8 @@ static CUresult add_copy(struct place place, const CUDA_MEMCPY3D *copy)
 {
     struct sim_work work;
     SIM_TRY(sim_copy_work(copy, &work));
-    return add_node(place, CU_GRAPH_NODE_TYPE_MEMCPY, work);
+    SIM_TRY(add_node(place, CU_GRAPH_NODE_TYPE_MEMCPY, work));
+    return sim_node_set_copy(*place.out, copy);
 }
 
 static CUresult add_memset(struct place place, const CUDA_MEMSET_NODE_PARAMS *fill)
@@ -247,12 +269,39 @@ static CUresult destroy(CUgraph graph)
     return CUDA_SUCCESS;
 }
 
+static void remove_from(struct sim_node_set *set, CUgraphNode node)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->nodes[i] != node)
+            set->nodes[kept++] = set->nodes[i];
+    set->count = kept;
+}
+
+static CUresult destroy_node(CUgraphNode node)
+{
+    if (!sim_is(node, SIM_NODE))
+        return CUDA_ERROR_INVALID_VALUE;
+    struct sim_node_set *all = &node->graph->all;
+    remove_from(all, node);
+    for (size_t i = 0; i < all->count; i++) {
+        all->nodes[i]->index = i;
+        remove_from(&all->nodes[i]->after, node);
+    }
+    free_node(node);
+    return CUDA_SUCCESS;
+}
+
 #define PLACE_PARAMETERS CUgraphNode *out, CUgraph graph, const CUgraphNode *after, size_t count
 #define PLACE ((struct place){out, graph, after, count})
 
 SIM_CALL(cuGraphCreate, , 10000, (CUgraph * out, unsigned flags),
          SIM_PUT(out, sim_graph_new(SIM_GRAPH)));
 SIM_CALL(cuGraphDestroy, , 10000, (CUgraph graph), destroy(graph));
+SIM_CALL(cuGraphDestroyNode, , 10000, (CUgraphNode node), destroy_node(node));
+SIM_CALL(cuGraphMemcpyNodeGetParams, , 10000, (CUgraphNode node, CUDA_MEMCPY3D *out),
+         is_node_of_type(node, CU_GRAPH_NODE_TYPE_MEMCPY) ? SIM_PUT(out, node->copy)
+                                                          : CUDA_ERROR_INVALID_VALUE);
 SIM_CALL(cuGraphClone, , 10000, (CUgraph * out, CUgraph graph),
          sim_is(graph, SIM_GRAPH) ? SIM_PUT(out, sim_graph_clone(graph, SIM_GRAPH))
                                   : CUDA_ERROR_INVALID_VALUE);
@@ -303,6 +352,51 @@ SIM_CALL(cuGraphKernelNodeSetParams, _v2, 12000,
          sim_node_set_kernel(node, launch));
 
 #if CUDA_VERSION >= 12030
+/* Kernels compute nothing, so a condition keeps its default value, which is its handle here. */
+static CUresult add_conditional(struct place place, CUDA_CONDITIONAL_NODE_PARAMS *given)
+{
+    if (!given->size)
+        return CUDA_ERROR_INVALID_VALUE;
+    SIM_TRY(add_node(place, CU_GRAPH_NODE_TYPE_CONDITIONAL, (struct sim_work){0}));
+    CUgraphNode node = *place.out;
+    node->chosen_body = given->type > CU_GRAPH_COND_TYPE_WHILE ? given->handle : !given->handle;
+    node->body_count = given->size;
+    given->phGraph_out = node->bodies = sim_zeroed(given->size * sizeof(CUgraph));
+    for (size_t i = 0; i < given->size; i++)
+        node->bodies[i] = sim_graph_new(SIM_GRAPH);
+    return CUDA_SUCCESS;
+}
+
+static CUresult add_any(struct place place, CUgraphNodeParams *given)
+{
+    if (!given)
+        return CUDA_ERROR_INVALID_VALUE;
+    switch (given->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return add_kernel(place, (CUDA_KERNEL_NODE_PARAMS_v2 *)&given->kernel);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        return add_copy(place, &given->memcpy.copyParams);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        return add_child(place, given->graph.graph);
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+        return add_conditional(place, &given->conditional);
+    default:
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+}
+
+#define ANY_NODE_PARAMETERS                                                                        \
+    CUgraphNode *out, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *edges,       \
+        size_t count, CUgraphNodeParams *given
+
+SIM_CALL(cuGraphAddNode, , 12020, (PLACE_PARAMETERS, CUgraphNodeParams *given),
+         add_any(PLACE, given));
+SIM_CALL(cuGraphAddNode, _v2, 12030, (ANY_NODE_PARAMETERS), add_any(PLACE, given));
+SIM_CALL(cuGraphAddNode, _v3, 13040, (ANY_NODE_PARAMETERS), add_any(PLACE, given));
+SIM_CALL(cuGraphConditionalHandleCreate, , 12030,
+         (CUgraphConditionalHandle * out, CUgraph graph, CUcontext context, unsigned value,
+          unsigned flags),
+         SIM_PUT(out, value));
 SIM_CALL(cuGraphAddDependencies, _v2, 12030,
          (CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
           const CUgraphEdgeData *edges, size_t count),

@@ -26,7 +26,9 @@ static struct sim_moment *schedule_node(CUgraphNode node, struct sim_moment *sta
         sim_moment_join(&end->moment, schedule_node(node->after.nodes[i], start, ends));
     if (node->child)
         schedule_graph(node->child, &end->moment);
-    else
+    else if (node->chosen_body < node->body_count)
+        schedule_graph(node->bodies[node->chosen_body], &end->moment);
+    else if (!node->is_disabled)
         sim_moment_extend(&end->moment, &node->work);
     if (sim_is(node->event, SIM_EVENT)) {
         if (node->type == CU_GRAPH_NODE_TYPE_EVENT_RECORD)
@@ -102,6 +104,8 @@ static CUresult update(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResult 
         return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
     }
     CUgraph spare = sim_graph_clone(graph, SIM_GRAPH);
+    for (size_t i = 0; i < spare->all.count; i++)
+        spare->all.nodes[i]->is_disabled = target->all.nodes[i]->is_disabled;
     struct sim_node_set outdated = target->all;
     target->all = spare->all;
     spare->all = outdated;
@@ -109,12 +113,43 @@ static CUresult update(CUgraphExec exec, CUgraph graph, CUgraphExecUpdateResult 
     return SIM_PUT(outcome, CU_GRAPH_EXEC_UPDATE_SUCCESS);
 }
 
-static CUresult set_kernel(CUgraphExec exec, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2 kernel)
+/* The executable graph's copy of a node, or NULL. */
+static CUgraphNode twin_of(CUgraphExec exec, CUgraphNode node)
 {
     CUgraph graph = (CUgraph)exec;
     if (!sim_is(exec, SIM_GRAPH_EXEC) || !sim_is(node, SIM_NODE) || node->index >= graph->all.count)
+        return NULL;
+    return graph->all.nodes[node->index];
+}
+
+static CUresult set_kernel(CUgraphExec exec, CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v2 kernel)
+{
+    return sim_node_set_kernel(twin_of(exec, node), &kernel);
+}
+
+static CUresult set_child(CUgraphNode twin, CUgraph child)
+{
+    if (!twin || !twin->child || !sim_is(child, SIM_GRAPH) || !have_same_shape(twin->child, child))
         return CUDA_ERROR_INVALID_VALUE;
-    return sim_node_set_kernel(graph->all.nodes[node->index], &kernel);
+    sim_graph_free(twin->child);
+    twin->child = sim_graph_clone(child, SIM_GRAPH);
+    return CUDA_SUCCESS;
+}
+
+static CUresult set_event(CUgraphNode twin, CUevent event)
+{
+    if (!twin || !twin->event || !sim_is(event, SIM_EVENT))
+        return CUDA_ERROR_INVALID_VALUE;
+    twin->event = event;
+    return CUDA_SUCCESS;
+}
+
+static CUresult set_enabled(CUgraphNode twin, bool is_enabled)
+{
+    if (!twin)
+        return CUDA_ERROR_INVALID_VALUE;
+    twin->is_disabled = !is_enabled;
+    return CUDA_SUCCESS;
 }
 
 static CUresult destroy(CUgraphExec exec)
@@ -148,8 +183,41 @@ SIM_CALL(cuGraphExecKernelNodeSetParams, , 10010,
 SIM_CALL(cuGraphExecKernelNodeSetParams, _v2, 12000,
          (CUgraphExec exec, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS_v2 *kernel),
          kernel ? set_kernel(exec, node, *kernel) : CUDA_ERROR_INVALID_VALUE);
+SIM_CALL(cuGraphExecMemcpyNodeSetParams, , 10020,
+         (CUgraphExec exec, CUgraphNode node, const CUDA_MEMCPY3D *copy, CUcontext context),
+         sim_node_set_copy(twin_of(exec, node), copy));
+SIM_CALL(cuGraphExecChildGraphNodeSetParams, , 11010,
+         (CUgraphExec exec, CUgraphNode node, CUgraph child),
+         set_child(twin_of(exec, node), child));
+SIM_CALL(cuGraphExecEventRecordNodeSetEvent, , 11010,
+         (CUgraphExec exec, CUgraphNode node, CUevent event),
+         set_event(twin_of(exec, node), event));
+SIM_CALL(cuGraphNodeSetEnabled, , 11060, (CUgraphExec exec, CUgraphNode node, unsigned is_enabled),
+         set_enabled(twin_of(exec, node), is_enabled));
 SIM_CALL(cuGraphExecDestroy, , 10000, (CUgraphExec exec), destroy(exec));
 SIM_STREAM_CALL(cuGraphLaunch, , 10000, (CUgraphExec exec, CUstream stream), launch(exec, stream));
 SIM_STREAM_CALL(cuGraphUpload, , 11010, (CUgraphExec exec, CUstream stream),
                 sim_is(exec, SIM_GRAPH_EXEC) ? sim_stream_enqueue_nothing(stream)
                                              : CUDA_ERROR_INVALID_VALUE);
+
+#if CUDA_VERSION >= 12030
+static CUresult set_any(CUgraphNode twin, const CUgraphNodeParams *given)
+{
+    if (!given)
+        return CUDA_ERROR_INVALID_VALUE;
+    switch (given->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return sim_node_set_kernel(twin, (const CUDA_KERNEL_NODE_PARAMS_v2 *)&given->kernel);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        return sim_node_set_copy(twin, &given->memcpy.copyParams);
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        return set_child(twin, given->graph.graph);
+    default:
+        return CUDA_ERROR_NOT_SUPPORTED;
+    }
+}
+
+SIM_CALL(cuGraphExecNodeSetParams, , 12020,
+         (CUgraphExec exec, CUgraphNode node, CUgraphNodeParams *given),
+         set_any(twin_of(exec, node), given));
+#endif

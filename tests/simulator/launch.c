@@ -240,6 +240,9 @@ SIM_CALL(cuParamSeti, , 2000, (CUfunction function, int offset, unsigned value),
          set_parameter(function, offset, (const char *)&value, sizeof value));
 SIM_STREAM_CALL(cuLaunchHostFunc, , 10000, (CUstream stream, CUhostFn function, void *data),
                 launch_host_function(stream, function, data));
+SIM_STREAM_CALL(cuLaunchHostFunc, _v2, 13010,
+                (CUstream stream, CUhostFn function, void *data, unsigned mode),
+                launch_host_function(stream, function, data));
 SIM_STREAM_CALL(cuStreamAddCallback, , 5000,
                 (CUstream stream, CUstreamCallback callback, void *data, unsigned flags),
                 add_callback(stream, callback, data));

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define DRIVER_VERSION 13000
+#define DRIVER_VERSION 13050
 #define FUTURE_VERSION 14000
 
 /* A future ABI only has to be another pointer that works. Every argument of the calls that matter

@@ -242,7 +242,8 @@ SIM_CALL(cuModuleGetGlobal, _v2, 3020,
          (CUdeviceptr * out, size_t *bytes, CUmodule module, const char *name),
          get_global(out, bytes, module, name));
 SIM_CALL(cuModuleGetLoadingMode, , 11070, (CUmoduleLoadingMode * out),
-         SIM_PUT(out, CU_MODULE_LAZY_LOADING));
+         SIM_PUT(out,
+                 sim_settings.eager_loading ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING));
 SIM_CALL(cuLibraryLoadData, , 12000, (CUlibrary * out, const void *image, LIBRARY_OPTIONS),
          load_library((CUmodule *)out, image, NULL));
 SIM_CALL(cuLibraryLoadFromFile, , 12000, (CUlibrary * out, const char *path, LIBRARY_OPTIONS),

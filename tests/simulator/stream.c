@@ -99,7 +99,11 @@ CUresult sim_stream_find(CUstream handle, CUstream *out)
     if (handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD) {
         CUcontext context;
         SIM_TRY(sim_context_find(NULL, &context));
-        *out = handle == CU_STREAM_LEGACY ? context->legacy : per_thread_stream(context);
+        CUgreenCtx green = sim_green_context(NULL);
+        if (green && handle == CU_STREAM_PER_THREAD)
+            return CUDA_ERROR_INVALID_HANDLE;
+        CUstream legacy = green ? green->default_stream : context->legacy;
+        *out = handle == CU_STREAM_LEGACY ? legacy : per_thread_stream(context);
         return CUDA_SUCCESS;
     }
     if (!sim_is(handle, SIM_STREAM))
@@ -205,7 +209,7 @@ static CUresult create(CUstream *out, CUgreenCtx green, unsigned flags, int prio
     if (flags > CU_STREAM_NON_BLOCKING)
         return CUDA_ERROR_INVALID_VALUE;
     SIM_TRY(SIM_PUT(out, sim_stream_new(context, flags)));
-    (*out)->green = green;
+    (*out)->green = green ? green : sim_green_context(NULL);
     (*out)->priority = priority;
     return CUDA_SUCCESS;
 }

@@ -62,6 +62,23 @@ REFUSE(cuMulticastBindAddr, , 12010,
         unsigned long long flags));
 REFUSE(cuMulticastUnbind, , 12010,
        (CUmemGenericAllocationHandle group, CUdevice device, size_t offset, size_t bytes));
+REFUSE(cuMulticastBindMem, _v2, 13010,
+       (CUmemGenericAllocationHandle group, CUdevice device, size_t group_offset,
+        CUmemGenericAllocationHandle memory, size_t offset, size_t bytes,
+        unsigned long long flags));
+REFUSE(cuMulticastBindAddr, _v2, 13010,
+       (CUmemGenericAllocationHandle group, CUdevice device, size_t group_offset, CUdeviceptr base,
+        size_t bytes, unsigned long long flags));
+REFUSE(cuLogicalEndpointBindMem, , 13030,
+       (cuuint32_t endpoint, CUdevice device, cuuint64_t endpoint_offset,
+        CUmemGenericAllocationHandle memory, cuuint64_t offset, cuuint64_t bytes,
+        unsigned long long flags));
+REFUSE(cuLogicalEndpointBindAddr, , 13030,
+       (cuuint32_t endpoint, CUdevice device, cuuint64_t endpoint_offset, void *base,
+        cuuint64_t bytes, unsigned long long flags));
+REFUSE(cuLogicalEndpointUnbind, , 13030,
+       (cuuint32_t endpoint, CUdevice device, cuuint64_t offset, cuuint64_t bytes));
+REFUSE(cuLogicalEndpointDestroy, , 13030, (cuuint32_t endpoint));
 REFUSE(cuModuleEnumerateFunctions, , 12040, (CUfunction * out, unsigned count, CUmodule module));
 REFUSE(cuLibraryGetUnifiedFunction, , 12000, (void **out, CUlibrary library, const char *name));
 
@@ -71,6 +88,17 @@ ACCEPT_IN_STREAM(cuGraphicsMapResources, 3000,
                  (unsigned count, CUgraphicsResource *each, CUstream stream));
 ACCEPT_IN_STREAM(cuGraphicsUnmapResources, 3000,
                  (unsigned count, CUgraphicsResource *each, CUstream stream));
+
+/* Older headers lack these two. */
+struct CUDA_FABRIC_COPY_BATCH_OP_st;
+struct CUstreamCigCaptureParams_st;
+
+ACCEPT_IN_STREAM(cuFabricCpyBatchAsync, 13050,
+                 (size_t count, struct CUDA_FABRIC_COPY_BATCH_OP_st *each, unsigned long long flags,
+                  CUstream stream));
+ACCEPT_IN_STREAM(cuStreamBeginCaptureToCig, 13010,
+                 (CUstream stream, struct CUstreamCigCaptureParams_st *options));
+ACCEPT_IN_STREAM(cuStreamEndCaptureToCig, 13010, (CUstream stream));
 
 #if CUDA_VERSION >= 12040
 ACCEPT(cuDeviceGetDevResource, , 12040,

@@ -62,6 +62,30 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaM
     return libcudart_static_03(to, from, bytes);
 }
 
+struct callback {
+    cudaStreamCallback_t function;
+    void *data;
+};
+
+static void libcudart_static_trampoline(CUstream stream, CUresult status, void *data)
+{
+    struct callback *callback = data;
+    callback->function(stream, (cudaError_t)status, callback->data);
+    free(callback);
+}
+
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t function, void *data,
+                                  unsigned flags)
+{
+    current_call = __func__;
+    libcudart_static_02();
+    struct callback *callback = malloc(sizeof *callback);
+    if (!callback)
+        return cudaErrorMemoryAllocation;
+    *callback = (struct callback){function, data};
+    return (cudaError_t)cuStreamAddCallback(stream, libcudart_static_trampoline, callback, flags);
+}
+
 cudaError_t cudaMalloc(void **pointer, size_t bytes)
 {
     current_call = __func__;

@@ -20,7 +20,7 @@ Action = IntEnum(
     "Action",
     "OTHER KERNEL GRAPH COPY MEMSET PREFETCH CALLBACK EXTERNAL_WAIT STREAM_WORK EVENT_RECORD "
     "EVENT_WAIT EVENT_DESTROY SYNCHRONIZE POLL ALLOCATE FREE QUERY START_DRIVER START_CONTEXT "
-    "LOAD_MODULE COMPILE END_CONTEXT",
+    "LOAD_MODULE COMPILE END_CONTEXT EVENT_ELAPSED",
     start=0,
 )
 Scope = IntEnum("Scope", "NOTHING STREAM EVENT CONTEXT", start=0)
@@ -33,11 +33,15 @@ Note = IntEnum(
     "CUPTI_UNAVAILABLE CUPTI_TAKEN SPANS_DROPPED PYTHON_UNKNOWN TABLE_FULL",
     start=0,
 )
-CallFlag = IntFlag("CallFlag", "CAPTURED FIRST_LAUNCH SHARED_EVENT DEBUG_CODE")
+CallFlag = IntFlag(
+    "CallFlag", "CAPTURED FIRST_LAUNCH SHARED_EVENT DEBUG_CODE PAGEABLE_NODE PAGEABLE_SOURCE_NODE"
+)
+ContextFlag = IntFlag("ContextFlag", "GENTLE NO_CONCURRENT_MANAGED EAGER_LOADING QUEUES_CHOSEN")
 ReturnFlag = IntFlag(
     "ReturnFlag",
     "MARKED OVERLAPPED FINISHED COMPILED CONTEXT_ENDED BRIEF ARGUMENTS_READ MAPPED_ARGUMENT "
-    "MANAGED_ARGUMENT IMAGE_READ LOOP_RESUMED",
+    "MANAGED_ARGUMENT IMAGE_READ LOOP_RESUMED MAPPED_FILE JIT_FORCED JIT_CACHE_OFF "
+    "JIT_CACHE_DENIED JIT_CACHE_SMALL",
 )
 ProcessFlag = IntFlag("ProcessFlag", "LAUNCH_BLOCKING ONE_CORE WSL CUPTI_REQUESTED")
 
@@ -94,6 +98,13 @@ APIS = {
     "cuMemAlloc": (Action.ALLOCATE, Scope.NOTHING, False),
     "cuMemHostAlloc": (Action.ALLOCATE, Scope.NOTHING, False),
     "cuMemFree": (Action.FREE, Scope.CONTEXT, False),
+    "cuMemAllocManaged": (Action.ALLOCATE, Scope.NOTHING, False),
+    "cuMemCreate": (Action.ALLOCATE, Scope.NOTHING, False),
+    "cuMemMap": (Action.ALLOCATE, Scope.NOTHING, False),
+    "cuMemSetAccess": (Action.ALLOCATE, Scope.CONTEXT, False),
+    "cuMemUnmap": (Action.FREE, Scope.CONTEXT, False),
+    "cuMemRelease": (Action.FREE, Scope.CONTEXT, False),
+    "cuEventElapsedTime": (Action.EVENT_ELAPSED, Scope.NOTHING, False),
     "cuMemAllocAsync": (Action.ALLOCATE, Scope.NOTHING, False),
     "cuMemFreeAsync": (Action.FREE, Scope.NOTHING, False),
     "cuDeviceGetAttribute": (Action.QUERY, Scope.NOTHING, False),

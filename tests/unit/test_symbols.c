@@ -27,6 +27,7 @@ STAND_IN(aten_mm, "_ZN2at4_ops2mm4callERKNS_6TensorES4_")
 STAND_IN(node, "_ZN5torch8autograd9generated14AddmmBackward05applyEv")
 STAND_IN(engine, "_ZN5torch8autograd6Engine11thread_mainEv")
 STAND_IN(watchdog, "_ZN4c10d16ProcessGroupNCCL8Watchdog3runEv")
+STAND_IN(timeout_watchdog, "_ZN4c10d5nccl216ProcessGroupNCCL15timeoutWatchdogEv")
 STAND_IN(cupy_get, "__pyx_pw_4cupy_5_core_4core_13_ndarray_base_3get_x")
 STAND_IN(cupy_array, "__pyx_f_4cupy_5_core_4core_array")
 STAND_IN(users, "users_function")
@@ -282,13 +283,16 @@ static void backward_thread_has_one_site_per_node(void **state)
     start_over();
     native(TORCH, watchdog);
     assert_string_equal(origin().role, "NCCL's watchdog thread");
+    start_over();
+    native(TORCH, timeout_watchdog);
+    assert_string_equal(origin().role, "NCCL's watchdog thread");
 }
 
 static void other_build_gives_no_names(void **state)
 {
     (void)state;
     native(EXTENSION, users);
-    assert_string_equal(sb_symbols_function(fixture.symbols, &fixture.definitions, 1),
+    assert_string_equal(sb_symbols_callback(fixture.symbols, &fixture.definitions, 1, NULL),
                         "users_function");
     fixture.definitions.modules.items[EXTENSION].build_id_bytes = 20;
     const struct sb_site *site = origin().site;

@@ -1,0 +1,53 @@
+/* Reads what each node of a graph does, in child graphs and conditional bodies too. */
+#pragma once
+
+#include <cuda.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* CU_GRAPH_NODE_TYPE_CONDITIONAL and CUgraphNodeParams, which headers before 12.3 lack. */
+#define SB_NODE_TYPE_CONDITIONAL 13
+
+struct sb_node_parameters {
+    int type;
+    int reserved[3];
+    union {
+        CUDA_KERNEL_NODE_PARAMS_v2 kernel;
+        struct {
+            int flags[2];
+            CUcontext context;
+            CUDA_MEMCPY3D shape;
+        } copy;
+        CUgraph child;
+        CUevent event;
+        struct {
+            uint64_t handle;
+            uint32_t type;
+            uint32_t body_count;
+            CUgraph *bodies;
+        } conditional;
+    };
+};
+
+struct sb_node_work {
+    void *kernel;
+    uint16_t call_flags; /* that the node gives to its graph's launches */
+};
+
+struct sb_listed_node {
+    CUgraphNode handle;
+    size_t inner_count; /* of the nodes within it, which follow it in the list */
+    struct sb_node_work work;
+};
+
+struct sb_node_list {
+    struct sb_listed_node *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* The caller frees the items. Without memory, nodes are left out. */
+struct sb_node_list sb_graph_nodes(CUgraph graph);
+
+struct sb_node_work sb_kernel_node_work(const CUDA_KERNEL_NODE_PARAMS_v2 *launch);
+struct sb_node_work sb_copy_node_work(const CUDA_MEMCPY3D *copy);

@@ -1,0 +1,46 @@
+"""Reads the calls and contexts of a short recording that has not been packed."""
+
+from dataclasses import dataclass
+
+from synthetic import layout
+from synthetic.layout import Record
+
+
+@dataclass
+class Call:
+    name: str
+    action: int
+    flags: int
+    detail: bytes
+
+    def subject(self):
+        """The handle, the context, the name's string and the bytes."""
+        return layout.SUBJECT_DETAIL.unpack_from(self.detail)
+
+
+class Recording:
+    def __init__(self, folder):
+        self.strings, self.calls, self.contexts = {0: ""}, [], []
+        apis = {}
+        (segment,) = (path.read_bytes() for path in folder.glob("*.sbr"))
+        for record, offset, size in layout.walk(segment):
+            if record is Record.END:
+                break
+            body = segment[offset + layout.RECORD_HEADER.size : offset + size].ljust(64, b"\0")
+            fields = layout.FIELDS[record].unpack_from(body)
+            tail = body[layout.FIELDS[record].size :]
+            if record is Record.STRING:
+                self.strings[fields[0]] = tail[: fields[1]].decode()
+            elif record is Record.API:
+                apis[fields[0]] = self.strings[fields[1]], fields[2]
+            elif record is Record.CONTEXT:
+                self.contexts.append({"id": fields[0], "flags": fields[4], "parent": fields[6]})
+            elif record is Record.CALL:
+                self.calls.append(Call(*apis[fields[5]], fields[6], tail))
+
+    def named(self, name):
+        return [call for call in self.calls if call.name == name]
+
+    def graph_names(self):
+        names = (self.strings[call.subject()[2]] for call in self.named("cuGraphLaunch"))
+        return [name.replace("\n", " ") for name in names]
