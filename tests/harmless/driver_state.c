@@ -32,6 +32,7 @@ static CUgraph nested_graph(CUfunction kernel)
     SHOW(cuGraphCreate(&outer, 0));
     SHOW(cuGraphAddKernelNode(&node, inner, NULL, 0, &launched));
     SHOW(cuGraphAddChildGraphNode(&node, outer, NULL, 0, inner));
+    SHOW(cuGraphAddMemcpyNode(&node, outer, NULL, 0, &(CUDA_MEMCPY3D){0}, NULL));
     /* Not shown, since the shim's own events may have used up those that are to succeed. */
     if (cuEventCreate(&event, 0) == CUDA_SUCCESS)
         cuGraphAddEventRecordNode(&node, outer, NULL, 0, event);
@@ -48,10 +49,22 @@ static CUgreenCtx new_green_context(CUstream *stream)
 }
 #endif
 
+static CUcontext any_context(void)
+{
+    CUcontext context;
+    if (cuDevicePrimaryCtxRetain(&context, 0) == CUDA_SUCCESS)
+        return context;
+#if CUDA_VERSION >= 13000
+    CHECK(cuCtxCreate(&context, NULL, 0, 0));
+#else
+    CHECK(cuCtxCreate(&context, 0, 0));
+#endif
+    return context;
+}
+
 /* Has the shim make each of its own driver calls, and needs none of them itself. */
 void trial_every_own_call(void)
 {
-    CUcontext context;
     CUmodule module;
     CUlibrary library;
     CUkernel from_library;
@@ -61,8 +74,7 @@ void trial_every_own_call(void)
     void *mapped;
     int value = 7;
     CHECK(cuInit(0));
-    CHECK(cuDevicePrimaryCtxRetain(&context, 0));
-    CHECK(cuCtxSetCurrent(context));
+    CHECK(cuCtxSetCurrent(any_context()));
     CUfunction kernel = load_kernel(&module, "slow");
     CHECK(cuLibraryLoadData(&library, "any image", NULL, NULL, 0, NULL, NULL, 0));
     CHECK(cuLibraryGetKernel(&from_library, library, "other"));
@@ -87,7 +99,8 @@ void trial_every_own_call(void)
     SHOW(cuGreenCtxDestroy(green));
 #endif
     SHOW(launch(kernel, stream, 100 * MS));
-    SHOW(cuDevicePrimaryCtxRelease(0));
+    /* Not shown, since the shim's own release may have been the one that was to succeed. */
+    cuDevicePrimaryCtxRelease(0);
 }
 
 void trial_reused_handles(void)
