@@ -78,7 +78,7 @@ cuda_header_version() {
 install_cuda_headers() {
     local folder=.venv/cuda release=$cuda_major.$cuda_minor
     (($(cuda_header_version) < 1000 * cuda_major + 10 * cuda_minor)) || return 0
-    echo "No CUDA $release toolkit was found, so the headers come from NVIDIA's wheels, into $folder"
+    echo "No CUDA $release toolkit was found, so NVIDIA's wheels supply its headers, in $folder"
     install_packages python3-venv && python3 -m venv .venv &&
         .venv/bin/python -m pip install -q --disable-pip-version-check --no-deps --upgrade \
             --target "$folder" nvidia-{cuda-runtime,nvtx,cuda-crt,cuda-cupti}"==$release.*"

@@ -29,7 +29,9 @@ if clangxx.found()
 endif
 
 foreach name, header : {'cublas': 'cublas_v2.h', 'cufft': 'cufft.h'}
-  if run_command(nvcc, '-E', '-x', 'c++', '-include', header, '/dev/null', check: false).returncode() == 0
+  # The product's headers may come from wheels, which lack these.
+  including = ['-E', '-x', 'c++', '-include', header, '/dev/null']
+  if run_command(nvcc, including, check: false).returncode() == 0
     gpu_programs += {'uses_' + name: ['uses_' + name + '.cu', ['-l' + name]]}
   endif
 endforeach

@@ -126,12 +126,14 @@ void scenario_green_context(void)
     skip("these headers have no green contexts");
 #else
     struct stage *stage = open_stage();
-    CUdevResource multiprocessors;
+    CUdevResource all = {0}, some = {0};
+    unsigned groups = 1;
     CUdevResourceDesc resources;
     CUgreenCtx green;
     CUcontext as_context;
-    CHECK(cuDeviceGetDevResource(0, &multiprocessors, CU_DEV_RESOURCE_TYPE_SM));
-    CHECK(cuDevResourceGenerateDesc(&resources, &multiprocessors, 1));
+    CHECK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
+    CHECK(cuDevSmResourceSplitByCount(&some, &groups, &all, NULL, 0, 16));
+    CHECK(cuDevResourceGenerateDesc(&resources, &some, 1));
     CHECK(cuGreenCtxCreate(&green, resources, 0, CU_GREEN_CTX_DEFAULT_STREAM));
     CHECK(cuCtxFromGreenCtx(&as_context, green));
     CHECK(cuCtxSetCurrent(as_context));

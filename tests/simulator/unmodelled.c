@@ -103,6 +103,9 @@ ACCEPT_IN_STREAM(cuStreamEndCaptureToCig, 13010, (CUstream stream));
 #if CUDA_VERSION >= 12040
 ACCEPT(cuDeviceGetDevResource, , 12040,
        (CUdevice device, CUdevResource *resource, CUdevResourceType type));
+ACCEPT(cuDevSmResourceSplitByCount, , 12040,
+       (CUdevResource * groups, unsigned *count, const CUdevResource *whole, CUdevResource *rest,
+        unsigned flags, unsigned least));
 ACCEPT(cuDevResourceGenerateDesc, , 12040,
        (CUdevResourceDesc * description, CUdevResource *each, unsigned count));
 #endif

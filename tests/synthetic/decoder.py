@@ -1,4 +1,4 @@
-"""Reads the calls and contexts of a short recording that has not been packed."""
+"""Reads the calls and contexts of one process's recording that has not been packed."""
 
 from dataclasses import dataclass
 
@@ -18,15 +18,22 @@ class Call:
         return layout.SUBJECT_DETAIL.unpack_from(self.detail)
 
 
+def records_in(folder):
+    """Each record's type and body, with room for the fields that it left out."""
+    for path in sorted(folder.glob("*.sbr")):
+        segment = path.read_bytes()
+        for record, offset, size in layout.walk(segment):
+            if record in (Record.END, Record.NEXT_SEGMENT):
+                break
+            body = segment[offset + layout.RECORD_HEADER.size : offset + size]
+            yield record, body.ljust(64, b"\0")
+
+
 class Recording:
     def __init__(self, folder):
         self.strings, self.calls, self.contexts = {0: ""}, [], []
         apis = {}
-        (segment,) = (path.read_bytes() for path in folder.glob("*.sbr"))
-        for record, offset, size in layout.walk(segment):
-            if record is Record.END:
-                break
-            body = segment[offset + layout.RECORD_HEADER.size : offset + size].ljust(64, b"\0")
+        for record, body in records_in(folder):
             fields = layout.FIELDS[record].unpack_from(body)
             tail = body[layout.FIELDS[record].size :]
             if record is Record.STRING:
