@@ -15,6 +15,7 @@ import sys
 import threading
 from ctypes import byref, c_char_p, c_int, c_uint32, c_uint64, c_void_p
 
+import call_table
 import harness
 import pytest
 from harness import MS
@@ -62,8 +63,10 @@ def exports(library):
     return set(re.findall(r" (cu[A-Z]\w+)", listing))
 
 
-def test_it_exports_every_call_that_the_shim_does():
-    hooked = exports(harness.SHIM)
+@pytest.mark.skipif(not call_table.SHIM_SOURCE.exists(), reason="needs the checkout")
+def test_it_exports_every_call_that_the_shim_hooks():
+    rows = list(call_table.read_rows())
+    hooked = {row.name + row.suffix + twin for row in rows for twin in ("", row.twin)}
     assert "cuLaunchKernel_ptsz" in hooked
     assert hooked - exports(LIBRARY) == set()
 
@@ -339,7 +342,7 @@ def test_counts_are_written_at_exit(tmp_path):
 @in_child(SIMCUDA_FUTURE_ABI="cuDeviceGetCount", SIMCUDA_DEVICES=3, SIMCUDA_UUID_SEED=7)
 def test_a_future_abi_is_another_pointer_and_devices_differ():
     cuda, count = Driver(), c_int()
-    future, _ = cuda.look_up("cuDeviceGetCount", 13010)
+    future, _ = cuda.look_up("cuDeviceGetCount", 13060)
     assert future != cuda.look_up("cuDeviceGetCount", 13000)[0] == cuda.export("cuDeviceGetCount")
     assert ctypes.CFUNCTYPE(c_int, c_void_p)(future)(byref(count)) == 0
     uuids = [ctypes.create_string_buffer(16) for _ in range(count.value)]

@@ -134,7 +134,7 @@ enum sb_action {
     SB_ACTION_COPY = 3,           /* copy */
     SB_ACTION_MEMSET = 4,         /* copy, with no source */
     SB_ACTION_PREFETCH = 5,       /* copy */
-    SB_ACTION_CALLBACK = 6,       /* subject.handle: a stack whose one frame is the function */
+    SB_ACTION_CALLBACK = 6,       /* subject.handle: a stack: the function, maybe one in its data */
     SB_ACTION_EXTERNAL_WAIT = 7,  /* the stream waits for a value or a semaphore */
     SB_ACTION_STREAM_WORK = 8,    /* other stream-ordered work, of no duration to speak of */
     SB_ACTION_EVENT_RECORD = 9,   /* subject.handle; subject.context if there is no stream */

@@ -18,6 +18,7 @@ gpu_programs = {
   'endings': ['endings.cu', []],
   'pitfalls': ['pitfalls.cu', ['-O2', '-arch=sm_90', '-lcuda']],
   'pitfalls_as_ptx': ['pitfalls.cu', ['-O2', '-arch=compute_75', '-lcuda']],
+  'names': ['names.cu', []],
   'uses_sort': ['uses_sort.cu', []],
 }
 
@@ -30,7 +31,9 @@ if clangxx.found()
 endif
 
 foreach name, header : {'cublas': 'cublas_v2.h', 'cufft': 'cufft.h'}
-  if cc.has_header(header, dependencies: cuda_headers)
+  # The product's headers may come from wheels, which lack these.
+  including = ['-E', '-x', 'c++', '-include', header, '/dev/null']
+  if run_command(nvcc, including, check: false).returncode() == 0
     gpu_programs += {'uses_' + name: ['uses_' + name + '.cu', ['-l' + name]]}
   endif
 endforeach
