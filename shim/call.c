@@ -26,6 +26,8 @@ SB_SELDOM bool sb_call_admit(struct sb_thread *thread)
 {
     int saved_errno = errno;
     bool is_admitted = sb_session_is_recording() && (thread->slot || sb_thread_register(thread));
+    if (is_admitted)
+        sb_ranges_admit_thread();
     errno = saved_errno;
     return is_admitted;
 }
@@ -136,12 +138,12 @@ SB_HOT void sb_call_record_entry(struct sb_call *call)
     entry->thread = call->thread->id;
     entry->api = api_id(hook);
     uint64_t asked_ns = SB_UNLIKELY(call->thread->loop.is_live) ? sb_call_now_ns() : 0;
-    entry->range = sb_range_here();
     uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
     entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api);
     if (SB_UNLIKELY(call->thread->loop.is_live) && sb_polling_absorbs(call, asked_ns))
         return;
 
+    sb_ranges_before_call();
     call->marks = needs_mark(call);
     if (SB_LIKELY(call->marks))
         call->enqueue_ticket = sb_marks_announce(call->stream);

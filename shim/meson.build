@@ -45,6 +45,7 @@ shim_sources = writer_sources + python_sources + files(
   'nvtx.c',
   'pace.c',
   'polling.c',
+  'range_names.c',
   'ranges.c',
   'session.c',
   'stack_cache.c',

@@ -1,6 +1,7 @@
 #include "nvtx.h"
 
 #include "base.h"
+#include "digest.h"
 #include "installation.h"
 #include "log.h"
 #include "ranges.h"
@@ -11,135 +12,142 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
-#define WIDE_NAME_BYTES 200
-
 /* What NVTX returns when no tool is attached, so the program sees no difference. */
 #define NO_DEPTH (-2)
 
 /* Libraries that put a range around each of their calls, which the stack already shows. */
 static const char *const library_domains[] = {"CCCL", "NCCL", "cuBLAS", "cuDNN", "cuSPARSE"};
-static char library_domain;
+#define LIBRARY_DOMAIN 2U
+#define NAMED_DOMAIN_BIT 4U
 
-static const struct sb_range_name *wide_name(const wchar_t *wide)
+/* Room for the last character to cross the limit, so that a name is cut as in its narrow form. */
+struct narrowed {
+    char text[SB_MAX_RANGE_NAME_BYTES + 4];
+};
+
+static const char *narrow(const wchar_t *wide, struct narrowed *out)
 {
     static const uint8_t lead_bits[] = {0x00, 0xc0, 0xe0, 0xf0};
-    char text[WIDE_NAME_BYTES + 1];
     size_t bytes = 0;
-    for (; wide && *wide && bytes + 4 <= WIDE_NAME_BYTES; wide++) {
+    for (; wide && *wide && bytes < SB_MAX_RANGE_NAME_BYTES; wide++) {
         uint32_t point = (uint32_t)*wide & 0x1fffff;
         int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-        text[bytes++] = (char)(lead_bits[more] | point >> 6 * more);
+        out->text[bytes++] = (char)(lead_bits[more] | point >> 6 * more);
         while (more--)
-            text[bytes++] = (char)(0x80 | (point >> 6 * more & 0x3f));
+            out->text[bytes++] = (char)(0x80 | (point >> 6 * more & 0x3f));
     }
-    text[bytes] = '\0';
-    return wide ? sb_range_name(text) : NULL;
+    out->text[bytes] = '\0';
+    return wide ? out->text : NULL;
 }
 
-static const struct sb_range_name *name_in(const nvtxEventAttributes_t *attributes)
+static struct sb_range_name name_in(const nvtxEventAttributes_t *attributes, struct narrowed *room)
 {
     switch (attributes ? attributes->messageType : NVTX_MESSAGE_UNKNOWN) {
     case NVTX_MESSAGE_TYPE_ASCII:
-        return sb_range_name(attributes->message.ascii);
+        return (struct sb_range_name){.text = attributes->message.ascii};
     case NVTX_MESSAGE_TYPE_UNICODE:
-        return wide_name(attributes->message.unicode);
+        return (struct sb_range_name){.text = narrow(attributes->message.unicode, room)};
     case NVTX_MESSAGE_TYPE_REGISTERED:
-        return (const struct sb_range_name *)attributes->message.registered;
+        return sb_registered_name((uintptr_t)attributes->message.registered);
     default:
-        return NULL;
+        return (struct sb_range_name){0};
     }
 }
 
-static int push_in_domain(void *domain, const nvtxEventAttributes_t *attributes)
+static int push_in_domain(uintptr_t domain, const nvtxEventAttributes_t *attributes)
 {
-    if (domain != &library_domain)
-        sb_range_push(domain, name_in(attributes));
+    struct narrowed room;
+    if (domain != LIBRARY_DOMAIN)
+        sb_range_push((uint32_t)domain, name_in(attributes, &room));
     return NO_DEPTH;
 }
 
-static int pop_in_domain(void *domain)
+static int pop_in_domain(uintptr_t domain)
 {
-    if (domain != &library_domain)
-        sb_range_pop(domain);
+    if (domain != LIBRARY_DOMAIN)
+        sb_range_pop((uint32_t)domain);
     return NO_DEPTH;
 }
 
 static int push_attributes(const nvtxEventAttributes_t *attributes)
 {
-    return push_in_domain(NULL, attributes);
+    return push_in_domain(0, attributes);
 }
 
 static int push_text(const char *text)
 {
-    sb_range_push(NULL, sb_range_name(text));
+    sb_range_push(0, (struct sb_range_name){.text = text});
     return NO_DEPTH;
 }
 
 static int push_wide(const wchar_t *text)
 {
-    sb_range_push(NULL, wide_name(text));
-    return NO_DEPTH;
+    struct narrowed room;
+    return push_text(narrow(text, &room));
 }
 
 static int pop(void)
 {
-    return pop_in_domain(NULL);
+    return pop_in_domain(0);
 }
 
-static nvtxRangeId_t start_in_domain(void *domain, const nvtxEventAttributes_t *attributes)
+static nvtxRangeId_t start_in_domain(uintptr_t domain, const nvtxEventAttributes_t *attributes)
 {
-    return sb_range_start(domain == &library_domain ? NULL : name_in(attributes));
+    struct narrowed room;
+    return domain == LIBRARY_DOMAIN ? SB_NO_RANGE : sb_range_start(name_in(attributes, &room));
 }
 
 static nvtxRangeId_t start_attributes(const nvtxEventAttributes_t *attributes)
 {
-    return start_in_domain(NULL, attributes);
+    return start_in_domain(0, attributes);
 }
 
 static nvtxRangeId_t start_text(const char *text)
 {
-    return sb_range_start(sb_range_name(text));
+    return sb_range_start((struct sb_range_name){.text = text});
 }
 
 static nvtxRangeId_t start_wide(const wchar_t *text)
 {
-    return sb_range_start(wide_name(text));
+    struct narrowed room;
+    return start_text(narrow(text, &room));
 }
 
-static void end_in_domain(void *domain, nvtxRangeId_t handle)
+static void end_in_domain(uintptr_t domain, nvtxRangeId_t handle)
 {
     (void)domain;
     sb_range_end(handle);
 }
 
-static const void *register_text(void *domain, const char *text)
+static uintptr_t register_text(uintptr_t domain, const char *text)
 {
     (void)domain;
-    return sb_range_name(text);
+    return sb_register_name(text);
 }
 
-static const void *register_wide(void *domain, const wchar_t *text)
+static uintptr_t register_wide(uintptr_t domain, const wchar_t *text)
 {
-    (void)domain;
-    return wide_name(text);
+    struct narrowed room;
+    return register_text(domain, narrow(text, &room));
 }
 
-static const void *domain_of(const struct sb_range_name *name)
+/* A handle is a digest of the name, so any number of domains take no memory. */
+static uintptr_t create_domain(const char *text)
 {
+    if (!text)
+        return 0;
     for (size_t i = 0; i < SB_LENGTH(library_domains); i++)
-        if (strcmp(sb_range_name_text(name), library_domains[i]) == 0)
-            return &library_domain;
-    return name;
+        if (strcmp(text, library_domains[i]) == 0)
+            return LIBRARY_DOMAIN;
+    struct sb_digest digest = {0};
+    sb_digest_add(&digest, text, strnlen(text, SB_MAX_RANGE_NAME_BYTES));
+    return (uint32_t)digest.halves[0] | NAMED_DOMAIN_BIT;
 }
 
-static const void *create_domain(const char *text)
+static uintptr_t create_wide_domain(const wchar_t *text)
 {
-    return domain_of(sb_range_name(text));
-}
-
-static const void *create_wide_domain(const wchar_t *text)
-{
-    return domain_of(wide_name(text));
+    struct narrowed room;
+    return create_domain(narrow(text, &room));
 }
 
 #define CORE(name, function)                                                                       \

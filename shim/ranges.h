@@ -1,22 +1,30 @@
-/* The ranges that are open, in each thread and in the process as a whole. */
+/* Puts NVTX ranges on record. A range is held back until a CUDA call is made inside it, and one
+ * that ends soon without any is never written. */
 #pragma once
 
-#include <stdint.h>
+#include "base.h"
+#include "range_names.h"
 
-/* A range's or a domain's name. Equal names are one pointer, which lives for good. */
-struct sb_range_name;
+/* A handle that ends nothing. */
+#define SB_NO_RANGE UINT64_MAX
 
-/* Returns NULL for a NULL text, or once there are too many names. */
-const struct sb_range_name *sb_range_name(const char *text);
-const char *sb_range_name_text(const struct sb_range_name *name);
+/* Each domain's ranges nest by themselves. 0 is the default domain, and 1 is taken. */
+void sb_range_push(uint32_t domain, struct sb_range_name name);
+void sb_range_pop(uint32_t domain);
 
-/* Each domain's ranges nest by themselves. A range without a name is left out of the path. */
-void sb_range_push(const void *domain, const struct sb_range_name *name);
-void sb_range_pop(const void *domain);
-
-/* These may begin and end on any thread. The latest one that is open encloses every thread's. */
-uint64_t sb_range_start(const struct sb_range_name *name);
+/* These may begin and end on any thread, and enclose every thread's calls. */
+uint64_t sb_range_start(struct sb_range_name name);
 void sb_range_end(uint64_t handle);
 
-/* Returns the id of the range around the calling thread, putting it on record, or 0. */
-uint32_t sb_range_here(void);
+/* At the calling thread's first CUDA call. */
+void sb_ranges_admit_thread(void);
+
+extern atomic_bool sb_ranges_are_due;
+void sb_ranges_write_due(void);
+
+/* Before a call's record is written. */
+static inline void sb_ranges_before_call(void)
+{
+    if (SB_UNLIKELY(atomic_load_explicit(&sb_ranges_are_due, memory_order_acquire)))
+        sb_ranges_write_due();
+}

@@ -81,10 +81,15 @@ static uint32_t define(void)
     return sb_log_define(SB_RECORD_THREAD, &record, sizeof record, NULL, 0);
 }
 
+bool sb_thread_identify(struct sb_thread *thread)
+{
+    return thread->id || (thread->id = define());
+}
+
 bool sb_thread_register(struct sb_thread *thread)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!thread->id && !(thread->id = define()))
+    if (!sb_thread_identify(thread))
         return false;
     thread->own_errno = &errno;
     thread->slot = take_slot();

@@ -28,7 +28,9 @@ struct sb_thread {
 
 extern _Thread_local struct sb_thread sb_this_thread;
 
-/* Returns false if the recording has stopped. */
+/* Gives the calling thread its id, if it has none. Both return false if the recording has stopped.
+ */
+bool sb_thread_identify(struct sb_thread *thread);
 bool sb_thread_register(struct sb_thread *thread);
 
 /* Whether any thread that has made a call still lives. */

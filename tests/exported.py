@@ -55,7 +55,7 @@ def _sweep(slices, arrow_ends):
 
 
 def trace(*arguments):
-    """The trace's slices, by start."""
+    """The trace's slices, by start, and the longer first."""
     events = json.loads(export("perfetto", *arguments), parse_float=Decimal)["traceEvents"]
     names, slices, arrow_ends, opened = {}, defaultdict(list), defaultdict(list), defaultdict(list)
     for event in events:
@@ -84,4 +84,5 @@ def trace(*arguments):
         assert left_at < arrived_at
         assert source.start <= target.start  # or Perfetto turns the arrow round
         target.sources.append(source)
-    return sorted((piece for track in slices.values() for piece in track), key=lambda s: s.start)
+    every = (piece for track in slices.values() for piece in track)
+    return sorted(every, key=lambda piece: (piece.start, -piece.end))

@@ -148,7 +148,13 @@ BAD_FIELDS = {
     "scope": (Record.API, 13, "B", 200),
     "stream's context": (Record.STREAM, 8, "I", 999),
     "stream kind": (Record.STREAM, 12, "I", 9),
-    "range inside itself": (Record.RANGE, 8, "I", 1),
+    "range's thread": (Record.RANGE_BEGIN, 4, "I", 999),
+    "range's begin": (Record.RANGE_BEGIN, 8, "Q", 2**63),
+    "no handle": (Record.RANGE_BEGIN, 16, "Q", 0),
+    "range's name": (Record.RANGE_BEGIN, 24, "I", 999),
+    "length of range's name": (Record.RANGE_BEGIN, 28, "I", 9),
+    "ending thread": (Record.RANGE_END, 4, "I", 999),
+    "range's end": (Record.RANGE_END, 8, "Q", 2**63),
     "no thread": (Record.CALL, 4, "I", 0),
     "thread": (Record.CALL, 4, "I", 999),
     "entry time": (Record.CALL, 8, "Q", 2**63),
@@ -181,7 +187,16 @@ def test_an_impossible_field_is_noticed(segment, field):
         assert_refused(done)
 
 
+def test_a_range_of_format_1_that_is_inside_itself_is_refused(tmp_path):
+    (segment,) = small_process(version=1).write(tmp_path).iterdir()
+    overwrite(segment, offset_of(segment, Record.RANGE) + 8, "I", 1)
+    assert_refused(run_report(tmp_path))
+
+
 ODD_FIELDS = {
+    "range that ends before it begins": (Record.RANGE_END, 8, "Q", 1),
+    "end of a range that is not open": (Record.RANGE_END, 16, "Q", 7),
+    "range with no name": (Record.RANGE_BEGIN, 28, "I", 0),
     "length beyond the file": (Record.CALL, 2, "H", 2**16 - 1),
     "length of one word": (Record.CALL, 2, "H", 1),
     "launch with no stream": (Record.CALL, 20, "I", 0),

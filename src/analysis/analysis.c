@@ -6,6 +6,7 @@
 #include "analysis/observing.h"
 #include "analysis/process.h"
 #include "analysis/process_order.h"
+#include "analysis/range_totals.h"
 #include "analysis/ranking.h"
 
 #include <errno.h>
@@ -190,8 +191,10 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
     if (!status) {
         sb_order_processes(result, &analysis->job);
         sb_job_finish(&analysis->job, result);
+        sb_settle_ranges(&analysis->tallies, analysis->options.range);
         sb_rank_result(&analysis->tallies);
         sb_rules_finish(result, &analysis->options);
+        sb_settle_finding_ranges(&analysis->tallies);
         sb_note_coverage(result);
         sb_note_result(result, &analysis->options);
         *out = result;

@@ -2,6 +2,7 @@
 
 #include "analysis/background.h"
 #include "analysis/loops.h"
+#include "analysis/ranges.h"
 
 /* A queue holds about a thousand launches, and fewer if they are large or have timed events between
  * them. It is taken to be full only near the greatest depth that the stream ever reached. */
@@ -76,28 +77,6 @@ static void enqueue(struct sb_pass *pass, struct sb_call *call, struct sb_thread
     }
 }
 
-/* A framework's worker, such as PyTorch's backward thread, works for the thread that opened the
- * ranges, and so is taken to be in the range of that thread's latest call. */
-static void place_in_range(struct sb_pass *pass, struct sb_call_record *entry)
-{
-    if (entry->range || entry->thread == pass->ranged.thread)
-        pass->ranged = (struct sb_ranged){entry->thread, entry->range};
-    else if (pass->ranged.range && sb_name_origin(&pass->names, entry->stack).role)
-        entry->range = pass->ranged.range;
-}
-
-/* A range's time runs from its first call to its last, each time that it is entered. */
-static void cover(struct sb_pass *pass, struct sb_thread_state *thread, const struct sb_call *call)
-{
-    uint64_t return_ns = call->exit.return_ns;
-    bool is_selected = sb_pass_selects(pass, call->entry.range, call->entry.entry_ns, return_ns);
-    uint64_t from_ns = thread->selected_until_ns ? thread->selected_until_ns : call->entry.entry_ns;
-    thread->selected_until_ns = is_selected ? return_ns : 0;
-    if (is_selected)
-        thread->selected_ns += sb_overlap(from_ns, return_ns, pass->from_ns, pass->to_ns);
-    pass->range_ns = sb_max(pass->range_ns, thread->selected_ns);
-}
-
 void sb_take_call(struct sb_pass *pass, const struct sb_call_record *record)
 {
     struct sb_thread_state *thread = thread_state(pass, record->thread);
@@ -105,7 +84,7 @@ void sb_take_call(struct sb_pass *pass, const struct sb_call_record *record)
     struct sb_call *call = &thread->open;
     *call = (struct sb_call){.entry = *record, .action = api->action, .scope = api->scope};
     record = &call->entry;
-    place_in_range(pass, &call->entry);
+    sb_ranges_place_call(pass, call);
     thread->is_open = true;
     pass->timeline.call_count++;
     if (record->flags & SB_CALL_CAPTURED)
@@ -212,8 +191,7 @@ void sb_take_return(struct sb_pass *pass, const struct sb_return_record *record)
     thread->last_returned = pass->blamed_count + pass->window.count;
     thread->is_open = false;
 
-    if (pass->names.options->range && record->thread == pass->ranged.thread)
-        cover(pass, thread, call);
+    sb_ranges_take_return(pass, call);
     if (sb_call_is_startup(call))
         pass->startup_ns += sb_call_ns(call);
     if (record->result == SB_RESULT_SUCCESS && !(call->entry.flags & SB_CALL_CAPTURED))

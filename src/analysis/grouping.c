@@ -25,6 +25,7 @@ struct sb_group {
     bool is_open;
     uint64_t caller_key;
     uint32_t range;
+    uint32_t defined_range;
     bool has_job;
     enum sb_action job;
     bool is_starting; /* it has started the driver or a context */
@@ -102,7 +103,7 @@ static void complete(struct sb_pass *pass, struct sb_group *group)
         sb_totals_add(pass->totals, &pass->names, blamed);
     }
     if (group->is_open)
-        sb_observe_call(pass, blamed, group->range);
+        sb_observe_call(pass, blamed, group->range, group->defined_range);
     group->is_open = false;
 }
 
@@ -113,6 +114,7 @@ static void begin(struct sb_pass *pass, struct sb_group *group, const struct sb_
     group->is_open = true;
     group->caller_key = origin->caller_key;
     group->range = call->entry.range;
+    group->defined_range = call->defined_range;
     group->is_starting = group->has_job = false;
     group->steps.count = 0;
     blamed->thread = call->entry.thread;

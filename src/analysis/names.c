@@ -1,10 +1,16 @@
 #include "analysis/names.h"
 
+#include "analysis/range_pattern.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-/* A damaged recording could nest ranges without end. */
-#define MAX_PATH_BYTES 2048
+/* Each use of a path by another kind of call takes a source, causes and totals, and ranges that
+ * overlap can combine without end. Beyond these, calls get the path SB_ANY_NAME. Some room is kept
+ * for the paths that take over from those of the first steps. */
+#define MAX_PATH_USES 49152
+#define MAX_USES_OF_ROLLED_UP_PATHS 81920
+#define PATH_BYTES_PER_USE 256
 
 void sb_names_free(struct sb_names *names)
 {
@@ -12,7 +18,9 @@ void sb_names_free(struct sb_names *names)
         free(*source);
     free(names->sources.items);
     free(names->stacks.items);
-    free(names->ranges.items);
+    free((void *)names->paths.items);
+    sb_index_clear(&names->path_index);
+    sb_range_labels_free(&names->labels);
     free(names->apis.items);
     sb_index_clear(&names->source_index);
 }
@@ -52,31 +60,79 @@ void sb_name_stack(struct sb_names *names, uint32_t stack, const struct sb_frame
     *depth = named->depth;
 }
 
-bool sb_range_path_has(const char *path, const char *wanted)
+static uint64_t what_is_enqueued(const struct sb_names *names, const struct sb_call_record *call)
 {
-    size_t bytes = strlen(wanted);
-    for (const char *at = path; bytes && (at = strstr(at, wanted)); at++)
-        if ((at == path || at[-1] == '/') && (!at[bytes] || at[bytes] == '/'))
-            return true;
-    return false;
+    enum sb_action action = names->definitions->apis.items[call->api].action;
+    return action == SB_ACTION_KERNEL     ? call->detail.launch.name_string
+           : action == SB_ACTION_GRAPH    ? call->detail.subject.name_string
+           : action == SB_ACTION_CALLBACK ? call->detail.subject.handle
+                                          : 0;
 }
 
-struct sb_named_range sb_name_range(struct sb_names *names, uint32_t range)
+static uint64_t hash_of(const struct sb_label_list *list)
 {
-    const char *wanted = names->options->range;
-    /* A parent is defined before its children, so this order finds each parent named. */
-    while (names->ranges.count <= range) {
-        const struct sb_range_record *record =
-            &names->definitions->ranges.items[names->ranges.count];
-        const char *parent = record->parent ? names->ranges.items[record->parent].path : NULL;
-        const char *name = sb_name_string(names, record->name_string);
-        const char *path = parent ? parent : name;
-        if (parent && name && strlen(parent) < MAX_PATH_BYTES)
-            path = sb_intern_format(&names->result->strings, "%s/%s", parent, name);
-        *SB_APPEND(names->ranges) = (struct sb_named_range){
-            path, .selected = !wanted || (path && sb_range_path_has(path, wanted))};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        hash = (hash ^ SB_WORD(list->items[i])) * 0x9e3779b97f4a7c15ULL;
+        hash ^= hash >> 32;
     }
-    return names->ranges.items[range];
+    return hash;
+}
+
+static size_t number_of_path(struct sb_names *names, const struct sb_label_list *list)
+{
+    const struct sb_range_path **path =
+        SB_ITEM_FOR(&names->path_index, SB_KEY(hash_of(list)), names->paths);
+    if (!*path) {
+        *path = sb_range_path_of(names->job_paths, list, &names->result->strings);
+        names->path_uses += 1 + strlen((*path)->text) / PATH_BYTES_PER_USE;
+    }
+    return (size_t)(path - names->paths.items);
+}
+
+static bool has_room_for(const struct sb_names *names, const struct sb_label_list *list)
+{
+    bool is_rolled_up = false;
+    for (size_t i = 0; i < list->count; i++)
+        is_rolled_up |= strchr(list->items[i], '*') != NULL;
+    return names->path_uses < (is_rolled_up ? MAX_USES_OF_ROLLED_UP_PATHS : MAX_PATH_USES);
+}
+
+uint32_t sb_name_range_of_call(struct sb_names *names, const struct sb_label_list *list,
+                               bool is_selected, const struct sb_call_record *call)
+{
+    if (!list->count)
+        return 0;
+    size_t number = 0;
+    struct sb_key use = {{hash_of(list), call->api, call->stack, what_is_enqueued(names, call)}};
+    bool is_known = sb_index_find(&names->path_index, &use, &number);
+    if (!is_known && has_room_for(names, list)) {
+        number = sb_index_of(&names->path_index, &use, number_of_path(names, list));
+        names->path_uses++;
+    } else if (!is_known) {
+        const char *any = sb_intern(&names->result->strings, SB_ANY_NAME);
+        number = number_of_path(names, &(struct sb_label_list){1, {any}});
+    }
+    return (uint32_t)(number + 1) << 1 | is_selected;
+}
+
+struct sb_named_range sb_name_range(const struct sb_names *names, uint32_t range)
+{
+    return (struct sb_named_range){
+        .path = range ? names->paths.items[(range >> 1) - 1]->text : NULL,
+        .selected = !names->options->range || range & 1,
+    };
+}
+
+void sb_names_catch_up(struct sb_names *names)
+{
+    if (names->path_generation == names->labels.generation)
+        return;
+    names->path_generation = names->labels.generation;
+    SB_EACH (path, names->paths)
+        *path = sb_range_path_now(names->job_paths, *path, &names->labels);
+    SB_EACH (source, names->sources)
+        (*source)->key.range = sb_name_range(names, (*source)->range).path;
 }
 
 const char *sb_name_call(struct sb_names *names, uint16_t api, uint32_t stack)
@@ -161,10 +217,7 @@ static void name_by_action(struct sb_names *names, struct sb_source *source,
 const struct sb_source *sb_name_source(struct sb_names *names, const struct sb_call_record *call)
 {
     enum sb_action action = names->definitions->apis.items[call->api].action;
-    uint64_t what = action == SB_ACTION_KERNEL     ? call->detail.launch.name_string
-                    : action == SB_ACTION_GRAPH    ? call->detail.subject.name_string
-                    : action == SB_ACTION_CALLBACK ? call->detail.subject.handle
-                                                   : 0;
+    uint64_t what = what_is_enqueued(names, call);
     struct sb_source **source = SB_ITEM_FOR(
         &names->source_index, SB_KEY(0, call->api, call->stack, call->range, what), names->sources);
     if (!*source) {
@@ -175,6 +228,7 @@ const struct sb_source *sb_name_source(struct sb_names *names, const struct sb_c
             .via = origin.via,
             .role = origin.role,
             .stack = call->stack,
+            .range = call->range,
         };
         name_by_action(names, *source, call, action);
     }

@@ -72,6 +72,18 @@ struct sb_seen_operation {
     size_t wait_count;
 };
 
+/* One time that an NVTX range was open, cut to the times that were chosen. */
+struct sb_seen_range {
+    bool is_started;              /* it encloses every thread, and need not nest */
+    struct sb_seen_thread thread; /* of a pushed one */
+    uint32_t domain;              /* likewise: they nest within each; 0 is the default one */
+    const char *name;             /* not rolled up, and lasts only for the hook */
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    uint64_t whole_ns;
+    bool has_ended;
+};
+
 /* Any hook may be NULL. All processes are met before the first is begun. Within a process the order
  * is not that of time, except among one thread's calls and ranges. */
 struct sb_observer {
@@ -80,7 +92,9 @@ struct sb_observer {
     void (*begin_process)(void *data, const struct sb_process *identity);
     void (*take_call)(void *data, const struct sb_seen_call *call);
     void (*take_operation)(void *data, const struct sb_seen_operation *operation);
-    /* Only calls show an NVTX range, so it lasts from the first to the last of a run of them. */
+    /* In format 1 only calls show a range, so it lasts from the first to the last of a run. */
     void (*enter_range)(void *data, struct sb_seen_thread thread, const char *name, uint64_t at_ns);
     void (*leave_range)(void *data, struct sb_seen_thread thread, uint64_t at_ns);
+    /* Later formats have its true times. Ranges come in the order of their ends. */
+    void (*take_range)(void *data, const struct sb_seen_range *range);
 };

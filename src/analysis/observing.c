@@ -145,7 +145,26 @@ static void move_to_range(struct sb_pass *pass, uint32_t thread, uint32_t range,
     }
 }
 
-void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint32_t range)
+void sb_observe_range(struct sb_pass *pass, const struct sb_range_run *run)
+{
+    const struct sb_observer *observer = pass->observing ? pass->observing->observer : NULL;
+    if (!observer || !observer->take_range || !run->is_selected)
+        return;
+    struct sb_seen_range seen = {
+        .is_started = !run->thread,
+        .thread = seen_thread(pass, run->thread),
+        .domain = run->domain,
+        .name = run->name,
+        .begin_ns = sb_max(run->begin_ns, pass->from_ns),
+        .end_ns = sb_min(run->end_ns, pass->to_ns),
+        .whole_ns = run->end_ns - run->begin_ns,
+        .has_ended = run->has_ended,
+    };
+    observer->take_range(observer->data, &seen);
+}
+
+void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint32_t range,
+                     uint32_t defined_range)
 {
     struct sb_observing *observing = pass->observing;
     if (!observing)
@@ -156,7 +175,7 @@ void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint3
     if (observer->enter_range && observer->leave_range) {
         while (observing->ranges.count <= blamed->thread)
             (void)SB_APPEND(observing->ranges);
-        move_to_range(pass, blamed->thread, is_selected ? range : 0, blamed->entry_ns);
+        move_to_range(pass, blamed->thread, is_selected ? defined_range : 0, blamed->entry_ns);
         observing->ranges.items[blamed->thread].last_return_ns = return_ns;
     }
     if (!is_selected || !observer->take_call)

@@ -1,7 +1,7 @@
 /* Serves the observer in the analysis's options. Each of these does nothing if there is none. */
 #pragma once
 
-#include "analysis/pass.h"
+#include "analysis/ranges.h"
 
 void sb_observe_meeting(const struct sb_analysis_options *options,
                         const struct sb_process *identity);
@@ -16,6 +16,8 @@ void sb_observe_share(struct sb_pass *pass, const struct sb_call *call,
                       const struct sb_blamed *blamed, const struct sb_op *op,
                       const struct sb_span *span, uint64_t from_ns);
 
-void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint32_t range);
+void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint32_t range,
+                     uint32_t defined_range);
+void sb_observe_range(struct sb_pass *pass, const struct sb_range_run *run);
 void sb_observe_retirement(struct sb_pass *pass, struct sb_op *op);
 void sb_observe_end(struct sb_pass *pass);

@@ -16,8 +16,9 @@ enum sb_wait {
 
 /* A driver call, from its entry until it has been blamed. */
 struct sb_call {
-    struct sb_call_record entry;
+    struct sb_call_record entry; /* its range is one of sb_name_range's */
     struct sb_return_record exit;
+    uint32_t defined_range; /* format 1: the range as the recording defines it */
     enum sb_action action;
     enum sb_scope scope;
     enum sb_wait wait;
@@ -56,8 +57,6 @@ struct sb_thread_state {
     struct sb_call open;
     uint64_t last_returned; /* by sb_window_call's number */
     struct sb_host_place last_gpu_call;
-    uint64_t selected_ns; /* under --range */
-    uint64_t selected_until_ns;
     uint64_t first_counted_ns; /* the span of its calls that the filters let through */
     uint64_t last_counted_ns;
     bool polls;
@@ -73,12 +72,6 @@ struct sb_long_call {
     enum sb_action action;
     uint64_t entry_ns;
     uint64_t return_ns;
-};
-
-/* The thread that last made a call inside a range, and the range of its latest call. */
-struct sb_ranged {
-    uint32_t thread;
-    uint32_t range;
 };
 
 struct sb_interval {
@@ -108,6 +101,7 @@ struct sb_pass {
     struct sb_replay *replay;         /* likewise; the rules share it */
     struct sb_host_gains *host_gains; /* likewise */
     struct sb_observing *observing;   /* observing.c's */
+    struct sb_ranges *ranges;         /* ranges.c's */
     struct sb_ending_state ending;
 
     SB_LIST(struct sb_thread_state) threads;
@@ -123,8 +117,6 @@ struct sb_pass {
     uint64_t to_ns;
     uint64_t now_ns; /* the latest time on record so far */
     uint64_t startup_ns;
-    uint64_t range_ns; /* the longest that any thread spent in the selected range */
-    struct sb_ranged ranged;
     bool takes_spans;
     bool cupti_traces; /* even if its spans are ignored */
     struct sb_end_record end;

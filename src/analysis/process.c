@@ -7,6 +7,7 @@
 #include "analysis/notes.h"
 #include "analysis/observing.h"
 #include "analysis/overhead.h"
+#include "analysis/ranges.h"
 #include "analysis/waiting.h"
 #include "analysis/window.h"
 
@@ -15,8 +16,6 @@
 /* Calls that cross the chosen times count whole, so the time that is covered takes them in. */
 static uint64_t covered_ns(struct sb_pass *pass)
 {
-    if (pass->names.options->range)
-        return pass->range_ns;
     uint64_t from_ns = pass->from_ns;
     uint64_t to_ns = pass->to_ns;
     for (uint32_t id = 1; id < pass->threads.count; id++) {
@@ -47,7 +46,8 @@ static void finish(struct sb_pass *pass, struct sb_job *job)
         if (thread->is_open)
             sb_call_release(&thread->open);
     sb_window_forget_all(pass, job);
-    pass->process->covered_ns = covered_ns(pass);
+    uint64_t range_ns = sb_ranges_end(pass);
+    pass->process->covered_ns = pass->names.options->range ? range_ns : covered_ns(pass);
     sb_totals_end_process(pass->totals, &pass->names);
     sb_devices_finish(&pass->devices, pass->process);
 
@@ -96,6 +96,10 @@ static void take(struct sb_pass *pass, const union sb_record *record)
         if (pass->takes_spans)
             sb_take_span(pass, &record->span);
         break;
+    case SB_RECORD_RANGE_BEGIN:
+    case SB_RECORD_RANGE_END:
+        sb_ranges_take_record(pass, record);
+        break;
     case SB_RECORD_NOTE:
         take_note(pass, &record->note);
         break;
@@ -143,8 +147,13 @@ struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
     struct sb_result *result = tallies->result;
     struct sb_pass *pass = sb_allocate(sizeof *pass);
     pass->definitions = pass->timeline.definitions = sb_reader_definitions(reader);
-    pass->names =
-        (struct sb_names){.definitions = pass->definitions, .options = options, .result = result};
+    pass->names = (struct sb_names){
+        .definitions = pass->definitions,
+        .options = options,
+        .result = result,
+        .labels = {.strings = &result->strings, .wanted = options->range},
+        .job_paths = &tallies->range_paths,
+    };
     pass->totals = sb_allocate(sizeof *pass->totals);
     *pass->totals = (struct sb_totals){
         .result = result, .tallies = tallies, .process = result->processes.count};
@@ -152,6 +161,7 @@ struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
     *pass->process = sb_identify_process(pass->definitions, result);
     pass->now_ns = pass->process->start_ns;
     choose_times(pass, sb_reader_head(reader), from_ns);
+    sb_ranges_begin(pass);
     sb_rules_begin_process(pass);
     sb_observe_begin(pass);
     return pass;

@@ -10,9 +10,6 @@
 #define WORST_COUNT 5
 #define MAX_BYSTANDERS 32
 
-/* Ranges that are named after their step would make every step's kernels new causes. */
-#define MAX_CAUSES_BY_RANGE 8192
-
 enum key_kind {
     KEY_STALL,
     KEY_STALL_RANGE,
@@ -94,8 +91,6 @@ static struct sb_cause *add_part(struct sb_totals *totals, struct sb_names *name
     struct sb_stall *stall = &totals->result->stalls.items[number];
     struct sb_stall_tally *tally = &totals->tallies->stalls.items[number];
     struct sb_cause_key key = part->key;
-    if (stall->causes.count >= MAX_CAUSES_BY_RANGE)
-        key.range = NULL;
     struct sb_cause *cause =
         SB_ITEM_FOR(&totals->tallies->index,
                     SB_KEY(KEY_CAUSE + key.kind, number, SB_WORD(key.name), SB_WORD(key.site),
@@ -126,6 +121,35 @@ static struct sb_cause *add_part(struct sb_totals *totals, struct sb_names *name
         *startup = (struct sb_startup){key.name, key.library, startup->ns + part->ns};
     }
     return cause;
+}
+
+void sb_merge_cause(struct sb_cause *cause, struct sb_cause_tally *tally, struct sb_cause other,
+                    struct sb_cause_tally other_tally)
+{
+    if (other_tally.largest_share_ns > tally->largest_share_ns) {
+        sb_merge_cause(&other, &other_tally, *cause, *tally);
+        *cause = other;
+        *tally = other_tally;
+        return;
+    }
+    cause->count += other.count;
+    cause->ns += other.ns;
+    cause->estimated_ns += other.estimated_ns;
+    cause->queued_ns += other.queued_ns;
+    cause->migration_ns += other.migration_ns;
+    cause->ambiguous |= other.ambiguous;
+    cause->geometry_varies |= other.geometry_varies;
+    add_copies(&cause->copies, &other.copies);
+    if (cause->geometry && other.geometry)
+        vote_for_geometry(
+            NULL, cause, tally,
+            &(struct sb_part){.geometry = *other.geometry, .ns = other_tally.geometry_lead_ns});
+    SB_EACH (who, other.contended_with)
+        add_bystander(cause, &(struct sb_part_bystander){.who = *who});
+    SB_EACH (who, other.suspects)
+        add_bystander(cause, &(struct sb_part_bystander){.who = *who, .is_suspect = true});
+    free(other.contended_with.items);
+    free(other.suspects.items);
 }
 
 static void fill_instance(struct sb_instance *instance, const struct sb_totals *totals,
@@ -296,4 +320,5 @@ void sb_tallies_free(struct sb_tallies *tallies)
     }
     free(tallies->stalls.items);
     sb_index_clear(&tallies->index);
+    sb_range_paths_free(&tallies->range_paths);
 }

@@ -68,6 +68,7 @@ struct sb_tallies {
     struct sb_result *result;
     SB_LIST(struct sb_stall_tally) stalls;
     struct sb_index index;
+    struct sb_range_paths range_paths;
 };
 
 /* One process's way into them. */
@@ -82,6 +83,10 @@ struct sb_totals {
 
 void sb_totals_add(struct sb_totals *totals, struct sb_names *names,
                    const struct sb_blamed *blamed);
+
+/* Adds another cause of the same stall to one, and frees its lists. */
+void sb_merge_cause(struct sb_cause *cause, struct sb_cause_tally *tally, struct sb_cause other,
+                    struct sb_cause_tally other_tally);
 
 /* The totals of one of the current process's threads. */
 struct sb_thread_totals *sb_totals_thread(struct sb_totals *totals, uint32_t thread);

@@ -58,6 +58,7 @@ static void learn_durations(struct sb_pass *pass, uint64_t until_ns)
 static void study(struct sb_pass *pass, size_t count)
 {
     struct sb_call *calls = pass->window.items;
+    sb_names_catch_up(&pass->names);
     sb_timeline_settle_joins(&pass->timeline);
     merge_migrations(pass, 0);
     for (size_t i = pass->studied; i < count; i++)

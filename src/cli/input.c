@@ -45,7 +45,7 @@ int sb_read_for_comparing(char *const *paths, size_t path_count,
         return sb_analyse_folders(paths, path_count, options, out, error);
     int status = sb_json_load(*paths, out, error);
     if (status == 0 && options->range)
-        sb_keep_range(*out, options->range);
+        status = sb_keep_range(*out, *paths, options->range, error);
     return status;
 }
 

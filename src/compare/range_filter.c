@@ -1,10 +1,11 @@
 #include "compare/range_filter.h"
 
-#include "analysis/names.h"
 #include "analysis/notes.h"
+#include "analysis/range_pattern.h"
 #include "support/index.h"
 #include "support/times.h"
 
+#include <errno.h>
 #include <string.h>
 
 static struct sb_stall_range part_inside(const struct sb_stall *stall, const char *wanted)
@@ -32,7 +33,21 @@ static void cut_down(struct sb_stall *stall, struct sb_stall_range inside)
     }
 }
 
-void sb_keep_range(struct sb_result *result, const char *range)
+#define HIDDEN                                                                                     \
+    "%s does not tell \"%s\" apart within \"%s\"; use its recording, or save it with that --range"
+
+/* A path that may hold the wanted range, but in which the report no longer tells it apart. */
+static const char *path_that_hides(const struct sb_result *result, const char *wanted)
+{
+    SB_EACH (stall, result->stalls)
+        SB_EACH (range, stall->ranges)
+            if (!sb_range_path_has(range->name, wanted) &&
+                sb_range_path_may_have(range->name, wanted))
+                return range->name;
+    return NULL;
+}
+
+static void keep_inside(struct sb_result *result, const char *range)
 {
     struct sb_index sites = {0};
     size_t kept = 0, unused = 0;
@@ -70,4 +85,17 @@ void sb_keep_range(struct sb_result *result, const char *range)
             result->findings.items[kept++] = *finding;
     result->findings.count = kept;
     sb_index_clear(&sites);
+}
+
+int sb_keep_range(struct sb_result *result, const char *path, const char *range,
+                  struct sb_error *error)
+{
+    const char *hiding = path_that_hides(result, range);
+    keep_inside(result, range);
+    if (hiding && !result->stalls.count)
+        return sb_fail(error, EINVAL, HIDDEN, path, range, hiding);
+    if (hiding)
+        sb_add_note(result, SB_LEVEL_WARNING, "range-rolled-up",
+                    "Some calls may be left out: " HIDDEN ".", path, range, hiding);
+    return 0;
 }

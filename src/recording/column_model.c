@@ -1,6 +1,7 @@
 #include "recording/column_model.h"
 
 #include "support/memory.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 
@@ -20,6 +21,8 @@ const struct sb_record_form *sb_record_form(unsigned type)
                              {3, SB_COLUMN_DEVICE_TIMES}},
                             LANES_OF(1) | LANES_OF(2) | LANES_OF(3)},
     };
+    if (type >= SB_RECORD_RANGE_BEGIN)
+        return &forms[SB_RECORD_CALL];
     return &forms[type < SB_LENGTH(forms) ? type : SB_RECORD_UNWRITTEN];
 }
 
@@ -27,7 +30,10 @@ struct sb_model *sb_model_for(struct sb_models *models, unsigned type, uint32_t 
 {
     if (type == SB_RECORD_RETURN)
         key = models->open_key[key];
-    struct sb_model **model = &models->by_key[type - SB_RECORD_CALL][key];
+    size_t row = type <= SB_RECORD_SPAN
+                     ? type - SB_RECORD_CALL
+                     : SB_RECORD_SPAN - SB_RECORD_CALL + 1 + type - SB_RECORD_RANGE_BEGIN;
+    struct sb_model **model = &models->by_key[sb_min(row, SB_LENGTH(models->by_key) - 1)][key];
     if (!*model)
         *model = sb_allocate(sizeof **model);
     return *model;
@@ -46,7 +52,8 @@ uint64_t sb_clock_base(const struct sb_models *models, const union sb_model_reco
     if (record->header.type == SB_RECORD_PROGRESS)
         return clock && record->words[2] ? record->words[2] : models->host_ns;
     uint64_t thread_ns = models->thread_ns[thread_of(record)];
-    return thread_ns ? thread_ns : models->host_ns;
+    bool is_of_process = record->header.type >= SB_RECORD_RANGE_BEGIN && !record->lanes[1];
+    return thread_ns && !is_of_process ? thread_ns : models->host_ns;
 }
 
 void sb_models_learn(struct sb_models *models, const union sb_model_record *record, uint32_t key)

@@ -61,7 +61,8 @@ struct sb_model {
 };
 
 struct sb_models {
-    struct sb_model *by_key[4][SB_MODEL_KEYS];
+    /* Calls to spans, and then ranges' begins, their ends, and all later types together. */
+    struct sb_model *by_key[7][SB_MODEL_KEYS];
     uint16_t open_key[SB_MODEL_KEYS]; /* by thread: the key of its last call */
     uint64_t thread_ns[SB_MODEL_KEYS];
     uint64_t host_ns;
@@ -75,6 +76,7 @@ union sb_model_record {
     uint32_t lanes[SB_MODEL_LANES];
 };
 
+/* Every type since format 1 has the same form, so that one that is unknown can be unpacked. */
 const struct sb_record_form *sb_record_form(unsigned type);
 
 /* The type must have clocks, and the key be below SB_MODEL_KEYS. */

@@ -1,5 +1,7 @@
 #include "recording/columns.h"
 
+#include "recording/open_ranges.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,8 +53,23 @@ static void put_error(struct splitter *splitter, enum sb_column column, uint64_t
     put_bits(splitter, number, low_count);
 }
 
+/* A started range's handle only counts, while a pushed one's tells its depth. */
+static uint32_t key_of_range(const union sb_model_record *record)
+{
+    const size_t name_offset = sizeof(struct sb_range_begin_record);
+    uint32_t thread = record->lanes[1];
+    uint64_t handle = record->words[offsetof(struct sb_range_end_record, handle) / SB_WORD_BYTES];
+    uint32_t place = thread ? 61 * thread + sb_range_domain(handle) + (uint32_t)handle : 0;
+    if (record->header.type == SB_RECORD_RANGE_END)
+        return place;
+    return thread +
+           sb_range_likeness((const char *)record + name_offset, sizeof *record - name_offset);
+}
+
 static uint32_t key_of(const union sb_model_record *record)
 {
+    if (record->header.type >= SB_RECORD_RANGE_BEGIN)
+        return key_of_range(record);
     if (record->header.type == SB_RECORD_CALL)
         return record->lanes[offsetof(struct sb_call_record, stack) / sizeof(uint32_t)];
     if (record->header.type == SB_RECORD_SPAN && record->lanes[1] == SB_SPAN_KERNEL)
@@ -102,7 +119,9 @@ static bool put_records(struct splitter *splitter, const uint8_t *at, const uint
         if (!bytes || bytes > (size_t)(end - at))
             return false;
         const struct sb_record_form *form = sb_record_form(record.header.type);
-        if (form->clock_count && bytes <= sizeof record) {
+        /* Later types could be modelled too, but need not have a time where the form has one. */
+        if (form->clock_count && record.header.type <= SB_RECORD_RANGE_END &&
+            bytes <= sizeof record) {
             memcpy(&record, at, bytes);
             put_modelled(splitter, form, &record);
             continue;

@@ -4,7 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define SB_FORMAT_VERSION 1U
+#define SB_FORMAT_VERSION 2U
+#define SB_FIRST_EXTENSIBLE_VERSION 2U /* from here on, a reader skips the types that it lacks */
 #define SB_SEGMENT_MAGIC "STALLBLM"
 
 /* A segment is named <process>.<six-digit sequence>.sbr, with .zst added once it is packed. */
@@ -23,6 +24,7 @@
 #define SB_MAX_SEGMENT_BYTES (4U << 20)
 #define SB_MAX_HEAD_BYTES (256U << 20)
 #define SB_MAX_STRING_BYTES 32000U
+#define SB_MAX_RANGE_NAME_BYTES 200U
 #define SB_MAX_NATIVE_FRAMES 256U
 #define SB_MAX_PYTHON_FRAMES 256U
 #define SB_MAX_BUILD_ID_BYTES 32U
@@ -66,6 +68,8 @@ enum sb_record_type {
     SB_RECORD_STREAM_END = 16,
     SB_RECORD_NEXT_SEGMENT = 17,
     SB_RECORD_END = 18,
+    SB_RECORD_RANGE_BEGIN = 19,
+    SB_RECORD_RANGE_END = 20,
 };
 
 /* Stored last and in one piece, so a record is either whole or not there. A record may be shorter
@@ -219,7 +223,7 @@ struct sb_stream_record {
     uint64_t driver_id; /* cuStreamGetId's, which other profilers show too */
 };
 
-/* An NVTX range, by its name and the ranges around it. */
+/* Format 1's NVTX range, by its name and the ranges around it. */
 struct sb_range_record {
     struct sb_record_header header;
     uint32_t id;
@@ -309,7 +313,7 @@ struct sb_call_record {
     uint64_t entry_ns;
     uint32_t stack;
     uint32_t stream;
-    uint32_t range;
+    uint32_t range; /* format 1 only */
     uint16_t api;
     uint16_t flags;
     union sb_call_detail detail;
@@ -414,6 +418,33 @@ struct sb_span_record {
     } detail;
 };
 
+/* An NVTX range is around the calls whose records lie between its two: those of its thread, or of
+ * all threads if that is 0, as for nvtxRangeStart. This record may be written well after begin_ns.
+ * It is followed by the name, which is no definition because a program can have any number. */
+struct sb_range_begin_record {
+    struct sb_record_header header;
+    uint32_t thread;
+    uint64_t begin_ns;
+    /* Not 0, and not that of another open range of the thread. The high half of a pushed range's
+     * stands for its domain, which is 0 for the default one. */
+    uint64_t handle;
+    uint32_t name_string; /* if the name does not follow */
+    uint32_t name_bytes;
+};
+
+/* Handle 0 ends all of the thread's ranges. One that is not open ends nothing. */
+struct sb_range_end_record {
+    struct sb_record_header header;
+    uint32_t thread;
+    uint64_t end_ns;
+    uint64_t handle;
+};
+
+static inline uint32_t sb_range_domain(uint64_t handle)
+{
+    return (uint32_t)(handle >> 32);
+}
+
 /* The process was alive, and every mark not yet reported was still pending. */
 struct sb_heartbeat_record {
     struct sb_record_header header;
@@ -485,6 +516,8 @@ SB_ASSERT_SIZE(sb_call_record, 64);
 SB_ASSERT_SIZE(sb_return_record, 40);
 SB_ASSERT_SIZE(sb_progress_record, 32);
 SB_ASSERT_SIZE(sb_span_record, 64);
+SB_ASSERT_SIZE(sb_range_begin_record, 32);
+SB_ASSERT_SIZE(sb_range_end_record, 24);
 SB_ASSERT_SIZE(sb_heartbeat_record, 16);
 SB_ASSERT_SIZE(sb_note_record, 24);
 SB_ASSERT_SIZE(sb_stream_end_record, 8);

@@ -1,6 +1,7 @@
 #include "recording/head.h"
 
 #include "recording/budget.h"
+#include "recording/carried_ranges.h"
 #include "recording/pack.h"
 #include "recording/reader.h"
 
@@ -45,6 +46,7 @@ struct carrier {
     carried_calls finished;
     size_t finished_after_pruning;
     carried_calls event_calls; /* the newest; they tie later waits to the carried operations */
+    struct sb_carried_ranges ranges;
 };
 
 static struct pending_marks *marks_of(struct carrier *carrier, uint32_t stream)
@@ -127,6 +129,21 @@ static void take_return(struct carrier *carrier, const union sb_record *record)
         carrier->header.kept_from_ns = returned->return_ns + 1;
 }
 
+static void prune_ranges(struct carrier *carrier)
+{
+    sb_places entries = {0};
+    prune_finished(carrier);
+    SB_EACH (open, carrier->open)
+        *SB_APPEND(entries) = open->place;
+    SB_EACH (call, carrier->finished)
+        *SB_APPEND(entries) = call->entry.place;
+    SB_EACH (marks, carrier->streams)
+        for (size_t i = marks->done; i < marks->calls.count; i++)
+            *SB_APPEND(entries) = marks->calls.items[i].entry.place;
+    sb_carried_ranges_prune(&carrier->ranges, &entries);
+    free(entries.items);
+}
+
 static void take(struct carrier *carrier, const union sb_record *record)
 {
     switch (record->header.type) {
@@ -148,6 +165,11 @@ static void take(struct carrier *carrier, const union sb_record *record)
         *marks = (struct pending_marks){0};
         break;
     }
+    case SB_RECORD_RANGE_BEGIN:
+    case SB_RECORD_RANGE_END:
+        if (sb_carried_ranges_take(&carrier->ranges, record, ++carrier->place))
+            prune_ranges(carrier);
+        break;
     case SB_RECORD_NOTE:
         keep(carrier, record);
         break;
@@ -165,7 +187,8 @@ static int by_place(const void *left, const void *right)
 
 static void close_head(struct carrier *carrier)
 {
-    prune_finished(carrier);
+    prune_ranges(carrier);
+    sb_carried_ranges_close(&carrier->ranges);
     SB_EACH (marks, carrier->streams)
         for (size_t i = marks->done; i < marks->calls.count; i++)
             *SB_APPEND(carrier->finished) = marks->calls.items[i];
@@ -186,11 +209,13 @@ static void close_head(struct carrier *carrier)
     SB_SORT(all, by_place);
     SB_EACH (placed, all) {
         if (placed->place) {
+            sb_carried_ranges_write(&carrier->ranges, placed->place, &carrier->bytes);
             keep(carrier, &placed->record);
             carrier->header.carried_calls += placed->record.header.type == SB_RECORD_CALL;
         }
     }
     free(all.items);
+    sb_carried_ranges_write(&carrier->ranges, UINT64_MAX, &carrier->bytes);
     struct sb_next_segment_record link = {.header = {SB_RECORD_NEXT_SEGMENT, 1}};
     sb_bytes_append(&carrier->bytes, &link, sizeof link);
     memcpy(carrier->bytes.items, &carrier->header, sizeof carrier->header);
@@ -206,6 +231,7 @@ static int gather(struct carrier *carrier, const struct sb_process_files *files,
         return status;
     const struct sb_head_header *earlier = sb_reader_head(reader);
     bool is_news = !earlier || earlier->segment.sequence < carrier->header.segment.sequence;
+    carrier->header.segment.version = sb_reader_version(reader);
     carrier->definitions = sb_reader_definitions(reader);
     carrier->header.calls_before = earlier ? earlier->calls_before - earlier->carried_calls : 0;
     carrier->header.kept_from_ns = earlier ? earlier->kept_from_ns : 0;
@@ -227,7 +253,7 @@ static int gather(struct carrier *carrier, const struct sb_process_files *files,
 int sb_head_make(const struct sb_process_files *files, sb_bytes *out, struct sb_error *error)
 {
     struct carrier carrier = {
-        .header.segment = {SB_SEGMENT_MAGIC, SB_FORMAT_VERSION, files->segment_count - 1}};
+        .header.segment = {.magic = SB_SEGMENT_MAGIC, .sequence = files->segment_count - 1}};
     int status = gather(&carrier, files, error);
     SB_EACH (marks, carrier.streams)
         free(marks->calls.items);
@@ -235,6 +261,7 @@ int sb_head_make(const struct sb_process_files *files, sb_bytes *out, struct sb_
     free(carrier.open.items);
     free(carrier.finished.items);
     free(carrier.event_calls.items);
+    sb_carried_ranges_free(&carrier.ranges);
     *out = carrier.bytes;
     return status;
 }

@@ -2,6 +2,7 @@
 
 #include "recording/record_check.h"
 #include "recording/segment.h"
+#include "support/times.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ struct sb_reader {
     sb_bytes *definitions_copy;
     struct sb_definitions definitions;
     struct sb_record_checker checker;
+    char range_name[SB_MAX_RANGE_NAME_BYTES + 1];
 };
 
 static int stop(struct sb_reader *reader, bool cut_off)
@@ -79,6 +81,26 @@ static uint64_t renumber(const struct sb_head_header *head, uint64_t call)
     return call > head->calls_before ? call - head->calls_before + head->carried_calls : 0;
 }
 
+static void name_range(struct sb_reader *reader, struct sb_range_begin *begin, const uint8_t *at)
+{
+    const char *defined = sb_string(&reader->definitions, begin->record.name_string);
+    size_t bytes =
+        sb_min(defined ? strlen(defined) : begin->record.name_bytes, SB_MAX_RANGE_NAME_BYTES);
+    if (bytes)
+        memcpy(reader->range_name, defined ? defined : (const char *)at + sizeof begin->record,
+               bytes);
+    reader->range_name[bytes] = '\0';
+    begin->name = reader->range_name;
+}
+
+uint32_t sb_reader_version(const struct sb_reader *reader)
+{
+    struct sb_segment_header header = {0};
+    if (reader->segment.size >= sizeof header)
+        memcpy(&header, reader->segment.bytes, sizeof header);
+    return header.version;
+}
+
 /* Takes one record. Returns 1 if it is for the caller, else 0 or a negative errno. */
 static int step(struct sb_reader *reader, union sb_record *record, struct sb_error *error)
 {
@@ -109,12 +131,18 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
     const char *problem = is_definition
                               ? sb_definitions_add(&reader->definitions, header.type, at, bytes)
                               : sb_check_record(&reader->checker, record);
+    if (problem == sb_unknown_type && sb_reader_version(reader) >= SB_FIRST_EXTENSIBLE_VERSION) {
+        reader->offset += bytes;
+        return 0;
+    }
     if (problem)
         return damaged(reader, problem, error);
     if (is_definition && reader->definitions_copy)
         sb_bytes_append(reader->definitions_copy, at, bytes);
     if (header.type == SB_RECORD_SPAN)
         record->span.call = renumber(&reader->head, record->span.call);
+    if (header.type == SB_RECORD_RANGE_BEGIN)
+        name_range(reader, &record->range_begin, at);
     reader->offset += bytes;
     reader->finished = header.type == SB_RECORD_END;
     return !is_definition;
@@ -248,6 +276,10 @@ uint64_t sb_record_time(const union sb_record *record)
         return record->returned.return_ns;
     case SB_RECORD_PROGRESS:
         return record->progress.done_ns;
+    case SB_RECORD_RANGE_BEGIN:
+        return record->range_begin.record.begin_ns;
+    case SB_RECORD_RANGE_END:
+        return record->range_end.end_ns;
     case SB_RECORD_HEARTBEAT:
         return record->heartbeat.now_ns;
     case SB_RECORD_END:

@@ -7,6 +7,11 @@
 
 #include <stdbool.h>
 
+struct sb_range_begin {
+    struct sb_range_begin_record record;
+    const char *name; /* terminated, and within the format's limit; holds until the next record */
+};
+
 /* The records that are not definitions, each widened with zeros to its whole struct. */
 union sb_record {
     struct sb_record_header header;
@@ -14,6 +19,8 @@ union sb_record {
     struct sb_return_record returned;
     struct sb_progress_record progress;
     struct sb_span_record span;
+    struct sb_range_begin range_begin;
+    struct sb_range_end_record range_end;
     struct sb_heartbeat_record heartbeat;
     struct sb_note_record note;
     struct sb_stream_end_record stream_end;
@@ -35,6 +42,9 @@ int sb_reader_open_copying(const struct sb_process_files *files, sb_bytes *defin
 /* NULL unless the reader started from one. The calls that the head carries then come first,
  * and calls are numbered from there. */
 const struct sb_head_header *sb_reader_head(const struct sb_reader *reader);
+
+/* The format version of the segment or head that is being read. */
+uint32_t sb_reader_version(const struct sb_reader *reader);
 
 /* Lets the reader go as far as the segments below `segment_count`. There it pauses if more follow,
  * and otherwise ends. */

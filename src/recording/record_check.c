@@ -3,6 +3,8 @@
 #define UNDEFINED "a record uses an id that was not defined"
 #define BAD_KIND "a record is of an unknown kind"
 
+const char sb_unknown_type[] = "a record is of an unknown type";
+
 static struct sb_checked_thread *open_call_of(struct sb_record_checker *checker, uint32_t thread)
 {
     if (!thread || thread >= checker->definitions->threads.count)
@@ -73,10 +75,28 @@ static const char *check_span(const struct sb_record_checker *checker,
     return span->start_ns <= span->end_ns && span->end_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
 }
 
-const char *sb_check_record(struct sb_record_checker *checker, const union sb_record *record)
+static const char *check_range(const struct sb_definitions *all, uint32_t thread, uint64_t at_ns)
 {
-    if (!checker->definitions->process.header.type)
-        return "it does not begin with its process";
+    if (thread >= all->threads.count)
+        return UNDEFINED;
+    return at_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
+}
+
+static const char *check_range_begin(const struct sb_definitions *all,
+                                     const struct sb_range_begin_record *begin)
+{
+    size_t bytes = (size_t)begin->header.words * SB_WORD_BYTES;
+    if (begin->name_bytes && sizeof *begin + begin->name_bytes > bytes)
+        return "a range's name has a bad length";
+    if (!begin->handle)
+        return "a range has no handle";
+    if (begin->name_string >= all->strings.count)
+        return UNDEFINED;
+    return check_range(all, begin->thread, begin->begin_ns);
+}
+
+static const char *check_fields(struct sb_record_checker *checker, const union sb_record *record)
+{
     switch (record->header.type) {
     case SB_RECORD_CALL:
         return check_call(checker, &record->call);
@@ -88,6 +108,11 @@ const char *sb_check_record(struct sb_record_checker *checker, const union sb_re
         return check_stream(checker, record->progress.stream);
     case SB_RECORD_SPAN:
         return check_span(checker, &record->span);
+    case SB_RECORD_RANGE_BEGIN:
+        return check_range_begin(checker->definitions, &record->range_begin.record);
+    case SB_RECORD_RANGE_END:
+        return check_range(checker->definitions, record->range_end.thread,
+                           record->range_end.end_ns);
     case SB_RECORD_HEARTBEAT:
         return record->heartbeat.now_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
     case SB_RECORD_NOTE:
@@ -99,6 +124,13 @@ const char *sb_check_record(struct sb_record_checker *checker, const union sb_re
     case SB_RECORD_END:
         return record->end.end_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
     default:
-        return "a record is of an unknown type";
+        return sb_unknown_type;
     }
+}
+
+const char *sb_check_record(struct sb_record_checker *checker, const union sb_record *record)
+{
+    const char *problem = check_fields(checker, record);
+    bool is_early = !checker->definitions->process.header.type && problem != sb_unknown_type;
+    return is_early ? "it does not begin with its process" : problem;
 }

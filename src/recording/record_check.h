@@ -15,5 +15,7 @@ struct sb_record_checker {
     SB_LIST(struct sb_checked_thread) threads; /* the owner frees the items */
 };
 
-/* Returns NULL, or what is wrong with the record. */
+extern const char sb_unknown_type[];
+
+/* Returns NULL, or what is wrong with the record, which may be sb_unknown_type. */
 const char *sb_check_record(struct sb_record_checker *checker, const union sb_record *record);

@@ -8,8 +8,9 @@ from synthetic.things import Copy, Frame, Launch, NativeFrame, Subject
 
 
 class Encoder:
-    def __init__(self, start_ns):
+    def __init__(self, start_ns, version=layout.VERSION):
         self.records = []
+        self._version = version
         self._start_ns = start_ns
         self._ids = {}
         self._counts = Counter()
@@ -99,7 +100,7 @@ class Encoder:
             self._start_ns + call.at,
             self._stack(call.stack),
             self._stream(call.stream),
-            self._range(call.range),
+            self._range(call.range if self._version == 1 else None),
             self._api(call.api),
             call.flags,
             tail=self._detail(call.detail),
@@ -124,6 +125,17 @@ class Encoder:
         number = self._call_numbers[call] if call else 0
         self.add(Record.SPAN, kind, number, self._start_ns + start, self._start_ns + end, tail=tail)
 
+    def range_begin(self, opened, at):
+        name = opened.name.encode(errors="surrogateescape")
+        fields = self._thread(opened.thread), self._start_ns + at, opened.handle, 0, len(name)
+        self.add(Record.RANGE_BEGIN, *fields, tail=name)
+
+    def range_end(self, opened, at):
+        self.add(Record.RANGE_END, self._thread(opened.thread), self._start_ns + at, opened.handle)
+
+    def verbatim(self, record):
+        self.records.append(record)
+
     def heartbeat(self, now):
         self.add(Record.HEARTBEAT, self._start_ns + now)
 
@@ -134,14 +146,14 @@ class Encoder:
         self.add(Record.STREAM_END, self._stream(stream))
 
 
-def split_into_segments(records, segment_bytes):
+def split_into_segments(records, segment_bytes, version=layout.VERSION):
     """The contents of each file. All but the last end with a next-segment record."""
     link = layout.pack(Record.NEXT_SEGMENT)
-    segments = [bytearray(layout.SEGMENT_HEADER.pack(layout.MAGIC, layout.VERSION, 0))]
+    segments = [bytearray(layout.SEGMENT_HEADER.pack(layout.MAGIC, version, 0))]
     for record in records:
         if len(segments[-1]) + len(record) + len(link) > segment_bytes:
             segments[-1] += link
-            header = layout.SEGMENT_HEADER.pack(layout.MAGIC, layout.VERSION, len(segments))
+            header = layout.SEGMENT_HEADER.pack(layout.MAGIC, version, len(segments))
             segments.append(bytearray(header))
         segments[-1] += record
     return segments

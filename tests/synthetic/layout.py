@@ -4,7 +4,7 @@ import struct
 from enum import IntEnum, IntFlag
 
 MAGIC = b"STALLBLM"
-VERSION = 1
+VERSION = 2
 WORD_BYTES = 8
 MAX_SEGMENT_BYTES = 4 << 20
 SEGMENT_HEADER = struct.Struct("<8sII")
@@ -14,7 +14,7 @@ NOT_READY = 600
 Record = IntEnum(
     "Record",
     "STRING MODULE STACK THREAD API CONTEXT STREAM RANGE PROCESS CALL RETURN PROGRESS SPAN "
-    "HEARTBEAT NOTE STREAM_END NEXT_SEGMENT END",
+    "HEARTBEAT NOTE STREAM_END NEXT_SEGMENT END RANGE_BEGIN RANGE_END",
 )
 Action = IntEnum(
     "Action",
@@ -61,6 +61,8 @@ FIELDS = {
     Record.STREAM_END: struct.Struct("<I"),
     Record.NEXT_SEGMENT: struct.Struct("<4x"),
     Record.END: struct.Struct("<IQ"),
+    Record.RANGE_BEGIN: struct.Struct("<IQQII"),
+    Record.RANGE_END: struct.Struct("<IQQ"),
 }
 NATIVE_FRAME = struct.Struct("<QI4x")
 PYTHON_FRAME = struct.Struct("<IIII")

@@ -17,6 +17,7 @@ from synthetic.things import (
     Frame,
     Launch,
     NativeFrame,
+    Range,
     Stream,
     Subject,
     Thread,
@@ -47,15 +48,18 @@ class Process:
         command="python a.py",
         flags=0,
         gpu=None,
+        version=layout.VERSION,
     ):
         """Processes with the same `gpu`, a short label, share a device. By default none do."""
         self.host, self.pid, self.rank, self.world_size = host, pid, rank, world_size
         self.start_ns, self.command, self.flags = start_ns, command, flags
         self.start_unix_ns = 1_700_000_000 * 10**9 + start_ns
+        self.version = version
         self.calls = []
         self._gpu = gpu or f"{host}-{pid}"
         self._others = []
         self._tids = itertools.count(pid)
+        self._handles = itertools.count(1)
         self._stream_ids = itertools.count(1)
         self.main = self.thread("python")
         self.primary = self.context()
@@ -182,6 +186,23 @@ class Process:
     def note(self, kind, at, *, count=0, text=None):
         self._others.append((at, _OTHER, Encoder.note, (kind, count, text)))
 
+    def push(self, name, at, until=None, *, thread=None, domain=0):
+        """A thread's NVTX range, which is popped at `until`, or never."""
+        handle = domain << 32 | next(self._handles)
+        self._add_range(Range(name, thread or self.main, handle), at, until)
+
+    def start(self, name, at, until=None):
+        """Likewise for a range of the whole process."""
+        self._add_range(Range(name, None, next(self._handles)), at, until)
+
+    def _add_range(self, opened, at, until):
+        self._others.append((at, _OTHER, Encoder.range_begin, (opened, at)))
+        if until is not None:
+            self._others.append((until, _OTHER, Encoder.range_end, (opened, until)))
+
+    def verbatim(self, record, at):
+        self._others.append((at, _OTHER, Encoder.verbatim, (record,)))
+
     def heartbeat(self, at):
         self._others.append((at, _OTHER, Encoder.heartbeat, (at,)))
 
@@ -203,16 +224,33 @@ class Process:
                 written = max(written, seen[1], batch[-1].until)
                 yield written, _OTHER, Encoder.progress, (stream, seen, len(batch))
 
+    def _ranges_of_calls(self):
+        by_thread = defaultdict(list)
+        for call in sorted(self.calls, key=attrgetter("at")):
+            by_thread[call.thread].append(call)
+        for thread, calls in by_thread.items():
+            opened, until = [], None
+            for call in [*calls, None]:
+                names = call.range.split("/") if call and call.range else []
+                while until is not None and [each.name for each in opened] != names[: len(opened)]:
+                    yield until, _OTHER, Encoder.range_end, (opened.pop(), until)
+                for name in names[len(opened) :]:
+                    opened.append(Range(name, thread, 2**31 + len(opened)))
+                    yield call.at, _OTHER, Encoder.range_begin, (opened[-1], call.at)
+                until = call and call.until
+
     def records(self, end=_USUAL):
         """Every record, in order of time. `end` is the time of exit, or None for a kill."""
         timeline = [*self._others, *self._progress()]
+        if self.version > 1:
+            timeline += self._ranges_of_calls()
         for call in self.calls:
             timeline.append((call.at, _ENTRY, Encoder.entry, (call,)))
             if call.until is not None:
                 timeline.append((call.until, _RETURN, Encoder.exit, (call,)))
         timeline.sort(key=itemgetter(0, 1))
 
-        encoder = Encoder(self.start_ns)
+        encoder = Encoder(self.start_ns, self.version)
         strings = encoder.string(self.host), encoder.string(self.command)
         times, job = (self.start_ns, self.start_unix_ns), (self.rank, self.world_size)
         encoder.add(Record.PROCESS, self.pid, *times, 1, *job, self.flags, *strings)
@@ -228,6 +266,7 @@ class Process:
         """Returns the folder, which other processes may share."""
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        for sequence, segment in enumerate(split_into_segments(self.records(end), segment_bytes)):
+        segments = split_into_segments(self.records(end), segment_bytes, self.version)
+        for sequence, segment in enumerate(segments):
             (folder / f"{self.host}-{self.pid}-0badcafe.{sequence:06}.sbr").write_bytes(segment)
         return folder

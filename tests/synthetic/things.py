@@ -66,6 +66,12 @@ class Subject(NamedTuple):
     bytes: int = 0
 
 
+class Range(NamedTuple):
+    name: str
+    thread: Thread | None  # None for a started one
+    handle: int
+
+
 @dataclass(eq=False)
 class Call:
     api: str
@@ -75,7 +81,7 @@ class Call:
     stack: tuple  # innermost first
     stream: Stream | None = None
     detail: Launch | Copy | Subject | None = None
-    range: str | None = None  # NVTX names, joined by "/"
+    range: str | None = None  # NVTX names joined by "/", open from a run's first call to its last
     flags: int = 0
     result: int = 0
     return_flags: int = 0

@@ -12,6 +12,7 @@ struct perfetto {
     struct sb_tracks tracks;
     struct sb_labels labels;
     bool has_inferred_times;
+    bool has_inferred_ranges;
 };
 
 static const char *const timing_names[] = {
@@ -151,6 +152,7 @@ static void take_operation(void *data, const struct sb_seen_operation *operation
 static void enter_range(void *data, struct sb_seen_thread thread, const char *name, uint64_t at_ns)
 {
     struct perfetto *perfetto = data;
+    perfetto->has_inferred_ranges = true;
     sb_trace_push(&perfetto->trace, sb_track_of_ranges(&perfetto->tracks, thread), "range",
                   sb_label_text(&perfetto->labels, name ? name : "range"),
                   sb_tracks_time(&perfetto->tracks, at_ns));
@@ -167,6 +169,21 @@ static void close_unfinished(struct perfetto *perfetto)
 {
     fputs(",\"unfinished\":true", perfetto->trace.out);
     sb_trace_close_slice(&perfetto->trace);
+}
+
+static void take_range(void *data, const struct sb_seen_range *range)
+{
+    struct perfetto *perfetto = data;
+    struct sb_placed placed = sb_place_range(&perfetto->tracks, range);
+    char *name = sb_quote(sb_duplicate(range->name));
+    sb_trace_open_slice(&perfetto->trace, placed.track, "range", name, placed.start_ns,
+                        placed.end_ns);
+    free(name);
+    fprintf(perfetto->trace.out, "\"whole_ns\":%" PRIu64, range->whole_ns);
+    if (range->has_ended)
+        sb_trace_close_slice(&perfetto->trace);
+    else
+        close_unfinished(perfetto);
 }
 
 /* What the recording ended in is drawn up to its last record. */
@@ -228,7 +245,7 @@ static void draw_notes(struct perfetto *perfetto, const struct sb_result *result
                   "An inferred operation is drawn from when it could first run to when it was seen "
                   "to end. The end of an estimated one was not seen closely. Record with --cupti "
                   "to measure both.");
-    if (result->ranges.count)
+    if (perfetto->has_inferred_ranges)
         draw_note(perfetto, pid, "ranges",
                   "NVTX ranges are inferred: each runs from its first CUDA call to its last, and "
                   "repeats with no other call between them are one.");
@@ -259,7 +276,7 @@ struct sb_export sb_export_perfetto(const struct sb_report_options *options, FIL
     perfetto->tracks.trace = &perfetto->trace;
     return (struct sb_export){
         .observer = {perfetto, meet_process, begin_process, take_call, take_operation, enter_range,
-                     leave_range},
+                     leave_range, take_range},
         .finish = finish,
     };
 }

@@ -13,6 +13,9 @@
 /* No GPU runs more kernels at once, so only a damaged recording needs more. */
 #define MAX_LANES 256
 
+/* A server may have a range open for each request. */
+#define MAX_RANGE_LANES 4096
+
 #define FIRST_STREAM_ORDER (1U << 24)
 
 enum key_kind {
@@ -21,6 +24,7 @@ enum key_kind {
     KEY_CALLS,
     KEY_RANGES,
     KEY_STREAM,
+    KEY_STARTED_RANGES,
 };
 
 static uint64_t *origin_of(struct sb_tracks *tracks, const struct sb_process *process)
@@ -73,18 +77,19 @@ uint64_t sb_tracks_time(const struct sb_tracks *tracks, uint64_t host_ns)
 }
 
 static struct sb_track thread_track(struct sb_tracks *tracks, struct sb_seen_thread thread,
-                                    enum key_kind kind)
+                                    enum key_kind kind, uint32_t domain)
 {
     uint32_t pid = tracks->current.pid;
     struct sb_track *track =
-        SB_ITEM_FOR(&tracks->index, SB_KEY(kind, pid, thread.tid), tracks->threads);
+        SB_ITEM_FOR(&tracks->index, SB_KEY(kind, pid, thread.tid, domain), tracks->threads);
     if (track->tid)
         return *track;
     bool is_ranges = kind == KEY_RANGES;
     bool is_main = thread.tid == tracks->current.real_pid;
     uint32_t wanted_id = is_ranges ? 0 : is_main ? pid : thread.tid == pid ? 0 : thread.tid;
-    char *name = sb_quote(sb_format("%s%s (tid %" PRIu32 ")", is_ranges ? "NVTX ranges of " : "",
-                                    thread.name ? thread.name : "thread", thread.tid));
+    char *name = sb_quote(sb_format("%s%s (tid %" PRIu32 ")%s", is_ranges ? "NVTX ranges of " : "",
+                                    thread.name ? thread.name : "thread", thread.tid,
+                                    domain ? ", in a named domain" : ""));
     uint64_t order = (is_main ? 0 : 2 * (uint64_t)thread.tid) + !is_ranges;
     *track = sb_trace_add_track(tracks->trace, pid, wanted_id, name, order);
     free(name);
@@ -93,12 +98,12 @@ static struct sb_track thread_track(struct sb_tracks *tracks, struct sb_seen_thr
 
 struct sb_track sb_track_of_calls(struct sb_tracks *tracks, struct sb_seen_thread thread)
 {
-    return thread_track(tracks, thread, KEY_CALLS);
+    return thread_track(tracks, thread, KEY_CALLS, 0);
 }
 
 struct sb_track sb_track_of_ranges(struct sb_tracks *tracks, struct sb_seen_thread thread)
 {
-    return thread_track(tracks, thread, KEY_RANGES);
+    return thread_track(tracks, thread, KEY_RANGES, 0);
 }
 
 static struct sb_lane *add_lane(struct sb_tracks *tracks, struct sb_stream_lanes *stream,
@@ -137,6 +142,32 @@ struct sb_placed sb_place_operation(struct sb_tracks *tracks,
     start_ns = sb_max(start_ns, lane->free_from_ns);
     lane->free_from_ns =
         sb_max(sb_tracks_time(tracks, operation->end_ns), start_ns + SB_SHORTEST_SLICE_NS);
+    return (struct sb_placed){lane->track, start_ns, lane->free_from_ns};
+}
+
+struct sb_placed sb_place_range(struct sb_tracks *tracks, const struct sb_seen_range *range)
+{
+    uint64_t start_ns = sb_tracks_time(tracks, range->begin_ns);
+    uint64_t end_ns = sb_tracks_time(tracks, range->end_ns);
+    if (!range->is_started)
+        return (struct sb_placed){thread_track(tracks, range->thread, KEY_RANGES, range->domain),
+                                  start_ns, end_ns};
+    uint32_t pid = tracks->current.pid;
+    struct sb_stream_lanes *rows =
+        SB_ITEM_FOR(&tracks->index, SB_KEY(KEY_STARTED_RANGES, pid), tracks->streams);
+    size_t row = 0;
+    while (row < rows->lanes.count && row + 1 < MAX_RANGE_LANES &&
+           rows->lanes.items[row].free_from_ns > start_ns)
+        row++;
+    struct sb_lane *lane = SB_ITEM_AT(rows->lanes, row);
+    if (!lane->track.tid) {
+        char *name = sb_quote(row ? sb_format("NVTX ranges of the process, row %zu", row + 1)
+                                  : sb_duplicate("NVTX ranges of the process"));
+        lane->track = sb_trace_add_track(tracks->trace, pid, 0, name, 0);
+        free(name);
+    }
+    start_ns = sb_max(start_ns, lane->free_from_ns);
+    lane->free_from_ns = sb_max(end_ns, start_ns);
     return (struct sb_placed){lane->track, start_ns, lane->free_from_ns};
 }
 
