@@ -6,8 +6,9 @@
 #include <string.h>
 
 /* Each use of a path by another kind of call takes a source, causes and totals, and ranges that
- * overlap can combine without end. Beyond these, calls get the path SB_ANY_NAME. Some room is kept
- * for the paths that take over from those of the first steps. */
+ * overlap can combine without end. Long steps are rolled up early, and only past the limits do calls
+ * get the path SB_ANY_NAME. Some room is kept for the paths that take over from the first steps'. */
+#define MANY_PATH_USES 16384
 #define MAX_PATH_USES 49152
 #define MAX_USES_OF_ROLLED_UP_PATHS 81920
 #define PATH_BYTES_PER_USE 256
@@ -108,7 +109,7 @@ uint32_t sb_name_range_of_call(struct sb_names *names, const struct sb_label_lis
     bool is_known = sb_index_find(&names->path_index, &use, &number);
     if (!is_known && has_room_for(names, list)) {
         number = sb_index_of(&names->path_index, &use, number_of_path(names, list));
-        names->path_uses++;
+        names->labels.is_crowded = ++names->path_uses > MANY_PATH_USES;
     } else if (!is_known) {
         const char *any = sb_intern(&names->result->strings, SB_ANY_NAME);
         number = number_of_path(names, &(struct sb_label_list){1, {any}});

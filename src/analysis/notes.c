@@ -150,7 +150,15 @@ void sb_note_result(struct sb_result *result, const struct sb_analysis_options *
     for (size_t i = 0; i < count; i++)
         sb_add_note(result, SB_LEVEL_HINT, "no-lines", "%s", texts[i]);
 
-    if (!result->stalls.count && options->range)
+    bool has_dropped = false;
+    SB_EACH (process, result->processes)
+        has_dropped |= process->dropped_ns != 0;
+    if (!result->stalls.count && options->range && has_dropped)
+        sb_add_note(result, SB_LEVEL_WARNING, "nothing-selected",
+                    "No call in the detail that is kept lies in an NVTX range named \"%s\". To "
+                    "keep earlier ranges, raise --max-size.",
+                    options->range);
+    else if (!result->stalls.count && options->range)
         sb_add_note(result, SB_LEVEL_WARNING, "nothing-selected",
                     "No call that was selected lies in an NVTX range named \"%s\". Ranges are "
                     "recorded under `stallblame run` and `stallblame-exec`.",

@@ -156,7 +156,7 @@ static void roll_up(struct sb_range_labels *labels, struct sb_name_family *famil
 }
 
 /* Returns false if it is one value too many. */
-static bool add_value(struct counter *counter, const char *text, size_t bytes)
+static bool add_value(struct counter *counter, const char *text, size_t bytes, size_t most_values)
 {
     uint64_t hash = 0xcbf29ce484222325ULL;
     for (size_t i = 0; i < bytes; i++)
@@ -165,7 +165,7 @@ static bool add_value(struct counter *counter, const char *text, size_t bytes)
         if (*value == hash)
             return true;
     *SB_APPEND(counter->values) = hash;
-    return *text != '*' && counter->values.count <= MAX_VALUES_APART;
+    return *text != '*' && counter->values.count <= most_values;
 }
 
 static struct sb_label_state *state_of(struct sb_range_labels *labels, const char *label)
@@ -200,10 +200,11 @@ const char *sb_range_labels_add(struct sb_range_labels *labels, const char *name
         return label_of(labels, &parsed);
 
     struct counter *most_varied = NULL;
+    size_t most_values = labels->is_crowded ? 1 : MAX_VALUES_APART;
     for (size_t i = 0; i < parsed.counter_count; i++) {
         struct counter *counter = &family->counters.items[i];
         if (!counter->is_rolled_up &&
-            !add_value(counter, parsed.name + parsed.counters[i].at, parsed.counters[i].bytes))
+            !add_value(counter, parsed.name + parsed.counters[i].at, parsed.counters[i].bytes, most_values))
             roll_up(labels, family, counter);
         if (counter->values.count > (most_varied ? most_varied->values.count : 1))
             most_varied = counter;

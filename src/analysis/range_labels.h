@@ -12,6 +12,7 @@ struct sb_label_state;
 struct sb_range_labels {
     struct sb_string_pool *strings;
     const char *wanted;  /* a name that --range gives in full is never rolled up; may be NULL */
+    bool is_crowded;     /* from now on, a counter that takes a further value is rolled up */
     uint64_t generation; /* changes whenever a label that was given out may have */
     struct sb_name_family *families;
     struct sb_name_stem *stems;

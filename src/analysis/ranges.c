@@ -90,12 +90,6 @@ static void relabel(struct sb_pass *pass)
             open_label(pass, range, sb_range_label_now(&pass->names.labels, range->label));
 }
 
-/* Whatever needs the times of ranges hears of them here, in the order of their ends. */
-static void take_run(struct sb_pass *pass, const struct sb_range_run *run)
-{
-    sb_observe_range(pass, run);
-}
-
 static void take_out(void *data, const struct sb_open_range *range, uint64_t end_ns)
 {
     struct sb_pass *pass = data;
@@ -104,7 +98,6 @@ static void take_out(void *data, const struct sb_open_range *range, uint64_t end
         .thread = (uint32_t)range->key.thread,
         .domain = range->key.thread ? sb_range_domain(range->key.handle) : 0,
         .name = range->name,
-        .label = range->label,
         .begin_ns = sb_max(range->begin_ns, pass->definitions->process.start_ns),
         .has_ended = end_ns,
     };
@@ -116,7 +109,7 @@ static void take_out(void *data, const struct sb_open_range *range, uint64_t end
         return;
     close_label(thread_of(ranges, run.thread), range->label);
     if (run.has_ended || ranges->is_ending)
-        take_run(pass, &run);
+        sb_observe_range(pass, &run);
 }
 
 void sb_ranges_begin(struct sb_pass *pass)

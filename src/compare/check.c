@@ -71,6 +71,8 @@ static const char *why_incomplete(struct sb_text *text)
             return "a process left no record";
         if (strcmp(note->id, "detail-dropped") == 0)
             return "the recording no longer has the start of the run in detail";
+        if (strcmp(note->id, "range-rolled-up") == 0)
+            return "the saved report does not tell the range apart in all its calls";
     }
     SB_EACH (process, result->processes)
         if (!process->complete)

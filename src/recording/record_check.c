@@ -117,7 +117,7 @@ static const char *check_fields(struct sb_record_checker *checker, const union s
         return record->heartbeat.now_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
     case SB_RECORD_NOTE:
         if (record->note.kind >= SB_NOTE_KIND_COUNT)
-            return BAD_KIND;
+            return sb_unknown_type;
         return record->note.text_string < checker->definitions->strings.count ? NULL : UNDEFINED;
     case SB_RECORD_STREAM_END:
         return check_stream(checker, record->stream_end.stream);

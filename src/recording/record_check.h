@@ -17,5 +17,6 @@ struct sb_record_checker {
 
 extern const char sb_unknown_type[];
 
-/* Returns NULL, or what is wrong with the record, which may be sb_unknown_type. */
+/* Returns NULL, or what is wrong with the record, which is sb_unknown_type for a note of
+ * an unknown kind too. */
 const char *sb_check_record(struct sb_record_checker *checker, const union sb_record *record);
