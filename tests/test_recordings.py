@@ -15,6 +15,8 @@ from scenarios.truth import Judge, Outcome
 SAMPLES = harness.SOURCE / "tests" / "recordings"
 # From the simulated driver: a script that launches at line 10 and copies back at line 11.
 SIMULATED = {"v1/killed_python", "v1/long_job", "v1/shared_gpu"}
+# Likewise, but of programs/nvtx_script.c, with the words that their tests give.
+SIMULATED |= {"v1/steps", "v2/steps", "v2/overlapping_ranges", "v2/long_job"}
 FROM_A_GPU = sorted({str(path.relative_to(SAMPLES)) for path in SAMPLES.glob("*/*")} - SIMULATED)
 
 
@@ -108,3 +110,31 @@ def test_the_count_of_other_processes_on_the_gpu(sample):
     (finding,) = (each for each in result["findings"] if each["rule"] == "shared-gpu")
     assert finding["figures"] == {"other_processes": 2, "device": 0}
     assert only_stall(result, "train.py", 11, "cuMemcpyDtoH")["count"] == 10
+
+
+def waits_by_range(result):
+    (wait,) = (stall for stall in result["stalls"] if stall["call"] == "cuCtxSynchronize")
+    return {each["name"]: each["count"] for each in wait["ranges"]}
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_name_for_each_step(sample, version):
+    """init push=train repeat=100 'push=step {}' push=forward launch=k pop sync pop done pop"""
+    folder = sample(f"{version}/steps")
+    assert waits_by_range(harness.report(folder)) == {"train/step *": 100}
+    assert waits_by_range(harness.report("--range", "step 77", folder)) == {"train/step 77": 1}
+
+
+def test_overlapping_ranges_in_a_killed_program_s_segment(sample):
+    """init start=a sync start=b sync end=0 domain=lib push=c sync pop sync kill"""
+    result = harness.report(sample("v2/overlapping_ranges"))
+    assert waits_by_range(result) == {"a": 1, "a/b": 1, "b/c": 1, "b": 1}
+
+
+def test_the_ranges_that_a_head_carries(sample):
+    """init start=job push=train repeat=60000 'push=step {}' launch=k sync pop done"""
+    folder = sample("v2/long_job")
+    assert waits_by_range(harness.report(folder)) == {"job/train/step *": 60_000}
+    last = harness.report("--range", "step 59999", folder)
+    assert waits_by_range(last) == {"job/train/step 59999": 1}
+    assert "detail-dropped" in [note["id"] for note in last["notes"]]

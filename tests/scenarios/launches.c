@@ -149,3 +149,19 @@ void scenario_ranges_and_idle(void)
     blame(wait, forward, NULL);
     expect_idle(early_wait, forward);
 }
+
+void scenario_overlapping_ranges(void)
+{
+    struct stage *stage = open_stage();
+    nvtxRangeId_t older = nvtxRangeStartA("older");
+    nvtxRangeId_t newer = nvtxRangeStartA("newer");
+    struct work *kernel = LAUNCH("first", stage->stream, 90 * MS);
+    nvtxRangeEnd(older);
+    nvtxRangePushA("wait");
+    struct stall *wait = STALL(cuStreamSynchronize, stage->stream);
+    nvtxRangePop();
+    nvtxRangeEnd(newer);
+    kernel->range = "older/newer";
+    wait->range = "newer/wait";
+    blame(wait, kernel, NULL);
+}

@@ -27,6 +27,7 @@
     X(host_functions)                                                                              \
     X(filled_device)                                                                               \
     X(ranges_and_idle)                                                                             \
+    X(overlapping_ranges)                                                                          \
     /* graphs.c */                                                                                 \
     X(captured_graph)                                                                              \
     X(built_graph)                                                                                 \
