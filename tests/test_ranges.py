@@ -210,6 +210,7 @@ def test_ranks_roll_their_names_up_together(tmp_path):
     assert counts_by_range(harness.report(tmp_path)) == {"step *": STEPS}
 
 
+@pytest.mark.slow
 def test_long_steps_keep_their_layers(tmp_path):
     launches = " ".join(f"launch=k{number}" for number in range(60))
     layers = f"repeat=40 'push=layer {{}}' {launches} pop done"
