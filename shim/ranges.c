@@ -206,7 +206,7 @@ static void hold(struct owner *owner, uint64_t handle, struct sb_range_name name
     DL_APPEND(owner->held, range);
     owner->count++;
     make_due(owner);
-    if (range->extra_bytes && (extra_bytes += range->extra_bytes) > MAX_EXTRA_BYTES)
+    if (range->extra_bytes && atomic_fetch_add(&extra_bytes, range->extra_bytes) > MAX_EXTRA_BYTES)
         make_room(owner);
 }
 

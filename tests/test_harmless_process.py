@@ -170,7 +170,9 @@ def test_thousands_of_short_threads_streams_and_contexts(threads, tmp_path):
 
 @short_and_long("rounds", 40, 2000)
 def test_stress_from_16_threads(rounds, tmp_path):
-    assert calls(trial(tmp_path, "stress", rounds), "cuMemFree") == 16 * rounds
+    result = trial(tmp_path, "stress", rounds, NVTX_INJECTION64_PATH=harness.SHIM)
+    in_ranges = harness.report("--range", "stress/round/never popped/free", tmp_path)
+    assert calls(result, "cuMemFree") == calls(in_ranges, "cuMemFree") == 16 * rounds
 
 
 @short_and_long("kills", 20, 200)

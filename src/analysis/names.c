@@ -6,8 +6,9 @@
 #include <string.h>
 
 /* Each use of a path by another kind of call takes a source, causes and totals, and ranges that
- * overlap can combine without end. Long steps are rolled up early, and only past the limits do calls
- * get the path SB_ANY_NAME. Some room is kept for the paths that take over from the first steps'. */
+ * overlap can combine without end. Long steps are rolled up early, and only past the limits do
+ * calls get the path SB_ANY_NAME. Some room is kept for the paths that take over from the first
+ * steps'. */
 #define MANY_PATH_USES 16384
 #define MAX_PATH_USES 49152
 #define MAX_USES_OF_ROLLED_UP_PATHS 81920

@@ -203,8 +203,8 @@ const char *sb_range_labels_add(struct sb_range_labels *labels, const char *name
     size_t most_values = labels->is_crowded ? 1 : MAX_VALUES_APART;
     for (size_t i = 0; i < parsed.counter_count; i++) {
         struct counter *counter = &family->counters.items[i];
-        if (!counter->is_rolled_up &&
-            !add_value(counter, parsed.name + parsed.counters[i].at, parsed.counters[i].bytes, most_values))
+        if (!counter->is_rolled_up && !add_value(counter, parsed.name + parsed.counters[i].at,
+                                                 parsed.counters[i].bytes, most_values))
             roll_up(labels, family, counter);
         if (counter->values.count > (most_varied ? most_varied->values.count : 1))
             most_varied = counter;

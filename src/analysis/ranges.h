@@ -6,9 +6,9 @@
 
 /* One time that a range was open. A format 1 recording has none. */
 struct sb_range_run {
-    uint32_t thread;   /* 0 for a started range, which encloses every thread */
-    uint32_t domain;   /* a thread's ranges nest within each; 0 is the default one */
-    const char *name;  /* as the program gave it; not interned */
+    uint32_t thread;  /* 0 for a started range, which encloses every thread */
+    uint32_t domain;  /* a thread's ranges nest within each; 0 is the default one */
+    const char *name; /* as the program gave it; not interned */
     uint64_t begin_ns;
     uint64_t end_ns;
     bool has_ended;   /* otherwise end_ns is the recording's */

@@ -1,6 +1,8 @@
 /* Trials with many threads. */
 #include "trials.h"
 
+#include <nvtx3/nvToolsExt.h>
+
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -121,9 +123,11 @@ static void *do_everything(void *unused)
     int word = 0;
     CUdeviceptr memory;
     CUcontext again;
+    nvtxRangePushA("never popped");
     enter_stage(stage);
     CUstream own = new_stream(CU_STREAM_NON_BLOCKING);
     for (int round = 0; round < trial_size; round++) {
+        nvtxRangeId_t started = nvtxRangeStartA("round");
         CUevent event = new_event();
         CHECK(cuMemAlloc(&memory, sizeof word));
         CHECK(launch(kernel, stage->stream, 5 * US));
@@ -134,7 +138,10 @@ static void *do_everything(void *unused)
             sleep_ns(20 * US);
         CHECK(cuMemcpyDtoHAsync(&word, memory, sizeof word, own));
         CHECK(cuEventDestroy(event));
+        nvtxRangePushA("free");
         CHECK(cuMemFree(memory));
+        nvtxRangePop();
+        nvtxRangeEnd(started);
         use_a_stream_once(kernel);
         if (round % 8 == 0) {
             CHECK(cuDevicePrimaryCtxRetain(&again, 0));
@@ -148,6 +155,7 @@ static void *do_everything(void *unused)
 void trial_stress(void)
 {
     pthread_t threads[STRESS_THREADS];
+    nvtxRangeStartA("stress"); /* NVTX starts up in a way that ThreadSanitizer cannot follow */
     begin();
     for (int i = 0; i < STRESS_THREADS; i++)
         threads[i] = start_thread(do_everything, NULL);
