@@ -60,6 +60,7 @@ shim_sources = writer_sources + python_sources + [unhooked_calls] + files(
   'pace.c',
   'peek.c',
   'polling.c',
+  'range_names.c',
   'ranges.c',
   'relays.c',
   'session.c',
