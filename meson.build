@@ -77,6 +77,7 @@ if get_option('wheel')
   command_link_arguments = ['-Wl,-rpath,$ORIGIN/' + lib_from_bin, '-Wl,--disable-new-dtags']
 endif
 
+subdir('src/command_line')
 subdir('shim')
 
 # What users run is declared here, so that it lies together at the top of the build tree.

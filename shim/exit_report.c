@@ -1,5 +1,6 @@
 #include "exit_report.h"
 
+#include "command_line/shell.h"
 #include "installation.h"
 
 #include <errno.h>
@@ -122,6 +123,8 @@ void sb_report_at_exit(const char *folder, int32_t rank)
     char command[PATH_MAX];
     bool found = sb_path_beside_shim("stallblame", command) ||
                  sb_path_beside_shim(SB_BIN_FROM_LIB "/stallblame", command);
-    if (!found || !run_command(command, folder))
-        sb_say("the recording is in %s; read it with: stallblame report %s", folder, folder);
+    char *word = found && run_command(command, folder) ? NULL : sb_shell_folder(folder);
+    if (word)
+        sb_say("the recording is in %s; read it with: stallblame report %s", word, word);
+    free(word);
 }

@@ -61,17 +61,6 @@ static size_t read_file(const char *path, char *text, size_t capacity)
     return bytes > 0 ? (size_t)bytes : 0;
 }
 
-size_t sb_job_command(char *text, size_t capacity)
-{
-    size_t bytes = read_file("/proc/self/cmdline", text, capacity);
-    while (bytes && !text[bytes - 1])
-        bytes--;
-    for (size_t i = 0; i < bytes; i++)
-        if (!text[i])
-            text[i] = ' ';
-    return bytes;
-}
-
 static unsigned long long stat_field(pid_t pid, int field)
 {
     char path[32];

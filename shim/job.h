@@ -16,6 +16,3 @@ struct sb_rank sb_job_rank(void);
 /* The folder when STALLBLAME_OUTPUT names none. The ranks of a job, and a program's workers, all
  * arrive at the same name without talking to each other. */
 void sb_job_folder_name(char name[NAME_MAX]);
-
-/* The command line, with spaces between its words. Returns its length. */
-size_t sb_job_command(char *text, size_t capacity);

@@ -15,10 +15,11 @@ endif
 
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'
-shim_sources = writer_sources + python_sources + files(
+shim_sources = writer_sources + command_line_sources + python_sources + files(
   'arguments.c',
   'call.c',
   'call_clock.c',
+  'command_line.c',
   'contexts.c',
   'copies.c',
   'cupti/library.c',

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "call_clock.h"
+#include "command_line.h"
 #include "cupti/source.h"
 #include "driver.h"
 #include "exit_report.h"
@@ -23,8 +24,6 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-#define COMMAND_BYTES 1024
 
 atomic_bool sb_session_is_ready;
 
@@ -118,7 +117,6 @@ static uint32_t process_flags(const struct utsname *system)
 
 static void record_process(const struct utsname *system)
 {
-    char command[COMMAND_BYTES];
     struct sb_rank place = sb_job_rank();
     rank = place.rank;
     recorded_pid = getpid();
@@ -131,8 +129,8 @@ static void record_process(const struct utsname *system)
         .world_size = place.world_size,
         .flags = process_flags(system),
         .host_string = sb_log_string(system->nodename),
-        .command_string = sb_log_string_bytes(command, sb_job_command(command, sizeof command)),
     };
+    sb_command_line_record(start_folder, &process);
     sb_log_append(SB_RECORD_PROCESS, &process, sizeof process);
 }
 

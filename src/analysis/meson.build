@@ -26,6 +26,7 @@ analysis = declare_dependency(
       'findings/legacy_stream.c',
       'findings/line.c',
       'findings/managed_memory.c',
+      'findings/ncu_command.c',
       'findings/pageable_copy.c',
       'findings/query_in_loop.c',
       'findings/replay.c',

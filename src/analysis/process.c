@@ -9,6 +9,7 @@
 #include "analysis/overhead.h"
 #include "analysis/waiting.h"
 #include "analysis/window.h"
+#include "command_line/secrets.h"
 
 #include <stdlib.h>
 
@@ -115,11 +116,15 @@ struct sb_process sb_identify_process(const struct sb_definitions *definitions,
                                       struct sb_result *result)
 {
     const struct sb_process_record *record = &definitions->process;
+    const char *command = sb_string(definitions, record->command_string);
+    /* Format 1 has the secrets still in it. */
+    if (command && !record->program_string)
+        command = sb_intern_and_free(&result->strings, sb_allocated(sb_hide_in_joined(command)));
     return (struct sb_process){
         .pid = record->pid,
         .host = sb_intern(&result->strings, sb_string(definitions, record->host_string)),
         .rank = record->rank < 0 ? -1 : record->rank,
-        .command = sb_intern(&result->strings, sb_string(definitions, record->command_string)),
+        .command = sb_intern(&result->strings, command),
         .start_ns = record->start_ns,
     };
 }

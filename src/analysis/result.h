@@ -327,6 +327,7 @@ struct sb_finding {
     const char *range;          /* the NVTX ranges around most of it */
     const char *evidence;       /* a sentence on what was seen, which names the site */
     const char *fix;            /* a sentence or two that follow it, in the user's terms */
+    const char *command;        /* to paste into a shell; if there is one, the fix ends with it */
     struct sb_named_figure figures[SB_MAX_FIGURES];
     size_t figure_count;
     uint64_t stake_ns; /* the time that it is about, in one process */

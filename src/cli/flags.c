@@ -44,6 +44,12 @@ static bool find_two_that_begin(const char *word, const char *names[2])
     return found == 2;
 }
 
+/* It may be the program's option, with a secret for its value. */
+static int name_bytes(const char *word)
+{
+    return (int)strcspn(word, "=");
+}
+
 int sb_explain_bad_option(int flag, char **argv, struct sb_error *error)
 {
     const char *word = argv[optind - 1];
@@ -53,8 +59,8 @@ int sb_explain_bad_option(int flag, char **argv, struct sb_error *error)
         return sb_fail(error, EINVAL, "--%s takes no value", known_flag(optopt));
     const char *names[2];
     if (!optopt && find_two_that_begin(word, names))
-        return sb_fail(error, EINVAL, "ambiguous option '%s'; did you mean '--%s' or '--%s'?", word,
-                       names[0], names[1]);
+        return sb_fail(error, EINVAL, "ambiguous option '%.*s'; did you mean '--%s' or '--%s'?",
+                       name_bytes(word), word, names[0], names[1]);
 
     /* At a bad letter that others follow, as in -cupti, getopt has not yet left the word. */
     const char *next = argv[optind];
@@ -62,8 +68,9 @@ int sb_explain_bad_option(int flag, char **argv, struct sb_error *error)
         word = next;
     const char *likely = likely_flag(word);
     if (likely && (!optopt || word == next))
-        return sb_fail(error, EINVAL, "unknown option '%s'; did you mean '--%s'?", word, likely);
+        return sb_fail(error, EINVAL, "unknown option '%.*s'; did you mean '--%s'?",
+                       name_bytes(word), word, likely);
     char letter[] = {'-', (char)optopt, '\0'};
-    return sb_fail(error, EINVAL, "unknown option '%s'; see 'stallblame %s --help'",
-                   optopt ? letter : word, argv[0]);
+    return sb_fail(error, EINVAL, "unknown option '%.*s'; see 'stallblame %s --help'",
+                   name_bytes(word), optopt ? letter : word, argv[0]);
 }

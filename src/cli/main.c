@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/paths.h"
+#include "cli/run/given_command.h"
 #include "support/memory.h"
 #include "support/spelling.h"
 
@@ -77,7 +78,8 @@ static int refuse_command(const char *word)
     if (guess.name)
         return sb_refuse("unknown command '%s'; did you mean '%s'?", word, guess.name);
     return sb_refuse(
-        "unknown command '%s', and no such program is on PATH; see 'stallblame --help'", word);
+        "unknown command '%s', and no such program is on PATH; see 'stallblame --help'",
+        sb_shown_word(word).text);
 }
 
 /* It is the one flag that `run`, which gets all the others, cannot guess. */

@@ -27,6 +27,7 @@ cli_sources = files(
   'run/folder.c',
   'run/folding.c',
   'run/folding_process.c',
+  'run/given_command.c',
   'run/hang_alarm.c',
   'run/packer.c',
   'run/supervisor.c',

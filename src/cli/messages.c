@@ -1,10 +1,10 @@
 #include "cli/messages.h"
 
 #include "cli/commands.h"
+#include "command_line/shell.h"
 #include "report/utf8.h"
 #include "support/memory.h"
 
-#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,17 +38,5 @@ int sb_refuse(const char *format, ...)
 
 char *sb_shell_word(const char *path)
 {
-    static const char quoted_quote[] = "'\\''";
-    const char *rest = path;
-    while (*rest && (isalnum((unsigned char)*rest) || strchr("/._-+,:@%=", *rest)))
-        rest++;
-    if (!*rest)
-        return sb_duplicate(path);
-
-    char *word = sb_allocate(strlen(path) * strlen(quoted_quote) + sizeof "''");
-    char *end = stpcpy(word, "'");
-    for (; *path; path++)
-        end = *path == '\'' ? stpcpy(end, quoted_quote) : mempcpy(end, path, 1);
-    *end = '\'';
-    return word;
+    return sb_allocated(sb_shell_folder(path));
 }

@@ -10,6 +10,7 @@
 #include "cli/report_flags.h"
 #include "cli/run/folder.h"
 #include "cli/run/folding_process.h"
+#include "cli/run/given_command.h"
 #include "cli/run/hang_alarm.h"
 #include "cli/run/packer.h"
 #include "cli/run/supervisor.h"
@@ -155,6 +156,7 @@ static int record(struct run *run)
     free(shim);
 
     int32_t rank = rank_among_several();
+    sb_pass_command_on(run->command, rank >= 0);
     if (rank >= 0)
         return become_rank(run, rank);
     if (open_folder(run, rank, &error) < 0)

@@ -88,6 +88,16 @@ static void check_completeness(struct checker *checker)
                           "%s, so stalls may be missing; --allow-incomplete accepts that", why));
 }
 
+/* A violation is one line that ends in its rule, from which no command could be pasted. */
+static const char *fix_phrase(struct sb_text *text, const struct sb_finding *finding)
+{
+    const char *command = finding->command ? strstr(finding->fix, finding->command) : NULL;
+    if (!command)
+        return finding->fix;
+    return SB_PHRASE(text, "%.*sthe command that 'stallblame report --all' gives.",
+                     (int)(command - finding->fix), finding->fix);
+}
+
 static void check_findings(struct checker *checker)
 {
     SB_EACH (finding, checker->text.result->findings) {
@@ -96,7 +106,7 @@ static void check_findings(struct checker *checker)
             !is_allowed(checker, finding->site, rule))
             violate(checker, finding->site, finding->rule,
                     SB_PHRASE(&checker->text, "%s%s%s", finding->evidence,
-                              *finding->evidence ? " " : "", finding->fix));
+                              *finding->evidence ? " " : "", fix_phrase(&checker->text, finding)));
     }
 }
 

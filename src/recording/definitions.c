@@ -193,7 +193,8 @@ static const char *add_process(struct sb_definitions *all, const uint8_t *record
     sb_widen_record(&process, sizeof process, record, bytes);
     if (process.start_ns >= SB_MAX_TIME_NS)
         return "a time is out of range";
-    if (!has_string(all, process.host_string) || !has_string(all, process.command_string))
+    if (!has_string(all, process.host_string) || !has_string(all, process.command_string) ||
+        !has_string(all, process.program_string) || !has_string(all, process.launcher_string))
         return UNDEFINED;
     all->process = process;
     return NULL;

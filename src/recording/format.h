@@ -245,7 +245,10 @@ struct sb_process_record {
     uint32_t world_size;
     uint32_t flags;
     uint32_t host_string;
-    uint32_t command_string;
+    uint32_t command_string; /* its words, with spaces between them */
+    /* As command_line/invocation.h encodes them; format 1 has neither. */
+    uint32_t program_string;  /* its own folder and words */
+    uint32_t launcher_string; /* those of the outermost command known to start it, or 0 */
 };
 
 enum sb_memory_kind {
@@ -480,7 +483,7 @@ SB_ASSERT_SIZE(sb_api_record, 16);
 SB_ASSERT_SIZE(sb_context_record, 48);
 SB_ASSERT_SIZE(sb_stream_record, 24);
 SB_ASSERT_SIZE(sb_range_record, 16);
-SB_ASSERT_SIZE(sb_process_record, 48);
+SB_ASSERT_SIZE(sb_process_record, 56);
 SB_ASSERT_SIZE(sb_call_record, 64);
 SB_ASSERT_SIZE(sb_return_record, 40);
 SB_ASSERT_SIZE(sb_progress_record, 32);

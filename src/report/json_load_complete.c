@@ -1,3 +1,5 @@
+#include "analysis/findings/ncu_command.h"
+#include "command_line/secrets.h"
 #include "report/json_load.h"
 #include "support/times.h"
 
@@ -11,7 +13,9 @@ static void complete_processes(struct sb_result *result)
     const char *unknown = sb_intern(&result->strings, "");
     SB_EACH (process, result->processes) {
         process->host = process->host ? process->host : unknown;
-        process->command = process->command ? process->command : unknown;
+        /* An older release's report has the secrets still in it. */
+        char *command = sb_hide_in_joined(process->command ? process->command : unknown);
+        process->command = sb_intern_and_free(&result->strings, sb_allocated(command));
     }
 }
 
@@ -52,6 +56,7 @@ static void complete_finding(struct sb_result *result, struct sb_finding *findin
 {
     finding->evidence = finding->evidence ? finding->evidence : sb_intern(&result->strings, "");
     finding->fix = finding->fix ? finding->fix : sb_intern(&result->strings, "");
+    sb_renew_ncu_command(result, finding);
     finding->process_count = sb_max(finding->process_count, 1);
     if (!finding->saving_high_ns)
         finding->saving_low_ns = finding->saving_high_ns = finding->saving_ns;

@@ -68,6 +68,7 @@ static const struct sb_json_field finding_shape[] = {
     {SB_JSON_FIELD(sb_finding, range)},
     {SB_JSON_FIELD(sb_finding, evidence)},
     {SB_JSON_FIELD(sb_finding, fix)},
+    {SB_JSON_FIELD(sb_finding, command)},
     {.name = "figures", .type = SB_JSON_FIGURES},
     {SB_JSON_FIELD(sb_finding, stake_ns)},
     {SB_JSON_FIELD(sb_finding, saving_ns), SB_JSON_IF(sb_finding, has_saving)},

@@ -11,6 +11,14 @@ _Noreturn void sb_out_of_memory(void);
 
 #define uthash_fatal(message) sb_out_of_memory()
 
+/* For what code that the shim shares has allocated, which is NULL if memory ran out. */
+static inline void *sb_allocated(void *block)
+{
+    if (!block)
+        sb_out_of_memory();
+    return block;
+}
+
 void *sb_allocate(size_t bytes) __attribute__((returns_nonnull)); /* zeroed */
 char *sb_duplicate(const char *text) __attribute__((returns_nonnull));
 char *sb_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));

@@ -2,6 +2,7 @@ support = declare_dependency(
   include_directories: source_root,
   link_with: static_library(
     'support',
+    command_line_sources,
     files(
       'error.c',
       'index.c',

@@ -1,13 +1,11 @@
 /* hidden-wait: a copy or a free that looks slow, and is only waiting. */
 #include "analysis/findings/line.h"
+#include "analysis/findings/ncu_command.h"
 #include "analysis/findings/rule_call.h"
-#include "support/text.h"
-#include "symbols/cxx_name.h"
 
 #include <stdlib.h>
 
 #define LEAST_WAIT_NS SB_MS
-#define LONGEST_COMMAND_BYTES 60
 
 struct tally {
     struct sb_line line;
@@ -83,20 +81,6 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     }
 }
 
-/* A library's generic kernel is told from its other instances by the functor in its name. */
-static const char *ncu_filter(struct sb_result *result, const char *kernel)
-{
-    const char *functor = strchr(sb_say_kernel(result, kernel), '(');
-    size_t bytes = functor ? sb_identifier_bytes(++functor) : 0;
-    if (bytes && functor[bytes] == ')' && !sb_starts_with(functor, "lambda"))
-        return SB_SAY(result, "--kernel-name-base demangled -k regex:%.*s", (int)bytes, functor);
-    char *plain = sb_plain_name(kernel);
-    const char *name = sb_last_component(plain);
-    const char *filter = SB_SAY(result, "-k %.*s", (int)sb_identifier_bytes(name), name);
-    free(plain);
-    return filter;
-}
-
 static const char *culprit_phrase(struct sb_result *result, const struct sb_cause_key *key)
 {
     if (key->kind == SB_CAUSE_KERNEL)
@@ -106,21 +90,19 @@ static const char *culprit_phrase(struct sb_result *result, const struct sb_caus
                   sb_say_at(result, key->site));
 }
 
-static const char *remedy(struct sb_pass *pass, const struct tally *tally)
+static const char *remedy(struct sb_pass *pass, const struct tally *tally, const char **command)
 {
     struct sb_result *result = pass->names.result;
     const struct sb_cause_key *key = &tally->culprit->key;
-    const char *command = pass->process->command;
     if (tally->culprit->communication)
         return "Look for the rank that joins that collective last, not at this call.";
     if (key->kind == SB_CAUSE_GRAPH)
         return "Tune the graph's kernels, not this call; --cupti tells them apart.";
     if (key->kind != SB_CAUSE_KERNEL || !key->name)
         return "Tune that, not this call.";
-    return SB_SAY(result, "Tune %s, not this call: ncu %s -c 1 %s.",
-                  tally->culprit_ns > tally->wait_ns / 2 ? "the kernel" : "the kernels",
-                  ncu_filter(result, key->name),
-                  command && strlen(command) <= LONGEST_COMMAND_BYTES ? command : "PROGRAM");
+    *command = sb_ncu_command(result, pass->definitions, key->name);
+    return SB_SAY(result, "Tune %s, not this call.",
+                  tally->culprit_ns > tally->wait_ns / 2 ? "the kernel" : "the kernels");
 }
 
 static void judge(struct sb_pass *pass, const struct tally *tally)
@@ -137,7 +119,10 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
                sb_percent(tally->wait_ns, tally->total_ns).text, culprit_phrase(result, key),
                tally->culprit_ns < tally->wait_ns - tally->wait_ns / 10 ? " and other work" : "");
     finding->fix = SB_SAY(result, "%s To time the call alone, put %s before it.",
-                          remedy(pass, tally), sb_in_dialect(pass, &tally->line, synchronizations));
+                          remedy(pass, tally, &finding->command),
+                          sb_in_dialect(pass, &tally->line, synchronizations));
+    if (finding->command)
+        finding->fix = SB_SAY(result, "%s Profile it with: %s", finding->fix, finding->command);
     sb_add_figure(finding, "total_ns", tally->total_ns);
     sb_add_figure(finding, "wait_ns", tally->wait_ns);
     sb_add_figure(finding, "largest_cause_ns", tally->culprit_ns);

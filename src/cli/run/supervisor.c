@@ -1,6 +1,7 @@
 #include "cli/run/supervisor.h"
 
 #include "cli/run/census_taker.h"
+#include "cli/run/given_command.h"
 #include "cli/run/packer.h"
 #include "support/clock.h"
 #include "support/memory.h"
@@ -116,9 +117,10 @@ static void discard_signals(int signal_fd)
 int sb_fail_to_start(const char *program, int code, struct sb_error *error)
 {
     if (code != ENOENT)
-        return sb_fail(error, code, "cannot run %s: %s", program, strerror(code));
+        return sb_fail(error, code, "cannot run %s: %s", sb_shown_word(program).text,
+                       strerror(code));
     if (access(program, F_OK) < 0)
-        return sb_fail(error, code, "cannot run %s: no such command", program);
+        return sb_fail(error, code, "cannot run %s: no such command", sb_shown_word(program).text);
     if (strchr(program, '/'))
         return sb_fail(error, code, "cannot run %s: its interpreter is missing", program);
     return sb_fail(error, code, "cannot run %s: no such command; try ./%s", program, program);

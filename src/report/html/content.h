@@ -29,6 +29,7 @@ struct sb_html {
     struct sb_text text;
     struct sb_html_limits limits;
     struct sb_html_left_out left_out;
+    bool dropped_last;  /* the latest paragraph found no room */
     json_t *paragraphs; /* those written since they were last taken */
 };
 

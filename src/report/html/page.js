@@ -20,7 +20,8 @@ function timeSection() {
 }
 
 function findingList(paragraphs) {
-  return element("ul.findings", paragraphs.map((paragraph) => element("li", spans(paragraph))));
+  return element("ul.findings", paragraphs.map((paragraph) => element("li", spans(paragraph),
+    paragraph.command && element("pre.command", element("code", paragraph.command)))));
 }
 
 function findingSection() {

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define MAX_CHARACTERS 1500
+#define MAX_COMMAND_BYTES 65536
 #define ELLIPSIS "\xe2\x80\xa6"
 
 static const char *const style_names[] = {
@@ -46,28 +47,51 @@ json_t *sb_html_kinds(const uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT])
     return kinds;
 }
 
-static json_t *cells_string(struct sb_html *html, const struct sb_cell *cells, size_t count)
+static char *cells_text(const struct sb_cell *cells, size_t count)
 {
     char *text = sb_allocate(count * sizeof cells->bytes + 1);
     char *end = text;
     for (size_t i = 0; i < count; i++)
         end = mempcpy(end, cells[i].bytes, cells[i].length);
+    return text;
+}
+
+static json_t *cells_string(struct sb_html *html, const struct sb_cell *cells, size_t count)
+{
+    char *text = cells_text(cells, count);
     json_t *value = sb_html_string(html, text);
     free(text);
     return value;
 }
 
+/* It belongs to the paragraph before it. Half a command would mislead, so it is never cut. */
+static void take_command(struct sb_html *html, const struct sb_cell *cells, size_t count)
+{
+    json_t *last = json_array_get(html->paragraphs, json_array_size(html->paragraphs) - 1);
+    char *text = cells_text(cells, count);
+    if (last && !html->dropped_last && strlen(text) <= MAX_COMMAND_BYTES)
+        json_object_set_new(last, "command", json_string(text));
+    else if (!html->dropped_last)
+        html->left_out.paragraphs++;
+    free(text);
+}
+
 static void take_paragraph(const struct sb_page *page, void *data)
 {
     struct sb_html *html = data;
-    if (json_array_size(html->paragraphs) >= html->limits.paragraphs) {
-        html->left_out.paragraphs++;
-        return;
-    }
     const struct sb_cell *cells = page->cells.items;
     size_t from = 0;
     while (from < page->cells.count && cells[from].bytes[0] == ' ')
         from++;
+    if (page->is_command) {
+        take_command(html, cells + from, page->cells.count - from);
+        return;
+    }
+    html->dropped_last = json_array_size(html->paragraphs) >= html->limits.paragraphs;
+    if (html->dropped_last) {
+        html->left_out.paragraphs++;
+        return;
+    }
     json_t *paragraph = json_object();
     if (from < page->label_cells) {
         json_object_set_new(paragraph, page->is_source ? "line" : "time",

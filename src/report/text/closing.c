@@ -141,7 +141,8 @@ void sb_write_left_out(struct sb_text *text)
         /* A command that is broken across lines cannot be pasted. */
         if (sb_page_column(page) + strlen(command) > SB_PAGE_COLUMNS)
             sb_page_wrap(page, 0);
-        sb_page_add(page, SB_FAINT, "%s", command);
+        sb_page_end_command(page, SB_FAINT, command);
+        return;
     }
     sb_page_wrap(page, 0);
 }

@@ -118,13 +118,17 @@ static void write_help(struct sb_text *text, const struct help *help)
         sb_page_add(page, SB_PLAIN, " Likewise %s.", sb_at(text, help->second->site));
     else if (help->count > 2)
         sb_page_add(page, SB_PLAIN, " Likewise at %zu more lines.", help->count - 1);
-    sb_page_add(page, SB_PLAIN, " %s", finding->fix);
+    const char *command = finding->command ? strstr(finding->fix, finding->command) : NULL;
+    sb_page_add(page, SB_PLAIN, " %.*s", command ? (int)(command - finding->fix) : -1,
+                finding->fix);
     write_saving(text, help);
     /* Advice that is cut short misleads. */
     size_t limit = page->paragraph_limit;
     page->paragraph_limit = limit == SIZE_MAX ? limit : limit + 2;
     sb_page_wrap(page, 2);
     page->paragraph_limit = limit;
+    if (command)
+        sb_page_end_command(page, SB_PLAIN, SB_PHRASE(text, "    %s", command));
 }
 
 void sb_write_help(struct sb_text *text)

@@ -127,7 +127,7 @@ static void end_paragraph(struct sb_page *page)
     if (page->taker)
         page->taker(page, page->taker_data);
     page->cells.count = page->label_cells = 0;
-    page->is_source = false;
+    page->is_source = page->is_command = false;
 }
 
 static void break_into_lines(struct sb_page *page, size_t later_indent, size_t line_limit)
@@ -164,6 +164,14 @@ void sb_page_wrap(struct sb_page *page, size_t indent)
 void sb_page_clip(struct sb_page *page)
 {
     break_into_lines(page, 0, 1);
+}
+
+void sb_page_end_command(struct sb_page *page, enum sb_style style, const char *command)
+{
+    sb_page_add(page, style, "%s", command);
+    page->is_command = true;
+    print_line(page, 0, 0, page->cells.count, "");
+    end_paragraph(page);
 }
 
 void sb_page_end_headline(struct sb_page *page)

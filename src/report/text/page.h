@@ -41,6 +41,7 @@ struct sb_page {
     SB_LIST(struct sb_cell) cells; /* the paragraph being written */
     size_t label_cells;            /* how many of those are a row's time, or a line's number */
     bool is_source;
+    bool is_command;
     sb_paragraph_taker *taker; /* if set, nothing is printed */
     void *taker_data;
 };
@@ -58,6 +59,9 @@ void sb_page_add_right(struct sb_page *page, enum sb_style style, const char *te
 /* Each ends the paragraph: broken at spaces with later lines indented, or cut at the margin. */
 void sb_page_wrap(struct sb_page *page, size_t indent);
 void sb_page_clip(struct sb_page *page);
+
+/* Ends the paragraph with a command, which stays whole on one line so that it can be pasted. */
+void sb_page_end_command(struct sb_page *page, enum sb_style style, const char *command);
 
 /* Wraps too, but not the page's first line, so that `head -1` gets a whole sentence. */
 void sb_page_end_headline(struct sb_page *page);
