@@ -53,6 +53,7 @@ def run(program):
 def stall_at(result, source, marker):
     path = f"tests/sites/{source}"
     (stall,) = harness.stalls_at(result, path, harness.line_of(path, f"// {marker}"))
+    assert stall["site"]["file"] in [source["file"] for source in result["sources"]]
     return stall
 
 

@@ -34,18 +34,6 @@ def test_a_pipe_is_no_source(tmp_path):
     assert " | " not in text_of(recorded_at(tmp_path, source), timeout=20)
 
 
-def test_moved_source_is_shown_only_if_unambiguous(tmp_path):
-    (tmp_path / "pkg").mkdir()
-    (tmp_path / "pkg/a.py").write_text("launch()\ncopy()\n")
-    recording = recorded_at(tmp_path, "/gone/pkg/a.py")
-    assert "2 | copy()" in text_of(recording, cwd=tmp_path)
-    (tmp_path / "a.py").write_text("other()\nfile()\n")
-    assert " | " not in text_of(recording, cwd=tmp_path)
-    (tmp_path / "pkg/a.py").unlink()
-    recording = recorded_at(tmp_path, "/gone/pkg/a.py", "/gone/other/a.py")
-    assert " | " not in text_of(recording, cwd=tmp_path)
-
-
 @pytest.mark.parametrize(
     ("settings", "coloured"),
     [({}, True), ({"NO_COLOR": "1"}, False), ({"TERM": "dumb"}, False)],

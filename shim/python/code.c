@@ -2,6 +2,7 @@
 
 #include "log.h"
 #include "python/block_hash.h"
+#include "python/source_stamp.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -22,7 +23,7 @@ struct string {
 
 struct text {
     size_t bytes;
-    char data[PATH_MAX];
+    char data[PATH_MAX + 1];
 };
 
 static inline struct string string_at(const struct sb_python_layout *layout, const uint8_t *code,
@@ -78,7 +79,7 @@ static void append_string(struct text *text, struct string string, size_t first)
 
 static void start_with_working_folder(struct text *text)
 {
-    if (!getcwd(text->data, sizeof text->data))
+    if (!getcwd(text->data, PATH_MAX))
         return;
     text->bytes = strlen(text->data);
     if (text->data[text->bytes - 1] != '/')
@@ -113,7 +114,10 @@ uint32_t sb_python_code_file(const struct sb_python_interpreter *interpreter, co
             first += 2;
     }
     append_string(&text, file, first);
-    return log_text(interpreter, &text);
+    uint32_t id = log_text(interpreter, &text);
+    text.data[text.bytes] = '\0';
+    sb_python_stamp_source(id, text.data);
+    return id;
 }
 
 uint32_t sb_python_code_name(const struct sb_python_interpreter *interpreter, const uint8_t *code)

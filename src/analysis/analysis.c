@@ -192,6 +192,7 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
         sb_job_finish(&analysis->job, result);
         sb_rank_result(&analysis->tallies);
         sb_rules_finish(result, &analysis->options);
+        sb_symbols_sources(result->symbols, &result->sources);
         sb_note_coverage(result);
         sb_note_result(result, &analysis->options);
         *out = result;

@@ -67,6 +67,7 @@ void sb_result_free(struct sb_result *result)
     free(result->idle.items);
     free(result->shared_gpus.items);
     free(result->collectives.items);
+    free(result->sources.items);
     free(result->notes.items);
     free(result->allocations.items);
     free(result->nominees.items);

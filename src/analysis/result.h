@@ -365,6 +365,7 @@ struct sb_result {
     SB_LIST(struct sb_idle) idle;
     SB_LIST(struct sb_shared_gpu) shared_gpus;
     SB_LIST(struct sb_collective) collectives;
+    sb_source_digests sources;     /* in no order */
     SB_LIST(struct sb_note) notes; /* warnings first */
     bool gpu_starved;              /* the host hardly waited, and the GPU was mostly without work */
 

@@ -39,6 +39,7 @@ void sb_definitions_free(struct sb_definitions *definitions)
     }
     free(definitions->strings.items);
     free(definitions->modules.items);
+    free(definitions->sources.items);
     free(definitions->stacks.items);
     free(definitions->threads.items);
     free(definitions->apis.items);
@@ -80,6 +81,19 @@ static const char *add_module(struct sb_definitions *all, const uint8_t *record,
     if (!module.path_string || !has_string(all, module.path_string))
         return UNDEFINED;
     *SB_APPEND(all->modules) = module;
+    return NULL;
+}
+
+/* The first record of a file is the nearest to its import. */
+static const char *add_source(struct sb_definitions *all, const uint8_t *record, size_t bytes)
+{
+    struct sb_source_record source;
+    sb_widen_record(&source, sizeof source, record, bytes);
+    if (!has_string(all, source.file_string))
+        return UNDEFINED;
+    struct sb_source_record *known = SB_ITEM_AT(all->sources, source.file_string);
+    if (!known->header.type)
+        *known = source;
     return NULL;
 }
 
@@ -208,7 +222,7 @@ const char *sb_definitions_add(struct sb_definitions *definitions, enum sb_recor
         [SB_RECORD_STACK] = add_stack,     [SB_RECORD_THREAD] = add_thread,
         [SB_RECORD_API] = add_api,         [SB_RECORD_CONTEXT] = add_context,
         [SB_RECORD_STREAM] = add_stream,   [SB_RECORD_RANGE] = add_range,
-        [SB_RECORD_PROCESS] = add_process,
+        [SB_RECORD_PROCESS] = add_process, [SB_RECORD_SOURCE] = add_source,
     };
     if (type >= SB_LENGTH(add) || !add[type])
         return "a record is of an unknown type";

@@ -16,6 +16,7 @@ struct sb_definitions {
     struct sb_process_record process;
     SB_LIST(char *) strings; /* terminated; item 0 is NULL */
     SB_LIST(struct sb_module_record) modules;
+    SB_LIST(struct sb_source_record) sources; /* by file_string, up to the last that has one */
     SB_LIST(struct sb_stack) stacks;
     SB_LIST(struct sb_thread_record) threads;
     SB_LIST(struct sb_api_record) apis;

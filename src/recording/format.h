@@ -66,6 +66,7 @@ enum sb_record_type {
     SB_RECORD_STREAM_END = 16,
     SB_RECORD_NEXT_SEGMENT = 17,
     SB_RECORD_END = 18,
+    SB_RECORD_SOURCE = 23, /* a definition, though it has no id of its own */
 };
 
 /* Stored last and in one piece, so a record is either whole or not there. A record may be shorter
@@ -108,6 +109,15 @@ struct sb_python_frame {
     uint32_t function_string;
     uint32_t line;
     uint32_t flags;
+};
+
+/* Which version of a Python file the process has read. It stands before the first stack that names
+ * the file. Both figures are 0 if the file is missing, or has changed since the program began. */
+struct sb_source_record {
+    struct sb_record_header header;
+    uint32_t file_string;
+    uint64_t changed_unix_ns; /* its ctime */
+    uint64_t bytes;
 };
 
 /* Followed by the native frames and then the Python frames, each innermost first. The shim's own
@@ -234,7 +244,7 @@ enum sb_process_flags {
     SB_PROCESS_CUPTI_REQUESTED = 8,
 };
 
-/* Every time in a recording is CLOCK_MONOTONIC on its host, except start_unix_ns. */
+/* Every time in a recording is CLOCK_MONOTONIC on its host, except those in _unix_ns. */
 struct sb_process_record {
     struct sb_record_header header;
     uint32_t pid;
@@ -477,6 +487,7 @@ SB_ASSERT_SIZE(sb_string_record, 16);
 SB_ASSERT_SIZE(sb_module_record, 48);
 SB_ASSERT_SIZE(sb_native_frame, 16);
 SB_ASSERT_SIZE(sb_python_frame, 16);
+SB_ASSERT_SIZE(sb_source_record, 24);
 SB_ASSERT_SIZE(sb_stack_record, 16);
 SB_ASSERT_SIZE(sb_thread_record, 16);
 SB_ASSERT_SIZE(sb_api_record, 16);

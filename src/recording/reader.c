@@ -103,7 +103,7 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
         return 0;
     }
 
-    bool is_definition = header.type <= SB_RECORD_PROCESS;
+    bool is_definition = header.type <= SB_RECORD_PROCESS || header.type == SB_RECORD_SOURCE;
     if (!is_definition)
         sb_widen_record(record, sizeof *record, at, bytes);
     const char *problem = is_definition

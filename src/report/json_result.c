@@ -163,6 +163,12 @@ static const struct sb_json_field collective_shape[] = {
     {0},
 };
 
+static const struct sb_json_field source_shape[] = {
+    {SB_JSON_FIELD(sb_source_digest, file), .required = true},
+    {SB_JSON_FIELD(sb_source_digest, md5), .required = true},
+    {0},
+};
+
 static const char *level_name(unsigned level)
 {
     return level == SB_LEVEL_WARNING ? "warning" : "hint";
@@ -188,6 +194,7 @@ const struct sb_json_field sb_json_result[] = {
     {SB_JSON_LIST_OF(sb_result, idle, idle_shape)},
     {SB_JSON_LIST_OF(sb_result, shared_gpus, shared_gpu_shape)},
     {SB_JSON_LIST_OF(sb_result, collectives, collective_shape)},
+    {SB_JSON_LIST_OF(sb_result, sources, source_shape)},
     {SB_JSON_LIST_OF(sb_result, notes, note_shape)},
     {SB_JSON_FIELD(sb_result, gpu_starved)},
     {0},

@@ -1,82 +1,61 @@
 #include "report/source_lines.h"
-#include "support/regular_file.h"
 
-#include <stdio.h>
+#include "command_line/secrets.h"
+#include "support/text.h"
+
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#define MAX_READ_BYTES (8 << 20)
 #define MAX_LINE_BYTES 400
+/* Enough beyond that to know a secret that begins within it. */
+#define MAX_SCANNED_BYTES 8192
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static bool is_other_file_ending_in(const struct sb_site *site, const char *file, const char *tail)
+static const struct sb_source_digest *digest_of(const struct sb_result *result, const char *file)
 {
-    if (!site || !site->file || strcmp(site->file, file) == 0)
-        return false;
-    size_t length = strlen(site->file), tail_length = strlen(tail);
-    return length > tail_length && site->file[length - tail_length - 1] == '/' &&
-           strcmp(site->file + length - tail_length, tail) == 0;
+    SB_EACH (digest, result->sources)
+        if (strcmp(digest->file, file) == 0)
+            return digest;
+    return NULL;
 }
 
-static bool another_file_ends_in(const struct sb_result *result, const char *file, const char *tail)
+/* Where it was proved, where it ran, or in a checkout that is now the current folder. */
+static struct sb_source_file find_file(const struct sb_source_digest *digest)
 {
-    SB_EACH (stall, result->stalls) {
-        if (is_other_file_ending_in(stall->site, file, tail))
-            return true;
-        SB_EACH (cause, stall->causes)
-            if (is_other_file_ending_in(cause->key.site, file, tail))
-                return true;
+    struct sb_string_pool strings = {0};
+    sb_paths paths = {0};
+    if (digest->path)
+        *SB_APPEND(paths) = digest->path;
+    *SB_APPEND(paths) = digest->file;
+    sb_add_moved_paths(&paths, &strings, ".", digest->file);
+    struct sb_source_file file = {0};
+    SB_EACH (path, paths) {
+        if (sb_source_file_read(*path, &file) && strcmp(file.md5, digest->md5) == 0)
+            break;
+        free(file.text);
+        file.text = NULL;
     }
-    return false;
+    free(paths.items);
+    sb_string_pool_clear(&strings);
+    return file;
 }
 
-/* For a program built elsewhere: the one ending of its path that names a file from here. No line is
- * better than another file's line. */
-static const char *moved_path(const struct sb_result *result, const char *file)
+static char *quote_line(const struct sb_source_file *file, uint32_t wanted)
 {
-    const char *found = NULL;
-    for (const char *slash = strchr(file, '/'); slash; slash = strchr(slash + 1, '/')) {
-        if (slash[1] == '/' || !sb_is_regular_file(slash + 1))
-            continue;
-        if (found)
-            return NULL;
-        found = slash + 1;
-    }
-    return found && !another_file_ends_in(result, file, found) ? found : NULL;
-}
-
-static char *scan_for_line(FILE *file, off_t byte_limit, uint32_t wanted)
-{
-    char text[MAX_LINE_BYTES + 1];
-    size_t length = 0;
-    uint32_t line = 1;
-    for (int byte; line <= wanted && byte_limit-- > 0 && (byte = getc_unlocked(file)) != EOF;) {
-        bool blank = byte == ' ' || byte == '\t' || byte == '\r';
-        if (byte == '\n')
-            line++;
-        else if (line == wanted && length < MAX_LINE_BYTES && (length > 0 || !blank))
-            text[length++] = (char)(blank ? ' ' : byte);
-    }
-    text[length] = '\0';
-    return text[0] ? sb_duplicate(text) : NULL;
-}
-
-/* Some files of /proc never end, so this reads no more than the stated size. */
-static char *read_line(const char *path, uint32_t line)
-{
-    int fd = sb_open_regular_file(path);
-    if (fd < 0)
+    const char *at = file->text;
+    at += sb_starts_with(at, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    for (uint32_t line = 1; line < wanted && at < file->text + file->bytes; line++)
+        sb_source_file_next_line(file, &at);
+    const char *start = at += strspn(at, " \t");
+    size_t bytes = sb_source_file_next_line(file, &at);
+    if (!bytes)
         return NULL;
-    struct stat status;
-    FILE *file = fstat(fd, &status) == 0 ? fdopen(fd, "r") : NULL;
-    if (!file) {
-        close(fd);
-        return NULL;
-    }
-    char *text = scan_for_line(
-        file, status.st_size < MAX_READ_BYTES ? status.st_size : MAX_READ_BYTES, line);
-    fclose(file);
+    char *line =
+        sb_format("%.*s", bytes < MAX_SCANNED_BYTES ? (int)bytes : MAX_SCANNED_BYTES, start);
+    for (char *tab = line; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    char *text = sb_allocated(sb_hide_in_source(line));
+    text[strnlen(text, MAX_LINE_BYTES)] = '\0';
+    free(line);
     return text;
 }
 
@@ -88,9 +67,13 @@ const char *sb_source_text(struct sb_source_cache *cache, const struct sb_result
     SB_EACH (known, cache->known)
         if (known->site == site)
             return known->text;
-    bool missing = access(site->file, F_OK) < 0;
-    const char *path = missing ? moved_path(result, site->file) : site->file;
-    char *text = path ? read_line(path, site->line) : NULL;
+    const struct sb_source_digest *digest = digest_of(result, site->file);
+    if (digest && digest != cache->last_sought) {
+        free(cache->last_file.text);
+        cache->last_sought = digest;
+        cache->last_file = find_file(digest);
+    }
+    char *text = digest && cache->last_file.text ? quote_line(&cache->last_file, site->line) : NULL;
     *SB_APPEND(cache->known) = (struct sb_cached_line){site, text};
     return text;
 }
@@ -100,4 +83,5 @@ void sb_source_cache_free(struct sb_source_cache *cache)
     SB_EACH (known, cache->known)
         free(known->text);
     free(cache->known.items);
+    free(cache->last_file.text);
 }

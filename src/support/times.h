@@ -2,11 +2,17 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 #define SB_US 1000ULL
 #define SB_MS 1000000ULL
 #define SB_SECOND 1000000000ULL
 #define SB_NEVER UINT64_MAX
+
+static inline uint64_t sb_timespec_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * SB_SECOND + (uint64_t)time.tv_nsec;
+}
 
 static inline uint64_t sb_min(uint64_t a, uint64_t b)
 {

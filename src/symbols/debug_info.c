@@ -288,15 +288,24 @@ static bool find_inlined(Dwarf_Die *scope, uint64_t address, Dwarf_Die *inlined,
     return false;
 }
 
-/* libdw has unpacked the section by now, if it was compressed. */
-static struct sb_line_row live_row(struct sb_debug_info *info, struct unit *unit, uint64_t address)
+/* The unit's line program and all that follows it, or NULL. libdw has unpacked the section by now,
+ * if it was compressed. */
+static const uint8_t *line_program(struct sb_debug_info *info, struct unit *unit, size_t *bytes)
 {
     Elf_Scn *section = sb_elf_section(dwarf_getelf(info->dwarf), ".debug_line");
     const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
     uint64_t offset = number_of(&unit->die, DW_AT_stmt_list);
     if (!data || !data->d_buf || offset >= data->d_size)
-        return (struct sb_line_row){0};
-    return sb_find_live_row((const uint8_t *)data->d_buf + offset, data->d_size - offset, address);
+        return NULL;
+    *bytes = data->d_size - offset;
+    return (const uint8_t *)data->d_buf + offset;
+}
+
+static struct sb_line_row live_row(struct sb_debug_info *info, struct unit *unit, uint64_t address)
+{
+    size_t bytes = 0;
+    const uint8_t *program = line_program(info, unit, &bytes);
+    return program ? sb_find_live_row(program, bytes, address) : (struct sb_line_row){0};
 }
 
 static bool find_line(struct sb_debug_info *info, struct unit *unit, uint64_t address,
@@ -400,4 +409,56 @@ void sb_debug_info_tail_calls(struct sb_debug_info *info, uint64_t address, sb_t
     Dwarf_Die *function = find_function(find_unit(info, address), address);
     if (function)
         collect_calls(info, function, 0, calls, 0);
+}
+
+const char *sb_debug_info_md5(struct sb_debug_info *info, uint64_t address, const char *file)
+{
+    struct unit *unit = find_unit(info, address);
+    Dwarf_Files *files = NULL;
+    size_t count = 0;
+    size_t bytes = 0;
+    const uint8_t *program = unit ? line_program(info, unit, &bytes) : NULL;
+    if (!program || dwarf_getsrcfiles(&unit->die, &files, &count) != 0)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (source_path(info, unit, dwarf_filesrc(files, i, NULL, NULL)) != file)
+            continue;
+        const uint8_t *md5 = sb_find_file_md5(program, bytes, i);
+        char digits[2 * SB_MD5_BYTES + 1];
+        for (size_t j = 0; md5 && j < SB_MD5_BYTES; j++)
+            snprintf(digits + 2 * j, 3, "%02x", md5[j]);
+        if (md5)
+            return sb_intern(info->strings, digits);
+    }
+    return NULL;
+}
+
+static void add_declaration(struct sb_debug_info *info, struct unit *unit, Dwarf_Die *die,
+                            const char *file, sb_declarations *declarations)
+{
+    const char *name = text_of(die, DW_AT_name);
+    int line = 0;
+    /* The compiler makes up names like these, and places them where it likes. */
+    if (!name || !sb_identifier_bytes(name) || sb_starts_with(name, "__") ||
+        sb_starts_with(name, "operator") || dwarf_hasattr_integrate(die, DW_AT_artificial))
+        return;
+    if (dwarf_decl_line(die, &line) == 0 && line > 0 &&
+        source_path(info, unit, dwarf_decl_file(die)) == file)
+        *SB_APPEND(*declarations) =
+            (struct sb_declaration){name, (uint32_t)line, dwarf_tag(die) == DW_TAG_subprogram};
+}
+
+void sb_debug_info_declarations(struct sb_debug_info *info, uint64_t address, const char *file,
+                                sb_declarations *declarations)
+{
+    struct unit *unit = find_unit(info, address);
+    if (!unit)
+        return;
+    SB_EACH (function, unit->functions) {
+        add_declaration(info, unit, &function->die, file, declarations);
+        for (Dwarf_Die child = first_child(&function->die); child.addr;
+             child = next_sibling(&child))
+            if (dwarf_tag(&child) == DW_TAG_variable)
+                add_declaration(info, unit, &child, file, declarations);
+    }
 }

@@ -5,6 +5,7 @@
 #include "support/string_pool.h"
 
 #include <gelf.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Its strings are interned. */
@@ -25,6 +26,14 @@ struct sb_tail_call {
     struct sb_callee callee;
 };
 
+/* A name that the compiler read on a line. It lives as long as the debug information. */
+struct sb_declaration {
+    const char *name;
+    uint32_t line;
+    bool is_function;
+};
+
+typedef SB_LIST(struct sb_declaration) sb_declarations;
 typedef SB_LIST(struct sb_source_line) sb_source_lines;
 typedef SB_LIST(struct sb_tail_call) sb_tail_calls;
 
@@ -43,3 +52,12 @@ struct sb_callee sb_debug_info_callee(struct sb_debug_info *info, uint64_t retur
 
 /* Appends the jumps by which the function around the address leaves for another. */
 void sb_debug_info_tail_calls(struct sb_debug_info *info, uint64_t address, sb_tail_calls *calls);
+
+/* These two ask the unit around the address about one of its files, whose name is interned. */
+
+/* Interned, in hexadecimal; NULL unless the compiler gave it, as clang does in DWARF 5. */
+const char *sb_debug_info_md5(struct sb_debug_info *info, uint64_t address, const char *file);
+
+/* Appends the functions that the file defines, and their outermost variables. */
+void sb_debug_info_declarations(struct sb_debug_info *info, uint64_t address, const char *file,
+                                sb_declarations *declarations);

@@ -15,11 +15,13 @@ struct cursor {
 };
 
 struct header {
+    uint64_t version;
+    size_t offset_bytes;
     uint64_t instruction_bytes;
     int line_base;
     unsigned line_range;
     unsigned opcode_base;
-    struct cursor operand_counts;
+    struct cursor operand_counts; /* and after those, the tables of folders and files */
 };
 
 struct position {
@@ -75,7 +77,9 @@ static struct header take_header(struct cursor *program)
     uint64_t version = take_number(program, 2);
     take(program, version >= 5 ? 2 : 0); /* the sizes of an address and a segment */
     struct cursor fields = take(program, take_number(program, offset_bytes));
-    struct header header = {.instruction_bytes = take_number(&fields, 1)};
+    struct header header = {.version = version,
+                            .offset_bytes = offset_bytes,
+                            .instruction_bytes = take_number(&fields, 1)};
     take(&fields, version >= 4 ? 2 : 1); /* operations in an instruction, and default_is_stmt */
     header.line_base = (int8_t)take_number(&fields, 1);
     header.line_range = (unsigned)take_number(&fields, 1);
@@ -174,4 +178,61 @@ struct sb_line_row sb_find_live_row(const uint8_t *program, size_t bytes, uint64
     while (header.line_range && rest.left)
         run(&machine, &header, &rest);
     return machine.found;
+}
+
+/* After a form that is not known, nothing more can be read. */
+static struct cursor take_form(struct cursor *from, uint64_t form, size_t offset_bytes)
+{
+    switch (form) {
+    case DW_FORM_string:
+        return take(from, strnlen((const char *)from->at, from->left) + 1);
+    case DW_FORM_strp:
+    case DW_FORM_line_strp:
+        return take(from, offset_bytes);
+    case DW_FORM_data1:
+        return take(from, 1);
+    case DW_FORM_data2:
+        return take(from, 2);
+    case DW_FORM_data16:
+        return take(from, SB_MD5_BYTES);
+    case DW_FORM_udata:
+        take_leb128(from, false);
+        return take(from, 0);
+    default:
+        take(from, from->left);
+        return take(from, 0);
+    }
+}
+
+/* Passes a table's entries up to the wanted one, and returns that one's digest. */
+static const uint8_t *take_table(struct cursor *from, size_t offset_bytes, uint64_t wanted)
+{
+    static const uint8_t none[SB_MD5_BYTES];
+    uint64_t column_count = take_number(from, 1);
+    struct cursor columns = *from;
+    for (uint64_t i = 0; i < 2 * column_count; i++)
+        take_leb128(from, false);
+    uint64_t count = take_leb128(from, false);
+    for (uint64_t entry = 0; entry < count && column_count && from->left; entry++) {
+        struct cursor column = columns;
+        for (uint64_t i = 0; i < column_count; i++) {
+            uint64_t content = take_leb128(&column, false);
+            struct cursor value = take_form(from, take_leb128(&column, false), offset_bytes);
+            if (entry == wanted && content == DW_LNCT_MD5 && value.left == SB_MD5_BYTES)
+                return memcmp(value.at, none, SB_MD5_BYTES) != 0 ? value.at : NULL;
+        }
+    }
+    return NULL;
+}
+
+const uint8_t *sb_find_file_md5(const uint8_t *program, size_t bytes, uint64_t file)
+{
+    struct cursor rest = {program, bytes};
+    struct header header = take_header(&rest);
+    if (header.version < 5 || !header.opcode_base)
+        return NULL;
+    struct cursor tables = header.operand_counts;
+    take(&tables, header.opcode_base - 1);
+    take_table(&tables, header.offset_bytes, UINT64_MAX);
+    return take_table(&tables, header.offset_bytes, file);
 }

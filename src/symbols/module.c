@@ -134,16 +134,24 @@ static struct sb_callee resolve(struct sb_module *module, struct sb_callee calle
     return (struct sb_callee){sb_intern(module->strings, symbol.name), symbol.start};
 }
 
+struct sb_debug_info *sb_module_debug_info(struct sb_module *module)
+{
+    if (module->state == SB_MODULE_UNOPENED)
+        open_files(module);
+    if (module->state == SB_MODULE_READABLE && !module->debug_info_opened) {
+        module->debug_info_opened = true;
+        module->debug_info = sb_debug_info_open(
+            module->debug_file ? module->debug_file : module->binary, module->strings);
+    }
+    return module->debug_info;
+}
+
 void sb_module_detail(struct sb_module *module, struct sb_location *location)
 {
     if (location->detailed || !is_readable(module))
         return;
     location->detailed = true;
-    if (!module->debug_info_opened) {
-        module->debug_info_opened = true;
-        module->debug_info = sb_debug_info_open(
-            module->debug_file ? module->debug_file : module->binary, module->strings);
-    }
+    sb_module_debug_info(module);
     uint64_t call = location->address - 1;
     sb_debug_info_lines(module->debug_info, call, location->symbol, &location->lines);
     if (!location->lines.count && location->symbol && module->kind == SB_MODULE_OWN)

@@ -65,6 +65,9 @@ void sb_modules_close(struct sb_module **table);
 /* With its symbol, which is cheap. */
 struct sb_location *sb_module_locate(struct sb_module *module, uint64_t return_address);
 
+/* NULL if it has none, or cannot be read. */
+struct sb_debug_info *sb_module_debug_info(struct sb_module *module);
+
 /* Adds lines and calls, which takes debug information. */
 void sb_module_detail(struct sb_module *module, struct sb_location *location);
 

@@ -207,6 +207,7 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
         origin.via = sb_via_operator(&walk, call.caller, node);
     } else if (site != SB_NO_STEP || (site = find_telling_step(&walk, call.caller)) != SB_NO_STEP) {
         origin.site = sb_step_site(symbols, sb_walk_step(&walk, site), approximate);
+        sb_versions_add_site(symbols, definitions, stack, sb_walk_step(&walk, site));
         origin.via = sb_via(&walk, call.caller, site);
         note_gaps(&walk, site);
     } else {

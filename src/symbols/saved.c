@@ -91,7 +91,7 @@ static int replace_file(const char *folder, const json_t *document)
 
 int sb_symbols_save(const struct sb_symbols *symbols, const char *folder)
 {
-    bool read_any = false;
+    bool read_any = symbols->versions.has_news;
     for (const struct sb_module *module = symbols->modules; module; module = module->hh.next)
         read_any |= module->state == SB_MODULE_READABLE;
     if (!read_any)
@@ -101,6 +101,7 @@ int sb_symbols_save(const struct sb_symbols *symbols, const char *folder)
         if (module->locations)
             json_array_append_new(modules, module_to_json(module));
     json_t *document = json_pack("{s:i, s:o}", "version", SAVED_VERSION, "modules", modules);
+    json_object_set_new(document, "sources", sb_versions_to_json(&symbols->versions));
     int result = replace_file(folder, document);
     json_decref(document);
     return result;
@@ -201,6 +202,7 @@ int sb_symbols_load(struct sb_symbols *symbols, const char *folder)
     json_t *module = NULL;
     json_array_foreach (known ? json_object_get(document, "modules") : NULL, index, module)
         load_module(symbols, module);
+    sb_versions_load(symbols, known ? json_object_get(document, "sources") : NULL);
     json_decref(document);
     return known ? 0 : -EINVAL;
 }

@@ -41,6 +41,7 @@ void sb_symbols_close(struct sb_symbols *symbols)
     FREE_TABLE(symbols->sites);
     FREE_TABLE(symbols->python_files);
     FREE_TABLE(symbols->demangled);
+    sb_versions_clear(&symbols->versions);
     free(symbols->notes.items);
     sb_ownership_clear(&symbols->ownership);
     sb_string_pool_clear(&symbols->strings);

@@ -3,6 +3,7 @@
 
 #include "symbols/module.h"
 #include "symbols/symbols.h"
+#include "symbols/versions.h"
 
 struct sb_symbols {
     struct sb_string_pool strings;
@@ -11,6 +12,7 @@ struct sb_symbols {
     struct sb_site_entry *sites;
     struct sb_python_file *python_files;
     struct sb_demangled *demangled;
+    struct sb_versions versions;
     SB_LIST(const char *) notes;
 };
 

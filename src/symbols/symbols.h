@@ -43,6 +43,15 @@ struct sb_symbol_options {
     size_t skip_path_count;
 };
 
+/* The version of a source file that ran. */
+struct sb_source_digest {
+    const char *file; /* as a site has it */
+    const char *md5;
+    const char *path; /* where this machine was seen to have it, or NULL; not in JSON */
+};
+
+typedef SB_LIST(struct sb_source_digest) sb_source_digests;
+
 struct sb_symbols;
 
 struct sb_symbols *sb_symbols_open(const struct sb_symbol_options *options);
@@ -50,13 +59,16 @@ void sb_symbols_close(struct sb_symbols *symbols);
 
 /* A recording's folder can keep what was read from its binaries, for when those are gone. Load
  * before the first question and save after the last. Both return 0 or a negative errno, and a
- * failure costs only that copy. Saving does nothing if no binary was read. */
+ * failure costs only that copy. Saving does nothing if nothing new was read. */
 int sb_symbols_load(struct sb_symbols *symbols, const char *folder);
 int sb_symbols_save(const struct sb_symbols *symbols, const char *folder);
 
 /* Stack 0 gives a site of which nothing is known. The caller keeps the answer for each stack. */
 struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
                                    const struct sb_definitions *definitions, uint32_t stack);
+
+/* Appends a digest for each file of those origins' sites whose version can be proved. */
+void sb_symbols_sources(struct sb_symbols *symbols, sb_source_digests *digests);
 
 /* The whole stack, innermost first, with inlined and Python frames in their places. The caller
  * frees *frames. Returns their count. */

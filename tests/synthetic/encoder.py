@@ -1,5 +1,6 @@
 """Turns things into records, defining each just before its first use as the shim does."""
 
+import os
 from collections import Counter
 
 from synthetic import layout
@@ -38,6 +39,15 @@ class Encoder:
     def _module(self, path):
         return self._define(Record.MODULE, path, lambda path: ((self.string(path), 0, b""), b""))
 
+    def _python_file(self, path):
+        """A file that exists is recorded as it is now."""
+        is_new = (Record.STRING, path) not in self._ids
+        string = self.string(path)
+        if is_new and os.path.exists(path):
+            status = os.stat(path)
+            self.add(Record.SOURCE, string, status.st_ctime_ns, status.st_size)
+        return string
+
     def _describe_stack(self, frames):
         native = [
             layout.NATIVE_FRAME.pack(frame.address, self._module(frame.module))
@@ -45,7 +55,7 @@ class Encoder:
             if isinstance(frame, NativeFrame)
         ]
         python = [
-            layout.PYTHON_FRAME.pack(self.string(f.file), self.string(f.function), f.line, 0)
+            layout.PYTHON_FRAME.pack(self._python_file(f.file), self.string(f.function), f.line, 0)
             for f in frames
             if isinstance(f, Frame)
         ]

@@ -1,5 +1,6 @@
 """The constants and record layouts of src/recording/format.h, and the calls that tests make."""
 
+import ctypes
 import struct
 from enum import IntEnum, IntFlag
 
@@ -11,10 +12,12 @@ SEGMENT_HEADER = struct.Struct("<8sII")
 RECORD_HEADER = struct.Struct("<HH")
 NOT_READY = 600
 
-Record = IntEnum(
-    "Record",
+_NUMBERED_IN_ORDER = (
     "STRING MODULE STACK THREAD API CONTEXT STREAM RANGE PROCESS CALL RETURN PROGRESS SPAN "
-    "HEARTBEAT NOTE STREAM_END NEXT_SEGMENT END",
+    "HEARTBEAT NOTE STREAM_END NEXT_SEGMENT END"
+)
+Record = IntEnum(
+    "Record", {name: n for n, name in enumerate(_NUMBERED_IN_ORDER.split(), 1)} | {"SOURCE": 23}
 )
 Action = IntEnum(
     "Action",
@@ -52,6 +55,7 @@ FIELDS = {
     Record.STREAM: struct.Struct("<IIIQ"),
     Record.RANGE: struct.Struct("<III"),
     Record.PROCESS: struct.Struct("<IQQIiIIII"),
+    Record.SOURCE: struct.Struct("<IQQ"),
     Record.CALL: struct.Struct("<IQIIIHH"),
     Record.RETURN: struct.Struct("<IQII"),
     Record.PROGRESS: struct.Struct("<IQQI4x"),
@@ -112,6 +116,14 @@ def pack(record, *fields, tail=b""):
     body = FIELDS[record].pack(*fields) + tail
     words = -(-(RECORD_HEADER.size + len(body)) // WORD_BYTES)
     return (RECORD_HEADER.pack(record, words) + body).ljust(words * WORD_BYTES, b"\0")
+
+
+def decompress(packed):
+    """Undoes zstd, but not the splitting into columns."""
+    out = ctypes.create_string_buffer(MAX_SEGMENT_BYTES)
+    sizes = map(ctypes.c_size_t, (len(out), len(packed)))
+    size = ctypes.CDLL("libzstd.so.1").ZSTD_decompress(out, next(sizes), packed, next(sizes))
+    return out.raw[:size]
 
 
 def walk(segment):
