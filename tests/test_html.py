@@ -171,7 +171,7 @@ def test_names_and_source_stay_text(show, tmp_path):
     assert page.text_content(".whole-name") == HOSTILE
     assert "<b>x.py:1" in page.inner_text("h1")
     assert "<i>host" in page.inner_text("#ranks")
-    assert HOSTILE in page.text_content("pre")
+    assert HOSTILE in page.text_content("pre:not(.command)")
     assert page.locator("img, b, i").count() == 0
     assert page.locator("script").count() == 2
     assert page.evaluate("window.hit") is None
@@ -189,8 +189,11 @@ def test_ranks_findings_and_a_hang_are_shown(show, tmp_path):
         process.write(tmp_path / "rec", end=None)
     page = show(tmp_path / "rec")
     assert "endless" in page.inner_text("#verdict")
-    fixes = [finding["fix"] for finding in harness.report(tmp_path / "rec")["findings"]]
+    findings = harness.report(tmp_path / "rec")["findings"]
+    fixes = [finding["fix"].removesuffix(f" {finding['command']}") for finding in findings]
     assert fixes and all(fix in page.text_content("#findings") for fix in fixes)
+    commands = page.locator("#findings .command").all_text_contents()
+    assert commands == ["ncu -k thin -c 1 python a.py"]
     page.click("#ranks >> text=In CUDA calls")
     ranks = page.locator("#ranks tbody th").all_inner_texts()
     assert ranks == [f"rank {rank} incomplete" for rank in (2, 1, 0)]

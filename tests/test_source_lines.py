@@ -175,6 +175,7 @@ def test_a_stale_program_with_a_new_time_is_known_by_its_declarations(tmp_path):
     assert not quoted(native.record())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_digest_in_the_program_outweighs_times(tmp_path, compiler):
     native = Native(tmp_path, compiler)

@@ -1,7 +1,6 @@
 """Makes seeds with the ordinary build, and runs each fuzz target on them. See tools/fuzz."""
 
 import argparse
-import ctypes
 import json
 import re
 import shutil
@@ -29,6 +28,7 @@ SHORT_RUNS = {
     "report": 500,
     "allow_list": 5000,
     "names": 20000,
+    "command": 5000,
     "flags": 20000,
 }
 ALLOW_LIST = """# A comment.
@@ -43,6 +43,11 @@ NAMES = [
     b"void at::native::kernel<4, f(T&)::{lambda(float)#1}, std::array<char*, 2ul> >(int)",
     b"(anonymous namespace)::Solver<int>::operator()<float>(int (*)[3]) const [clone .cold]",
     b"void thrust::cuda_cub::core::_kernel_agent<thrust::for_each_f<p<int>, add>, long>(long)",
+]
+COMMANDS = [
+    b"srun\0-p\0gpu\0a\0--token\0made-up\0KEY=made-up\0pg://ann:made-up@db/x?sig=1&b=2",
+    b'sh\0-c\0A_KEY="$B" a -u ann:x -H \'Authorization: Bearer x\' --c {\\"token\\": [1]}',
+    b"2:/a1:b f(token=b'hf_MadeUpMadeUpMadeUp', d[\"pwd\"])  # -----BEGIN PRIVATE KEY----- x",
 ]
 BINARY_CODE = [
     b".entry k(\n.param .u64 p\n)\n{\n$L1:\natom.global.add.u32 %r1, [%rd1], 1;\n"
@@ -61,13 +66,6 @@ def as_head(segment):
     last = max(offset for _, offset, _ in layout.walk(segment))
     link = layout.RECORD_HEADER.pack(layout.Record.NEXT_SEGMENT, 1).ljust(layout.WORD_BYTES, b"\0")
     return segment[:start] + struct.pack("<QQQ", 100, 10, 0) + segment[start:last] + link
-
-
-def unpack(packed):
-    out = ctypes.create_string_buffer(layout.MAX_SEGMENT_BYTES)
-    sizes = map(ctypes.c_size_t, (len(out), len(packed)))
-    size = ctypes.CDLL("libzstd.so.1").ZSTD_decompress(out, next(sizes), packed, next(sizes))
-    return out.raw[:size]
 
 
 def without_real_paths(content):
@@ -100,7 +98,7 @@ def make_seeds(scratch):
     # The command packs only the segments that a process has left behind.
     harness.record(scratch / "packed", trial, "stress", 12, env=harmless.QUICK)
     packed += [path.read_bytes() for path in sorted((scratch / "packed").glob("*.zst"))[:1]]
-    columns = [without_real_paths(unpack(content)) for content in packed]
+    columns = [without_real_paths(layout.decompress(content)) for content in packed]
     assert columns, "nothing was packed"
     segments, symbols, reports = (
         [without_real_paths(seed) for seed in seeds] for seeds in (segments, symbols, reports)
@@ -116,6 +114,7 @@ def make_seeds(scratch):
         "report": reports,
         "allow_list": [ALLOW_LIST.encode(), ALLOW_LIST.encode("utf-16")],
         "names": NAMES,
+        "command": COMMANDS,
         "flags": [b"1.5s", b"0", b"20ms", b"3h", b"kernel", b"../a/b", b"512M"],
     }
 

@@ -2,6 +2,8 @@
  * sound files that run.py made: a segment and its symbols.json, of which a target replaces one. */
 #include "cli/input.h"
 #include "cli/report_flags.h"
+#include "command_line/invocation.h"
+#include "command_line/secrets.h"
 #include "compare/allow_list.h"
 #include "recording/budget.h"
 #include "recording/census.h"
@@ -155,6 +157,7 @@ static void fuzz_binary_code(const uint8_t *data, size_t bytes)
     for (uint64_t at = 0; sb_fatbin_next(data, fatbin_bytes, &at, &image);)
         REQUIRE(at <= bytes);
     sb_find_live_row(data, bytes, 0x1010);
+    sb_find_file_md5(data, bytes, 1);
     char *listing = text_of(data, bytes);
     struct sb_instructions counts;
     sb_count_instructions(listing, "k", &counts);
@@ -221,6 +224,25 @@ static void fuzz_names(const uint8_t *data, size_t bytes)
     free(name);
 }
 
+/* The input is a command's words, each ended by a zero byte. The first is every other kind of text.
+ */
+static void fuzz_command(const uint8_t *data, size_t bytes)
+{
+    char *text = text_of(data, bytes);
+    free(sb_hide_in_joined(text));
+    free(sb_hide_in_source(text));
+    free(sb_invocation_decode(text));
+    char **words = sb_split_words(text, bytes);
+    char *encoded = sb_invocation_encode("/", words);
+    char **decoded = sb_invocation_decode(encoded);
+    REQUIRE(strcmp(decoded[0], "/") == 0);
+    REQUIRE(!decoded[1] || sb_word_count(decoded + 1) == sb_word_count(words));
+    free(decoded);
+    free(encoded);
+    free(words);
+    free(text);
+}
+
 /* The input is the value of every flag, and a size. */
 static void fuzz_flags(const uint8_t *data, size_t bytes)
 {
@@ -255,6 +277,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
         {"binary_code", fuzz_binary_code},
         {"allow_list", fuzz_allow_list},
         {"names", fuzz_names},
+        {"command", fuzz_command},
         {"flags", fuzz_flags},
     };
     const char *chosen = getenv("FUZZ_TARGET");
