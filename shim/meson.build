@@ -23,10 +23,11 @@ unhooked_calls = custom_target(
 
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'
-shim_sources = writer_sources + python_sources + [unhooked_calls] + files(
+shim_sources = writer_sources + command_line_sources + python_sources + [unhooked_calls] + files(
   'arguments.c',
   'call.c',
   'call_clock.c',
+  'command_line.c',
   'contexts.c',
   'copies.c',
   'cupti/library.c',

@@ -195,6 +195,7 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
         sb_rank_result(&analysis->tallies);
         sb_rules_finish(result, &analysis->options);
         sb_settle_finding_ranges(&analysis->tallies);
+        sb_symbols_sources(result->symbols, &result->sources);
         sb_note_coverage(result);
         sb_note_result(result, &analysis->options);
         *out = result;

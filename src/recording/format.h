@@ -70,6 +70,7 @@ enum sb_record_type {
     SB_RECORD_END = 18,
     SB_RECORD_RANGE_BEGIN = 19,
     SB_RECORD_RANGE_END = 20,
+    SB_RECORD_SOURCE = 23, /* a definition, though it has no id of its own */
 };
 
 /* Stored last and in one piece, so a record is either whole or not there. A record may be shorter
@@ -112,6 +113,15 @@ struct sb_python_frame {
     uint32_t function_string;
     uint32_t line;
     uint32_t flags;
+};
+
+/* Which version of a Python file the process has read. It stands before the first stack that names
+ * the file. Both figures are 0 if the file is missing, or has changed since the program began. */
+struct sb_source_record {
+    struct sb_record_header header;
+    uint32_t file_string;
+    uint64_t changed_unix_ns; /* its ctime */
+    uint64_t bytes;
 };
 
 /* Followed by the native frames and then the Python frames, each innermost first. The shim's own
@@ -245,7 +255,7 @@ enum sb_process_flags {
     SB_PROCESS_CUPTI_REQUESTED = 8,
 };
 
-/* Every time in a recording is CLOCK_MONOTONIC on its host, except start_unix_ns. */
+/* Every time in a recording is CLOCK_MONOTONIC on its host, except those in _unix_ns. */
 struct sb_process_record {
     struct sb_record_header header;
     uint32_t pid;
@@ -256,7 +266,10 @@ struct sb_process_record {
     uint32_t world_size;
     uint32_t flags;
     uint32_t host_string;
-    uint32_t command_string;
+    uint32_t command_string; /* its words, with spaces between them */
+    /* As command_line/invocation.h encodes them; format 1 has neither. */
+    uint32_t program_string;  /* its own folder and words */
+    uint32_t launcher_string; /* those of the outermost command known to start it, or 0 */
 };
 
 enum sb_memory_kind {
@@ -522,13 +535,14 @@ SB_ASSERT_SIZE(sb_string_record, 16);
 SB_ASSERT_SIZE(sb_module_record, 48);
 SB_ASSERT_SIZE(sb_native_frame, 16);
 SB_ASSERT_SIZE(sb_python_frame, 16);
+SB_ASSERT_SIZE(sb_source_record, 24);
 SB_ASSERT_SIZE(sb_stack_record, 16);
 SB_ASSERT_SIZE(sb_thread_record, 16);
 SB_ASSERT_SIZE(sb_api_record, 16);
 SB_ASSERT_SIZE(sb_context_record, 48);
 SB_ASSERT_SIZE(sb_stream_record, 24);
 SB_ASSERT_SIZE(sb_range_record, 16);
-SB_ASSERT_SIZE(sb_process_record, 48);
+SB_ASSERT_SIZE(sb_process_record, 56);
 SB_ASSERT_SIZE(sb_call_record, 64);
 SB_ASSERT_SIZE(sb_return_record, 40);
 SB_ASSERT_SIZE(sb_progress_record, 32);
