@@ -201,6 +201,15 @@ def test_a_jit_that_no_cache_keeps_leads_the_report(tmp_path, flag, fix):
     assert "Saves about 4.00 s" in text
 
 
+def test_a_librarys_own_jit_is_not_put_down_to_its_build(tmp_path):
+    process = Process()
+    flags = ReturnFlag.COMPILED | ReturnFlag.JIT_CACHE_DENIED
+    site = in_package("torch", "matmul", 7)
+    process.in_context("cuModuleLoadData", MS, 300 * MS, return_flags=flags, site=site)
+    fix = only_finding(process, tmp_path, "slow-setup")["fix"]
+    assert fix.startswith("To spare later runs that, set CUDA_CACHE_PATH")
+
+
 def in_many_streams(streams, context_flags=0, blocks=1):
     """Kernels of 10 ms, of which only eight run at a time."""
     process = Process()

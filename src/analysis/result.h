@@ -326,7 +326,7 @@ struct sb_named_figure {
 struct sb_finding {
     const char *rule;                  /* stable, such as "row-copies" */
     const struct sb_site *site;        /* the line to change; NULL if it is about the whole run */
-    const struct sb_site *second_site; /* another line that the fix changes; not in JSON */
+    const struct sb_site *second_site; /* another line that it speaks for; not in JSON */
     const char *call;                  /* the call made there, if the finding is about one */
     const char *via;                   /* what the line called, if that was no CUDA call */
     const char *subject;               /* the kernel's whole name, if it is about one */

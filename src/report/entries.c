@@ -83,6 +83,7 @@ static void add_up(struct sb_entry *entry, bool with_startup)
     /* An asynchronous copy's time shows only in the synchronize after it. */
     uint64_t transfer_ns = entry->by_kind_ns[SB_CAUSE_TRANSFER];
     if (entry->stalls.count > 1 && entry->copies.count == 1 &&
+        entry->copies.items[0].source != SB_MEMORY_UNKNOWN &&
         entry->copies.items[0].own_ns < transfer_ns)
         entry->copies.items[0].own_ns = transfer_ns;
 }

@@ -90,13 +90,13 @@ static void download(Buffers &buffers, bool slow)
 static void round_trip(Buffers &buffers, bool slow)
 {
     char *host = buffers.pageable.data();
+    char *device = buffers.device;
     for (int i = 0; i < transfers; i++) {
         if (slow || i == 0)
-            check(cudaMemcpy(buffers.device, host, transfer_bytes, cudaMemcpyDefault));
+            check(cudaMemcpy(device, host, transfer_bytes, cudaMemcpyDefault));
         launch(buffers);
         if (slow || i == transfers - 1)
-            check(
-                cudaMemcpy(host, buffers.device, transfer_bytes, cudaMemcpyDefault)); // site: trip
+            check(cudaMemcpy(host, device, transfer_bytes, cudaMemcpyDefault)); // site: trip
     }
 }
 

@@ -82,6 +82,7 @@ static void late_load()
     cudaStream_t second = new_stream();
     wait_for_flag<<<1, 1, 0, first>>>(flag);
     raise_flag<<<1, 1, 0, second>>>(flag); // site: late-load
+    check(cudaGetLastError());
 }
 
 static void early_load()
@@ -128,7 +129,7 @@ static void mapped_file()
     require(mapped != MAP_FAILED, "mmap failed");
     int *device = device_ints(piece_bytes / sizeof(int));
     for (size_t at = 0; at < bytes; at += piece_bytes)
-        check(cudaMemcpy(device, mapped + at, piece_bytes, cudaMemcpyDefault)); // site: mapped-file
+        check(cudaMemcpy(device, mapped + at, piece_bytes, cudaMemcpyDefault)); // site: file
 }
 
 static void timed_by_events()
@@ -168,7 +169,7 @@ static void graph_with_download()
 
 static void two_threads(bool pinned)
 {
-    int *device = device_ints(1 << 16);
+    int *device = device_ints(1 << 17);
     int on_stack = 0;
     int *result = &on_stack;
     if (pinned)
@@ -177,10 +178,12 @@ static void two_threads(bool pinned)
     std::atomic<bool> done{false};
     std::thread mover([&] {
         cudaStream_t own = new_stream();
-        std::vector<int> block(1 << 14);
+        std::vector<int> block(1 << 16);
         size_t bytes = block.size() * sizeof(int);
-        while (!done)
+        while (!done) {
+            check(cudaMemcpyAsync(device + 1, block.data(), bytes, cudaMemcpyDefault, own));
             check(cudaMemcpyAsync(block.data(), device + 1, bytes, cudaMemcpyDefault, own));
+        }
     });
     cudaStream_t stream = new_stream();
     for (int step = 0; step < 10; step++) {

@@ -68,7 +68,7 @@ def test_an_array_that_the_host_changes_has_to_travel(case):
 def test_a_mapped_file_is_not_told_to_be_pinned(case):
     run = case("mapped-file")
     assert findings(run, "pageable-copy") == []
-    (copies,) = SOURCE.stall(run, "site: mapped-file", "cudaMemcpy")["copies"]
+    (copies,) = SOURCE.stall(run, "site: file", "cudaMemcpy")["copies"]
     is_slow = copies["bytes_per_second"] < 2e9
     assert copies["file_ns"] > copies["own_ns"] / 2 or not is_slow
 

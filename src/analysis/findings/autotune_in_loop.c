@@ -7,8 +7,9 @@
 #define LEAST_TUNINGS 8
 #define LEAST_COST_NS (10 * SB_MS)
 
-/* Before its first call a tuner lists its candidates. A longer gap is the program's own work. */
-#define LONGEST_PREPARATION_NS (20 * SB_MS)
+/* Before its first call a tuner builds its candidates, which takes cuDNN some 30 ms. A much longer
+ * gap is the program's own work. */
+#define LONGEST_PREPARATION_NS (200 * SB_MS)
 
 /* One tuner's work, under the line that it costs most. */
 struct tally {
@@ -16,6 +17,7 @@ struct tally {
     uint64_t longest_ns;
     uint64_t tunings;
     uint64_t ns;
+    uint64_t first_ns;
     uint64_t launches_before_last;
 };
 
@@ -31,8 +33,9 @@ struct thread {
 struct state {
     struct tally tallies[SB_TUNER_COUNT];
     SB_LIST(struct thread) threads;
-    uint64_t launches; /* the program's own */
-    uint64_t awaited_ns;
+    struct sb_index tuned_sites;
+    uint64_t launches;   /* the program's own, from those sites */
+    uint64_t awaited_ns; /* for those launches */
 };
 
 /* A compiler's tuning is part of compiling, and has no setting to spare it. */
@@ -40,12 +43,12 @@ static const struct {
     const char *name;
     const char *fix;
 } tuners[SB_TUNER_COUNT] = {
-    [SB_TUNER_CUDNN] = {"cuDNN", "It does so for each new input shape while "
+    [SB_TUNER_CUDNN] = {"cuDNN", "cuDNN tunes for each new input shape while "
                                  "torch.backends.cudnn.benchmark is True. Set that to False, or "
                                  "keep to a few shapes."},
-    [SB_TUNER_TRITON] = {"Triton", "triton.autotune does so for each new value of its key. Put a "
+    [SB_TUNER_TRITON] = {"Triton", "triton.autotune tunes for each new value of its key. Put a "
                                    "rounded size in the key, not one that varies freely."},
-    [SB_TUNER_TUNABLE_OP] = {"TunableOp", "It does so for each new matrix shape. Set "
+    [SB_TUNER_TUNABLE_OP] = {"TunableOp", "TunableOp tunes for each new matrix shape. Set "
                                           "PYTORCH_TUNABLEOP_TUNING=0, or keep to a few shapes."},
 };
 
@@ -53,7 +56,7 @@ static void end_tuning(struct state *state, struct thread *thread, uint64_t end_
 {
     struct tally *tally = &state->tallies[thread->tuner];
     uint64_t ns = sb_minus_or_zero(end_ns, thread->began_ns + thread->other_work_ns);
-    tally->tunings++;
+    tally->first_ns = tally->tunings++ ? tally->first_ns : ns;
     tally->ns += ns;
     tally->launches_before_last = state->launches;
     /* The first loads the library's kernels, wherever that happens to be. */
@@ -64,13 +67,21 @@ static void end_tuning(struct state *state, struct thread *thread, uint64_t end_
     thread->tuner = SB_TUNER_NONE;
 }
 
-static uint64_t other_work_ns(struct sb_pass *pass, const struct sb_rule_call *call)
+static bool was_tuned(const struct state *state, const struct sb_site *site)
 {
-    uint64_t ns = 0;
-    for (const struct sb_part *part = call->parts; part < call->parts + call->part_count; part++)
-        if (part->source && !sb_name_origin(&pass->names, part->source->stack).tuner)
-            ns += part->ns;
-    return ns;
+    size_t unused = 0;
+    return sb_index_find(&state->tuned_sites, SB_KEY(SB_WORD(site)), &unused);
+}
+
+static void take_waits(struct state *state, struct sb_pass *pass, struct thread *thread,
+                       const struct sb_rule_call *call)
+{
+    for (const struct sb_part *part = call->parts; part < call->parts + call->part_count; part++) {
+        if (!part->source || sb_name_origin(&pass->names, part->source->stack).tuner)
+            continue;
+        thread->other_work_ns += part->ns;
+        state->awaited_ns += was_tuned(state, part->key.site) ? part->ns : 0;
+    }
 }
 
 static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
@@ -87,11 +98,10 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         thread->began_ns = entry->entry_ns - (gap_ns <= LONGEST_PREPARATION_NS ? gap_ns : 0);
         thread->other_work_ns = 0;
         sb_line_see(&thread->line, call, 1);
+        sb_index_of(&state->tuned_sites, SB_KEY(SB_WORD(call->origin->site)), 0);
     }
-    uint64_t awaited_ns = call->awaited_ns ? other_work_ns(pass, call) : 0;
-    thread->other_work_ns += awaited_ns;
-    state->awaited_ns += awaited_ns;
-    state->launches += launches && call->selected;
+    take_waits(state, pass, thread, call);
+    state->launches += launches && call->selected && was_tuned(state, call->origin->site);
     thread->resumed_ns = sb_resumed_ns(call);
 }
 
@@ -103,7 +113,10 @@ static void judge(const struct state *state, struct sb_pass *pass, enum sb_tuner
     if (!tuners[tuner].name || tally->tunings < LEAST_TUNINGS || tally->ns < LEAST_COST_NS ||
         tally->launches_before_last * 2 <= state->launches)
         return;
-    uint64_t ns = sb_min(tally->ns, pass->process->covered_ns);
+    /* The first also starts the library, which the program needs in any case. */
+    uint64_t later_ns = tally->ns - tally->first_ns;
+    uint64_t ns = sb_min(later_ns + sb_min(tally->first_ns, later_ns / (tally->tunings - 1)),
+                         pass->process->covered_ns);
     struct sb_finding *finding = sb_add_finding_at(pass, "autotune-in-loop", &tally->line, ns);
     finding->evidence =
         SB_SAY(result, "%s spent %s timing its candidate kernels, %s times over, under %s.",
@@ -130,6 +143,7 @@ static void end_process(void *data, struct sb_pass *pass)
     for (enum sb_tuner tuner = 0; tuner < SB_TUNER_COUNT; tuner++)
         judge(state, pass, tuner);
     free(state->threads.items);
+    sb_index_clear(&state->tuned_sites);
 }
 
 const struct sb_rule sb_rule_autotune_in_loop = {

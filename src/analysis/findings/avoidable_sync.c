@@ -353,8 +353,9 @@ static void report(struct state *state, struct sb_pass *pass, const struct sync 
         doubt_a_workers_saving(pass, sync, finding);
     if (hidden_saving_ns(state, pass, together_ns) >
         sb_max(saving.high_ns, MOST_INNOCENT_PERCENT * percent_ns))
-        finding->fix = sb_intern_format(strings, "%s Deferring every sync at once would save %s.",
-                                        finding->fix, sb_duration(together_ns).text);
+        finding->fix = sb_intern_format(
+            strings, "%s Deferring every sync at once would save %s, if none is needed.",
+            finding->fix, sb_duration(together_ns).text);
 }
 
 static void end_process(void *data, struct sb_pass *pass)

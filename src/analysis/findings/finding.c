@@ -48,6 +48,9 @@ static bool supersedes(const struct sb_finding *one, const struct sb_finding *ot
                ((shares_line &&
                  sb_is_one_of(one->rule, "round-trip alloc-in-loop held-by-thread")) ||
                 (one->leads && one->stake_ns > other->stake_ns / 4));
+    /* A kernel that waits for one which could not start is not slow by its own doing. */
+    if (shares_line && one->leads && strcmp(one->rule, "lazy-loading") == 0)
+        return sb_is_one_of(other->rule, "small-launch hidden-wait");
     for (size_t i = 0; shares_line && i < SB_LENGTH(precedence); i++)
         if (strcmp(one->rule, precedence[i].rule) == 0)
             return one->saving_ns > other->saving_ns / 2 &&

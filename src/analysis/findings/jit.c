@@ -106,6 +106,13 @@ static const char *build_fix(struct sb_pass *pass, const struct sb_line *line, u
     return SB_SAY(result, "Build it with nvcc -arch=sm_%" PRIu32, capability);
 }
 
+/* Libraries have the driver compile some of their kernels on any GPU, however they were built. */
+static bool can_be_built(const struct state *state, struct sb_pass *pass, const struct tally *jit)
+{
+    bool is_users = jit->line.is_direct || sb_line_dialect(pass, &jit->line) == SB_DIALECT_THRUST;
+    return (is_users ? state->of_images.ns : state->for_other_gpus.ns) > jit->ns / 2;
+}
+
 static void report_uncached(const struct state *state, struct sb_pass *pass)
 {
     struct sb_result *result = pass->names.result;
@@ -114,7 +121,7 @@ static void report_uncached(const struct state *state, struct sb_pass *pass)
     while (!(state->cache_flags & cache_faults[fault].flag))
         fault++;
     const char *build =
-        cache_faults[fault].flag != SB_RETURN_JIT_FORCED && state->of_images.ns > jit->ns / 2
+        cache_faults[fault].flag != SB_RETURN_JIT_FORCED && can_be_built(state, pass, jit)
             ? build_fix(pass, &jit->line, gpu_capability(pass))
             : NULL;
     uint64_t ns = sb_min(jit->ns, pass->process->covered_ns);
@@ -154,7 +161,7 @@ static void report_cached(const struct state *state, struct sb_pass *pass)
     struct sb_result *result = pass->names.result;
     const struct tally *jit = &state->of_images;
     const char *build = build_fix(pass, &jit->line, gpu_capability(pass));
-    if (!build)
+    if (!build || !can_be_built(state, pass, jit))
         return;
     struct sb_finding *finding = sb_add_finding_at(pass, "slow-setup", &jit->line, jit->ns);
     finding->hint = true;

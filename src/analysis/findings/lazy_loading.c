@@ -104,6 +104,7 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
     struct sb_finding *finding =
         sb_add_finding_at(pass, "lazy-loading", &tally->line, tally->delay_ns);
     finding->subject = tally->kernel;
+    finding->second_site = tally->awaited->key.site;
     finding->evidence =
         SB_SAY(result, "Kernel %s was loaded lazily %s, so %s could not start %s%s, behind %s.",
                sb_say_kernel(result, tally->kernel), sb_say_at(result, tally->line.site),

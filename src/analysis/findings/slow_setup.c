@@ -53,7 +53,8 @@ static void judge_queues(const struct state *state, struct sb_pass *pass)
                                finding->hint ? "about " : "", sb_duration(state->queued_ns).text,
                                state->most_streams, SB_HARDWARE_QUEUES);
     finding->fix = SB_SAY(result, "Set CUDA_DEVICE_MAX_CONNECTIONS=32, for more queues.");
-    finding->leads = sb_explains_most_stalls(pass, state->queued_ns);
+    /* A third is enough: the stalls would name whichever kernel happened to be last in line. */
+    finding->leads = sb_explains_most_stalls(pass, state->queued_ns + state->queued_ns / 2);
     sb_add_figure(finding, "streams", state->most_streams);
     sb_add_figure(finding, "queued_ns", state->queued_ns);
 }

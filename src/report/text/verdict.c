@@ -336,7 +336,7 @@ static bool say_what_outweighs_stalls(struct sb_text *text)
     const struct sb_process *starter = slow_starter(text->result, stalled_ns, &startup_ns);
     if (starter) {
         ACCUSE(text, "Start-up");
-        SAY(text, " took %s of the run, %s; all stalls after it came to %s. ",
+        SAY(text, " took %s of the run, %s; all stalls after it came to %s.",
             sb_percent(startup_ns, starter->covered_ns).text, sb_duration(startup_ns).text,
             sb_duration(stalled_ns).text);
         return true;
@@ -348,7 +348,7 @@ static bool say_what_outweighs_stalls(struct sb_text *text)
     }
     if (stalled_ns >= span_ns / HARDLY_WAITED_ONE_IN)
         return false;
-    SAY(text, "The host hardly waited in CUDA calls: %s in %s. ", sb_duration(stalled_ns).text,
+    SAY(text, "The host hardly waited in CUDA calls: %s in %s.", sb_duration(stalled_ns).text,
         sb_duration(span_ns).text);
     return true;
 }
@@ -366,7 +366,7 @@ void sb_write_verdict(struct sb_text *text)
         if (after_waiting)
             SAY(text, "Before that: ");
         else if (say_what_outweighs_stalls(text))
-            SAY(text, "The largest: ");
+            sb_page_end_headline(&text->page);
         say_entry(text, entry);
     } else if (after_waiting) {
         return;
