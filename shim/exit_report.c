@@ -2,6 +2,7 @@
 
 #include "installation.h"
 
+#include "support/typed.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -109,8 +110,9 @@ static bool run_command(char *command, const char *folder)
 
 void sb_report_at_exit(const char *folder, int32_t rank)
 {
-    const char *wanted = getenv("STALLBLAME_REPORT");
-    if (rank > 0 || (wanted && strcmp(wanted, "0") == 0))
+    bool is_wanted = true;
+    sb_read_switch("STALLBLAME_REPORT", &is_wanted);
+    if (rank > 0 || !is_wanted)
         return;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     /* libc flushes after us, which is never if an impatient user ends a long report. */

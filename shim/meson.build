@@ -2,7 +2,11 @@ subdir('old_glibc')
 subdir('python')
 
 # The shim compiles the recording's writer into itself.
-writer_sources = files('../src/recording/budget.c', '../src/recording/writer.c')
+writer_sources = files(
+  '../src/recording/budget.c',
+  '../src/recording/writer.c',
+  '../src/support/typed.c',
+)
 
 # A call passes through twenty small files, and through globals that would each lie on a page of
 # their own between the large tables. These make one short path of it, where the toolchain can.

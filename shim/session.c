@@ -13,6 +13,7 @@
 #include "stacks.h"
 #include "threads.h"
 
+#include "support/typed.h"
 #include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
@@ -151,6 +152,16 @@ static bool begin_recording(void)
     return !status;
 }
 
+static void note_bad_settings(void)
+{
+    if (!sb_max_size_setting(&(uint64_t){0}))
+        sb_log_note(SB_NOTE_BAD_SETTING, 0, SB_MAX_SIZE_VARIABLE " is not " SB_SIZE_ADVICE);
+    if (!sb_read_switch("STALLBLAME_CUPTI", &(bool){false}))
+        sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_CUPTI is not " SB_SWITCH_ADVICE);
+    if (!sb_read_switch("STALLBLAME_REPORT", &(bool){false}))
+        sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_REPORT is not " SB_SWITCH_ADVICE);
+}
+
 static void *find_global(const char *name)
 {
     return sb_find_symbol(RTLD_DEFAULT, name);
@@ -176,9 +187,7 @@ SB_SELDOM bool sb_session_start(void)
     if (is_first) {
         if (!unwinds_fast)
             sb_log_note(SB_NOTE_SLOW_UNWINDER, 0, NULL);
-        uint64_t max_bytes = 0;
-        if (!sb_max_size_setting(&max_bytes))
-            sb_log_note(SB_NOTE_BAD_SETTING, 0, SB_MAX_SIZE_VARIABLE " is not " SB_SIZE_ADVICE);
+        note_bad_settings();
         sb_lookup_note_gaps();
         sb_nvtx_note_rival();
         sb_python_attach(find_global);

@@ -10,6 +10,7 @@
 #include "cli/report_flags.h"
 #include "support/units.h"
 
+#include "support/typed.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,17 +83,27 @@ static void print_help(void)
 static int parse_limit(const char *flag, const char *text, struct sb_limit *out,
                        struct sb_error *error)
 {
-    char *end = NULL;
-    double number = strtod(text, &end);
-    *out = (struct sb_limit){.is_percent = end > text && strcmp(end, "%") == 0, .percent = number};
-    bool valid = out->is_percent ? end == text + strspn(text, "0123456789.")
-                                 : sb_parse_duration(flag, text, &out->ns, error) == 0;
-    if (!valid)
+    const char *rest = text;
+    *out = (struct sb_limit){0};
+    out->is_percent = sb_take_number(&rest, &out->percent) == SB_READ_WELL &&
+                      sb_is_typed_as(rest, "% percent pct");
+    int status = out->is_percent ? 0 : sb_parse_duration(flag, text, &out->ns, error);
+    if (status == -EINVAL)
         return sb_fail(error, EINVAL,
-                       "%s needs a time such as 50ms, in ns, us, ms, s, m or h, or a share of the "
-                       "run such as 10%%, not '%s'",
+                       "%s needs a time with its unit, such as 50ms, or a share of the run such as "
+                       "10%%, not '%s'",
                        flag, text);
-    return 0;
+    return status;
+}
+
+static bool is_limit(const char *text)
+{
+    return parse_limit("", text, &(struct sb_limit){0}, &(struct sb_error){0}) == 0;
+}
+
+static bool is_rule_list(const char *text)
+{
+    return sb_parse_rules(text, &(sb_rule_set){0}, &(struct sb_error){0}) == 0;
 }
 
 static int forbid(const char *list, sb_rule_set *rules, struct sb_error *error)
@@ -126,12 +137,13 @@ static int take_flag(struct request *request, int flag, char **argv, struct sb_e
         return 0;
     case FLAG_BUDGET:
         criteria->rules |= SB_RULE_BUDGET;
-        return parse_limit("--budget", optarg, &criteria->budget, error);
+        return parse_limit("--budget", sb_whole_value(argv, is_limit), &criteria->budget, error);
     case FLAG_FORBID:
-        return forbid(optarg, &criteria->rules, error);
+        return forbid(sb_whole_value(argv, is_rule_list), &criteria->rules, error);
     case FLAG_MAX_STALL:
         criteria->rules |= SB_RULE_MAX_STALL;
-        return parse_limit("--max-stall", optarg, &criteria->max_stall, error);
+        return parse_limit("--max-stall", sb_whole_value(argv, is_limit), &criteria->max_stall,
+                           error);
     default:
         return sb_take_report_flag(&request->filters, flag, argv, error);
     }

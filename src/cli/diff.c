@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "cli/report_flags.h"
 
+#include "support/typed.h"
 #include <errno.h>
 #include <string.h>
 
@@ -89,8 +90,8 @@ static int diff(int argc, char **argv, struct sb_report_request *request)
             return SB_EXIT_DONE;
         }
         if (flag == FLAG_FORMAT) {
-            as_json = strcmp(optarg, "json") == 0;
-            if (!as_json && strcmp(optarg, "text") != 0)
+            as_json = sb_is_typed_as(optarg, "json");
+            if (!as_json && !sb_is_typed_as(optarg, "text txt plain"))
                 return sb_refuse("diff's --format takes text or json, not '%s'", optarg);
         } else if (sb_take_report_flag(request, flag, argv, &error) < 0) {
             return sb_refuse("%s", error.message);

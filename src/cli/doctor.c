@@ -115,7 +115,8 @@ int sb_doctor_command(int argc, char **argv)
         if (flag == 'o')
             output = optarg;
         else if (flag == FLAG_TIMEOUT)
-            status = sb_parse_seconds("--timeout", optarg, &checkup.timeout_ns, &error);
+            status = sb_parse_seconds("--timeout", sb_whole_value(argv, sb_is_seconds),
+                                      &checkup.timeout_ns, &error);
         else
             status = sb_explain_bad_option(flag, argv, &error);
         if (status < 0)

@@ -3,8 +3,16 @@
 #include "support/spelling.h"
 #include "support/text.h"
 
+#include "cli/paths.h"
+#include "support/memory.h"
+#include "support/typed.h"
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+/* A number and its unit. */
+#define WORDS_PER_PART 2
 
 /* Like the rest of getopt's state, this is one for the process. */
 static const struct option *known_flags;
@@ -66,4 +74,52 @@ int sb_explain_bad_option(int flag, char **argv, struct sb_error *error)
     char letter[] = {'-', (char)optopt, '\0'};
     return sb_fail(error, EINVAL, "unknown option '%s'; see 'stallblame %s --help'",
                    optopt ? letter : word, argv[0]);
+}
+
+static bool could_be_an_operand(const char *word)
+{
+    char *program = sb_find_program(word);
+    bool could = program || access(word, F_OK) == 0;
+    free(program);
+    return could;
+}
+
+/* Returns how many of the words make a valid value with *value, which then has them; or 0. */
+static int extend(char **value, char *const *words, bool (*is_valid)(const char *text))
+{
+    char *longer = sb_duplicate(*value);
+    for (int count = 0; count < WORDS_PER_PART && words[count]; count++) {
+        /* In `--hang-after 5 m`, a program named m is what was meant. */
+        if (!*sb_skip_blanks(words[count]) ||
+            (is_valid(*value) && could_be_an_operand(words[count])))
+            break;
+        char *shorter = longer;
+        longer = sb_format("%s %s", shorter, words[count]);
+        free(shorter);
+        if (is_valid(longer)) {
+            free(*value);
+            *value = longer;
+            return count + 1;
+        }
+    }
+    free(longer);
+    return 0;
+}
+
+const char *sb_whole_value(char **argv, bool (*is_valid)(const char *text))
+{
+    static char *value;
+    free(value);
+    value = sb_duplicate(optarg);
+    for (int taken; *optarg && (taken = extend(&value, argv + optind, is_valid));)
+        optind += taken;
+    return value;
+}
+
+int sb_explain_comma(const char *flag, const char *text, struct sb_error *error)
+{
+    return sb_fail(
+        error, EDOM,
+        "in %s %s, the comma may mark decimals or thousands; use a point, or leave it out", flag,
+        text);
 }

@@ -10,6 +10,8 @@
 #include "recording/folder.h"
 #include "support/spelling.h"
 
+#include "support/text.h"
+#include "support/typed.h"
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -17,15 +19,18 @@
 
 static const struct format {
     const char *name;
+    const char *other_names;
+    const char *suffixes;     /* of the files that -o takes to be in this format */
     sb_report_writer *writer; /* or else: */
     sb_exporter *exporter;
     bool shows_stacks;
 } formats[] = {
-    {"text", .writer = sb_report_text},
-    {"json", .writer = sb_report_json},
-    {"html", .writer = sb_report_html, .shows_stacks = true},
-    {"perfetto", .exporter = sb_export_perfetto},
-    {"folded", .exporter = sb_export_folded},
+    {"text", "txt plain", ".txt", .writer = sb_report_text},
+    {"json", "", ".json", .writer = sb_report_json},
+    {"html", "htm", ".html .htm", .writer = sb_report_html, .shows_stacks = true},
+    {"perfetto", "pftrace", ".perfetto .pftrace .perfetto-trace .perfetto.json .trace .trace.json",
+     .exporter = sb_export_perfetto},
+    {"folded", "collapsed", ".folded .collapsed .folded.txt", .exporter = sb_export_folded},
 };
 
 enum {
@@ -54,13 +59,13 @@ static void print_help(void)
            "  --format FORMAT   text (the default), json, html, perfetto or folded\n"
            "  --fold-by WHAT    fold by the stack of the 'wait' (the default) or of the 'launch'\n"
            "  --schema          print the JSON Schema of the JSON report instead\n"
-           "  -o, --output FILE write to FILE instead of standard output\n"
+           "  -o, --output FILE write to FILE; without --format, its suffix picks the format\n"
            "\n"
            "%s\n"
            "Examples:\n"
            "  stallblame report rec\n"
            "  stallblame report --last 60s --group-by range rec\n"
-           "  stallblame report --format html -o report.html rec\n"
+           "  stallblame report -o report.html rec\n"
            "  stallblame report --format perfetto -o trace.json rec\n"
            "  stallblame report --format json -o report.json node1 node2\n",
            sb_report_flags_help);
@@ -69,9 +74,19 @@ static void print_help(void)
 static const struct format *find_format(const char *name)
 {
     for (size_t i = 0; i < SB_LENGTH(formats); i++)
-        if (strcmp(name, formats[i].name) == 0)
+        if (sb_is_typed_as(name, formats[i].name) || sb_is_typed_as(name, formats[i].other_names))
             return &formats[i];
     return NULL;
+}
+
+/* The longest suffix decides. */
+static const struct format *format_for_file(const char *path)
+{
+    for (const char *dot = path ? sb_file_name(path) : ""; (dot = strchr(dot, '.')); dot++)
+        for (size_t i = 0; i < SB_LENGTH(formats); i++)
+            if (sb_is_typed_as(dot, formats[i].suffixes))
+                return &formats[i];
+    return &formats[0];
 }
 
 static int refuse_format(const char *name)
@@ -97,8 +112,8 @@ static int take_fold_by(const char *text, const struct format *format,
 {
     if (format->exporter != sb_export_folded)
         return sb_fail(error, EINVAL, "--fold-by needs --format folded");
-    options->fold_by_launch = strcmp(text, "launch") == 0;
-    if (!options->fold_by_launch && strcmp(text, "wait") != 0)
+    options->fold_by_launch = sb_is_typed_as(text, "launch launches");
+    if (!options->fold_by_launch && !sb_is_typed_as(text, "wait waits"))
         return sb_fail(error, EINVAL, "--fold-by takes wait or launch, not '%s'", text);
     return 0;
 }
@@ -113,7 +128,7 @@ static int write_out(sb_report_writer *writer, const struct sb_result *result,
 
 static int report(int argc, char **argv, struct sb_report_request *request)
 {
-    const struct format *format = &formats[0];
+    const struct format *format = NULL;
     const char *output = NULL;
     const char *fold_by = NULL;
     bool wants_schema = false;
@@ -137,6 +152,7 @@ static int report(int argc, char **argv, struct sb_report_request *request)
             return sb_refuse("%s", error.message);
         }
     }
+    format = format ? format : format_for_file(output);
     if (fold_by && take_fold_by(fold_by, format, &request->report, &error) < 0)
         return sb_refuse("%s", error.message);
     if (wants_schema && optind < argc)

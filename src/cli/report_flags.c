@@ -3,9 +3,9 @@
 #include "cli/durations.h"
 #include "cli/flags.h"
 
+#include "support/typed.h"
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 const char sb_report_flags_help[] = SB_FILTER_FLAGS_HELP
     "\n"
@@ -26,11 +26,11 @@ static int parse_limit(const char *flag, const char *text, uint64_t *out_ns, str
 
 static int parse_grouping(const char *text, enum sb_grouping *out, struct sb_error *error)
 {
-    if (strcmp(text, "line") == 0)
+    if (sb_is_typed_as(text, "line lines"))
         *out = SB_GROUP_BY_LINE;
-    else if (strcmp(text, "kernel") == 0)
+    else if (sb_is_typed_as(text, "kernel kernels"))
         *out = SB_GROUP_BY_KERNEL;
-    else if (strcmp(text, "range") == 0)
+    else if (sb_is_typed_as(text, "range ranges nvtx"))
         *out = SB_GROUP_BY_RANGE;
     else
         return sb_fail(error, EINVAL, "--group-by takes line, kernel or range, not '%s'", text);
@@ -58,11 +58,13 @@ static int take(struct sb_report_request *request, int flag, char **argv, struct
         request->report.all = true;
         return 0;
     case SB_FLAG_FROM:
-        return sb_parse_duration("--from", optarg, &request->analysis.from_ns, error);
+        return sb_parse_duration("--from", sb_whole_value(argv, sb_is_duration),
+                                 &request->analysis.from_ns, error);
     case SB_FLAG_GROUP_BY:
         return parse_grouping(optarg, &request->report.grouping, error);
     case SB_FLAG_LAST:
-        return parse_limit("--last", optarg, &request->analysis.last_ns, error);
+        return parse_limit("--last", sb_whole_value(argv, sb_is_duration),
+                           &request->analysis.last_ns, error);
     case SB_FLAG_OWN:
     case SB_FLAG_SKIP:
         if (!*optarg)
@@ -73,7 +75,7 @@ static int take(struct sb_report_request *request, int flag, char **argv, struct
         request->analysis.range = optarg;
         return *optarg ? 0 : sb_fail(error, EINVAL, "--range needs a name");
     case SB_FLAG_SOURCE:
-        if (strcmp(optarg, "marks") != 0)
+        if (!sb_is_typed_as(optarg, "marks mark"))
             return sb_fail(error, EINVAL, "--source takes only marks, not '%s'", optarg);
         request->analysis.marks_only = true;
         return 0;
@@ -84,7 +86,8 @@ static int take(struct sb_report_request *request, int flag, char **argv, struct
         request->report.threads = true;
         return 0;
     case SB_FLAG_TO:
-        return parse_limit("--to", optarg, &request->analysis.to_ns, error);
+        return parse_limit("--to", sb_whole_value(argv, sb_is_duration), &request->analysis.to_ns,
+                           error);
     default:
         return sb_explain_bad_option(flag, argv, error);
     }
@@ -102,7 +105,6 @@ int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv
 
 void sb_report_request_free(struct sb_report_request *request)
 {
-
     free(request->own_paths.items);
     free(request->skip_paths.items);
 }

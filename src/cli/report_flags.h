@@ -52,7 +52,7 @@ enum sb_report_flag {
     "  --range NAME      only calls inside this NVTX range, or path of ranges such as step/load\n" \
     "  --from TIME       only calls after this time from the process's start\n"                    \
     "  --to TIME         only calls before this time\n"                                            \
-    "  --last TIME       only the last TIME, such as 60s; times are in ns, us, ms, s, m or h\n"    \
+    "  --last TIME       only the last TIME, such as 500ms, 60s, 2min or 1h30m\n"                  \
     "  --own PATH        count code under PATH as yours, wherever it is installed (repeatable)\n"  \
     "  --skip PATH       count code under PATH as a library's, and blame its caller "              \
     "(repeatable)\n"                                                                               \

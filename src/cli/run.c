@@ -15,6 +15,7 @@
 #include "cli/run/supervisor.h"
 #include "recording/budget.h"
 
+#include "support/typed.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -141,13 +142,35 @@ static void report(struct run *run)
     sb_result_free(result);
 }
 
+static bool is_max_size(const char *text)
+{
+    return sb_parse_max_size(text, &(uint64_t){0});
+}
+
+static int explain_max_size(const char *name, const char *text, struct sb_error *error)
+{
+    if (sb_take_number(&(const char *){text}, &(double){0}) == SB_READ_AMBIGUOUS)
+        return sb_explain_comma(name, text, error);
+    return sb_fail(error, EINVAL, "%s needs " SB_SIZE_ADVICE ", not '%s'", name, text);
+}
+
+/* The shim could only ignore a bad one, and say so when the program has ended. */
+static int read_variables(uint64_t *max_bytes, struct sb_error *error)
+{
+    if (!sb_max_size_setting(max_bytes))
+        return explain_max_size(SB_MAX_SIZE_VARIABLE, getenv(SB_MAX_SIZE_VARIABLE), error);
+    if (!sb_read_switch("STALLBLAME_CUPTI", &(bool){false}))
+        return sb_fail(error, EINVAL, "STALLBLAME_CUPTI needs " SB_SWITCH_ADVICE ", not '%s'",
+                       getenv("STALLBLAME_CUPTI"));
+    return 0;
+}
+
 static int record(struct run *run)
 {
     struct sb_error error;
     uint64_t max_bytes = 0;
-    if (!sb_max_size_setting(&max_bytes))
-        return sb_refuse(SB_MAX_SIZE_VARIABLE " needs " SB_SIZE_ADVICE ", not '%s'",
-                         getenv(SB_MAX_SIZE_VARIABLE));
+    if (read_variables(&max_bytes, &error) < 0)
+        return sb_refuse("%s", error.message);
     char *shim = NULL;
     if (sb_find_shim(&shim, &error) < 0)
         return sb_refuse("%s", error.message);
@@ -182,6 +205,14 @@ static int record(struct run *run)
     return exit_code;
 }
 
+static int take_max_size(const char *text, struct sb_error *error)
+{
+    if (!is_max_size(text))
+        return explain_max_size("--max-size", text, error);
+    setenv(SB_MAX_SIZE_VARIABLE, text, 1);
+    return 0;
+}
+
 static int parse_and_record(int argc, char **argv, struct run *run)
 {
     struct sb_error error;
@@ -196,12 +227,11 @@ static int parse_and_record(int argc, char **argv, struct run *run)
             run->requested_folder = optarg;
         else if (flag == FLAG_CUPTI)
             setenv("STALLBLAME_CUPTI", "1", 1);
-        else if (flag == FLAG_MAX_SIZE && !sb_parse_max_size(optarg, &(uint64_t){0}))
-            return sb_refuse("--max-size needs " SB_SIZE_ADVICE ", not '%s'", optarg);
         else if (flag == FLAG_MAX_SIZE)
-            setenv(SB_MAX_SIZE_VARIABLE, optarg, 1);
+            status = take_max_size(sb_whole_value(argv, is_max_size), &error);
         else if (flag == FLAG_HANG_AFTER)
-            status = sb_parse_seconds("--hang-after", optarg, &run->hang_after_ns, &error);
+            status = sb_parse_seconds("--hang-after", sb_whole_value(argv, sb_is_seconds),
+                                      &run->hang_after_ns, &error);
         else
             status = sb_take_report_flag(&run->request, flag, argv, &error);
         if (status < 0)

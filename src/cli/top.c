@@ -181,7 +181,8 @@ static int parse_and_show(int argc, char **argv, struct top *top)
         if (flag == FLAG_ONCE)
             once = true;
         else if (flag == FLAG_INTERVAL)
-            status = sb_parse_seconds("--interval", optarg, &top->interval_ns, &error);
+            status = sb_parse_seconds("--interval", sb_whole_value(argv, sb_is_seconds),
+                                      &top->interval_ns, &error);
         else
             status = sb_take_report_flag(&top->request, flag, argv, &error);
         if (status < 0)

@@ -24,10 +24,23 @@ static const struct {
     {"\u200e", ""},  {"\u2060", ""},  {"\ufeff", ""},
 };
 
+/* Lines that were copied from a CI log, or through grep, can have these. */
+static size_t colour_code_bytes(const char *text)
+{
+    if (text[0] != '\033' || text[1] != '[')
+        return 0;
+    size_t bytes = 2 + strspn(text + 2, "0123456789;");
+    return text[bytes] == 'm' || text[bytes] == 'K' ? bytes + 1 : 0;
+}
+
 static void make_plain(char *text)
 {
     char *end = text;
     while (*text) {
+        if (colour_code_bytes(text)) {
+            text += colour_code_bytes(text);
+            continue;
+        }
         size_t i = 0;
         while (i < SB_LENGTH(invisibles) &&
                strncmp(text, invisibles[i].bytes, strlen(invisibles[i].bytes)) != 0)

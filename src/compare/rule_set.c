@@ -4,11 +4,12 @@
 #include "support/spelling.h"
 #include "support/times.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <stdbool.h>
 #include <string.h>
-#include <strings.h>
 
-#define SEPARATORS ", "
+#define SEPARATORS ",; \t\r\n\"'"
 #define LONGEST_NAME 40
 
 /* In the order of their bits. */
@@ -19,10 +20,19 @@ static const char *const names[] = {
     "row-copies",     "shared-gpu",    "slow-setup",     "small-launch",  "zero-copy",
 };
 
+static bool is_spelt(const char *typed, size_t bytes, const char *name)
+{
+    size_t same = 0;
+    while (same < bytes && name[same] &&
+           (typed[same] == '_' ? '-' : tolower((unsigned char)typed[same])) == name[same])
+        same++;
+    return same == bytes && !name[same];
+}
+
 sb_rule_set sb_rule_named(const char *name, size_t bytes)
 {
     for (size_t i = 0; i < SB_LENGTH(names); i++)
-        if (strlen(names[i]) == bytes && strncasecmp(names[i], name, bytes) == 0)
+        if (is_spelt(name, bytes, names[i]))
             return (sb_rule_set)1 << i;
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "recording/format.h"
 
+#include "support/typed.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,33 +13,24 @@
 
 #define GREATEST_MAX_BYTES 0x1p62
 
-/* strtod would follow the program's locale. */
-static double take_decimal(const char **text)
-{
-    double number = 0;
-    for (; **text >= '0' && **text <= '9'; ++*text)
-        number = number * 10 + (**text - '0');
-    double divisor = 1;
-    if (**text == '.')
-        for (++*text; **text >= '0' && **text <= '9'; ++*text) {
-            number = number * 10 + (**text - '0');
-            divisor *= 10;
-        }
-    return number / divisor;
-}
-
 bool sb_parse_max_size(const char *text, uint64_t *bytes)
 {
-    static const char prefixes[] = "kKmMgGtT";
-    double number = take_decimal(&text);
-    const char *prefix = *text ? strchr(prefixes, *text) : NULL;
-    if (prefix) {
-        bool is_binary = *++text == 'i';
-        text += is_binary;
-        for (long power = (prefix - prefixes) / 2; power >= 0; power--)
-            number *= is_binary ? 1024 : 1000;
-    }
-    text += *text == 'B' || *text == 'b';
+    static const struct sb_unit units[] = {
+        {"b byte bytes", 1},
+        {"k kb kbyte kbytes kilobyte kilobytes", 1e3},
+        {"m mb meg megs mbyte mbytes megabyte megabytes", 1e6},
+        {"g gb gig gigs gbyte gbytes gigabyte gigabytes", 1e9},
+        {"t tb tbyte tbytes terabyte terabytes", 1e12},
+        {"ki kib kibibyte kibibytes", 0x1p10},
+        {"mi mib mebibyte mebibytes", 0x1p20},
+        {"gi gib gibibyte gibibytes", 0x1p30},
+        {"ti tib tebibyte tebibytes", 0x1p40},
+    };
+    double number = 0;
+    if (sb_take_number(&text, &number) != SB_READ_WELL)
+        return false;
+    const struct sb_unit *unit = sb_take_unit(&text, units, sizeof units / sizeof *units);
+    number *= unit ? unit->size : 1;
     bool is_usable = !*text && number >= SB_LEAST_MAX_BYTES && number <= GREATEST_MAX_BYTES;
     if (is_usable)
         *bytes = (uint64_t)number;
@@ -49,7 +41,7 @@ bool sb_max_size_setting(uint64_t *bytes)
 {
     const char *text = getenv(SB_MAX_SIZE_VARIABLE);
     *bytes = SB_DEFAULT_MAX_BYTES;
-    return !text || !*text || sb_parse_max_size(text, bytes);
+    return !text || !*sb_skip_blanks(text) || sb_parse_max_size(text, bytes);
 }
 
 /* Leaves zeros for the totals that are not there. */

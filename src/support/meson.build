@@ -10,6 +10,7 @@ support = declare_dependency(
       'spelling.c',
       'string_pool.c',
       'text_file.c',
+      'typed.c',
       'units.c',
     ),
     include_directories: source_root,
