@@ -6,6 +6,7 @@
 #include "pace.h"
 #include "threads.h"
 
+#include "support/typed.h"
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -91,11 +92,11 @@ static void choose_core(void)
 {
     cpu_set_t cores;
     const char *chosen = getenv("STALLBLAME_WATCHER_CPU");
-    if (chosen && *chosen) {
+    if (chosen && *(chosen = sb_skip_blanks(chosen))) {
         char *end = NULL;
         long core = strtol(chosen, &end, 10);
         CPU_ZERO(&cores);
-        if (!*end && core >= 0 && core < CPU_SETSIZE)
+        if (end > chosen && !*sb_skip_blanks(end) && core >= 0 && core < CPU_SETSIZE)
             CPU_SET(core, &cores);
         if (sched_setaffinity(0, sizeof cores, &cores) == 0)
             return;

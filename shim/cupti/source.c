@@ -7,6 +7,7 @@
 #include "log.h"
 #include "threads.h"
 
+#include "support/typed.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,8 +35,9 @@ static const enum sb_cupti_kind kinds[] = {SB_CUPTI_KIND_KERNEL, SB_CUPTI_KIND_C
 
 bool sb_cupti_is_requested(void)
 {
-    const char *value = getenv("STALLBLAME_CUPTI");
-    return value && *value && strcmp(value, "0") != 0;
+    bool is_on = false;
+    sb_read_switch("STALLBLAME_CUPTI", &is_on);
+    return is_on;
 }
 
 static void pause_for(uint64_t ns)
