@@ -1,8 +1,8 @@
 #include "exit_report.h"
 
 #include "installation.h"
-
 #include "support/typed.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>

@@ -11,9 +11,9 @@
 #include "python/frames.h"
 #include "recording/budget.h"
 #include "stacks.h"
+#include "support/typed.h"
 #include "threads.h"
 
-#include "support/typed.h"
 #include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>

@@ -4,9 +4,9 @@
 #include "log.h"
 #include "marks.h"
 #include "pace.h"
+#include "support/typed.h"
 #include "threads.h"
 
-#include "support/typed.h"
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>

@@ -1,8 +1,9 @@
 """Stands in for a job under `stallblame run`: its recording is a made-up one, a segment at a time.
 
-    feed_segments.py FOLDER [heads]
+    feed_segments.py FOLDER [heads] [linger]
 
-With `heads`, it exits only once every process has had segments dropped.
+With `heads`, it exits only once every process has had segments dropped. With `linger`, it first
+leaves time for that to be tried.
 """
 
 import itertools
@@ -27,3 +28,5 @@ for turn in itertools.zip_longest(*(sorted(source.glob(f"{name}.*.sbr")) for nam
     time.sleep(PAUSE_S)
 if "heads" in sys.argv[2:]:
     wait_until(lambda: len(list(output.glob("*.head.zst"))) == len(names))
+if "linger" in sys.argv[2:]:
+    time.sleep(10)

@@ -59,9 +59,8 @@ def test_bad_input_leaves_nothing(tmp_path, words, cause):
     assert (tmp_path / "notes").read_text() == "precious"
 
 
-@pytest.mark.parametrize("name", ["report.txt", "n1-1-00000000.000000.sbr.zst"])
-def test_refuses_a_folder_with_an_earlier_run(tmp_path, name):
-    (tmp_path / name).write_text("precious")
+def test_refuses_a_folder_with_an_earlier_run(tmp_path):
+    (tmp_path / "n1-1-00000000.000000.sbr.zst").write_text("precious")
     assert_refused(stallblame("run", "-o", tmp_path, "echo", "ran"), "earlier run")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
 
@@ -188,7 +187,6 @@ def test_one_run_for_each_rank_makes_one_report(tmp_path):
     assert rank(1).stderr == ""
     assert "stallblame-exec" in rank(0).stderr
     assert "Summed over 2 ranks" in (tmp_path / "report.txt").read_text()
-    (tmp_path / "report.txt").unlink()
     assert_refused(rank(0), "earlier run")
 
 

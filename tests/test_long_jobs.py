@@ -195,6 +195,56 @@ def test_a_damaged_head_or_summary_is_refused(tmp_path):
         assert_refused(stallblame("report", folder), head.name)
 
 
+def test_the_users_summary_is_neither_replaced_nor_taken_for_ours(tmp_path):
+    source = rounds_of_launches(False).write(tmp_path / "source", segment_bytes=TINY_SEGMENT_BYTES)
+    (folder := tmp_path / "rec").mkdir()
+    theirs = {
+        "summary.json": json.dumps(harness.report(one_stall().write(tmp_path / "other"))),
+        "summary.lock": "mine",
+        "summary.request": "mine",
+    }
+    for name, text in theirs.items():
+        (folder / name).write_text(text)
+    assert unordered(feed(source, folder).json) == unordered(harness.report(source))
+    (folder / "stallblame-summary.json").unlink()
+    assert "detail-dropped" in note_ids(harness.report(folder), "warning")
+    assert {name: (folder / name).read_text() for name in theirs} == theirs
+
+
+def many_sites(count, kernel):
+    process = Process()
+    for number in range(count):
+        at = (number + 1) * MS
+        process.launch(kernel, at, ends=at + 500 * US, site=2 * number + 1)
+        process.sync_stream(at + 100 * US, at + 505 * US, site=2 * number + 2)
+    return process
+
+
+def test_a_summary_larger_than_the_limit_is_kept_within_it(tmp_path):
+    process = many_sites(1200, "kernel")
+    source = process.write(tmp_path / "source", segment_bytes=4 * TINY_SEGMENT_BYTES)
+    whole = stallblame("report", "--format", "json", source).stdout
+    run = feed(source, tmp_path / "rec")
+    assert sum(path.stat().st_size for path in run.folder.iterdir()) < 1_000_000 < len(whole)
+    assert unordered(run.json) == unordered(json.loads(whole))
+
+
+@pytest.mark.slow
+def test_no_detail_is_dropped_for_a_summary_that_could_not_be_read_back(tmp_path):
+    """Each name takes 30 kB of JSON, and next to nothing once it is packed."""
+    process = many_sites(12_000, "k" * 30_000)
+    for number in range(12_000, 100_000):
+        process.sync_stream((number + 1) * MS, (number + 1) * MS + 5 * US, site=2)
+    source, folder = process.write(tmp_path / "source", segment_bytes=40_000), tmp_path / "rec"
+    feeding = [*FEEDER, source, "linger"]
+    assert stallblame("run", "-o", folder, "--max-size", "2MB", *feeding).returncode == 0
+    text = stallblame("report", folder)
+    assert (text.returncode, text.stdout.splitlines()[0]) == (
+        0,
+        stallblame("report", source).stdout.splitlines()[0],
+    )
+
+
 def start_long_job(folder):
     command = [
         STALLBLAME,

@@ -5,9 +5,9 @@
 #include "driver.h"
 #include "hooks.h"
 #include "log.h"
+#include "support/typed.h"
 #include "threads.h"
 
-#include "support/typed.h"
 #include <stdlib.h>
 #include <string.h>
 

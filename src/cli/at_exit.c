@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/recorders.h"
 #include "cli/recordings.h"
+#include "cli/saved_report.h"
 #include "support/clock.h"
 
 #include <errno.h>
@@ -75,30 +76,6 @@ static void take_turn(const char *path)
         usleep(RETRY_MS * 1000);
 }
 
-/* Processes that exit at the same moment each find themselves the last. */
-static bool is_already_saved(const struct sb_result *result, const char *path)
-{
-    char *saved_path = sb_saved_report_path(path);
-    int fd = open(saved_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    free(saved_path);
-    if (fd < 0)
-        return false;
-
-    char *text = NULL;
-    size_t bytes = 0;
-    FILE *memory = sb_open_memory(&text, &bytes);
-    char *word = sb_shell_word(path);
-    sb_report_text(result, &(struct sb_report_options){.folder = word}, memory);
-    sb_close_memory(memory);
-    char *saved = sb_allocate(bytes + 1);
-    bool same = read(fd, saved, bytes + 1) == (ssize_t)bytes && memcmp(saved, text, bytes) == 0;
-    close(fd);
-    free(saved);
-    free(word);
-    free(text);
-    return same;
-}
-
 static int speak(char *path, bool for_job)
 {
     struct sb_result *result = NULL;
@@ -106,8 +83,7 @@ static int speak(char *path, bool for_job)
     take_turn(path);
     if (sb_analyse_folders(&path, 1, &(struct sb_analysis_options){0}, &result, &error) < 0)
         return sb_refuse("%s", error.message);
-    if (!is_already_saved(result, path)) {
-        sb_announce_report(result, (struct sb_report_options){0}, path);
+    if (sb_announce_latest_report(result, path, 0)) {
         char *word = sb_shell_word(path);
         if (for_job)
             sb_say("once every rank has ended, run: stallblame report %s", word);

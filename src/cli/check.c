@@ -8,9 +8,9 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/report_flags.h"
+#include "support/typed.h"
 #include "support/units.h"
 
-#include "support/typed.h"
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

@@ -7,8 +7,8 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/report_flags.h"
-
 #include "support/typed.h"
+
 #include <errno.h>
 #include <string.h>
 

@@ -1,11 +1,11 @@
 #include "cli/flags.h"
 
-#include "support/spelling.h"
-#include "support/text.h"
-
 #include "cli/paths.h"
 #include "support/memory.h"
+#include "support/spelling.h"
+#include "support/text.h"
 #include "support/typed.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>

@@ -29,15 +29,18 @@ cli_sources = files(
   'run/folding_process.c',
   'run/hang_alarm.c',
   'run/packer.c',
+  'run/room.c',
   'run/supervisor.c',
+  'saved_report.c',
   'screen.c',
   'shim_path.c',
   'snapshot.c',
   'summary.c',
+  'summary_file.c',
   'top.c',
 )
 cli_arguments = [
   '-DSB_VERSION="@0@"'.format(meson.project_version()),
   '-DSB_LIB_FROM_BIN="@0@"'.format(lib_from_bin),
 ]
-cli_dependencies = [support, recording, symbols, analysis, report, compare]
+cli_dependencies = [support, recording, symbols, analysis, report, compare, dependency('zlib')]

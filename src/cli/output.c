@@ -116,33 +116,6 @@ int sb_save_report(sb_report_writer *writer, const struct sb_result *result,
     return sb_save_content((struct sb_content){write_report, &report}, path, error);
 }
 
-int sb_save_privately(sb_report_writer *writer, const struct sb_result *result,
-                      struct sb_report_options options, const char *path)
-{
-    struct report report = {writer, result, options};
-    return replace_file((struct sb_content){write_report, &report}, path, 0600);
-}
-
-char *sb_saved_report_path(const char *folder)
-{
-    return sb_format("%s/report.txt", folder);
-}
-
-void sb_announce_report(const struct sb_result *result, struct sb_report_options options,
-                        const char *folder)
-{
-    char *word = sb_shell_word(folder);
-    char *path = sb_saved_report_path(folder);
-    options.folder = word;
-    struct sb_error error;
-    int status = sb_save_privately(sb_report_text, result, options, path);
-    sb_print_report(sb_report_text, result, options, stderr, &error);
-    if (cannot_write(path, status, &error) < 0)
-        sb_say("%s", error.message);
-    free(path);
-    free(word);
-}
-
 void sb_say_warnings(const struct sb_result *result)
 {
     SB_EACH (note, result->notes)

@@ -29,16 +29,5 @@ int sb_print_report(sb_report_writer *writer, const struct sb_result *result,
 int sb_save_report(sb_report_writer *writer, const struct sb_result *result,
                    struct sb_report_options options, const char *path, struct sb_error *error);
 
-/* Likewise, for a file in a recording's folder, which only its owner may read. */
-int sb_save_privately(sb_report_writer *writer, const struct sb_result *result,
-                      struct sb_report_options options, const char *path);
-
-/* Where a recording's folder keeps its text report. The caller frees it. */
-char *sb_saved_report_path(const char *folder);
-
-/* Ends a run: prints the text report on stderr and saves it in the recording's folder. */
-void sb_announce_report(const struct sb_result *result, struct sb_report_options options,
-                        const char *folder);
-
 /* For output that has no room for them: says the result's warnings on stderr. */
 void sb_say_warnings(const struct sb_result *result);

@@ -9,9 +9,9 @@
 #include "cli/report_flags.h"
 #include "recording/folder.h"
 #include "support/spelling.h"
-
 #include "support/text.h"
 #include "support/typed.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>

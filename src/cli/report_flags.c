@@ -2,8 +2,8 @@
 
 #include "cli/durations.h"
 #include "cli/flags.h"
-
 #include "support/typed.h"
+
 #include <errno.h>
 #include <stdlib.h>
 

@@ -3,7 +3,6 @@
 #include "cli/durations.h"
 #include "cli/flags.h"
 #include "cli/messages.h"
-#include "cli/output.h"
 #include "cli/paths.h"
 #include "cli/preload.h"
 #include "cli/recordings.h"
@@ -13,9 +12,10 @@
 #include "cli/run/hang_alarm.h"
 #include "cli/run/packer.h"
 #include "cli/run/supervisor.h"
+#include "cli/saved_report.h"
 #include "recording/budget.h"
-
 #include "support/typed.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,9 +1,8 @@
 #include "cli/summary.h"
 
 #include "analysis/coverage.h"
-#include "cli/output.h"
+#include "cli/summary_file.h"
 #include "recording/reader.h"
-#include "report/json_load.h"
 #include "support/clock.h"
 #include "support/times.h"
 
@@ -15,8 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define OFFER_NAME "summary.lock"
-#define REQUEST_NAME "summary.request"
+#define OFFER_NAME ".stallblame-summary.lock"
+#define REQUEST_NAME ".stallblame-summary.request"
 
 #define ANSWER_WITHIN_NS (10 * SB_SECOND)
 #define RETRY_MS 10
@@ -34,14 +33,6 @@ static void remove_in(const char *folder, const char *name)
     char *path = sb_format("%s/%s", folder, name);
     unlink(path);
     free(path);
-}
-
-int sb_summary_save(const struct sb_result *result, const char *folder)
-{
-    char *path = sb_format("%s/" SB_SUMMARY_NAME, folder);
-    int status = sb_save_privately(sb_report_json, result, (struct sb_report_options){0}, path);
-    free(path);
-    return status;
 }
 
 int sb_summary_offer(const char *folder)
@@ -127,9 +118,7 @@ int sb_summary_load(const char *folder, const struct sb_folder *listing, struct 
                     struct sb_error *error)
 {
     bool is_fresh = ask_for_update(folder);
-    char *path = sb_format("%s/" SB_SUMMARY_NAME, folder);
-    int status = access(path, F_OK) == 0 ? sb_json_load(path, out, error) : -ENOENT;
-    free(path);
+    int status = sb_summary_read(folder, listing, out, error);
     if (status || is_fresh)
         return status;
     uint64_t behind_ns = 0;

@@ -4,9 +4,6 @@
 #include "analysis/result.h"
 #include "recording/folder.h"
 
-/* Returns 0 or a negative errno. */
-int sb_summary_save(const struct sb_result *result, const char *folder);
-
 /* Has the summary brought up to date if the run is still going, and notes what it leaves out if
  * that cannot be done. Returns 0; -ENOENT if there is none; or another negative errno. */
 int sb_summary_load(const char *folder, const struct sb_folder *listing, struct sb_result **out,

@@ -5,6 +5,7 @@
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/report_flags.h"
+#include "cli/saved_report.h"
 #include "cli/screen.h"
 #include "cli/snapshot.h"
 #include "report/live.h"
@@ -127,10 +128,10 @@ static bool job_has_ended(const struct top *top, uint64_t active_ns)
 {
     if (!top->snapshot.result || top->snapshot.live_count)
         return false;
-    char *report = sb_saved_report_path(top->folder);
-    bool was_reported = access(report, F_OK) == 0;
-    free(report);
-    return was_reported || !active_ns || sb_clock_now_ns() - active_ns > BETWEEN_PROGRAMS_NS;
+    uint64_t quiet_ns = sb_clock_now_ns() - active_ns;
+    uint64_t active_unix_ns = (uint64_t)time(NULL) * SB_SECOND - quiet_ns;
+    return !active_ns || quiet_ns > BETWEEN_PROGRAMS_NS ||
+           sb_was_reported_since(top->folder, active_unix_ns);
 }
 
 static int follow(struct top *top, struct sb_error *error)

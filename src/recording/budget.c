@@ -1,14 +1,13 @@
 #include "recording/budget.h"
 
 #include "recording/format.h"
-
 #include "support/typed.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #define GREATEST_MAX_BYTES 0x1p62
@@ -44,38 +43,69 @@ bool sb_max_size_setting(uint64_t *bytes)
     return !text || !*sb_skip_blanks(text) || sb_parse_max_size(text, bytes);
 }
 
-/* Leaves zeros for the totals that are not there. */
-static int open_totals(const char *prefix, int flags, int64_t totals[SB_FREED_BY_COUNT])
+/* Unsigned, so that the sums wrap: a file can hold anything. */
+struct ledger {
+    uint64_t freed[SB_FREED_BY_COUNT];
+    uint64_t held[SB_HELD_FOR_COUNT];
+};
+
+/* Leaves zeros for the entries that are not there. */
+static int open_ledger(const char *prefix, int flags, struct ledger *ledger)
 {
     char path[PATH_MAX + sizeof SB_FREED_SUFFIX];
     snprintf(path, sizeof path, "%s" SB_FREED_SUFFIX, prefix);
-    memset(totals, 0, SB_FREED_BY_COUNT * sizeof *totals);
+    *ledger = (struct ledger){0};
     int descriptor = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW, 0600);
-    if (descriptor >= 0 && pread(descriptor, totals, SB_FREED_BY_COUNT * sizeof *totals, 0) < 0) {
+    if (descriptor >= 0 && pread(descriptor, ledger, sizeof *ledger, 0) < 0) {
         close(descriptor);
         return -1;
     }
     return descriptor;
 }
 
-int64_t sb_freed_bytes(const char *prefix)
+static struct ledger read_ledger(const char *prefix)
 {
-    int64_t totals[SB_FREED_BY_COUNT];
-    int descriptor = open_totals(prefix, O_RDONLY, totals);
+    struct ledger ledger;
+    int descriptor = open_ledger(prefix, O_RDONLY, &ledger);
     if (descriptor >= 0)
         close(descriptor);
-    return (int64_t)((uint64_t)totals[SB_FREED_BY_PACKING] +
-                     (uint64_t)totals[SB_FREED_BY_DROPPING]);
+    return ledger;
+}
+
+/* Only the one entry, since each has a writer of its own. */
+static void store_and_close(int descriptor, const struct ledger *ledger, const uint64_t *entry)
+{
+    if (descriptor < 0)
+        return;
+    if (pwrite(descriptor, entry, sizeof *entry, (const char *)entry - (const char *)ledger) < 0)
+        errno = 0;
+    close(descriptor);
+}
+
+int64_t sb_freed_bytes(const char *prefix)
+{
+    struct ledger ledger = read_ledger(prefix);
+    return (int64_t)(ledger.freed[SB_FREED_BY_PACKING] + ledger.freed[SB_FREED_BY_DROPPING] -
+                     ledger.held[SB_HELD_FOR_SUMMARY] - ledger.held[SB_HELD_FOR_HEAD]);
 }
 
 void sb_freed_add(const char *prefix, enum sb_freed_by by, int64_t bytes)
 {
-    int64_t totals[SB_FREED_BY_COUNT];
-    int descriptor = open_totals(prefix, O_RDWR | O_CREAT, totals);
-    if (descriptor < 0)
-        return;
-    totals[by] += bytes;
-    if (pwrite(descriptor, &totals[by], sizeof *totals, (off_t)(by * sizeof *totals)) < 0)
-        errno = 0;
-    close(descriptor);
+    struct ledger ledger;
+    int descriptor = open_ledger(prefix, O_RDWR | O_CREAT, &ledger);
+    ledger.freed[by] += (uint64_t)bytes;
+    store_and_close(descriptor, &ledger, &ledger.freed[by]);
+}
+
+uint64_t sb_held_bytes(const char *prefix, enum sb_held_for purpose)
+{
+    return read_ledger(prefix).held[purpose];
+}
+
+void sb_held_set(const char *prefix, enum sb_held_for purpose, uint64_t bytes)
+{
+    struct ledger ledger;
+    int descriptor = open_ledger(prefix, O_RDWR | O_CREAT, &ledger);
+    ledger.held[purpose] = bytes;
+    store_and_close(descriptor, &ledger, &ledger.held[purpose]);
 }

@@ -23,14 +23,25 @@ static inline uint64_t sb_disk_bytes(uint64_t file_bytes)
 }
 
 /* <process>.freed tells the shim how much of what it wrote is gone, so that it need not look at
- * thousands of files. It has one running total for each way of freeing space. */
+ * thousands of files. It has one running total for each way of freeing space, and then the room
+ * that is held for each file that others write. */
 enum sb_freed_by {
     SB_FREED_BY_PACKING,
     SB_FREED_BY_DROPPING,
     SB_FREED_BY_COUNT
 };
 
+enum sb_held_for {
+    SB_HELD_FOR_SUMMARY,
+    SB_HELD_FOR_HEAD,
+    SB_HELD_FOR_COUNT
+};
+
+/* Less what is held. */
 int64_t sb_freed_bytes(const char *prefix);
 
 /* Call once the space is free. A failure only makes the shim stop sooner. */
 void sb_freed_add(const char *prefix, enum sb_freed_by by, int64_t bytes);
+
+uint64_t sb_held_bytes(const char *prefix, enum sb_held_for purpose);
+void sb_held_set(const char *prefix, enum sb_held_for purpose, uint64_t bytes);

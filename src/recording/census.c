@@ -2,6 +2,7 @@
 
 #include "recording/format.h"
 #include "support/memory.h"
+#include "support/own_file.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -9,19 +10,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define LINE_BYTES 1024
 
+static bool parse(char *rest, struct sb_census *census);
+
+static bool is_ours(int descriptor, const void *unused)
+{
+    (void)unused;
+    char start[LINE_BYTES];
+    sb_read_start(descriptor, start, sizeof start);
+    char *end = strchr(start, '\n');
+    if (end)
+        end[1] = '\0';
+    return parse(start, &(struct sb_census){0});
+}
+
 static FILE *open_file(const char *folder, int flags, const char *mode)
 {
-    char *path = sb_format("%s/" SB_CENSUS_NAME, folder);
-    int descriptor = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW, 0600);
+    char *path = sb_own_file_find(&(struct sb_own_file){folder, SB_CENSUS_NAME, is_ours, NULL});
+    int descriptor = path ? open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW) : -1;
     free(path);
-    struct stat status;
-    bool is_regular = descriptor >= 0 && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
-    FILE *file = is_regular ? fdopen(descriptor, mode) : NULL;
+    FILE *file = descriptor >= 0 ? fdopen(descriptor, mode) : NULL;
     if (!file && descriptor >= 0)
         close(descriptor);
     return file;
@@ -29,15 +40,20 @@ static FILE *open_file(const char *folder, int flags, const char *mode)
 
 void sb_census_append(const char *folder, const struct sb_census *census)
 {
-    FILE *file = open_file(folder, O_WRONLY | O_APPEND | O_CREAT, "a");
-    if (!file)
-        return;
+    char *first = NULL;
+    size_t first_bytes = 0;
+    FILE *file = open_file(folder, O_WRONLY | O_APPEND, "a");
+    file = file ? file : sb_open_memory(&first, &first_bytes);
     fprintf(file, "%s %" PRIu64 " %s %" PRIu32, census->host, census->at_ns, census->uuid,
             census->count);
     for (uint32_t i = 0; i < census->count && i < SB_CENSUS_MAX_PIDS; i++)
         fprintf(file, " %" PRIu32, census->pids[i]);
     fputc('\n', file);
     fclose(file);
+    if (first)
+        sb_own_file_save(&(struct sb_own_file){folder, SB_CENSUS_NAME, is_ours, NULL}, first,
+                         first_bytes);
+    free(first);
 }
 
 static bool take_word(char **rest, char *out, size_t out_bytes)

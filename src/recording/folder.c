@@ -2,6 +2,7 @@
 
 #include "recording/budget.h"
 #include "recording/format.h"
+#include "support/own_file.h"
 #include "support/text.h"
 
 #include <ctype.h>
@@ -104,13 +105,14 @@ void sb_folder_free(struct sb_folder *folder)
 bool sb_names_records(const char *path)
 {
     return sb_ends_with(path, SB_SEGMENT_SUFFIX) || sb_ends_with(path, SB_PACKED_SUFFIX) ||
-           sb_ends_with(path, SB_HEAD_SUFFIX);
+           sb_ends_with(path, SB_HEAD_SUFFIX) || sb_ends_with(path, SB_PACKED_SUMMARY_SUFFIX);
 }
 
 bool sb_is_part_of_recording(const char *path)
 {
     const char *name = sb_file_name(path);
-    if (!sb_is_one_of(name, SB_SUMMARY_NAME " " SB_SYMBOLS_NAME " " SB_CENSUS_NAME))
+    if (!sb_is_name_for(name, SB_SUMMARY_NAME) && !sb_is_name_for(name, SB_SYMBOLS_NAME) &&
+        !sb_is_name_for(name, SB_CENSUS_NAME))
         return sb_names_records(path);
     char *parent = sb_format("%.*s", (int)(name - path), path);
     struct sb_folder folder;

@@ -18,6 +18,7 @@
 #define SB_SYMBOLS_NAME "symbols.json"
 #define SB_CENSUS_NAME "gpu-processes.txt"
 #define SB_FREED_SUFFIX ".freed"
+#define SB_PACKED_SUMMARY_SUFFIX ".summary.zst"
 
 #define SB_WORD_BYTES 8U
 #define SB_MAX_SEGMENT_BYTES (4U << 20)

@@ -97,8 +97,7 @@ static bool next_segment_fits(const struct sb_writer *writer)
     uint64_t needed_bytes =
         writer->written_bytes + 2 * size_for_segment(writer, writer->sequence + 1);
     int cancel_state = forbid_cancelling();
-    bool fits = needed_bytes <= writer->max_bytes ||
-                (int64_t)(needed_bytes - writer->max_bytes) <= sb_freed_bytes(writer->prefix);
+    bool fits = (int64_t)(needed_bytes - writer->max_bytes) <= sb_freed_bytes(writer->prefix);
     pthread_setcancelstate(cancel_state, NULL);
     return fits;
 }

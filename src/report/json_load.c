@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_REPORT_BYTES (256U << 20)
-
 /* An empty object takes three bytes of text and hundreds of memory. */
 #define MAX_RESULT_BYTES (1U << 30)
 
@@ -296,12 +294,8 @@ static int load_report(const json_t *root, const char *path, struct sb_result *r
     return sb_json_complete(result, path, error);
 }
 
-static int parse(const char *path, json_t **root, struct sb_error *error)
+static int parse(char *text, const char *path, json_t **root, struct sb_error *error)
 {
-    char *text = NULL;
-    int status = sb_read_text_file(path, MAX_REPORT_BYTES, &text, error);
-    if (status)
-        return status;
     json_error_t problem;
     json_set_alloc_funcs(sb_allocate, free);
     *root = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
@@ -317,10 +311,10 @@ static int parse(const char *path, json_t **root, struct sb_error *error)
     return sb_fail(error, EINVAL, "%s:%d: broken JSON: %s", path, problem.line, problem.text);
 }
 
-int sb_json_load(const char *path, struct sb_result **out, struct sb_error *error)
+int sb_json_load_text(char *text, const char *path, struct sb_result **out, struct sb_error *error)
 {
     json_t *root = NULL;
-    int status = parse(path, &root, error);
+    int status = parse(text, path, &root, error);
     if (status)
         return status;
     struct sb_result *result = sb_allocate(sizeof *result);
@@ -332,4 +326,11 @@ int sb_json_load(const char *path, struct sb_result **out, struct sb_error *erro
     else
         *out = result;
     return status;
+}
+
+int sb_json_load(const char *path, struct sb_result **out, struct sb_error *error)
+{
+    char *text = NULL;
+    int status = sb_read_text_file(path, SB_MAX_REPORT_BYTES, &text, error);
+    return status ? status : sb_json_load_text(text, path, out, error);
 }

@@ -6,6 +6,7 @@ support = declare_dependency(
       'error.c',
       'index.c',
       'memory.c',
+      'own_file.c',
       'regular_file.c',
       'spelling.c',
       'string_pool.c',

@@ -1,10 +1,13 @@
 /* Keeps the facts read from binaries beside a recording. It keeps no judgement, so --own and --skip
  * still apply. Like the recording, the file is untrusted. */
+#include "support/own_file.h"
 #include "support/regular_file.h"
+#include "support/text.h"
 #include "symbols/store.h"
 
 #include <errno.h>
 #include <jansson.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -66,26 +69,29 @@ static json_t *module_to_json(const struct sb_module *module)
                      build_id, "locations", locations);
 }
 
-/* Another report may be reading it, so it appears whole or not at all. */
+/* As json_dumps spells what sb_symbols_save gives it. */
+static bool is_ours(int descriptor, const void *unused)
+{
+    (void)unused;
+    char start[2 * PATH_MAX];
+    sb_read_start(descriptor, start, sizeof start);
+    const char *modules = sb_after(start, "{\"version\":1,\"modules\":[");
+    const char *build_id = strstr(start, "\"build_id\":\"");
+    return modules && (*modules == ']' || (build_id && strstr(build_id, "\"locations\":[")));
+}
+
+static struct sb_own_file file_in(const char *folder)
+{
+    return (struct sb_own_file){folder, SB_SYMBOLS_NAME, is_ours, NULL};
+}
+
 static int replace_file(const char *folder, const json_t *document)
 {
-    char *path = sb_format("%s/" SB_SYMBOLS_NAME, folder);
-    char *draft = sb_format("%s.XXXXXX", path);
-    int descriptor = mkstemp(draft);
-    int result = descriptor < 0 ? -errno : 0;
-    if (descriptor >= 0) {
-        FILE *file = fdopen(descriptor, "w");
-        if (!file)
-            sb_out_of_memory();
-        bool written =
-            json_dumpf(document, file, JSON_COMPACT) == 0 && ftell(file) <= MAX_FILE_BYTES;
-        if (fclose(file) != 0 || !written || rename(draft, path) != 0) {
-            result = -EIO;
-            unlink(draft);
-        }
-    }
-    free(draft);
-    free(path);
+    struct sb_own_file file = file_in(folder);
+    char *text = json_dumps(document, JSON_COMPACT);
+    size_t bytes = text ? strlen(text) : 0;
+    int result = text && bytes <= MAX_FILE_BYTES ? sb_own_file_save(&file, text, bytes) : -EFBIG;
+    free(text);
     return result;
 }
 
@@ -190,8 +196,9 @@ static json_t *read_document(int descriptor)
 
 int sb_symbols_load(struct sb_symbols *symbols, const char *folder)
 {
-    char *path = sb_format("%s/" SB_SYMBOLS_NAME, folder);
-    int descriptor = sb_open_regular_file(path);
+    struct sb_own_file file = file_in(folder);
+    char *path = sb_own_file_find(&file);
+    int descriptor = path ? sb_open_regular_file(path) : -ENOENT;
     free(path);
     if (descriptor < 0)
         return descriptor;

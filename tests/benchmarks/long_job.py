@@ -34,11 +34,11 @@ def environment(**extra: object) -> dict[str, str]:
 
 
 def disk_bytes(folder: Path) -> int:
-    """Of the processes' files. Sizes are read after the listing, so none counts twice in a move."""
+    """Of the processes' files and summary. Sizes follow the listing, so no move counts twice."""
     total = 0
     with contextlib.suppress(FileNotFoundError):
         for path in list(folder.iterdir()):
-            if not path.name.startswith(("summary.", "symbols.", "report.")):
+            if "symbols." not in path.name and "report." not in path.name:
                 with contextlib.suppress(FileNotFoundError):
                     total += path.stat().st_size
     return total

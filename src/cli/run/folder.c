@@ -1,6 +1,5 @@
 #include "cli/run/folder.h"
 
-#include "cli/output.h"
 #include "cli/recorders.h"
 
 #include <errno.h>
@@ -69,11 +68,7 @@ static int try_writing(const char *path)
 
 static int check_unused(const char *path, int32_t rank, struct sb_error *error)
 {
-    struct stat ignored;
-    char *report = sb_saved_report_path(path);
-    bool used = lstat(report, &ignored) == 0;
-    free(report);
-
+    bool used = false;
     /* In a job, only a process of our own rank is surely from an earlier run. One rank looks. */
     struct sb_folder listing = {0};
     int status = rank > 0 ? 0 : sb_folder_list(path, &listing, error);

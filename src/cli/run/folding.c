@@ -4,8 +4,10 @@
 #include "cli/recorders.h"
 #include "cli/recordings.h"
 #include "cli/report_flags.h"
+#include "cli/run/room.h"
 #include "cli/summary.h"
-#include "recording/head.h"
+#include "cli/summary_file.h"
+#include "recording/format.h"
 #include "support/clock.h"
 #include "support/index.h"
 
@@ -25,6 +27,9 @@
 
 /* Kept free under the limit, for segments that are not yet packed or folded. */
 #define HEADROOM_BYTES (64ULL << 20)
+
+/* A summary that would take more of the limit is compressed. */
+#define PLAIN_SUMMARIES_IN_LIMIT 32
 
 /* How old the summary may be if everything is killed, unless it is slow to make. */
 #define SUMMARY_EVERY_NS (10 * SB_SECOND)
@@ -51,6 +56,7 @@ struct tracked {
 
 struct sb_folding {
     char *folder;
+    uint64_t max_bytes;
     uint64_t most_packed_bytes;
     struct sb_analysis_options options;
     bool serves_exit_report;
@@ -65,14 +71,22 @@ struct sb_folding {
     uint64_t summary_due_ns;
 };
 
+/* The summary needs its room twice while it is replaced, and may be larger by then. */
+static uint64_t most_packed_bytes(uint64_t max_bytes, uint64_t summary_bytes)
+{
+    uint64_t headroom_bytes = sb_clamp(HEADROOM_BYTES, max_bytes / 8, max_bytes / 4 * 3);
+    uint64_t beside_summary_bytes = sb_minus_or_zero(max_bytes / 8 * 7, 3 * summary_bytes);
+    return sb_min(max_bytes - headroom_bytes, beside_summary_bytes);
+}
+
 struct sb_folding *sb_folding_open(const char *folder, uint64_t max_bytes,
                                    const struct sb_analysis_options *wanted)
 {
     struct sb_folding *folding = sb_allocate(sizeof *folding);
-    uint64_t headroom_bytes = sb_clamp(HEADROOM_BYTES, max_bytes / 8, max_bytes / 4 * 3);
     *folding = (struct sb_folding){
         .folder = (char *)folder,
-        .most_packed_bytes = max_bytes - headroom_bytes,
+        .max_bytes = max_bytes,
+        .most_packed_bytes = most_packed_bytes(max_bytes, 0),
         .serves_exit_report = !sb_narrowing_flag(wanted),
         .offer_fd = -1,
     };
@@ -180,6 +194,30 @@ static struct sb_result *finish_analysis(struct sb_folding *folding, bool whole)
     return result;
 }
 
+static uint64_t summary_bytes(const struct sb_folding *folding)
+{
+    return sb_summary_disk_bytes(folding->folder, folding->processes.items[0].prefix);
+}
+
+/* Only a summary that can be read back, and that fits under the limit, is saved. */
+static int save_summary(const struct sb_folding *folding, const struct sb_result *result)
+{
+    const char *folder = folding->folder;
+    uint64_t max_bytes = folding->max_bytes;
+    struct sb_summary_draft draft;
+    int status = sb_summary_draft(result, folding->processes.items[0].prefix,
+                                  max_bytes / PLAIN_SUMMARIES_IN_LIMIT, &draft);
+    uint64_t both_bytes = summary_bytes(folding) + sb_summary_draft_disk_bytes(&draft);
+    if (status == 0 && !sb_hold_room_for_summary(folder, max_bytes, both_bytes))
+        status = -ENOSPC;
+    if (status == 0) {
+        status = sb_summary_write(&draft, folder);
+        sb_hold_room_for_summary(folder, max_bytes, summary_bytes(folding));
+    }
+    sb_summary_draft_free(&draft);
+    return status;
+}
+
 /* Finishing uses the analysis up, so a copy of this process does it. */
 static void update_summary(struct sb_folding *folding)
 {
@@ -187,7 +225,7 @@ static void update_summary(struct sb_folding *folding)
     pid_t child = fork();
     if (child == 0) {
         struct sb_result *result = finish_analysis(folding, false);
-        _exit(result && sb_summary_save(result, folding->folder) == 0 ? 0 : 1);
+        _exit(result && save_summary(folding, result) == 0 ? 0 : 1);
     }
     int status = 1;
     if (child > 0 && waitpid(child, &status, 0) == child && status == 0) {
@@ -196,6 +234,8 @@ static void update_summary(struct sb_folding *folding)
         if (!folding->has_summary)
             folding->offer_fd = sb_summary_offer(folding->folder);
         folding->has_summary = true;
+        folding->most_packed_bytes = most_packed_bytes(
+            folding->max_bytes, summary_bytes(folding) / folding->processes.count);
     }
     uint64_t pause_ns = (sb_clock_now_ns() - start_ns) * SUMMARY_TIME_FRACTION;
     folding->summary_due_ns = sb_clock_now_ns() + sb_max(pause_ns, SUMMARY_EVERY_NS);
@@ -217,8 +257,12 @@ static void make_room(struct sb_folding *folding, struct tracked *process)
     if (first_kept > process->summed)
         return;
     uint64_t old_head_bytes = head_bytes_of(process);
-    struct sb_error ignored; /* without room, the shim stops at the limit and the report says so */
-    if (sb_drop_segments(process->prefix, first_kept, &ignored) == 0) {
+    /* A head gains at most what the segments held, and the calls that it carries. */
+    uint64_t wanted_bytes =
+        old_head_bytes + process->packed_bytes - kept_bytes + SB_MAX_SEGMENT_BYTES;
+    /* Without room, the shim stops at the limit and the report says so. */
+    if (sb_drop_segments_within(folding->folder, process->prefix, first_kept, folding->max_bytes,
+                                wanted_bytes) == 0) {
         process->dropped = first_kept;
         process->packed_bytes = kept_bytes + head_bytes_of(process) - old_head_bytes;
     }
@@ -259,7 +303,7 @@ struct sb_result *sb_folding_finish(struct sb_folding *folding)
         result = finish_analysis(folding, true);
     sb_progress_end();
     if (result && folding->has_summary)
-        sb_summary_save(result, folding->folder);
+        save_summary(folding, result);
     if (!folding->serves_exit_report) {
         sb_result_free(result);
         result = NULL;
