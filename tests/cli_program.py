@@ -71,12 +71,13 @@ def sleep(ms):
 
 
 def count_signals(number):
-    """Prints how many arrive, for a while after the first."""
+    """Prints how many arrive, for a while after the first, and tells of each on stderr."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [number])
     print("ready", flush=True)
     count = 0
     while signal.sigtimedwait([number], 0.5 if count else 60):
         count += 1
+        print("got one", file=sys.stderr, flush=True)
     print(f"signals: {count}", flush=True)
 
 

@@ -58,11 +58,15 @@ def started(*command, env=None, **options):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
+def children_of(process):
+    """Their names, by pid."""
+    pids = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    return {int(pid): Path(f"/proc/{pid}/comm").read_text().strip() for pid in pids}
+
+
 def folding_pid(run):
-    for pid in Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split():
-        if Path(f"/proc/{pid}/comm").read_text() == "stallblame-fold\n":
-            return int(pid)
-    raise AssertionError("nothing is folding")
+    (pid,) = (pid for pid, name in children_of(run).items() if name == "stallblame-fold")
+    return pid
 
 
 class Terminal:

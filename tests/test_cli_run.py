@@ -1,15 +1,19 @@
 """`stallblame run`: folders, exit codes, signals, the terminal and packing."""
 
+import contextlib
 import ctypes
 import os
 import re
+import resource
+import select
 import signal
 import sys
+from pathlib import Path
 
 import harness
 import pytest
 from cli_program import COMMAND, VERDICT
-from cli_support import assert_refused, on_terminal, stallblame, started, wait_until
+from cli_support import assert_refused, children_of, on_terminal, stallblame, started, wait_until
 from harness import STALLBLAME
 
 ZSTD_CHECKSUM_FLAG = 0x04
@@ -106,6 +110,80 @@ def test_ctrl_c_arrives_once_and_spares_the_report(tmp_path, launcher):
         assert "kernel busy" in terminal.seen
         assert terminal.process.wait(60) == 0
     assert "\033" not in (tmp_path / "report.txt").read_text()
+
+
+def to_group(run):
+    os.killpg(run.pid, signal.SIGTERM)
+
+
+def to_each_process(run):
+    """As Slurm and systemd do."""
+    for pid in [run.pid, *children_of(run)]:
+        os.kill(pid, signal.SIGTERM)
+
+
+def to_run_and_then_group(run):
+    """As `timeout` does."""
+    run.terminate()
+    to_group(run)
+
+
+def to_those_named_stallblame(run):
+    for pid in [run.pid, *children_of(run)]:
+        if b"stallblame" in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")[0]:
+            os.kill(pid, signal.SIGTERM)
+
+
+@pytest.mark.parametrize(
+    "send", [to_group, to_each_process, to_run_and_then_group, to_those_named_stallblame]
+)
+def test_sigterm_arrives_once(tmp_path, send):
+    program = [*COMMAND, f"count-signals={signal.SIGTERM:d}"]
+    with started(STALLBLAME, "run", "-o", tmp_path, *program) as run:
+        assert run.stdout.readline() == "ready\n"
+        # Two signals that are pending together count as one, so hold the second back.
+        run.send_signal(signal.SIGSTOP)
+        os.waitpid(run.pid, os.WUNTRACED)
+        send(run)
+        if send is not to_those_named_stallblame:
+            assert run.stderr.readline() == "got one\n"
+        run.send_signal(signal.SIGCONT)
+        assert run.stdout.readline() == "signals: 1\n"
+        assert run.wait(60) == 0
+
+
+def test_ctrl_c_stops_a_shell_loop_after_the_report(tmp_path):
+    loop = ["bash", "-c", 'for i in 1 2; do "$@"; echo went on; exit; done', "bash"]
+    program = [*COMMAND, "stall=1", "ready", "sleep=600000"]
+    with on_terminal(*loop, STALLBLAME, "run", "-o", tmp_path, *program) as terminal:
+        terminal.read(until="ready")
+        terminal.type(b"\x03")
+        assert "went on" not in terminal.read()
+        assert "was ended by signal 2" in terminal.seen
+
+
+def test_nothing_is_left_running_when_run_is_killed(tmp_path):
+    with started(STALLBLAME, "run", "-o", tmp_path, *COMMAND, "stall=1", "ready", "pause") as run:
+        assert run.stdout.readline() == "ready\n"
+        run.kill()
+        assert select.select([run.stdout], [], [], 30)[0]
+        assert run.stdout.read() == ""  # the last holder of its output has gone
+    assert not harness.report(tmp_path)["processes"][0]["complete"]
+
+
+@pytest.mark.unsanitized
+def test_the_exit_code_is_kept_when_stallblame_runs_out_of_memory(tmp_path):
+    steps = ["stall=1", "ready", "pause", "chatter=20000", "exit=7"]
+    with started(STALLBLAME, "run", "-o", tmp_path, *COMMAND, *steps) as run:
+        assert run.stdout.readline() == "ready\n"
+        ours = [pid for pid, name in children_of(run).items() if name.startswith("stallblame")]
+        for pid in [run.pid, *ours]:
+            with contextlib.suppress(ProcessLookupError):
+                resource.prlimit(pid, resource.RLIMIT_AS, (1, 1))
+        errors = run.communicate("\n", timeout=60)[1]
+        assert run.returncode == 7
+    assert errors.endswith(f"try: stallblame report {tmp_path}\n")
+    assert count_syncs(tmp_path) == 20000
 
 
 def test_the_program_inherits_signals_and_descriptors_unchanged(tmp_path):

@@ -68,7 +68,7 @@ def test_ctrl_c_names_the_kernel_that_nobody_waited_for(tmp_path):
         terminal.read(until="ready")
         terminal.type(b"\x03")
         assert "was ended by signal 2" in terminal.read()
-        assert terminal.process.wait(60) == 128 + signal.SIGINT
+        assert terminal.process.wait(60) == -signal.SIGINT
     assert [op["name"] for op in harness.report(tmp_path)["running"]] == ["busy"]
 
 

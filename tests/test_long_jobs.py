@@ -245,7 +245,7 @@ def test_no_detail_is_dropped_for_a_summary_that_could_not_be_read_back(tmp_path
     )
 
 
-def start_long_job(folder):
+def start_long_job(folder, *launcher):
     command = [
         STALLBLAME,
         "run",
@@ -254,6 +254,7 @@ def start_long_job(folder):
         "--all",
         "--max-size",
         LIMIT_BYTES,
+        *launcher,
         *LONG_JOB,
         "hold",
     ]
@@ -279,8 +280,8 @@ def test_totals_are_exact_under_the_limit_while_the_job_lives_and_after(tmp_path
 
 
 @pytest.mark.unsanitized
-def test_folding_outlives_a_killed_supervisor(tmp_path):
-    with start_long_job(tmp_path) as run:
+def test_folding_outlives_a_killed_supervisor_while_a_grandchild_records(tmp_path):
+    with start_long_job(tmp_path, "sh", "-c", '"$@"; exit', "sh") as run:
         wait_until(lambda: list(tmp_path.glob("*.sbr.zst")))
         run.kill()
         counts = json.loads(run.stdout.readline())["counts"]

@@ -31,6 +31,7 @@ cli_sources = files(
   'run/packer.c',
   'run/room.c',
   'run/supervisor.c',
+  'run/witness.c',
   'saved_report.c',
   'screen.c',
   'shim_path.c',

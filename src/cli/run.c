@@ -17,7 +17,10 @@
 #include "support/typed.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -142,6 +145,27 @@ static void report(struct run *run)
     sb_result_free(result);
 }
 
+/* In a child, so that the exit code stays the program's whatever befalls the report. */
+static void finish_apart(struct run *run, bool was_announced)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (!was_announced)
+            report(run);
+        sb_pack_remaining_segments(run->folder.path);
+        _exit(0);
+    }
+    int status = 0;
+    bool has_finished = child > 0 && waitpid(child, &status, 0) == child && status == 0;
+    if (has_finished || was_announced)
+        return;
+    char *word = sb_shell_word(run->folder.path);
+    sb_say("the report could not be finished; the recording is whole, so try: stallblame report %s",
+           word);
+    free(word);
+}
+
 static bool is_max_size(const char *text)
 {
     return sb_parse_max_size(text, &(uint64_t){0});
@@ -199,9 +223,7 @@ static int record(struct run *run)
     bool announced = sb_folding_process_finish(&folding, &task);
     if (exit_code < 0)
         return sb_refuse("%s", error.message);
-    if (!announced)
-        report(run);
-    sb_pack_remaining_segments(run->folder.path);
+    finish_apart(run, announced);
     return exit_code;
 }
 
@@ -251,5 +273,6 @@ int sb_run_command(int argc, char **argv)
     int exit_code = parse_and_record(argc, argv, &run);
     sb_run_folder_close(&run.folder);
     sb_report_request_free(&run.request);
+    sb_share_interruption(&run.ending);
     return exit_code;
 }

@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "cli/snapshot.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -51,4 +52,12 @@ void sb_tell_ending(const struct sb_ending *ending, struct sb_result *result)
     else if (WIFSIGNALED(ending->status))
         sb_say("the program %s", words);
     free(words);
+}
+
+void sb_share_interruption(const struct sb_ending *ending)
+{
+    if (!ending->by_ctrl_c)
+        return;
+    signal(SIGINT, SIG_DFL);
+    raise(SIGINT);
 }

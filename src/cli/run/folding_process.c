@@ -44,7 +44,7 @@ static bool fold_until_end(struct sb_folding *folding, const struct sb_folding_t
         }
         bool is_orphan = socket < 0;
         if (is_orphan)
-            sb_pack_finished_segments(folder, -1, -1);
+            sb_pack_finished_segments(folder);
         struct sb_folder listing = {0};
         struct sb_error ignored;
         sb_folder_list(folder, &listing, &ignored);

@@ -9,7 +9,12 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/inotify.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#define RETRY_MS 1000
 
 static bool is_readable(int fd)
 {
@@ -72,7 +77,7 @@ static bool pack_folder(const char *path, bool with_last, int urgent_fd)
     return unfinished;
 }
 
-int sb_watch_folder(const char *path)
+static int watch_folder(const char *path)
 {
     int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (fd >= 0 && inotify_add_watch(fd, path, IN_CREATE | IN_MOVED_TO) < 0) {
@@ -82,12 +87,49 @@ int sb_watch_folder(const char *path)
     return fd;
 }
 
-bool sb_pack_finished_segments(const char *path, int watch_fd, int urgent_fd)
+static void pack_until_stopped(const char *path, int stop_fd)
 {
-    char events[4096];
-    while (watch_fd >= 0 && read(watch_fd, events, sizeof events) > 0)
-        continue;
-    return pack_folder(path, false, urgent_fd) || is_readable(urgent_fd) || watch_fd < 0;
+    int watch_fd = watch_folder(path);
+    while (!is_readable(stop_fd)) {
+        char events[4096];
+        while (watch_fd >= 0 && read(watch_fd, events, sizeof events) > 0)
+            continue;
+        bool retry = pack_folder(path, false, stop_fd) || watch_fd < 0;
+        struct pollfd sources[] = {{stop_fd, POLLIN, 0}, {watch_fd, POLLIN, 0}};
+        poll(sources, SB_LENGTH(sources), retry ? RETRY_MS : -1);
+    }
+}
+
+struct sb_packer sb_packer_start(const char *path)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return (struct sb_packer){0};
+    pid_t pid = fork();
+    if (pid == 0) {
+        prctl(PR_SET_NAME, "stallblame-pack");
+        close(ends[0]);
+        pack_until_stopped(path, ends[1]);
+        _exit(0);
+    }
+    close(ends[1]);
+    if (pid < 0)
+        close(ends[0]);
+    return (struct sb_packer){pid, ends[0]};
+}
+
+void sb_packer_stop(struct sb_packer packer)
+{
+    if (packer.pid <= 0)
+        return;
+    shutdown(packer.socket, SHUT_RDWR); /* later children have it open too */
+    close(packer.socket);
+    waitpid(packer.pid, NULL, 0);
+}
+
+void sb_pack_finished_segments(const char *path)
+{
+    pack_folder(path, false, -1);
 }
 
 void sb_pack_remaining_segments(const char *path)

@@ -1,14 +1,19 @@
 /* Packs a recording's segments as this host's processes finish with them. */
 #pragma once
 
-#include <stdbool.h>
+#include <sys/types.h>
 
-/* A descriptor that becomes readable when a file appears in the folder, or -1. */
-int sb_watch_folder(const char *path);
+struct sb_packer {
+    pid_t pid; /* not positive if it could not be started */
+    int socket;
+};
 
-/* Packs each segment that has a successor, and returns early once `urgent_fd` is readable. Returns
- * whether to try again soon, even if no file appears. */
-bool sb_pack_finished_segments(const char *path, int watch_fd, int urgent_fd);
+/* A process that packs each segment as it is finished, until it is stopped or we are gone. */
+struct sb_packer sb_packer_start(const char *path);
+void sb_packer_stop(struct sb_packer packer);
 
-/* Packs those, and the last segments of processes that are gone. */
+/* Those that are finished by now. */
+void sb_pack_finished_segments(const char *path);
+
+/* Also the last segments of the processes that are gone. */
 void sb_pack_remaining_segments(const char *path);

@@ -2,6 +2,7 @@
 
 #include "cli/run/census_taker.h"
 #include "cli/run/packer.h"
+#include "cli/run/witness.h"
 #include "support/clock.h"
 #include "support/memory.h"
 
@@ -10,19 +11,21 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PACK_RETRY_MS 1000
-
 sigset_t sb_signals_for_program(void)
 {
-    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    static const int numbers[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGABRT, SIGTERM,
+                                  SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
     sigset_t signals;
     sigemptyset(&signals);
     for (size_t i = 0; i < SB_LENGTH(numbers); i++)
         sigaddset(&signals, numbers[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(&signals, number);
     return signals;
 }
 
@@ -54,8 +57,12 @@ static pid_t start(char **command, const struct signal_state *original)
     int failure_pipe[2];
     if (pipe2(failure_pipe, O_CLOEXEC) < 0)
         return -errno;
+    pid_t parent = getpid();
     pid_t child = fork();
     if (child == 0) {
+        /* Whoever kills `run` takes it for the program. */
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() != parent)
+            raise(SIGKILL);
         restore_signals(original);
         execvp(command[0], command);
         int code = errno;
@@ -69,48 +76,43 @@ static pid_t start(char **command, const struct signal_state *original)
     return code ? -code : child;
 }
 
-static bool child_has_it_already(const struct signalfd_siginfo *info, pid_t child)
+static bool went_to_group(const struct signalfd_siginfo *info, struct sb_witness *witness)
 {
-    if (info->ssi_code != SI_KERNEL)
-        return (pid_t)info->ssi_pid == child;
-    /* A terminal signals its whole foreground group, but tells only the leader of a hang-up. */
-    if (info->ssi_signo == SIGHUP && getsid(0) == getpid())
-        return false;
-    return getpgid(child) == getpgrp();
+    bool was_typed =
+        info->ssi_code == SI_KERNEL && (info->ssi_signo == SIGINT || info->ssi_signo == SIGQUIT);
+    return was_typed || sb_witness_also_got(witness, info);
 }
 
-static void pass_signals_on(int signal_fd, pid_t child)
+/* `child` is 0 once it has ended: the Ctrl-C that did that must not end its report too. Returns
+ * whether our group was interrupted. */
+static bool pass_signals_on(int signal_fd, pid_t child, struct sb_witness *witness)
 {
+    bool was_interrupted = false;
     struct signalfd_siginfo info;
-    while (read(signal_fd, &info, sizeof info) == sizeof info)
-        if (info.ssi_signo != SIGCHLD && !child_has_it_already(&info, child))
+    while (read(signal_fd, &info, sizeof info) == sizeof info) {
+        if (info.ssi_signo == SIGCHLD)
+            continue;
+        bool is_for_group = went_to_group(&info, witness);
+        was_interrupted |= is_for_group && info.ssi_signo == SIGINT;
+        if (child && (pid_t)info.ssi_pid != child && !(is_for_group && getpgid(child) == getpgrp()))
             kill(child, (int)info.ssi_signo);
+    }
+    return was_interrupted;
 }
 
-static int wait_and_pack(pid_t child, int signal_fd, const char *folder, struct sb_ending *ending)
+static int wait_for(pid_t child, int signal_fd, struct sb_witness *witness,
+                    struct sb_ending *ending)
 {
-    pid_t census_taker = sb_start_census_taker(folder);
-    int watch_fd = sb_watch_folder(folder);
+    bool was_interrupted = false;
     int status = 0;
-    do {
-        bool retry = sb_pack_finished_segments(folder, watch_fd, signal_fd);
-        struct pollfd sources[] = {{signal_fd, POLLIN, 0}, {watch_fd, POLLIN, 0}};
-        poll(sources, SB_LENGTH(sources), retry ? PACK_RETRY_MS : -1);
-        pass_signals_on(signal_fd, child);
-    } while (waitpid(child, &status, WNOHANG) == 0);
-    *ending = (struct sb_ending){child, status, sb_clock_now_ns()};
-    sb_stop_census_taker(census_taker);
-    if (watch_fd >= 0)
-        close(watch_fd);
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, -1);
+        was_interrupted |= pass_signals_on(signal_fd, child, witness);
+    }
+    *ending = (struct sb_ending){.pid = child, .status = status, .at_ns = sb_clock_now_ns()};
+    was_interrupted |= pass_signals_on(signal_fd, 0, witness);
+    ending->by_ctrl_c = was_interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-/* The Ctrl-C that ended the program must not end its report too. A later one may. */
-static void discard_signals(int signal_fd)
-{
-    struct signalfd_siginfo info;
-    while (read(signal_fd, &info, sizeof info) > 0)
-        continue;
 }
 
 int sb_fail_to_start(const char *program, int code, struct sb_error *error)
@@ -129,16 +131,28 @@ int sb_supervise(char **command, const char *folder, struct sb_ending *ending,
 {
     struct signal_state original;
     int signal_fd = take_signals(&original);
-    pid_t child = signal_fd < 0 ? -errno : start(command, &original);
+    if (signal_fd < 0)
+        return sb_fail_to_start(command[0], errno, error);
+    pid_t child = start(command, &original);
     /* A closed stderr or a size limit must not replace the program's exit code with our death. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    int outcome = child < 0 ? sb_fail_to_start(command[0], -child, error)
-                            : wait_and_pack(child, signal_fd, folder, ending);
-    if (signal_fd >= 0) {
-        discard_signals(signal_fd);
-        close(signal_fd);
+    int outcome = child;
+    if (child < 0) {
+        sb_fail_to_start(command[0], -child, error);
+    } else {
+        /* After the program, or it could vouch for a signal that came too early for that. */
+        sigset_t signals = sb_signals_for_program();
+        struct sb_witness witness = sb_witness_start(&signals, command);
+        struct sb_packer packer = sb_packer_start(folder);
+        pid_t census_taker = sb_start_census_taker(folder);
+        outcome = wait_for(child, signal_fd, &witness, ending);
+        sb_stop_census_taker(census_taker);
+        sb_packer_stop(packer);
+        pass_signals_on(signal_fd, 0, &witness);
+        sb_witness_stop(&witness);
     }
-    restore_signals(&original);
+    close(signal_fd);
+    sigprocmask(SIG_SETMASK, &original.mask, NULL);
     return outcome;
 }

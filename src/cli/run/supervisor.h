@@ -1,4 +1,5 @@
-/* Runs the program as a child, passing signals on and packing its recording meanwhile. */
+/* Runs the program as a child, and passes signals on. The program ends if this process does, so
+ * all that could run out of memory or crash is left to others. */
 #pragma once
 
 #include "cli/run/ending.h"
