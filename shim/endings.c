@@ -170,6 +170,7 @@ SB_SELDOM bool sb_context_finish_ending(const struct sb_context_ending *ending, 
 bool sb_unseen_ending_begin(struct sb_call *call)
 {
     *call = (struct sb_call){.saved_errno = errno};
+    sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
     return sb_contexts_are_ours();
 }
 
@@ -179,6 +180,7 @@ CUresult sb_unseen_ending_end(struct sb_call *call, CUresult result)
 {
     int saved_errno = errno;
     judge(&call->ending, result == CUDA_SUCCESS);
+    sb_this_thread.may_hold_lock = false;
     errno = saved_errno;
     return result;
 }

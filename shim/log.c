@@ -194,10 +194,53 @@ SB_SELDOM void sb_log_note(enum sb_note_kind kind, uint64_t count, const char *t
 
 void sb_log_close(void)
 {
-    /* Bounded, because a signal handler may have called exit while its thread held the lock. */
-    if (!sb_spin_lock_within(&shared.lock, SLEEPS_AT_EXIT))
+    bool was_interrupted = sb_spin_is_held_here(&shared.lock);
+    /* Bounded, because the holder may be stuck in a signal handler of its own. */
+    if (!was_interrupted && !sb_spin_lock_within(&shared.lock, SLEEPS_AT_EXIT))
         return;
-    if (sb_load_relaxed(&sb_log_is_open))
+    if (sb_load_relaxed(&sb_log_is_open)) {
+        sb_writer_settle(&shared.writer);
         stop_locked(0);
+    }
     sb_spin_unlock(&shared.lock);
+}
+
+bool sb_log_end_for_now(void)
+{
+    if (sb_spin_is_held_here(&shared.lock) || !sb_spin_lock_within(&shared.lock, SLEEPS_AT_EXIT))
+        return false;
+    bool is_open = sb_load_relaxed(&sb_log_is_open);
+    if (is_open)
+        sb_writer_end_for_now(&shared.writer, sb_now_ns());
+    else
+        sb_spin_unlock(&shared.lock);
+    return is_open;
+}
+
+void sb_log_go_on(void)
+{
+    sb_writer_go_on(&shared.writer);
+    sb_spin_unlock(&shared.lock);
+}
+
+void sb_log_stop_mapping(void)
+{
+    if (!sb_load_relaxed(&sb_log_is_open))
+        return;
+    sb_spin_lock(&shared.lock);
+    if (sb_load_relaxed(&sb_log_is_open))
+        sb_writer_stop_mapping(&shared.writer);
+    sb_spin_unlock(&shared.lock);
+}
+
+bool sb_log_survive_fault(const void *address)
+{
+    struct sb_writer *writer = &shared.writer;
+    if (!sb_spin_is_held_here(&shared.lock) || !writer->segment || !writer->mapped ||
+        (uintptr_t)address - (uintptr_t)writer->segment >= writer->segment_bytes)
+        return false;
+    atomic_store(&sb_log_is_open, false);
+    bool has_memory = sb_writer_stop_mapping(writer);
+    writer->mapped = true; /* the rest of the record goes nowhere */
+    return has_memory;
 }

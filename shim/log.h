@@ -13,8 +13,19 @@ extern atomic_bool sb_log_is_open;
 /* Returns 0 or a negative errno. prefix is the segments' path up to their sequence number. */
 int sb_log_open(const char *prefix);
 
-/* Writes the end record. */
+/* Writes the end record, even from a signal handler that interrupted this thread's record. */
 void sb_log_close(void);
+
+/* Around an exec, which may fail. If the first returns true, it holds the lock for the second. */
+bool sb_log_end_for_now(void);
+void sb_log_go_on(void);
+
+/* For a thread that blocks SIGBUS, so that a fault in the file's mapping could not be caught. */
+void sb_log_stop_mapping(void);
+
+/* For the handler of SIGBUS. If the address is in the file's mapping, it stops the recording, lets
+ * the store succeed, and returns true. */
+bool sb_log_survive_fault(const void *address);
 
 /* Appends a record and fills in its header. */
 void sb_log_append(enum sb_record_type type, const void *record, size_t bytes);

@@ -70,8 +70,16 @@ static struct sb_thread_slot *take_slot(void)
     return &slots[index];
 }
 
+static bool blocks_bus_errors(void)
+{
+    sigset_t blocked;
+    return pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && sigismember(&blocked, SIGBUS);
+}
+
 static uint32_t define(void)
 {
+    if (blocks_bus_errors())
+        sb_log_stop_mapping();
     char name[16] = "";
     prctl(PR_GET_NAME, name);
     struct sb_thread_record record = {
@@ -124,6 +132,10 @@ int sb_start_own_thread(void *(*run)(void *), const char *name)
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
+    if (blocks_bus_errors())
+        sb_log_stop_mapping();
+    else
+        sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run, NULL);

@@ -16,8 +16,9 @@ struct sb_thread_slot {
 
 struct sb_thread {
     uint32_t id;
-    bool in_hook;                    /* also set for good on the shim's own threads */
-    uint64_t call_number;            /* of the real call that is under way, for CUPTI's records */
+    bool in_hook;         /* also set for good on the shim's own threads */
+    bool may_hold_lock;   /* a signal handler interrupted the shim's code, and is ending things */
+    uint64_t call_number; /* of the real call that is under way, for CUPTI's records */
     struct sb_stream *latest_stream; /* see sb_stream_use */
     struct sb_stream_key own_stream; /* the per-thread default one that it used last, if any */
     struct sb_stack_cache *stacks;
@@ -27,6 +28,12 @@ struct sb_thread {
 };
 
 extern _Thread_local struct sb_thread sb_this_thread;
+
+/* Only a signal handler can find its thread in a hook, yet outside the real call. */
+static inline bool sb_thread_was_interrupted(const struct sb_thread *thread)
+{
+    return thread->in_hook && !thread->call_number;
+}
 
 /* Returns false if the recording has stopped. */
 bool sb_thread_register(struct sb_thread *thread);
@@ -60,5 +67,6 @@ struct sb_activity {
 
 struct sb_activity sb_threads_activity(uint64_t now_ns);
 
-/* Starts a thread of the shim's own, on which no signal lands. Returns 0 or an errno. */
+/* Starts a thread of the shim's own, on which no signal lands but its own SIGBUS. Returns 0 or an
+ * errno. */
 int sb_start_own_thread(void *(*run)(void *), const char *name);

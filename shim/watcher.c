@@ -18,6 +18,8 @@
 
 #define HEARTBEAT_NS (50 * SB_MS)
 #define PASS_TIMEOUT_NS SB_SECOND
+/* The watcher may be waiting for a lock that the waiting thread will never release. */
+#define INTERRUPTED_TIMEOUT_NS (50 * SB_MS)
 #define SHORT_SLICE_NS (500 * SB_US)
 
 /* Longer than readying the log's next pages takes. */
@@ -215,7 +217,8 @@ static void *run(void *unused)
 static void wait_for_watcher(unsigned asked, bool until_ended)
 {
     sb_watcher_rouse();
-    uint64_t deadline_ns = sb_now_ns() + PASS_TIMEOUT_NS;
+    uint64_t deadline_ns =
+        sb_now_ns() + (sb_this_thread.may_hold_lock ? INTERRUPTED_TIMEOUT_NS : PASS_TIMEOUT_NS);
     for (uint64_t now_ns; (now_ns = sb_now_ns()) < deadline_ns;) {
         unsigned served = passes_served;
         if (!running || (!until_ended && (int)(served - asked) >= 0))
@@ -236,6 +239,7 @@ static void stop_at_exit(void)
 {
     if (!sb_log_is_open)
         return;
+    sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
     sb_watcher_await_pass();
     stopping = true;
     wait_for_watcher(0, true);

@@ -8,8 +8,11 @@
 #include "support/typed.h"
 #include "threads.h"
 
+#include <linux/futex.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* CUPTI delivers a buffer by itself only once it is full. */
 #define FLUSH_EVERY_NS (250 * SB_MS)
@@ -28,6 +31,8 @@ enum state {
 
 static _Atomic enum state state;
 static atomic_bool flushing;
+static atomic_uint flushes_asked;
+static atomic_uint flushes_served;
 static void *subscriber;
 
 static const enum sb_cupti_kind kinds[] = {SB_CUPTI_KIND_KERNEL, SB_CUPTI_KIND_COPY,
@@ -53,8 +58,11 @@ static void *flush_now_and_then(void *unused)
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     SB_DRIVER(exchange_capture_mode, &mode);
     for (unsigned flushes_due = 0; state == ACTIVE && sb_log_is_open;) {
-        pause_for(FLUSH_EVERY_NS);
-        if (atomic_exchange(&sb_cupti_has_news, false) || sb_threads_activity(sb_now_ns()).in_call)
+        syscall(SYS_futex, &flushes_asked, FUTEX_WAIT_PRIVATE, (unsigned)flushes_served,
+                &(struct timespec){.tv_nsec = FLUSH_EVERY_NS}, NULL, 0);
+        unsigned asked = flushes_asked;
+        if (atomic_exchange(&sb_cupti_has_news, false) || asked != flushes_served ||
+            sb_threads_activity(sb_now_ns()).in_call)
             flushes_due = FLUSHES_AFTER_NEWS;
         flushing = true;
         if (flushes_due && state == ACTIVE) {
@@ -62,8 +70,19 @@ static void *flush_now_and_then(void *unused)
             sb_cupti.flush(0);
         }
         flushing = false;
+        flushes_served = asked;
     }
     return unused;
+}
+
+void sb_cupti_await_flush(void)
+{
+    unsigned asked = ++flushes_asked;
+    syscall(SYS_futex, &flushes_asked, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    uint64_t deadline_ns = sb_now_ns() + FLUSH_TIMEOUT_NS;
+    while (state == ACTIVE && sb_log_is_open && (int)(flushes_served - asked) < 0 &&
+           sb_now_ns() < deadline_ns)
+        pause_for(100 * SB_US);
 }
 
 /* Returns false if it was not active. A forked child must make no CUPTI call. */

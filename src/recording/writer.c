@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -36,6 +37,17 @@ static int forbid_cancelling(void)
     int state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     return state;
+}
+
+/* A handler that calls exit must not find the writer between two segments. Returns the old mask. */
+static sigset_t block_signals(void)
+{
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    return before;
 }
 
 static void segment_path(const struct sb_writer *writer, uint32_t sequence, char path[PATH_BYTES])
@@ -122,7 +134,7 @@ static int start_segment(struct sb_writer *writer, uint32_t sequence, size_t rec
     if (!error && fstat(descriptor, &status) != 0)
         error = errno;
     void *segment = MAP_FAILED;
-    if (!error)
+    if (!error && !writer->avoids_mapping)
         segment = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
     bool mapped = segment != MAP_FAILED;
     if (!error && !mapped)
@@ -147,6 +159,8 @@ static int start_segment(struct sb_writer *writer, uint32_t sequence, size_t rec
     writer->descriptor = mapped ? -1 : descriptor;
     writer->inode = status.st_ino;
     writer->device = status.st_dev;
+
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* a SIGBUS below is known by its address */
 
     /* The magic goes last: until it stands, a reader takes the segment for an empty one. */
     struct sb_segment_header *header = segment;
@@ -221,17 +235,18 @@ OFF_THE_PATH static int make_room(struct sb_writer *writer, size_t bytes)
         /* A segment may be packed as soon as its successor exists, so it is ended first. */
         uint32_t sequence = writer->sequence;
         size_t used_bytes = writer->used_bytes;
+        sigset_t mask = block_signals();
         int error =
             sb_writer_commit(writer, SB_RECORD_NEXT_SEGMENT, sizeof(struct sb_next_segment_record));
         int cancel_state = forbid_cancelling();
         if (!error)
             error = start_segment(writer, sequence + 1, bytes);
         pthread_setcancelstate(cancel_state, NULL);
-        if (error) {
-            if (writer->sequence == sequence)
-                writer->used_bytes = used_bytes;
+        if (error && writer->sequence == sequence)
+            writer->used_bytes = used_bytes;
+        pthread_sigmask(SIG_SETMASK, &mask, NULL);
+        if (error)
             return error;
-        }
     }
     while (writer->used_bytes >= writer->populated_bytes) {
         struct sb_pages pages = take_pages(writer);
@@ -272,14 +287,53 @@ int sb_writer_commit(struct sb_writer *writer, enum sb_record_type type, size_t 
     return error;
 }
 
-void sb_writer_close(struct sb_writer *writer, int error, uint64_t end_ns)
+static void write_end(struct sb_writer *writer, int error, uint64_t end_ns)
 {
-    if (!writer->segment)
-        return;
     struct sb_end_record *end = (struct sb_end_record *)(writer->segment + writer->used_bytes);
     end->error = (uint32_t)error;
     end->end_ns = end_ns;
     sb_writer_commit(writer, SB_RECORD_END, sizeof *end);
+}
+
+void sb_writer_end_for_now(struct sb_writer *writer, uint64_t end_ns)
+{
+    size_t used_bytes = writer->used_bytes;
+    write_end(writer, 0, end_ns);
+    writer->used_bytes = used_bytes;
+}
+
+void sb_writer_go_on(struct sb_writer *writer)
+{
+    uint8_t *end = writer->segment + writer->used_bytes;
+    __atomic_store_n((uint32_t *)end, 0, __ATOMIC_SEQ_CST);
+    memset(end, 0, sizeof(struct sb_end_record));
+    if (!writer->mapped)
+        write_record_through(writer, sizeof(struct sb_end_record));
+}
+
+void sb_writer_settle(struct sb_writer *writer)
+{
+    struct sb_record_header header;
+    memcpy(&header, writer->segment + writer->used_bytes, sizeof header);
+    if (header.type && header.type != SB_RECORD_END && header.type != SB_RECORD_NEXT_SEGMENT)
+        sb_writer_commit(writer, header.type, (size_t)header.words * SB_WORD_BYTES);
+}
+
+bool sb_writer_stop_mapping(struct sb_writer *writer)
+{
+    writer->avoids_mapping = true;
+    if (writer->mapped && mmap(writer->segment, writer->segment_bytes, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+        return false;
+    writer->mapped = false;
+    return true;
+}
+
+void sb_writer_close(struct sb_writer *writer, int error, uint64_t end_ns)
+{
+    if (!writer->segment)
+        return;
+    write_end(writer, error, end_ns);
     int cancel_state = forbid_cancelling();
     release_segment(writer);
 

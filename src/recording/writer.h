@@ -17,6 +17,7 @@ struct sb_writer {
     /* Where the file system cannot map files, `segment` is plain memory and each record is also
      * written through `descriptor`. */
     bool mapped;
+    bool avoids_mapping;
     int descriptor;
     uint32_t sequence;
     uint8_t *lent_segment; /* stays mapped until its pages are returned */
@@ -58,3 +59,15 @@ void sb_writer_return_pages(struct sb_writer *writer, const struct sb_pages *pag
 
 /* Writes the end record, for which there is always room. error is 0 or a positive errno. */
 void sb_writer_close(struct sb_writer *writer, int error, uint64_t end_ns);
+
+/* An end record that can be taken back. Nothing may be written between the two. */
+void sb_writer_end_for_now(struct sb_writer *writer, uint64_t end_ns);
+void sb_writer_go_on(struct sb_writer *writer);
+
+/* For a signal handler that interrupted a record and will never return: keeps the record if it is
+ * whole, after which the writer can be closed. */
+void sb_writer_settle(struct sb_writer *writer);
+
+/* Puts plain memory in the mapping's place, and writes through a descriptor from now on. A signal
+ * handler may call it. Returns false if there is no memory. */
+bool sb_writer_stop_mapping(struct sb_writer *writer);
