@@ -2,7 +2,7 @@
 # Completion for stallblame. Whatever it leaves empty falls back on file names.
 
 _stallblame_flags() {
-    local cover='--range --from --to --last --own --skip --source'
+    local cover='--range --from --to --last --job --own --skip --source'
     local show='--all --group-by --threads --stacks'
     case $1 in
     run) echo "--output --cupti --max-size --hang-after $cover $show" ;;
@@ -20,6 +20,7 @@ _stallblame_values() {
     diff--format) echo text json ;;
     report--fold-by) echo wait launch ;;
     *--group-by) echo line kernel range ;;
+    *--job) echo last all ;;
     *--source) echo marks ;;
     *--forbid) "${COMP_WORDS[0]}" check --help 2>/dev/null | sed -n '/^Rules:/,/^$/{/^ /p}' ;;
     esac

@@ -23,6 +23,7 @@ cover=(
   '--from=[only calls after this time]:time:'
   '--to=[only calls before this time]:time:'
   '--last=[only the last part of the recording]:time:'
+  '--job=[which job of a reused folder]:job:(last all)'
   '--source=[ignore the times that CUPTI recorded]:source:(marks)'
   $owners
 )

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -10,8 +11,15 @@ struct sb_rank {
     uint32_t world_size;
 };
 
-/* From the variables of torchrun, Open MPI, MPICH and Slurm. */
+/* From the variables of torchrun, Open MPI, MPICH, Slurm and Lightning. */
 struct sb_rank sb_job_rank(void);
+
+/* As sb_process_record describes them. */
+uint64_t sb_job_command_id(void);
+uint64_t sb_job_launchers_id(void);
+
+/* The folder of a process with this environment, if that alone decides it. */
+bool sb_job_fixed_folder(char *const *environment, char path[PATH_MAX]);
 
 /* The folder when STALLBLAME_OUTPUT names none. The ranks of a job, and a program's workers, all
  * arrive at the same name without talking to each other. */

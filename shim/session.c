@@ -4,15 +4,19 @@
 #include "cupti/source.h"
 #include "driver.h"
 #include "exit_report.h"
+#include "family.h"
 #include "installation.h"
 #include "job.h"
 #include "lookup.h"
 #include "nvtx.h"
 #include "python/frames.h"
 #include "recording/budget.h"
+#include "reporter.h"
+#include "signals.h"
 #include "stacks.h"
 #include "support/typed.h"
 #include "threads.h"
+#include "watcher.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -55,6 +59,8 @@ static void note_start(void)
     if (!getcwd(start_folder, sizeof start_folder))
         strcpy(start_folder, ".");
     sb_installation_locate();
+    if (sb_reporter_prepare())
+        sb_keep_stderr_for_report();
     pthread_atfork(NULL, NULL, in_forked_child);
 }
 
@@ -70,7 +76,10 @@ static int make_folder(void)
 {
     char default_name[NAME_MAX];
     const char *name = getenv("STALLBLAME_OUTPUT");
-    if (!name || !*name) {
+    char fixed[PATH_MAX];
+    if (sb_job_fixed_folder(environ, fixed)) {
+        name = fixed;
+    } else if (!name || !*name) {
         sb_job_folder_name(default_name);
         name = default_name;
     }
@@ -130,6 +139,8 @@ static void record_process(const struct utsname *system)
         .parent_pid = (uint32_t)getppid(),
         .rank = place.rank,
         .world_size = place.world_size,
+        .command_id = sb_job_command_id(),
+        .launchers_id = sb_job_launchers_id(),
         .flags = process_flags(system),
         .host_string = sb_log_string(system->nodename),
         .command_string = sb_log_string_bytes(command, sb_job_command(command, sizeof command)),
@@ -142,6 +153,7 @@ static bool begin_recording(void)
     struct utsname system = {0};
     uname(&system);
     int status = make_folder();
+    sb_catch_bus_errors();
     if (!status)
         status = open_log(system.nodename);
     if (status)
@@ -160,6 +172,21 @@ static void note_bad_settings(void)
         sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_CUPTI is not " SB_SWITCH_ADVICE);
     if (!sb_read_switch("STALLBLAME_REPORT", &(bool){false}))
         sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_REPORT is not " SB_SWITCH_ADVICE);
+}
+
+static void leave_done(void)
+{
+    sb_session_leave(true);
+}
+
+/* A rank that its launcher ends is not done. */
+static void prepare_for_leaving(void)
+{
+    at_quick_exit(leave_done);
+    if (sb_job_rank().world_size <= 1 && sb_family_head() != getpid())
+        sb_catch_dismissal();
+    if (sb_report_is_wanted(rank))
+        sb_reporter_appoint(folder);
 }
 
 static void *find_global(const char *name)
@@ -188,6 +215,7 @@ SB_SELDOM bool sb_session_start(void)
         if (!unwinds_fast)
             sb_log_note(SB_NOTE_SLOW_UNWINDER, 0, NULL);
         note_bad_settings();
+        prepare_for_leaving();
         sb_lookup_note_gaps();
         sb_nvtx_note_rival();
         sb_python_attach(find_global);
@@ -196,14 +224,78 @@ SB_SELDOM bool sb_session_start(void)
     return sb_log_is_open;
 }
 
+bool sb_session_is_ours(void)
+{
+    return recorded_pid && recorded_pid == getpid();
+}
+
+static void end_polling(void)
+{
+    /* A signal handler may have interrupted the thread in the midst of its loop's record. */
+    if (!sb_this_thread.in_hook)
+        sb_polling_end(&sb_this_thread);
+}
+
+/* What the exit handlers would have had written. */
+static void catch_up(void)
+{
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    end_polling();
+    sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
+    sb_watcher_await_pass();
+    if (!sb_this_thread.may_hold_lock)
+        sb_cupti_await_flush();
+    sb_this_thread.may_hold_lock = false;
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+void sb_session_end(void)
+{
+    catch_up();
+    sb_log_close();
+}
+
+bool sb_session_end_for_exec(void)
+{
+    if (!sb_session_is_ours())
+        return false;
+    catch_up();
+    return sb_log_end_for_now();
+}
+
+/* libc flushes after a destructor, which is never if an impatient user ends a long report. */
+static void report_if_due(bool has_ended, bool flushes)
+{
+    bool is_own_due = has_ended && sb_report_is_wanted(rank) && !sb_reporter_is_another();
+    pid_t descendant = 0;
+    const char *descendants = sb_reporter_take_up(&descendant);
+    if (flushes && (is_own_due || descendants) && ftrylockfile(stdout) == 0) {
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+        fflush_unlocked(stdout);
+        funlockfile(stdout);
+    }
+    if (is_own_due)
+        sb_report_at_exit(folder, recorded_pid);
+    if (descendants && !(is_own_due && strcmp(descendants, folder) == 0))
+        sb_report_at_exit(descendants, descendant);
+}
+
+void sb_session_leave(bool is_done)
+{
+    bool has_ended = is_done && sb_session_is_ours();
+    if (has_ended)
+        sb_session_end();
+    report_if_due(has_ended, false);
+}
+
 /* Runs after the program's own exit handlers, when the driver may be gone: no CUDA call here. */
 __attribute__((destructor)) static void on_unload(void)
 {
-    if (recorded_pid != getpid())
-        return;
-    /* A signal handler may have called exit while the thread held the log's lock. */
-    if (!sb_this_thread.in_hook)
-        sb_polling_end(&sb_this_thread);
-    sb_log_close();
-    sb_report_at_exit(folder, rank);
+    bool is_ours = sb_session_is_ours();
+    if (is_ours) {
+        end_polling();
+        sb_log_close();
+    }
+    report_if_due(is_ours, true);
 }

@@ -89,10 +89,39 @@ def test_the_process_ends_with_its_last_thread(tmp_path):
 
 
 @pytest.mark.unsanitized
-@short_and_long("runs", 4, 30)
-def test_exit_from_a_signal_handler_does_not_hang(runs, tmp_path):
+@short_and_long("runs", 10, 200)
+def test_exit_from_a_signal_handler_ends_the_recording(runs, tmp_path):
     for _ in range(runs):
         succeed(TRIAL, "exit_in_signal_handler", env=preloaded(tmp_path), timeout=30)
+    processes = harness.report("--job", "all", tmp_path)["processes"]
+    assert [process["complete"] for process in processes] == [True] * runs
+
+
+@pytest.mark.parametrize("way", range(7))
+def test_every_way_of_leaving_ends_the_recording(way, tmp_path, driver):
+    result = trial(tmp_path, "leave", way, driver=driver)
+    assert [process["complete"] for process in result["processes"]] == [True]
+    assert not result["running"]
+
+
+def with_truncated_segment(folder, *words, **options):
+    with started(TRIAL, *words, env=preloaded(folder), cwd=folder, **options) as process:
+        assert process.stdout.readline() == "begun\n"
+        os.truncate(next(folder.glob("*.sbr")), 0)
+        return process.communicate(timeout=60)[0], process.returncode
+
+
+@pytest.mark.parametrize("blocked", [[], [signal.SIGBUS]], ids=["open", "blocked"])
+def test_a_truncated_segment_stops_only_the_recording(blocked, tmp_path):
+    def block():
+        signal.pthread_sigmask(signal.SIG_BLOCK, blocked)
+
+    assert with_truncated_segment(tmp_path, "steady", 1000, preexec_fn=block) == ("done\n", 0)
+
+
+@pytest.mark.unsanitized
+def test_the_program_gets_its_own_bus_errors_and_none_of_ours(tmp_path):
+    assert with_truncated_segment(tmp_path, "own_bus_errors") == ("read 0\n", -signal.SIGBUS)
 
 
 @pytest.mark.unsanitized

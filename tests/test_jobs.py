@@ -77,7 +77,17 @@ def record_family(tmp_path, method):
     return harness.record(tmp_path / "recording", *command, env=VARIABLES)
 
 
-@pytest.mark.parametrize("method", ["fork_before_cuda", "spawn", "fork_and_exec", "exec_in_place"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        "fork_before_cuda",
+        "spawn",
+        "forkserver",
+        "dismissed_worker",
+        "fork_and_exec",
+        "exec_in_place",
+    ],
+)
 def test_parent_and_child_share_one_report(tmp_path, method):
     run = record_family(tmp_path, method)
     pids = [process["pid"] for process in run.json["processes"]]
@@ -87,6 +97,22 @@ def test_parent_and_child_share_one_report(tmp_path, method):
     for kernel in ("in_parent", "in_child"):
         assert kernel_cause(run, stall, kernel)["ns"] > LEAST_WAIT_NS, run.text
     assert_one_report_of_children(run)
+    assert all(process["complete"] for process in run.json["processes"]), run.text
+    assert (
+        harness.execute(harness.STALLBLAME, "check", "--max-stall", "1h", run.folder).returncode
+        == 0
+    )
+
+
+def test_a_worker_that_is_ended_in_a_wait_is_incomplete(tmp_path):
+    run = record_family(tmp_path, "stuck_worker")
+    assert sorted(process["complete"] for process in run.json["processes"]) == [False, True]
+
+
+def test_recording_goes_on_after_a_failed_exec(tmp_path):
+    run = record_family(tmp_path, "failed_exec")
+    assert [process["complete"] for process in run.json["processes"]] == [True]
+    assert stall_at(run, "children.py", "waits")["count"] == 2
 
 
 def assert_one_report_of_children(run):

@@ -11,6 +11,7 @@ struct sb_analysis_options {
     struct sb_symbol_options symbols;
     char *const *folders; /* these may keep symbols for binaries that are gone */
     size_t folder_count;
+    uint32_t job; /* which of each folder's, as cli/jobs.h numbers them */
     bool stacks;
     bool stacks_are_optional; /* the summary of a long run, which has none, will do */
     bool marks_only;          /* ignore CUPTI's spans */

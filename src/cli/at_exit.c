@@ -1,5 +1,7 @@
-/* stallblame at-exit DIR PID: the shim runs this as a process exits under a bare preload. */
+/* stallblame at-exit DIR PID [quiet]: the shim runs this as a process exits under a bare preload.
+ * It reports on the job of PID, which is that process or one that left the report to it. */
 #include "cli/commands.h"
+#include "cli/jobs.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "cli/recorders.h"
@@ -29,12 +31,11 @@ static int32_t own_rank(const struct sb_folder *folder, pid_t pid, uint32_t *wor
 }
 
 /* A rank's children inherit its rank, so several processes can be the one that speaks. */
-static bool another_will_speak(const struct sb_folder *folder, pid_t pid, int32_t rank)
+static bool another_will_speak(const struct sb_folder *folder, int32_t rank)
 {
     SB_EACH (files, folder->processes) {
         pid_t other = sb_recorder_local_pid(files);
-        /* Files with this pid but no end record are from before an exec. */
-        if (other && other != pid && !sb_recorder_has_finished(files) &&
+        if (other && other != getppid() && !sb_recorder_has_finished(files) &&
             (rank < 0 ? sb_recorder_rank(files, NULL) <= 0 : sb_recorder_rank(files, NULL) == rank))
             return true;
     }
@@ -47,6 +48,7 @@ static bool ranks_have_finished(const char *path, pid_t pid, uint32_t world_size
     struct sb_folder folder = {0};
     struct sb_error ignored;
     sb_folder_list(path, &folder, &ignored);
+    sb_keep_job_of(&folder, pid);
     bool finished = folder.processes.count >= world_size;
     SB_EACH (files, folder.processes) {
         /* A launcher that used CUDA has no rank, and outlives them all. */
@@ -76,14 +78,19 @@ static void take_turn(const char *path)
         usleep(RETRY_MS * 1000);
 }
 
-static int speak(char *path, bool for_job)
+static int speak(char *path, pid_t pid, bool for_job)
 {
     struct sb_result *result = NULL;
     struct sb_error error;
     take_turn(path);
-    if (sb_analyse_folders(&path, 1, &(struct sb_analysis_options){0}, &result, &error) < 0)
+    struct sb_folder folder = {0};
+    sb_folder_list(path, &folder, &error);
+    struct sb_job_choice job = sb_keep_job_of(&folder, pid);
+    sb_folder_free(&folder);
+    if (sb_analyse_folders(&path, 1, &(struct sb_analysis_options){.job = job.number}, &result,
+                           &error) < 0)
         return sb_refuse("%s", error.message);
-    if (sb_announce_latest_report(result, path, 0)) {
+    if (sb_announce_latest_report(result, path, job.id)) {
         char *word = sb_shell_word(path);
         if (for_job)
             sb_say("once every rank has ended, run: stallblame report %s", word);
@@ -96,18 +103,21 @@ static int speak(char *path, bool for_job)
 int sb_at_exit_command(int argc, char **argv)
 {
     char *end = NULL;
-    pid_t pid = argc == 3 ? (pid_t)strtol(argv[2], &end, 10) : 0;
+    pid_t pid = argc == 3 || argc == 4 ? (pid_t)strtol(argv[2], &end, 10) : 0;
     if (pid <= 0 || *end)
         return sb_refuse("at-exit needs a folder and a pid");
+    if (argc == 4 && !freopen("/dev/null", "w", stderr))
+        return SB_EXIT_DONE;
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
     struct sb_folder folder = {0};
     struct sb_error error;
     int status = sb_folder_list(argv[1], &folder, &error);
+    sb_keep_job_of(&folder, pid);
     uint32_t world_size = 0;
     int32_t rank = own_rank(&folder, pid, &world_size);
-    bool silent = another_will_speak(&folder, pid, rank);
+    bool silent = another_will_speak(&folder, rank);
     sb_folder_free(&folder);
     if (status < 0)
         return sb_refuse("%s", error.message);
@@ -115,5 +125,5 @@ int sb_at_exit_command(int argc, char **argv)
         return SB_EXIT_DONE;
     if (rank >= 0)
         wait_for_ranks(argv[1], pid, world_size);
-    return speak(argv[1], rank >= 0);
+    return speak(argv[1], pid, rank >= 0);
 }

@@ -19,7 +19,7 @@ const char *sb_flag_that_needs_a_recording(const struct sb_analysis_options *opt
 {
     struct sb_analysis_options others = *options;
     others.range = NULL;
-    return sb_narrowing_flag(&others);
+    return options->job ? "--job" : sb_narrowing_flag(&others);
 }
 
 int sb_read_input(char *const *paths, size_t path_count, const struct sb_analysis_options *options,
@@ -27,7 +27,7 @@ int sb_read_input(char *const *paths, size_t path_count, const struct sb_analysi
 {
     if (path_count != 1 || !sb_names_a_report(*paths))
         return sb_analyse_folders(paths, path_count, options, out, error);
-    const char *flag = sb_narrowing_flag(options);
+    const char *flag = options->job ? "--job" : sb_narrowing_flag(options);
     if (flag)
         return sb_fail(
             error, EINVAL,

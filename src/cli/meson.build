@@ -11,6 +11,7 @@ cli_sources = files(
   'exporting.c',
   'flags.c',
   'input.c',
+  'jobs.c',
   'main.c',
   'messages.c',
   'output.c',

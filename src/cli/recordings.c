@@ -1,5 +1,7 @@
 #include "cli/recordings.h"
 
+#include "analysis/notes.h"
+#include "cli/jobs.h"
 #include "cli/progress.h"
 #include "cli/report_flags.h"
 #include "cli/summary.h"
@@ -35,7 +37,8 @@ static void drop_repeats(struct sb_folder *all)
     all->processes.count = kept;
 }
 
-static int add_folder(struct sb_folder *all, const char *path, struct sb_error *error)
+static int add_folder(struct sb_folder *all, const char *path, uint32_t job,
+                      struct sb_job_choice *choice, struct sb_error *error)
 {
     struct sb_folder folder = {0};
     int status = sb_folder_list(path, &folder, error);
@@ -43,6 +46,9 @@ static int add_folder(struct sb_folder *all, const char *path, struct sb_error *
         status = sb_fail(
             error, ENODATA,
             "%s holds no recording: it is the wrong folder, or " SB_WHY_NOTHING_IS_RECORDED, path);
+    *choice = sb_keep_job(&folder, job);
+    if (status == 0 && folder.processes.count == 0)
+        status = sb_fail(error, ENODATA, "%s has no job %u: it holds %u", path, job, choice->count);
     SB_EACH (files, folder.processes) {
         struct sb_process_files *copy = SB_APPEND(all->processes);
         *copy = *files;
@@ -75,15 +81,31 @@ static bool needs_summary(const struct sb_folder *all, const struct sb_analysis_
     return false;
 }
 
+static bool is_one_job(const char *path)
+{
+    struct sb_folder folder = {0};
+    sb_folder_list(path, &folder, &(struct sb_error){0});
+    uint32_t count = sb_keep_job(&folder, SB_LAST_JOB).count;
+    sb_folder_free(&folder);
+    return count == 1;
+}
+
 static int attempt(const struct sb_analysis_options *options, struct sb_result **out,
                    struct sb_error *error)
 {
     struct sb_folder all = {0};
     int status = 0;
-    for (size_t i = 0; status == 0 && i < options->folder_count; i++)
-        status = add_folder(&all, options->folders[i], error);
+    struct sb_job_choice among_most = {0};
+    for (size_t i = 0; status == 0 && i < options->folder_count; i++) {
+        struct sb_job_choice choice;
+        status = add_folder(&all, options->folders[i], options->job, &choice, error);
+        if (choice.count > among_most.count)
+            among_most = choice;
+    }
     drop_repeats(&all);
-    bool from_summary = status == 0 && needs_summary(&all, options);
+    /* A summary is of the one job that `run` recorded. */
+    bool from_summary = status == 0 && needs_summary(&all, options) &&
+                        (options->job != SB_ALL_JOBS || is_one_job(options->folders[0]));
     if (from_summary)
         status = sb_summary_load(options->folders[0], &all, out, error);
     if (from_summary ? status == -ENOENT : status == 0) {
@@ -91,6 +113,11 @@ static int attempt(const struct sb_analysis_options *options, struct sb_result *
         for (size_t i = 0; status == 0 && i < options->folder_count; i++)
             sb_symbols_save((*out)->symbols, options->folders[i]);
     }
+    if (status == 0 && among_most.count > 1)
+        sb_add_note(*out, SB_LEVEL_WARNING, "other-jobs",
+                    "This is job %u of %u in the folder. --job N picks another, and --job all adds "
+                    "them up.",
+                    among_most.number, among_most.count);
     sb_folder_free(&all);
     return status;
 }

@@ -12,9 +12,9 @@
 struct sb_analysis_options sb_options_for_folders(const struct sb_analysis_options *options,
                                                   char *const *paths, size_t path_count);
 
-/* A folder named twice counts once, and each must hold a recording. Where detail was dropped, the
- * result is the saved summary, if that has all that was asked for. Returns 0 or a negative
- * errno. */
+/* A folder named twice counts once, and each must hold a recording, of which one job is taken.
+ * Where detail was dropped, the result is the saved summary, if that has all that was asked for.
+ * Returns 0 or a negative errno. */
 int sb_analyse_folders(char *const *paths, size_t path_count,
                        const struct sb_analysis_options *options, struct sb_result **out,
                        struct sb_error *error);

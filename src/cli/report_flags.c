@@ -2,6 +2,7 @@
 
 #include "cli/durations.h"
 #include "cli/flags.h"
+#include "cli/jobs.h"
 #include "support/typed.h"
 
 #include <errno.h>
@@ -37,6 +38,21 @@ static int parse_grouping(const char *text, enum sb_grouping *out, struct sb_err
     return 0;
 }
 
+static int parse_job(const char *text, uint32_t *out, struct sb_error *error)
+{
+    char *end = NULL;
+    long number = strtol(text, &end, 10);
+    if (sb_is_typed_as(text, "all"))
+        *out = SB_ALL_JOBS;
+    else if (sb_is_typed_as(text, "last latest"))
+        *out = SB_LAST_JOB;
+    else if (number > 0 && number <= INT32_MAX && !*sb_skip_blanks(end))
+        *out = (uint32_t)number;
+    else
+        return sb_fail(error, EINVAL, "--job takes a number from 1, last or all, not '%s'", text);
+    return 0;
+}
+
 static void add_path(struct sb_report_request *request, bool own, const char *path)
 {
     if (own)
@@ -62,6 +78,8 @@ static int take(struct sb_report_request *request, int flag, char **argv, struct
                                  &request->analysis.from_ns, error);
     case SB_FLAG_GROUP_BY:
         return parse_grouping(optarg, &request->report.grouping, error);
+    case SB_FLAG_JOB:
+        return parse_job(optarg, &request->analysis.job, error);
     case SB_FLAG_LAST:
         return parse_limit("--last", sb_whole_value(argv, sb_is_duration),
                            &request->analysis.last_ns, error);

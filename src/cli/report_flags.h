@@ -18,6 +18,7 @@ enum sb_report_flag {
     SB_FLAG_ALL = 256, /* past every short option */
     SB_FLAG_FROM,
     SB_FLAG_GROUP_BY,
+    SB_FLAG_JOB,
     SB_FLAG_LAST,
     SB_FLAG_OWN,
     SB_FLAG_RANGE,
@@ -33,6 +34,7 @@ enum sb_report_flag {
 // clang-format off
 #define SB_FILTER_FLAGS                                          \
     {"from", required_argument, NULL, SB_FLAG_FROM},             \
+    {"job", required_argument, NULL, SB_FLAG_JOB},               \
     {"last", required_argument, NULL, SB_FLAG_LAST},             \
     {"own", required_argument, NULL, SB_FLAG_OWN},               \
     {"range", required_argument, NULL, SB_FLAG_RANGE},           \
@@ -53,6 +55,7 @@ enum sb_report_flag {
     "  --from TIME       only calls after this time from the process's start\n"                    \
     "  --to TIME         only calls before this time\n"                                            \
     "  --last TIME       only the last TIME, such as 500ms, 60s, 2min or 1h30m\n"                  \
+    "  --job N           the Nth job of a reused folder, or 'all', instead of the last\n"          \
     "  --own PATH        count code under PATH as yours, wherever it is installed (repeatable)\n"  \
     "  --skip PATH       count code under PATH as a library's, and blame its caller "              \
     "(repeatable)\n"                                                                               \

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/durations.h"
 #include "cli/flags.h"
+#include "cli/jobs.h"
 #include "cli/messages.h"
 #include "cli/paths.h"
 #include "cli/preload.h"
@@ -14,6 +15,8 @@
 #include "cli/run/supervisor.h"
 #include "cli/saved_report.h"
 #include "recording/budget.h"
+#include "recording/format.h"
+#include "support/clock.h"
 #include "support/typed.h"
 
 #include <errno.h>
@@ -189,6 +192,19 @@ static int read_variables(uint64_t *max_bytes, struct sb_error *error)
     return 0;
 }
 
+/* As stallblame-exec does. */
+static void name_job(void)
+{
+    char *name = sb_format("%d-%llu", getpid(), (unsigned long long)sb_clock_now_ns());
+    char *here = sb_absolute_path(".");
+    char *folder = sb_format("%s/stallblame-%s", here, name);
+    setenv(SB_JOB_VARIABLE, name, 0);
+    setenv("STALLBLAME_DEFAULT_OUTPUT", folder, 0);
+    free(folder);
+    free(here);
+    free(name);
+}
+
 static int record(struct run *run)
 {
     struct sb_error error;
@@ -200,6 +216,7 @@ static int record(struct run *run)
         return sb_refuse("%s", error.message);
     sb_set_preload(shim);
     free(shim);
+    name_job();
 
     int32_t rank = rank_among_several();
     if (rank >= 0)
@@ -207,6 +224,7 @@ static int record(struct run *run)
     if (open_folder(run, rank, &error) < 0)
         return sb_refuse("%s", error.message);
     setenv("STALLBLAME_REPORT", "0", 1);
+    run->request.analysis.job = SB_ALL_JOBS; /* the folder has no earlier one */
     struct sb_folding_task task = {
         .folder = run->folder.path,
         .max_bytes = max_bytes,

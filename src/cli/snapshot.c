@@ -1,6 +1,7 @@
 #include "cli/snapshot.h"
 
 #include "analysis/waiting.h"
+#include "cli/jobs.h"
 #include "cli/recorders.h"
 #include "support/clock.h"
 
@@ -54,6 +55,8 @@ static int attempt(char *folder, const struct sb_analysis_options *options, stru
     SB_EACH (files, all.processes)
         if (!sb_recorder_has_finished(files))
             *SB_APPEND(live) = *files;
+    if (!live.count)
+        sb_keep_job(&all, SB_LAST_JOB);
     *out = (struct sb_snapshot){.process_count = all.processes.count, .live_count = live.count};
 
     struct sb_analysis_options with_folder = *options;

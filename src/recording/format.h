@@ -20,6 +20,9 @@
 #define SB_FREED_SUFFIX ".freed"
 #define SB_PACKED_SUMMARY_SUFFIX ".summary.zst"
 
+/* Its value decides a process's command_id. */
+#define SB_JOB_VARIABLE "STALLBLAME_JOB"
+
 #define SB_WORD_BYTES 8U
 #define SB_MAX_SEGMENT_BYTES (4U << 20)
 #define SB_MAX_HEAD_BYTES (256U << 20)
@@ -247,6 +250,10 @@ struct sb_process_record {
     uint32_t flags;
     uint32_t host_string;
     uint32_t command_string;
+    /* The same in all processes that one command started; 0 in format 1. */
+    uint64_t command_id;
+    /* The same in all ranks of a job, and at times in the next job too; 0 if there is none. */
+    uint64_t launchers_id;
 };
 
 enum sb_memory_kind {
@@ -481,7 +488,7 @@ SB_ASSERT_SIZE(sb_api_record, 16);
 SB_ASSERT_SIZE(sb_context_record, 48);
 SB_ASSERT_SIZE(sb_stream_record, 24);
 SB_ASSERT_SIZE(sb_range_record, 16);
-SB_ASSERT_SIZE(sb_process_record, 48);
+SB_ASSERT_SIZE(sb_process_record, 64);
 SB_ASSERT_SIZE(sb_call_record, 64);
 SB_ASSERT_SIZE(sb_return_record, 40);
 SB_ASSERT_SIZE(sb_progress_record, 32);

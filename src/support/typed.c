@@ -107,9 +107,8 @@ bool sb_is_typed_as(const char *text, const char *names)
     return is_among(text, bytes, names) && !*sb_skip_blanks(text + bytes);
 }
 
-bool sb_read_switch(const char *variable, bool *is_on)
+bool sb_parse_switch(const char *text, bool *is_on)
 {
-    const char *text = getenv(variable);
     if (!text || !*sb_skip_blanks(text))
         return true;
     bool says_on = sb_is_typed_as(text, "1 true t yes y on enable enabled");
@@ -117,4 +116,9 @@ bool sb_read_switch(const char *variable, bool *is_on)
     if (says_on || says_off)
         *is_on = says_on;
     return says_on || says_off;
+}
+
+bool sb_read_switch(const char *variable, bool *is_on)
+{
+    return sb_parse_switch(getenv(variable), is_on);
 }

@@ -2,6 +2,7 @@
 #include "trials.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 #include <string.h>
 #include <sys/time.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #define RETAINING_THREADS 3
 
@@ -146,4 +148,38 @@ void trial_no_thread_left(void)
     sleep_ns(50 * MS);
     start_thread(wait_for_one, "last");
     pthread_exit(NULL);
+}
+
+/* Each way of trial_size ends with code 0, if its arguments arrive. */
+void trial_leave(void)
+{
+    char *script = "test $0$WAY = 12";
+    char *const words[] = {"sh", "-c", script, "1", NULL};
+    char *const environment[] = {"WAY=2", NULL};
+    CHECK(cuInit(0));
+    use_primary("last", 20 * MS);
+    if (trial_size < 4)
+        setenv("WAY", "2", 1);
+    switch (trial_size) {
+    case 0:
+        execl("/bin/sh", "sh", "-c", script, "1", NULL);
+        break;
+    case 1:
+        execlp("sh", "sh", "-c", script, "1", NULL);
+        break;
+    case 2:
+        execvp("sh", words);
+        break;
+    case 3:
+        _Exit(0);
+    case 4:
+        execle("/bin/sh", "sh", "-c", script, "1", NULL, environment);
+        break;
+    case 5:
+        fexecve(open("/bin/sh", O_RDONLY), words, environment);
+        break;
+    default:
+        quick_exit(0);
+    }
+    abort();
 }

@@ -113,6 +113,43 @@ void trial_reused_descriptors(void)
                 "the program's files were neither read, written nor closed");
 }
 
+static volatile char *volatile own_page;
+
+static void mend_own_page(int signal, siginfo_t *info, void *context)
+{
+    (void)signal;
+    (void)context;
+    if (info->si_addr != own_page ||
+        mmap(info->si_addr, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
+            MAP_FAILED)
+        _exit(1);
+}
+
+static char read_past_end(void)
+{
+    own_page = mmap(NULL, 1, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    return *own_page;
+}
+
+/* Waits as `steady` does. Its handler serves once, so it dies of its second fault. */
+void trial_own_bus_errors(void)
+{
+    struct sigaction seen;
+    struct sigaction own = {.sa_sigaction = mend_own_page, .sa_flags = SA_SIGINFO | SA_RESETHAND};
+    open_stage();
+    require(signal(SIGBUS, SIG_IGN) == SIG_DFL, "no handler shows");
+    sigaction(SIGBUS, &own, NULL);
+    sigaction(SIGBUS, NULL, &seen);
+    require(seen.sa_sigaction == mend_own_page, "its own handler shows");
+    puts("begun");
+    fflush(stdout);
+    getchar();
+    fill_segments();
+    printf("read %d\n", read_past_end());
+    fflush(stdout);
+    read_past_end();
+}
+
 void trial_reused_stderr(void)
 {
     open_stage();

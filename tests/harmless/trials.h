@@ -30,6 +30,8 @@
     TRIAL(racing_retains)                                                                          \
     TRIAL(reset_beside_unseen_context)                                                             \
     TRIAL(exit_in_signal_handler)                                                                  \
+    TRIAL(leave)                                                                                   \
+    TRIAL(own_bus_errors)                                                                          \
     TRIAL(late_destructors)                                                                        \
     TRIAL(no_thread_left)                                                                          \
     TRIAL(legacy_launch_beside_capture)                                                            \

@@ -1,9 +1,13 @@
 """Starts a child in the way that the argument names. Each process that can use CUDA waits once."""
 
+import contextlib
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
+import threading
+import time
 
 import gpulib
 
@@ -56,6 +60,49 @@ def fork_and_exec():
 def exec_in_place():
     start_and_work("in_parent")
     os.execv(sys.executable, AS_CHILD)
+
+
+def forkserver():
+    start_and_work("in_parent")
+    run_process("forkserver", start_and_work, "in_child")
+
+
+def failed_exec():
+    start_and_work("in_parent")
+    with contextlib.suppress(PermissionError):
+        os.execv("/", AS_CHILD)
+    work("in_child")
+
+
+def terminate_worker(is_idle):
+    """As a pool does at the end of its `with`."""
+    context = multiprocessing.get_context("fork")
+    ready = context.Event()
+
+    def serve():
+        start_and_work("in_child")
+        if not is_idle:
+            gpulib.launch("endless", 600_000)
+            threading.Timer(0.3, ready.set).start()
+            gpulib.fetch()
+        ready.set()
+        time.sleep(600)
+
+    worker = context.Process(target=serve)
+    worker.start()
+    ready.wait()
+    worker.terminate()
+    worker.join()
+    assert worker.exitcode == -signal.SIGTERM
+    start_and_work("in_parent")
+
+
+def dismissed_worker():
+    terminate_worker(is_idle=True)
+
+
+def stuck_worker():
+    terminate_worker(is_idle=False)
 
 
 def child():
