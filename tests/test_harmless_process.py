@@ -104,6 +104,16 @@ def test_every_way_of_leaving_ends_the_recording(way, tmp_path, driver):
     assert not result["running"]
 
 
+@pytest.mark.parametrize("way", [0, 3], ids=["exec", "_Exit"])
+def test_cuptis_last_records_are_fetched_before_leaving(way, tmp_path, driver):
+    mock = library("mock_cupti")
+    mocked = {"after": [mock], "STALLBLAME_CUPTI_LIBRARY": mock} if driver == "simulator" else {}
+    result = trial(tmp_path, "leave", way, driver=driver, STALLBLAME_CUPTI=1, **mocked)
+    (process,) = result["processes"]
+    assert (process["source"], process["complete"]) == ("cupti", True)
+    assert result["idle"]  # which only CUPTI's times can show
+
+
 def with_truncated_segment(folder, *words, **options):
     with started(TRIAL, *words, env=preloaded(folder), cwd=folder, **options) as process:
         assert process.stdout.readline() == "begun\n"

@@ -156,8 +156,12 @@ void trial_leave(void)
     char *script = "test $0$WAY = 12";
     char *const words[] = {"sh", "-c", script, "1", NULL};
     char *const environment[] = {"WAY=2", NULL};
-    CHECK(cuInit(0));
-    use_primary("last", 20 * MS);
+    open_stage();
+    for (int i = 0; i < 2; i++) {
+        sleep_ns(10 * MS);
+        CHECK(launch(kernel_named("second"), NULL, 10 * MS));
+        CHECK(cuCtxSynchronize());
+    }
     if (trial_size < 4)
         setenv("WAY", "2", 1);
     switch (trial_size) {
