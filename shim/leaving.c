@@ -9,10 +9,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Ending and reporting take a few paths' worth of stack, which a signal's own may lack. */
+#define LEAST_STACK_BYTES (32 << 10)
+
+static bool has_stack_to_spare(void)
+{
+    stack_t stack;
+    return sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_ONSTACK) ||
+           stack.ss_size >= LEAST_STACK_BYTES;
+}
+
 /* Python's workers and some shells always end so. With a failure, it is a way out of trouble. */
 SB_EXPORT void _exit(int status)
 {
-    sb_session_leave(status == 0);
+    if (has_stack_to_spare())
+        sb_session_leave(status == 0);
     sb_libc()->exit_at_once(status);
     __builtin_unreachable();
 }

@@ -16,6 +16,8 @@
 
 /* By the environment at the start, which is all that descendants can see. Empty if none. */
 static char first_folder[PATH_MAX];
+static pid_t own_pid;
+static char own_file[PATH_MAX];
 static pid_t ancestor;
 static char ancestors_file[PATH_MAX];
 
@@ -26,13 +28,6 @@ static bool would_report(char *const *environment, char folder[PATH_MAX])
     return is_wanted && sb_job_fixed_folder(environment, folder);
 }
 
-bool sb_reporter_prepare(void)
-{
-    if (!would_report(environ, first_folder))
-        first_folder[0] = '\0';
-    return first_folder[0];
-}
-
 static bool file_for(const char *folder, pid_t pid, char path[PATH_MAX])
 {
     struct utsname system;
@@ -41,13 +36,37 @@ static bool file_for(const char *folder, pid_t pid, char path[PATH_MAX])
                PATH_MAX;
 }
 
+void sb_reporter_take_new_pid(void)
+{
+    own_pid = file_for(first_folder, getpid(), own_file) ? getpid() : 0;
+}
+
+bool sb_reporter_prepare(void)
+{
+    if (!would_report(environ, first_folder))
+        first_folder[0] = '\0';
+    sb_reporter_take_new_pid();
+    return own_pid;
+}
+
+/* A Go program exits by a bare system call, unseen. Its build's note is near its start. */
+static bool is_written_in_go(pid_t pid)
+{
+    static const char note[] = "\4\0\0\0Go\0";
+    char path[32];
+    char start[4097];
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    return memmem(start, sb_read_small_file(path, start, sizeof start), note, sizeof note);
+}
+
 void sb_reporter_appoint(const char *folder)
 {
     pid_t pid = getpid();
     for (int i = 0; i < SB_MAX_ANCESTORS && (pid = sb_preloaded_parent(pid)); i++) {
         char theirs[PATH_MAX];
         char **environment = sb_environment_of(pid);
-        if (would_report(environment, theirs) && strcmp(theirs, folder) == 0)
+        if (would_report(environment, theirs) && strcmp(theirs, folder) == 0 &&
+            !is_written_in_go(pid))
             ancestor = pid;
         free(environment);
     }
@@ -71,18 +90,16 @@ bool sb_reporter_is_another(void)
 
 bool sb_reporter_is_appointed(void)
 {
-    char path[PATH_MAX];
-    return file_for(first_folder, getpid(), path) && access(path, F_OK) == 0;
+    return own_pid && own_pid == getpid() && access(own_file, F_OK) == 0;
 }
 
 const char *sb_reporter_take_up(pid_t *descendant)
 {
-    char path[PATH_MAX];
-    char text[16] = "";
-    if (!file_for(first_folder, getpid(), path) || access(path, F_OK) != 0)
+    char text[16];
+    if (!sb_reporter_is_appointed())
         return NULL;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    sb_read_small_file(path, text, sizeof text);
+    sb_read_small_file(own_file, text, sizeof text);
     *descendant = (pid_t)strtol(text, NULL, 10);
-    return unlink(path) == 0 && *descendant > 0 ? first_folder : NULL;
+    return unlink(own_file) == 0 && *descendant > 0 ? first_folder : NULL;
 }

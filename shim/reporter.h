@@ -9,6 +9,9 @@
 /* As the shim loads. Returns whether this process can be appointed. */
 bool sb_reporter_prepare(void);
 
+/* After a fork. */
+void sb_reporter_take_new_pid(void);
+
 /* As the recording begins. */
 void sb_reporter_appoint(const char *folder);
 

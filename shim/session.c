@@ -46,6 +46,7 @@ static int32_t rank;
 static void in_forked_child(void)
 {
     start_ns = sb_now_ns();
+    sb_reporter_take_new_pid();
     if (starting) {
         sb_log_is_open = false;
         sb_session_is_ready = true;
@@ -281,7 +282,7 @@ static void report_if_due(bool has_ended, bool flushes)
         sb_report_at_exit(descendants, descendant);
 }
 
-void sb_session_leave(bool is_done)
+SB_SELDOM void sb_session_leave(bool is_done)
 {
     bool has_ended = is_done && sb_session_is_ours();
     if (has_ended)

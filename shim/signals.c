@@ -72,7 +72,7 @@ static int stand_before(int number, const struct sigaction *action)
     ours.sa_sigaction = on_signal;
     ours.sa_flags = (int)((action->sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
     if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
-        ours.sa_flags |= SA_ONSTACK | SA_RESTART;
+        ours.sa_flags = SA_SIGINFO | SA_RESTART | (number == SIGBUS ? SA_ONSTACK : 0);
     caught_as(number)->programs = *action;
     return sb_libc()->sigaction(number, &ours, NULL);
 }

@@ -1,5 +1,7 @@
 """Who reports on a folder that several programs record into, and which of them are one job."""
 
+import shutil
+
 import harness
 import pytest
 from cli_support import assert_refused, stallblame
@@ -40,6 +42,23 @@ def test_a_tool_that_closes_stderr_still_reports(tmp_path):
     done = harness.execute(EXEC_WRAPPER, *words, input="1 2", env=env, cwd=tmp_path)
     assert done.stderr == next(tmp_path.glob("*/report.txt")).read_text()
     assert SUMMED in done.stderr
+
+
+LIKE_GO = """
+__attribute__((section(".note.go.buildid"), aligned(4), used))
+static const struct { int sizes[2], type; char name[4], id[4]; } note = {{4, 4}, 4, "Go", "id"};
+int main(int argc, char **argv) { syscall(SYS_exit_group, system(argv[1])); }
+"""
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a compiler")
+def test_the_report_is_not_left_to_a_launcher_that_exits_as_go_does(tmp_path):
+    headers = ["-includestdlib.h", "-includeunistd.h", "-includesys/syscall.h"]
+    built = harness.execute("cc", *headers, "-xc", "-", "-o", tmp_path / "go", input=LIKE_GO)
+    assert built.returncode == 0, built.stderr
+    env = harness.environment(**QUICK)
+    done = succeed(EXEC_WRAPPER, "./go", f"exec {TRIAL} steady 1", env=env, cwd=tmp_path)
+    assert done.stderr == next(tmp_path.glob("*/report.txt")).read_text()
 
 
 def test_a_program_that_is_given_a_folder_of_its_own_reports_itself(tmp_path):
