@@ -2,7 +2,11 @@ subdir('old_glibc')
 subdir('python')
 
 # The shim compiles the recording's writer into itself.
-writer_sources = files('../src/recording/budget.c', '../src/recording/writer.c')
+writer_sources = files(
+  '../src/recording/budget.c',
+  '../src/recording/writer.c',
+  '../src/support/typed.c',
+)
 
 # A call passes through twenty small files, and through globals that would each lie on a page of
 # their own between the large tables. These make one short path of it, where the toolchain can.
@@ -40,6 +44,7 @@ shim_sources = writer_sources + command_line_sources + python_sources + [unhooke
   'endings.c',
   'events.c',
   'exit_report.c',
+  'family.c',
   'graph_bodies.c',
   'graph_nodes.c',
   'graphs.c',
@@ -50,6 +55,8 @@ shim_sources = writer_sources + command_line_sources + python_sources + [unhooke
   'jit_cache.c',
   'job.c',
   'kernels.c',
+  'leaving.c',
+  'libc_next.c',
   'log.c',
   'lookup.c',
   'mapped_files.c',
@@ -64,7 +71,9 @@ shim_sources = writer_sources + command_line_sources + python_sources + [unhooke
   'range_names.c',
   'ranges.c',
   'relays.c',
+  'reporter.c',
   'session.c',
+  'signals.c',
   'stack_cache.c',
   'stacks.c',
   'stamps.c',

@@ -6,14 +6,19 @@
 #include "dl_error.h"
 #include "driver.h"
 #include "exit_report.h"
+#include "family.h"
 #include "installation.h"
 #include "job.h"
 #include "nvtx.h"
 #include "python/frames.h"
 #include "recording/budget.h"
+#include "reporter.h"
+#include "signals.h"
 #include "stacks.h"
+#include "support/typed.h"
 #include "threads.h"
 #include "unknown_calls.h"
+#include "watcher.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -41,6 +46,7 @@ static int32_t rank;
 static void in_forked_child(void)
 {
     start_ns = sb_now_ns();
+    sb_reporter_take_new_pid();
     if (starting) {
         sb_log_is_open = false;
         sb_session_is_ready = true;
@@ -54,6 +60,8 @@ static void note_start(void)
     if (!getcwd(start_folder, sizeof start_folder))
         strcpy(start_folder, ".");
     sb_installation_locate();
+    if (sb_reporter_prepare())
+        sb_keep_stderr_for_report();
     pthread_atfork(NULL, NULL, in_forked_child);
 }
 
@@ -69,7 +77,10 @@ static int make_folder(void)
 {
     char default_name[NAME_MAX];
     const char *name = getenv("STALLBLAME_OUTPUT");
-    if (!name || !*name) {
+    char fixed[PATH_MAX];
+    if (sb_job_fixed_folder(environ, fixed)) {
+        name = fixed;
+    } else if (!name || !*name) {
         sb_job_folder_name(default_name);
         name = default_name;
     }
@@ -128,6 +139,8 @@ static void record_process(const struct utsname *system)
         .parent_pid = (uint32_t)getppid(),
         .rank = place.rank,
         .world_size = place.world_size,
+        .command_id = sb_job_command_id(),
+        .launchers_id = sb_job_launchers_id(),
         .flags = process_flags(system),
         .host_string = sb_log_string(system->nodename),
     };
@@ -140,6 +153,7 @@ static bool begin_recording(void)
     struct utsname system = {0};
     uname(&system);
     int status = make_folder();
+    sb_catch_bus_errors();
     if (!status)
         status = open_log(system.nodename);
     if (status)
@@ -148,6 +162,31 @@ static bool begin_recording(void)
     else
         record_process(&system);
     return !status;
+}
+
+static void note_bad_settings(void)
+{
+    if (!sb_max_size_setting(&(uint64_t){0}))
+        sb_log_note(SB_NOTE_BAD_SETTING, 0, SB_MAX_SIZE_VARIABLE " is not " SB_SIZE_ADVICE);
+    if (!sb_read_switch("STALLBLAME_CUPTI", &(bool){false}))
+        sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_CUPTI is not " SB_SWITCH_ADVICE);
+    if (!sb_read_switch("STALLBLAME_REPORT", &(bool){false}))
+        sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_REPORT is not " SB_SWITCH_ADVICE);
+}
+
+static void leave_done(void)
+{
+    sb_session_leave(true);
+}
+
+/* A rank that its launcher ends is not done. */
+static void prepare_for_leaving(void)
+{
+    at_quick_exit(leave_done);
+    if (sb_job_rank().world_size <= 1 && sb_family_head() != getpid())
+        sb_catch_dismissal();
+    if (sb_report_is_wanted(rank))
+        sb_reporter_appoint(folder);
 }
 
 static void *find_global(const char *name)
@@ -176,9 +215,8 @@ SB_SELDOM bool sb_session_start(void)
     if (is_first) {
         if (!unwinds_fast)
             sb_log_note(SB_NOTE_SLOW_UNWINDER, 0, NULL);
-        uint64_t max_bytes = 0;
-        if (!sb_max_size_setting(&max_bytes))
-            sb_log_note(SB_NOTE_BAD_SETTING, 0, SB_MAX_SIZE_VARIABLE " is not " SB_SIZE_ADVICE);
+        note_bad_settings();
+        prepare_for_leaving();
         sb_unknown_calls_flush();
         sb_nvtx_note_rival();
         sb_python_attach(find_global);
@@ -188,14 +226,78 @@ SB_SELDOM bool sb_session_start(void)
     return sb_log_is_open;
 }
 
+bool sb_session_is_ours(void)
+{
+    return recorded_pid && recorded_pid == getpid();
+}
+
+static void end_polling(void)
+{
+    /* A signal handler may have interrupted the thread in the midst of its loop's record. */
+    if (!sb_this_thread.in_hook)
+        sb_polling_end(&sb_this_thread);
+}
+
+/* What the exit handlers would have had written. */
+static void catch_up(void)
+{
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    end_polling();
+    sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
+    sb_watcher_await_pass();
+    if (!sb_this_thread.may_hold_lock)
+        sb_cupti_await_flush();
+    sb_this_thread.may_hold_lock = false;
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+void sb_session_end(void)
+{
+    catch_up();
+    sb_log_close();
+}
+
+bool sb_session_end_for_exec(void)
+{
+    if (!sb_session_is_ours())
+        return false;
+    catch_up();
+    return sb_log_end_for_now();
+}
+
+/* libc flushes after a destructor, which is never if an impatient user ends a long report. */
+static void report_if_due(bool has_ended, bool flushes)
+{
+    bool is_own_due = has_ended && sb_report_is_wanted(rank) && !sb_reporter_is_another();
+    pid_t descendant = 0;
+    const char *descendants = sb_reporter_take_up(&descendant);
+    if (flushes && (is_own_due || descendants) && ftrylockfile(stdout) == 0) {
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+        fflush_unlocked(stdout);
+        funlockfile(stdout);
+    }
+    if (is_own_due)
+        sb_report_at_exit(folder, recorded_pid);
+    if (descendants && !(is_own_due && strcmp(descendants, folder) == 0))
+        sb_report_at_exit(descendants, descendant);
+}
+
+SB_SELDOM void sb_session_leave(bool is_done)
+{
+    bool has_ended = is_done && sb_session_is_ours();
+    if (has_ended)
+        sb_session_end();
+    report_if_due(has_ended, false);
+}
+
 /* Runs after the program's own exit handlers, when the driver may be gone: no CUDA call here. */
 __attribute__((destructor)) static void on_unload(void)
 {
-    if (recorded_pid != getpid())
-        return;
-    /* A signal handler may have called exit while the thread held the log's lock. */
-    if (!sb_this_thread.in_hook)
-        sb_polling_end(&sb_this_thread);
-    sb_log_close();
-    sb_report_at_exit(folder, rank);
+    bool is_ours = sb_session_is_ours();
+    if (is_ours) {
+        end_polling();
+        sb_log_close();
+    }
+    report_if_due(is_ours, true);
 }

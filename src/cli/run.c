@@ -2,8 +2,8 @@
 #include "cli/commands.h"
 #include "cli/durations.h"
 #include "cli/flags.h"
+#include "cli/jobs.h"
 #include "cli/messages.h"
-#include "cli/output.h"
 #include "cli/paths.h"
 #include "cli/preload.h"
 #include "cli/recordings.h"
@@ -14,10 +14,17 @@
 #include "cli/run/hang_alarm.h"
 #include "cli/run/packer.h"
 #include "cli/run/supervisor.h"
+#include "cli/saved_report.h"
 #include "recording/budget.h"
+#include "recording/format.h"
+#include "support/clock.h"
+#include "support/typed.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -142,18 +149,75 @@ static void report(struct run *run)
     sb_result_free(result);
 }
 
+/* In a child, so that the exit code stays the program's whatever befalls the report. */
+static void finish_apart(struct run *run, bool was_announced)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (!was_announced)
+            report(run);
+        sb_pack_remaining_segments(run->folder.path);
+        _exit(0);
+    }
+    int status = 0;
+    bool has_finished = child > 0 && waitpid(child, &status, 0) == child && status == 0;
+    if (has_finished || was_announced)
+        return;
+    char *word = sb_shell_word(run->folder.path);
+    sb_say("the report could not be finished; the recording is whole, so try: stallblame report %s",
+           word);
+    free(word);
+}
+
+static bool is_max_size(const char *text)
+{
+    return sb_parse_max_size(text, &(uint64_t){0});
+}
+
+static int explain_max_size(const char *name, const char *text, struct sb_error *error)
+{
+    if (sb_take_number(&(const char *){text}, &(double){0}) == SB_READ_AMBIGUOUS)
+        return sb_explain_comma(name, text, error);
+    return sb_fail(error, EINVAL, "%s needs " SB_SIZE_ADVICE ", not '%s'", name, text);
+}
+
+/* The shim could only ignore a bad one, and say so when the program has ended. */
+static int read_variables(uint64_t *max_bytes, struct sb_error *error)
+{
+    if (!sb_max_size_setting(max_bytes))
+        return explain_max_size(SB_MAX_SIZE_VARIABLE, getenv(SB_MAX_SIZE_VARIABLE), error);
+    if (!sb_read_switch("STALLBLAME_CUPTI", &(bool){false}))
+        return sb_fail(error, EINVAL, "STALLBLAME_CUPTI needs " SB_SWITCH_ADVICE ", not '%s'",
+                       getenv("STALLBLAME_CUPTI"));
+    return 0;
+}
+
+/* As stallblame-exec does. */
+static void name_job(void)
+{
+    char *name = sb_format("%d-%llu", getpid(), (unsigned long long)sb_clock_now_ns());
+    char *here = sb_absolute_path(".");
+    char *folder = sb_format("%s/stallblame-%s", here, name);
+    setenv(SB_JOB_VARIABLE, name, 0);
+    setenv("STALLBLAME_DEFAULT_OUTPUT", folder, 0);
+    free(folder);
+    free(here);
+    free(name);
+}
+
 static int record(struct run *run)
 {
     struct sb_error error;
     uint64_t max_bytes = 0;
-    if (!sb_max_size_setting(&max_bytes))
-        return sb_refuse(SB_MAX_SIZE_VARIABLE " needs " SB_SIZE_ADVICE ", not '%s'",
-                         getenv(SB_MAX_SIZE_VARIABLE));
+    if (read_variables(&max_bytes, &error) < 0)
+        return sb_refuse("%s", error.message);
     char *shim = NULL;
     if (sb_find_shim(&shim, &error) < 0)
         return sb_refuse("%s", error.message);
     sb_set_preload(shim);
     free(shim);
+    name_job();
 
     int32_t rank = rank_among_several();
     sb_pass_command_on(run->command, rank >= 0);
@@ -162,6 +226,7 @@ static int record(struct run *run)
     if (open_folder(run, rank, &error) < 0)
         return sb_refuse("%s", error.message);
     setenv("STALLBLAME_REPORT", "0", 1);
+    run->request.analysis.job = SB_ALL_JOBS; /* the folder has no earlier one */
     struct sb_folding_task task = {
         .folder = run->folder.path,
         .max_bytes = max_bytes,
@@ -178,10 +243,16 @@ static int record(struct run *run)
     bool announced = sb_folding_process_finish(&folding, &task);
     if (exit_code < 0)
         return sb_refuse("%s", error.message);
-    if (!announced)
-        report(run);
-    sb_pack_remaining_segments(run->folder.path);
+    finish_apart(run, announced);
     return exit_code;
+}
+
+static int take_max_size(const char *text, struct sb_error *error)
+{
+    if (!is_max_size(text))
+        return explain_max_size("--max-size", text, error);
+    setenv(SB_MAX_SIZE_VARIABLE, text, 1);
+    return 0;
 }
 
 static int parse_and_record(int argc, char **argv, struct run *run)
@@ -198,12 +269,11 @@ static int parse_and_record(int argc, char **argv, struct run *run)
             run->requested_folder = optarg;
         else if (flag == FLAG_CUPTI)
             setenv("STALLBLAME_CUPTI", "1", 1);
-        else if (flag == FLAG_MAX_SIZE && !sb_parse_max_size(optarg, &(uint64_t){0}))
-            return sb_refuse("--max-size needs " SB_SIZE_ADVICE ", not '%s'", optarg);
         else if (flag == FLAG_MAX_SIZE)
-            setenv(SB_MAX_SIZE_VARIABLE, optarg, 1);
+            status = take_max_size(sb_whole_value(argv, is_max_size), &error);
         else if (flag == FLAG_HANG_AFTER)
-            status = sb_parse_seconds("--hang-after", optarg, &run->hang_after_ns, &error);
+            status = sb_parse_seconds("--hang-after", sb_whole_value(argv, sb_is_seconds),
+                                      &run->hang_after_ns, &error);
         else
             status = sb_take_report_flag(&run->request, flag, argv, &error);
         if (status < 0)
@@ -223,5 +293,6 @@ int sb_run_command(int argc, char **argv)
     int exit_code = parse_and_record(argc, argv, &run);
     sb_run_folder_close(&run.folder);
     sb_report_request_free(&run.request);
+    sb_share_interruption(&run.ending);
     return exit_code;
 }

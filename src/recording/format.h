@@ -19,6 +19,10 @@
 #define SB_SYMBOLS_NAME "symbols.json"
 #define SB_CENSUS_NAME "gpu-processes.txt"
 #define SB_FREED_SUFFIX ".freed"
+#define SB_PACKED_SUMMARY_SUFFIX ".summary.zst"
+
+/* Its value decides a process's command_id. */
+#define SB_JOB_VARIABLE "STALLBLAME_JOB"
 
 #define SB_WORD_BYTES 8U
 #define SB_MAX_SEGMENT_BYTES (4U << 20)
@@ -270,6 +274,10 @@ struct sb_process_record {
     /* As command_line/invocation.h encodes them; format 1 has neither. */
     uint32_t program_string;  /* its own folder and words */
     uint32_t launcher_string; /* those of the outermost command known to start it, or 0 */
+    /* The same in all processes that one command started; 0 in format 1. */
+    uint64_t command_id;
+    /* The same in all ranks of a job, and at times in the next job too; 0 if there is none. */
+    uint64_t launchers_id;
 };
 
 enum sb_memory_kind {
@@ -542,7 +550,7 @@ SB_ASSERT_SIZE(sb_api_record, 16);
 SB_ASSERT_SIZE(sb_context_record, 48);
 SB_ASSERT_SIZE(sb_stream_record, 24);
 SB_ASSERT_SIZE(sb_range_record, 16);
-SB_ASSERT_SIZE(sb_process_record, 56);
+SB_ASSERT_SIZE(sb_process_record, 72);
 SB_ASSERT_SIZE(sb_call_record, 64);
 SB_ASSERT_SIZE(sb_return_record, 40);
 SB_ASSERT_SIZE(sb_progress_record, 32);
