@@ -1,6 +1,8 @@
 subdir('support')
 subdir('recording')
 subdir('symbols')
+subdir('device_code')
+subdir('result')
 subdir('analysis')
 subdir('report')
 subdir('compare')

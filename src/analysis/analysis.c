@@ -1,13 +1,13 @@
 #include "analysis/analysis.h"
 
-#include "analysis/coverage.h"
-#include "analysis/findings/rules.h"
-#include "analysis/notes.h"
+#include "analysis/findings/registry.h"
+#include "analysis/job/process_order.h"
 #include "analysis/observing.h"
 #include "analysis/process.h"
-#include "analysis/process_order.h"
-#include "analysis/range_totals.h"
-#include "analysis/ranking.h"
+#include "analysis/summaries/coverage.h"
+#include "analysis/summaries/notes.h"
+#include "analysis/summaries/range_totals.h"
+#include "analysis/summaries/ranking.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* From recordings to blame. */
 #pragma once
 
-#include "analysis/result.h"
-#include "recording/shortcut.h"
+#include "recording/packing/shortcut.h"
+#include "result/result.h"
 #include "support/error.h"
 
 struct sb_observer;

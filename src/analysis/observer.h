@@ -3,7 +3,7 @@
  * for. Times are on the host's clock. Sites, frames and names last as long as the result. */
 #pragma once
 
-#include "analysis/result.h"
+#include "result/result.h"
 
 struct sb_seen_thread {
     uint32_t tid;

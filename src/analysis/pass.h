@@ -1,10 +1,10 @@
 /* The state of the one pass over a process's records, which its stages share. */
 #pragma once
 
-#include "analysis/devices.h"
-#include "analysis/ends.h"
-#include "analysis/loading.h"
-#include "analysis/totals.h"
+#include "analysis/summaries/devices.h"
+#include "analysis/summaries/totals.h"
+#include "analysis/timeline/end_times.h"
+#include "analysis/timeline/loading.h"
 
 /* Rule 2: how a call relates to earlier work. */
 enum sb_wait {

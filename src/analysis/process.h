@@ -1,8 +1,8 @@
 /* The one streaming pass over a process's records. It can pause, and passes can take turns. */
 #pragma once
 
-#include "analysis/job.h"
-#include "analysis/totals.h"
+#include "analysis/job/job.h"
+#include "analysis/summaries/totals.h"
 #include "recording/reader.h"
 
 struct sb_pass;

@@ -1,9 +1,9 @@
 #include "analysis/window.h"
 
-#include "analysis/calls.h"
-#include "analysis/findings/rules.h"
-#include "analysis/grouping.h"
+#include "analysis/blame/grouping.h"
+#include "analysis/findings/registry.h"
 #include "analysis/observing.h"
+#include "analysis/timeline/calls.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Holds returned calls until they can be blamed, and operations while a call may await them. */
 #pragma once
 
-#include "analysis/job.h"
+#include "analysis/job/job.h"
 #include "analysis/pass.h"
 
 /* After each record. Blames the older half of a full window. */

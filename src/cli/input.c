@@ -3,7 +3,7 @@
 #include "cli/recordings.h"
 #include "cli/report_flags.h"
 #include "compare/range_filter.h"
-#include "report/json_load.h"
+#include "report/json/load.h"
 
 #include <errno.h>
 #include <string.h>

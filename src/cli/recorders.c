@@ -1,6 +1,6 @@
 #include "cli/recorders.h"
 
-#include "recording/pack.h"
+#include "recording/packing/pack.h"
 #include "recording/reader.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "cli/recordings.h"
 
-#include "analysis/notes.h"
+#include "analysis/summaries/notes.h"
 #include "cli/jobs.h"
 #include "cli/progress.h"
 #include "cli/report_flags.h"

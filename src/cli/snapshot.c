@@ -1,6 +1,6 @@
 #include "cli/snapshot.h"
 
-#include "analysis/waiting.h"
+#include "analysis/summaries/waiting.h"
 #include "cli/jobs.h"
 #include "cli/recorders.h"
 #include "support/clock.h"

@@ -1,6 +1,6 @@
 #include "cli/summary.h"
 
-#include "analysis/coverage.h"
+#include "analysis/summaries/coverage.h"
 #include "cli/summary_file.h"
 #include "recording/reader.h"
 #include "support/clock.h"

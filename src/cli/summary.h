@@ -1,8 +1,8 @@
 /* The totals of a whole run, saved as a JSON report once its oldest detail is to be dropped. */
 #pragma once
 
-#include "analysis/result.h"
 #include "recording/folder.h"
+#include "result/result.h"
 
 /* Has the summary brought up to date if the run is still going, and notes what it leaves out if
  * that cannot be done. Returns 0; -ENOENT if there is none; or another negative errno. */

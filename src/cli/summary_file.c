@@ -2,7 +2,7 @@
 
 #include "recording/budget.h"
 #include "recording/format.h"
-#include "report/json_load.h"
+#include "report/json/load.h"
 #include "report/report.h"
 #include "support/own_file.h"
 #include "support/regular_file.h"

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "analysis/result.h"
 #include "recording/folder.h"
+#include "result/result.h"
 
 struct sb_summary_draft {
     const char *prefix;

@@ -1,7 +1,7 @@
 #include "compare/allow_list.h"
 
 #include "support/text_file.h"
-#include "symbols/short_name.h"
+#include "symbols/names/short_name.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* The places that `check` lets pass. docs/ci.md gives the syntax. */
 #pragma once
 
-#include "analysis/result.h"
 #include "compare/rule_set.h"
+#include "result/result.h"
 
 struct sb_allowance {
     const char *source; /* the allow-list, and the line in it */

@@ -1,6 +1,6 @@
 /* A diff as JSON. docs/ci.md describes every field. */
 #include "compare/diff.h"
-#include "report/json_shape.h"
+#include "report/json/shape.h"
 
 #include <stdlib.h>
 

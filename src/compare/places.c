@@ -1,10 +1,10 @@
 #include "compare/places.h"
 
 #include "report/source_lines.h"
-#include "report/terms.h"
+#include "result/terms.h"
 #include "support/index.h"
 #include "support/times.h"
-#include "symbols/short_name.h"
+#include "symbols/names/short_name.h"
 
 #include <stdlib.h>
 #include <string.h>

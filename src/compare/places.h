@@ -1,7 +1,7 @@
 /* Describes the stalls of two results in terms that outlast an edit and a change of folder. */
 #pragma once
 
-#include "report/entries.h"
+#include "result/entries.h"
 
 /* All strings come from one pool, so equal ones are equal pointers across both results. */
 struct sb_place {

@@ -1,7 +1,7 @@
 #include "compare/range_filter.h"
 
-#include "analysis/notes.h"
-#include "analysis/range_pattern.h"
+#include "analysis/summaries/notes.h"
+#include "result/range_pattern.h"
 #include "support/index.h"
 #include "support/times.h"
 

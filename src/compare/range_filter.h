@@ -1,7 +1,7 @@
 /* Applies --range to a saved report, which no longer has the single calls. */
 #pragma once
 
-#include "analysis/result.h"
+#include "result/result.h"
 #include "support/error.h"
 
 /* Keeps the stalls and findings inside the range. Only what diff and check read is brought in

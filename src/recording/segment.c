@@ -1,7 +1,7 @@
 #include "recording/segment.h"
 
-#include "recording/columns.h"
 #include "recording/folder.h"
+#include "recording/packing/columns.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* The present state of a running job, for `top` and `run --hang-after`. */
 #pragma once
 
-#include "analysis/result.h"
+#include "result/result.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* The output formats. Each writes one result to a stream; the caller checks the stream's errors. */
 #pragma once
 
-#include "analysis/result.h"
+#include "result/result.h"
 
 #include <stdbool.h>
 #include <stdio.h>

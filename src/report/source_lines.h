@@ -1,8 +1,8 @@
 /* Reads the line of source at a site, from a file that has the digest of the one that ran. */
 #pragma once
 
-#include "analysis/result.h"
-#include "symbols/source_file.h"
+#include "result/result.h"
+#include "symbols/sources/source_file.h"
 
 struct sb_cached_line {
     const struct sb_site *site;

@@ -1,8 +1,8 @@
 #include "symbols/module.h"
 
-#include "symbols/elf_file.h"
-#include "symbols/machine_code.h"
-#include "symbols/symbol_index.h"
+#include "symbols/elf/elf_file.h"
+#include "symbols/elf/machine_code.h"
+#include "symbols/elf/symbol_index.h"
 
 struct sb_module *sb_module_get(struct sb_module **table, struct sb_string_pool *strings,
                                 const char *path, const uint8_t *build_id, size_t build_id_bytes)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "recording/format.h"
-#include "symbols/debug_info.h"
+#include "symbols/elf/debug_info.h"
 #include "symbols/ownership.h"
 
 #include <uthash.h>

@@ -1,9 +1,9 @@
 #include "symbols/ownership.h"
 
 #include "support/text.h"
-#include "symbols/cxx_name.h"
+#include "symbols/names/cxx_name.h"
+#include "symbols/names/runtime_names.h"
 #include "symbols/paths.h"
-#include "symbols/runtime_names.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "symbols/site_phrase.h"
 
 #include "support/text.h"
-#include "symbols/short_name.h"
+#include "symbols/names/short_name.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

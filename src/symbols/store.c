@@ -1,6 +1,6 @@
 #include "symbols/store.h"
 
-#include "symbols/demangle.h"
+#include "symbols/names/demangle.h"
 #include "symbols/paths.h"
 
 #include <sys/stat.h>

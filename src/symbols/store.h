@@ -2,8 +2,8 @@
 #pragma once
 
 #include "symbols/module.h"
+#include "symbols/sources/versions.h"
 #include "symbols/symbols.h"
-#include "symbols/versions.h"
 
 struct sb_symbols {
     struct sb_string_pool strings;

@@ -5,16 +5,16 @@
 #include "command_line/invocation.h"
 #include "command_line/secrets.h"
 #include "compare/allow_list.h"
+#include "device_code/instructions.h"
 #include "recording/budget.h"
 #include "recording/census.h"
-#include "recording/columns.h"
-#include "recording/head.h"
+#include "recording/packing/columns.h"
+#include "recording/packing/head.h"
 #include "recording/reader.h"
 #include "support/fatbin.h"
-#include "symbols/demangle.h"
-#include "symbols/instructions.h"
-#include "symbols/line_program.h"
-#include "symbols/short_name.h"
+#include "symbols/elf/line_program.h"
+#include "symbols/names/demangle.h"
+#include "symbols/names/short_name.h"
 
 #include <stdlib.h>
 #include <string.h>

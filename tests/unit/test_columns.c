@@ -1,4 +1,4 @@
-#include "recording/columns.h"
+#include "recording/packing/columns.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

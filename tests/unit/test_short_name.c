@@ -1,5 +1,5 @@
 #include "support/memory.h"
-#include "symbols/short_name.h"
+#include "symbols/names/short_name.h"
 #include "symbols/symbols.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/result.h"
+#include "result/result.h"
 
 /* Merges the findings that several processes share, and puts the largest saving first. */
 void sb_rank_findings(struct sb_result *result);

@@ -1,8 +1,8 @@
 #include "analysis/findings/line.h"
 
 #include "support/text.h"
+#include "symbols/names/short_name.h"
 #include "symbols/ownership.h"
-#include "symbols/short_name.h"
 #include "symbols/site_phrase.h"
 
 #include <string.h>

@@ -5,8 +5,8 @@
 #include "command_line/secrets.h"
 #include "command_line/shell.h"
 #include "support/text.h"
-#include "symbols/cxx_name.h"
-#include "symbols/short_name.h"
+#include "symbols/names/cxx_name.h"
+#include "symbols/names/short_name.h"
 
 #include <stdlib.h>
 

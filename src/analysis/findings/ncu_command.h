@@ -1,7 +1,7 @@
 /* The command that runs a recorded program again under Nsight Compute. */
 #pragma once
 
-#include "analysis/result.h"
+#include "result/result.h"
 
 /* For a POSIX shell: printable, on one line, and interned. It profiles one launch of the kernel,
  * whose name is demangled. A hidden secret is read from $SECRET_1 and so on, and a command that is

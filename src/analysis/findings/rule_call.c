@@ -1,6 +1,6 @@
 #include "analysis/findings/rule_call.h"
 
-#include "analysis/overhead.h"
+#include "analysis/summaries/overhead.h"
 #include "support/text.h"
 
 #include <string.h>

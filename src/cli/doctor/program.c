@@ -3,7 +3,7 @@
 #include "cli/paths.h"
 #include "support/memory.h"
 #include "support/regular_file.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "cli/run/ending.h"
 
-#include "analysis/waiting.h"
+#include "analysis/summaries/waiting.h"
 #include "cli/messages.h"
 #include "cli/snapshot.h"
 

@@ -1,7 +1,7 @@
 /* How the program that `run` started came to its end. */
 #pragma once
 
-#include "analysis/result.h"
+#include "result/result.h"
 
 #include <stdbool.h>
 #include <sys/types.h>

@@ -3,7 +3,7 @@
 #include "cli/recorders.h"
 #include "recording/budget.h"
 #include "recording/format.h"
-#include "recording/pack.h"
+#include "recording/packing/pack.h"
 
 #include <errno.h>
 #include <poll.h>

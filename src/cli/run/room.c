@@ -3,7 +3,7 @@
 #include "cli/recorders.h"
 #include "recording/budget.h"
 #include "recording/format.h"
-#include "recording/head.h"
+#include "recording/packing/head.h"
 #include "support/text.h"
 #include "support/times.h"
 

@@ -1,7 +1,7 @@
 /* The page's sections, and the account of what they left out. */
 #include "report/html/content.h"
 
-#include "report/json_shape.h"
+#include "report/json/shape.h"
 
 #define CAUSES_NAMED 8
 #define WAITS_NAMED 16

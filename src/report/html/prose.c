@@ -1,6 +1,6 @@
 /* Turns paragraphs and names into JSON of a bounded size. */
 #include "report/html/content.h"
-#include "report/json_shape.h"
+#include "report/json/shape.h"
 #include "report/utf8.h"
 
 #include <stdlib.h>

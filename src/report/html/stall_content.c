@@ -1,6 +1,6 @@
 /* One stall on the page: its causes, stacks, source lines and timelines. */
 #include "report/html/content.h"
-#include "report/json_shape.h"
+#include "report/json/shape.h"
 
 #include <stdlib.h>
 

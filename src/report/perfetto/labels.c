@@ -1,7 +1,7 @@
 #include "report/perfetto/labels.h"
 
-#include "report/json_shape.h"
-#include "symbols/short_name.h"
+#include "report/json/shape.h"
+#include "symbols/names/short_name.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * is made once. What is passed in must be interned. */
 #pragma once
 
-#include "analysis/result.h"
+#include "result/result.h"
 #include "support/index.h"
 
 /* All zeros is an empty set. */

@@ -1,7 +1,7 @@
 /* The rows under a stall that say where its time went. */
-#include "report/terms.h"
-#include "report/text/cause_rows.h"
 #include "report/text/phrases.h"
+#include "result/cause_rows.h"
+#include "result/terms.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "report/text/phrases.h"
 
-#include "report/terms.h"
-#include "symbols/short_name.h"
+#include "result/terms.h"
+#include "symbols/names/short_name.h"
 #include "symbols/site_phrase.h"
 
 #include <inttypes.h>

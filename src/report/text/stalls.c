@@ -1,6 +1,6 @@
 /* Chooses the stalls to show, and writes each in full or as one line. */
-#include "report/text/cause_rows.h"
 #include "report/text/phrases.h"
+#include "result/cause_rows.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 
 #include "report/report.h"
 #include "report/source_lines.h"
-#include "report/text/cause_rows.h"
 #include "report/text/page.h"
+#include "result/cause_rows.h"
 
 /* A stall's time ends before the first column, and a cause's before the second. */
 #define SB_STALL_COLUMN 10

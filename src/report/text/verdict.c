@@ -1,7 +1,7 @@
 /* The sentence that can be read alone. */
-#include "report/text/cause_rows.h"
 #include "report/text/opening.h"
 #include "report/text/phrases.h"
+#include "result/cause_rows.h"
 #include "support/times.h"
 
 #include <stdlib.h>

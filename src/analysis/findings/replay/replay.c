@@ -1,0 +1,419 @@
+#include "analysis/findings/replay/replay.h"
+
+#include "analysis/findings/line.h"
+#include "analysis/findings/rule_call.h"
+#include "analysis/summaries/overhead.h"
+#include "support/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What a brief operation takes in a busy stream. */
+#define BRIEF_WORK_NS (2 * SB_US)
+#define COPY_BYTES_PER_NS 25
+
+/* The driver takes up to this much of an async copy's pageable source without waiting. */
+#define STAGED_BYTES (128U << 10)
+
+/* A thread that made no call through this many of the others' waits was waiting for them. */
+#define WAITS_OF_A_JOIN 4
+
+#define CALLS_BETWEEN_SWEEPS 1024
+
+/* One call on its way through the lanes. */
+struct step {
+    struct sb_replay *replay;
+    struct sb_pass *pass;
+    const struct sb_call *call;
+    struct sb_clock *lead;
+    const struct sb_replay_change *change;
+    uint64_t held_ns; /* how much of the call has been replayed, as a time on record */
+};
+
+static bool defers(const struct step *step, size_t lane)
+{
+    return step->change->deferring >> lane & 1;
+}
+
+static bool drops(const struct step *step, size_t lane)
+{
+    return step->change->dropping >> lane & 1;
+}
+
+static struct sb_replay_thread *thread_of(struct sb_replay *replay, const struct sb_call *call)
+{
+    return SB_ITEM_AT(replay->threads, call->entry.thread);
+}
+
+/* A GPU that is kept idle waits for our hooks too, which would make every saving look larger. */
+static void leave_out_overhead(struct sb_replay *replay, struct sb_replay_thread *thread,
+                               const struct sb_call *call)
+{
+    uint64_t ns =
+        sb_min(thread->overhead_ns, sb_minus_or_zero(call->entry.entry_ns, thread->returned_ns));
+    for (size_t lane = SB_NATIVE_LANE; lane < replay->clocks.lanes; lane++)
+        for (size_t reading = 0; reading < SB_READINGS; reading++)
+            thread->lead.ns[lane][reading] += ns;
+    thread->overhead_ns = sb_overhead_after_ns(&call->exit);
+}
+
+/* Threads wait for one another out of our sight. One that carries on in a stream where another left
+ * off, as PyTorch's backward thread does, is taken to have been waiting for that one. */
+static struct sb_clock *lead_of_thread(struct sb_replay *replay, const struct sb_call *call)
+{
+    uint32_t id = call->entry.thread;
+    struct sb_replay_thread *thread = thread_of(replay, call);
+    uint32_t before = 0;
+    if (call->entry.stream) {
+        struct sb_stream_clock *stream = sb_stream_clock(&replay->clocks, call->entry.stream);
+        before = stream->last_thread;
+        stream->last_thread = id;
+    }
+    if (!thread->returned_ns || replay->waits - thread->waits_seen >= WAITS_OF_A_JOIN)
+        before = replay->last_thread;
+    const struct sb_replay_thread *other = &replay->threads.items[before];
+    if (before != id && other->returned_ns > thread->returned_ns &&
+        (other->returned_ns <= call->entry.entry_ns || !thread->returned_ns))
+        thread->lead = other->lead;
+    leave_out_overhead(replay, thread, call);
+
+    replay->waits += call->wait == SB_WAIT_SURE && call->action != SB_ACTION_POLL;
+    thread->waits_seen = replay->waits;
+    thread->returned_ns = call->exit.return_ns;
+    if (call->action != SB_ACTION_POLL)
+        replay->last_thread = id;
+    return &thread->lead;
+}
+
+/* Of the calls that may wait for the whole context, these always do. The rest, such as looking up a
+ * function, do only when they have something to load or change. */
+static bool drains_context(const struct sb_pass *pass, const struct sb_call *call)
+{
+    return call->action == SB_ACTION_END_CONTEXT || sb_call_frees_memory(pass, call) ||
+           sb_starts_with(sb_api_name(pass, call), "cuModuleLoad");
+}
+
+/* Many a call found nothing to wait for only because of the very sync that a lane leaves out. */
+static bool would_wait(const struct step *step, const struct sb_clock *ready)
+{
+    const struct sb_call *call = step->call;
+    if (call->action == SB_ACTION_POLL) /* one question alone is no loop */
+        return call->wait == SB_WAIT_SURE && sb_call_is_loop(call);
+    if (call->wait == SB_WAIT_SURE)
+        return true;
+    bool returned_first = ready->ns[SB_RECORDED_LANE][SB_ENDS_EARLY] > call->exit.return_ns;
+    if (!call->awaited || returned_first || call->entry.flags & SB_CALL_FIRST_LAUNCH)
+        return false;
+    if (!sb_action_moves_bytes(call->action))
+        return !call->op && (call->scope != SB_SCOPE_CONTEXT || drains_context(step->pass, call));
+    const struct sb_copy_detail *copy = &call->entry.detail.copy;
+    return step->pass->definitions->apis.items[call->entry.api].flags & SB_API_SYNCHRONOUS ||
+           (copy->source_kind == SB_MEMORY_PAGEABLE && copy->bytes > STAGED_BYTES);
+}
+
+/* An operation that outlasted the window had no end yet when it was replayed. */
+static void catch_up(const struct step *step, struct sb_clock *ready)
+{
+    const struct sb_call *call = step->call;
+    struct sb_clocks *clocks = &step->replay->clocks;
+    uint64_t pending_ns = sb_min(sb_op_ready(call->awaited).earliest_ns, call->exit.return_ns);
+    if (pending_ns <= sb_max(ready->ns[SB_RECORDED_LANE][SB_ENDS_LATE], call->entry.entry_ns))
+        return;
+    for (size_t reading = 0; reading < SB_READINGS; reading++) {
+        uint64_t more_ns = sb_minus_or_zero(pending_ns, ready->ns[SB_RECORDED_LANE][reading]);
+        for (size_t lane = 0; lane < clocks->lanes; lane++)
+            ready->ns[lane][reading] += more_ns;
+    }
+    if (call->entry.stream)
+        sb_clocks_advance(clocks, call->entry.stream, ready);
+    else
+        sb_clocks_extend(clocks,
+                         call->scope == SB_SCOPE_CONTEXT ? call->entry.detail.subject.context : 0,
+                         ready);
+}
+
+/* The call returns as long after `until`, or after its entry, as it did on record. */
+static void hold(struct step *step, const struct sb_clock *until, bool is_deferrable)
+{
+    const struct sb_call *call = step->call;
+    uint64_t return_ns = call->exit.return_ns;
+    const uint64_t *recorded_ns = until->ns[SB_RECORDED_LANE];
+    uint64_t own_ns =
+        sb_minus_or_zero(return_ns, sb_max(step->held_ns, recorded_ns[SB_ENDS_LIKELY]));
+    if (call->action != SB_ACTION_COPY) /* the rest was waking up, or a loop's last sleep */
+        own_ns = sb_min(own_ns, call->usual_ns);
+    for (size_t lane = SB_NATIVE_LANE; lane < step->replay->clocks.lanes; lane++) {
+        uint64_t *lead_ns = step->lead->ns[lane];
+        uint64_t led_ns = lead_ns[SB_ENDS_LIKELY];
+        for (size_t reading = 0; reading < SB_READINGS && !drops(step, lane); reading++) {
+            uint64_t after_ns =
+                sb_minus_or_zero(return_ns, sb_max(step->held_ns, recorded_ns[reading]));
+            uint64_t ns = sb_minus_or_zero(step->held_ns, lead_ns[reading]);
+            /* Other threads may have added work since, which the call did not wait for. */
+            uint64_t added_ns = sb_minus_or_zero(recorded_ns[reading], return_ns);
+            if (is_deferrable && defers(step, lane))
+                ns += sb_min(after_ns, own_ns);
+            else
+                ns = sb_max(ns, sb_minus_or_zero(until->ns[lane][reading], added_ns)) + after_ns;
+            step->replay->added.ns[lane][reading] +=
+                sb_minus_or_zero(lead_ns[reading], sb_minus_or_zero(return_ns, ns));
+            lead_ns[reading] = sb_minus_or_zero(return_ns, ns);
+        }
+        step->replay->longer_ns[lane] = sb_minus_or_zero(led_ns, lead_ns[SB_ENDS_LIKELY]);
+    }
+    step->held_ns = return_ns;
+}
+
+/* On record the queue was full, so the host goes at the pace of the stream. */
+static void keep_pace(struct step *step, const struct sb_clock *stream)
+{
+    uint64_t room_ns = sb_minus_or_zero(step->call->exit.return_ns, step->call->usual_ns);
+    struct sb_clock room = {0};
+    for (size_t lane = 0; lane < step->replay->clocks.lanes; lane++)
+        for (size_t reading = 0; reading < SB_READINGS; reading++)
+            room.ns[lane][reading] =
+                sb_minus_or_zero(room_ns, sb_minus_or_zero(stream->ns[SB_RECORDED_LANE][reading],
+                                                           stream->ns[lane][reading]));
+    hold(step, &room, false);
+}
+
+static uint64_t brief_ns(const struct sb_op *op)
+{
+    bool has_bytes = sb_action_moves_bytes(op->action);
+    return BRIEF_WORK_NS + (has_bytes ? op->detail.copy.bytes / COPY_BYTES_PER_NS : 0);
+}
+
+static void read_ends(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
+                      uint64_t ends_ns[SB_READINGS])
+{
+    uint64_t pending_ns = op->ambiguous ? 0 : sb_min(op->earliest_ns, op->latest_ns);
+    /* A copy that ended in its call lasts to the return: its span leaves out the host's staging. */
+    if (op->finished_in_call)
+        pending_ns = op->latest_ns;
+    for (size_t reading = 0; reading < SB_READINGS; reading++)
+        ends_ns[reading] = pending_ns;
+    if (!sb_op_is_bounded(op) || op->finished_in_call)
+        return;
+    /* Settling an end before the calls that wait for it have been judged would change the blame. */
+    bool is_judged = pass->studied == pass->window.count ||
+                     op->latest_ns <= pass->window.items[pass->studied].exit.return_ns;
+    if (is_judged)
+        sb_resolve(&pass->timeline, &pass->usual, op);
+    uint64_t end_ns = op->resolved ? op->end_ns : sb_middle(pending_ns, op->latest_ns);
+    bool is_exact = op->resolved && op->spans.count;
+    bool ended_a_wait = op->suggests_end && end_ns == op->suggested_ns;
+    ends_ns[SB_ENDS_LIKELY] = end_ns;
+    ends_ns[SB_ENDS_EARLY] = is_exact || ended_a_wait ? end_ns : pending_ns;
+    ends_ns[SB_ENDS_LATE] = is_exact || ended_a_wait ? end_ns : op->latest_ns;
+    /* Slow polls sample the device fairly, so work that none of them found pending was brief. */
+    if (!is_exact && !ended_a_wait && pending_ns < op->from_ns) {
+        uint64_t ns = op->action == SB_ACTION_COPY ? 0 : sb_usual_duration(&pass->usual, op);
+        ends_ns[SB_ENDS_LIKELY] = sb_min(end_ns, start_ns + (ns ? ns : brief_ns(op)));
+    }
+}
+
+/* Turns the time at which the operation could start into that of its end. */
+static void run(const struct step *step, struct sb_clock *clock)
+{
+    struct sb_op *op = step->call->op;
+    uint64_t *recorded_ns = clock->ns[SB_RECORDED_LANE];
+    uint64_t ends_ns[SB_READINGS];
+    read_ends(step->pass, op, sb_max(op->from_ns, recorded_ns[SB_ENDS_LIKELY]), ends_ns);
+    bool is_small_copy =
+        op->action == SB_ACTION_COPY && op->detail.copy.bytes <= SB_SMALL_COPY_BYTES;
+    for (size_t reading = 0; reading < SB_READINGS; reading++) {
+        uint64_t ns = sb_minus_or_zero(ends_ns[reading], sb_max(op->from_ns, recorded_ns[reading]));
+        uint64_t deferred_ns = is_small_copy ? sb_min(ns, brief_ns(op)) : ns;
+        for (size_t lane = 0; lane < step->replay->clocks.lanes; lane++) {
+            uint64_t from_ns = sb_minus_or_zero(op->from_ns, step->lead->ns[lane][reading]);
+            uint64_t ready_ns = clock->ns[lane][reading];
+            uint64_t end_ns = sb_max(ready_ns, from_ns) + (defers(step, lane) ? deferred_ns : ns);
+            if (step->change->shortening >> lane & 1)
+                end_ns = sb_minus_or_zero(end_ns, step->change->shortened_ns[lane]);
+            clock->ns[lane][reading] = drops(step, lane) ? ready_ns : sb_max(ready_ns, end_ns);
+        }
+    }
+    sb_clocks_advance(&step->replay->clocks, op->stream, clock);
+}
+
+static void wait_for_context(struct step *step)
+{
+    uint32_t context = step->pass->definitions->streams.items[step->call->entry.stream].context;
+    struct sb_call wait = {.scope = SB_SCOPE_CONTEXT, .entry.detail.subject.context = context};
+    struct sb_clock ready;
+    sb_clocks_ready(&step->replay->clocks, &wait, &ready);
+    hold(step, &ready, false);
+}
+
+static void enqueue(struct step *step, struct sb_clock *ready, bool waits)
+{
+    const struct sb_call *call = step->call;
+    const struct sb_clock *room = sb_clocks_queue_room(&step->replay->clocks, call->entry.stream);
+    if (call->waits_for_own_op) {
+        run(step, ready);
+        hold(step, ready, false);
+    } else if (waits && call->awaited == call->op) {
+        /* The copy is in its stream while the call lasts. */
+        struct sb_clock done;
+        memcpy(done.ns, ready->ns, step->replay->clocks.lanes * sizeof *done.ns);
+        run(step, &done);
+        hold(step, ready, true);
+    } else if (call->action == SB_ACTION_GRAPH && call->wait == SB_WAIT_UNENDED) {
+        /* It returned near its graph's end, on a copy of pageable memory. */
+        run(step, ready);
+        keep_pace(step, ready);
+    } else {
+        if (waits)
+            wait_for_context(step);
+        else if (call->wait == SB_WAIT_QUEUE)
+            keep_pace(step, ready);
+        else if (room)
+            hold(step, room, false);
+        run(step, ready);
+        return;
+    }
+    /* A deferred copy takes a place in the queue as well. */
+    if (room)
+        hold(step, room, false);
+}
+
+/* When a thread gets to where it was at `recorded_ns`. */
+static void set_host_clock(const struct sb_replay *replay, const struct sb_clock *lead,
+                           uint64_t recorded_ns, struct sb_clock *clock)
+{
+    for (size_t lane = 0; lane < replay->clocks.lanes; lane++)
+        for (size_t reading = 0; reading < SB_READINGS; reading++)
+            clock->ns[lane][reading] = sb_minus_or_zero(recorded_ns, lead->ns[lane][reading]);
+}
+
+static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call)
+{
+    thread_of(replay, call)->overhead_ns +=
+        sb_overhead_before_ns(pass->definitions, &call->entry) + SB_OVERHEAD_IN_CALL_NS;
+    if (call->exit.result != SB_RESULT_SUCCESS || call->entry.flags & SB_CALL_CAPTURED)
+        return false;
+    if (++replay->calls % CALLS_BETWEEN_SWEEPS == 0)
+        sb_clocks_forget_streams(&replay->clocks, call->exit.return_ns);
+    sb_clocks_take_event_call(&replay->clocks, call);
+    if (!call->op && !call->awaited)
+        return false;
+
+    struct step step = {
+        .replay = replay,
+        .pass = pass,
+        .call = call,
+        .lead = lead_of_thread(replay, call),
+        .change = &replay->change,
+        .held_ns = call->entry.entry_ns,
+    };
+    struct sb_clock ready;
+    sb_clocks_ready(&replay->clocks, call, &ready);
+    bool waits = would_wait(&step, &ready);
+    if (waits && (call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY))
+        set_host_clock(replay, step.lead, call->entry.entry_ns, &replay->last_wait);
+    if (call->wait == SB_WAIT_SURE && (!call->op || call->op == call->awaited))
+        catch_up(&step, &ready);
+    if (call->op && call->op->source)
+        enqueue(&step, &ready, waits);
+    else if (waits)
+        hold(&step, &ready, true);
+    return step.held_ns != call->entry.entry_ns;
+}
+
+bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call)
+{
+    bool can_wait = replay_call(replay, pass, call);
+    struct sb_replay_change *change = &replay->change;
+    for (uint32_t lanes = change->shortening | change->dropping; lanes; lanes &= lanes - 1) {
+        size_t lane = (size_t)ffs((int)lanes) - 1;
+        uint64_t ns = change->dropping >> lane & 1
+                          ? sb_minus_or_zero(sb_call_ns(call), SB_OVERHEAD_IN_CALL_NS)
+                          : change->shortened_ns[lane];
+        for (size_t reading = 0; reading < SB_READINGS; reading++)
+            thread_of(replay, call)->lead.ns[lane][reading] += ns;
+    }
+    change->deferring = change->dropping = change->shortening = 0;
+    return can_wait;
+}
+
+void sb_replay_record(struct sb_replay *replay, const struct sb_pass *pass,
+                      const union sb_record *record)
+{
+    if (record->header.type == SB_RECORD_STREAM_END)
+        *SB_APPEND(replay->clocks.ended) =
+            (struct sb_ended_stream){record->stream_end.stream, pass->now_ns};
+}
+
+static struct sb_saving spread_of(const uint64_t ns[SB_READINGS])
+{
+    struct sb_saving saving = {.ns = ns[SB_ENDS_LIKELY], .low_ns = SB_NEVER};
+    for (size_t reading = 0; reading < SB_READINGS; reading++) {
+        saving.low_ns = sb_min(saving.low_ns, ns[reading]);
+        saving.high_ns = sb_max(saving.high_ns, ns[reading]);
+    }
+    return saving;
+}
+
+struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t lane)
+{
+    uint64_t ns[SB_READINGS];
+    for (size_t reading = 0; reading < SB_READINGS; reading++)
+        ns[reading] = sb_minus_or_zero(replay->added.ns[lane][reading],
+                                       replay->added.ns[SB_NATIVE_LANE][reading]);
+    return spread_of(ns);
+}
+
+/* The run ends once the GPU has finished and the host has got that far. */
+static struct sb_saving saving_until(const struct sb_replay *replay, size_t lane,
+                                     const struct sb_clock *host)
+{
+    struct sb_clock done;
+    sb_clocks_finish(&replay->clocks, &done);
+    uint64_t ns[SB_READINGS];
+    for (size_t reading = 0; reading < SB_READINGS; reading++)
+        ns[reading] = sb_minus_or_zero(
+            sb_max(done.ns[SB_NATIVE_LANE][reading], host->ns[SB_NATIVE_LANE][reading]),
+            sb_max(done.ns[lane][reading], host->ns[lane][reading]));
+    return spread_of(ns);
+}
+
+struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane)
+{
+    return saving_until(replay, lane, &replay->last_wait);
+}
+
+uint64_t sb_replay_saving_by_exit(const struct sb_replay *replay, size_t lane, uint64_t exit_ns)
+{
+    const struct sb_clock *lead = &replay->threads.items[replay->last_thread].lead;
+    struct sb_clock host = {0};
+    set_host_clock(replay, lead, exit_ns, &host);
+    return saving_until(replay, lane, &host).ns;
+}
+
+void sb_replay_restart_lane(struct sb_replay *replay, size_t lane)
+{
+    sb_clocks_restart_lane(&replay->clocks, lane);
+    sb_clock_restart_lane(&replay->last_wait, lane);
+    sb_clock_restart_lane(&replay->added, lane);
+    SB_EACH (thread, replay->threads)
+        sb_clock_restart_lane(&thread->lead, lane);
+}
+
+size_t sb_replay_add_lane(struct sb_replay *replay)
+{
+    if (replay->clocks.lanes == SB_NATIVE_LANE)
+        sb_replay_restart_lane(replay, SB_NATIVE_LANE);
+    sb_replay_restart_lane(replay, replay->clocks.lanes);
+    return replay->clocks.lanes - 1;
+}
+
+void sb_replay_begin(struct sb_replay *replay, const struct sb_pass *pass)
+{
+    *replay = (struct sb_replay){.clocks = {.definitions = pass->definitions, .lanes = 1}};
+}
+
+void sb_replay_free(struct sb_replay *replay)
+{
+    sb_clocks_free(&replay->clocks);
+    free(replay->threads.items);
+}

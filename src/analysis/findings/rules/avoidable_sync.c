@@ -1,0 +1,378 @@
+/* avoidable-sync: waiting here leaves the GPU idle afterwards. Or it does not, and is innocent. */
+#include "analysis/findings/copy_rates.h"
+#include "analysis/findings/line.h"
+#include "analysis/findings/replay/host_gain.h"
+#include "analysis/findings/replay/replay.h"
+#include "analysis/findings/rule_call.h"
+#include "analysis/findings/sync_remedy.h"
+#include "support/units.h"
+#include "symbols/site_phrase.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define SITE_LANES 16
+_Static_assert(SB_NATIVE_LANE + 2 + SITE_LANES + SB_HOST_GAIN_LANES == SB_LANES,
+               "the replay has a lane for all that ask");
+
+#define LEAST_NS SB_MS /* of a wait, and of a saving */
+
+/* Nobody suspects a free, or a sync that waited for less of the run than this. */
+#define LEAST_SUSPECTED_PERCENT 1
+
+/* Of the site's wait. A saving that is likely below the first, but may be above the second, is
+ * too unsure to be reported as either. */
+#define LEAST_SAVING_PERCENT 2
+#define MOST_INNOCENT_PERCENT 5
+
+enum remedy_known {
+    NOT_ASKED,
+    HAS_NONE,
+    MAY_HAVE_ONE
+};
+
+struct place {
+    const struct sb_site *site;
+    const char *call;
+    const char *via;
+    bool is_direct;
+};
+
+/* All the calls at one site. */
+struct sync {
+    struct place place; /* these four describe its longest wait */
+    const char *range;
+    uint32_t thread;
+    uint64_t longest_ns;
+    size_t lane; /* 0 if it has none */
+    uint64_t waits;
+    uint64_t waited_ns;
+    uint64_t replayed_ns;  /* the part of that since it was given a lane */
+    uint64_t called_ns;    /* all the time in its calls since then */
+    uint64_t timing_waits; /* those after which the thread asked for the time between events */
+    bool copies_in;
+    bool copies_out;
+    bool frees;
+    /* The call that takes over most of the wait, by a running majority vote. */
+    struct place heir;
+    uint64_t heir_margin_ns;
+    uint64_t moved_ns;
+};
+
+struct state {
+    struct sb_index index;
+    SB_LIST(struct sync) syncs;
+    size_t replayed[SITE_LANES]; /* the syncs that have a lane */
+    size_t replayed_count;
+    size_t all_sites_lane;      /* in this one no sync waits */
+    SB_LIST(size_t) last_waits; /* by thread: one more than the sync, until it enqueues again */
+    SB_LIST(enum remedy_known) remedies; /* by stack */
+};
+
+static struct place place_of(const struct sb_rule_call *taken)
+{
+    return (struct place){taken->origin->site, taken->name, taken->origin->via,
+                          taken->origin->is_direct};
+}
+
+static struct sync *replayed(struct state *state, size_t number)
+{
+    return &state->syncs.items[state->replayed[number]];
+}
+
+static struct sync *replayed_at(struct state *state, const struct sb_site *site)
+{
+    for (size_t i = 0; i < state->replayed_count; i++)
+        if (replayed(state, i)->place.site == site)
+            return replayed(state, i);
+    return NULL;
+}
+
+/* Once the lanes are all taken, a site must have waited twice as long as the least of theirs. */
+static void admit(struct state *state, struct sb_replay *replay, struct sync *sync)
+{
+    if (!state->all_sites_lane)
+        state->all_sites_lane = sb_replay_add_lane(replay);
+    size_t least = 0;
+    if (state->replayed_count < SITE_LANES) {
+        least = state->replayed_count++;
+        sync->lane = sb_replay_add_lane(replay);
+    } else {
+        for (size_t i = 1; i < SITE_LANES; i++)
+            if (replayed(state, i)->waited_ns < replayed(state, least)->waited_ns)
+                least = i;
+        if (sync->waited_ns / 2 < replayed(state, least)->waited_ns)
+            return;
+        sync->lane = replayed(state, least)->lane;
+        replayed(state, least)->lane = 0;
+        sb_replay_restart_lane(replay, sync->lane);
+    }
+    state->replayed[least] = (size_t)(sync - state->syncs.items);
+    sync->replayed_ns = sync->called_ns = sync->moved_ns = sync->heir_margin_ns = 0;
+}
+
+/* A wait for the line's own small copy is the copy's cost, which other rules deal with. */
+static uint64_t wait_for_earlier_work(const struct sb_rule_call *taken)
+{
+    uint64_t ns = taken->awaited_ns;
+    for (size_t i = 0; ns && i < taken->part_count; i++) {
+        const struct sb_part *part = &taken->parts[i];
+        if (part->key.kind == SB_CAUSE_COPY && part->key.site == taken->origin->site &&
+            part->copy.bytes <= SB_SMALL_COPY_BYTES)
+            ns -= part->ns;
+    }
+    return taken->call->wait == SB_WAIT_SURE ? ns : 0;
+}
+
+static struct sync *count_wait(struct state *state, struct sb_replay *replay,
+                               const struct sb_rule_call *taken, uint64_t ns)
+{
+    struct sync *sync =
+        SB_ITEM_FOR(&state->index, SB_KEY(SB_WORD(taken->origin->site)), state->syncs);
+    if (ns > sync->longest_ns) {
+        sync->place = place_of(taken);
+        sync->range = taken->range;
+        sync->thread = taken->call->entry.thread;
+        sync->longest_ns = ns;
+    }
+    sync->waits++;
+    sync->waited_ns += ns;
+    if (!sync->lane)
+        admit(state, replay, sync);
+    sync->replayed_ns += sync->lane ? ns : 0;
+    return sync;
+}
+
+static void defer(struct state *state, struct sb_replay *replay, const struct sb_rule_call *taken)
+{
+    const struct sb_call *call = taken->call;
+    uint64_t ns = wait_for_earlier_work(taken);
+    struct sync *sync =
+        ns ? count_wait(state, replay, taken, ns) : replayed_at(state, taken->origin->site);
+    if (ns)
+        *SB_ITEM_AT(state->last_waits, call->entry.thread) =
+            (size_t)(sync - state->syncs.items) + 1;
+    if (state->all_sites_lane && !(sync && sync->timing_waits))
+        replay->change.deferring |= 1U << state->all_sites_lane;
+    if (!sync || !sync->lane)
+        return;
+    replay->change.deferring |= 1U << sync->lane;
+    sync->called_ns += sb_call_ns(call);
+    sync->frees |= ns && call->action == SB_ACTION_FREE;
+    if (call->action == SB_ACTION_COPY) {
+        sync->copies_in |= sb_is_host_memory(call->entry.detail.copy.source_kind);
+        sync->copies_out |= sb_is_host_memory(call->entry.detail.copy.destination_kind);
+    }
+}
+
+static void vote_for_heir(struct sync *sync, const struct sb_rule_call *taken, uint64_t ns)
+{
+    sync->moved_ns += ns;
+    if (sync->heir.site == taken->origin->site) {
+        sync->heir_margin_ns += ns;
+    } else if (ns > sync->heir_margin_ns) {
+        sync->heir = place_of(taken);
+        sync->heir_margin_ns = ns - sync->heir_margin_ns;
+    } else {
+        sync->heir_margin_ns -= ns;
+    }
+}
+
+static bool may_have_remedy(struct state *state, const struct sb_rule_call *taken)
+{
+    enum remedy_known *known = SB_ITEM_AT(state->remedies, taken->call->entry.stack);
+    if (*known == NOT_ASKED)
+        *known = sb_sync_may_have_remedy(taken->origin->via, taken->origin->is_direct)
+                     ? MAY_HAVE_ONE
+                     : HAS_NONE;
+    return *known == MAY_HAVE_ONE;
+}
+
+/* The time between two events can be had only once both have passed. */
+static void note_timing(struct state *state, const struct sb_call *call)
+{
+    size_t *last = SB_ITEM_AT(state->last_waits, call->entry.thread);
+    if (*last && call->action == SB_ACTION_EVENT_ELAPSED)
+        state->syncs.items[*last - 1].timing_waits++;
+    if (call->action == SB_ACTION_EVENT_ELAPSED || call->action == SB_ACTION_KERNEL ||
+        call->action == SB_ACTION_GRAPH || call->action == SB_ACTION_EVENT_RECORD)
+        *last = 0;
+}
+
+static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *taken)
+{
+    const struct sb_call *call = taken->call;
+    note_timing(data, call);
+    bool is_sync = call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY ||
+                   sb_call_frees_memory(pass, call) ||
+                   (call->action == SB_ACTION_POLL && !call->is_turn &&
+                    pass->threads.items[call->entry.thread].does_more_than_poll);
+    if (is_sync && sb_call_counts(taken) && may_have_remedy(data, taken))
+        defer(data, pass->replay, taken);
+}
+
+static void take_replayed_wait(void *data, struct sb_pass *pass, const struct sb_rule_call *taken)
+{
+    struct state *state = data;
+    const uint64_t *longer_ns = pass->replay->longer_ns;
+    if (!pass->threads.items[taken->call->entry.thread].does_more_than_poll)
+        return;
+    for (size_t i = 0; i < state->replayed_count; i++) {
+        struct sync *sync = replayed(state, i);
+        if (longer_ns[sync->lane] > longer_ns[SB_NATIVE_LANE])
+            vote_for_heir(sync, taken, longer_ns[sync->lane] - longer_ns[SB_NATIVE_LANE]);
+    }
+}
+
+static const char *remedy(const struct sync *sync)
+{
+    return sb_sync_remedy(&(struct sb_sync_use){
+        .call = sync->place.call,
+        .via = sync->place.via,
+        .is_direct = sync->place.is_direct,
+        .is_python = sync->place.site->python,
+        .copies_in = sync->copies_in,
+        .copies_out = sync->copies_out,
+        .frees = sync->frees,
+    });
+}
+
+static const char *label(struct sb_pass *pass, struct place place)
+{
+    char *where = sb_site_phrase(place.site);
+    const char *text = sb_intern_format(&pass->names.result->strings, "%s %s",
+                                        place.via ? place.via : place.call, where);
+    free(where);
+    return text;
+}
+
+static bool only_moves(const struct sync *sync)
+{
+    return sync->moved_ns >= sync->waited_ns / 2;
+}
+
+static const char *acquittal(struct sb_pass *pass, const struct sync *sync)
+{
+    struct sb_string_pool *strings = &pass->names.result->strings;
+    const char *change = sync->copies_in || sync->copies_out ? "deferring" : "removing";
+    const char *reason = !only_moves(sync) ? "the GPU would finish no sooner"
+                                           : sb_intern_format(strings, "the wait would move to %s",
+                                                              label(pass, sync->heir));
+    return sb_intern_format(strings, "It is innocent: %s it saves nothing, as %s.", change, reason);
+}
+
+/* Waits from before the site had a lane are taken to be like the later ones. */
+static struct sb_saving saving_of(const struct sb_pass *pass, const struct sync *sync)
+{
+    struct sb_saving saving = sb_replay_saving(pass->replay, sync->lane);
+    /* More than the calls took would rest on nothing but the estimate of our overhead. */
+    saving = (struct sb_saving){sb_min(saving.ns, sync->called_ns),
+                                sb_min(saving.low_ns, sync->called_ns),
+                                sb_min(saving.high_ns, sync->called_ns)};
+    uint64_t missed_ns = sync->waited_ns - sync->replayed_ns;
+    saving.high_ns += missed_ns;
+    if (saving.ns < sync->replayed_ns)
+        missed_ns = (uint64_t)((double)missed_ns * (double)saving.ns / (double)sync->replayed_ns);
+    saving.ns += missed_ns;
+    return saving;
+}
+
+/* What the sites save together beyond what each does alone: two in one loop hide each other. */
+static uint64_t hidden_saving_ns(struct state *state, const struct sb_pass *pass,
+                                 uint64_t together_ns)
+{
+    for (size_t i = 0; i < state->replayed_count; i++)
+        together_ns = sb_minus_or_zero(together_ns, saving_of(pass, replayed(state, i)).ns);
+    return together_ns;
+}
+
+/* An acquittal must also hold if the host needs no result at its end. And the replay does not know
+ * what one thread's wait holds up in another, unless the wait only moves. */
+static bool is_surely_innocent(const struct sb_pass *pass, const struct sync *sync,
+                               struct sb_saving saving)
+{
+    size_t working_threads = 0;
+    SB_EACH (thread, pass->threads)
+        working_threads += thread->does_more_than_poll;
+    uint64_t most_ns =
+        sb_max(saving.high_ns, sb_replay_saving_by_exit(pass->replay, sync->lane, pass->now_ns));
+    return most_ns < sync->waited_ns / 100 * MOST_INNOCENT_PERCENT &&
+           (only_moves(sync) || working_threads == 1);
+}
+
+/* A run that goes on well after a worker's last call may not have been waiting for that worker. */
+static void doubt_a_workers_saving(struct sb_pass *pass, const struct sync *sync,
+                                   struct sb_finding *finding)
+{
+    const struct sb_definitions *all = pass->definitions;
+    uint64_t after_ns =
+        sb_minus_or_zero(pass->now_ns, pass->replay->threads.items[sync->thread].returned_ns);
+    if (all->threads.items[sync->thread].tid == all->process.pid ||
+        after_ns < finding->saving_ns / 2)
+        return;
+    finding->saving_low_ns = 0;
+    finding->fix = SB_SAY(pass->names.result,
+                          "%s The run gains only if it waits for this thread, which it outlasted "
+                          "by %s.",
+                          finding->fix, sb_duration(after_ns).text);
+}
+
+static void report(struct state *state, struct sb_pass *pass, const struct sync *sync)
+{
+    uint64_t together_ns = sb_replay_saving(pass->replay, state->all_sites_lane).ns;
+    struct sb_string_pool *strings = &pass->names.result->strings;
+    struct sb_saving saving = saving_of(pass, sync);
+    uint64_t percent_ns = sync->waited_ns / 100;
+    bool innocent = saving.ns < LEAST_SAVING_PERCENT * percent_ns;
+    bool is_suspected = !sync->frees && sync->waited_ns >= pass->process->covered_ns / 100 *
+                                                               LEAST_SUSPECTED_PERCENT;
+    if (sync->timing_waits * 2 >= sync->waits || !remedy(sync) ||
+        (innocent && !sync->place.is_direct))
+        return;
+    if (innocent ? !is_surely_innocent(pass, sync, saving) || !is_suspected : saving.ns < LEAST_NS)
+        return;
+
+    struct sb_finding *finding =
+        sb_add_finding(pass->names.result, "avoidable-sync", pass->totals->process);
+    finding->site = sync->place.site;
+    finding->call = sync->place.call;
+    finding->via = sync->place.via;
+    finding->range = sync->range;
+    finding->stake_ns = sync->waited_ns;
+    finding->innocent = innocent;
+    sb_set_saving(finding, saving.ns, saving.low_ns, saving.high_ns);
+    sb_add_figure(finding, "waits", sync->waits);
+    sb_add_figure(finding, "waited_ns", sync->waited_ns);
+    sb_add_figure(finding, "all_syncs_saving_ns", together_ns);
+    finding->evidence = sb_intern_format(
+        strings, "%s waited %s for earlier work%s.", label(pass, sync->place),
+        sb_duration(sync->waited_ns).text,
+        innocent ? "" : ", and the GPU then stood idle until the host gave it more");
+    finding->fix = innocent ? acquittal(pass, sync) : sb_intern(strings, remedy(sync));
+    if (!innocent)
+        doubt_a_workers_saving(pass, sync, finding);
+    if (hidden_saving_ns(state, pass, together_ns) >
+        sb_max(saving.high_ns, MOST_INNOCENT_PERCENT * percent_ns))
+        finding->fix = sb_intern_format(
+            strings, "%s Deferring every sync at once would save %s, if none is needed.",
+            finding->fix, sb_duration(together_ns).text);
+}
+
+static void end_process(void *data, struct sb_pass *pass)
+{
+    struct state *state = data;
+    for (size_t i = 0; i < state->replayed_count; i++)
+        if (replayed(state, i)->waited_ns >= LEAST_NS)
+            report(state, pass, replayed(state, i));
+    sb_index_clear(&state->index);
+    free(state->syncs.items);
+    free(state->last_waits.items);
+    free(state->remedies.items);
+}
+
+const struct sb_rule sb_rule_avoidable_sync = {
+    .state_bytes = sizeof(struct state),
+    .take_call = take_call,
+    .take_replayed_wait = take_replayed_wait,
+    .end_process = end_process,
+};

@@ -1,6 +1,0 @@
-/* Turns the totals into their final form: quantiles, roll-ups, and every list in order. */
-#pragma once
-
-#include "analysis/totals.h"
-
-void sb_rank_result(struct sb_tallies *tallies);

@@ -1,0 +1,54 @@
+#include "analysis/summaries/coverage.h"
+
+#include "analysis/summaries/notes.h"
+#include "recording/budget.h"
+#include "support/times.h"
+#include "support/units.h"
+
+#include <string.h>
+
+/* Without these notes the figures mislead, and the text report may have room for only one. */
+static void move_to_front(struct sb_result *result, const char *id)
+{
+    SB_EACH (note, result->notes) {
+        if (strcmp(note->id, id) == 0) {
+            struct sb_note moved = *note;
+            memmove(result->notes.items + 1, result->notes.items,
+                    (size_t)(note - result->notes.items) * sizeof *note);
+            result->notes.items[0] = moved;
+        }
+    }
+}
+
+void sb_note_summary_behind(struct sb_result *result, uint64_t behind_ns)
+{
+    sb_add_note(result, SB_LEVEL_WARNING, "summary-behind",
+                "These totals leave out the last %s, which 'stallblame run' has not added to them. "
+                "To see that part, add --last %llums.",
+                sb_duration(behind_ns).text, (unsigned long long)(behind_ns / SB_MS + 1));
+    move_to_front(result, "summary-behind");
+}
+
+void sb_note_coverage(struct sb_result *result)
+{
+    uint64_t dropped_ns = 0;
+    uint64_t stopped_after_ns = SB_NEVER;
+    SB_EACH (process, result->processes) {
+        dropped_ns = sb_max(dropped_ns, process->dropped_ns);
+        if (process->reached_max_size)
+            stopped_after_ns = sb_min(stopped_after_ns, process->wall_ns);
+    }
+    bool several = result->processes.count > 1;
+    if (stopped_after_ns != SB_NEVER)
+        sb_add_note(result, SB_LEVEL_WARNING, "size-limit",
+                    "%s recording reached its size limit, so this report covers only its first %s. "
+                    "The program ran on. Raise --max-size or " SB_MAX_SIZE_VARIABLE ".",
+                    several ? "A process's" : "The", sb_duration(stopped_after_ns).text);
+    if (dropped_ns)
+        sb_add_note(result, SB_LEVEL_WARNING, "detail-dropped",
+                    "This covers only the detail kept under --max-size, which leaves out %sthe "
+                    "first %s. A report on one folder, with no filter, covers the whole run.",
+                    several ? "up to " : "", sb_duration(dropped_ns).text);
+    move_to_front(result, "size-limit");
+    move_to_front(result, "detail-dropped");
+}

@@ -1,0 +1,139 @@
+#include "analysis/summaries/faults.h"
+
+#include "analysis/timeline/unfinished.h"
+
+#include <stdlib.h>
+
+#define MAX_IN_FLIGHT 64
+#define ANY_DEVICE UINT32_MAX
+
+/* The results after which a context is dead, and every call in it fails alike. */
+static const char *sticky_error_name(uint64_t result)
+{
+    static const struct {
+        uint32_t result;
+        const char *name;
+    } errors[] = {
+        {214, "CUDA_ERROR_ECC_UNCORRECTABLE"},
+        {220, "CUDA_ERROR_NVLINK_UNCORRECTABLE"},
+        {226, "CUDA_ERROR_CONTAINED"},
+        {700, "CUDA_ERROR_ILLEGAL_ADDRESS"},
+        {702, "CUDA_ERROR_LAUNCH_TIMEOUT"},
+        {710, "CUDA_ERROR_ASSERT"},
+        {714, "CUDA_ERROR_HARDWARE_STACK_ERROR"},
+        {715, "CUDA_ERROR_ILLEGAL_INSTRUCTION"},
+        {716, "CUDA_ERROR_MISALIGNED_ADDRESS"},
+        {717, "CUDA_ERROR_INVALID_ADDRESS_SPACE"},
+        {718, "CUDA_ERROR_INVALID_PC"},
+        {719, "CUDA_ERROR_LAUNCH_FAILED"},
+        {721, "CUDA_ERROR_TENSOR_MEMORY_LEAK"},
+    };
+    for (size_t i = 0; result != SB_RESULT_SUCCESS && i < SB_LENGTH(errors); i++)
+        if (errors[i].result == result)
+            return errors[i].name;
+    return NULL;
+}
+
+/* Only a process's first fault is kept. */
+static struct sb_fault *note_fault(struct sb_pass *pass, const char *error)
+{
+    struct sb_fault *fault = &pass->ending.fault;
+    if (!fault->error)
+        *fault = (struct sb_fault){
+            .error = error,
+            .process = pass->totals->process,
+            .at_ns = sb_minus_or_zero(pass->now_ns, pass->definitions->process.start_ns),
+        };
+    return fault;
+}
+
+/* A fast kernel can fault before its launch returns. A copy that is still blocked has not begun. */
+static bool can_have_faulted(struct sb_timeline *timeline, const struct sb_op *op)
+{
+    (void)timeline;
+    return op->returned_ns || op->action == SB_ACTION_KERNEL || op->action == SB_ACTION_GRAPH;
+}
+
+static void add_in_flight(struct sb_fault *fault, const struct sb_source *source, bool first)
+{
+    fault->operations++;
+    SB_EACH (known, fault->in_flight) {
+        if (known->key.name == source->key.name && known->key.site == source->key.site &&
+            known->key.kind == source->key.kind) {
+            known->count++;
+            return;
+        }
+    }
+    if (fault->in_flight.count < MAX_IN_FLIGHT)
+        *SB_APPEND(fault->in_flight) =
+            (struct sb_in_flight){.key = source->key, .count = 1, .first_in_line = first};
+}
+
+bool sb_was_lost_in_fault(const struct sb_pass *pass, const struct sb_op *op)
+{
+    uint32_t device = pass->ending.faulted_device;
+    return op->sequence <= pass->ending.ops_before_fault &&
+           (device == ANY_DEVICE || device == sb_timeline_device(&pass->timeline, op->stream));
+}
+
+/* After a fault even finished marks give the error, so work that was queued at the last poll may
+ * have run since. `refused` is that of a call which only passed the error on. */
+static void list_in_flight(struct sb_pass *pass, uint32_t device, const struct sb_op *refused)
+{
+    if (!pass->ending.fault.error || pass->ending.has_listed_fault)
+        return;
+    pass->ending.has_listed_fault = true;
+    pass->ending.faulted_device = device;
+    pass->ending.ops_before_fault = pass->timeline.op_count;
+    sb_unfinished_list all = sb_find_unfinished(&pass->timeline, can_have_faulted);
+    for (int heads = 1; heads >= 0; heads--)
+        SB_EACH (item, all)
+            if ((item->head == item) == heads && item->op->source && item->op != refused &&
+                can_have_faulted(&pass->timeline, item->op) && sb_was_lost_in_fault(pass, item->op))
+                add_in_flight(&pass->ending.fault, item->op->source, heads);
+    free(all.items);
+}
+
+static uint32_t device_of_call(const struct sb_pass *pass, const struct sb_call *call)
+{
+    uint32_t context = call->entry.detail.subject.context;
+    if (call->entry.stream)
+        return sb_timeline_device(&pass->timeline, call->entry.stream);
+    if (call->scope == SB_SCOPE_CONTEXT && !sb_action_enqueues(call->action) && context)
+        return pass->definitions->contexts.items[context].device;
+    return ANY_DEVICE;
+}
+
+static void take_return(struct sb_pass *pass, const struct sb_return_record *record)
+{
+    const char *error = sticky_error_name(record->result);
+    struct sb_fault *fault = error ? note_fault(pass, error) : NULL;
+    if (!fault || fault->call)
+        return;
+    const struct sb_call *call = &pass->threads.items[record->thread].open;
+    struct sb_origin origin = sb_name_origin(&pass->names, call->entry.stack);
+    fault->call = sb_name_call(&pass->names, call->entry.api, call->entry.stack);
+    fault->site = origin.site;
+    fault->via = origin.via;
+    list_in_flight(pass, device_of_call(pass, call), call->waits_for_own_op ? NULL : call->op);
+}
+
+void sb_watch_for_fault(struct sb_pass *pass, const union sb_record *record)
+{
+    enum sb_record_type type = record->header.type;
+    if (type == SB_RECORD_RETURN)
+        take_return(pass, &record->returned);
+    if (type == SB_RECORD_NOTE && record->note.kind == SB_NOTE_DEVICE_FAULT &&
+        sticky_error_name(record->note.count))
+        note_fault(pass, sticky_error_name(record->note.count));
+    /* The watcher's note does not say where; the marks that it gives up next do. */
+    if (type == SB_RECORD_PROGRESS && !record->progress.done_ns)
+        list_in_flight(pass, sb_timeline_device(&pass->timeline, record->progress.stream), NULL);
+}
+
+void sb_finish_fault(struct sb_pass *pass)
+{
+    list_in_flight(pass, ANY_DEVICE, NULL);
+    if (pass->ending.fault.error)
+        *SB_APPEND(pass->totals->result->faults) = pass->ending.fault;
+}

@@ -1,0 +1,119 @@
+/* A node in the graph of what waits for what on the GPU. */
+#pragma once
+
+#include "analysis/timeline/names.h"
+#include "support/times.h"
+
+/* Why one operation comes after another. */
+enum sb_link {
+    SB_LINK_PLAIN,
+    SB_LINK_EVENT,
+    SB_LINK_LEGACY,
+    SB_LINK_LOAD, /* to a join with the place of the loading call, and the kernel's name_string */
+};
+
+struct sb_edge {
+    struct sb_op *op;
+    enum sb_link link;
+};
+
+struct sb_span {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    const struct sb_source *source;
+    struct sb_geometry geometry;
+};
+
+/* A place where the host was. */
+struct sb_host_place {
+    uint32_t stack;
+    uint16_t api;
+};
+
+/* Work that a call enqueued; or, with no source, a join, which takes no time and ends with the last
+ * of its predecessors: an event's record, a stream's wait for one, or all that a call awaits. */
+struct sb_op {
+    uint32_t references;
+    uint32_t stream; /* 0 for a join that belongs to no stream */
+    uint64_t call_number;
+    uint64_t sequence; /* the order of creation, in which predecessors come first */
+    const struct sb_source *source;
+    enum sb_action action;
+    struct sb_host_place place;
+    union sb_call_detail detail;
+
+    struct sb_edge first_edge; /* most have but one */
+    SB_LIST(struct sb_edge) more_edges;
+    SB_LIST(struct sb_span) spans;
+
+    /* What was seen. */
+    uint64_t entered_ns;
+    uint64_t returned_ns; /* 0 while its call is open */
+    uint64_t from_ns;     /* when it could first have run, predecessors aside */
+    uint64_t earliest_ns; /* its end lies from here */
+    uint64_t latest_ns;   /* to here, which is SB_NEVER while it is not known to have ended */
+    bool finished_in_call;
+    bool brief;         /* it has no mark, being tiny */
+    bool assumed_brief; /* and later work came before any wait, so it is taken to end at once */
+    bool ambiguous;
+    bool given_up;
+    /* How many streams had work at its launch, if they outnumbered the hardware queues while the
+     * GPU had room for all their kernels; otherwise 0. */
+    uint32_t sharing_streams;
+    /* Of a join that stands for a load: the earlier work that was last to end. */
+    const struct sb_source *last_work;
+
+    /* What a wait for it suggests: its return, less the call's usual cost. */
+    uint64_t suggested_ns;
+    bool suggests_end; /* the call outlasted that cost; otherwise it only caps the end */
+
+    /* What ends.c settles on. */
+    bool planned;
+    bool resolved;
+    bool estimated;
+    uint64_t planned_ns; /* how long it ran; SB_NEVER for a group's last, which ends at end_ns */
+    uint64_t start_ns;
+    uint64_t end_ns;
+
+    /* For the device's totals. */
+    bool selected;
+    struct sb_host_place host_before;
+    uint64_t startup_before_ns;
+};
+
+static inline size_t sb_op_edge_count(const struct sb_op *op)
+{
+    return op->first_edge.op ? 1 + op->more_edges.count : 0;
+}
+
+static inline struct sb_edge sb_op_edge(const struct sb_op *op, size_t index)
+{
+    return index ? op->more_edges.items[index - 1] : op->first_edge;
+}
+
+static inline bool sb_op_is_bounded(const struct sb_op *op)
+{
+    return op->latest_ns != SB_NEVER;
+}
+
+/* Both accept NULL. */
+struct sb_op *sb_op_hold(struct sb_op *op);
+void sb_op_release(struct sb_op *op);
+
+/* Does nothing for a NULL predecessor. */
+void sb_op_follow(struct sb_op *op, struct sb_op *predecessor, enum sb_link link);
+void sb_op_drop_edges(struct sb_op *op);
+
+/* Notes that all that `op` waits for had ended by `latest_ns`, as far as it had surely been
+ * enqueued when op's call began. */
+void sb_op_bound_predecessors(struct sb_op *op, uint64_t latest_ns);
+
+/* The range in which the last of its predecessors ended. One that was given up on leaves
+ * `latest_ns` open, but is not `pending`. */
+struct sb_ready {
+    uint64_t earliest_ns;
+    uint64_t latest_ns;
+    bool pending;
+};
+
+struct sb_ready sb_op_ready(const struct sb_op *op);

@@ -1,0 +1,203 @@
+/* The JSON shape of a result, but for its stalls. */
+#include "report/json/shape.h"
+
+static const struct sb_json_field thread_shape[] = {
+    {SB_JSON_FIELD(sb_thread_totals, tid)},
+    {SB_JSON_FIELD(sb_thread_totals, name)},
+    {SB_JSON_FIELD(sb_thread_totals, main)},
+    {SB_JSON_FIELD(sb_thread_totals, background)},
+    {SB_JSON_FIELD(sb_thread_totals, calls)},
+    {SB_JSON_FIELD(sb_thread_totals, total_ns)},
+    {SB_JSON_AS(SB_JSON_BY_KIND, sb_thread_totals, by_kind_ns)},
+    {0},
+};
+
+static const struct sb_json_field device_shape[] = {
+    {SB_JSON_FIELD(sb_device, ordinal)},    {SB_JSON_FIELD(sb_device, name)},
+    {SB_JSON_FIELD(sb_device, uuid)},       {SB_JSON_FIELD(sb_device, multiprocessors)},
+    {SB_JSON_FIELD(sb_device, span_ns)},    {SB_JSON_FIELD(sb_device, busy_ns)},
+    {SB_JSON_FIELD(sb_device, operations)}, {0},
+};
+
+static const char *source_name(unsigned cupti)
+{
+    return cupti ? "cupti" : "marks";
+}
+
+static const struct sb_json_field process_shape[] = {
+    {SB_JSON_FIELD(sb_process, pid)},
+    {SB_JSON_FIELD(sb_process, host)},
+    {SB_JSON_AS(SB_JSON_RANK, sb_process, rank)},
+    {SB_JSON_FIELD(sb_process, command)},
+    {SB_JSON_FIELD(sb_process, wall_ns)},
+    {SB_JSON_FIELD(sb_process, covered_ns)},
+    {SB_JSON_FIELD(sb_process, overhead_ns)},
+    {SB_JSON_FIELD(sb_process, complete)},
+    {SB_JSON_FIELD(sb_process, ended)},
+    {.name = "source",
+     .type = SB_JSON_CHOICE,
+     .offset = offsetof(struct sb_process, cupti),
+     .bytes = sizeof(bool),
+     .choice_name = source_name,
+     .choice_count = 2},
+    {SB_JSON_FIELD(sb_process, migrated_to_gpu_bytes)},
+    {SB_JSON_FIELD(sb_process, migrated_to_host_bytes)},
+    {SB_JSON_LIST_OF(sb_process, threads, thread_shape)},
+    {SB_JSON_LIST_OF(sb_process, devices, device_shape)},
+    {0},
+};
+
+static const struct sb_json_field waiting_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_waiting)},
+    {SB_JSON_FIELD(sb_waiting, tid)},
+    {SB_JSON_FIELD(sb_waiting, call), .required = true},
+    {SB_JSON_FIELD(sb_waiting, site)},
+    {SB_JSON_FIELD(sb_waiting, via)},
+    {SB_JSON_FIELD(sb_waiting, for_ns)},
+    {SB_JSON_FIELD(sb_waiting, polling)},
+    {SB_JSON_AS(SB_JSON_STRUCT, sb_waiting, on), .members = sb_json_cause_key,
+     SB_JSON_IF(sb_waiting, has_on)},
+    {0},
+};
+
+static const struct sb_json_field finding_shape[] = {
+    {SB_JSON_FIELD(sb_finding, rule), .required = true},
+    {SB_JSON_FIELD(sb_finding, site)},
+    {SB_JSON_FIELD(sb_finding, call)},
+    {SB_JSON_FIELD(sb_finding, via)},
+    {SB_JSON_FIELD(sb_finding, subject)},
+    {SB_JSON_FIELD(sb_finding, range)},
+    {SB_JSON_FIELD(sb_finding, evidence)},
+    {SB_JSON_FIELD(sb_finding, fix)},
+    {SB_JSON_FIELD(sb_finding, command)},
+    {.name = "figures", .type = SB_JSON_FIGURES},
+    {SB_JSON_FIELD(sb_finding, stake_ns)},
+    {SB_JSON_FIELD(sb_finding, saving_ns), SB_JSON_IF(sb_finding, has_saving)},
+    {SB_JSON_FIELD(sb_finding, saving_low_ns), SB_JSON_IF(sb_finding, has_saving)},
+    {SB_JSON_FIELD(sb_finding, saving_high_ns), SB_JSON_IF(sb_finding, has_saving)},
+    {SB_JSON_FIELD(sb_finding, hint)},
+    {SB_JSON_FIELD(sb_finding, innocent)},
+    {SB_JSON_FIELD(sb_finding, leads)},
+    {SB_JSON_PROCESS_REFERENCE(sb_finding)},
+    {SB_JSON_FIELD(sb_finding, process_count)},
+    {0},
+};
+
+static const struct sb_json_field running_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_running)},
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_running, key), .members = sb_json_cause_key},
+    {SB_JSON_FIELD(sb_running, device)},
+    {SB_JSON_FIELD(sb_running, stream)},
+    {SB_JSON_FIELD(sb_running, for_ns)},
+    {SB_JSON_FIELD(sb_running, queued)},
+    {0},
+};
+
+static const struct sb_json_field in_flight_shape[] = {
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_in_flight, key), .members = sb_json_cause_key},
+    {SB_JSON_FIELD(sb_in_flight, count)},
+    {SB_JSON_FIELD(sb_in_flight, first_in_line)},
+    {0},
+};
+
+static const struct sb_json_field fault_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_fault)},
+    {SB_JSON_FIELD(sb_fault, error), .required = true},
+    {SB_JSON_FIELD(sb_fault, at_ns)},
+    {SB_JSON_FIELD(sb_fault, call)},
+    {SB_JSON_FIELD(sb_fault, site)},
+    {SB_JSON_FIELD(sb_fault, via)},
+    {SB_JSON_FIELD(sb_fault, operations)},
+    {SB_JSON_LIST_OF(sb_fault, in_flight, in_flight_shape)},
+    {0},
+};
+
+static const struct sb_json_field range_shape[] = {
+    {SB_JSON_FIELD(sb_range_totals, name), .required = true},
+    {SB_JSON_FIELD(sb_range_totals, calls)},
+    {SB_JSON_FIELD(sb_range_totals, total_ns)},
+    {SB_JSON_AS(SB_JSON_BY_KIND, sb_range_totals, by_kind_ns)},
+    {0},
+};
+
+static const struct sb_json_field startup_shape[] = {
+    {SB_JSON_FIELD(sb_startup, phase)},
+    {SB_JSON_FIELD(sb_startup, library)},
+    {SB_JSON_FIELD(sb_startup, ns)},
+    {0},
+};
+
+static const struct sb_json_field idle_shape[] = {
+    {SB_JSON_FIELD(sb_idle, after_call)}, {SB_JSON_FIELD(sb_idle, after)},
+    {SB_JSON_FIELD(sb_idle, until)},      {SB_JSON_FIELD(sb_idle, count)},
+    {SB_JSON_FIELD(sb_idle, ns)},         {0},
+};
+
+static const struct sb_json_field process_index[] = {
+    {.name = "", .type = SB_JSON_PROCESS, .bytes = sizeof(size_t)},
+    {0},
+};
+
+static const struct sb_json_field shared_gpu_shape[] = {
+    {SB_JSON_FIELD(sb_shared_gpu, uuid)},
+    {SB_JSON_FIELD(sb_shared_gpu, host)},
+    {SB_JSON_LIST_OF(sb_shared_gpu, processes, process_index), .required = true},
+    {0},
+};
+
+static json_t *last_rank(const struct sb_result *result, const void *owner)
+{
+    const struct sb_collective *collective = owner;
+    return sb_json_rank(&result->processes.items[collective->last_process]);
+}
+
+static const struct sb_json_field collective_shape[] = {
+    {SB_JSON_FIELD(sb_collective, name)},
+    {SB_JSON_FIELD(sb_collective, site)},
+    {SB_JSON_FIELD(sb_collective, count)},
+    {SB_JSON_FIELD(sb_collective, mean_ns)},
+    {SB_JSON_FIELD(sb_collective, has_last_process)},
+    {SB_JSON_AS(SB_JSON_PROCESS, sb_collective, last_process),
+     SB_JSON_IF(sb_collective, has_last_process)},
+    {SB_JSON_DERIVE("last_rank", SB_JSON_RANK, last_rank),
+     SB_JSON_IF(sb_collective, has_last_process)},
+    {SB_JSON_FIELD(sb_collective, late_ns), SB_JSON_IF(sb_collective, has_last_process)},
+    {0},
+};
+
+static const struct sb_json_field source_shape[] = {
+    {SB_JSON_FIELD(sb_source_digest, file), .required = true},
+    {SB_JSON_FIELD(sb_source_digest, md5), .required = true},
+    {0},
+};
+
+static const char *level_name(unsigned level)
+{
+    return level == SB_LEVEL_WARNING ? "warning" : "hint";
+}
+
+static const struct sb_json_field note_shape[] = {
+    {SB_JSON_CHOICE_OF(sb_note, level, level_name, SB_LEVEL_HINT + 1)},
+    {SB_JSON_FIELD(sb_note, id), .required = true},
+    {SB_JSON_FIELD(sb_note, text), .required = true},
+    {0},
+};
+
+/* Processes come first, since the loader checks references to them as it goes. */
+const struct sb_json_field sb_json_result[] = {
+    {SB_JSON_LIST_OF(sb_result, processes, process_shape)},
+    {SB_JSON_LIST_OF(sb_result, stalls, sb_json_stall), .required = true},
+    {SB_JSON_LIST_OF(sb_result, waiting, waiting_shape)},
+    {SB_JSON_LIST_OF(sb_result, running, running_shape)},
+    {SB_JSON_LIST_OF(sb_result, faults, fault_shape)},
+    {SB_JSON_LIST_OF(sb_result, findings, finding_shape)},
+    {SB_JSON_LIST_OF(sb_result, ranges, range_shape)},
+    {SB_JSON_LIST_OF(sb_result, startup, startup_shape)},
+    {SB_JSON_LIST_OF(sb_result, idle, idle_shape)},
+    {SB_JSON_LIST_OF(sb_result, shared_gpus, shared_gpu_shape)},
+    {SB_JSON_LIST_OF(sb_result, collectives, collective_shape)},
+    {SB_JSON_LIST_OF(sb_result, sources, source_shape)},
+    {SB_JSON_LIST_OF(sb_result, notes, note_shape)},
+    {SB_JSON_FIELD(sb_result, gpu_starved)},
+    {0},
+};

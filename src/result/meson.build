@@ -1,0 +1,14 @@
+result = declare_dependency(
+  dependencies: [recording, symbols],
+  link_with: static_library(
+    'result',
+    files(
+      'cause_rows.c',
+      'entries.c',
+      'range_pattern.c',
+      'result.c',
+      'terms.c',
+    ),
+    dependencies: [recording, symbols],
+  ),
+)

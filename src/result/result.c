@@ -1,0 +1,96 @@
+#include "result/result.h"
+
+#include <stdlib.h>
+
+/* Beside a wait, a saving of less than this part of it is within the replay's error. */
+#define LEAST_SAVING_ONE_IN 50
+
+const char *sb_cause_kind_name(enum sb_cause_kind kind)
+{
+    static const char *const names[SB_CAUSE_KIND_COUNT] = {
+        [SB_CAUSE_KERNEL] = "kernel",     [SB_CAUSE_GRAPH] = "graph",
+        [SB_CAUSE_COPY] = "copy",         [SB_CAUSE_CALLBACK] = "callback",
+        [SB_CAUSE_EXTERNAL] = "external", [SB_CAUSE_TRANSFER] = "transfer",
+        [SB_CAUSE_STARTUP] = "startup",   [SB_CAUSE_DRIVER] = "driver",
+        [SB_CAUSE_THREAD] = "thread",     [SB_CAUSE_UNEXPLAINED] = "unexplained",
+    };
+    return names[kind];
+}
+
+void sb_stall_free(struct sb_stall *stall)
+{
+    SB_EACH (cause, stall->causes) {
+        free(cause->contended_with.items);
+        free(cause->suspects.items);
+    }
+    SB_EACH (instance, stall->worst) {
+        free(instance->causes.items);
+        free(instance->timeline.items);
+    }
+    free(stall->causes.items);
+    free(stall->by_line.items);
+    free(stall->by_kernel.items);
+    free(stall->by_range.items);
+    free(stall->copies.items);
+    free(stall->first.causes.items);
+    free(stall->first.timeline.items);
+    free(stall->worst.items);
+    free(stall->threads.items);
+    free(stall->ranges.items);
+}
+
+void sb_result_free(struct sb_result *result)
+{
+    if (!result)
+        return;
+    SB_EACH (stall, result->stalls)
+        sb_stall_free(stall);
+    SB_EACH (process, result->processes) {
+        free(process->threads.items);
+        free(process->devices.items);
+    }
+    SB_EACH (fault, result->faults)
+        free(fault->in_flight.items);
+    SB_EACH (gpu, result->shared_gpus)
+        free(gpu->processes.items);
+    SB_EACH (allocation, result->allocations)
+        free(*allocation);
+    free(result->processes.items);
+    free(result->stalls.items);
+    free(result->waiting.items);
+    free(result->running.items);
+    free(result->faults.items);
+    free(result->findings.items);
+    free(result->ranges.items);
+    free(result->startup.items);
+    free(result->idle.items);
+    free(result->shared_gpus.items);
+    free(result->collectives.items);
+    free(result->sources.items);
+    free(result->notes.items);
+    free(result->allocations.items);
+    free(result->nominees.items);
+    sb_string_pool_clear(&result->strings);
+    if (result->symbols)
+        sb_symbols_close(result->symbols);
+    free(result);
+}
+
+uint64_t sb_awaited_ns(const struct sb_stall *stall)
+{
+    uint64_t ns = 0;
+    for (enum sb_cause_kind kind = 0; sb_cause_is_awaited(kind); kind++)
+        ns += stall->by_kind_ns[kind];
+    return ns;
+}
+
+const struct sb_finding *sb_saving_at_same_call(const struct sb_result *result,
+                                                const struct sb_finding *finding)
+{
+    SB_EACH (other, result->findings)
+        if (other != finding && !other->innocent && finding->site &&
+            (other->site == finding->site || other->second_site == finding->site) &&
+            other->saving_ns > finding->stake_ns / LEAST_SAVING_ONE_IN)
+            return other;
+    return NULL;
+}
