@@ -99,7 +99,7 @@ def test_a_blocking_copy_keeps_its_transfer(tmp_path):
 def test_cupti_does_not_make_a_copys_staging_look_idle(tmp_path):
     def fetch(process, at, ends):
         copy = process.copy(at, ends + 1 * MS, size=10_000_000, site=SYNC)
-        process.span(copy, ends, ends + 300 * US)
+        process.activity(copy, ends, ends + 300 * US)
         return copy.until
 
     process = Process()
@@ -280,8 +280,8 @@ def unseen_durations(process, cupti):
         unseen = process.launch("unseen", at - QUICK_NS, seen=(at + 1 * MS, at + 3 * MS))
         work = process.launch("work", at + 4 * MS - QUICK_NS, ends=at + 14 * MS)
         if cupti:
-            process.span(unseen, at, at + 1500 * US)
-            process.span(work, at + 4 * MS, at + 14 * MS)
+            process.activity(unseen, at, at + 1500 * US)
+            process.activity(work, at + 4 * MS, at + 14 * MS)
         at = wait_by_stream(process, at + 4 * MS, at + 14 * MS) + QUICK_NS
     return process
 

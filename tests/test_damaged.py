@@ -227,7 +227,7 @@ def test_random_flips_do_no_harm(tmp_path, rounds):
     process.use_cupti()
     for step in program.steps[::3]:
         if step.kind in ("kernel", "graph"):
-            process.span(step.call, step.end - 4 * US, step.end, name="node")
+            process.activity(step.call, step.end - 4 * US, step.end, name="node")
     process.note(Note.MARKS_SKIPPED, 2 * MS, count=1, text="no room")
     (segment,) = process.write(tmp_path).iterdir()
     sound = segment.read_bytes()

@@ -58,7 +58,7 @@ def test_cupti_gives_measured_times_and_graph_nodes(tmp_path):
     process.use_cupti()
     graph = process.graph(["a", "b", "c"], at=1 * MS, ends=50 * MS)
     for name, start, end in ("a", 3, 20), ("b", 4, 30), ("c", 31, 50):
-        process.span(graph, start * MS, end * MS, name=name)
+        process.activity(graph, start * MS, end * MS, name=name)
     process.sync_stream(at=2 * MS, until=50 * MS + 2 * US)
     slices = exported.trace(process.write(tmp_path))
     a, b, c = of(slices, "kernel")

@@ -78,7 +78,7 @@ def cupti(folder):
     process.use_cupti()
     for at in range(0, 200 * MS, 20 * MS):
         launch = process.launch("k", at=at + MS, ends=at + 10 * MS, site=2, block=(1, 1, 1))
-        process.span(launch, at + 2 * MS, at + 10 * MS)
+        process.activity(launch, at + 2 * MS, at + 10 * MS)
         process.copy(at=at + 3 * MS, until=at + 11 * MS, size=8 << 20, site=3)
     process.write(folder)
 

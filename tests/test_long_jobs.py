@@ -119,7 +119,7 @@ def rounds_of_launches(cupti):
             ends = at + (step + 1) * 2 * MS
             call = process.launch(f"k{step}", at + step * 10 * US, ends=ends)
             if cupti:
-                process.span(call, ends - MS, ends - 10 * step * US)
+                process.activity(call, ends - MS, ends - 10 * step * US)
         options = {"stream": process.legacy, "site": 1000 + number}
         process.call("cuStreamSynchronize", at + MS // 2, ends + 5 * US, **options)
     process.launch("new", end, ends=end + 30 * MS, stream=slow)
@@ -142,7 +142,7 @@ def test_the_kept_detail_is_blamed_as_before(tmp_path, cupti):
     lines = sorted(stall["site"]["line"] for stall in kept["stalls"] if stall["site"]["line"] > 1)
     assert lines == [*range(lines[0], 1001 + ROUNDS), OLD_SYNC_LINE, WORKER_LINE]
     assert 1001 < lines[0] < 1000 + ROUNDS
-    # The launches that the head carries have marks, but no spans.
+    # The launches that the head carries have marks, but no activity records.
     for line in lines[cupti:]:
         assert shares(stall_at(kept, line)) == shares(stall_at(whole, line))
     assert not note_ids(harness.report("--last", "100ms", run.folder), "warning")

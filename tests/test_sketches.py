@@ -45,7 +45,7 @@ def test_an_end_between_distant_polls_is_not_called_seen(tmp_path):
 def test_cupti_sees_both_ends(tmp_path):
     process = Process()
     process.use_cupti()
-    process.span(process.launch("late", at=1 * MS, ends=50 * MS), 30 * MS, 50 * MS)
+    process.activity(process.launch("late", at=1 * MS, ends=50 * MS), 30 * MS, 50 * MS)
     process.sync_stream(at=2 * MS, until=50 * MS + 2 * US, site=2)
     assert fields(timeline_of(process, tmp_path), "start_at_ns", "start_seen", "end_seen") == [
         (30 * MS, True, True)

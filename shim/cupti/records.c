@@ -78,45 +78,45 @@ static uint64_t clock_offset_ns(void)
     return offset_ns;
 }
 
-static void read_kernel(const struct sb_cupti_kernel *kernel, struct sb_span_record *span)
+static void read_kernel(const struct sb_cupti_kernel *kernel, struct sb_activity_record *activity)
 {
-    *span = (struct sb_span_record){
-        .kind = SB_SPAN_KERNEL,
+    *activity = (struct sb_activity_record){
+        .kind = SB_ACTIVITY_KERNEL,
         .call = call_number_of(kernel->correlation),
         .start_ns = kernel->start,
         .end_ns = kernel->end,
         .detail.launch.name_string = sb_log_string(kernel->name),
         .detail.launch.geometry.shared_bytes = kernel->dynamic_shared_bytes,
     };
-    memcpy(span->detail.launch.geometry.grid, kernel->grid, sizeof kernel->grid);
-    memcpy(span->detail.launch.geometry.block, kernel->block, sizeof kernel->block);
+    memcpy(activity->detail.launch.geometry.grid, kernel->grid, sizeof kernel->grid);
+    memcpy(activity->detail.launch.geometry.block, kernel->block, sizeof kernel->block);
 }
 
 /* Returns false for a record that is none of ours, such as of work that the driver made itself. */
-static bool read_record(const void *record, struct sb_span_record *span)
+static bool read_record(const void *record, struct sb_activity_record *activity)
 {
     const struct sb_cupti_transfer *transfer = record;
     if (transfer->kind == SB_CUPTI_KIND_KERNEL) {
-        read_kernel(record, span);
-        return span->call;
+        read_kernel(record, activity);
+        return activity->call;
     }
     bool is_peer = transfer->kind == SB_CUPTI_KIND_PEER_COPY;
     if (transfer->kind == SB_CUPTI_KIND_MANAGED)
-        *span = (struct sb_span_record){.kind = transfer->counter == SB_CUPTI_COUNTER_TO_GPU
-                                                    ? SB_SPAN_MIGRATE_TO_GPU
-                                                    : SB_SPAN_MIGRATE_TO_HOST};
+        *activity = (struct sb_activity_record){.kind = transfer->counter == SB_CUPTI_COUNTER_TO_GPU
+                                                            ? SB_ACTIVITY_MIGRATE_TO_GPU
+                                                            : SB_ACTIVITY_MIGRATE_TO_HOST};
     else if (transfer->kind == SB_CUPTI_KIND_COPY || transfer->kind == SB_CUPTI_KIND_MEMSET ||
              is_peer)
-        *span = (struct sb_span_record){
-            .kind = transfer->kind == SB_CUPTI_KIND_MEMSET ? SB_SPAN_MEMSET : SB_SPAN_COPY,
+        *activity = (struct sb_activity_record){
+            .kind = transfer->kind == SB_CUPTI_KIND_MEMSET ? SB_ACTIVITY_MEMSET : SB_ACTIVITY_COPY,
             .call = call_number_of(is_peer ? transfer->peer_correlation : transfer->correlation),
         };
     else
         return false;
-    span->start_ns = transfer->start;
-    span->end_ns = transfer->end;
-    span->detail.bytes = transfer->bytes;
-    return span->call || transfer->kind == SB_CUPTI_KIND_MANAGED;
+    activity->start_ns = transfer->start;
+    activity->end_ns = transfer->end;
+    activity->detail.bytes = transfer->bytes;
+    return activity->call || transfer->kind == SB_CUPTI_KIND_MANAGED;
 }
 
 void sb_cupti_on_buffer_done(void *context, uint32_t stream, uint8_t *buffer, size_t bytes,
@@ -129,18 +129,19 @@ void sb_cupti_on_buffer_done(void *context, uint32_t stream, uint8_t *buffer, si
     sb_cupti.dropped_records(context, stream, &lost);
     for (void *record = NULL;
          valid_bytes && sb_cupti.next_record(buffer, valid_bytes, &record) == SB_CUPTI_SUCCESS;) {
-        struct sb_span_record span;
+        struct sb_activity_record activity;
         /* A forced flush also delivers work that has not ended. */
-        if (!read_record(record, &span) || !span.start_ns || !span.end_ns)
+        if (!read_record(record, &activity) || !activity.start_ns || !activity.end_ns)
             continue;
-        span.start_ns += offset_ns;
-        span.end_ns += offset_ns;
-        if (started_ns <= span.start_ns && span.start_ns <= span.end_ns && span.end_ns <= latest_ns)
-            sb_log_append(SB_RECORD_SPAN, &span, sizeof span);
+        activity.start_ns += offset_ns;
+        activity.end_ns += offset_ns;
+        if (started_ns <= activity.start_ns && activity.start_ns <= activity.end_ns &&
+            activity.end_ns <= latest_ns)
+            sb_log_append(SB_RECORD_ACTIVITY, &activity, sizeof activity);
         else
             lost++;
     }
     if (lost)
-        sb_log_note(SB_NOTE_SPANS_DROPPED, lost, NULL);
+        sb_log_note(SB_NOTE_ACTIVITIES_DROPPED, lost, NULL);
     free(buffer);
 }

@@ -1,4 +1,4 @@
-/* Turns CUPTI's activity records into spans of the calls that caused them. */
+/* Turns CUPTI's activity records into our own, with the calls that caused them. */
 #pragma once
 
 #include "base.h"

@@ -14,7 +14,7 @@ struct sb_analysis_options {
     uint32_t job; /* which of each folder's, as cli/jobs.h numbers them */
     bool stacks;
     bool stacks_are_optional; /* the summary of a long run, which has none, will do */
-    bool marks_only;          /* ignore CUPTI's spans */
+    bool marks_only;          /* ignore CUPTI's activity records */
     /* Only calls inside an NVTX range of this name, or path of names; see range_pattern.h. */
     const char *range;
     /* Only calls that returned after from_ns and began before to_ns, which count from each

@@ -9,7 +9,7 @@
 
 struct claim {
     struct sb_seen_wait wait;
-    struct sb_span node; /* all zeros for the operation as a whole */
+    struct sb_activity node; /* all zeros for the operation as a whole */
 };
 
 /* What calls had to do with an operation, kept until it retires and its own times are final. */
@@ -109,7 +109,7 @@ void sb_observe_launch(struct sb_pass *pass, const struct sb_call *call,
 
 void sb_observe_share(struct sb_pass *pass, const struct sb_call *call,
                       const struct sb_blamed *blamed, const struct sb_op *op,
-                      const struct sb_span *span, uint64_t from_ns)
+                      const struct sb_activity *activity, uint64_t from_ns)
 {
     struct dealings *dealings = dealings_with(pass, call, blamed, op);
     if (!dealings)
@@ -118,7 +118,7 @@ void sb_observe_share(struct sb_pass *pass, const struct sb_call *call,
     *SB_APPEND(dealings->claims) = (struct claim){
         .wait = {seen_thread(pass, blamed->thread), blamed->entry_ns, from_ns, from_ns + part->ns,
                  part->estimated, part->why},
-        .node = span && op->action == SB_ACTION_GRAPH ? *span : (struct sb_span){0},
+        .node = activity && op->action == SB_ACTION_GRAPH ? *activity : (struct sb_activity){0},
     };
 }
 
@@ -204,8 +204,8 @@ void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint3
 
 static int by_time(const void *left, const void *right)
 {
-    const struct sb_span *a = left;
-    const struct sb_span *b = right;
+    const struct sb_activity *a = left;
+    const struct sb_activity *b = right;
     if (a->start_ns != b->start_ns)
         return sb_order(a->start_ns, b->start_ns);
     return a->end_ns != b->end_ns ? sb_order(a->end_ns, b->end_ns)
@@ -219,7 +219,8 @@ static int by_node(const void *left, const void *right)
 
 /* Gives it the claims on `node`, which are the next in order. */
 static void tell(struct sb_observing *observing, struct sb_seen_operation *seen,
-                 const struct dealings *dealings, const struct sb_span *node, size_t *next_claim)
+                 const struct dealings *dealings, const struct sb_activity *node,
+                 size_t *next_claim)
 {
     const struct claim *claims = dealings->claims.items;
     observing->waits.count = 0;
@@ -246,16 +247,16 @@ static struct sb_seen_operation seen_operation(struct sb_pass *pass, const struc
         .launch_thread = seen_thread(pass, dealings->launch_thread),
         .launch_entry_ns = dealings->launch_entry_ns,
     };
-    if (op->spans.count) {
-        /* A graph may end with a node that has no span. */
+    if (op->activities.count) {
+        /* A graph may end with a node that has no activity record. */
         seen.start_ns = SB_NEVER;
         seen.end_ns = op->action == SB_ACTION_GRAPH ? op->end_ns : 0;
         seen.timing = SB_TIMING_INFERRED;
     }
-    SB_EACH (span, op->spans) {
-        seen.start_ns = sb_min(seen.start_ns, span->start_ns);
-        if (span->end_ns >= seen.end_ns) {
-            seen.end_ns = span->end_ns;
+    SB_EACH (activity, op->activities) {
+        seen.start_ns = sb_min(seen.start_ns, activity->start_ns);
+        if (activity->end_ns >= seen.end_ns) {
+            seen.end_ns = activity->end_ns;
             seen.timing = SB_TIMING_MEASURED;
         }
     }
@@ -271,22 +272,23 @@ void sb_observe_retirement(struct sb_pass *pass, struct sb_op *op)
     SB_SORT(dealings->claims, by_node);
     size_t next_claim = 0;
     struct sb_seen_operation seen = seen_operation(pass, op, dealings);
-    tell(observing, &seen, dealings, &(struct sb_span){0}, &next_claim);
+    tell(observing, &seen, dealings, &(struct sb_activity){0}, &next_claim);
 
     if (op->action == SB_ACTION_GRAPH) {
-        SB_SORT(op->spans, by_time);
-        SB_EACH (span, op->spans) {
+        SB_SORT(op->activities, by_time);
+        SB_EACH (activity, op->activities) {
             struct sb_seen_operation node = {
-                .key = span->source->key,
+                .key = activity->source->key,
                 .device = seen.device,
                 .stream = seen.stream,
-                .start_ns = span->start_ns,
-                .end_ns = span->end_ns,
+                .start_ns = activity->start_ns,
+                .end_ns = activity->end_ns,
                 .timing = SB_TIMING_MEASURED,
                 .in_graph = true,
-                .geometry = span->source->key.kind == SB_CAUSE_KERNEL ? &span->geometry : NULL,
+                .geometry =
+                    activity->source->key.kind == SB_CAUSE_KERNEL ? &activity->geometry : NULL,
             };
-            tell(observing, &node, dealings, span, &next_claim);
+            tell(observing, &node, dealings, activity, &next_claim);
         }
     }
     HASH_DEL(observing->dealings, dealings);

@@ -11,10 +11,10 @@ void sb_observe_begin(struct sb_pass *pass);
 void sb_observe_launch(struct sb_pass *pass, const struct sb_call *call,
                        const struct sb_blamed *blamed);
 
-/* The last part of `blamed` began at from_ns and is a wait for `op`, or for its node `span`. */
+/* The last part of `blamed` began at from_ns and is a wait for `op`, or for its node `activity`. */
 void sb_observe_share(struct sb_pass *pass, const struct sb_call *call,
                       const struct sb_blamed *blamed, const struct sb_op *op,
-                      const struct sb_span *span, uint64_t from_ns);
+                      const struct sb_activity *activity, uint64_t from_ns);
 
 void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint32_t range,
                      uint32_t defined_range);

@@ -128,7 +128,7 @@ struct sb_pass {
     uint64_t blamed_count;          /* how many have left it */
     size_t studied;                 /* how many still in it were learnt from and judged */
     uint64_t studied_ops;           /* likewise, the sequence of the last operation */
-    size_t next_room_at_spans;      /* window.c's */
+    size_t next_room_at_activities; /* window.c's */
     SB_LIST(struct sb_long_call) long_calls;
     SB_LIST(struct sb_interval) migrations;
 
@@ -136,8 +136,8 @@ struct sb_pass {
     uint64_t to_ns;
     uint64_t now_ns; /* the latest time on record so far */
     uint64_t startup_ns;
-    bool takes_spans;
-    bool cupti_traces; /* even if its spans are ignored */
+    bool takes_activities;
+    bool cupti_traces; /* even if its activity records are ignored */
     struct sb_end_record end;
 };
 

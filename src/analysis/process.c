@@ -61,11 +61,12 @@ static void take_note(struct sb_pass *pass, const struct sb_note_record *note)
 {
     if (note->kind == SB_NOTE_CUPTI_ACTIVE || note->kind == SB_NOTE_CUPTI_TAKEN)
         pass->cupti_traces = note->kind == SB_NOTE_CUPTI_ACTIVE;
-    bool is_about_cupti = note->kind >= SB_NOTE_CUPTI_ACTIVE && note->kind <= SB_NOTE_SPANS_DROPPED;
+    bool is_about_cupti =
+        note->kind >= SB_NOTE_CUPTI_ACTIVE && note->kind <= SB_NOTE_ACTIVITIES_DROPPED;
     if (is_about_cupti && pass->names.options->marks_only)
         return;
     if (note->kind == SB_NOTE_CUPTI_ACTIVE || note->kind == SB_NOTE_CUPTI_TAKEN)
-        pass->process->cupti = pass->takes_spans = note->kind == SB_NOTE_CUPTI_ACTIVE;
+        pass->process->cupti = pass->takes_activities = note->kind == SB_NOTE_CUPTI_ACTIVE;
     sb_note_record(&pass->names, note);
 }
 
@@ -93,9 +94,9 @@ static void take(struct sb_pass *pass, const union sb_record *record)
     case SB_RECORD_PROGRESS:
         sb_timeline_progress(&pass->timeline, &record->progress);
         break;
-    case SB_RECORD_SPAN:
-        if (pass->takes_spans)
-            sb_take_span(pass, &record->span);
+    case SB_RECORD_ACTIVITY:
+        if (pass->takes_activities)
+            sb_take_activity(pass, &record->activity);
         break;
     case SB_RECORD_RANGE_BEGIN:
     case SB_RECORD_RANGE_END:

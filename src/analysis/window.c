@@ -13,12 +13,12 @@
 #define WINDOW_CALLS 32768
 #define CUPTI_WINDOW_CALLS 131072
 
-/* A few calls can have any number of spans, so this many cut the window short. */
-#define MAX_SPANS 393216
+/* A few calls can have any number of activity records, so this many cut the window short. */
+#define MAX_ACTIVITIES 393216
 
-/* Twice the time between the shim's flushes. Only a span that shares CUPTI's buffer with pending
- * work comes later than this. */
-#define SPAN_DELAY_NS (500 * SB_MS)
+/* Twice the time between the shim's flushes. Only an activity record that shares CUPTI's buffer
+ * with pending work comes later than this. */
+#define ACTIVITY_DELAY_NS (500 * SB_MS)
 
 /* Operations that are never seen to end, as when there is no watcher, are let go beyond this. */
 #define MAX_OPS 400000
@@ -162,43 +162,45 @@ static void blame(struct sb_pass *pass, size_t count)
     memmove(calls, calls + count, pass->window.count * sizeof *calls);
 }
 
-static size_t spans_held(const struct sb_pass *pass)
+static size_t activities_held(const struct sb_pass *pass)
 {
-    return pass->timeline.span_count + pass->migrations.count;
+    return pass->timeline.activity_count + pass->migrations.count;
 }
 
-/* Blaming a call settles its operation if that has ended, which then takes no more spans. Work that
- * is still pending must not hold the window up, as it may never end. */
-static bool has_its_spans(const struct sb_call *call, uint64_t delivered_ns)
+/* Blaming a call settles its operation if that has ended, which then takes no more activity
+ * records. Work that is still pending must not hold the window up, as it may never end. */
+static bool has_its_activities(const struct sb_call *call, uint64_t delivered_ns)
 {
     const struct sb_op *op = call->op;
     return call->exit.return_ns < delivered_ns &&
            (!op || !sb_op_is_bounded(op) || op->latest_ns < delivered_ns);
 }
 
-/* Goes by time, as any number of calls can follow a wait before its last spans have come. */
-static void make_room_for_spans(struct sb_pass *pass, struct sb_job *job)
+/* Goes by time, as any number of calls can follow a wait before its last activity records have
+ * come. */
+static void make_room_for_activities(struct sb_pass *pass, struct sb_job *job)
 {
-    uint64_t delivered_ns = sb_minus_or_zero(pass->now_ns, SPAN_DELAY_NS);
+    uint64_t delivered_ns = sb_minus_or_zero(pass->now_ns, ACTIVITY_DELAY_NS);
     size_t count = 0;
-    while (count < pass->window.count && has_its_spans(&pass->window.items[count], delivered_ns))
+    while (count < pass->window.count &&
+           has_its_activities(&pass->window.items[count], delivered_ns))
         count++;
     study(pass, count);
     blame(pass, count);
     forget_past(pass, job, delivered_ns);
-    /* If little could go, trying again for each new span would be quadratic. */
-    pass->next_room_at_spans = spans_held(pass) + spans_held(pass) / 4;
+    /* If little could go, trying again for each new activity record would be quadratic. */
+    pass->next_room_at_activities = activities_held(pass) + activities_held(pass) / 4;
 }
 
 void sb_window_advance(struct sb_pass *pass, struct sb_job *job)
 {
     size_t count = pass->window.count;
-    if (count >= (pass->takes_spans ? CUPTI_WINDOW_CALLS : WINDOW_CALLS)) {
+    if (count >= (pass->takes_activities ? CUPTI_WINDOW_CALLS : WINDOW_CALLS)) {
         study(pass, count - count / 4);
         blame(pass, count / 2);
         forget_past(pass, job, pass->now_ns);
-    } else if (spans_held(pass) >= sb_max(MAX_SPANS, pass->next_room_at_spans)) {
-        make_room_for_spans(pass, job);
+    } else if (activities_held(pass) >= sb_max(MAX_ACTIVITIES, pass->next_room_at_activities)) {
+        make_room_for_activities(pass, job);
     }
 }
 

@@ -66,7 +66,7 @@ enum sb_record_type {
     SB_RECORD_CALL = 10,
     SB_RECORD_RETURN = 11,
     SB_RECORD_PROGRESS = 12,
-    SB_RECORD_SPAN = 13,
+    SB_RECORD_ACTIVITY = 13,
     SB_RECORD_HEARTBEAT = 14,
     SB_RECORD_NOTE = 15,
     SB_RECORD_STREAM_END = 16,
@@ -434,17 +434,18 @@ struct sb_progress_record {
     uint32_t padding;
 };
 
-enum sb_span_kind {
-    SB_SPAN_KERNEL = 0,
-    SB_SPAN_COPY = 1,
-    SB_SPAN_MEMSET = 2,
-    SB_SPAN_MIGRATE_TO_GPU = 3, /* managed memory; belongs to no call */
-    SB_SPAN_MIGRATE_TO_HOST = 4,
-    SB_SPAN_KIND_COUNT
+enum sb_activity_kind {
+    SB_ACTIVITY_KERNEL = 0,
+    SB_ACTIVITY_COPY = 1,
+    SB_ACTIVITY_MEMSET = 2,
+    SB_ACTIVITY_MIGRATE_TO_GPU = 3, /* managed memory; belongs to no call */
+    SB_ACTIVITY_MIGRATE_TO_HOST = 4,
+    SB_ACTIVITY_KIND_COUNT
 };
 
-/* True times from the second source, CUPTI. A graph launch has a span for each of its nodes. */
-struct sb_span_record {
+/* True times from the second source, CUPTI. A graph launch has an activity record for each of its
+ * nodes. */
+struct sb_activity_record {
     struct sb_record_header header;
     uint32_t kind;
     uint64_t call;
@@ -491,19 +492,19 @@ struct sb_heartbeat_record {
 };
 
 enum sb_note_kind {
-    SB_NOTE_PASSED_THROUGH = 0,    /* text: a call that was resolved but could not be hooked */
-    SB_NOTE_MARKS_SKIPPED = 1,     /* text: why */
-    SB_NOTE_NO_WATCHER = 2,        /* text: why */
-    SB_NOTE_DEVICE_FAULT = 3,      /* count: the CUresult; text: its name */
-    SB_NOTE_SLOW_UNWINDER = 4,     /* libunwind was not found */
-    SB_NOTE_NVTX_TAKEN = 5,        /* text: the library that has the injection slot */
-    SB_NOTE_CUPTI_ACTIVE = 6,      /* count: its API version */
-    SB_NOTE_CUPTI_UNAVAILABLE = 7, /* text: why */
-    SB_NOTE_CUPTI_TAKEN = 8,       /* another profiler took it over; no spans follow */
-    SB_NOTE_SPANS_DROPPED = 9,     /* count */
-    SB_NOTE_PYTHON_UNKNOWN = 10,   /* text: the version */
-    SB_NOTE_TABLE_FULL = 11,       /* text: which table; later entries are recorded as unknown */
-    SB_NOTE_BAD_SETTING = 12,      /* text: what is wrong with a variable of ours */
+    SB_NOTE_PASSED_THROUGH = 0,     /* text: a call that was resolved but could not be hooked */
+    SB_NOTE_MARKS_SKIPPED = 1,      /* text: why */
+    SB_NOTE_NO_WATCHER = 2,         /* text: why */
+    SB_NOTE_DEVICE_FAULT = 3,       /* count: the CUresult; text: its name */
+    SB_NOTE_SLOW_UNWINDER = 4,      /* libunwind was not found */
+    SB_NOTE_NVTX_TAKEN = 5,         /* text: the library that has the injection slot */
+    SB_NOTE_CUPTI_ACTIVE = 6,       /* count: its API version */
+    SB_NOTE_CUPTI_UNAVAILABLE = 7,  /* text: why */
+    SB_NOTE_CUPTI_TAKEN = 8,        /* another profiler took it over; no activity records follow */
+    SB_NOTE_ACTIVITIES_DROPPED = 9, /* count */
+    SB_NOTE_PYTHON_UNKNOWN = 10,    /* text: the version */
+    SB_NOTE_TABLE_FULL = 11,        /* text: which table; later entries are recorded as unknown */
+    SB_NOTE_BAD_SETTING = 12,       /* text: what is wrong with a variable of ours */
     SB_NOTE_KIND_COUNT
 };
 
@@ -554,7 +555,7 @@ SB_ASSERT_SIZE(sb_process_record, 72);
 SB_ASSERT_SIZE(sb_call_record, 64);
 SB_ASSERT_SIZE(sb_return_record, 40);
 SB_ASSERT_SIZE(sb_progress_record, 32);
-SB_ASSERT_SIZE(sb_span_record, 64);
+SB_ASSERT_SIZE(sb_activity_record, 64);
 SB_ASSERT_SIZE(sb_range_begin_record, 32);
 SB_ASSERT_SIZE(sb_range_end_record, 24);
 SB_ASSERT_SIZE(sb_heartbeat_record, 16);

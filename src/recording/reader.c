@@ -75,7 +75,8 @@ static int damaged(const struct sb_reader *reader, const char *problem, struct s
                    reader->offset, problem);
 }
 
-/* The few spans of calls from before the head are lost, and their marks stand in for them. */
+/* The few activity records of calls from before the head are lost, and their marks stand in for
+ * them. */
 static uint64_t renumber(const struct sb_head_header *head, uint64_t call)
 {
     return call > head->calls_before ? call - head->calls_before + head->carried_calls : 0;
@@ -139,8 +140,8 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
         return damaged(reader, problem, error);
     if (is_definition && reader->definitions_copy)
         sb_bytes_append(reader->definitions_copy, at, bytes);
-    if (header.type == SB_RECORD_SPAN)
-        record->span.call = renumber(&reader->head, record->span.call);
+    if (header.type == SB_RECORD_ACTIVITY)
+        record->activity.call = renumber(&reader->head, record->activity.call);
     if (header.type == SB_RECORD_RANGE_BEGIN)
         name_range(reader, &record->range_begin, at);
     reader->offset += bytes;

@@ -18,7 +18,7 @@ union sb_record {
     struct sb_call_record call;
     struct sb_return_record returned;
     struct sb_progress_record progress;
-    struct sb_span_record span;
+    struct sb_activity_record activity;
     struct sb_range_begin range_begin;
     struct sb_range_end_record range_end;
     struct sb_heartbeat_record heartbeat;

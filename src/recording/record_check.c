@@ -64,15 +64,17 @@ static const char *check_stream(const struct sb_record_checker *checker, uint32_
     return stream && stream < checker->definitions->streams.count ? NULL : UNDEFINED;
 }
 
-static const char *check_span(const struct sb_record_checker *checker,
-                              const struct sb_span_record *span)
+static const char *check_activity(const struct sb_record_checker *checker,
+                                  const struct sb_activity_record *activity)
 {
-    if (span->kind >= SB_SPAN_KIND_COUNT)
+    if (activity->kind >= SB_ACTIVITY_KIND_COUNT)
         return BAD_KIND;
-    if (span->kind == SB_SPAN_KERNEL &&
-        span->detail.launch.name_string >= checker->definitions->strings.count)
+    if (activity->kind == SB_ACTIVITY_KERNEL &&
+        activity->detail.launch.name_string >= checker->definitions->strings.count)
         return UNDEFINED;
-    return span->start_ns <= span->end_ns && span->end_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
+    return activity->start_ns <= activity->end_ns && activity->end_ns < SB_MAX_TIME_NS
+               ? NULL
+               : SB_BAD_TIME;
 }
 
 static const char *check_range(const struct sb_definitions *all, uint32_t thread, uint64_t at_ns)
@@ -106,8 +108,8 @@ static const char *check_fields(struct sb_record_checker *checker, const union s
         if ((record->progress.pending_ns | record->progress.done_ns) >= SB_MAX_TIME_NS)
             return SB_BAD_TIME;
         return check_stream(checker, record->progress.stream);
-    case SB_RECORD_SPAN:
-        return check_span(checker, &record->span);
+    case SB_RECORD_ACTIVITY:
+        return check_activity(checker, &record->activity);
     case SB_RECORD_RANGE_BEGIN:
         return check_range_begin(checker->definitions, &record->range_begin.record);
     case SB_RECORD_RANGE_END:

@@ -72,17 +72,17 @@ STEPS: dict[str, Callable[[TracedJob], None]] = {
 
 
 def write(folder: str, work: str, records: int) -> int:
-    """Returns the number of spans."""
+    """Returns the number of activity records."""
     job = TracedJob()
-    while job.spans + 2 * len(job.process.calls) < records:
+    while job.activities + 2 * len(job.process.calls) < records:
         STEPS[work](job)
     job.process.write(folder)
-    return int(job.spans)
+    return int(job.activities)
 
 
 @dataclass
 class Cost:
-    ns_per_span: float
+    ns_per_activity: float
     peak_bytes: int
 
 
@@ -90,14 +90,14 @@ def measure(work: str, records: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         # Elsewhere, since a child's peak memory starts from its parent's.
         with multiprocessing.Pool(1) as pool:
-            spans = pool.apply(write, (folder, work, records))
+            activities = pool.apply(write, (folder, work, records))
         words = [str(harness.STALLBLAME), "report", folder]
         with subprocess.Popen(words, stdout=subprocess.DEVNULL) as report:
             _, status, usage = os.wait4(report.pid, 0)
             report.returncode = os.waitstatus_to_exitcode(status)
     if report.returncode:
         sys.exit(f"the report on {work} failed")
-    return Cost((usage.ru_utime + usage.ru_stime) * 1e9 / spans, usage.ru_maxrss * 1024)
+    return Cost((usage.ru_utime + usage.ru_stime) * 1e9 / activities, usage.ru_maxrss * 1024)
 
 
 def main() -> int:
@@ -107,19 +107,19 @@ def main() -> int:
     if unknown := set(options.works) - set(STEPS):
         parser.error(f"there is no work called {min(unknown)}")
 
-    print(f"{'':16} us for each span   peak MB")
+    print(f"{'':16} us for each record  peak MB")
     failed = False
     for work in options.works or STEPS:
         short, long = (measure(work, records) for records in RECORDS)
         checks = {
-            "time is linear": long.ns_per_span < MOST_SLOWING * short.ns_per_span,
+            "time is linear": long.ns_per_activity < MOST_SLOWING * short.ns_per_activity,
             "memory is small": long.peak_bytes < MOST_BYTES,
             "memory is flat": long.peak_bytes - short.peak_bytes < MOST_GROWTH_BYTES,
         }
         failures = [f"FAILED: {claim}" for claim, holds in checks.items() if not holds]
         failed |= bool(failures)
         print(
-            f"{work:16} {short.ns_per_span / US:7.2f} {long.ns_per_span / US:7.2f}",
+            f"{work:16} {short.ns_per_activity / US:7.2f} {long.ns_per_activity / US:7.2f}",
             f"{short.peak_bytes / MB:6.0f} {long.peak_bytes / MB:4.0f}",
             *failures,
             flush=True,

@@ -8,7 +8,7 @@
 Times are nanoseconds from the process's start. Calls may be added in any order.
 """
 
-from synthetic.layout import CallFlag, Memory, Note, ReturnFlag, SpanKind, StreamKind
+from synthetic.layout import ActivityKind, CallFlag, Memory, Note, ReturnFlag, StreamKind
 from synthetic.process import QUICK_NS, Process
 from synthetic.things import SCRIPT, Call, Context, Frame, Stream, Thread
 
@@ -21,6 +21,7 @@ __all__ = [
     "MARK_NS",
     "QUICK_NS",
     "SCRIPT",
+    "ActivityKind",
     "Call",
     "CallFlag",
     "Context",
@@ -29,7 +30,6 @@ __all__ = [
     "Note",
     "Process",
     "ReturnFlag",
-    "SpanKind",
     "Stream",
     "StreamKind",
     "Thread",

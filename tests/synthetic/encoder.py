@@ -130,10 +130,12 @@ class Encoder:
         pending_ns, done_ns = (time and self._start_ns + time for time in seen)
         self.add(Record.PROGRESS, self._stream(stream), pending_ns, done_ns, marks)
 
-    def span(self, kind, call, start, end, detail):
+    def activity(self, kind, call, start, end, detail):
         tail = detail.to_bytes(8, "little") if isinstance(detail, int) else self._detail(detail)
         number = self._call_numbers[call] if call else 0
-        self.add(Record.SPAN, kind, number, self._start_ns + start, self._start_ns + end, tail=tail)
+        self.add(
+            Record.ACTIVITY, kind, number, self._start_ns + start, self._start_ns + end, tail=tail
+        )
 
     def range_begin(self, opened, at):
         name = opened.name.encode(errors="surrogateescape")

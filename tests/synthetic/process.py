@@ -8,7 +8,7 @@ from pathlib import Path
 
 from synthetic import layout
 from synthetic.encoder import Encoder, split_into_segments
-from synthetic.layout import CallFlag, Memory, Note, Record, ReturnFlag, SpanKind, StreamKind
+from synthetic.layout import ActivityKind, CallFlag, Memory, Note, Record, ReturnFlag, StreamKind
 from synthetic.things import (
     SCRIPT,
     Call,
@@ -172,16 +172,16 @@ class Process:
         self.flags |= layout.ProcessFlag.CUPTI_REQUESTED
         self.note(Note.CUPTI_ACTIVE, at=0, count=130000)
 
-    def span(self, call, start, end, *, name=None, kind=None, size=0, written=None):
+    def activity(self, call, start, end, *, name=None, kind=None, size=0, written=None):
         """CUPTI's times for a call's operation, or with `name`, for a node of its graph. CUPTI
         delivers them late, at `written`."""
         detail = Launch(name) if name else call and call.detail
         if isinstance(detail, Launch):
-            usual_kind = SpanKind.KERNEL
+            usual_kind = ActivityKind.KERNEL
         else:
-            usual_kind, detail = SpanKind.COPY, size or getattr(detail, "bytes", 0)
+            usual_kind, detail = ActivityKind.COPY, size or getattr(detail, "bytes", 0)
         arguments = usual_kind if kind is None else kind, call, start, end, detail
-        self._others.append((written or end, _OTHER, Encoder.span, arguments))
+        self._others.append((written or end, _OTHER, Encoder.activity, arguments))
 
     def note(self, kind, at, *, count=0, text=None):
         self._others.append((at, _OTHER, Encoder.note, (kind, count, text)))

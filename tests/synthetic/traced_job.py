@@ -1,8 +1,8 @@
-"""Builds long recordings with CUPTI's spans, which come late and in batches as on a GPU."""
+"""Builds long recordings with CUPTI's records, which come late and in batches as on a GPU."""
 
 from harness import MS, US
 
-from synthetic.layout import SpanKind
+from synthetic.layout import ActivityKind
 from synthetic.process import Process
 
 CALL_NS = 6 * US
@@ -20,21 +20,21 @@ class TracedJob:
         self.process.use_cupti()
         self.streams = [self.process.stream() for _ in range(64)]
         self.host_ns = self.gpu_ns = MS
-        self.spans = 0
+        self.activities = 0
 
     def _run(self, call, ns, **options):
         start_ns = max(self.gpu_ns, self.host_ns)
         self.gpu_ns = start_ns + ns
         written_ns = (self.gpu_ns // FLUSH_EVERY_NS + 1) * FLUSH_EVERY_NS
-        self.process.span(call, start_ns, self.gpu_ns, written=written_ns, **options)
-        self.spans += 1
+        self.process.activity(call, start_ns, self.gpu_ns, written=written_ns, **options)
+        self.activities += 1
 
     def _call_times(self):
         self.host_ns += CALL_NS + US
         return self.host_ns - CALL_NS, self.host_ns
 
     def launch(self, ns, stream=None):
-        number = self.spans % 50
+        number = self.activities % 50
         call = self.process.launch(f"k{number}", *self._call_times(), site=number, stream=stream)
         self._run(call, ns)
         call.seen = (self.gpu_ns - 1, self.gpu_ns)
@@ -50,7 +50,7 @@ class TracedJob:
         end_ns = self.gpu_ns
         for left in range(migrations, 0, -1):
             self.gpu_ns = end_ns - left * 2 * MIGRATION_NS
-            self._run(None, MIGRATION_NS, kind=SpanKind.MIGRATE_TO_GPU, size=4096)
+            self._run(None, MIGRATION_NS, kind=ActivityKind.MIGRATE_TO_GPU, size=4096)
         self.gpu_ns = end_ns
 
     def copy_back(self):

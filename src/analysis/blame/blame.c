@@ -109,13 +109,14 @@ static bool is_estimate(const struct sb_op *op, uint64_t share_ns)
     return op->estimated && doubt_ns > share_ns / 20;
 }
 
-static void add_share(struct walk *walk, const struct sb_op *op, const struct sb_span *span,
+static void add_share(struct walk *walk, const struct sb_op *op, const struct sb_activity *activity,
                       uint64_t from_ns, uint64_t to_ns)
 {
     if (to_ns <= from_ns)
         return;
-    const struct sb_source *source = span ? span->source : op->source;
-    uint64_t started_ns = span ? span->start_ns : sb_likely_queued_until_ns(&walk->pass->usual, op);
+    const struct sb_source *source = activity ? activity->source : op->source;
+    uint64_t started_ns =
+        activity ? activity->start_ns : sb_likely_queued_until_ns(&walk->pass->usual, op);
     uint64_t queued_ns = sb_overlap(from_ns, to_ns, 0, started_ns);
     struct sb_part *part = SB_APPEND(walk->blamed->parts);
     *part = (struct sb_part){
@@ -123,50 +124,50 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
         .ns = to_ns - from_ns,
         .source = source,
         .why = why(walk),
-        .estimated = is_estimate(op, to_ns - from_ns) || (queued_ns && !span),
+        .estimated = is_estimate(op, to_ns - from_ns) || (queued_ns && !activity),
         .ambiguous = op->ambiguous,
         .in_graph = source != op->source,
         .has_geometry = source->key.kind == SB_CAUSE_KERNEL,
         .queued_ns = queued_ns,
         .sharing_streams = op->sharing_streams,
-        .placed = sb_whereabouts_of(walk->pass, op, span, (struct sb_interval){from_ns, to_ns}),
+        .placed = sb_whereabouts_of(walk->pass, op, activity, (struct sb_interval){from_ns, to_ns}),
     };
     if (part->has_geometry) {
-        part->geometry = part->in_graph ? span->geometry : op->detail.launch.geometry;
+        part->geometry = part->in_graph ? activity->geometry : op->detail.launch.geometry;
         part->migration_ns = migration_within(walk->pass, from_ns, to_ns);
     }
     if (sb_action_moves_bytes(op->action))
         part->copy = sb_copy_of(walk->pass, op);
     walk->total_ns += part->ns;
-    sb_observe_share(walk->pass, walk->call, walk->blamed, op, span, from_ns);
+    sb_observe_share(walk->pass, walk->call, walk->blamed, op, activity, from_ns);
     if (part->has_geometry || source->key.kind == SB_CAUSE_GRAPH)
         sb_list_contenders(walk->pass, op, from_ns, to_ns, walk->blamed);
 }
 
 static int by_end(const void *left, const void *right)
 {
-    return sb_order(((const struct sb_span *)left)->end_ns,
-                    ((const struct sb_span *)right)->end_ns);
+    return sb_order(((const struct sb_activity *)left)->end_ns,
+                    ((const struct sb_activity *)right)->end_ns);
 }
 
 /* CUPTI does not tell a graph's edges, so a node is taken to have waited for the last one that
  * ended before it began. Time that no node accounts for stays the graph's. */
 static void split_graph(struct walk *walk, struct sb_op *op, uint64_t from_ns, uint64_t to_ns)
 {
-    SB_SORT(op->spans, by_end);
-    const struct sb_span *spans = op->spans.items;
-    size_t node = op->spans.count - 1;
-    uint64_t until_ns = sb_clamp(spans[node].end_ns, from_ns, to_ns);
+    SB_SORT(op->activities, by_end);
+    const struct sb_activity *activities = op->activities.items;
+    size_t node = op->activities.count - 1;
+    uint64_t until_ns = sb_clamp(activities[node].end_ns, from_ns, to_ns);
     add_share(walk, op, NULL, until_ns, to_ns);
     while (until_ns > from_ns) {
-        uint64_t length_ns = spans[node].end_ns - spans[node].start_ns;
-        uint64_t began_ns = spans[node].start_ns + sb_min(NODE_OVERLAP_NS, length_ns / 2);
+        uint64_t length_ns = activities[node].end_ns - activities[node].start_ns;
+        uint64_t began_ns = activities[node].start_ns + sb_min(NODE_OVERLAP_NS, length_ns / 2);
         size_t before = node;
-        while (before && spans[before - 1].end_ns > began_ns)
+        while (before && activities[before - 1].end_ns > began_ns)
             before--;
         uint64_t since_ns =
-            before ? sb_clamp(spans[before - 1].end_ns, from_ns, until_ns) : from_ns;
-        add_share(walk, op, &spans[node], since_ns, until_ns);
+            before ? sb_clamp(activities[before - 1].end_ns, from_ns, until_ns) : from_ns;
+        add_share(walk, op, &activities[node], since_ns, until_ns);
         until_ns = since_ns;
         node = before - 1;
     }
@@ -188,11 +189,11 @@ static void walk_back(struct walk *walk, struct sb_op *op, uint64_t until_ns)
         until_ns = sb_min(until_ns, sb_end_of(op));
         if (op->source) {
             uint64_t from_ns = sb_max(sb_max(entry_ns, op->from_ns), sb_end_of(before.op));
-            if (op->action == SB_ACTION_GRAPH && op->spans.count && from_ns < until_ns)
+            if (op->action == SB_ACTION_GRAPH && op->activities.count && from_ns < until_ns)
                 split_graph(walk, op, from_ns, until_ns);
             else
-                add_share(walk, op, op->spans.count == 1 ? op->spans.items : NULL, from_ns,
-                          until_ns);
+                add_share(walk, op, op->activities.count == 1 ? op->activities.items : NULL,
+                          from_ns, until_ns);
         }
         follow(walk, op, before);
         op = before.op;

@@ -26,8 +26,8 @@ static void list(struct sb_blamed *blamed, size_t first, const struct sb_op *oth
 
 static struct sb_interval on_device(struct sb_pass *pass, struct sb_op *op)
 {
-    if (op->spans.count == 1)
-        return (struct sb_interval){op->spans.items->start_ns, op->spans.items->end_ns};
+    if (op->activities.count == 1)
+        return (struct sb_interval){op->activities.items->start_ns, op->activities.items->end_ns};
     if (sb_op_is_bounded(op)) {
         sb_resolve(&pass->timeline, &pass->usual, op);
         return (struct sb_interval){op->start_ns, op->end_ns};

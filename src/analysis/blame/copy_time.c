@@ -42,13 +42,13 @@ static uint64_t polled_ns(struct sb_pass *pass, const struct sb_op *op)
 struct sb_copies sb_copy_of(struct sb_pass *pass, const struct sb_op *op)
 {
     const struct sb_copy_detail *copy = &op->detail.copy;
-    bool is_polled = op->spans.count != 1 && !op->finished_in_call;
-    uint64_t ns = is_polled              ? polled_ns(pass, op)
-                  : op->spans.count == 1 ? sb_seen_duration(op)
-                  : op->resolved         ? op->end_ns - op->start_ns
-                                         : 0;
-    /* Without its span, a memset's time is mostly that of its neighbours. */
-    if (op->action != SB_ACTION_COPY && !op->spans.count)
+    bool is_polled = op->activities.count != 1 && !op->finished_in_call;
+    uint64_t ns = is_polled                   ? polled_ns(pass, op)
+                  : op->activities.count == 1 ? sb_seen_duration(op)
+                  : op->resolved              ? op->end_ns - op->start_ns
+                                              : 0;
+    /* Without its activity record, a memset's time is mostly that of its neighbours. */
+    if (op->action != SB_ACTION_COPY && !op->activities.count)
         ns = 0;
     return (struct sb_copies){
         .source = copy->source_kind,

@@ -32,12 +32,13 @@ static struct sb_whereabouts place(const struct sb_pass *pass, const struct sb_o
 }
 
 struct sb_whereabouts sb_whereabouts_of(const struct sb_pass *pass, const struct sb_op *op,
-                                        const struct sb_span *span, struct sb_interval share)
+                                        const struct sb_activity *activity,
+                                        struct sb_interval share)
 {
-    if (span)
-        return place(pass, op, (struct sb_interval){span->start_ns, span->end_ns}, true);
+    if (activity)
+        return place(pass, op, (struct sb_interval){activity->start_ns, activity->end_ns}, true);
     /* What a graph's nodes leave over lies outside them. */
-    if (op->spans.count)
+    if (op->activities.count)
         return place(pass, op, share, false);
     uint64_t start_ns = op->resolved ? sb_min(op->start_ns, share.start_ns) : share.start_ns;
     return place(pass, op, (struct sb_interval){start_ns, sb_end_of(op)}, false);
@@ -48,7 +49,7 @@ void sb_sketch_contender(const struct sb_pass *pass, const struct sb_op *op, str
 {
     struct sb_sketched contender = {
         .key = op->source->key,
-        .placed = place(pass, op, run, op->spans.count == 1),
+        .placed = place(pass, op, run, op->activities.count == 1),
         .count = 1,
         .ns = overlap_ns,
         .contender = true,

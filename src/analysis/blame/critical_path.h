@@ -4,9 +4,11 @@
 
 #include "analysis/pass.h"
 
-/* Where the operation that has this share lay; or with a span, where that part of it lay. */
+/* Where the operation that has this share lay; or with an activity record, where that part of it
+ * lay. */
 struct sb_whereabouts sb_whereabouts_of(const struct sb_pass *pass, const struct sb_op *op,
-                                        const struct sb_span *span, struct sb_interval share);
+                                        const struct sb_activity *activity,
+                                        struct sb_interval share);
 
 /* Keeps it if it is among those that overlapped the call's shares for longest. */
 void sb_sketch_contender(const struct sb_pass *pass, const struct sb_op *op, struct sb_interval run,

@@ -14,7 +14,7 @@ void sb_copy_rates_learn(struct sb_copy_rates *rates, const struct sb_op *op)
     /* The start of one that queued behind other work is an estimate, and may be late. */
     bool began_at_once = sb_op_ready(op).latest_ns <= op->entered_ns;
     uint64_t ns = op->finished_in_call && began_at_once ? op->returned_ns - op->entered_ns
-                  : op->spans.count                     ? sb_seen_duration(op)
+                  : op->activities.count                ? sb_seen_duration(op)
                                                         : 0;
     double rate = ns ? (double)copy->bytes / (double)ns : 0;
     double *best = &rates->best_bytes_per_ns[copy->source_kind][copy->destination_kind];

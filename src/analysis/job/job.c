@@ -37,11 +37,11 @@ void sb_job_add_op(struct sb_job *job, size_t process, const struct sb_op *op)
 {
     if (!op->selected)
         return;
-    if (!op->spans.count && op->source->communication)
+    if (!op->activities.count && op->source->communication)
         add_collective(job, process, op->source, op->end_ns - op->start_ns);
-    SB_EACH (span, op->spans)
-        if (span->source->communication)
-            add_collective(job, process, span->source, span->end_ns - span->start_ns);
+    SB_EACH (activity, op->activities)
+        if (activity->source->communication)
+            add_collective(job, process, activity->source, activity->end_ns - activity->start_ns);
 }
 
 static void finish_collective(const struct sb_collective_tally *tally, struct sb_result *result)

@@ -58,7 +58,7 @@ void sb_devices_add(struct sb_devices *devices, struct sb_names *names, uint32_t
         .host_before = op->host_before,
         .stack = op->place.stack,
         .selected = op->selected,
-        .exact = op->spans.count,
+        .exact = op->activities.count,
     };
     /* Polls are samples: after one that found work pending, the device counts as busy until the
      * next, and work that none found pending counts only for the moment that none could see. */
@@ -68,9 +68,9 @@ void sb_devices_add(struct sb_devices *devices, struct sb_names *names, uint32_t
                          : sb_min(run.start_ns + UNSEEN_RUN_NS, run.end_ns);
     if (!run.exact)
         *SB_APPEND(device->runs) = run;
-    SB_EACH (span, op->spans) {
-        run.start_ns = span->start_ns;
-        run.end_ns = span->end_ns;
+    SB_EACH (activity, op->activities) {
+        run.start_ns = activity->start_ns;
+        run.end_ns = activity->end_ns;
         *SB_APPEND(device->runs) = run;
     }
 }

@@ -60,9 +60,10 @@ static const struct {
     [SB_NOTE_CUPTI_TAKEN] = {SB_LEVEL_WARNING, "cupti-taken",
                              "Another profiler took CUPTI over, so from then on this report comes "
                              "from marks."},
-    [SB_NOTE_SPANS_DROPPED] = {SB_LEVEL_WARNING, "spans-dropped",
-                               "CUPTI lost or garbled some records. Those operations are timed by "
-                               "marks."},
+    [SB_NOTE_ACTIVITIES_DROPPED] =
+        {SB_LEVEL_WARNING, "spans-dropped",
+         "CUPTI lost or garbled some records. Those operations are timed by "
+         "marks."},
     [SB_NOTE_PYTHON_UNKNOWN] = {SB_LEVEL_WARNING, "python-unknown",
                                 "Python %s is not one whose frames stallblame can read, so sites "
                                 "are native frames."},

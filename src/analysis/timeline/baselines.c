@@ -163,8 +163,8 @@ static struct reading read_duration(const struct sb_op *op)
 
 uint64_t sb_seen_duration(const struct sb_op *op)
 {
-    if (op->spans.count == 1)
-        return op->spans.items->end_ns - op->spans.items->start_ns;
+    if (op->activities.count == 1)
+        return op->activities.items->end_ns - op->activities.items->start_ns;
     struct reading reading = read_duration(op);
     return reading.doubt_ns <= sb_max(4 * SB_US, reading.ns / 4) ? reading.ns : 0;
 }
@@ -239,7 +239,7 @@ void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op)
     }
     if (op->source && !ns)
         learn_from_poll(usual, op);
-    if (op->source && !op->brief && !op->spans.count)
+    if (op->source && !op->brief && !op->activities.count)
         learn_short_run(usual, op);
 }
 

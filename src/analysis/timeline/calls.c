@@ -245,37 +245,37 @@ void sb_take_return(struct sb_pass *pass, const struct sb_return_record *record)
         };
 }
 
-void sb_take_span(struct sb_pass *pass, const struct sb_span_record *record)
+void sb_take_activity(struct sb_pass *pass, const struct sb_activity_record *record)
 {
-    if (record->kind == SB_SPAN_MIGRATE_TO_HOST) {
+    if (record->kind == SB_ACTIVITY_MIGRATE_TO_HOST) {
         pass->process->migrated_to_host_bytes += record->detail.bytes;
         return;
     }
-    if (record->kind == SB_SPAN_MIGRATE_TO_GPU) {
+    if (record->kind == SB_ACTIVITY_MIGRATE_TO_GPU) {
         pass->process->migrated_to_gpu_bytes += record->detail.bytes;
         *SB_APPEND(pass->migrations) = (struct sb_interval){record->start_ns, record->end_ns};
         return;
     }
     struct sb_op *op = sb_timeline_find(&pass->timeline, record->call);
-    if (!op || op->resolved || record->kind > SB_SPAN_MEMSET)
+    if (!op || op->resolved || record->kind > SB_ACTIVITY_MEMSET)
         return;
     bool is_node = op->action == SB_ACTION_GRAPH;
-    if (!is_node && op->spans.count) {
+    if (!is_node && op->activities.count) {
         /* The driver may make one copy in several pieces. */
-        struct sb_span *span = op->spans.items;
-        span->start_ns = sb_min(span->start_ns, record->start_ns);
-        span->end_ns = sb_max(span->end_ns, record->end_ns);
+        struct sb_activity *activity = op->activities.items;
+        activity->start_ns = sb_min(activity->start_ns, record->start_ns);
+        activity->end_ns = sb_max(activity->end_ns, record->end_ns);
         return;
     }
-    struct sb_span *span = SB_APPEND(op->spans);
-    *span = (struct sb_span){
+    struct sb_activity *activity = SB_APPEND(op->activities);
+    *activity = (struct sb_activity){
         .start_ns = record->start_ns,
         .end_ns = record->end_ns,
         .source = is_node ? sb_name_node(&pass->names, op->source, record) : op->source,
     };
-    if (record->kind == SB_SPAN_KERNEL)
-        span->geometry = record->detail.launch.geometry;
-    pass->timeline.span_count++;
+    if (record->kind == SB_ACTIVITY_KERNEL)
+        activity->geometry = record->detail.launch.geometry;
+    pass->timeline.activity_count++;
 }
 
 void sb_learn_from_call(struct sb_pass *pass, const struct sb_call *call)

@@ -1,4 +1,5 @@
-/* Takes call, return and span records into the timeline, and decides what each call waited for. */
+/* Takes call, return and activity records into the timeline, and decides what each call waited for.
+ */
 #pragma once
 
 #include "analysis/pass.h"
@@ -8,7 +9,7 @@ void sb_take_call(struct sb_pass *pass, const struct sb_call_record *record);
 /* Moves the thread's open call into the window. */
 void sb_take_return(struct sb_pass *pass, const struct sb_return_record *record);
 
-void sb_take_span(struct sb_pass *pass, const struct sb_span_record *record);
+void sb_take_activity(struct sb_pass *pass, const struct sb_activity_record *record);
 
 /* These two want the records that followed the call, so they run well behind the reader. First,
  * learns the call's cost if it had nothing to wait for. */

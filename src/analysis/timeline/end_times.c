@@ -59,7 +59,7 @@ static uint64_t seen_pending_ns(const struct sb_op *op)
 
 static bool ends_at_known_time(const struct sb_op *op)
 {
-    return op->spans.count || op->finished_in_call;
+    return op->activities.count || op->finished_in_call;
 }
 
 /* Operations of one stream that no poll told apart. */
@@ -175,11 +175,11 @@ static void plan(struct sb_timeline *timeline, struct sb_usual *usual, struct sb
     group.ops[group.count - 1]->end_ns = end_ns;
 }
 
-static uint64_t end_of_spans(const struct sb_op *op)
+static uint64_t end_of_activities(const struct sb_op *op)
 {
     uint64_t end_ns = 0;
-    SB_EACH (span, op->spans)
-        end_ns = sb_max(end_ns, span->end_ns);
+    SB_EACH (activity, op->activities)
+        end_ns = sb_max(end_ns, activity->end_ns);
     return end_ns;
 }
 
@@ -189,11 +189,11 @@ static void settle(struct sb_timeline *timeline, struct sb_usual *usual, struct 
     op->start_ns = sb_min(op->source ? sb_max(ready_ns, op->from_ns) : ready_ns, op->latest_ns);
     if (!op->source) {
         op->end_ns = op->start_ns;
-    } else if (op->spans.count) {
-        /* A graph may end with a node that has no span, such as a host function. */
-        bool lacks_last_node =
-            op->action == SB_ACTION_GRAPH && end_of_spans(op) + 50 * SB_US < seen_pending_ns(op);
-        op->end_ns = sb_clamp(lacks_last_node ? seen_pending_ns(op) : end_of_spans(op),
+    } else if (op->activities.count) {
+        /* A graph may end with a node that has no activity record, such as a host function. */
+        bool lacks_last_node = op->action == SB_ACTION_GRAPH &&
+                               end_of_activities(op) + 50 * SB_US < seen_pending_ns(op);
+        op->end_ns = sb_clamp(lacks_last_node ? seen_pending_ns(op) : end_of_activities(op),
                               op->start_ns, op->latest_ns);
         op->estimated = false;
     } else if (op->finished_in_call) {

@@ -46,10 +46,10 @@ void sb_loading_take_launch(struct sb_loading *loading, uint32_t context, struct
 static bool was_held_back(const struct sb_op *op, const struct sb_op *load)
 {
     if (!sb_op_is_bounded(load))
-        return !sb_op_is_bounded(op) && !op->spans.count && !op->given_up && !load->given_up;
+        return !sb_op_is_bounded(op) && !op->activities.count && !op->given_up && !load->given_up;
     uint64_t started_by_ns = op->latest_ns;
-    SB_EACH (span, op->spans)
-        started_by_ns = sb_min(started_by_ns, span->start_ns);
+    SB_EACH (activity, op->activities)
+        started_by_ns = sb_min(started_by_ns, activity->start_ns);
     return load->earliest_ns > op->from_ns && started_by_ns > load->earliest_ns;
 }
 

@@ -250,19 +250,21 @@ const struct sb_source *sb_name_source(struct sb_names *names, const struct sb_c
 }
 
 const struct sb_source *sb_name_node(struct sb_names *names, const struct sb_source *graph,
-                                     const struct sb_span_record *span)
+                                     const struct sb_activity_record *activity)
 {
-    uint32_t string = span->kind == SB_SPAN_KERNEL ? span->detail.launch.name_string : 0;
+    uint32_t string =
+        activity->kind == SB_ACTIVITY_KERNEL ? activity->detail.launch.name_string : 0;
     struct sb_source **source = SB_ITEM_FOR(
-        &names->source_index, SB_KEY(SB_WORD(graph), span->kind, string), names->sources);
+        &names->source_index, SB_KEY(SB_WORD(graph), activity->kind, string), names->sources);
     if (!*source) {
         *source = sb_allocate(sizeof **source);
         **source = *graph;
         (*source)->kernels = NULL;
         (*source)->key.kind = SB_CAUSE_COPY;
-        (*source)->key.name = sb_intern(&names->result->strings,
-                                        span->kind == SB_SPAN_COPY ? "copy node" : "memset node");
-        if (span->kind == SB_SPAN_KERNEL)
+        (*source)->key.name =
+            sb_intern(&names->result->strings,
+                      activity->kind == SB_ACTIVITY_COPY ? "copy node" : "memset node");
+        if (activity->kind == SB_ACTIVITY_KERNEL)
             name_kernel(names, *source, string);
     }
     return *source;

@@ -74,4 +74,4 @@ const struct sb_source *sb_name_source(struct sb_names *names, const struct sb_c
 
 /* One node of a launch of the graph. */
 const struct sb_source *sb_name_node(struct sb_names *names, const struct sb_source *graph,
-                                     const struct sb_span_record *span);
+                                     const struct sb_activity_record *activity);

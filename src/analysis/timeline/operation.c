@@ -17,7 +17,7 @@ void sb_op_release(struct sb_op *op)
 {
     if (!op || --op->references)
         return;
-    free(op->spans.items);
+    free(op->activities.items);
     free(op);
 }
 

@@ -17,7 +17,7 @@ struct sb_edge {
     enum sb_link link;
 };
 
-struct sb_span {
+struct sb_activity {
     uint64_t start_ns;
     uint64_t end_ns;
     const struct sb_source *source;
@@ -44,7 +44,7 @@ struct sb_op {
 
     struct sb_edge first_edge; /* most have but one */
     SB_LIST(struct sb_edge) more_edges;
-    SB_LIST(struct sb_span) spans;
+    SB_LIST(struct sb_activity) activities;
 
     /* What was seen. */
     uint64_t entered_ns;

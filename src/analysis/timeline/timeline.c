@@ -388,7 +388,7 @@ void sb_timeline_sweep(struct sb_timeline *timeline, bool (*retire)(struct sb_op
     }
     timeline->ops.count = kept;
     SB_EACH (op, retired) {
-        timeline->span_count -= (*op)->spans.count;
+        timeline->activity_count -= (*op)->activities.count;
         sb_op_drop_edges(*op);
         sb_op_release(*op);
     }

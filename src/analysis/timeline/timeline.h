@@ -30,7 +30,7 @@ struct sb_timeline {
     struct sb_event_state *events;
     uint64_t call_count;
     uint64_t op_count;
-    size_t span_count;
+    size_t activity_count;
 };
 
 void sb_timeline_free(struct sb_timeline *timeline);

@@ -4,7 +4,7 @@
 
 static bool is_unfinished(const struct sb_op *op)
 {
-    bool has_true_end = op->spans.count && op->action != SB_ACTION_GRAPH;
+    bool has_true_end = op->activities.count && op->action != SB_ACTION_GRAPH;
     return !sb_op_is_bounded(op) && !has_true_end && !(op->source && op->given_up);
 }
 

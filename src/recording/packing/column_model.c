@@ -15,11 +15,11 @@ const struct sb_record_form *sb_record_form(unsigned type)
         [SB_RECORD_PROGRESS] = {2,
                                 {{2, SB_COLUMN_DEVICE_TIMES}, {1, SB_COLUMN_DEVICE_TIMES}},
                                 LANES_OF(1) | LANES_OF(2)},
-        [SB_RECORD_SPAN] = {3,
-                            {{1, SB_COLUMN_CALL_NUMBERS},
-                             {2, SB_COLUMN_DEVICE_TIMES},
-                             {3, SB_COLUMN_DEVICE_TIMES}},
-                            LANES_OF(1) | LANES_OF(2) | LANES_OF(3)},
+        [SB_RECORD_ACTIVITY] = {3,
+                                {{1, SB_COLUMN_CALL_NUMBERS},
+                                 {2, SB_COLUMN_DEVICE_TIMES},
+                                 {3, SB_COLUMN_DEVICE_TIMES}},
+                                LANES_OF(1) | LANES_OF(2) | LANES_OF(3)},
     };
     if (type >= SB_RECORD_RANGE_BEGIN)
         return &forms[SB_RECORD_CALL];
@@ -30,9 +30,9 @@ struct sb_model *sb_model_for(struct sb_models *models, unsigned type, uint32_t 
 {
     if (type == SB_RECORD_RETURN)
         key = models->open_key[key];
-    size_t row = type <= SB_RECORD_SPAN
+    size_t row = type <= SB_RECORD_ACTIVITY
                      ? type - SB_RECORD_CALL
-                     : SB_RECORD_SPAN - SB_RECORD_CALL + 1 + type - SB_RECORD_RANGE_BEGIN;
+                     : SB_RECORD_ACTIVITY - SB_RECORD_CALL + 1 + type - SB_RECORD_RANGE_BEGIN;
     struct sb_model **model = &models->by_key[sb_min(row, SB_LENGTH(models->by_key) - 1)][key];
     if (!*model)
         *model = sb_allocate(sizeof **model);
@@ -47,8 +47,8 @@ static uint32_t thread_of(const union sb_model_record *record)
 uint64_t sb_clock_base(const struct sb_models *models, const union sb_model_record *record,
                        unsigned clock)
 {
-    if (record->header.type == SB_RECORD_SPAN)
-        return clock == 0 ? models->span_call : clock == 1 ? models->span_ns : record->words[2];
+    if (record->header.type == SB_RECORD_ACTIVITY)
+        return clock == 0 ? models->activity_call : clock == 1 ? models->span_ns : record->words[2];
     if (record->header.type == SB_RECORD_PROGRESS)
         return clock && record->words[2] ? record->words[2] : models->host_ns;
     uint64_t thread_ns = models->thread_ns[thread_of(record)];
@@ -58,8 +58,8 @@ uint64_t sb_clock_base(const struct sb_models *models, const union sb_model_reco
 
 void sb_models_learn(struct sb_models *models, const union sb_model_record *record, uint32_t key)
 {
-    if (record->header.type == SB_RECORD_SPAN) {
-        models->span_call = record->words[1] ? record->words[1] : models->span_call;
+    if (record->header.type == SB_RECORD_ACTIVITY) {
+        models->activity_call = record->words[1] ? record->words[1] : models->activity_call;
         models->span_ns = record->words[3];
     } else if (record->header.type == SB_RECORD_PROGRESS) {
         models->host_ns = record->words[2] ? record->words[2] : models->host_ns;

@@ -61,13 +61,13 @@ struct sb_model {
 };
 
 struct sb_models {
-    /* Calls to spans, and then ranges' begins, their ends, and all later types together. */
+    /* Calls to activities, and then ranges' begins, their ends, and all later types together. */
     struct sb_model *by_key[7][SB_MODEL_KEYS];
     uint16_t open_key[SB_MODEL_KEYS]; /* by thread: the key of its last call */
     uint64_t thread_ns[SB_MODEL_KEYS];
     uint64_t host_ns;
     uint64_t span_ns;
-    uint64_t span_call;
+    uint64_t activity_call;
 };
 
 union sb_model_record {

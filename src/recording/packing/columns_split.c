@@ -72,8 +72,8 @@ static uint32_t key_of(const union sb_model_record *record)
         return key_of_range(record);
     if (record->header.type == SB_RECORD_CALL)
         return record->lanes[offsetof(struct sb_call_record, stack) / sizeof(uint32_t)];
-    if (record->header.type == SB_RECORD_SPAN && record->lanes[1] == SB_SPAN_KERNEL)
-        return record->lanes[offsetof(struct sb_span_record, detail) / sizeof(uint32_t)];
+    if (record->header.type == SB_RECORD_ACTIVITY && record->lanes[1] == SB_ACTIVITY_KERNEL)
+        return record->lanes[offsetof(struct sb_activity_record, detail) / sizeof(uint32_t)];
     return record->lanes[1];
 }
 

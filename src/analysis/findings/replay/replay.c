@@ -187,7 +187,8 @@ static void read_ends(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
                       uint64_t ends_ns[SB_READINGS])
 {
     uint64_t pending_ns = op->ambiguous ? 0 : sb_min(op->earliest_ns, op->latest_ns);
-    /* A copy that ended in its call lasts to the return: its span leaves out the host's staging. */
+    /* A copy that ended in its call lasts to the return: its activity record leaves out the host's
+     * staging. */
     if (op->finished_in_call)
         pending_ns = op->latest_ns;
     for (size_t reading = 0; reading < SB_READINGS; reading++)
@@ -200,7 +201,7 @@ static void read_ends(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
     if (is_judged)
         sb_resolve(&pass->timeline, &pass->usual, op);
     uint64_t end_ns = op->resolved ? op->end_ns : sb_middle(pending_ns, op->latest_ns);
-    bool is_exact = op->resolved && op->spans.count;
+    bool is_exact = op->resolved && op->activities.count;
     bool ended_a_wait = op->suggests_end && end_ns == op->suggested_ns;
     ends_ns[SB_ENDS_LIKELY] = end_ns;
     ends_ns[SB_ENDS_EARLY] = is_exact || ended_a_wait ? end_ns : pending_ns;
