@@ -22,6 +22,7 @@ struct sb_call {
     uint32_t defined_range; /* format 1: the range as the recording defines it */
     enum sb_action action;
     enum sb_scope scope;
+    uint32_t traits; /* the call table's flags for the driver call */
     enum sb_wait wait;
     bool waits_for_own_op; /* CUDA_LAUNCH_BLOCKING */
     struct sb_op *op;      /* what it enqueued */

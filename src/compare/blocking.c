@@ -1,5 +1,6 @@
 #include "compare/blocking.h"
 
+#include "result/call_table.h"
 #include "support/times.h"
 
 #include <string.h>
@@ -7,9 +8,9 @@
 /* A call that only may block counts from this much waiting on. */
 #define LEAST_WAIT_NS SB_MS
 
-static bool is_named(const struct sb_stall *stall, const char *part)
+static bool has_trait(const struct sb_stall *stall, uint32_t traits)
 {
-    return strstr(stall->call, part);
+    return sb_call_traits(stall->call) & traits;
 }
 
 static bool is_on_device(enum sb_memory_kind kind)
@@ -19,7 +20,7 @@ static bool is_on_device(enum sb_memory_kind kind)
 
 static bool copy_blocks(const struct sb_stall *stall)
 {
-    bool is_async = is_named(stall, "Async");
+    bool is_async = has_trait(stall, SB_TRAIT_ASYNC);
     SB_EACH (copies, stall->copies)
         if (is_async ? copies->destination == SB_MEMORY_PAGEABLE
                      : !is_on_device(copies->source) || !is_on_device(copies->destination))
@@ -30,10 +31,9 @@ static bool copy_blocks(const struct sb_stall *stall)
 /* It waits for earlier work whenever there is any. */
 static bool always_blocks(const struct sb_stall *stall)
 {
-    if (is_named(stall, "Memcpy"))
+    if (has_trait(stall, SB_TRAIT_COPIES))
         return copy_blocks(stall);
-    return is_named(stall, "Synchronize") || is_named(stall, "HostUnregister") ||
-           (is_named(stall, "Free") && !is_named(stall, "Async"));
+    return has_trait(stall, SB_TRAIT_SYNCHRONIZES | SB_TRAIT_FREES_AND_WAITS);
 }
 
 /* A report that does not say what a copy moved gets the benefit of the doubt. */
@@ -51,7 +51,7 @@ static bool could_block(const struct sb_entry *entry, const char *call)
 /* A full queue holds up whichever launch meets it, which is no fault of that line. */
 static bool did_block(const struct sb_stall *stall)
 {
-    return !is_named(stall, "Launch") && sb_awaited_ns(stall) >= LEAST_WAIT_NS;
+    return !has_trait(stall, SB_TRAIT_LAUNCHES) && sb_awaited_ns(stall) >= LEAST_WAIT_NS;
 }
 
 const struct sb_stall *sb_new_blocking_stall(const struct sb_place *place)

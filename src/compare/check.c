@@ -4,6 +4,7 @@
 #include "compare/match.h"
 #include "report/text/phrases.h"
 #include "report/utf8.h"
+#include "result/call_table.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -234,8 +235,8 @@ bool sb_used_the_gpu(const struct sb_result *result)
             if (device->operations)
                 return true;
     SB_EACH (stall, result->stalls) {
-        bool is_work = strstr(stall->call, "Launch") || strstr(stall->call, "Memcpy") ||
-                       strstr(stall->call, "Synchronize");
+        bool is_work = sb_call_traits(stall->call) &
+                       (SB_TRAIT_LAUNCHES | SB_TRAIT_COPIES | SB_TRAIT_SYNCHRONIZES);
         if (stall->failed < stall->count && (is_work || stall->by_kind_ns[SB_CAUSE_KERNEL]))
             return true;
     }

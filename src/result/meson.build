@@ -3,6 +3,7 @@ result = declare_dependency(
   link_with: static_library(
     'result',
     files(
+      'call_table.c',
       'cause_rows.c',
       'entries.c',
       'range_pattern.c',

@@ -1,10 +1,10 @@
 #include "analysis/blame/copy_time.h"
 
+#include "analysis/copy_speeds.h"
+
 /* Polls place each end within a few microseconds, so less than this gives no rate worth having. */
 #define SHORTEST_POLLED_NS (20 * SB_US)
 #define MAX_LOOKED_AT 256
-/* Memory that is already there is copied faster than this. */
-#define SLOW_BYTES_PER_NS 4
 
 static bool has_same_route(const struct sb_op *one, const struct sb_op *other)
 {
@@ -66,5 +66,5 @@ bool sb_copy_read_file(const struct sb_call *call, uint64_t own_ns)
     return call->action == SB_ACTION_COPY &&
            (call->exit.detail.faults.major_faults ||
             (call->exit.flags & SB_RETURN_MAPPED_FILE &&
-             own_ns > call->entry.detail.copy.bytes / SLOW_BYTES_PER_NS));
+             own_ns > call->entry.detail.copy.bytes / SB_RESIDENT_BYTES_PER_NS));
 }

@@ -6,7 +6,6 @@
 #include "analysis/observing.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* The runtime is not hooked, so the stacks must tell where one of its calls ends. Two driver calls
  * under the same caller could be one runtime call, or two turns of a loop. A runtime call prepares
@@ -34,16 +33,11 @@ struct sb_group {
     struct sb_blamed blamed;
 };
 
-static bool named(const char *call, const char *part)
-{
-    return strstr(call, part);
-}
-
-static bool is_preparation(const struct sb_call *call, const char *runtime_call)
+static bool is_preparation(const struct sb_call *call, uint32_t runtime_traits)
 {
     switch (call->action) {
     case SB_ACTION_QUERY:
-        return !named(runtime_call, "cudaDeviceGetAttribute");
+        return !(runtime_traits & SB_TRAIT_ONLY_ASKS);
     case SB_ACTION_START_DRIVER:
     case SB_ACTION_START_CONTEXT:
     case SB_ACTION_LOAD_MODULE:
@@ -51,12 +45,9 @@ static bool is_preparation(const struct sb_call *call, const char *runtime_call)
     case SB_ACTION_END_CONTEXT:
         return true;
     case SB_ACTION_FREE:
-        return named(runtime_call, "cudaDeviceReset");
+        return runtime_traits & SB_TRAIT_RESETS_DEVICE;
     case SB_ACTION_COPY:
-        /* These are made of a first partial row, the whole rows and a last partial row. */
-        return named(runtime_call, "cudaMemcpyToArray") ||
-               named(runtime_call, "cudaMemcpyFromArray") ||
-               named(runtime_call, "cudaMemcpyArrayToArray");
+        return runtime_traits & SB_TRAIT_IN_PIECES;
     default:
         return false;
     }
@@ -69,7 +60,7 @@ static struct step step_of(const struct sb_call *call)
 }
 
 static bool continues(const struct sb_group *group, const struct sb_call *call,
-                      const struct sb_origin *origin)
+                      const struct sb_origin *origin, uint32_t runtime_traits)
 {
     const struct sb_blamed *blamed = &group->blamed;
     uint64_t gap_ns = sb_minus_or_zero(call->entry.entry_ns, blamed->entry_ns + blamed->ns);
@@ -77,13 +68,12 @@ static bool continues(const struct sb_group *group, const struct sb_call *call,
         gap_ns > (group->is_starting || sb_call_is_startup(call) ? LONGEST_STARTUP_GAP_NS
                                                                  : LONGEST_GAP_NS))
         return false;
-    if (group->has_job &&
-        (call->action == group->job || is_preparation(call, origin->runtime_call)))
+    if (group->has_job && (call->action == group->job || is_preparation(call, runtime_traits)))
         return false;
     /* A program's modules are loaded, and unloaded, one after another. */
     bool repeats_itself =
         (call->action == SB_ACTION_LOAD_MODULE || call->action == SB_ACTION_FREE) &&
-        !named(origin->runtime_call, "Symbol") && gap_ns < LONGEST_GAP_NS;
+        !(runtime_traits & SB_TRAIT_BY_SYMBOL) && gap_ns < LONGEST_GAP_NS;
     struct step step = step_of(call);
     SB_EACH (taken, group->steps)
         if (taken->stack == step.stack && taken->subject == step.subject)
@@ -147,7 +137,8 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
     struct sb_group *group = thread->group;
     struct sb_blamed *blamed = &group->blamed;
     struct sb_origin origin = sb_name_origin(&pass->names, call->entry.stack);
-    if (group->is_open && continues(group, call, &origin)) {
+    uint32_t runtime_traits = sb_runtime_traits(&pass->names, call->entry.stack);
+    if (group->is_open && continues(group, call, &origin, runtime_traits)) {
         add_gap(pass, group, call);
     } else {
         complete(pass, group);
@@ -184,7 +175,7 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
         complete(pass, group);
         return;
     }
-    if (!is_preparation(call, origin.runtime_call)) {
+    if (!is_preparation(call, runtime_traits)) {
         group->has_job = true;
         group->is_starting = false;
         group->job = call->action;

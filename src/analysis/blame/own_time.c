@@ -1,6 +1,7 @@
 #include "analysis/blame/own_time.h"
 
 #include "analysis/blame/copy_time.h"
+#include "analysis/copy_speeds.h"
 
 /* A load or a retain that takes less than this found its work done. */
 #define LEAST_STARTUP_NS (10 * SB_US)
@@ -10,7 +11,6 @@
 #define PLAUSIBLE_QUICK_NS (5 * SB_MS)
 #define PLAUSIBLE_GRAPH_LAUNCH_NS (100 * SB_MS)
 #define PLAUSIBLE_KERNEL_DRIVER_NS (2 * SB_SECOND)
-#define SLOWEST_NS_PER_BYTE 4
 #define SLOWEST_MINOR_FAULT_NS (50 * SB_US)
 #define SLOWEST_MAJOR_FAULT_NS (20 * SB_MS)
 
@@ -54,7 +54,8 @@ struct sb_cause_key sb_own_cause(struct sb_pass *pass, const struct sb_call *cal
 
 static uint64_t time_for_bytes(uint64_t bytes)
 {
-    return sb_min(bytes, SB_MAX_TIME_NS / SLOWEST_NS_PER_BYTE) * SLOWEST_NS_PER_BYTE;
+    return sb_min(bytes, SB_MAX_TIME_NS / SB_SLOWEST_PAGEABLE_NS_PER_BYTE) *
+           SB_SLOWEST_PAGEABLE_NS_PER_BYTE;
 }
 
 static uint64_t plausible_ns(const struct sb_call *call)

@@ -1,10 +1,6 @@
 #include "analysis/findings/copy_rates.h"
 
-#define PAGEABLE_BYTES_PER_NS 10
-#define DEVICE_BYTES_PER_NS 500
-
-/* No link to the host is faster; a copy that seems so was mistimed. */
-#define FASTEST_LINK_BYTES_PER_NS 500
+#include "analysis/copy_speeds.h"
 
 void sb_copy_rates_learn(struct sb_copy_rates *rates, const struct sb_op *op)
 {
@@ -18,7 +14,7 @@ void sb_copy_rates_learn(struct sb_copy_rates *rates, const struct sb_op *op)
                                                         : 0;
     double rate = ns ? (double)copy->bytes / (double)ns : 0;
     double *best = &rates->best_bytes_per_ns[copy->source_kind][copy->destination_kind];
-    if (rate > *best && rate < FASTEST_LINK_BYTES_PER_NS)
+    if (rate > *best && rate < SB_FASTEST_BUS_BYTES_PER_NS)
         *best = rate;
 }
 
@@ -41,7 +37,9 @@ static double link_rate(const struct sb_pass *pass)
 {
     const struct sb_definitions *all = pass->definitions;
     uint32_t capability = all->contexts.items[all->contexts.count - 1].compute_capability;
-    return !capability || capability >= 90 ? 50 : capability >= 80 ? 24 : 12;
+    return !capability || capability >= 90 ? SB_PCIE_5_BYTES_PER_NS
+           : capability >= 80              ? SB_PCIE_4_BYTES_PER_NS
+                                           : SB_PCIE_3_BYTES_PER_NS;
 }
 
 uint64_t sb_transfer_ns(const struct sb_copy_rates *rates, const struct sb_pass *pass,
@@ -50,9 +48,10 @@ uint64_t sb_transfer_ns(const struct sb_copy_rates *rates, const struct sb_pass 
     double rate = seen_rate(rates, source, destination);
     if (rate <= 0)
         rate = source == SB_MEMORY_PAGEABLE || destination == SB_MEMORY_PAGEABLE
-                   ? PAGEABLE_BYTES_PER_NS
-               : source == SB_MEMORY_DEVICE && destination == SB_MEMORY_DEVICE ? DEVICE_BYTES_PER_NS
-                                                                               : link_rate(pass);
+                   ? SB_PAGEABLE_BYTES_PER_NS
+               : source == SB_MEMORY_DEVICE && destination == SB_MEMORY_DEVICE
+                   ? SB_WITHIN_GPU_BYTES_PER_NS
+                   : link_rate(pass);
     double ns = (double)bytes / rate;
     return ns < (double)SB_MAX_TIME_NS ? (uint64_t)ns : SB_MAX_TIME_NS;
 }

@@ -1,5 +1,6 @@
 #include "analysis/findings/copy_runs.h"
 
+#include "analysis/copy_speeds.h"
 #include "analysis/findings/rule_call.h"
 
 #include <stdlib.h>
@@ -17,7 +18,6 @@
 /* A copy costs up to this before its first byte; more than that is put down to a slow link, as far
  * as one could be that slow. */
 #define LARGEST_FIXED_COST_NS (12 * SB_US)
-#define SLOWEST_BYTES_PER_NS 1
 
 /* A run that may still grow. Those of one thread interleave. */
 struct lane {
@@ -195,13 +195,12 @@ static void take_synchronization(const struct sb_pass *pass, struct thread *thre
         lane->totals.hidden_ns = lane->totals.call_ns + lane->totals.gap_ns;
 }
 
-static bool is_plain_copy(const struct sb_pass *pass, const struct sb_rule_call *call)
+static bool is_plain_copy(const struct sb_rule_call *call)
 {
     const struct sb_copy_detail *copy = &call->call->entry.detail.copy;
-    const char *api = sb_api_name(pass, call->call);
     return call->call->action == SB_ACTION_COPY && copy->bytes &&
            copy->source_kind != SB_MEMORY_ARRAY && copy->destination_kind != SB_MEMORY_ARRAY &&
-           !strpbrk(api, "23") && !strstr(api, "Batch");
+           !(call->call->traits & SB_TRAIT_SHAPED);
 }
 
 static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
@@ -211,12 +210,11 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     enum sb_action action = call->call->action;
     struct thread *thread = SB_ITEM_AT(state->threads, entry->thread);
     if (action == SB_ACTION_ALLOCATE) {
-        /* cuMemAllocPitch pads each row, by an amount that is not on record. */
-        bool is_pitched = strstr(sb_api_name(pass, call->call), "Pitch");
+        bool is_pitched = call->call->traits & SB_TRAIT_PITCHED;
         state->largest_allocation_bytes = sb_max(
             state->largest_allocation_bytes, is_pitched ? SB_NEVER : entry->detail.subject.bytes);
     }
-    if (sb_call_counts(call) && is_plain_copy(pass, call))
+    if (sb_call_counts(call) && is_plain_copy(call))
         take_copy(state, pass, thread, call);
     else if (sb_action_enqueues(action) || action == SB_ACTION_FREE)
         close_lanes(state, thread);
@@ -237,7 +235,7 @@ static uint64_t saved_in_calls_ns(const struct sb_copy_runs *runs, uint64_t tran
     uint64_t fixed_ns =
         sb_min(sb_minus_or_zero(runs->call_ns, transfer_ns),
                sb_max(runs->copies * LARGEST_FIXED_COST_NS,
-                      sb_minus_or_zero(runs->call_ns, runs->bytes / SLOWEST_BYTES_PER_NS)));
+                      sb_minus_or_zero(runs->call_ns, runs->bytes / SB_SLOWEST_BUS_BYTES_PER_NS)));
     return fixed_ns - fixed_ns / runs->copies * runs->runs;
 }
 

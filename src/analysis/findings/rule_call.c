@@ -1,9 +1,6 @@
 #include "analysis/findings/rule_call.h"
 
 #include "analysis/summaries/overhead.h"
-#include "support/text.h"
-
-#include <string.h>
 
 uint64_t sb_own_ns(const struct sb_rule_call *call)
 {
@@ -25,19 +22,6 @@ uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns, const struct
     const struct sb_call_record *entry = &call->call->entry;
     return sb_minus_or_zero(entry->entry_ns,
                             resumed_ns + sb_overhead_before_ns(pass->definitions, entry));
-}
-
-const char *sb_api_name(const struct sb_pass *pass, const struct sb_call *call)
-{
-    const struct sb_definitions *all = pass->definitions;
-    return sb_string(all, all->apis.items[call->entry.api].name_string);
-}
-
-bool sb_call_frees_memory(const struct sb_pass *pass, const struct sb_call *call)
-{
-    return call->action == SB_ACTION_FREE && call->scope == SB_SCOPE_CONTEXT &&
-           sb_is_one_of(sb_api_name(pass, call), "cuMemFree cuMemFreeHost cuMemHostUnregister "
-                                                 "cuArrayDestroy cuMipmappedArrayDestroy");
 }
 
 bool sb_call_counts(const struct sb_rule_call *call)

@@ -13,11 +13,5 @@ uint64_t sb_resumed_ns(const struct sb_rule_call *call);
 uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns,
                    const struct sb_rule_call *call);
 
-/* Whether it gives memory back in a way that waits for the whole context. */
-bool sb_call_frees_memory(const struct sb_pass *pass, const struct sb_call *call);
-
-/* The driver's name for the call. */
-const char *sb_api_name(const struct sb_pass *pass, const struct sb_call *call);
-
 /* Whether it succeeded, was not captured into a graph, and passes the report's filters. */
 bool sb_call_counts(const struct sb_rule_call *call);

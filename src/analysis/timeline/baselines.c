@@ -1,5 +1,7 @@
 #include "analysis/timeline/baselines.h"
 
+#include "analysis/copy_speeds.h"
+
 #include <stdlib.h>
 
 /* Beyond this many kinds of call and operation, new ones are not learnt. A program whose shapes
@@ -17,8 +19,6 @@
 #define TYPICAL_CALL_NS (5 * SB_US)
 #define TYPICAL_COPY_NS (8 * SB_US)
 #define TYPICAL_CONTEXT_END_NS (60 * SB_MS)
-#define PAGEABLE_BYTES_PER_NS 10
-#define PINNED_BYTES_PER_NS 50
 
 enum key_kind {
     KEY_COST,
@@ -110,7 +110,7 @@ uint64_t sb_typical_cost(const struct sb_call_record *call, enum sb_action actio
     bool is_pageable =
         copy->source_kind == SB_MEMORY_PAGEABLE || copy->destination_kind == SB_MEMORY_PAGEABLE;
     return TYPICAL_COPY_NS +
-           copy->bytes / (is_pageable ? PAGEABLE_BYTES_PER_NS : PINNED_BYTES_PER_NS);
+           copy->bytes / (is_pageable ? SB_PAGEABLE_BYTES_PER_NS : SB_PCIE_5_BYTES_PER_NS);
 }
 
 uint64_t sb_usual_cost(struct sb_usual *usual, const struct sb_call_record *call,

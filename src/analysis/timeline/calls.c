@@ -95,7 +95,10 @@ void sb_take_call(struct sb_pass *pass, const struct sb_call_record *record)
     struct sb_thread_state *thread = thread_state(pass, record->thread);
     const struct sb_api_record *api = &pass->definitions->apis.items[record->api];
     struct sb_call *call = &thread->open;
-    *call = (struct sb_call){.entry = *record, .action = api->action, .scope = api->scope};
+    *call = (struct sb_call){.entry = *record,
+                             .action = api->action,
+                             .scope = api->scope,
+                             .traits = sb_api_traits(&pass->names, record->api)};
     record = &call->entry;
     sb_ranges_place_call(pass, call);
     thread->is_open = true;

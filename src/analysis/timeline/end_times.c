@@ -1,5 +1,7 @@
 #include "analysis/timeline/end_times.h"
 
+#include "analysis/copy_speeds.h"
+
 #include <stdlib.h>
 
 /* Only calls that raced in other threads are stood in for, so this is never near in practice. */
@@ -9,7 +11,6 @@
 #define CLOSE_ENOUGH_NS (2 * SB_MS)
 
 #define SMALL_WORK_NS (3 * SB_US)
-#define COPY_BYTES_PER_NS 25
 
 typedef SB_LIST(struct sb_op *) op_stack;
 
@@ -113,8 +114,9 @@ static void look_up_durations(struct sb_usual *usual, struct group *group)
         /* Beside a kernel, an even share would be far too much for these. */
         if (!op->planned_ns && group->count > 1 && op->source->key.kind == SB_CAUSE_COPY)
             op->planned_ns =
-                SMALL_WORK_NS +
-                (sb_action_moves_bytes(op->action) ? op->detail.copy.bytes / COPY_BYTES_PER_NS : 0);
+                SMALL_WORK_NS + (sb_action_moves_bytes(op->action)
+                                     ? op->detail.copy.bytes / SB_TYPICAL_BUS_BYTES_PER_NS
+                                     : 0);
         op->planned_ns = sb_min(op->planned_ns, SB_MAX_TIME_NS / group->count);
         group->known_ns += op->planned_ns;
         group->unknown += !op->planned_ns;

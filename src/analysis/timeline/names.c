@@ -42,6 +42,7 @@ struct sb_origin sb_name_origin(struct sb_names *names, uint32_t stack)
     struct sb_named_stack *named = named_stack(names, stack);
     if (!named->has_origin) {
         named->origin = sb_symbols_origin(names->result->symbols, names->definitions, stack);
+        named->runtime_traits = sb_call_traits(named->origin.runtime_call);
         named->has_origin = true;
     }
     return named->origin;
@@ -137,16 +138,31 @@ void sb_names_catch_up(struct sb_names *names)
         (*source)->key.range = sb_name_range(names, (*source)->range).path;
 }
 
+static const struct sb_named_api *named_api(struct sb_names *names, uint16_t api)
+{
+    while (names->apis.count <= api) {
+        uint32_t string = names->definitions->apis.items[names->apis.count].name_string;
+        const char *name = sb_name_string(names, string);
+        *SB_APPEND(names->apis) = (struct sb_named_api){name, sb_call_traits(name)};
+    }
+    return &names->apis.items[api];
+}
+
 const char *sb_name_call(struct sb_names *names, uint16_t api, uint32_t stack)
 {
     const char *runtime_call = sb_name_origin(names, stack).runtime_call;
-    if (runtime_call)
-        return runtime_call;
-    while (names->apis.count <= api) {
-        uint32_t string = names->definitions->apis.items[names->apis.count].name_string;
-        *SB_APPEND(names->apis) = sb_name_string(names, string);
-    }
-    return names->apis.items[api];
+    return runtime_call ? runtime_call : named_api(names, api)->name;
+}
+
+uint32_t sb_api_traits(struct sb_names *names, uint16_t api)
+{
+    return named_api(names, api)->traits;
+}
+
+uint32_t sb_runtime_traits(struct sb_names *names, uint32_t stack)
+{
+    sb_name_origin(names, stack);
+    return named_stack(names, stack)->runtime_traits;
 }
 
 const char *sb_name_site(struct sb_names *names, const struct sb_site *site)

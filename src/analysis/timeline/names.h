@@ -4,6 +4,7 @@
 #include "analysis/analysis.h"
 #include "analysis/ranges/paths.h"
 #include "recording/definitions.h"
+#include "result/call_table.h"
 #include "support/index.h"
 
 /* Operations of one kind and name, enqueued by one stack in one range. */
@@ -20,8 +21,14 @@ struct sb_source {
 struct sb_named_stack {
     bool has_origin;
     struct sb_origin origin;
+    uint32_t runtime_traits;
     struct sb_frame *frames;
     size_t depth;
+};
+
+struct sb_named_api {
+    const char *name;
+    uint32_t traits;
 };
 
 struct sb_named_range {
@@ -34,7 +41,7 @@ struct sb_names {
     const struct sb_analysis_options *options;
     struct sb_result *result;
     SB_LIST(struct sb_named_stack) stacks;
-    SB_LIST(const char *) apis;
+    SB_LIST(struct sb_named_api) apis;
     SB_LIST(struct sb_source *) sources;
     struct sb_index source_index;
 
@@ -61,6 +68,10 @@ void sb_names_catch_up(struct sb_names *names);
 
 /* The runtime's name for the call where its stack shows one, else the driver's. */
 const char *sb_name_call(struct sb_names *names, uint16_t api, uint32_t stack);
+
+/* The call table's flags for a driver call, and for the runtime call that a stack shows. */
+uint32_t sb_api_traits(struct sb_names *names, uint16_t api);
+uint32_t sb_runtime_traits(struct sb_names *names, uint32_t stack);
 
 /* Yields the frames only if stacks were asked for. */
 void sb_name_stack(struct sb_names *names, uint32_t stack, const struct sb_frame **frames,

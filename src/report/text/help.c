@@ -1,5 +1,6 @@
 /* The findings, as `help:` lines. */
 #include "report/text/phrases.h"
+#include "result/call_table.h"
 #include "support/times.h"
 
 #include <stdlib.h>
@@ -67,7 +68,7 @@ static bool is_small(const struct sb_result *result, const struct help *help)
     if (help->is_needed)
         return false;
     /* Nobody suspects a copy of being a needless sync, and hidden-wait speaks for it. */
-    if (finding->innocent && finding->call && strstr(finding->call, "Memcpy"))
+    if (finding->innocent && sb_call_traits(finding->call) & SB_TRAIT_COPIES)
         return true;
     /* That such a kernel takes no time is the news. */
     if (is_rule(finding, "kernel-no-stores"))

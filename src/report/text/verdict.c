@@ -1,6 +1,7 @@
 /* The sentence that can be read alone. */
 #include "report/text/opening.h"
 #include "report/text/phrases.h"
+#include "result/call_table.h"
 #include "result/cause_rows.h"
 #include "support/times.h"
 
@@ -116,7 +117,7 @@ static struct culprit find_culprit(struct sb_text *text, const struct sb_entry *
 static bool is_meant_to_wait(const struct sb_entry *entry)
 {
     const struct sb_stall *stall = entry->largest;
-    bool waits = stall->polls || (stall->call && strstr(stall->call, "Synchronize"));
+    bool waits = stall->polls || sb_call_traits(stall->call) & SB_TRAIT_SYNCHRONIZES;
     return stall->site->python || (waits && entry->copies.count == 0);
 }
 

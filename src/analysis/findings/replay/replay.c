@@ -1,16 +1,15 @@
 #include "analysis/findings/replay/replay.h"
 
+#include "analysis/copy_speeds.h"
 #include "analysis/findings/line.h"
 #include "analysis/findings/rule_call.h"
 #include "analysis/summaries/overhead.h"
-#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* What a brief operation takes in a busy stream. */
 #define BRIEF_WORK_NS (2 * SB_US)
-#define COPY_BYTES_PER_NS 25
 
 /* The driver takes up to this much of an async copy's pageable source without waiting. */
 #define STAGED_BYTES (128U << 10)
@@ -87,10 +86,10 @@ static struct sb_clock *lead_of_thread(struct sb_replay *replay, const struct sb
 
 /* Of the calls that may wait for the whole context, these always do. The rest, such as looking up a
  * function, do only when they have something to load or change. */
-static bool drains_context(const struct sb_pass *pass, const struct sb_call *call)
+static bool drains_context(const struct sb_call *call)
 {
-    return call->action == SB_ACTION_END_CONTEXT || sb_call_frees_memory(pass, call) ||
-           sb_starts_with(sb_api_name(pass, call), "cuModuleLoad");
+    return call->action == SB_ACTION_END_CONTEXT ||
+           call->traits & (SB_TRAIT_FREES_AND_WAITS | SB_TRAIT_LOADS_MODULE);
 }
 
 /* Many a call found nothing to wait for only because of the very sync that a lane leaves out. */
@@ -105,7 +104,7 @@ static bool would_wait(const struct step *step, const struct sb_clock *ready)
     if (!call->awaited || returned_first || call->entry.flags & SB_CALL_FIRST_LAUNCH)
         return false;
     if (!sb_action_moves_bytes(call->action))
-        return !call->op && (call->scope != SB_SCOPE_CONTEXT || drains_context(step->pass, call));
+        return !call->op && (call->scope != SB_SCOPE_CONTEXT || drains_context(call));
     const struct sb_copy_detail *copy = &call->entry.detail.copy;
     return step->pass->definitions->apis.items[call->entry.api].flags & SB_API_SYNCHRONOUS ||
            (copy->source_kind == SB_MEMORY_PAGEABLE && copy->bytes > STAGED_BYTES);
@@ -180,7 +179,7 @@ static void keep_pace(struct step *step, const struct sb_clock *stream)
 static uint64_t brief_ns(const struct sb_op *op)
 {
     bool has_bytes = sb_action_moves_bytes(op->action);
-    return BRIEF_WORK_NS + (has_bytes ? op->detail.copy.bytes / COPY_BYTES_PER_NS : 0);
+    return BRIEF_WORK_NS + (has_bytes ? op->detail.copy.bytes / SB_TYPICAL_BUS_BYTES_PER_NS : 0);
 }
 
 static void read_ends(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,

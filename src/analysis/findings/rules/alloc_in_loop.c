@@ -23,13 +23,10 @@ enum family {
     FAMILY_COUNT
 };
 
-static const char *const calls[FAMILY_COUNT] = {
-    [FAMILY_DEVICE] = "cuMemAlloc cuMemAllocPitch cuMemAllocManaged cuMemFree",
-    [FAMILY_HOST] = ("cuMemAllocHost cuMemHostAlloc cuMemHostRegister cuMemFreeHost "
-                     "cuMemHostUnregister"),
-    [FAMILY_POOL] = "cuMemAllocAsync cuMemAllocFromPoolAsync cuMemFreeAsync",
-    [FAMILY_PHYSICAL] = "cuMemCreate cuMemRelease",
-    [FAMILY_MAPPING] = "cuMemMap cuMemSetAccess cuMemUnmap",
+static const uint32_t family_traits[FAMILY_COUNT] = {
+    [FAMILY_DEVICE] = SB_TRAIT_DEVICE_MEMORY, [FAMILY_HOST] = SB_TRAIT_HOST_MEMORY,
+    [FAMILY_POOL] = SB_TRAIT_POOL_MEMORY,     [FAMILY_PHYSICAL] = SB_TRAIT_PHYSICAL_MEMORY,
+    [FAMILY_MAPPING] = SB_TRAIT_MAPPING,
 };
 
 /* A line that allocates, or one that empties a framework's pool. */
@@ -80,8 +77,7 @@ static void take_allocation(struct state *state, struct sb_pass *pass, enum fami
                             const struct sb_rule_call *call)
 {
     struct family_state *all = &state->families[family];
-    const char *api = sb_api_name(pass, call->call);
-    if (strcmp(api, "cuMemSetAccess") == 0) { /* the second half of a mapping */
+    if (call->call->traits & SB_TRAIT_GRANTS_ACCESS) {
         if (all->charged)
             charge(pass, &state->tallies.items[all->charged - 1], call);
         return;
@@ -112,7 +108,7 @@ static void take_allocation(struct state *state, struct sb_pass *pass, enum fami
     }
     sb_line_see(&tally->line, call, sb_own_ns(call));
     tally->family = family;
-    tally->is_plain = strcmp(api, "cuMemAlloc") == 0;
+    tally->is_plain = !(call->call->traits & (SB_TRAIT_PITCHED | SB_TRAIT_MANAGED));
     tally->frees_before = all->frees;
     tally->freeing_ns = 0;
     all->last = number_of(state, tally);
@@ -162,7 +158,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         return;
     const struct tally *emptier = take_emptying(state, pass, call);
     for (enum family family = 0; is_of_memory && family < FAMILY_COUNT; family++) {
-        if (!sb_is_one_of(sb_api_name(pass, call->call), calls[family]))
+        if (!(call->call->traits & family_traits[family]))
             continue;
         if (action == SB_ACTION_ALLOCATE)
             take_allocation(state, pass, family, call);

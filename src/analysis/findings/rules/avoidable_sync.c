@@ -204,7 +204,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     const struct sb_call *call = taken->call;
     note_timing(data, call);
     bool is_sync = call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY ||
-                   sb_call_frees_memory(pass, call) ||
+                   call->traits & SB_TRAIT_FREES_AND_WAITS ||
                    (call->action == SB_ACTION_POLL && !call->is_turn &&
                     pass->threads.items[call->entry.thread].does_more_than_poll);
     if (is_sync && sb_call_counts(taken) && may_have_remedy(data, taken))

@@ -1,8 +1,6 @@
 /* managed-memory: a blamed kernel has to fault its managed memory in, page by page. */
+#include "analysis/copy_speeds.h"
 #include "analysis/findings/kernel_use.h"
-
-/* A prefetch moves the same bytes at the link's speed. */
-#define PREFETCH_BYTES_PER_NS 20
 
 static const char *const fixes[SB_DIALECT_COUNT] = {
     [SB_DIALECT_RUNTIME] = "cudaMemPrefetchAsync",
@@ -29,7 +27,7 @@ void sb_judge_managed_memory(struct sb_pass *pass, const struct sb_kernel_use *u
     sb_add_figure(finding, "managed_bytes", use->managed.bytes);
     if (!use->migration_ns)
         return;
-    uint64_t prefetch_ns = pass->process->migrated_to_gpu_bytes / PREFETCH_BYTES_PER_NS;
+    uint64_t prefetch_ns = pass->process->migrated_to_gpu_bytes / SB_PREFETCH_BYTES_PER_NS;
     sb_set_saving(finding, sb_minus_or_zero(use->migration_ns, prefetch_ns), 0, stake_ns);
     sb_add_figure(finding, "migration_ns", use->migration_ns);
 }

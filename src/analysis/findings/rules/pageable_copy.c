@@ -1,5 +1,6 @@
 /* pageable-copy: the driver stages pageable memory through a buffer, which is slow and blocks. */
 #include "analysis/blame/copy_time.h"
+#include "analysis/copy_speeds.h"
 #include "analysis/findings/copy_rates.h"
 #include "analysis/findings/replay/host_gain.h"
 #include "analysis/findings/rule_call.h"
@@ -8,9 +9,6 @@
 
 #define LEAST_GAIN_NS (500 * SB_US)
 #define LEAST_BLOCKED_NS SB_MS
-
-/* Pinning a buffer, once, beyond what first touching it would have cost anyway. */
-#define PINNING_BYTES_PER_NS 10
 
 #define LEAST_FRESH_BUFFERS 8
 #define MAX_BUFFERS 4096
@@ -193,7 +191,7 @@ static void judge(struct state *state, struct sb_pass *pass, const struct tally 
         pinned_ns + pinned_ns / (sb_copy_rate_was_seen(&state->rates, source, destination) ? 4 : 1);
     uint64_t gain_ns = sb_minus_or_zero(tally->repeated_ns, pinned_ns);
     uint64_t first_ns = tally->own_ns - tally->repeated_ns;
-    uint64_t pinning_ns = (tally->bytes - tally->repeated_bytes) / PINNING_BYTES_PER_NS;
+    uint64_t pinning_ns = (tally->bytes - tally->repeated_bytes) / SB_PINNING_BYTES_PER_NS;
     bool blocked = tally->blocked_ns >= LEAST_BLOCKED_NS;
     bool pays = gain_ns >= LEAST_GAIN_NS && gain_ns > tally->own_ns / 4;
     bool could_reuse =

@@ -4,7 +4,6 @@
 #include "analysis/findings/rule_call.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define LEAST_REPEATS 16
 #define LEAST_COST_NS SB_MS
@@ -52,7 +51,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     tally->ns += sb_own_ns(call);
     if (tally->ns >= tally->repeats * LEAST_COST_EACH_NS)
         sb_shorten_call(pass, &tally->gain, sb_own_ns(call));
-    tally->answer_changes |= strcmp(sb_api_name(pass, call->call), "cuMemGetInfo") == 0;
+    tally->answer_changes |= call->call->traits & SB_TRAIT_ANSWER_CHANGES;
 }
 
 static void judge(struct sb_pass *pass, const struct tally *tally)

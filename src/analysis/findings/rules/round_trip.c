@@ -1,4 +1,5 @@
 /* round-trip: an array is downloaded and goes straight back up, too soon to have been worked on. */
+#include "analysis/copy_speeds.h"
 #include "analysis/findings/copy_rates.h"
 #include "analysis/findings/replay/host_gain.h"
 #include "analysis/findings/rule_call.h"
@@ -9,9 +10,6 @@
 #define LEAST_COST_NS SB_MS
 #define LEAST_BYTES (64U << 10)
 #define MAX_AWAY 16
-
-/* No pass of the host's over an array is faster than this. */
-#define FASTEST_HOST_BYTES_PER_NS 50
 
 /* One line's downloads. */
 struct tally {
@@ -110,7 +108,7 @@ static void take_upload(struct state *state, struct sb_pass *pass, struct thread
         if (away->copy.destination_address != copy->source_address ||
             away->copy.bytes != copy->bytes ||
             away->device != sb_timeline_device(&pass->timeline, entry->stream) ||
-            thread->host_ns - away->host_ns >= copy->bytes / FASTEST_HOST_BYTES_PER_NS)
+            thread->host_ns - away->host_ns >= copy->bytes / SB_FASTEST_HOST_PASS_BYTES_PER_NS)
             continue;
         struct tally *tally = &state->tallies.items[away->tally];
         uint64_t cost_ns = cost_of(state, pass, call);

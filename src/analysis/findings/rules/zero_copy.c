@@ -1,9 +1,9 @@
 /* zero-copy: a blamed kernel works on mapped host memory, across the bus. */
+#include "analysis/copy_speeds.h"
 #include "analysis/findings/kernel_use.h"
 
 /* A kernel that takes longer than a plain copy of its memory would is not gaining by the mapping
  * alone, though its arithmetic may be why. */
-#define SLOW_COPY_BYTES_PER_NS 10
 #define COPY_CALL_NS (20 * SB_US)
 
 void sb_judge_zero_copy(struct sb_pass *pass, const struct sb_kernel_use *use)
@@ -13,7 +13,7 @@ void sb_judge_zero_copy(struct sb_pass *pass, const struct sb_kernel_use *use)
         return;
     struct sb_result *result = pass->names.result;
     uint64_t each_ns = use->blamed_ns / use->launches;
-    uint64_t copy_ns = COPY_CALL_NS + use->mapped.bytes / SLOW_COPY_BYTES_PER_NS;
+    uint64_t copy_ns = COPY_CALL_NS + use->mapped.bytes / SB_PAGEABLE_BYTES_PER_NS;
     struct sb_finding *finding = sb_add_kernel_finding(pass, "zero-copy", use, stake_ns);
     finding->evidence =
         SB_SAY(result, "%s is given %s of mapped host memory, and was awaited %s a launch.",
