@@ -1,8 +1,8 @@
 #include "analysis/analysis.h"
 
+#include "analysis/blame/observing.h"
 #include "analysis/findings/registry.h"
 #include "analysis/job/process_order.h"
-#include "analysis/observing.h"
 #include "analysis/process.h"
 #include "analysis/summaries/coverage.h"
 #include "analysis/summaries/notes.h"

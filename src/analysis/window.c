@@ -1,8 +1,8 @@
 #include "analysis/window.h"
 
-#include "analysis/blame/grouping.h"
+#include "analysis/blame/observing.h"
 #include "analysis/findings/registry.h"
-#include "analysis/observing.h"
+#include "analysis/grouping.h"
 #include "analysis/timeline/calls.h"
 
 #include <stdlib.h>

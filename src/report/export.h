@@ -1,7 +1,7 @@
 /* The formats that need every call, and so are written while the recording is analysed. */
 #pragma once
 
-#include "analysis/observer.h"
+#include "analysis/input/observer.h"
 #include "report/report.h"
 
 struct sb_export {

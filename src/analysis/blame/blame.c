@@ -3,7 +3,7 @@
 #include "analysis/blame/contention.h"
 #include "analysis/blame/copy_time.h"
 #include "analysis/blame/critical_path.h"
-#include "analysis/observing.h"
+#include "analysis/blame/observing.h"
 #include "analysis/timeline/hardware_queues.h"
 
 #include <inttypes.h>

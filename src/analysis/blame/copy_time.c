@@ -1,6 +1,6 @@
 #include "analysis/blame/copy_time.h"
 
-#include "analysis/copy_speeds.h"
+#include "analysis/input/copy_speeds.h"
 
 /* Polls place each end within a few microseconds, so less than this gives no rate worth having. */
 #define SHORTEST_POLLED_NS (20 * SB_US)

@@ -1,7 +1,7 @@
 #include "analysis/blame/own_time.h"
 
 #include "analysis/blame/copy_time.h"
-#include "analysis/copy_speeds.h"
+#include "analysis/input/copy_speeds.h"
 
 /* A load or a retain that takes less than this found its work done. */
 #define LEAST_STARTUP_NS (10 * SB_US)

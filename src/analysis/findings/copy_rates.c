@@ -1,6 +1,6 @@
 #include "analysis/findings/copy_rates.h"
 
-#include "analysis/copy_speeds.h"
+#include "analysis/input/copy_speeds.h"
 
 void sb_copy_rates_learn(struct sb_copy_rates *rates, const struct sb_op *op)
 {

@@ -1,7 +1,7 @@
 #include "analysis/findings/copy_runs.h"
 
-#include "analysis/copy_speeds.h"
 #include "analysis/findings/rule_call.h"
+#include "analysis/input/copy_speeds.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "analysis/findings/rule_call.h"
 
-#include "analysis/summaries/overhead.h"
+#include "analysis/input/overhead.h"
 
 uint64_t sb_own_ns(const struct sb_rule_call *call)
 {

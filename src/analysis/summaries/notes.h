@@ -1,7 +1,7 @@
 /* The report's warnings and hints. Each is given once, however many processes have it. */
 #pragma once
 
-#include "analysis/timeline/names.h"
+#include "analysis/input/names.h"
 
 void sb_add_note(struct sb_result *result, enum sb_note_level level, const char *id,
                  const char *format, ...) __attribute__((format(printf, 4, 5)));

@@ -1,6 +1,6 @@
 #include "analysis/timeline/baselines.h"
 
-#include "analysis/copy_speeds.h"
+#include "analysis/input/copy_speeds.h"
 
 #include <stdlib.h>
 

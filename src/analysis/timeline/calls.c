@@ -1,9 +1,9 @@
 #include "analysis/timeline/calls.h"
 
-#include "analysis/blame/background.h"
-#include "analysis/ranges/ranges.h"
+#include "analysis/summaries/background.h"
 #include "analysis/timeline/hardware_queues.h"
 #include "analysis/timeline/polling_loops.h"
+#include "analysis/timeline/range_tracker.h"
 
 /* A queue holds about a thousand launches, and fewer if they are large or have timed events between
  * them. It is taken to be full only near the greatest depth that the stream ever reached. */

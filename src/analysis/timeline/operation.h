@@ -1,7 +1,7 @@
 /* A node in the graph of what waits for what on the GPU. */
 #pragma once
 
-#include "analysis/timeline/names.h"
+#include "analysis/input/names.h"
 #include "support/times.h"
 
 /* Why one operation comes after another. */

@@ -1,7 +1,7 @@
 /* Which track of the trace shows each process, thread and stream, and from what time it counts. */
 #pragma once
 
-#include "analysis/observer.h"
+#include "analysis/input/observer.h"
 #include "report/perfetto/trace.h"
 
 struct sb_traced_process {

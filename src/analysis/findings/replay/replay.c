@@ -1,9 +1,9 @@
 #include "analysis/findings/replay/replay.h"
 
-#include "analysis/copy_speeds.h"
 #include "analysis/findings/line.h"
 #include "analysis/findings/rule_call.h"
-#include "analysis/summaries/overhead.h"
+#include "analysis/input/copy_speeds.h"
+#include "analysis/input/overhead.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* managed-memory: a blamed kernel has to fault its managed memory in, page by page. */
-#include "analysis/copy_speeds.h"
 #include "analysis/findings/kernel_use.h"
+#include "analysis/input/copy_speeds.h"
 
 static const char *const fixes[SB_DIALECT_COUNT] = {
     [SB_DIALECT_RUNTIME] = "cudaMemPrefetchAsync",

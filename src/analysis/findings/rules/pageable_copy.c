@@ -1,9 +1,9 @@
 /* pageable-copy: the driver stages pageable memory through a buffer, which is slow and blocks. */
 #include "analysis/blame/copy_time.h"
-#include "analysis/copy_speeds.h"
 #include "analysis/findings/copy_rates.h"
 #include "analysis/findings/replay/host_gain.h"
 #include "analysis/findings/rule_call.h"
+#include "analysis/input/copy_speeds.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* round-trip: an array is downloaded and goes straight back up, too soon to have been worked on. */
-#include "analysis/copy_speeds.h"
 #include "analysis/findings/copy_rates.h"
 #include "analysis/findings/replay/host_gain.h"
 #include "analysis/findings/rule_call.h"
+#include "analysis/input/copy_speeds.h"
 
 #include <stdlib.h>
 

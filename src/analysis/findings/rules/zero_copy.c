@@ -1,6 +1,6 @@
 /* zero-copy: a blamed kernel works on mapped host memory, across the bus. */
-#include "analysis/copy_speeds.h"
 #include "analysis/findings/kernel_use.h"
+#include "analysis/input/copy_speeds.h"
 
 /* A kernel that takes longer than a plain copy of its memory would is not gaining by the mapping
  * alone, though its arithmetic may be why. */

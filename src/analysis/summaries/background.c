@@ -1,4 +1,4 @@
-#include "analysis/blame/background.h"
+#include "analysis/summaries/background.h"
 
 /* A loop that someone is waiting on asks at least this often. */
 #define LONGEST_EAGER_GAP_NS (5 * SB_MS)

@@ -1,7 +1,7 @@
 /* Serves the observer in the analysis's options. Each of these does nothing if there is none. */
 #pragma once
 
-#include "analysis/ranges/ranges.h"
+#include "analysis/timeline/range_tracker.h"
 
 void sb_observe_meeting(const struct sb_analysis_options *options,
                         const struct sb_process *identity);

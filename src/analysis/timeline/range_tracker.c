@@ -1,6 +1,6 @@
-#include "analysis/ranges/ranges.h"
+#include "analysis/timeline/range_tracker.h"
 
-#include "analysis/observing.h"
+#include "analysis/blame/observing.h"
 #include "analysis/ranges/selection.h"
 #include "result/range_pattern.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/timeline/names.h"
+#include "analysis/input/names.h"
 
 #include "result/range_pattern.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/summaries/overhead.h"
+#include "analysis/input/overhead.h"
 
 #define MARK_NS 900
 #define STACK_FRAME_NS 10

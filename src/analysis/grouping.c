@@ -1,9 +1,9 @@
-#include "analysis/blame/grouping.h"
+#include "analysis/grouping.h"
 
 #include "analysis/blame/blame.h"
+#include "analysis/blame/observing.h"
 #include "analysis/blame/own_time.h"
 #include "analysis/findings/registry.h"
-#include "analysis/observing.h"
 
 #include <stdlib.h>
 

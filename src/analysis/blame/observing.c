@@ -1,6 +1,6 @@
-#include "analysis/observing.h"
+#include "analysis/blame/observing.h"
 
-#include "analysis/observer.h"
+#include "analysis/input/observer.h"
 
 #include <stdlib.h>
 #include <uthash.h>
