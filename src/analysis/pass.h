@@ -29,7 +29,7 @@ struct sb_call {
     struct sb_op *awaited; /* it can wait for this one's predecessors */
     struct sb_op *oldest;  /* in its stream, if so many were pending that the queue may be full */
     size_t queue_depth;
-    uint64_t usual_ns;
+    uint64_t baseline_ns;
     uint64_t previous; /* the thread's call before this, by sb_window_call's number */
 
     /* Polls only; loops.c's. */
@@ -99,7 +99,7 @@ struct sb_interval {
 };
 
 /* waiting.c's and faults.c's */
-struct sb_ending_state {
+struct sb_exit_state {
     bool exited;
     bool is_unwatched;
     struct sb_fault fault; /* its error is NULL if there was none */
@@ -113,7 +113,7 @@ struct sb_pass {
     struct sb_names names;
     struct sb_timeline timeline;
     struct sb_loading loading;
-    struct sb_usual usual;
+    struct sb_baselines baselines;
     struct sb_devices devices;
     struct sb_totals *totals;
     struct sb_process *process;       /* may move while the pass is paused */
@@ -122,7 +122,7 @@ struct sb_pass {
     struct sb_host_gains *host_gains; /* likewise */
     struct sb_observing *observing;   /* observing.c's */
     struct sb_ranges *ranges;         /* ranges.c's */
-    struct sb_ending_state ending;
+    struct sb_exit_state ending;
 
     SB_LIST(struct sb_thread_state) threads;
     SB_LIST(struct sb_call) window; /* returned and not yet blamed, in order of return */

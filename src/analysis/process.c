@@ -81,7 +81,7 @@ static void add_overhead(struct sb_pass *pass, uint32_t thread, const union sb_r
 static void take(struct sb_pass *pass, const union sb_record *record)
 {
     pass->now_ns = sb_max(pass->now_ns, sb_record_time(record));
-    sb_watch_for_ending(pass, record);
+    sb_watch_for_exit(pass, record);
     switch (record->header.type) {
     case SB_RECORD_CALL:
         sb_take_call(pass, &record->call);
@@ -204,7 +204,7 @@ void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader, struct sb
 
     sb_loading_free(&pass->loading);
     sb_timeline_free(&pass->timeline);
-    sb_usual_free(&pass->usual);
+    sb_baselines_free(&pass->baselines);
     sb_names_free(&pass->names);
     free(pass->threads.items);
     free(pass->window.items);

@@ -50,7 +50,7 @@ static void learn_durations(struct sb_pass *pass, uint64_t until_ns)
             continue;
         if ((*op)->entered_ns > until_ns)
             break;
-        sb_usual_learn_duration(&pass->usual, *op);
+        sb_learn_op_duration(&pass->baselines, *op);
         pass->studied_ops = (*op)->sequence;
     }
 }
@@ -98,18 +98,18 @@ static bool retire(struct sb_op *op, void *data)
     bool is_surplus = sweep->excess > 0;
     sweep->excess -= is_surplus;
     bool is_lost = is_surplus || (op->given_up && op->earliest_ns < sweep->horizon_ns);
-    if (!sb_op_is_bounded(op) && is_lost && (op->returned_ns || !op->source))
+    if (!sb_op_is_bounded(op) && is_lost && (op->returned_ns || !op->descriptor))
         op->latest_ns = sb_max(op->earliest_ns, op->from_ns);
-    if (!sb_op_is_bounded(op) || (op->source && !op->returned_ns) ||
+    if (!sb_op_is_bounded(op) || (op->descriptor && !op->returned_ns) ||
         (!is_surplus && is_needed(sweep, op))) {
-        if (op->source && sweep->horizon_ns != SB_NEVER)
+        if (op->descriptor && sweep->horizon_ns != SB_NEVER)
             sweep->first_kept_ns = sb_min(sweep->first_kept_ns, op->entered_ns);
         return false;
     }
-    sb_resolve(&pass->timeline, &pass->usual, op);
+    sb_resolve(&pass->timeline, &pass->baselines, op);
     sb_rules_take_op(pass, op);
     sb_observe_retirement(pass, op);
-    if (op->source) {
+    if (op->descriptor) {
         uint32_t context = pass->definitions->streams.items[op->stream].context;
         sb_devices_add(&pass->devices, &pass->names, context, op);
         sb_job_add_op(sweep->job, pass->totals->process, op);

@@ -86,7 +86,7 @@ struct sb_share {
 };
 
 /* Where an operation lay. A time that was not seen is inferred from its neighbours'. */
-struct sb_whereabouts {
+struct sb_placement {
     uint32_t device;
     uint64_t stream; /* the driver's id */
     uint64_t launch_at_ns;
@@ -98,9 +98,9 @@ struct sb_whereabouts {
 };
 
 /* An operation on a call's critical path, a run of short ones there, or a contender. */
-struct sb_sketched {
+struct sb_path_item {
     struct sb_cause_key key; /* of a run, its longest operation's */
-    struct sb_whereabouts placed;
+    struct sb_placement placement;
     uint64_t count;
     uint64_t ns; /* its share of the call; for a contender, its overlap with the shares */
     bool contender;
@@ -113,7 +113,7 @@ struct sb_instance {
     uint64_t at_ns;
     uint64_t ns;
     SB_LIST(struct sb_share) causes;
-    SB_LIST(struct sb_sketched) timeline; /* the path in order of time, then contenders */
+    SB_LIST(struct sb_path_item) timeline; /* the path in order of time, then contenders */
 };
 
 struct sb_stall_thread {
@@ -265,8 +265,8 @@ struct sb_process {
      * longer kept, and whether the size limit ended its recording. */
     uint64_t dropped_ns;
     bool reached_max_size;
-    bool waits_outside_cuda;        /* likewise */
-    bool cupti;                     /* JSON: "source" is "cupti" or "marks" */
+    bool waits_outside_cuda; /* it uses JAX or its like; a note tells of that, and JSON does not */
+    bool cupti;              /* JSON: "source" is "cupti" or "marks" */
     uint64_t migrated_to_gpu_bytes; /* CUPTI, where the GPU reports managed memory */
     uint64_t migrated_to_host_bytes;
     SB_LIST(struct sb_thread_totals) threads;

@@ -114,23 +114,24 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
 {
     if (to_ns <= from_ns)
         return;
-    const struct sb_source *source = activity ? activity->source : op->source;
+    const struct sb_op_descriptor *descriptor = activity ? activity->descriptor : op->descriptor;
     uint64_t started_ns =
-        activity ? activity->start_ns : sb_likely_queued_until_ns(&walk->pass->usual, op);
+        activity ? activity->start_ns : sb_likely_queued_until_ns(&walk->pass->baselines, op);
     uint64_t queued_ns = sb_overlap(from_ns, to_ns, 0, started_ns);
     struct sb_part *part = SB_APPEND(walk->blamed->parts);
     *part = (struct sb_part){
-        .key = source->key,
+        .key = descriptor->key,
         .ns = to_ns - from_ns,
-        .source = source,
+        .descriptor = descriptor,
         .why = why(walk),
         .estimated = is_estimate(op, to_ns - from_ns) || (queued_ns && !activity),
         .ambiguous = op->ambiguous,
-        .in_graph = source != op->source,
-        .has_geometry = source->key.kind == SB_CAUSE_KERNEL,
+        .in_graph = descriptor != op->descriptor,
+        .has_geometry = descriptor->key.kind == SB_CAUSE_KERNEL,
         .queued_ns = queued_ns,
         .sharing_streams = op->sharing_streams,
-        .placed = sb_whereabouts_of(walk->pass, op, activity, (struct sb_interval){from_ns, to_ns}),
+        .placement =
+            sb_placement_of(walk->pass, op, activity, (struct sb_interval){from_ns, to_ns}),
     };
     if (part->has_geometry) {
         part->geometry = part->in_graph ? activity->geometry : op->detail.launch.geometry;
@@ -140,7 +141,7 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
         part->copy = sb_copy_of(walk->pass, op);
     walk->total_ns += part->ns;
     sb_observe_share(walk->pass, walk->call, walk->blamed, op, activity, from_ns);
-    if (part->has_geometry || source->key.kind == SB_CAUSE_GRAPH)
+    if (part->has_geometry || descriptor->key.kind == SB_CAUSE_GRAPH)
         sb_list_contenders(walk->pass, op, from_ns, to_ns, walk->blamed);
 }
 
@@ -185,9 +186,9 @@ static void walk_back(struct walk *walk, struct sb_op *op, uint64_t until_ns)
     uint64_t entry_ns = walk->call->entry.entry_ns;
     while (op && sb_min(sb_end_of(op), until_ns) > entry_ns) {
         struct sb_edge before =
-            sb_last_predecessor(&pass->timeline, &pass->usual, op, op->latest_ns);
+            sb_last_predecessor(&pass->timeline, &pass->baselines, op, op->latest_ns);
         until_ns = sb_min(until_ns, sb_end_of(op));
-        if (op->source) {
+        if (op->descriptor) {
             uint64_t from_ns = sb_max(sb_max(entry_ns, op->from_ns), sb_end_of(before.op));
             if (op->action == SB_ACTION_GRAPH && op->activities.count && from_ns < until_ns)
                 split_graph(walk, op, from_ns, until_ns);
@@ -211,9 +212,9 @@ static struct sb_op *made_room(struct sb_pass *pass, const struct sb_call *call)
         struct sb_op *op = stream->ops.items[i];
         if (op == call->op || !sb_op_is_bounded(op) || op->earliest_ns > return_ns)
             break;
-        sb_resolve(&pass->timeline, &pass->usual, op);
+        sb_resolve(&pass->timeline, &pass->baselines, op);
         last = op;
-        if (op->end_ns + call->usual_ns >= return_ns)
+        if (op->end_ns + call->baseline_ns >= return_ns)
             break;
     }
     return last;
@@ -226,11 +227,11 @@ uint64_t sb_blame_wait(struct sb_pass *pass, const struct sb_call *call, struct 
     if (call->wait == SB_WAIT_QUEUE) {
         struct sb_op *op = made_room(pass, call);
         bool is_late = op && op->end_ns > return_ns;
-        walk_back(&walk, op, is_late ? sb_minus_or_zero(return_ns, call->usual_ns) : return_ns);
+        walk_back(&walk, op, is_late ? sb_minus_or_zero(return_ns, call->baseline_ns) : return_ns);
     } else if (call->wait != SB_WAIT_NONE) {
         uint64_t limit_ns = call->wait == SB_WAIT_UNENDED ? SB_NEVER : return_ns;
         struct sb_edge last =
-            sb_last_predecessor(&pass->timeline, &pass->usual, call->awaited, limit_ns);
+            sb_last_predecessor(&pass->timeline, &pass->baselines, call->awaited, limit_ns);
         follow(&walk, call->awaited, last);
         walk_back(&walk, last.op, return_ns);
     }
@@ -242,10 +243,10 @@ const struct sb_op *sb_running_for(struct sb_pass *pass, const struct sb_call *c
     struct sb_op *op = call->awaited ? call->awaited : call->oldest ? call->op : NULL;
     const struct sb_op *running = NULL;
     while (op) {
-        op = sb_last_predecessor(&pass->timeline, &pass->usual, op, SB_NEVER).op;
+        op = sb_last_predecessor(&pass->timeline, &pass->baselines, op, SB_NEVER).op;
         if (op && op->resolved)
             break;
-        if (op && op->source)
+        if (op && op->descriptor)
             running = op;
     }
     return running;

@@ -9,7 +9,7 @@
 
 static void list(struct sb_blamed *blamed, size_t first, const struct sb_op *other, uint64_t ns)
 {
-    const struct sb_cause_key *key = &other->source->key;
+    const struct sb_cause_key *key = &other->descriptor->key;
     for (size_t i = first; i < blamed->bystanders.count; i++) {
         struct sb_bystander *known = &blamed->bystanders.items[i].who;
         if (known->name == key->name && known->site == key->site) {
@@ -29,10 +29,10 @@ static struct sb_interval on_device(struct sb_pass *pass, struct sb_op *op)
     if (op->activities.count == 1)
         return (struct sb_interval){op->activities.items->start_ns, op->activities.items->end_ns};
     if (sb_op_is_bounded(op)) {
-        sb_resolve(&pass->timeline, &pass->usual, op);
+        sb_resolve(&pass->timeline, &pass->baselines, op);
         return (struct sb_interval){op->start_ns, op->end_ns};
     }
-    struct sb_edge last = sb_last_predecessor(&pass->timeline, &pass->usual, op, SB_NEVER);
+    struct sb_edge last = sb_last_predecessor(&pass->timeline, &pass->baselines, op, SB_NEVER);
     bool is_watched = op->returned_ns && !op->given_up;
     return (struct sb_interval){sb_max(op->from_ns, sb_end_of(last.op)),
                                 is_watched ? SB_NEVER : op->earliest_ns};
@@ -65,7 +65,7 @@ void sb_list_contenders(struct sb_pass *pass, const struct sb_op *op, uint64_t f
             uint64_t ns = sb_overlap(from_ns, to_ns, run.start_ns, run.end_ns);
             if (ns >= sb_min(LEAST_OVERLAP_NS, sb_minus_or_zero(run.end_ns, run.start_ns)) && ns) {
                 list(blamed, first, other, ns);
-                sb_sketch_contender(pass, other, run, ns, blamed);
+                sb_keep_contender(pass, other, run, ns, blamed);
             }
         }
     }

@@ -10,8 +10,8 @@
 #define SEEN_WITHIN_PART 20
 #define SEEN_WITHIN_NS (5 * SB_US)
 
-static struct sb_whereabouts place(const struct sb_pass *pass, const struct sb_op *op,
-                                   struct sb_interval run, bool is_timed)
+static struct sb_placement place(const struct sb_pass *pass, const struct sb_op *op,
+                                 struct sb_interval run, bool is_timed)
 {
     uint64_t origin_ns = pass->definitions->process.start_ns;
     bool has_end = run.end_ns != SB_NEVER;
@@ -19,7 +19,7 @@ static struct sb_whereabouts place(const struct sb_pass *pass, const struct sb_o
         sb_max(SEEN_WITHIN_NS, sb_minus_or_zero(run.end_ns, run.start_ns) / SEEN_WITHIN_PART);
     bool is_polled = has_end && !op->brief && !op->ambiguous &&
                      sb_minus_or_zero(op->latest_ns, op->earliest_ns) <= allowed_ns;
-    return (struct sb_whereabouts){
+    return (struct sb_placement){
         .device = sb_timeline_device(&pass->timeline, op->stream),
         .stream = pass->definitions->streams.items[op->stream].driver_id,
         .launch_at_ns = sb_minus_or_zero(op->entered_ns, origin_ns),
@@ -31,9 +31,8 @@ static struct sb_whereabouts place(const struct sb_pass *pass, const struct sb_o
     };
 }
 
-struct sb_whereabouts sb_whereabouts_of(const struct sb_pass *pass, const struct sb_op *op,
-                                        const struct sb_activity *activity,
-                                        struct sb_interval share)
+struct sb_placement sb_placement_of(const struct sb_pass *pass, const struct sb_op *op,
+                                    const struct sb_activity *activity, struct sb_interval share)
 {
     if (activity)
         return place(pass, op, (struct sb_interval){activity->start_ns, activity->end_ns}, true);
@@ -44,21 +43,21 @@ struct sb_whereabouts sb_whereabouts_of(const struct sb_pass *pass, const struct
     return place(pass, op, (struct sb_interval){start_ns, sb_end_of(op)}, false);
 }
 
-void sb_sketch_contender(const struct sb_pass *pass, const struct sb_op *op, struct sb_interval run,
-                         uint64_t overlap_ns, struct sb_blamed *blamed)
+void sb_keep_contender(const struct sb_pass *pass, const struct sb_op *op, struct sb_interval run,
+                       uint64_t overlap_ns, struct sb_blamed *blamed)
 {
-    struct sb_sketched contender = {
-        .key = op->source->key,
-        .placed = place(pass, op, run, op->activities.count == 1),
+    struct sb_path_item contender = {
+        .key = op->descriptor->key,
+        .placement = place(pass, op, run, op->activities.count == 1),
         .count = 1,
         .ns = overlap_ns,
         .contender = true,
     };
-    struct sb_sketched *least = blamed->contenders;
+    struct sb_path_item *least = blamed->contenders;
     for (size_t i = 0; i < blamed->contender_count; i++) {
-        struct sb_sketched *known = &blamed->contenders[i];
-        if (known->placed.stream == contender.placed.stream &&
-            known->placed.launch_at_ns == contender.placed.launch_at_ns) {
+        struct sb_path_item *known = &blamed->contenders[i];
+        if (known->placement.stream == contender.placement.stream &&
+            known->placement.launch_at_ns == contender.placement.launch_at_ns) {
             known->ns += overlap_ns;
             return;
         }
@@ -73,62 +72,63 @@ void sb_sketch_contender(const struct sb_pass *pass, const struct sb_op *op, str
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct sb_sketched *a = left, *b = right;
+    const struct sb_path_item *a = left, *b = right;
     return a->ns != b->ns ? sb_order(b->ns, a->ns)
-                          : sb_order(a->placed.start_at_ns, b->placed.start_at_ns);
+                          : sb_order(a->placement.start_at_ns, b->placement.start_at_ns);
 }
 
-static uint64_t end_or_never(const struct sb_whereabouts *placed)
+static uint64_t end_or_never(const struct sb_placement *placed)
 {
     return placed->has_end ? placed->end_at_ns : SB_NEVER;
 }
 
 static int earliest_first(const void *left, const void *right)
 {
-    const struct sb_sketched *a = left, *b = right;
-    int order = sb_order(end_or_never(&a->placed), end_or_never(&b->placed));
-    return order ? order : sb_order(a->placed.start_at_ns, b->placed.start_at_ns);
+    const struct sb_path_item *a = left, *b = right;
+    int order = sb_order(end_or_never(&a->placement), end_or_never(&b->placement));
+    return order ? order : sb_order(a->placement.start_at_ns, b->placement.start_at_ns);
 }
 
 /* A run has the name, stream and launch of its longest operation. */
-static void extend_run(struct sb_sketched *run, uint64_t *longest_ns,
-                       const struct sb_sketched *next)
+static void extend_run(struct sb_path_item *run, uint64_t *longest_ns,
+                       const struct sb_path_item *next)
 {
-    struct sb_sketched longer = next->ns > *longest_ns ? *next : *run;
+    struct sb_path_item longer = next->ns > *longest_ns ? *next : *run;
     *longest_ns = sb_max(*longest_ns, next->ns);
     longer.count = run->count + 1;
     longer.ns = run->ns + next->ns;
-    longer.placed.start_at_ns = run->placed.start_at_ns;
-    longer.placed.start_seen = run->placed.start_seen;
-    longer.placed.end_at_ns = next->placed.end_at_ns;
-    longer.placed.has_end = next->placed.has_end;
-    longer.placed.end_seen = next->placed.end_seen;
+    longer.placement.start_at_ns = run->placement.start_at_ns;
+    longer.placement.start_seen = run->placement.start_seen;
+    longer.placement.end_at_ns = next->placement.end_at_ns;
+    longer.placement.has_end = next->placement.has_end;
+    longer.placement.end_seen = next->placement.end_seen;
     *run = longer;
 }
 
-static bool is_on_path(const struct sb_instance *instance, const struct sb_whereabouts *placed)
+static bool is_on_path(const struct sb_instance *instance, const struct sb_placement *placed)
 {
     SB_EACH (known, instance->timeline)
-        if (known->placed.stream == placed->stream &&
-            known->placed.launch_at_ns == placed->launch_at_ns)
+        if (known->placement.stream == placed->stream &&
+            known->placement.launch_at_ns == placed->launch_at_ns)
             return true;
     return false;
 }
 
-void sb_sketch_call(struct sb_instance *instance, const struct sb_blamed *blamed)
+void sb_keep_critical_path(struct sb_instance *instance, const struct sb_blamed *blamed)
 {
-    SB_LIST(struct sb_sketched) path = {0};
+    SB_LIST(struct sb_path_item) path = {0};
     SB_EACH (part, blamed->parts)
-        if (part->source && sb_cause_is_awaited(part->key.kind))
-            *SB_APPEND(path) = (struct sb_sketched){part->key, part->placed, 1, part->ns, false};
+        if (part->descriptor && sb_cause_is_awaited(part->key.kind))
+            *SB_APPEND(path) =
+                (struct sb_path_item){part->key, part->placement, 1, part->ns, false};
     instance->timeline.count = 0;
     if (!path.count)
         return;
 
     SB_SORT(path, longest_first);
-    struct sb_sketched last_apart = path.items[sb_min(path.count, OPERATIONS_KEPT_APART) - 1];
+    struct sb_path_item last_apart = path.items[sb_min(path.count, OPERATIONS_KEPT_APART) - 1];
     SB_SORT(path, earliest_first);
-    struct sb_sketched *run = NULL;
+    struct sb_path_item *run = NULL;
     uint64_t longest_ns = 0;
     size_t apart = 0;
     SB_EACH (next, path) {
@@ -146,7 +146,7 @@ void sb_sketch_call(struct sb_instance *instance, const struct sb_blamed *blamed
     }
     free(path.items);
     for (size_t i = 0; i < blamed->contender_count; i++)
-        if (!is_on_path(instance, &blamed->contenders[i].placed))
+        if (!is_on_path(instance, &blamed->contenders[i].placement))
             *SB_APPEND(instance->timeline) = blamed->contenders[i];
 }
 
@@ -161,7 +161,7 @@ static int by_wait(const void *left, const void *right)
     return a->ns != b->ns ? sb_order(b->ns, a->ns) : (a->stall > b->stall) - (a->stall < b->stall);
 }
 
-void sb_thin_sketches(struct sb_result *result)
+void sb_trim_critical_paths(struct sb_result *result)
 {
     SB_LIST(struct waiter) waiters = {0};
     SB_EACH (stall, result->stalls)

@@ -13,7 +13,7 @@ struct claim {
 };
 
 /* What calls had to do with an operation, kept until it retires and its own times are final. */
-struct dealings {
+struct op_links {
     uint64_t sequence;
     uint32_t launch_thread;
     uint64_t launch_entry_ns;
@@ -29,7 +29,7 @@ struct open_ranges {
 
 struct sb_observing {
     const struct sb_observer *observer;
-    struct dealings *dealings;
+    struct op_links *links;
     SB_LIST(struct open_ranges) ranges; /* by thread */
     SB_LIST(struct sb_seen_part) parts;
     SB_LIST(struct sb_seen_wait) waits;
@@ -66,56 +66,56 @@ static struct sb_seen_stack seen_stack(struct sb_pass *pass, uint32_t stack)
     return seen;
 }
 
-static struct dealings *find_dealings(struct sb_observing *observing, const struct sb_op *op)
+static struct op_links *find_op_links(struct sb_observing *observing, const struct sb_op *op)
 {
-    struct dealings *dealings = NULL;
-    HASH_FIND(hh, observing->dealings, &op->sequence, sizeof op->sequence, dealings);
-    return dealings;
+    struct op_links *links = NULL;
+    HASH_FIND(hh, observing->links, &op->sequence, sizeof op->sequence, links);
+    return links;
 }
 
 /* NULL if nobody is to hear of them: the call is filtered out, or the operation has retired. */
-static struct dealings *dealings_with(struct sb_pass *pass, const struct sb_call *call,
-                                      const struct sb_blamed *blamed, const struct sb_op *op)
+static struct op_links *op_links_for(struct sb_pass *pass, const struct sb_call *call,
+                                     const struct sb_blamed *blamed, const struct sb_op *op)
 {
     struct sb_observing *observing = pass->observing;
-    if (!observing || !observing->observer->take_operation || !op || !op->source ||
+    if (!observing || !observing->observer->take_operation || !op || !op->descriptor ||
         !sb_pass_selects(pass, call->entry.range, blamed->entry_ns, call->exit.return_ns) ||
         sb_timeline_find(&pass->timeline, op->call_number) != op)
         return NULL;
-    struct dealings *dealings = find_dealings(observing, op);
-    if (!dealings) {
-        dealings = sb_allocate(sizeof *dealings);
-        dealings->sequence = op->sequence;
-        HASH_ADD(hh, observing->dealings, sequence, sizeof dealings->sequence, dealings);
+    struct op_links *links = find_op_links(observing, op);
+    if (!links) {
+        links = sb_allocate(sizeof *links);
+        links->sequence = op->sequence;
+        HASH_ADD(hh, observing->links, sequence, sizeof links->sequence, links);
     }
-    return dealings;
+    return links;
 }
 
-static void free_dealings(struct dealings *dealings)
+static void free_op_links(struct op_links *links)
 {
-    free(dealings->claims.items);
-    free(dealings);
+    free(links->claims.items);
+    free(links);
 }
 
 void sb_observe_launch(struct sb_pass *pass, const struct sb_call *call,
                        const struct sb_blamed *blamed)
 {
-    struct dealings *dealings = dealings_with(pass, call, blamed, call->op);
-    if (!dealings)
+    struct op_links *links = op_links_for(pass, call, blamed, call->op);
+    if (!links)
         return;
-    dealings->launch_thread = blamed->thread;
-    dealings->launch_entry_ns = blamed->entry_ns;
+    links->launch_thread = blamed->thread;
+    links->launch_entry_ns = blamed->entry_ns;
 }
 
 void sb_observe_share(struct sb_pass *pass, const struct sb_call *call,
                       const struct sb_blamed *blamed, const struct sb_op *op,
                       const struct sb_activity *activity, uint64_t from_ns)
 {
-    struct dealings *dealings = dealings_with(pass, call, blamed, op);
-    if (!dealings)
+    struct op_links *links = op_links_for(pass, call, blamed, op);
+    if (!links)
         return;
     const struct sb_part *part = &blamed->parts.items[blamed->parts.count - 1];
-    *SB_APPEND(dealings->claims) = (struct claim){
+    *SB_APPEND(links->claims) = (struct claim){
         .wait = {seen_thread(pass, blamed->thread), blamed->entry_ns, from_ns, from_ns + part->ns,
                  part->estimated, part->why},
         .node = activity && op->action == SB_ACTION_GRAPH ? *activity : (struct sb_activity){0},
@@ -183,9 +183,10 @@ void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint3
 
     observing->parts.count = 0;
     SB_EACH (part, blamed->parts)
-        *SB_APPEND(observing->parts) = (struct sb_seen_part){
-            part->key, part->ns, part->source != NULL,
-            part->source ? seen_stack(pass, part->source->stack) : (struct sb_seen_stack){0}};
+        *SB_APPEND(observing->parts) =
+            (struct sb_seen_part){part->key, part->ns, part->descriptor != NULL,
+                                  part->descriptor ? seen_stack(pass, part->descriptor->stack)
+                                                   : (struct sb_seen_stack){0}};
     struct sb_origin origin = sb_name_origin(&pass->names, blamed->stack);
     struct sb_seen_call seen = {
         .thread = seen_thread(pass, blamed->thread),
@@ -209,7 +210,7 @@ static int by_time(const void *left, const void *right)
     if (a->start_ns != b->start_ns)
         return sb_order(a->start_ns, b->start_ns);
     return a->end_ns != b->end_ns ? sb_order(a->end_ns, b->end_ns)
-                                  : sb_order(SB_WORD(a->source), SB_WORD(b->source));
+                                  : sb_order(SB_WORD(a->descriptor), SB_WORD(b->descriptor));
 }
 
 static int by_node(const void *left, const void *right)
@@ -219,12 +220,11 @@ static int by_node(const void *left, const void *right)
 
 /* Gives it the claims on `node`, which are the next in order. */
 static void tell(struct sb_observing *observing, struct sb_seen_operation *seen,
-                 const struct dealings *dealings, const struct sb_activity *node,
-                 size_t *next_claim)
+                 const struct op_links *links, const struct sb_activity *node, size_t *next_claim)
 {
-    const struct claim *claims = dealings->claims.items;
+    const struct claim *claims = links->claims.items;
     observing->waits.count = 0;
-    while (*next_claim < dealings->claims.count && by_time(&claims[*next_claim].node, node) <= 0)
+    while (*next_claim < links->claims.count && by_time(&claims[*next_claim].node, node) <= 0)
         *SB_APPEND(observing->waits) = claims[(*next_claim)++].wait;
     seen->waits = observing->waits.items;
     seen->wait_count = observing->waits.count;
@@ -232,10 +232,10 @@ static void tell(struct sb_observing *observing, struct sb_seen_operation *seen,
 }
 
 static struct sb_seen_operation seen_operation(struct sb_pass *pass, const struct sb_op *op,
-                                               const struct dealings *dealings)
+                                               const struct op_links *links)
 {
     struct sb_seen_operation seen = {
-        .key = op->source->key,
+        .key = op->descriptor->key,
         .device = sb_timeline_device(&pass->timeline, op->stream),
         .stream = pass->definitions->streams.items[op->stream].driver_id,
         .start_ns = op->start_ns,
@@ -243,9 +243,9 @@ static struct sb_seen_operation seen_operation(struct sb_pass *pass, const struc
         .timing = op->estimated || op->assumed_brief ? SB_TIMING_ESTIMATED : SB_TIMING_INFERRED,
         .geometry = op->action == SB_ACTION_KERNEL ? &op->detail.launch.geometry : NULL,
         .bytes = sb_action_moves_bytes(op->action) ? op->detail.copy.bytes : 0,
-        .has_launch = dealings->launch_thread,
-        .launch_thread = seen_thread(pass, dealings->launch_thread),
-        .launch_entry_ns = dealings->launch_entry_ns,
+        .has_launch = links->launch_thread,
+        .launch_thread = seen_thread(pass, links->launch_thread),
+        .launch_entry_ns = links->launch_entry_ns,
     };
     if (op->activities.count) {
         /* A graph may end with a node that has no activity record. */
@@ -266,19 +266,19 @@ static struct sb_seen_operation seen_operation(struct sb_pass *pass, const struc
 void sb_observe_retirement(struct sb_pass *pass, struct sb_op *op)
 {
     struct sb_observing *observing = pass->observing;
-    struct dealings *dealings = observing ? find_dealings(observing, op) : NULL;
-    if (!dealings)
+    struct op_links *links = observing ? find_op_links(observing, op) : NULL;
+    if (!links)
         return;
-    SB_SORT(dealings->claims, by_node);
+    SB_SORT(links->claims, by_node);
     size_t next_claim = 0;
-    struct sb_seen_operation seen = seen_operation(pass, op, dealings);
-    tell(observing, &seen, dealings, &(struct sb_activity){0}, &next_claim);
+    struct sb_seen_operation seen = seen_operation(pass, op, links);
+    tell(observing, &seen, links, &(struct sb_activity){0}, &next_claim);
 
     if (op->action == SB_ACTION_GRAPH) {
         SB_SORT(op->activities, by_time);
         SB_EACH (activity, op->activities) {
             struct sb_seen_operation node = {
-                .key = activity->source->key,
+                .key = activity->descriptor->key,
                 .device = seen.device,
                 .stream = seen.stream,
                 .start_ns = activity->start_ns,
@@ -286,13 +286,13 @@ void sb_observe_retirement(struct sb_pass *pass, struct sb_op *op)
                 .timing = SB_TIMING_MEASURED,
                 .in_graph = true,
                 .geometry =
-                    activity->source->key.kind == SB_CAUSE_KERNEL ? &activity->geometry : NULL,
+                    activity->descriptor->key.kind == SB_CAUSE_KERNEL ? &activity->geometry : NULL,
             };
-            tell(observing, &node, dealings, activity, &next_claim);
+            tell(observing, &node, links, activity, &next_claim);
         }
     }
-    HASH_DEL(observing->dealings, dealings);
-    free_dealings(dealings);
+    HASH_DEL(observing->links, links);
+    free_op_links(links);
 }
 
 void sb_observe_end(struct sb_pass *pass)
@@ -302,11 +302,11 @@ void sb_observe_end(struct sb_pass *pass)
         return;
     for (uint32_t thread = 0; thread < observing->ranges.count; thread++)
         move_to_range(pass, thread, 0, 0);
-    struct dealings *unfinished = observing->dealings;
-    HASH_CLEAR(hh, observing->dealings);
+    struct op_links *unfinished = observing->links;
+    HASH_CLEAR(hh, observing->links);
     while (unfinished) {
-        struct dealings *next = unfinished->hh.next;
-        free_dealings(unfinished);
+        struct op_links *next = unfinished->hh.next;
+        free_op_links(unfinished);
         unfinished = next;
     }
     free(observing->ranges.items);

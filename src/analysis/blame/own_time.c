@@ -210,7 +210,7 @@ static void add_unexplained(struct sb_pass *pass, uint64_t ns, const struct susp
 static void add_copy(struct sb_pass *pass, const struct sb_call *call, uint64_t own_ns,
                      struct sb_blamed *blamed)
 {
-    if (!sb_action_moves_bytes(call->action) || !call->op || !call->op->source)
+    if (!sb_action_moves_bytes(call->action) || !call->op || !call->op->descriptor)
         return;
     struct sb_copies copy = sb_copy_of(pass, call->op);
     if (moves_bytes_itself(call) && call->action == SB_ACTION_COPY) {
@@ -226,9 +226,9 @@ void sb_blame_own_time(struct sb_pass *pass, const struct sb_call *call, uint64_
                        struct sb_blamed *blamed)
 {
     struct sb_cause_key key = sb_own_cause(pass, call, own_ns);
-    /* The usual cost may have been learnt from this very call. */
+    /* The baseline cost may have been learnt from this very call. */
     uint64_t typical_ns = sb_typical_cost(&call->entry, call->action);
-    uint64_t normal_ns = sb_min(own_ns, sb_min(call->usual_ns, 4 * typical_ns));
+    uint64_t normal_ns = sb_min(own_ns, sb_min(call->baseline_ns, 4 * typical_ns));
     uint64_t beyond_ns = own_ns - normal_ns;
     if (call->entry.flags & SB_CALL_SHARED_EVENT && call->scope == SB_SCOPE_EVENT) {
         add_own(blamed, key, normal_ns, NULL);

@@ -5,7 +5,7 @@
 void sb_copy_rates_learn(struct sb_copy_rates *rates, const struct sb_op *op)
 {
     const struct sb_copy_detail *copy = &op->detail.copy;
-    if (!op->source || op->action != SB_ACTION_COPY || copy->bytes < SB_LARGE_COPY_BYTES)
+    if (!op->descriptor || op->action != SB_ACTION_COPY || copy->bytes < SB_LARGE_COPY_BYTES)
         return;
     /* The start of one that queued behind other work is an estimate, and may be late. */
     bool began_at_once = sb_op_ready(op).latest_ns <= op->entered_ns;

@@ -8,7 +8,7 @@
 
 #define LEAST_ELEMENTS 32
 #define LEAST_ROWS 16
-#define MAX_LANES 16
+#define MAX_OPEN_RUNS 16
 #define MAX_PITCH_BYTES INT32_MAX
 
 /* What the runtime, or an interpreter, does for each element. A longer gap is real work. */
@@ -20,7 +20,7 @@
 #define LARGEST_FIXED_COST_NS (12 * SB_US)
 
 /* A run that may still grow. Those of one thread interleave. */
-struct lane {
+struct open_run {
     struct sb_copy_runs totals;
     struct sb_copy_detail last;
     uint32_t stream;
@@ -28,8 +28,8 @@ struct lane {
 };
 
 struct thread {
-    SB_LIST(struct lane) lanes;
-    size_t latest; /* the lane of the last copy */
+    SB_LIST(struct open_run) open_runs;
+    size_t latest; /* the open run of the last copy */
     uint64_t resumed_ns;
 };
 
@@ -59,12 +59,12 @@ static bool spans_buffers(const struct state *state, const struct sb_copy_run *r
            (run->count - 1) * pitch_bytes + run->first.bytes > state->largest_allocation_bytes;
 }
 
-static void close_lane(struct state *state, const struct lane *lane)
+static void close_run(struct state *state, const struct open_run *open)
 {
-    const struct sb_copy_runs *run = &lane->totals;
-    bool elements = is_element(&lane->last);
+    const struct sb_copy_runs *run = &open->totals;
+    bool elements = is_element(&open->last);
     /* Reading one place again and again is polling, which one copy cannot replace. */
-    if (run->copies < (elements ? LEAST_ELEMENTS : LEAST_ROWS) || lane->moves < run->copies / 2)
+    if (run->copies < (elements ? LEAST_ELEMENTS : LEAST_ROWS) || open->moves < run->copies / 2)
         return;
     struct sb_copy_runs *line = SB_ITEM_FOR(
         &state->index, SB_KEY(SB_WORD(run->line.site), SB_WORD(run->line.call), elements),
@@ -80,17 +80,17 @@ static void close_lane(struct state *state, const struct lane *lane)
     }
     line->is_scattered |= run->is_scattered;
     line->copies += run->copies;
-    line->bytes += run->copies * lane->last.bytes;
+    line->bytes += run->copies * open->last.bytes;
     line->call_ns += run->call_ns;
     line->hidden_ns += run->hidden_ns;
     line->gap_ns += run->gap_ns;
 }
 
-static void close_lanes(struct state *state, struct thread *thread)
+static void close_runs(struct state *state, struct thread *thread)
 {
-    SB_EACH (lane, thread->lanes)
-        close_lane(state, lane);
-    thread->lanes.count = 0;
+    SB_EACH (open, thread->open_runs)
+        close_run(state, open);
+    thread->open_runs.count = 0;
 }
 
 static bool is_pitch(uint64_t step_bytes, uint64_t width_bytes)
@@ -99,14 +99,14 @@ static bool is_pitch(uint64_t step_bytes, uint64_t width_bytes)
 }
 
 /* The second row sets the pitches. Elements may lie anywhere. */
-static bool is_next(struct lane *lane, const struct sb_copy_detail *copy)
+static bool is_next(struct open_run *open, const struct sb_copy_detail *copy)
 {
-    struct sb_copy_run *run = &lane->totals.longest;
-    uint64_t source_bytes = copy->source_address - lane->last.source_address;
-    uint64_t destination_bytes = copy->destination_address - lane->last.destination_address;
+    struct sb_copy_run *run = &open->totals.longest;
+    uint64_t source_bytes = copy->source_address - open->last.source_address;
+    uint64_t destination_bytes = copy->destination_address - open->last.destination_address;
     if (is_element(copy))
         return true;
-    if (lane->totals.copies == 1) {
+    if (open->totals.copies == 1) {
         run->source_pitch_bytes = source_bytes;
         run->destination_pitch_bytes = destination_bytes;
     }
@@ -115,51 +115,51 @@ static bool is_next(struct lane *lane, const struct sb_copy_detail *copy)
            destination_bytes == run->destination_pitch_bytes;
 }
 
-static bool is_alike(const struct lane *lane, const struct sb_call_record *entry)
+static bool is_alike(const struct open_run *open, const struct sb_call_record *entry)
 {
     const struct sb_copy_detail *copy = &entry->detail.copy;
-    return lane->totals.line.stack == entry->stack && lane->stream == entry->stream &&
-           lane->last.bytes == copy->bytes && lane->last.source_kind == copy->source_kind &&
-           lane->last.destination_kind == copy->destination_kind;
+    return open->totals.line.stack == entry->stack && open->stream == entry->stream &&
+           open->last.bytes == copy->bytes && open->last.source_kind == copy->source_kind &&
+           open->last.destination_kind == copy->destination_kind;
 }
 
-static struct lane *lane_for(struct state *state, struct thread *thread,
-                             const struct sb_call_record *entry)
+static struct open_run *open_run_for(struct state *state, struct thread *thread,
+                                     const struct sb_call_record *entry)
 {
-    struct lane *spare = NULL;
-    SB_EACH (lane, thread->lanes) {
-        if (is_alike(lane, entry)) {
-            if (is_next(lane, &entry->detail.copy))
-                return lane;
-            spare = lane;
+    struct open_run *spare = NULL;
+    SB_EACH (open, thread->open_runs) {
+        if (is_alike(open, entry)) {
+            if (is_next(open, &entry->detail.copy))
+                return open;
+            spare = open;
             break;
         }
-        if (thread->lanes.count == MAX_LANES &&
-            (!spare || lane->totals.copies < spare->totals.copies))
-            spare = lane;
+        if (thread->open_runs.count == MAX_OPEN_RUNS &&
+            (!spare || open->totals.copies < spare->totals.copies))
+            spare = open;
     }
     if (spare)
-        close_lane(state, spare);
+        close_run(state, spare);
     else
-        spare = SB_APPEND(thread->lanes);
-    *spare = (struct lane){.stream = entry->stream, .totals.longest.first = entry->detail.copy};
+        spare = SB_APPEND(thread->open_runs);
+    *spare = (struct open_run){.stream = entry->stream, .totals.longest.first = entry->detail.copy};
     return spare;
 }
 
-/* Returns the time that the call waited for anything but copies like the lane's. */
-static uint64_t charge(const struct sb_pass *pass, struct lane *lane, const struct thread *thread,
-                       const struct sb_rule_call *call)
+/* Returns the time that the call waited for anything but copies like the run's. */
+static uint64_t charge(const struct sb_pass *pass, struct open_run *open,
+                       const struct thread *thread, const struct sb_rule_call *call)
 {
     uint64_t copies_ns = 0;
     for (size_t i = 0; i < call->part_count; i++)
         if (call->parts[i].key.kind == SB_CAUSE_COPY &&
-            call->parts[i].copy.bytes <= sb_max(lane->last.bytes, SB_MAX_ELEMENT_BYTES))
+            call->parts[i].copy.bytes <= sb_max(open->last.bytes, SB_MAX_ELEMENT_BYTES))
             copies_ns += call->parts[i].ns;
-    lane->totals.call_ns += sb_own_ns(call) + copies_ns;
+    open->totals.call_ns += sb_own_ns(call) + copies_ns;
 
     uint64_t gap_ns = sb_gap_ns(pass, thread->resumed_ns, call);
     if (gap_ns <= (call->origin->site->python ? LONGEST_PYTHON_GAP_NS : LONGEST_NATIVE_GAP_NS))
-        lane->totals.gap_ns += gap_ns;
+        open->totals.gap_ns += gap_ns;
     return call->awaited_ns - copies_ns;
 }
 
@@ -167,32 +167,32 @@ static void take_copy(struct state *state, struct sb_pass *pass, struct thread *
                       const struct sb_rule_call *call)
 {
     const struct sb_call_record *entry = &call->call->entry;
-    struct lane *lane = lane_for(state, thread, entry);
+    struct open_run *open = open_run_for(state, thread, entry);
     uint64_t address = address_on_gpu(&entry->detail.copy);
-    uint64_t last_address = address_on_gpu(&lane->last);
-    lane->moves += address != last_address;
-    lane->totals.is_scattered |=
-        lane->totals.copies &&
-        sb_max(address, last_address) - sb_min(address, last_address) > lane->last.bytes;
-    lane->last = entry->detail.copy;
-    lane->totals.copies++;
-    lane->totals.longest.is_async =
+    uint64_t last_address = address_on_gpu(&open->last);
+    open->moves += address != last_address;
+    open->totals.is_scattered |=
+        open->totals.copies &&
+        sb_max(address, last_address) - sb_min(address, last_address) > open->last.bytes;
+    open->last = entry->detail.copy;
+    open->totals.copies++;
+    open->totals.longest.is_async =
         !(pass->definitions->apis.items[entry->api].flags & SB_API_SYNCHRONOUS);
-    sb_line_see(&lane->totals.line, call, 1);
-    charge(pass, lane, thread, call);
-    thread->latest = (size_t)(lane - thread->lanes.items);
+    sb_line_see(&open->totals.line, call, 1);
+    charge(pass, open, thread, call);
+    thread->latest = (size_t)(open - thread->open_runs.items);
 }
 
 /* Thrust and PyTorch follow each copy with one of these, which goes when the copy does. */
 static void take_synchronization(const struct sb_pass *pass, struct thread *thread,
                                  const struct sb_rule_call *call)
 {
-    struct lane *latest = &thread->lanes.items[thread->latest];
+    struct open_run *latest = &thread->open_runs.items[thread->latest];
     if (!charge(pass, latest, thread, call))
         return;
     /* The GPU was still at other work, so making these copies sooner would have gained nothing. */
-    SB_EACH (lane, thread->lanes)
-        lane->totals.hidden_ns = lane->totals.call_ns + lane->totals.gap_ns;
+    SB_EACH (open, thread->open_runs)
+        open->totals.hidden_ns = open->totals.call_ns + open->totals.gap_ns;
 }
 
 static bool is_plain_copy(const struct sb_rule_call *call)
@@ -217,8 +217,8 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     if (sb_call_counts(call) && is_plain_copy(call))
         take_copy(state, pass, thread, call);
     else if (sb_action_enqueues(action) || action == SB_ACTION_FREE)
-        close_lanes(state, thread);
-    else if (action == SB_ACTION_SYNCHRONIZE && thread->lanes.count && call->selected)
+        close_runs(state, thread);
+    else if (action == SB_ACTION_SYNCHRONIZE && thread->open_runs.count && call->selected)
         take_synchronization(pass, thread, call);
     thread->resumed_ns = sb_resumed_ns(call);
 }
@@ -263,8 +263,8 @@ static void end_process(void *data, struct sb_pass *pass)
 {
     struct state *state = data;
     SB_EACH (thread, state->threads) {
-        close_lanes(state, thread);
-        free(thread->lanes.items);
+        close_runs(state, thread);
+        free(thread->open_runs.items);
     }
     SB_EACH (runs, state->lines)
         judge(state, pass, runs);

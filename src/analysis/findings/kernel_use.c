@@ -12,19 +12,20 @@ struct state {
 };
 
 static struct sb_kernel_use *use_of(struct state *state, struct sb_pass *pass,
-                                    const struct sb_source *source)
+                                    const struct sb_op_descriptor *descriptor)
 {
     struct sb_kernel_use *use = SB_ITEM_FOR(
-        &state->index, SB_KEY(SB_WORD(source->key.name), SB_WORD(source->key.site)), state->uses);
+        &state->index, SB_KEY(SB_WORD(descriptor->key.name), SB_WORD(descriptor->key.site)),
+        state->uses);
     if (!use->line.site)
         *use = (struct sb_kernel_use){
-            .line = {.site = source->key.site,
-                     .via = source->via,
-                     .is_direct = sb_name_origin(&pass->names, source->stack).is_direct,
-                     .stack = source->stack},
-            .name = source->key.name,
+            .line = {.site = descriptor->key.site,
+                     .via = descriptor->via,
+                     .is_direct = sb_name_origin(&pass->names, descriptor->stack).is_direct,
+                     .stack = descriptor->stack},
+            .name = descriptor->key.name,
             .context = pass->definitions->contexts.count > 1,
-            .communication = source->communication,
+            .communication = descriptor->communication,
         };
     return use;
 }
@@ -79,8 +80,8 @@ static void take_share(struct sb_kernel_use *use, const struct sb_pass *pass,
 static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
 {
     const struct sb_op *op = call->call->op;
-    if (call->call->action == SB_ACTION_KERNEL && op && op->source && sb_call_counts(call))
-        take_launch(use_of(data, pass, op->source), pass, call);
+    if (call->call->action == SB_ACTION_KERNEL && op && op->descriptor && sb_call_counts(call))
+        take_launch(use_of(data, pass, op->descriptor), pass, call);
     if (!call->selected || !call->awaited_ns || call->blamed->failed)
         return;
     /* Both lists are in the order of the parts. */
@@ -93,8 +94,8 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
              next++)
             if (blamed->bystanders.items[next].part == number)
                 company_ns += blamed->bystanders.items[next].who.ns;
-        if (part->key.kind == SB_CAUSE_KERNEL && part->source)
-            take_share(use_of(data, pass, part->source), pass, part, company_ns > part->ns / 2);
+        if (part->key.kind == SB_CAUSE_KERNEL && part->descriptor)
+            take_share(use_of(data, pass, part->descriptor), pass, part, company_ns > part->ns / 2);
     }
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each use of a path by another kind of call takes a source, causes and totals, and ranges that
+/* Each use of a path by another kind of call takes a descriptor, causes and totals, and ranges that
  * overlap can combine without end. Long steps are rolled up early, and only past the limits do
  * calls get the path SB_ANY_NAME. Some room is kept for the paths that take over from the first
  * steps'. */
@@ -16,15 +16,15 @@
 
 void sb_names_free(struct sb_names *names)
 {
-    SB_EACH (source, names->sources)
-        free(*source);
-    free(names->sources.items);
+    SB_EACH (descriptor, names->descriptors)
+        free(*descriptor);
+    free(names->descriptors.items);
     free(names->stacks.items);
     free((void *)names->paths.items);
     sb_index_clear(&names->path_index);
     sb_range_labels_free(&names->labels);
     free(names->apis.items);
-    sb_index_clear(&names->source_index);
+    sb_index_clear(&names->descriptor_index);
 }
 
 const char *sb_name_string(struct sb_names *names, uint32_t string)
@@ -134,8 +134,8 @@ void sb_names_catch_up(struct sb_names *names)
     names->path_generation = names->labels.generation;
     SB_EACH (path, names->paths)
         *path = sb_range_path_now(names->job_paths, *path, &names->labels);
-    SB_EACH (source, names->sources)
-        (*source)->key.range = sb_name_range(names, (*source)->range).path;
+    SB_EACH (descriptor, names->descriptors)
+        (*descriptor)->key.range = sb_name_range(names, (*descriptor)->range).path;
 }
 
 static const struct sb_named_api *named_api(struct sb_names *names, uint16_t api)
@@ -191,17 +191,18 @@ static bool is_communication(const char *kernel)
     return strncmp(kernel, "nccl", strlen("nccl")) == 0;
 }
 
-static void name_kernel(struct sb_names *names, struct sb_source *source, uint32_t string)
+static void name_kernel(struct sb_names *names, struct sb_op_descriptor *descriptor,
+                        uint32_t string)
 {
     const char *mangled = sb_string(names->definitions, string);
-    source->key.kind = SB_CAUSE_KERNEL;
-    source->key.name = mangled ? sb_symbols_demangle(names->result->symbols, mangled) : NULL;
-    source->communication = mangled && is_communication(source->key.name);
+    descriptor->key.kind = SB_CAUSE_KERNEL;
+    descriptor->key.name = mangled ? sb_symbols_demangle(names->result->symbols, mangled) : NULL;
+    descriptor->communication = mangled && is_communication(descriptor->key.name);
 }
 
-static void name_graph(struct sb_names *names, struct sb_source *source, uint32_t string)
+static void name_graph(struct sb_names *names, struct sb_op_descriptor *descriptor, uint32_t string)
 {
-    source->key.kind = SB_CAUSE_GRAPH;
+    descriptor->key.kind = SB_CAUSE_GRAPH;
     const char *lines = sb_string(names->definitions, string);
     char *unsplit = sb_duplicate(lines ? lines : "");
     char *joined = NULL;
@@ -220,68 +221,72 @@ static void name_graph(struct sb_names *names, struct sb_source *source, uint32_
     }
     *SB_APPEND(kernels) = NULL;
     *SB_APPEND(names->result->allocations) = kernels.items;
-    source->kernels = kernels.items;
-    source->key.name = sb_intern_and_free(&names->result->strings, joined);
+    descriptor->kernels = kernels.items;
+    descriptor->key.name = sb_intern_and_free(&names->result->strings, joined);
     free(unsplit);
 }
 
-static void name_by_action(struct sb_names *names, struct sb_source *source,
+static void name_by_action(struct sb_names *names, struct sb_op_descriptor *descriptor,
                            const struct sb_call_record *call, enum sb_action action)
 {
     if (action == SB_ACTION_KERNEL) {
-        name_kernel(names, source, call->detail.launch.name_string);
+        name_kernel(names, descriptor, call->detail.launch.name_string);
     } else if (action == SB_ACTION_GRAPH) {
-        name_graph(names, source, call->detail.subject.name_string);
+        name_graph(names, descriptor, call->detail.subject.name_string);
     } else if (action == SB_ACTION_CALLBACK) {
-        source->key.kind = SB_CAUSE_CALLBACK;
-        source->key.name = sb_symbols_callback(names->result->symbols, names->definitions,
-                                               (uint32_t)call->detail.subject.handle,
-                                               sb_name_origin(names, call->stack).runtime_call);
+        descriptor->key.kind = SB_CAUSE_CALLBACK;
+        descriptor->key.name = sb_symbols_callback(names->result->symbols, names->definitions,
+                                                   (uint32_t)call->detail.subject.handle,
+                                                   sb_name_origin(names, call->stack).runtime_call);
     } else {
         bool is_external = action == SB_ACTION_EXTERNAL_WAIT || action == SB_ACTION_EVENT_WAIT;
-        source->key.kind = is_external ? SB_CAUSE_EXTERNAL : SB_CAUSE_COPY;
-        source->key.name = sb_name_call(names, call->api, call->stack);
+        descriptor->key.kind = is_external ? SB_CAUSE_EXTERNAL : SB_CAUSE_COPY;
+        descriptor->key.name = sb_name_call(names, call->api, call->stack);
     }
 }
 
-const struct sb_source *sb_name_source(struct sb_names *names, const struct sb_call_record *call)
+const struct sb_op_descriptor *sb_describe_op(struct sb_names *names,
+                                              const struct sb_call_record *call)
 {
     enum sb_action action = names->definitions->apis.items[call->api].action;
     uint64_t what = what_is_enqueued(names, call);
-    struct sb_source **source = SB_ITEM_FOR(
-        &names->source_index, SB_KEY(0, call->api, call->stack, call->range, what), names->sources);
-    if (!*source) {
+    struct sb_op_descriptor **descriptor =
+        SB_ITEM_FOR(&names->descriptor_index, SB_KEY(0, call->api, call->stack, call->range, what),
+                    names->descriptors);
+    if (!*descriptor) {
         struct sb_origin origin = sb_name_origin(names, call->stack);
-        *source = sb_allocate(sizeof **source);
-        **source = (struct sb_source){
+        *descriptor = sb_allocate(sizeof **descriptor);
+        **descriptor = (struct sb_op_descriptor){
             .key = {.site = origin.site, .range = sb_name_range(names, call->range).path},
             .via = origin.via,
             .role = origin.role,
             .stack = call->stack,
             .range = call->range,
         };
-        name_by_action(names, *source, call, action);
+        name_by_action(names, *descriptor, call, action);
     }
-    return *source;
+    return *descriptor;
 }
 
-const struct sb_source *sb_name_node(struct sb_names *names, const struct sb_source *graph,
-                                     const struct sb_activity_record *activity)
+const struct sb_op_descriptor *sb_describe_node(struct sb_names *names,
+                                                const struct sb_op_descriptor *graph,
+                                                const struct sb_activity_record *activity)
 {
     uint32_t string =
         activity->kind == SB_ACTIVITY_KERNEL ? activity->detail.launch.name_string : 0;
-    struct sb_source **source = SB_ITEM_FOR(
-        &names->source_index, SB_KEY(SB_WORD(graph), activity->kind, string), names->sources);
-    if (!*source) {
-        *source = sb_allocate(sizeof **source);
-        **source = *graph;
-        (*source)->kernels = NULL;
-        (*source)->key.kind = SB_CAUSE_COPY;
-        (*source)->key.name =
+    struct sb_op_descriptor **descriptor =
+        SB_ITEM_FOR(&names->descriptor_index, SB_KEY(SB_WORD(graph), activity->kind, string),
+                    names->descriptors);
+    if (!*descriptor) {
+        *descriptor = sb_allocate(sizeof **descriptor);
+        **descriptor = *graph;
+        (*descriptor)->kernels = NULL;
+        (*descriptor)->key.kind = SB_CAUSE_COPY;
+        (*descriptor)->key.name =
             sb_intern(&names->result->strings,
                       activity->kind == SB_ACTIVITY_COPY ? "copy node" : "memset node");
         if (activity->kind == SB_ACTIVITY_KERNEL)
-            name_kernel(names, *source, string);
+            name_kernel(names, *descriptor, string);
     }
-    return *source;
+    return *descriptor;
 }

@@ -8,7 +8,7 @@
 #include "support/index.h"
 
 /* Operations of one kind and name, enqueued by one stack in one range. */
-struct sb_source {
+struct sb_op_descriptor {
     struct sb_cause_key key;
     const char *via;
     const char *role;
@@ -42,8 +42,8 @@ struct sb_names {
     struct sb_result *result;
     SB_LIST(struct sb_named_stack) stacks;
     SB_LIST(struct sb_named_api) apis;
-    SB_LIST(struct sb_source *) sources;
-    struct sb_index source_index;
+    SB_LIST(struct sb_op_descriptor *) descriptors;
+    struct sb_index descriptor_index;
 
     struct sb_range_labels labels;
     struct sb_range_paths *job_paths;
@@ -63,7 +63,7 @@ uint32_t sb_name_range_of_call(struct sb_names *names, const struct sb_label_lis
                                bool is_selected, const struct sb_call_record *call);
 struct sb_named_range sb_name_range(const struct sb_names *names, uint32_t range);
 
-/* Gives the ranges and sources that were named earlier the labels that they would get now. */
+/* Gives the ranges and descriptors that were named earlier the labels that they would get now. */
 void sb_names_catch_up(struct sb_names *names);
 
 /* The runtime's name for the call where its stack shows one, else the driver's. */
@@ -81,8 +81,10 @@ void sb_name_stack(struct sb_names *names, uint32_t stack, const struct sb_frame
 const char *sb_name_site(struct sb_names *names, const struct sb_site *site);
 
 /* What a call enqueues. */
-const struct sb_source *sb_name_source(struct sb_names *names, const struct sb_call_record *call);
+const struct sb_op_descriptor *sb_describe_op(struct sb_names *names,
+                                              const struct sb_call_record *call);
 
 /* One node of a launch of the graph. */
-const struct sb_source *sb_name_node(struct sb_names *names, const struct sb_source *graph,
-                                     const struct sb_activity_record *activity);
+const struct sb_op_descriptor *sb_describe_node(struct sb_names *names,
+                                                const struct sb_op_descriptor *graph,
+                                                const struct sb_activity_record *activity);

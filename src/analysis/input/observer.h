@@ -51,7 +51,7 @@ struct sb_seen_wait {
 enum sb_timing {
     SB_TIMING_MEASURED,  /* by CUPTI */
     SB_TIMING_INFERRED,  /* from when it could first run to when it was seen to end */
-    SB_TIMING_ESTIMATED, /* likewise, but polls did not tell its end apart */
+    SB_TIMING_ESTIMATED, /* inferred as above, and polls did not tell its end apart */
 };
 
 /* With CUPTI, each node of a graph is told of after the graph. */
@@ -76,8 +76,8 @@ struct sb_seen_operation {
 struct sb_seen_range {
     bool is_started;              /* it encloses every thread, and need not nest */
     struct sb_seen_thread thread; /* of a pushed one */
-    uint32_t domain;              /* likewise: they nest within each; 0 is the default one */
-    const char *name;             /* not rolled up, and lasts only for the hook */
+    uint32_t domain;  /* a thread's ranges nest within each domain; 0 is the default one */
+    const char *name; /* not rolled up, and lasts only for the hook */
     uint64_t begin_ns;
     uint64_t end_ns;
     uint64_t whole_ns;

@@ -19,10 +19,10 @@ static int by_time(const void *left, const void *right)
     return a->ns != b->ns ? sb_order(a->ns, b->ns) : sb_order(a->process, b->process);
 }
 
-static void add_collective(struct sb_job *job, size_t process, const struct sb_source *source,
-                           uint64_t ns)
+static void add_collective(struct sb_job *job, size_t process,
+                           const struct sb_op_descriptor *descriptor, uint64_t ns)
 {
-    const struct sb_cause_key *key = &source->key;
+    const struct sb_cause_key *key = &descriptor->key;
     struct sb_collective_tally *tally = SB_ITEM_FOR(
         &job->collective_index, SB_KEY(SB_WORD(key->name), SB_WORD(key->site)), job->collectives);
     tally->name = key->name;
@@ -37,11 +37,12 @@ void sb_job_add_op(struct sb_job *job, size_t process, const struct sb_op *op)
 {
     if (!op->selected)
         return;
-    if (!op->activities.count && op->source->communication)
-        add_collective(job, process, op->source, op->end_ns - op->start_ns);
+    if (!op->activities.count && op->descriptor->communication)
+        add_collective(job, process, op->descriptor, op->end_ns - op->start_ns);
     SB_EACH (activity, op->activities)
-        if (activity->source->communication)
-            add_collective(job, process, activity->source, activity->end_ns - activity->start_ns);
+        if (activity->descriptor->communication)
+            add_collective(job, process, activity->descriptor,
+                           activity->end_ns - activity->start_ns);
 }
 
 static void finish_collective(const struct sb_collective_tally *tally, struct sb_result *result)

@@ -46,7 +46,7 @@ void sb_devices_add(struct sb_devices *devices, struct sb_names *names, uint32_t
                     const struct sb_op *op)
 {
     struct sb_device_state *device = device_of(devices, names, context);
-    enum sb_cause_kind kind = op->source->key.kind;
+    enum sb_cause_kind kind = op->descriptor->key.kind;
     if (kind == SB_CAUSE_CALLBACK || kind == SB_CAUSE_EXTERNAL)
         return;
     device->totals.operations += op->selected;

@@ -54,19 +54,20 @@ static bool can_have_faulted(struct sb_timeline *timeline, const struct sb_op *o
     return op->returned_ns || op->action == SB_ACTION_KERNEL || op->action == SB_ACTION_GRAPH;
 }
 
-static void add_in_flight(struct sb_fault *fault, const struct sb_source *source, bool first)
+static void add_in_flight(struct sb_fault *fault, const struct sb_op_descriptor *descriptor,
+                          bool first)
 {
     fault->operations++;
     SB_EACH (known, fault->in_flight) {
-        if (known->key.name == source->key.name && known->key.site == source->key.site &&
-            known->key.kind == source->key.kind) {
+        if (known->key.name == descriptor->key.name && known->key.site == descriptor->key.site &&
+            known->key.kind == descriptor->key.kind) {
             known->count++;
             return;
         }
     }
     if (fault->in_flight.count < MAX_IN_FLIGHT)
         *SB_APPEND(fault->in_flight) =
-            (struct sb_in_flight){.key = source->key, .count = 1, .first_in_line = first};
+            (struct sb_in_flight){.key = descriptor->key, .count = 1, .first_in_line = first};
 }
 
 bool sb_was_lost_in_fault(const struct sb_pass *pass, const struct sb_op *op)
@@ -86,11 +87,12 @@ static void list_in_flight(struct sb_pass *pass, uint32_t device, const struct s
     pass->ending.faulted_device = device;
     pass->ending.ops_before_fault = pass->timeline.op_count;
     sb_unfinished_list all = sb_find_unfinished(&pass->timeline, can_have_faulted);
-    for (int heads = 1; heads >= 0; heads--)
+    for (int blockers = 1; blockers >= 0; blockers--)
         SB_EACH (item, all)
-            if ((item->head == item) == heads && item->op->source && item->op != refused &&
-                can_have_faulted(&pass->timeline, item->op) && sb_was_lost_in_fault(pass, item->op))
-                add_in_flight(&pass->ending.fault, item->op->source, heads);
+            if ((item->blocker == item) == blockers && item->op->descriptor &&
+                item->op != refused && can_have_faulted(&pass->timeline, item->op) &&
+                sb_was_lost_in_fault(pass, item->op))
+                add_in_flight(&pass->ending.fault, item->op->descriptor, blockers);
     free(all.items);
 }
 

@@ -65,8 +65,8 @@ static void settle_instance(const struct sb_tallies *tallies, struct sb_instance
     }
     instance->causes.count = kept;
     sb_index_clear(&index);
-    SB_EACH (sketched, instance->timeline)
-        settle(tallies, &sketched->key.range);
+    SB_EACH (item, instance->timeline)
+        settle(tallies, &item->key.range);
 }
 
 static void settle_stall_ranges(const struct sb_tallies *tallies, struct sb_stall *stall)

@@ -135,7 +135,7 @@ void sb_rank_result(struct sb_tallies *tallies)
     for (size_t i = 0; i < result->stalls.count; i++)
         rank_stall(&result->stalls.items[i], &tallies->stalls.items[i]);
     SB_SORT(result->stalls, by_stall);
-    sb_thin_sketches(result);
+    sb_trim_critical_paths(result);
     SB_EACH (process, result->processes)
         SB_SORT(process->threads, by_thread);
     SB_SORT(result->waiting, by_waiting);

@@ -62,13 +62,13 @@ static void describe_cause(struct sb_cause *cause, struct sb_names *names,
     cause->copies.destination = part->copy.destination;
     if (part->key.kind == SB_CAUSE_THREAD)
         cause->via = sb_name_origin(names, part->holder.place.stack).via;
-    if (!part->source)
+    if (!part->descriptor)
         return;
-    cause->via = part->source->via;
-    cause->role = part->source->role;
-    cause->kernels = part->source->kernels;
-    cause->communication = part->source->communication;
-    sb_name_stack(names, part->source->stack, &cause->stack, &cause->stack_depth);
+    cause->via = part->descriptor->via;
+    cause->role = part->descriptor->role;
+    cause->kernels = part->descriptor->kernels;
+    cause->communication = part->descriptor->communication;
+    sb_name_stack(names, part->descriptor->stack, &cause->stack, &cause->stack_depth);
 }
 
 /* A weighted majority vote, so that one launch of an odd size does not speak for the rest. */
@@ -206,7 +206,7 @@ static void add_instance(struct sb_totals *totals, struct sb_names *names, size_
         least = SB_APPEND(stall->worst);
     if (least && (!least->ns || blamed->ns > least->ns)) {
         fill_instance(least, totals, names, blamed);
-        sb_sketch_call(least, blamed);
+        sb_keep_critical_path(least, blamed);
     }
 
     if (!stall->count || blamed->ns > stall->max_ns) {

@@ -22,7 +22,7 @@ struct sb_holder {
 struct sb_part {
     struct sb_cause_key key;
     uint64_t ns;
-    const struct sb_source *source; /* NULL for the call's own time */
+    const struct sb_op_descriptor *descriptor; /* NULL for the call's own time */
     const char *why;
     bool estimated;
     bool ambiguous;
@@ -34,7 +34,7 @@ struct sb_part {
     struct sb_holder holder;  /* if its kind is SB_CAUSE_THREAD */
     uint64_t migration_ns;
     struct sb_copies copy;
-    struct sb_whereabouts placed; /* if it has a source */
+    struct sb_placement placement; /* if it has a source */
 };
 
 /* A call as the user wrote it, which may be several of the driver's, with parts that add up
@@ -52,7 +52,7 @@ struct sb_blamed {
     SB_LIST(struct sb_copies) copies;
     SB_LIST(struct sb_part) parts;
     SB_LIST(struct sb_part_bystander) bystanders;
-    struct sb_sketched contenders[6]; /* sketch.c's */
+    struct sb_path_item contenders[6]; /* sketch.c's */
     size_t contender_count;
 };
 

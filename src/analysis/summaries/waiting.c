@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-void sb_watch_for_ending(struct sb_pass *pass, const union sb_record *record)
+void sb_watch_for_exit(struct sb_pass *pass, const union sb_record *record)
 {
     sb_watch_for_fault(pass, record);
     if (record->header.type == SB_RECORD_NOTE && record->note.kind == SB_NOTE_NO_WATCHER)
@@ -45,7 +45,7 @@ static void list_waiting(struct sb_pass *pass, const struct sb_call *call)
         .since_ns = entry->entry_ns,
         .polling = call->action == SB_ACTION_POLL,
         .has_on = running,
-        .on = running ? running->source->key : (struct sb_cause_key){0},
+        .on = running ? running->descriptor->key : (struct sb_cause_key){0},
     };
 }
 
@@ -64,10 +64,10 @@ static void list_running(struct sb_pass *pass)
     sb_unfinished_list all = sb_find_unfinished(&pass->timeline, has_pending_mark);
     SB_EACH (item, all) {
         const struct sb_op *op = item->op;
-        if (item->head != item || sb_was_lost_in_fault(pass, op))
+        if (item->blocker != item || sb_was_lost_in_fault(pass, op))
             continue;
         *SB_APPEND(result->running) = (struct sb_running){
-            .key = op->source->key,
+            .key = op->descriptor->key,
             .process = pass->totals->process,
             .device = sb_timeline_device(&pass->timeline, op->stream),
             .stream = pass->definitions->streams.items[op->stream].driver_id,
@@ -80,7 +80,7 @@ static void list_running(struct sb_pass *pass)
     if (oldest && pass->ending.exited)
         sb_add_note(result, SB_LEVEL_HINT, "work-at-exit",
                     "The program exited without waiting for GPU work that it enqueued at %s.",
-                    sb_name_site(&pass->names, oldest->source->key.site));
+                    sb_name_site(&pass->names, oldest->descriptor->key.site));
 }
 
 void sb_list_unfinished(struct sb_pass *pass)

@@ -5,7 +5,7 @@
 #include "recording/reader.h"
 
 /* Sees each record before any other stage does. */
-void sb_watch_for_ending(struct sb_pass *pass, const union sb_record *record);
+void sb_watch_for_exit(struct sb_pass *pass, const union sb_record *record);
 
 /* Call once, after the last call has been blamed and before the open ones are released. */
 void sb_list_unfinished(struct sb_pass *pass);

@@ -26,25 +26,26 @@ enum key_kind {
     KEY_DURATION_BY_NAME,
 };
 
-void sb_usual_free(struct sb_usual *usual)
+void sb_baselines_free(struct sb_baselines *baselines)
 {
-    sb_index_clear(&usual->index);
-    free(usual->samples.items);
+    sb_index_clear(&baselines->index);
+    free(baselines->samples.items);
 }
 
 /* NULL if there is no room for it. */
-static struct sb_sample *sample_for(struct sb_usual *usual, const struct sb_key *key)
+static struct sb_sample *sample_for(struct sb_baselines *baselines, const struct sb_key *key)
 {
     size_t number = 0;
     size_t most = key->words[0] == KEY_DURATION_AT_SITE ? MAX_SAMPLES / 2 : MAX_SAMPLES;
-    if (usual->samples.count < most)
-        return SB_ITEM_FOR(&usual->index, key, usual->samples);
-    return sb_index_find(&usual->index, key, &number) ? &usual->samples.items[number] : NULL;
+    if (baselines->samples.count < most)
+        return SB_ITEM_FOR(&baselines->index, key, baselines->samples);
+    return sb_index_find(&baselines->index, key, &number) ? &baselines->samples.items[number]
+                                                          : NULL;
 }
 
-static void learn(struct sb_usual *usual, const struct sb_key *key, uint64_t ns)
+static void learn(struct sb_baselines *baselines, const struct sb_key *key, uint64_t ns)
 {
-    struct sb_sample *sample = sample_for(usual, key);
+    struct sb_sample *sample = sample_for(baselines, key);
     if (!sample)
         return;
     sample->least_ns = sample->seen ? sb_min(sample->least_ns, ns) : ns;
@@ -58,12 +59,12 @@ static void learn(struct sb_usual *usual, const struct sb_key *key, uint64_t ns)
     }
 }
 
-static uint64_t median(struct sb_usual *usual, const struct sb_key *key)
+static uint64_t median(struct sb_baselines *baselines, const struct sb_key *key)
 {
     size_t number = 0;
-    if (!sb_index_find(&usual->index, key, &number))
+    if (!sb_index_find(&baselines->index, key, &number))
         return 0;
-    struct sb_sample *sample = &usual->samples.items[number];
+    struct sb_sample *sample = &baselines->samples.items[number];
     if (!sample->median_ns && sample->seen) {
         size_t count = sb_min(sample->seen, SB_SAMPLE_SIZE);
         qsort(sample->values_ns, count, sizeof *sample->values_ns, sb_compare_ns);
@@ -93,11 +94,11 @@ static struct sb_key cost_key(const struct sb_call_record *call, enum sb_action 
                                                  : 0);
 }
 
-void sb_usual_learn_cost(struct sb_usual *usual, const struct sb_call_record *call,
-                         enum sb_action action, uint64_t ns)
+void sb_learn_call_cost(struct sb_baselines *baselines, const struct sb_call_record *call,
+                        enum sb_action action, uint64_t ns)
 {
     struct sb_key key = cost_key(call, action);
-    learn(usual, &key, ns);
+    learn(baselines, &key, ns);
 }
 
 uint64_t sb_typical_cost(const struct sb_call_record *call, enum sb_action action)
@@ -113,20 +114,20 @@ uint64_t sb_typical_cost(const struct sb_call_record *call, enum sb_action actio
            copy->bytes / (is_pageable ? SB_PAGEABLE_BYTES_PER_NS : SB_PCIE_5_BYTES_PER_NS);
 }
 
-uint64_t sb_usual_cost(struct sb_usual *usual, const struct sb_call_record *call,
-                       enum sb_action action)
+uint64_t sb_baseline_cost(struct sb_baselines *baselines, const struct sb_call_record *call,
+                          enum sb_action action)
 {
     struct sb_key key = cost_key(call, action);
-    uint64_t ns = median(usual, &key);
+    uint64_t ns = median(baselines, &key);
     return ns ? ns : sb_typical_cost(call, action);
 }
 
 static struct sb_key duration_key(const struct sb_op *op, enum key_kind kind)
 {
     const struct sb_geometry *shape = &op->detail.launch.geometry;
-    struct sb_key key = {{kind, SB_WORD(op->source->key.name)}};
+    struct sb_key key = {{kind, SB_WORD(op->descriptor->key.name)}};
     if (kind == KEY_DURATION_AT_SITE)
-        key.words[2] = op->source->stack;
+        key.words[2] = op->descriptor->stack;
     if (op->action == SB_ACTION_KERNEL) {
         uint64_t blocks = (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2];
         key.words[3] = kind == KEY_DURATION_AT_SITE ? blocks : size_class(blocks);
@@ -173,35 +174,35 @@ uint64_t sb_seen_duration(const struct sb_op *op)
 static const struct sb_op *polled_before(const struct sb_op *op)
 {
     const struct sb_op *before = op->first_edge.op;
-    while (before && before->stream == op->stream && (!before->source || before->brief))
+    while (before && before->stream == op->stream && (!before->descriptor || before->brief))
         before = before->first_edge.op;
     return before && before->stream == op->stream && before->earliest_ns && !before->ambiguous
                ? before
                : NULL;
 }
 
-static void add_glimpse(struct sb_glimpses *sum, uint64_t ns, double weight)
+static void add_glimpse(struct sb_poll_samples *sum, uint64_t ns, double weight)
 {
     sum->ns += weight * (double)ns;
     sum->runs += weight;
 }
 
-static void learn_glimpse(struct sb_usual *usual, const struct sb_op *op, uint64_t ns,
+static void learn_glimpse(struct sb_baselines *baselines, const struct sb_op *op, uint64_t ns,
                           double weight)
 {
-    add_glimpse(&usual->all_glimpses, ns, weight);
+    add_glimpse(&baselines->all_poll_samples, ns, weight);
     for (enum key_kind kind = KEY_DURATION_AT_SITE; kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
-        struct sb_sample *sample = sample_for(usual, &key);
+        struct sb_sample *sample = sample_for(baselines, &key);
         if (sample)
-            add_glimpse(&sample->glimpses, ns, weight);
+            add_glimpse(&sample->poll_samples, ns, weight);
     }
 }
 
 /* In a busy queue, a poll finds an operation running with a chance in proportion to its length. So
  * if that one gets all the time since the last poll, and those that ran unseen in between get none,
  * each kind's mean is its duration. */
-static void learn_from_poll(struct sb_usual *usual, const struct sb_op *found)
+static void learn_from_poll(struct sb_baselines *baselines, const struct sb_op *found)
 {
     /* No poll finds a brief one, and a loop of them would each look back over all the others. */
     const struct sb_op *op = found->ambiguous || found->brief ? NULL : polled_before(found);
@@ -210,84 +211,86 @@ static void learn_from_poll(struct sb_usual *usual, const struct sb_op *found)
         return;
     uint64_t gap_ns = sb_max(sb_minus_or_zero(op->latest_ns, op->earliest_ns), COARSE_GAP_NS);
     double weight = (double)COARSE_GAP_NS / (double)gap_ns;
-    learn_glimpse(usual, found, found->earliest_ns - op->earliest_ns, weight);
+    learn_glimpse(baselines, found, found->earliest_ns - op->earliest_ns, weight);
     for (const struct sb_op *before;
          (before = polled_before(op)) && before->earliest_ns == op->earliest_ns; op = before)
-        learn_glimpse(usual, op, 0, weight);
+        learn_glimpse(baselines, op, 0, weight);
 }
 
 /* Each reading is off by up to a poll's gap, but in a busy queue as often one way as the other. */
-static void learn_short_run(struct sb_usual *usual, const struct sb_op *op)
+static void learn_short_run(struct sb_baselines *baselines, const struct sb_op *op)
 {
     struct reading reading = read_duration(op);
     if (!reading.was_queued || reading.doubt_ns > SPINNING_DOUBT_NS || reading.ns > SHORT_RUN_NS)
         return;
     for (enum key_kind kind = KEY_DURATION_AT_SITE; kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
-        struct sb_sample *sample = sample_for(usual, &key);
+        struct sb_sample *sample = sample_for(baselines, &key);
         if (sample)
             add_glimpse(&sample->short_runs, reading.ns, 1);
     }
 }
 
-void sb_usual_learn_duration(struct sb_usual *usual, const struct sb_op *op)
+void sb_learn_op_duration(struct sb_baselines *baselines, const struct sb_op *op)
 {
-    uint64_t ns = op->source ? sb_seen_duration(op) : 0;
+    uint64_t ns = op->descriptor ? sb_seen_duration(op) : 0;
     for (enum key_kind kind = KEY_DURATION_AT_SITE; ns && kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
-        learn(usual, &key, ns);
+        learn(baselines, &key, ns);
     }
-    if (op->source && !ns)
-        learn_from_poll(usual, op);
-    if (op->source && !op->brief && !op->activities.count)
-        learn_short_run(usual, op);
+    if (op->descriptor && !ns)
+        learn_from_poll(baselines, op);
+    if (op->descriptor && !op->brief && !op->activities.count)
+        learn_short_run(baselines, op);
 }
 
-uint64_t sb_usual_duration(struct sb_usual *usual, const struct sb_op *op)
+uint64_t sb_baseline_duration(struct sb_baselines *baselines, const struct sb_op *op)
 {
     uint64_t ns = 0;
     for (enum key_kind kind = KEY_DURATION_AT_SITE; !ns && kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
-        ns = median(usual, &key);
+        ns = median(baselines, &key);
     }
     return ns;
 }
 
-uint64_t sb_least_duration(const struct sb_usual *usual, const struct sb_op *op)
+uint64_t sb_least_duration(const struct sb_baselines *baselines, const struct sb_op *op)
 {
     struct sb_key key = duration_key(op, KEY_DURATION_AT_SITE);
     size_t number = 0;
-    return sb_index_find(&usual->index, &key, &number) ? usual->samples.items[number].least_ns : 0;
+    return sb_index_find(&baselines->index, &key, &number)
+               ? baselines->samples.items[number].least_ns
+               : 0;
 }
 
 /* 0 unless short runs are many, and most of those that were timed. */
-static uint64_t mean_of_short_runs(struct sb_usual *usual, const struct sb_key *key)
+static uint64_t mean_of_short_runs(struct sb_baselines *baselines, const struct sb_key *key)
 {
     size_t number = 0;
-    if (!sb_index_find(&usual->index, key, &number))
+    if (!sb_index_find(&baselines->index, key, &number))
         return 0;
-    const struct sb_sample *sample = &usual->samples.items[number];
-    struct sb_glimpses sum = sample->short_runs;
+    const struct sb_sample *sample = &baselines->samples.items[number];
+    struct sb_poll_samples sum = sample->short_runs;
     bool is_typical = sum.runs >= FEWEST_GLIMPSED_RUNS && 2 * sum.runs > (double)sample->seen;
     return is_typical ? sb_max((uint64_t)(sum.ns / sum.runs), 1) : 0;
 }
 
-uint64_t sb_likely_duration(struct sb_usual *usual, const struct sb_op *op)
+uint64_t sb_likely_duration(struct sb_baselines *baselines, const struct sb_op *op)
 {
     uint64_t ns = 0;
     for (enum key_kind kind = KEY_DURATION_AT_SITE; !ns && kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
-        ns = mean_of_short_runs(usual, &key);
-        ns = ns ? ns : median(usual, &key);
+        ns = mean_of_short_runs(baselines, &key);
+        ns = ns ? ns : median(baselines, &key);
     }
-    const struct sb_glimpses *all = &usual->all_glimpses;
+    const struct sb_poll_samples *all = &baselines->all_poll_samples;
     for (enum key_kind kind = KEY_DURATION_AT_SITE; !ns && kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
         size_t number = 0;
-        if (all->ns <= 0 || !sb_index_find(&usual->index, &key, &number))
+        if (all->ns <= 0 || !sb_index_find(&baselines->index, &key, &number))
             continue;
         /* One more poll's worth of the average operation keeps a rare one near an even share. */
-        struct sb_glimpses own = usual->samples.items[number].glimpses;
+        struct sb_poll_samples own = baselines->samples.items[number].poll_samples;
         double mean_ns =
             (own.ns + COARSE_GAP_NS) / (own.runs + COARSE_GAP_NS * all->runs / all->ns);
         if (own.runs >= FEWEST_GLIMPSED_RUNS)

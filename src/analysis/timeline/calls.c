@@ -30,12 +30,12 @@ static bool copy_may_wait(const struct sb_pass *pass, const struct sb_call *call
 {
     const struct sb_copy_detail *copy = &call->entry.detail.copy;
     bool is_synchronous = pass->definitions->apis.items[call->entry.api].flags & SB_API_SYNCHRONOUS;
-    enum sb_memory_kind ends[] = {copy->destination_kind, copy->source_kind};
+    enum sb_memory_kind kinds[] = {copy->destination_kind, copy->source_kind};
     for (size_t i = 0; i < (call->action == SB_ACTION_MEMSET ? 1 : 2); i++)
-        if (ends[i] != SB_MEMORY_DEVICE && ends[i] != SB_MEMORY_ARRAY &&
-            (ends[i] != SB_MEMORY_PINNED || is_synchronous))
+        if (kinds[i] != SB_MEMORY_DEVICE && kinds[i] != SB_MEMORY_ARRAY &&
+            (kinds[i] != SB_MEMORY_PINNED || is_synchronous))
             return true;
-    return ends[0] == SB_MEMORY_PINNED && ends[1] == SB_MEMORY_PINNED;
+    return kinds[0] == SB_MEMORY_PINNED && kinds[1] == SB_MEMORY_PINNED;
 }
 
 static struct sb_op *await_scope(struct sb_pass *pass, const struct sb_call *call, uint64_t at_ns)
@@ -70,7 +70,7 @@ static void enqueue(struct sb_pass *pass, struct sb_call *call, struct sb_thread
     if (call->action == SB_ACTION_KERNEL && entry->flags & SB_CALL_FIRST_LAUNCH)
         sb_loading_take_use(&pass->loading, &pass->timeline, entry, context,
                             entry->detail.launch.name_string, call->awaited);
-    call->op = sb_timeline_enqueue(&pass->timeline, entry, sb_name_source(&pass->names, entry));
+    call->op = sb_timeline_enqueue(&pass->timeline, entry, sb_describe_op(&pass->names, entry));
     sb_op_hold(call->op);
     if (call->action == SB_ACTION_KERNEL || call->action == SB_ACTION_GRAPH)
         sb_loading_take_launch(&pass->loading, context, call->op);
@@ -135,8 +135,9 @@ static void take_event_call(struct sb_pass *pass, struct sb_call *call)
         sb_timeline_forget_event(&pass->timeline, entry->detail.subject.handle);
     } else if (call->action == SB_ACTION_EVENT_WAIT) {
         bool is_external = call->exit.flags & SB_RETURN_MARKED;
-        const struct sb_source *source = is_external ? sb_name_source(&pass->names, entry) : NULL;
-        struct sb_op *op = sb_timeline_wait_for_event(&pass->timeline, entry, source);
+        const struct sb_op_descriptor *descriptor =
+            is_external ? sb_describe_op(&pass->names, entry) : NULL;
+        struct sb_op *op = sb_timeline_wait_for_event(&pass->timeline, entry, descriptor);
         call->op = is_external ? sb_op_hold(op) : NULL;
     }
 }
@@ -274,7 +275,8 @@ void sb_take_activity(struct sb_pass *pass, const struct sb_activity_record *rec
     *activity = (struct sb_activity){
         .start_ns = record->start_ns,
         .end_ns = record->end_ns,
-        .source = is_node ? sb_name_node(&pass->names, op->source, record) : op->source,
+        .descriptor =
+            is_node ? sb_describe_node(&pass->names, op->descriptor, record) : op->descriptor,
     };
     if (record->kind == SB_ACTIVITY_KERNEL)
         activity->geometry = record->detail.launch.geometry;
@@ -288,7 +290,7 @@ void sb_learn_from_call(struct sb_pass *pass, const struct sb_call *call)
     bool is_plain = !(call->entry.flags & (SB_CALL_FIRST_LAUNCH | SB_CALL_SHARED_EVENT)) &&
                     call->exit.result == SB_RESULT_SUCCESS && !sb_call_is_loop(call);
     if (had_nothing_to_await && is_plain && !call->oldest)
-        sb_usual_learn_cost(&pass->usual, &call->entry, call->action, sb_call_ns(call));
+        sb_learn_call_cost(&pass->baselines, &call->entry, call->action, sb_call_ns(call));
 }
 
 static bool did_wait(const struct sb_call *call)
@@ -309,16 +311,16 @@ static void suggest(struct sb_op *op, const struct sb_call *call, bool outlasted
         struct sb_op *awaited = sb_op_edge(op, i).op;
         if (awaited->latest_ns <= call->entry.entry_ns || awaited->suggested_ns)
             continue;
-        awaited->suggested_ns = sb_minus_or_zero(call->exit.return_ns, call->usual_ns);
+        awaited->suggested_ns = sb_minus_or_zero(call->exit.return_ns, call->baseline_ns);
         awaited->suggests_end = outlasted;
-        if (!awaited->source && ++*joins < MAX_JOINS_SUGGESTED)
+        if (!awaited->descriptor && ++*joins < MAX_JOINS_SUGGESTED)
             suggest(awaited, call, outlasted, joins);
     }
 }
 
 static bool queue_was_full(struct sb_pass *pass, const struct sb_call *call)
 {
-    if (!call->oldest || sb_call_ns(call) <= call->usual_ns + call->usual_ns / 2)
+    if (!call->oldest || sb_call_ns(call) <= call->baseline_ns + call->baseline_ns / 2)
         return false;
     const struct sb_stream_state *stream = sb_timeline_stream(&pass->timeline, call->entry.stream);
     /* Marks also pile up between two slow polls. In a queue that is truly deep, the work well ahead
@@ -332,11 +334,11 @@ static bool queue_was_full(struct sb_pass *pass, const struct sb_call *call)
 
 void sb_judge_call(struct sb_pass *pass, struct sb_call *call)
 {
-    call->usual_ns = sb_usual_cost(&pass->usual, &call->entry, call->action);
+    call->baseline_ns = sb_baseline_cost(&pass->baselines, &call->entry, call->action);
     uint64_t ns = sb_call_ns(call);
-    bool outlasted = ns > call->usual_ns + call->usual_ns / 4;
+    bool outlasted = ns > call->baseline_ns + call->baseline_ns / 4;
     if (call->wait == SB_WAIT_MAY) {
-        bool waited = outlasted && ns > call->usual_ns + 5 * SB_US && did_wait(call);
+        bool waited = outlasted && ns > call->baseline_ns + 5 * SB_US && did_wait(call);
         call->wait = waited ? SB_WAIT_SURE : SB_WAIT_NONE;
         if (waited)
             sb_op_bound_predecessors(call->awaited, call->exit.return_ns);

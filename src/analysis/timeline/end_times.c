@@ -106,13 +106,13 @@ static uint64_t not_before_ns(const struct group *group, size_t index)
     return ns;
 }
 
-static void look_up_durations(struct sb_usual *usual, struct group *group)
+static void look_up_durations(struct sb_baselines *baselines, struct group *group)
 {
     for (size_t i = 0; i < group->count; i++) {
         struct sb_op *op = group->ops[i];
-        op->planned_ns = sb_likely_duration(usual, op);
+        op->planned_ns = sb_likely_duration(baselines, op);
         /* Beside a kernel, an even share would be far too much for these. */
-        if (!op->planned_ns && group->count > 1 && op->source->key.kind == SB_CAUSE_COPY)
+        if (!op->planned_ns && group->count > 1 && op->descriptor->key.kind == SB_CAUSE_COPY)
             op->planned_ns =
                 SMALL_WORK_NS + (sb_action_moves_bytes(op->action)
                                      ? op->detail.copy.bytes / SB_TYPICAL_BUS_BYTES_PER_NS
@@ -148,11 +148,11 @@ static uint64_t end_of_group(const struct group *group)
 
 /* Shares the group's time by durations seen elsewhere; those never seen share what is
  * left evenly. */
-static void plan(struct sb_timeline *timeline, struct sb_usual *usual, struct sb_op *first)
+static void plan(struct sb_timeline *timeline, struct sb_baselines *baselines, struct sb_op *first)
 {
     struct group group = group_from(timeline, &first);
     group.start_ns = first->start_ns;
-    look_up_durations(usual, &group);
+    look_up_durations(baselines, &group);
     uint64_t end_ns = end_of_group(&group);
     uint64_t left_ns = sb_minus_or_zero(sb_minus_or_zero(end_ns, group.start_ns), group.known_ns);
     uint64_t even_ns = group.unknown ? sb_max(left_ns / group.unknown, SB_US) : 0;
@@ -185,11 +185,11 @@ static uint64_t end_of_activities(const struct sb_op *op)
     return end_ns;
 }
 
-static void settle(struct sb_timeline *timeline, struct sb_usual *usual, struct sb_op *op,
+static void settle(struct sb_timeline *timeline, struct sb_baselines *baselines, struct sb_op *op,
                    uint64_t ready_ns)
 {
-    op->start_ns = sb_min(op->source ? sb_max(ready_ns, op->from_ns) : ready_ns, op->latest_ns);
-    if (!op->source) {
+    op->start_ns = sb_min(op->descriptor ? sb_max(ready_ns, op->from_ns) : ready_ns, op->latest_ns);
+    if (!op->descriptor) {
         op->end_ns = op->start_ns;
     } else if (op->activities.count) {
         /* A graph may end with a node that has no activity record, such as a host function. */
@@ -202,7 +202,7 @@ static void settle(struct sb_timeline *timeline, struct sb_usual *usual, struct 
         op->end_ns = op->latest_ns;
     } else {
         if (!op->planned)
-            plan(timeline, usual, op);
+            plan(timeline, baselines, op);
         uint64_t low_ns = sb_max(op->start_ns, seen_pending_ns(op));
         uint64_t end_ns = op->planned_ns == SB_NEVER ? op->end_ns : op->start_ns + op->planned_ns;
         op->end_ns = sb_clamp(end_ns, low_ns, op->latest_ns);
@@ -213,7 +213,8 @@ static void settle(struct sb_timeline *timeline, struct sb_usual *usual, struct 
 }
 
 /* A chain of predecessors can be as long as the recording, so this keeps a stack of its own. */
-static void resolve_all(struct sb_timeline *timeline, struct sb_usual *usual, op_stack *stack)
+static void resolve_all(struct sb_timeline *timeline, struct sb_baselines *baselines,
+                        op_stack *stack)
 {
     while (stack->count) {
         size_t depth = stack->count;
@@ -225,27 +226,27 @@ static void resolve_all(struct sb_timeline *timeline, struct sb_usual *usual, op
             continue;
         stack->count--;
         if (!op->resolved)
-            settle(timeline, usual, op, sb_end_of(last.op));
+            settle(timeline, baselines, op, sb_end_of(last.op));
     }
 }
 
-struct sb_edge sb_last_predecessor(struct sb_timeline *timeline, struct sb_usual *usual,
+struct sb_edge sb_last_predecessor(struct sb_timeline *timeline, struct sb_baselines *baselines,
                                    struct sb_op *op, uint64_t limit_ns)
 {
     op_stack stack = {0};
     struct sb_edge last = try_last_predecessor(op, limit_ns, &stack);
     if (stack.count) {
-        resolve_all(timeline, usual, &stack);
+        resolve_all(timeline, baselines, &stack);
         last = try_last_predecessor(op, limit_ns, &stack);
     }
     free(stack.items);
     return last;
 }
 
-void sb_resolve(struct sb_timeline *timeline, struct sb_usual *usual, struct sb_op *op)
+void sb_resolve(struct sb_timeline *timeline, struct sb_baselines *baselines, struct sb_op *op)
 {
     if (op->resolved)
         return;
-    struct sb_edge last = sb_last_predecessor(timeline, usual, op, op->latest_ns);
-    settle(timeline, usual, op, sb_end_of(last.op));
+    struct sb_edge last = sb_last_predecessor(timeline, baselines, op, op->latest_ns);
+    settle(timeline, baselines, op, sb_end_of(last.op));
 }

@@ -5,12 +5,12 @@
 #include "analysis/timeline/timeline.h"
 
 /* Sets start_ns and end_ns of a bounded operation, and first of its predecessors. */
-void sb_resolve(struct sb_timeline *timeline, struct sb_usual *usual, struct sb_op *op);
+void sb_resolve(struct sb_timeline *timeline, struct sb_baselines *baselines, struct sb_op *op);
 
 /* The predecessor that ended last, resolved; op is NULL if there is none. One that is not known to
  * have ended by `limit_ns` cannot have been waited for, and its own predecessors stand in for it.
  * With a limit of SB_NEVER such a one is the answer, unresolved. */
-struct sb_edge sb_last_predecessor(struct sb_timeline *timeline, struct sb_usual *usual,
+struct sb_edge sb_last_predecessor(struct sb_timeline *timeline, struct sb_baselines *baselines,
                                    struct sb_op *op, uint64_t limit_ns);
 
 static inline uint64_t sb_end_of(const struct sb_op *op)

@@ -25,7 +25,7 @@ void sb_count_sharing_streams(struct sb_timeline *timeline, struct sb_op *op)
         if (!tail || tail->latest_ns <= op->entered_ns)
             continue;
         streams++;
-        const struct sb_op *work = tail->source ? tail : tail->first_edge.op;
+        const struct sb_op *work = tail->descriptor ? tail : tail->first_edge.op;
         blocks += work && work->action == SB_ACTION_KERNEL ? blocks_of(work) : 0;
     }
     if (streams > SB_HARDWARE_QUEUES &&
@@ -34,9 +34,9 @@ void sb_count_sharing_streams(struct sb_timeline *timeline, struct sb_op *op)
 }
 
 /* With room on the GPU, a kernel runs about as long as it ever did. */
-uint64_t sb_likely_queued_until_ns(struct sb_usual *usual, const struct sb_op *op)
+uint64_t sb_likely_queued_until_ns(struct sb_baselines *baselines, const struct sb_op *op)
 {
-    uint64_t least_ns = op->sharing_streams && op->resolved ? sb_least_duration(usual, op) : 0;
+    uint64_t least_ns = op->sharing_streams && op->resolved ? sb_least_duration(baselines, op) : 0;
     bool took_longer = least_ns && op->end_ns - op->start_ns > least_ns + least_ns / 2;
     return took_longer ? op->end_ns - least_ns : 0;
 }

@@ -12,4 +12,4 @@
 void sb_count_sharing_streams(struct sb_timeline *timeline, struct sb_op *op);
 
 /* For a kernel that marks alone have timed: until when it stood in line, or 0 if it did not. */
-uint64_t sb_likely_queued_until_ns(struct sb_usual *usual, const struct sb_op *op);
+uint64_t sb_likely_queued_until_ns(struct sb_baselines *baselines, const struct sb_op *op);

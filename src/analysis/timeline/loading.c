@@ -53,16 +53,16 @@ static bool was_held_back(const struct sb_op *op, const struct sb_op *load)
     return load->earliest_ns > op->from_ns && started_by_ns > load->earliest_ns;
 }
 
-static const struct sb_source *last_work(const struct sb_op *op)
+static const struct sb_op_descriptor *last_work(const struct sb_op *op)
 {
-    while (op && !op->source) {
+    while (op && !op->descriptor) {
         const struct sb_op *last = NULL;
         for (size_t i = 0; i < sb_op_edge_count(op); i++)
             if (!last || sb_op_edge(op, i).op->latest_ns > last->latest_ns)
                 last = sb_op_edge(op, i).op;
         op = last;
     }
-    return op ? op->source : NULL;
+    return op ? op->descriptor : NULL;
 }
 
 static void let_go(const struct sb_suspected_load *suspected)
@@ -80,7 +80,7 @@ void sb_loading_confirm(struct sb_loading *loading, bool is_final)
             loading->suspected.items[kept++] = *suspected;
             continue;
         }
-        if (op->source && !op->resolved && was_held_back(op, suspected->load)) {
+        if (op->descriptor && !op->resolved && was_held_back(op, suspected->load)) {
             sb_op_follow(op, suspected->load, SB_LINK_LOAD);
             if (!suspected->load->last_work)
                 suspected->load->last_work = last_work(suspected->load);

@@ -42,7 +42,7 @@ void sb_op_drop_edges(struct sb_op *op)
 /* Another thread's call that was under way may have reached the driver after ours. */
 static bool was_enqueued_by(const struct sb_op *op, uint64_t time_ns)
 {
-    return !op->source || (op->returned_ns && op->returned_ns <= time_ns) ||
+    return !op->descriptor || (op->returned_ns && op->returned_ns <= time_ns) ||
            (op->action == SB_ACTION_COPY && op->entered_ns + COPY_IS_ENQUEUED_NS <= time_ns);
 }
 

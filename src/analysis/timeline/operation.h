@@ -20,7 +20,7 @@ struct sb_edge {
 struct sb_activity {
     uint64_t start_ns;
     uint64_t end_ns;
-    const struct sb_source *source;
+    const struct sb_op_descriptor *descriptor;
     struct sb_geometry geometry;
 };
 
@@ -30,14 +30,15 @@ struct sb_host_place {
     uint16_t api;
 };
 
-/* Work that a call enqueued; or, with no source, a join, which takes no time and ends with the last
- * of its predecessors: an event's record, a stream's wait for one, or all that a call awaits. */
+/* Work that a call enqueued; or, with no descriptor, a join, which takes no time and ends with the
+ * last of its predecessors: an event's record, a stream's wait for one, or all that a call awaits.
+ */
 struct sb_op {
     uint32_t references;
     uint32_t stream; /* 0 for a join that belongs to no stream */
     uint64_t call_number;
     uint64_t sequence; /* the order of creation, in which predecessors come first */
-    const struct sb_source *source;
+    const struct sb_op_descriptor *descriptor;
     enum sb_action action;
     struct sb_host_place place;
     union sb_call_detail detail;
@@ -61,13 +62,13 @@ struct sb_op {
      * GPU had room for all their kernels; otherwise 0. */
     uint32_t sharing_streams;
     /* Of a join that stands for a load: the earlier work that was last to end. */
-    const struct sb_source *last_work;
+    const struct sb_op_descriptor *last_work;
 
-    /* What a wait for it suggests: its return, less the call's usual cost. */
+    /* What a wait for it suggests: its return, less the call's baseline cost. */
     uint64_t suggested_ns;
     bool suggests_end; /* the call outlasted that cost; otherwise it only caps the end */
 
-    /* What ends.c settles on. */
+    /* What end_times.c settles on. */
     bool planned;
     bool resolved;
     bool estimated;

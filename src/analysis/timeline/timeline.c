@@ -115,11 +115,11 @@ static struct sb_op *create_behind(struct sb_timeline *timeline, uint32_t id, ui
 }
 
 struct sb_op *sb_timeline_enqueue(struct sb_timeline *timeline, const struct sb_call_record *call,
-                                  const struct sb_source *source)
+                                  const struct sb_op_descriptor *descriptor)
 {
     struct sb_op *op = create_behind(timeline, call->stream, call->entry_ns, true);
     struct sb_stream_state *stream = sb_timeline_stream(timeline, call->stream);
-    op->source = source;
+    op->descriptor = descriptor;
     op->action = timeline->definitions->apis.items[call->api].action;
     op->place = (struct sb_host_place){call->stack, call->api};
     op->detail = call->detail;
@@ -129,7 +129,7 @@ struct sb_op *sb_timeline_enqueue(struct sb_timeline *timeline, const struct sb_
         *SB_APPEND(family_of(timeline, context)->busy_streams) = call->stream;
     }
     stream->is_busy = true;
-    if (source) {
+    if (descriptor) {
         if (!stream->is_active)
             *SB_APPEND(timeline->active_streams) = call->stream;
         stream->is_active = true;
@@ -210,11 +210,11 @@ void sb_timeline_record_event(struct sb_timeline *timeline, const struct sb_call
 
 struct sb_op *sb_timeline_wait_for_event(struct sb_timeline *timeline,
                                          const struct sb_call_record *call,
-                                         const struct sb_source *source)
+                                         const struct sb_op_descriptor *descriptor)
 {
     const struct sb_subject_detail *subject = &call->detail.subject;
     if (call->stream) {
-        struct sb_op *op = sb_timeline_enqueue(timeline, call, source);
+        struct sb_op *op = sb_timeline_enqueue(timeline, call, descriptor);
         follow_event(timeline, op, subject->handle);
         return op;
     }
@@ -234,7 +234,7 @@ void sb_timeline_cancel(struct sb_timeline *timeline, struct sb_op *op)
     if (position < stream->ops.count && stream->ops.items[position] == op)
         memmove(stream->ops.items + position, stream->ops.items + position + 1,
                 (--stream->ops.count - position) * sizeof(struct sb_op *));
-    op->source = NULL;
+    op->descriptor = NULL;
 
     /* It never reached the driver, so it joined no other stream. */
     struct sb_op *previous = op->first_edge.op;
@@ -301,7 +301,7 @@ struct sb_op *sb_timeline_find(const struct sb_timeline *timeline, uint64_t call
             high = middle;
     }
     for (; low < timeline->ops.count && timeline->ops.items[low]->call_number == call_number; low++)
-        if (timeline->ops.items[low]->source)
+        if (timeline->ops.items[low]->descriptor)
             return timeline->ops.items[low];
     return NULL;
 }
@@ -336,10 +336,10 @@ void sb_timeline_settle_joins(struct sb_timeline *timeline)
 {
     SB_EACH (item, timeline->ops) {
         struct sb_op *op = *item;
-        if ((op->source && !op->brief) || op->resolved)
+        if ((op->descriptor && !op->brief) || op->resolved)
             continue;
         struct sb_ready ready = sb_op_ready(op);
-        if (op->source) {
+        if (op->descriptor) {
             ready.earliest_ns = sb_max(ready.earliest_ns, op->returned_ns);
             bool has_ended = op->assumed_brief && ready.latest_ns != SB_NEVER;
             ready.latest_ns =
@@ -357,7 +357,7 @@ static void relist(struct sb_timeline *timeline)
     SB_EACH (id, timeline->active_streams)
         timeline->streams.items[*id].ops.count = 0;
     SB_EACH (op, timeline->ops)
-        if ((*op)->source)
+        if ((*op)->descriptor)
             *SB_APPEND(timeline->streams.items[(*op)->stream].ops) = *op;
     size_t kept = 0;
     SB_EACH (id, timeline->active_streams) {

@@ -40,7 +40,7 @@ uint32_t sb_timeline_device(const struct sb_timeline *timeline, uint32_t stream)
 
 /* These return an operation that the timeline holds; the caller takes a hold of its own. */
 struct sb_op *sb_timeline_enqueue(struct sb_timeline *timeline, const struct sb_call_record *call,
-                                  const struct sb_source *source);
+                                  const struct sb_op_descriptor *descriptor);
 struct sb_op *sb_timeline_await_stream(struct sb_timeline *timeline, uint32_t stream,
                                        uint64_t at_ns);
 struct sb_op *sb_timeline_await_event(struct sb_timeline *timeline, uint64_t event, uint64_t at_ns);
@@ -50,10 +50,10 @@ struct sb_op *sb_timeline_await_context(struct sb_timeline *timeline, uint32_t c
 void sb_timeline_record_event(struct sb_timeline *timeline, const struct sb_call_record *call);
 void sb_timeline_forget_event(struct sb_timeline *timeline, uint64_t event);
 
-/* source is for a wait whose producer may be out of sight, and otherwise NULL. */
+/* `descriptor` is for a wait whose producer may be out of sight, and otherwise NULL. */
 struct sb_op *sb_timeline_wait_for_event(struct sb_timeline *timeline,
                                          const struct sb_call_record *call,
-                                         const struct sb_source *source);
+                                         const struct sb_op_descriptor *descriptor);
 
 /* Its call failed, so it becomes a join, which keeps its stream's order and does nothing. */
 void sb_timeline_cancel(struct sb_timeline *timeline, struct sb_op *op);

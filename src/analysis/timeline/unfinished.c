@@ -5,7 +5,7 @@
 static bool is_unfinished(const struct sb_op *op)
 {
     bool has_true_end = op->activities.count && op->action != SB_ACTION_GRAPH;
-    return !sb_op_is_bounded(op) && !has_true_end && !(op->source && op->given_up);
+    return !sb_op_is_bounded(op) && !has_true_end && !(op->descriptor && op->given_up);
 }
 
 static int by_sequence(const void *op, const void *item)
@@ -22,8 +22,8 @@ static void follow_predecessors(const sb_unfinished_list *all, struct sb_unfinis
             bsearch(op, all->items, all->count, sizeof *all->items, by_sequence);
         uint64_t ended_ns = sb_op_is_bounded(op) ? op->latest_ns : op->earliest_ns;
         item->ready_ns = sb_max(item->ready_ns, before ? before->ready_ns : ended_ns);
-        if (before && !item->head)
-            item->head = before->head;
+        if (before && !item->blocker)
+            item->blocker = before->blocker;
     }
 }
 
@@ -36,12 +36,12 @@ sb_unfinished_list sb_find_unfinished(struct sb_timeline *timeline,
             SB_APPEND(all)->op = *op;
     SB_EACH (item, all) {
         follow_predecessors(&all, item);
-        if (!item->op->source || !counts(timeline, item->op))
+        if (!item->op->descriptor || !counts(timeline, item->op))
             continue;
-        if (item->head)
-            all.items[item->head - all.items].queued++;
+        if (item->blocker)
+            all.items[item->blocker - all.items].queued++;
         else
-            item->head = item;
+            item->blocker = item;
     }
     return all;
 }

@@ -104,10 +104,10 @@ static json_t *since(uint64_t at_ns, const struct sb_instance *instance)
 }
 
 static json_t *operation_json(struct sb_html *html, const struct sb_instance *instance,
-                              const struct sb_sketched *operation)
+                              const struct sb_path_item *operation)
 {
     struct sb_text *text = &html->text;
-    const struct sb_whereabouts *placed = &operation->placed;
+    const struct sb_placement *placed = &operation->placement;
     const char *lane =
         SB_PHRASE(text, "GPU %u, stream %llu", placed->device, (unsigned long long)placed->stream);
     // clang-format off

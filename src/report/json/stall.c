@@ -176,22 +176,22 @@ static const struct sb_json_field share_shape[] = {
 };
 
 static const struct sb_json_field placed_shape[] = {
-    {SB_JSON_FIELD(sb_whereabouts, device)},
-    {SB_JSON_FIELD(sb_whereabouts, stream)},
-    {SB_JSON_FIELD(sb_whereabouts, launch_at_ns)},
-    {SB_JSON_FIELD(sb_whereabouts, start_at_ns)},
-    {SB_JSON_FIELD(sb_whereabouts, end_at_ns), SB_JSON_IF(sb_whereabouts, has_end)},
-    {SB_JSON_FIELD(sb_whereabouts, start_seen)},
-    {SB_JSON_FIELD(sb_whereabouts, end_seen)},
+    {SB_JSON_FIELD(sb_placement, device)},
+    {SB_JSON_FIELD(sb_placement, stream)},
+    {SB_JSON_FIELD(sb_placement, launch_at_ns)},
+    {SB_JSON_FIELD(sb_placement, start_at_ns)},
+    {SB_JSON_FIELD(sb_placement, end_at_ns), SB_JSON_IF(sb_placement, has_end)},
+    {SB_JSON_FIELD(sb_placement, start_seen)},
+    {SB_JSON_FIELD(sb_placement, end_seen)},
     {0},
 };
 
 static const struct sb_json_field sketched_shape[] = {
-    {SB_JSON_AS(SB_JSON_FLATTENED, sb_sketched, key), .members = sb_json_cause_key},
-    {SB_JSON_AS(SB_JSON_FLATTENED, sb_sketched, placed), .members = placed_shape},
-    {SB_JSON_FIELD(sb_sketched, count)},
-    {SB_JSON_FIELD(sb_sketched, ns)},
-    {SB_JSON_FIELD(sb_sketched, contender)},
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_path_item, key), .members = sb_json_cause_key},
+    {SB_JSON_AS(SB_JSON_FLATTENED, sb_path_item, placement), .members = placed_shape},
+    {SB_JSON_FIELD(sb_path_item, count)},
+    {SB_JSON_FIELD(sb_path_item, ns)},
+    {SB_JSON_FIELD(sb_path_item, contender)},
     {0},
 };
 

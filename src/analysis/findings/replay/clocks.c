@@ -1,5 +1,5 @@
-/* The timeline's edges will not do here: it leaves out work that had ended, which in another lane
- * may still be running. */
+/* The timeline's edges will not do here: it leaves out work that had ended, which in another
+ * scenario may still be running. */
 #include "analysis/findings/replay/clocks.h"
 
 #include <stdlib.h>
@@ -16,15 +16,16 @@ static const struct sb_clock long_ago;
 
 static void set(const struct sb_clocks *clocks, struct sb_clock *clock, const struct sb_clock *to)
 {
-    memcpy(clock->ns, to->ns, clocks->lanes * sizeof *clock->ns);
+    memcpy(clock->ns, to->ns, clocks->scenarios * sizeof *clock->ns);
 }
 
 static void follow(const struct sb_clocks *clocks, struct sb_clock *clock,
                    const struct sb_clock *other)
 {
-    for (size_t lane = 0; lane < clocks->lanes; lane++)
+    for (size_t scenario = 0; scenario < clocks->scenarios; scenario++)
         for (size_t reading = 0; reading < SB_READINGS; reading++)
-            clock->ns[lane][reading] = sb_max(clock->ns[lane][reading], other->ns[lane][reading]);
+            clock->ns[scenario][reading] =
+                sb_max(clock->ns[scenario][reading], other->ns[scenario][reading]);
 }
 
 struct sb_stream_clock *sb_stream_clock(struct sb_clocks *clocks, uint32_t stream)
@@ -76,7 +77,7 @@ static void stream_ready(struct sb_clocks *clocks, uint32_t stream, bool enqueue
     set(clocks, ready, is_legacy ? &context->blocking : &sb_stream_clock(clocks, stream)->done);
     if (enqueues && !is_legacy && record->kind != SB_STREAM_NON_BLOCKING)
         follow(clocks, ready, &context->legacy);
-    if (enqueues && context->barrier.ns[SB_RECORDED_LANE][SB_ENDS_LATE])
+    if (enqueues && context->barrier.ns[SB_RECORDED_SCENARIO][SB_END_TIMES_LATE])
         follow(clocks, ready, &context->barrier);
 }
 
@@ -172,32 +173,32 @@ void sb_clocks_finish(const struct sb_clocks *clocks, struct sb_clock *done)
             follow(clocks, done, &(*context)->all);
 }
 
-void sb_clock_restart_lane(struct sb_clock *clock, size_t lane)
+void sb_clock_restart_scenario(struct sb_clock *clock, size_t scenario)
 {
-    size_t from = lane == SB_NATIVE_LANE ? SB_RECORDED_LANE : SB_NATIVE_LANE;
-    memcpy(clock->ns[lane], clock->ns[from], sizeof *clock->ns);
+    size_t from = scenario == SB_NATIVE_SCENARIO ? SB_RECORDED_SCENARIO : SB_NATIVE_SCENARIO;
+    memcpy(clock->ns[scenario], clock->ns[from], sizeof *clock->ns);
 }
 
-void sb_clocks_restart_lane(struct sb_clocks *clocks, size_t lane)
+void sb_clocks_restart_scenario(struct sb_clocks *clocks, size_t scenario)
 {
-    clocks->lanes = sb_max(clocks->lanes, lane + 1);
+    clocks->scenarios = sb_max(clocks->scenarios, scenario + 1);
     SB_EACH (stream, clocks->streams) {
         if (!*stream)
             continue;
-        sb_clock_restart_lane(&(*stream)->done, lane);
+        sb_clock_restart_scenario(&(*stream)->done, scenario);
         for (size_t i = 0; (*stream)->strides && i <= SB_QUEUE_STRIDES; i++)
-            sb_clock_restart_lane(&(*stream)->strides[i], lane);
+            sb_clock_restart_scenario(&(*stream)->strides[i], scenario);
     }
     SB_EACH (context, clocks->contexts) {
         if (!*context)
             continue;
-        sb_clock_restart_lane(&(*context)->all, lane);
-        sb_clock_restart_lane(&(*context)->blocking, lane);
-        sb_clock_restart_lane(&(*context)->legacy, lane);
-        sb_clock_restart_lane(&(*context)->barrier, lane);
+        sb_clock_restart_scenario(&(*context)->all, scenario);
+        sb_clock_restart_scenario(&(*context)->blocking, scenario);
+        sb_clock_restart_scenario(&(*context)->legacy, scenario);
+        sb_clock_restart_scenario(&(*context)->barrier, scenario);
     }
     for (struct sb_event_clock *event = clocks->events; event; event = event->hh.next)
-        sb_clock_restart_lane(&event->done, lane);
+        sb_clock_restart_scenario(&event->done, scenario);
 }
 
 static void forget_stream(struct sb_clocks *clocks, size_t stream)

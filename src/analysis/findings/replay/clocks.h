@@ -1,24 +1,25 @@
-/* The replay's clocks: when each stream, event and context is done, in every lane at once. */
+/* The replay's clocks: when each stream, event and context is done, in every scenario at once. */
 #pragma once
 
 #include "analysis/pass.h"
 
-/* A lane is one version of the run. All but the recorded one leave out our own overhead, and the
- * native one leaves out nothing else. */
-#define SB_LANES 25
-#define SB_RECORDED_LANE 0
-#define SB_NATIVE_LANE 1
+/* A scenario is one version of the run. All but the recorded one leave out our own overhead, and
+ * the native one leaves out nothing else. */
+#define SB_SCENARIOS 25
+#define SB_RECORDED_SCENARIO 0
+#define SB_NATIVE_SCENARIO 1
 
-/* Polls leave an operation's end in doubt, so each lane is run on three readings of the ends. */
+/* Polls leave an operation's end in doubt, so each scenario is run on three readings of the ends.
+ */
 enum sb_reading {
-    SB_ENDS_LIKELY,
-    SB_ENDS_EARLY,
-    SB_ENDS_LATE,
+    SB_END_TIMES_LIKELY,
+    SB_END_TIMES_EARLY,
+    SB_END_TIMES_LATE,
     SB_READINGS
 };
 
 struct sb_clock {
-    uint64_t ns[SB_LANES][SB_READINGS];
+    uint64_t ns[SB_SCENARIOS][SB_READINGS];
 };
 
 #define SB_QUEUE_STRIDE 64
@@ -45,7 +46,7 @@ struct sb_ended_stream {
 
 struct sb_clocks {
     const struct sb_definitions *definitions;
-    size_t lanes; /* in use */
+    size_t scenarios; /* in use */
     SB_LIST(struct sb_stream_clock *) streams;
     SB_LIST(struct sb_context_clock *) contexts;
     struct sb_event_clock *events;
@@ -54,11 +55,11 @@ struct sb_clocks {
 
 void sb_clocks_free(struct sb_clocks *clocks);
 
-/* The native lane departs from the recorded one, and the others from the native one. */
-void sb_clock_restart_lane(struct sb_clock *clock, size_t lane);
+/* The native scenario departs from the recorded one, and the others from the native one. */
+void sb_clock_restart_scenario(struct sb_clock *clock, size_t scenario);
 
-/* Does that to every clock. The lane is one in use, or the next. */
-void sb_clocks_restart_lane(struct sb_clocks *clocks, size_t lane);
+/* Does that to every clock. The scenario is one in use, or the next. */
+void sb_clocks_restart_scenario(struct sb_clocks *clocks, size_t scenario);
 
 /* Frees the clocks of streams that had ended by then. */
 void sb_clocks_forget_streams(struct sb_clocks *clocks, uint64_t before_ns);

@@ -3,45 +3,46 @@
 #include "analysis/findings/line.h"
 #include "analysis/findings/replay/replay.h"
 
-/* A lane slows the analysis, so a line must first show that it may matter. */
+/* A scenario slows the analysis, so a line must first show that it may matter. */
 #define LEAST_REPLAYED_NS (100 * SB_US)
 
 #define LEAST_PART_TO_TELL 0.1
 
-static struct sb_host_gain_lane *lane_of(struct sb_host_gains *all, const struct sb_host_gain *gain)
+static struct sb_host_gain_scenario *scenario_of(struct sb_host_gains *all,
+                                                 const struct sb_host_gain *gain)
 {
     for (size_t i = 0; i < all->count; i++)
-        if (all->lanes[i].holder.ticket == gain->ticket)
-            return &all->lanes[i];
+        if (all->scenarios[i].holder.ticket == gain->ticket)
+            return &all->scenarios[i];
     return NULL;
 }
 
-/* Once the lanes are all taken, a line must have twice the time of the least of theirs. */
-static struct sb_host_gain_lane *admit(struct sb_pass *pass, struct sb_host_gain *gain)
+/* Once the scenarios are all taken, a line must have twice the time of the least of theirs. */
+static struct sb_host_gain_scenario *admit(struct sb_pass *pass, struct sb_host_gain *gain)
 {
     struct sb_host_gains *all = pass->host_gains;
-    struct sb_host_gain_lane *least = all->lanes;
-    if (all->count < SB_HOST_GAIN_LANES) {
-        least = &all->lanes[all->count++];
-        least->lane = sb_replay_add_lane(pass->replay);
+    struct sb_host_gain_scenario *least = all->scenarios;
+    if (all->count < SB_HOST_GAIN_SCENARIOS) {
+        least = &all->scenarios[all->count++];
+        least->scenario = sb_replay_add_scenario(pass->replay);
     } else {
         for (size_t i = 1; i < all->count; i++)
-            if (all->lanes[i].holder.ns < least->holder.ns)
-                least = &all->lanes[i];
+            if (all->scenarios[i].holder.ns < least->holder.ns)
+                least = &all->scenarios[i];
         if (gain->ns / 2 < least->holder.ns)
             return NULL;
-        sb_replay_restart_lane(pass->replay, least->lane);
+        sb_replay_restart_scenario(pass->replay, least->scenario);
     }
     gain->ticket = ++all->tickets;
     least->replayed_ns = 0;
     return least;
 }
 
-static const struct sb_host_gain_lane *add_gain(struct sb_pass *pass, struct sb_host_gain *gain,
-                                                uint64_t ns)
+static const struct sb_host_gain_scenario *add_gain(struct sb_pass *pass, struct sb_host_gain *gain,
+                                                    uint64_t ns)
 {
     gain->ns += ns;
-    struct sb_host_gain_lane *held = lane_of(pass->host_gains, gain);
+    struct sb_host_gain_scenario *held = scenario_of(pass->host_gains, gain);
     if (!held && gain->ns >= LEAST_REPLAYED_NS)
         held = admit(pass, gain);
     if (held) {
@@ -53,18 +54,18 @@ static const struct sb_host_gain_lane *add_gain(struct sb_pass *pass, struct sb_
 
 void sb_shorten_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t ns)
 {
-    const struct sb_host_gain_lane *held = add_gain(pass, gain, ns);
+    const struct sb_host_gain_scenario *held = add_gain(pass, gain, ns);
     if (!held)
         return;
-    pass->replay->change.shortening |= 1U << held->lane;
-    pass->replay->change.shortened_ns[held->lane] = ns;
+    pass->replay->change.shortening |= 1U << held->scenario;
+    pass->replay->change.shortened_ns[held->scenario] = ns;
 }
 
 void sb_drop_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t cost_ns)
 {
-    const struct sb_host_gain_lane *held = add_gain(pass, gain, cost_ns);
+    const struct sb_host_gain_scenario *held = add_gain(pass, gain, cost_ns);
     if (held)
-        pass->replay->change.dropping |= 1U << held->lane;
+        pass->replay->change.dropping |= 1U << held->scenario;
 }
 
 static uint64_t scaled(uint64_t ns, double scale, uint64_t most_ns)
@@ -75,12 +76,12 @@ static uint64_t scaled(uint64_t ns, double scale, uint64_t most_ns)
 void sb_set_replayed_saving(struct sb_pass *pass, const struct sb_host_gain *gain, uint64_t cost_ns,
                             struct sb_finding *finding)
 {
-    const struct sb_host_gain_lane *held = lane_of(pass->host_gains, gain);
+    const struct sb_host_gain_scenario *held = scenario_of(pass->host_gains, gain);
     if (!held || !held->replayed_ns) {
         sb_set_saving(finding, cost_ns, 0, cost_ns);
         return;
     }
-    struct sb_saving saving = sb_replay_saving(pass->replay, held->lane);
+    struct sb_saving saving = sb_replay_saving(pass->replay, held->scenario);
     double scale = (double)cost_ns / (double)held->replayed_ns;
     uint64_t most_ns = pass->process->covered_ns;
     sb_set_saving(finding, scaled(saving.ns, scale, most_ns), scaled(saving.low_ns, scale, most_ns),
@@ -97,10 +98,10 @@ static uint64_t left_of(uint64_t ns, uint64_t absorbed_ns, uint64_t replayed_ns)
 void sb_discount_saving(struct sb_pass *pass, const struct sb_host_gain *gain,
                         struct sb_finding *finding)
 {
-    const struct sb_host_gain_lane *held = lane_of(pass->host_gains, gain);
+    const struct sb_host_gain_scenario *held = scenario_of(pass->host_gains, gain);
     if (!held || !held->replayed_ns || !finding->has_saving)
         return;
-    struct sb_saving absorbed = sb_replay_added_waits(pass->replay, held->lane);
+    struct sb_saving absorbed = sb_replay_added_waits(pass->replay, held->scenario);
     uint64_t whole_ns = finding->saving_ns;
     sb_set_saving(finding, left_of(whole_ns, absorbed.ns, held->replayed_ns),
                   left_of(finding->saving_low_ns, absorbed.high_ns, held->replayed_ns),

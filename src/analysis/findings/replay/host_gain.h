@@ -4,21 +4,21 @@
 
 #include "analysis/findings/rule.h"
 
-#define SB_HOST_GAIN_LANES 6
+#define SB_HOST_GAIN_SCENARIOS 6
 
 /* One line's. All zeros is one that has nothing yet. */
 struct sb_host_gain {
     uint64_t ns;
-    uint64_t ticket; /* for a lane, which it has while the lane has the same */
+    uint64_t ticket; /* for a scenario, which it has while the scenario has the same */
 };
 
 /* One process's. All zeros is empty. */
 struct sb_host_gains {
-    struct sb_host_gain_lane {
-        size_t lane;
+    struct sb_host_gain_scenario {
+        size_t scenario;
         struct sb_host_gain holder;
         uint64_t replayed_ns;
-    } lanes[SB_HOST_GAIN_LANES];
+    } scenarios[SB_HOST_GAIN_SCENARIOS];
     size_t count;
     uint64_t tickets;
 };

@@ -19,7 +19,7 @@
 
 #define CALLS_BETWEEN_SWEEPS 1024
 
-/* One call on its way through the lanes. */
+/* One call on its way through the scenarios. */
 struct step {
     struct sb_replay *replay;
     struct sb_pass *pass;
@@ -29,14 +29,14 @@ struct step {
     uint64_t held_ns; /* how much of the call has been replayed, as a time on record */
 };
 
-static bool defers(const struct step *step, size_t lane)
+static bool defers(const struct step *step, size_t scenario)
 {
-    return step->change->deferring >> lane & 1;
+    return step->change->deferring >> scenario & 1;
 }
 
-static bool drops(const struct step *step, size_t lane)
+static bool drops(const struct step *step, size_t scenario)
 {
-    return step->change->dropping >> lane & 1;
+    return step->change->dropping >> scenario & 1;
 }
 
 static struct sb_replay_thread *thread_of(struct sb_replay *replay, const struct sb_call *call)
@@ -50,9 +50,9 @@ static void leave_out_overhead(struct sb_replay *replay, struct sb_replay_thread
 {
     uint64_t ns =
         sb_min(thread->overhead_ns, sb_minus_or_zero(call->entry.entry_ns, thread->returned_ns));
-    for (size_t lane = SB_NATIVE_LANE; lane < replay->clocks.lanes; lane++)
+    for (size_t scenario = SB_NATIVE_SCENARIO; scenario < replay->clocks.scenarios; scenario++)
         for (size_t reading = 0; reading < SB_READINGS; reading++)
-            thread->lead.ns[lane][reading] += ns;
+            thread->lead.ns[scenario][reading] += ns;
     thread->overhead_ns = sb_overhead_after_ns(&call->exit);
 }
 
@@ -92,7 +92,8 @@ static bool drains_context(const struct sb_call *call)
            call->traits & (SB_TRAIT_FREES_AND_WAITS | SB_TRAIT_LOADS_MODULE);
 }
 
-/* Many a call found nothing to wait for only because of the very sync that a lane leaves out. */
+/* Many a call found nothing to wait for only because of the very sync that a scenario leaves out.
+ */
 static bool would_wait(const struct step *step, const struct sb_clock *ready)
 {
     const struct sb_call *call = step->call;
@@ -100,7 +101,8 @@ static bool would_wait(const struct step *step, const struct sb_clock *ready)
         return call->wait == SB_WAIT_SURE && sb_call_is_loop(call);
     if (call->wait == SB_WAIT_SURE)
         return true;
-    bool returned_first = ready->ns[SB_RECORDED_LANE][SB_ENDS_EARLY] > call->exit.return_ns;
+    bool returned_first =
+        ready->ns[SB_RECORDED_SCENARIO][SB_END_TIMES_EARLY] > call->exit.return_ns;
     if (!call->awaited || returned_first || call->entry.flags & SB_CALL_FIRST_LAUNCH)
         return false;
     if (!sb_action_moves_bytes(call->action))
@@ -116,12 +118,13 @@ static void catch_up(const struct step *step, struct sb_clock *ready)
     const struct sb_call *call = step->call;
     struct sb_clocks *clocks = &step->replay->clocks;
     uint64_t pending_ns = sb_min(sb_op_ready(call->awaited).earliest_ns, call->exit.return_ns);
-    if (pending_ns <= sb_max(ready->ns[SB_RECORDED_LANE][SB_ENDS_LATE], call->entry.entry_ns))
+    if (pending_ns <=
+        sb_max(ready->ns[SB_RECORDED_SCENARIO][SB_END_TIMES_LATE], call->entry.entry_ns))
         return;
     for (size_t reading = 0; reading < SB_READINGS; reading++) {
-        uint64_t more_ns = sb_minus_or_zero(pending_ns, ready->ns[SB_RECORDED_LANE][reading]);
-        for (size_t lane = 0; lane < clocks->lanes; lane++)
-            ready->ns[lane][reading] += more_ns;
+        uint64_t more_ns = sb_minus_or_zero(pending_ns, ready->ns[SB_RECORDED_SCENARIO][reading]);
+        for (size_t scenario = 0; scenario < clocks->scenarios; scenario++)
+            ready->ns[scenario][reading] += more_ns;
     }
     if (call->entry.stream)
         sb_clocks_advance(clocks, call->entry.stream, ready);
@@ -136,43 +139,45 @@ static void hold(struct step *step, const struct sb_clock *until, bool is_deferr
 {
     const struct sb_call *call = step->call;
     uint64_t return_ns = call->exit.return_ns;
-    const uint64_t *recorded_ns = until->ns[SB_RECORDED_LANE];
+    const uint64_t *recorded_ns = until->ns[SB_RECORDED_SCENARIO];
     uint64_t own_ns =
-        sb_minus_or_zero(return_ns, sb_max(step->held_ns, recorded_ns[SB_ENDS_LIKELY]));
+        sb_minus_or_zero(return_ns, sb_max(step->held_ns, recorded_ns[SB_END_TIMES_LIKELY]));
     if (call->action != SB_ACTION_COPY) /* the rest was waking up, or a loop's last sleep */
-        own_ns = sb_min(own_ns, call->usual_ns);
-    for (size_t lane = SB_NATIVE_LANE; lane < step->replay->clocks.lanes; lane++) {
-        uint64_t *lead_ns = step->lead->ns[lane];
-        uint64_t led_ns = lead_ns[SB_ENDS_LIKELY];
-        for (size_t reading = 0; reading < SB_READINGS && !drops(step, lane); reading++) {
+        own_ns = sb_min(own_ns, call->baseline_ns);
+    for (size_t scenario = SB_NATIVE_SCENARIO; scenario < step->replay->clocks.scenarios;
+         scenario++) {
+        uint64_t *lead_ns = step->lead->ns[scenario];
+        uint64_t led_ns = lead_ns[SB_END_TIMES_LIKELY];
+        for (size_t reading = 0; reading < SB_READINGS && !drops(step, scenario); reading++) {
             uint64_t after_ns =
                 sb_minus_or_zero(return_ns, sb_max(step->held_ns, recorded_ns[reading]));
             uint64_t ns = sb_minus_or_zero(step->held_ns, lead_ns[reading]);
             /* Other threads may have added work since, which the call did not wait for. */
             uint64_t added_ns = sb_minus_or_zero(recorded_ns[reading], return_ns);
-            if (is_deferrable && defers(step, lane))
+            if (is_deferrable && defers(step, scenario))
                 ns += sb_min(after_ns, own_ns);
             else
-                ns = sb_max(ns, sb_minus_or_zero(until->ns[lane][reading], added_ns)) + after_ns;
-            step->replay->added.ns[lane][reading] +=
+                ns =
+                    sb_max(ns, sb_minus_or_zero(until->ns[scenario][reading], added_ns)) + after_ns;
+            step->replay->added.ns[scenario][reading] +=
                 sb_minus_or_zero(lead_ns[reading], sb_minus_or_zero(return_ns, ns));
             lead_ns[reading] = sb_minus_or_zero(return_ns, ns);
         }
-        step->replay->longer_ns[lane] = sb_minus_or_zero(led_ns, lead_ns[SB_ENDS_LIKELY]);
+        step->replay->longer_ns[scenario] = sb_minus_or_zero(led_ns, lead_ns[SB_END_TIMES_LIKELY]);
     }
     step->held_ns = return_ns;
 }
 
 /* On record the queue was full, so the host goes at the pace of the stream. */
-static void keep_pace(struct step *step, const struct sb_clock *stream)
+static void follow_stream(struct step *step, const struct sb_clock *stream)
 {
-    uint64_t room_ns = sb_minus_or_zero(step->call->exit.return_ns, step->call->usual_ns);
+    uint64_t room_ns = sb_minus_or_zero(step->call->exit.return_ns, step->call->baseline_ns);
     struct sb_clock room = {0};
-    for (size_t lane = 0; lane < step->replay->clocks.lanes; lane++)
+    for (size_t scenario = 0; scenario < step->replay->clocks.scenarios; scenario++)
         for (size_t reading = 0; reading < SB_READINGS; reading++)
-            room.ns[lane][reading] =
-                sb_minus_or_zero(room_ns, sb_minus_or_zero(stream->ns[SB_RECORDED_LANE][reading],
-                                                           stream->ns[lane][reading]));
+            room.ns[scenario][reading] = sb_minus_or_zero(
+                room_ns, sb_minus_or_zero(stream->ns[SB_RECORDED_SCENARIO][reading],
+                                          stream->ns[scenario][reading]));
     hold(step, &room, false);
 }
 
@@ -182,8 +187,8 @@ static uint64_t brief_ns(const struct sb_op *op)
     return BRIEF_WORK_NS + (has_bytes ? op->detail.copy.bytes / SB_TYPICAL_BUS_BYTES_PER_NS : 0);
 }
 
-static void read_ends(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
-                      uint64_t ends_ns[SB_READINGS])
+static void read_end_times(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
+                           uint64_t end_times_ns[SB_READINGS])
 {
     uint64_t pending_ns = op->ambiguous ? 0 : sb_min(op->earliest_ns, op->latest_ns);
     /* A copy that ended in its call lasts to the return: its activity record leaves out the host's
@@ -191,24 +196,24 @@ static void read_ends(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
     if (op->finished_in_call)
         pending_ns = op->latest_ns;
     for (size_t reading = 0; reading < SB_READINGS; reading++)
-        ends_ns[reading] = pending_ns;
+        end_times_ns[reading] = pending_ns;
     if (!sb_op_is_bounded(op) || op->finished_in_call)
         return;
     /* Settling an end before the calls that wait for it have been judged would change the blame. */
     bool is_judged = pass->studied == pass->window.count ||
                      op->latest_ns <= pass->window.items[pass->studied].exit.return_ns;
     if (is_judged)
-        sb_resolve(&pass->timeline, &pass->usual, op);
+        sb_resolve(&pass->timeline, &pass->baselines, op);
     uint64_t end_ns = op->resolved ? op->end_ns : sb_middle(pending_ns, op->latest_ns);
     bool is_exact = op->resolved && op->activities.count;
     bool ended_a_wait = op->suggests_end && end_ns == op->suggested_ns;
-    ends_ns[SB_ENDS_LIKELY] = end_ns;
-    ends_ns[SB_ENDS_EARLY] = is_exact || ended_a_wait ? end_ns : pending_ns;
-    ends_ns[SB_ENDS_LATE] = is_exact || ended_a_wait ? end_ns : op->latest_ns;
+    end_times_ns[SB_END_TIMES_LIKELY] = end_ns;
+    end_times_ns[SB_END_TIMES_EARLY] = is_exact || ended_a_wait ? end_ns : pending_ns;
+    end_times_ns[SB_END_TIMES_LATE] = is_exact || ended_a_wait ? end_ns : op->latest_ns;
     /* Slow polls sample the device fairly, so work that none of them found pending was brief. */
     if (!is_exact && !ended_a_wait && pending_ns < op->from_ns) {
-        uint64_t ns = op->action == SB_ACTION_COPY ? 0 : sb_usual_duration(&pass->usual, op);
-        ends_ns[SB_ENDS_LIKELY] = sb_min(end_ns, start_ns + (ns ? ns : brief_ns(op)));
+        uint64_t ns = op->action == SB_ACTION_COPY ? 0 : sb_baseline_duration(&pass->baselines, op);
+        end_times_ns[SB_END_TIMES_LIKELY] = sb_min(end_ns, start_ns + (ns ? ns : brief_ns(op)));
     }
 }
 
@@ -216,21 +221,25 @@ static void read_ends(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
 static void run(const struct step *step, struct sb_clock *clock)
 {
     struct sb_op *op = step->call->op;
-    uint64_t *recorded_ns = clock->ns[SB_RECORDED_LANE];
-    uint64_t ends_ns[SB_READINGS];
-    read_ends(step->pass, op, sb_max(op->from_ns, recorded_ns[SB_ENDS_LIKELY]), ends_ns);
+    uint64_t *recorded_ns = clock->ns[SB_RECORDED_SCENARIO];
+    uint64_t end_times_ns[SB_READINGS];
+    read_end_times(step->pass, op, sb_max(op->from_ns, recorded_ns[SB_END_TIMES_LIKELY]),
+                   end_times_ns);
     bool is_small_copy =
         op->action == SB_ACTION_COPY && op->detail.copy.bytes <= SB_SMALL_COPY_BYTES;
     for (size_t reading = 0; reading < SB_READINGS; reading++) {
-        uint64_t ns = sb_minus_or_zero(ends_ns[reading], sb_max(op->from_ns, recorded_ns[reading]));
+        uint64_t ns =
+            sb_minus_or_zero(end_times_ns[reading], sb_max(op->from_ns, recorded_ns[reading]));
         uint64_t deferred_ns = is_small_copy ? sb_min(ns, brief_ns(op)) : ns;
-        for (size_t lane = 0; lane < step->replay->clocks.lanes; lane++) {
-            uint64_t from_ns = sb_minus_or_zero(op->from_ns, step->lead->ns[lane][reading]);
-            uint64_t ready_ns = clock->ns[lane][reading];
-            uint64_t end_ns = sb_max(ready_ns, from_ns) + (defers(step, lane) ? deferred_ns : ns);
-            if (step->change->shortening >> lane & 1)
-                end_ns = sb_minus_or_zero(end_ns, step->change->shortened_ns[lane]);
-            clock->ns[lane][reading] = drops(step, lane) ? ready_ns : sb_max(ready_ns, end_ns);
+        for (size_t scenario = 0; scenario < step->replay->clocks.scenarios; scenario++) {
+            uint64_t from_ns = sb_minus_or_zero(op->from_ns, step->lead->ns[scenario][reading]);
+            uint64_t ready_ns = clock->ns[scenario][reading];
+            uint64_t end_ns =
+                sb_max(ready_ns, from_ns) + (defers(step, scenario) ? deferred_ns : ns);
+            if (step->change->shortening >> scenario & 1)
+                end_ns = sb_minus_or_zero(end_ns, step->change->shortened_ns[scenario]);
+            clock->ns[scenario][reading] =
+                drops(step, scenario) ? ready_ns : sb_max(ready_ns, end_ns);
         }
     }
     sb_clocks_advance(&step->replay->clocks, op->stream, clock);
@@ -255,18 +264,18 @@ static void enqueue(struct step *step, struct sb_clock *ready, bool waits)
     } else if (waits && call->awaited == call->op) {
         /* The copy is in its stream while the call lasts. */
         struct sb_clock done;
-        memcpy(done.ns, ready->ns, step->replay->clocks.lanes * sizeof *done.ns);
+        memcpy(done.ns, ready->ns, step->replay->clocks.scenarios * sizeof *done.ns);
         run(step, &done);
         hold(step, ready, true);
     } else if (call->action == SB_ACTION_GRAPH && call->wait == SB_WAIT_UNENDED) {
         /* It returned near its graph's end, on a copy of pageable memory. */
         run(step, ready);
-        keep_pace(step, ready);
+        follow_stream(step, ready);
     } else {
         if (waits)
             wait_for_context(step);
         else if (call->wait == SB_WAIT_QUEUE)
-            keep_pace(step, ready);
+            follow_stream(step, ready);
         else if (room)
             hold(step, room, false);
         run(step, ready);
@@ -281,9 +290,10 @@ static void enqueue(struct step *step, struct sb_clock *ready, bool waits)
 static void set_host_clock(const struct sb_replay *replay, const struct sb_clock *lead,
                            uint64_t recorded_ns, struct sb_clock *clock)
 {
-    for (size_t lane = 0; lane < replay->clocks.lanes; lane++)
+    for (size_t scenario = 0; scenario < replay->clocks.scenarios; scenario++)
         for (size_t reading = 0; reading < SB_READINGS; reading++)
-            clock->ns[lane][reading] = sb_minus_or_zero(recorded_ns, lead->ns[lane][reading]);
+            clock->ns[scenario][reading] =
+                sb_minus_or_zero(recorded_ns, lead->ns[scenario][reading]);
 }
 
 static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call)
@@ -313,7 +323,7 @@ static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const st
         set_host_clock(replay, step.lead, call->entry.entry_ns, &replay->last_wait);
     if (call->wait == SB_WAIT_SURE && (!call->op || call->op == call->awaited))
         catch_up(&step, &ready);
-    if (call->op && call->op->source)
+    if (call->op && call->op->descriptor)
         enqueue(&step, &ready, waits);
     else if (waits)
         hold(&step, &ready, true);
@@ -324,13 +334,14 @@ bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct
 {
     bool can_wait = replay_call(replay, pass, call);
     struct sb_replay_change *change = &replay->change;
-    for (uint32_t lanes = change->shortening | change->dropping; lanes; lanes &= lanes - 1) {
-        size_t lane = (size_t)ffs((int)lanes) - 1;
-        uint64_t ns = change->dropping >> lane & 1
+    for (uint32_t scenarios = change->shortening | change->dropping; scenarios;
+         scenarios &= scenarios - 1) {
+        size_t scenario = (size_t)ffs((int)scenarios) - 1;
+        uint64_t ns = change->dropping >> scenario & 1
                           ? sb_minus_or_zero(sb_call_ns(call), SB_OVERHEAD_IN_CALL_NS)
-                          : change->shortened_ns[lane];
+                          : change->shortened_ns[scenario];
         for (size_t reading = 0; reading < SB_READINGS; reading++)
-            thread_of(replay, call)->lead.ns[lane][reading] += ns;
+            thread_of(replay, call)->lead.ns[scenario][reading] += ns;
     }
     change->deferring = change->dropping = change->shortening = 0;
     return can_wait;
@@ -346,7 +357,7 @@ void sb_replay_record(struct sb_replay *replay, const struct sb_pass *pass,
 
 static struct sb_saving spread_of(const uint64_t ns[SB_READINGS])
 {
-    struct sb_saving saving = {.ns = ns[SB_ENDS_LIKELY], .low_ns = SB_NEVER};
+    struct sb_saving saving = {.ns = ns[SB_END_TIMES_LIKELY], .low_ns = SB_NEVER};
     for (size_t reading = 0; reading < SB_READINGS; reading++) {
         saving.low_ns = sb_min(saving.low_ns, ns[reading]);
         saving.high_ns = sb_max(saving.high_ns, ns[reading]);
@@ -354,17 +365,17 @@ static struct sb_saving spread_of(const uint64_t ns[SB_READINGS])
     return saving;
 }
 
-struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t lane)
+struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t scenario)
 {
     uint64_t ns[SB_READINGS];
     for (size_t reading = 0; reading < SB_READINGS; reading++)
-        ns[reading] = sb_minus_or_zero(replay->added.ns[lane][reading],
-                                       replay->added.ns[SB_NATIVE_LANE][reading]);
+        ns[reading] = sb_minus_or_zero(replay->added.ns[scenario][reading],
+                                       replay->added.ns[SB_NATIVE_SCENARIO][reading]);
     return spread_of(ns);
 }
 
 /* The run ends once the GPU has finished and the host has got that far. */
-static struct sb_saving saving_until(const struct sb_replay *replay, size_t lane,
+static struct sb_saving saving_until(const struct sb_replay *replay, size_t scenario,
                                      const struct sb_clock *host)
 {
     struct sb_clock done;
@@ -372,44 +383,44 @@ static struct sb_saving saving_until(const struct sb_replay *replay, size_t lane
     uint64_t ns[SB_READINGS];
     for (size_t reading = 0; reading < SB_READINGS; reading++)
         ns[reading] = sb_minus_or_zero(
-            sb_max(done.ns[SB_NATIVE_LANE][reading], host->ns[SB_NATIVE_LANE][reading]),
-            sb_max(done.ns[lane][reading], host->ns[lane][reading]));
+            sb_max(done.ns[SB_NATIVE_SCENARIO][reading], host->ns[SB_NATIVE_SCENARIO][reading]),
+            sb_max(done.ns[scenario][reading], host->ns[scenario][reading]));
     return spread_of(ns);
 }
 
-struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane)
+struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t scenario)
 {
-    return saving_until(replay, lane, &replay->last_wait);
+    return saving_until(replay, scenario, &replay->last_wait);
 }
 
-uint64_t sb_replay_saving_by_exit(const struct sb_replay *replay, size_t lane, uint64_t exit_ns)
+uint64_t sb_replay_saving_by_exit(const struct sb_replay *replay, size_t scenario, uint64_t exit_ns)
 {
     const struct sb_clock *lead = &replay->threads.items[replay->last_thread].lead;
     struct sb_clock host = {0};
     set_host_clock(replay, lead, exit_ns, &host);
-    return saving_until(replay, lane, &host).ns;
+    return saving_until(replay, scenario, &host).ns;
 }
 
-void sb_replay_restart_lane(struct sb_replay *replay, size_t lane)
+void sb_replay_restart_scenario(struct sb_replay *replay, size_t scenario)
 {
-    sb_clocks_restart_lane(&replay->clocks, lane);
-    sb_clock_restart_lane(&replay->last_wait, lane);
-    sb_clock_restart_lane(&replay->added, lane);
+    sb_clocks_restart_scenario(&replay->clocks, scenario);
+    sb_clock_restart_scenario(&replay->last_wait, scenario);
+    sb_clock_restart_scenario(&replay->added, scenario);
     SB_EACH (thread, replay->threads)
-        sb_clock_restart_lane(&thread->lead, lane);
+        sb_clock_restart_scenario(&thread->lead, scenario);
 }
 
-size_t sb_replay_add_lane(struct sb_replay *replay)
+size_t sb_replay_add_scenario(struct sb_replay *replay)
 {
-    if (replay->clocks.lanes == SB_NATIVE_LANE)
-        sb_replay_restart_lane(replay, SB_NATIVE_LANE);
-    sb_replay_restart_lane(replay, replay->clocks.lanes);
-    return replay->clocks.lanes - 1;
+    if (replay->clocks.scenarios == SB_NATIVE_SCENARIO)
+        sb_replay_restart_scenario(replay, SB_NATIVE_SCENARIO);
+    sb_replay_restart_scenario(replay, replay->clocks.scenarios);
+    return replay->clocks.scenarios - 1;
 }
 
 void sb_replay_begin(struct sb_replay *replay, const struct sb_pass *pass)
 {
-    *replay = (struct sb_replay){.clocks = {.definitions = pass->definitions, .lanes = 1}};
+    *replay = (struct sb_replay){.clocks = {.definitions = pass->definitions, .scenarios = 1}};
 }
 
 void sb_replay_free(struct sb_replay *replay)

@@ -1,5 +1,5 @@
-/* Runs a process's calls again, in several lanes at once, each without some waits or some cost. The
- * host otherwise keeps its time in and between calls, and each operation keeps its duration. */
+/* Runs a process's calls again, in several scenarios at once, each without some waits or some cost.
+ * The host otherwise keeps its time in and between calls, and each operation keeps its duration. */
 #pragma once
 
 #include "analysis/findings/replay/clocks.h"
@@ -15,12 +15,13 @@ struct sb_replay_thread {
     uint64_t waits_seen;  /* the process's count by then */
 };
 
-/* How the lanes depart from the record in one call. */
+/* How the scenarios depart from the record in one call. */
 struct sb_replay_change {
-    uint32_t deferring;  /* a bit for each lane in which it does not wait */
-    uint32_t dropping;   /* and for each in which it is not made at all */
-    uint32_t shortening; /* and for each in which its own cost is less, by that lane's time below */
-    uint64_t shortened_ns[SB_LANES];
+    uint32_t deferring; /* a bit for each scenario in which it does not wait */
+    uint32_t dropping;  /* and for each in which it is not made at all */
+    uint32_t
+        shortening; /* and for each in which its own cost is less, by that scenario's time below */
+    uint64_t shortened_ns[SB_SCENARIOS];
 };
 
 struct sb_replay {
@@ -32,7 +33,7 @@ struct sb_replay {
     uint32_t last_thread;
     uint64_t calls;
     uint64_t waits;
-    uint64_t longer_ns[SB_LANES]; /* how much longer the last call waited than on record */
+    uint64_t longer_ns[SB_SCENARIOS]; /* how much longer the last call waited than on record */
 };
 
 struct sb_saving {
@@ -44,9 +45,9 @@ struct sb_saving {
 void sb_replay_begin(struct sb_replay *replay, const struct sb_pass *pass);
 void sb_replay_free(struct sb_replay *replay);
 
-/* From here on the lane departs from the native run. */
-size_t sb_replay_add_lane(struct sb_replay *replay);
-void sb_replay_restart_lane(struct sb_replay *replay, size_t lane);
+/* From here on the scenario departs from the native run. */
+size_t sb_replay_add_scenario(struct sb_replay *replay);
+void sb_replay_restart_scenario(struct sb_replay *replay, size_t scenario);
 
 void sb_replay_record(struct sb_replay *replay, const struct sb_pass *pass,
                       const union sb_record *record);
@@ -55,12 +56,13 @@ void sb_replay_record(struct sb_replay *replay, const struct sb_pass *pass,
  * all, in which case `longer_ns` describes it. */
 bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call);
 
-/* How much longer than natively the host has waited in the lane. */
-struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t lane);
+/* How much longer than natively the host has waited in the scenario. */
+struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t scenario);
 
 /* How much sooner than natively the GPU has finished and the host has reached its last wait. What
  * the host does after that is taken to need the results. */
-struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t lane);
+struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t scenario);
 
 /* The same if it needs none, up to the recording's end at `exit_ns`. */
-uint64_t sb_replay_saving_by_exit(const struct sb_replay *replay, size_t lane, uint64_t exit_ns);
+uint64_t sb_replay_saving_by_exit(const struct sb_replay *replay, size_t scenario,
+                                  uint64_t exit_ns);

@@ -77,7 +77,7 @@ static void take_waits(struct state *state, struct sb_pass *pass, struct thread 
                        const struct sb_rule_call *call)
 {
     for (const struct sb_part *part = call->parts; part < call->parts + call->part_count; part++) {
-        if (!part->source || sb_name_origin(&pass->names, part->source->stack).tuner)
+        if (!part->descriptor || sb_name_origin(&pass->names, part->descriptor->stack).tuner)
             continue;
         thread->other_work_ns += part->ns;
         state->awaited_ns += was_tuned(state, part->key.site) ? part->ns : 0;

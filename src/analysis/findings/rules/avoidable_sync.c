@@ -11,9 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SITE_LANES 16
-_Static_assert(SB_NATIVE_LANE + 2 + SITE_LANES + SB_HOST_GAIN_LANES == SB_LANES,
-               "the replay has a lane for all that ask");
+#define SITE_SCENARIOS 16
+_Static_assert(SB_NATIVE_SCENARIO + 2 + SITE_SCENARIOS + SB_HOST_GAIN_SCENARIOS == SB_SCENARIOS,
+               "the replay has a scenario for all that ask");
 
 #define LEAST_NS SB_MS /* of a wait, and of a saving */
 
@@ -44,10 +44,10 @@ struct sync {
     const char *range;
     uint32_t thread;
     uint64_t longest_ns;
-    size_t lane; /* 0 if it has none */
+    size_t scenario; /* 0 if it has none */
     uint64_t waits;
     uint64_t waited_ns;
-    uint64_t replayed_ns;  /* the part of that since it was given a lane */
+    uint64_t replayed_ns;  /* the part of that since it was given a scenario */
     uint64_t called_ns;    /* all the time in its calls since then */
     uint64_t timing_waits; /* those after which the thread asked for the time between events */
     bool copies_in;
@@ -62,9 +62,9 @@ struct sync {
 struct state {
     struct sb_index index;
     SB_LIST(struct sync) syncs;
-    size_t replayed[SITE_LANES]; /* the syncs that have a lane */
+    size_t replayed[SITE_SCENARIOS]; /* the syncs that have a scenario */
     size_t replayed_count;
-    size_t all_sites_lane;      /* in this one no sync waits */
+    size_t all_sites_scenario;  /* in this one no sync waits */
     SB_LIST(size_t) last_waits; /* by thread: one more than the sync, until it enqueues again */
     SB_LIST(enum remedy_known) remedies; /* by stack */
 };
@@ -88,24 +88,25 @@ static struct sync *replayed_at(struct state *state, const struct sb_site *site)
     return NULL;
 }
 
-/* Once the lanes are all taken, a site must have waited twice as long as the least of theirs. */
+/* Once the scenarios are all taken, a site must have waited twice as long as the least of theirs.
+ */
 static void admit(struct state *state, struct sb_replay *replay, struct sync *sync)
 {
-    if (!state->all_sites_lane)
-        state->all_sites_lane = sb_replay_add_lane(replay);
+    if (!state->all_sites_scenario)
+        state->all_sites_scenario = sb_replay_add_scenario(replay);
     size_t least = 0;
-    if (state->replayed_count < SITE_LANES) {
+    if (state->replayed_count < SITE_SCENARIOS) {
         least = state->replayed_count++;
-        sync->lane = sb_replay_add_lane(replay);
+        sync->scenario = sb_replay_add_scenario(replay);
     } else {
-        for (size_t i = 1; i < SITE_LANES; i++)
+        for (size_t i = 1; i < SITE_SCENARIOS; i++)
             if (replayed(state, i)->waited_ns < replayed(state, least)->waited_ns)
                 least = i;
         if (sync->waited_ns / 2 < replayed(state, least)->waited_ns)
             return;
-        sync->lane = replayed(state, least)->lane;
-        replayed(state, least)->lane = 0;
-        sb_replay_restart_lane(replay, sync->lane);
+        sync->scenario = replayed(state, least)->scenario;
+        replayed(state, least)->scenario = 0;
+        sb_replay_restart_scenario(replay, sync->scenario);
     }
     state->replayed[least] = (size_t)(sync - state->syncs.items);
     sync->replayed_ns = sync->called_ns = sync->moved_ns = sync->heir_margin_ns = 0;
@@ -137,9 +138,9 @@ static struct sync *count_wait(struct state *state, struct sb_replay *replay,
     }
     sync->waits++;
     sync->waited_ns += ns;
-    if (!sync->lane)
+    if (!sync->scenario)
         admit(state, replay, sync);
-    sync->replayed_ns += sync->lane ? ns : 0;
+    sync->replayed_ns += sync->scenario ? ns : 0;
     return sync;
 }
 
@@ -152,11 +153,11 @@ static void defer(struct state *state, struct sb_replay *replay, const struct sb
     if (ns)
         *SB_ITEM_AT(state->last_waits, call->entry.thread) =
             (size_t)(sync - state->syncs.items) + 1;
-    if (state->all_sites_lane && !(sync && sync->timing_waits))
-        replay->change.deferring |= 1U << state->all_sites_lane;
-    if (!sync || !sync->lane)
+    if (state->all_sites_scenario && !(sync && sync->timing_waits))
+        replay->change.deferring |= 1U << state->all_sites_scenario;
+    if (!sync || !sync->scenario)
         return;
-    replay->change.deferring |= 1U << sync->lane;
+    replay->change.deferring |= 1U << sync->scenario;
     sync->called_ns += sb_call_ns(call);
     sync->frees |= ns && call->action == SB_ACTION_FREE;
     if (call->action == SB_ACTION_COPY) {
@@ -219,8 +220,8 @@ static void take_replayed_wait(void *data, struct sb_pass *pass, const struct sb
         return;
     for (size_t i = 0; i < state->replayed_count; i++) {
         struct sync *sync = replayed(state, i);
-        if (longer_ns[sync->lane] > longer_ns[SB_NATIVE_LANE])
-            vote_for_heir(sync, taken, longer_ns[sync->lane] - longer_ns[SB_NATIVE_LANE]);
+        if (longer_ns[sync->scenario] > longer_ns[SB_NATIVE_SCENARIO])
+            vote_for_heir(sync, taken, longer_ns[sync->scenario] - longer_ns[SB_NATIVE_SCENARIO]);
     }
 }
 
@@ -261,10 +262,10 @@ static const char *acquittal(struct sb_pass *pass, const struct sync *sync)
     return sb_intern_format(strings, "It is innocent: %s it saves nothing, as %s.", change, reason);
 }
 
-/* Waits from before the site had a lane are taken to be like the later ones. */
+/* Waits from before the site had a scenario are taken to be like the later ones. */
 static struct sb_saving saving_of(const struct sb_pass *pass, const struct sync *sync)
 {
-    struct sb_saving saving = sb_replay_saving(pass->replay, sync->lane);
+    struct sb_saving saving = sb_replay_saving(pass->replay, sync->scenario);
     /* More than the calls took would rest on nothing but the estimate of our overhead. */
     saving = (struct sb_saving){sb_min(saving.ns, sync->called_ns),
                                 sb_min(saving.low_ns, sync->called_ns),
@@ -294,8 +295,8 @@ static bool is_surely_innocent(const struct sb_pass *pass, const struct sync *sy
     size_t working_threads = 0;
     SB_EACH (thread, pass->threads)
         working_threads += thread->does_more_than_poll;
-    uint64_t most_ns =
-        sb_max(saving.high_ns, sb_replay_saving_by_exit(pass->replay, sync->lane, pass->now_ns));
+    uint64_t most_ns = sb_max(saving.high_ns,
+                              sb_replay_saving_by_exit(pass->replay, sync->scenario, pass->now_ns));
     return most_ns < sync->waited_ns / 100 * MOST_INNOCENT_PERCENT &&
            (only_moves(sync) || working_threads == 1);
 }
@@ -319,7 +320,7 @@ static void doubt_a_workers_saving(struct sb_pass *pass, const struct sync *sync
 
 static void report(struct state *state, struct sb_pass *pass, const struct sync *sync)
 {
-    uint64_t together_ns = sb_replay_saving(pass->replay, state->all_sites_lane).ns;
+    uint64_t together_ns = sb_replay_saving(pass->replay, state->all_sites_scenario).ns;
     struct sb_string_pool *strings = &pass->names.result->strings;
     struct sb_saving saving = saving_of(pass, sync);
     uint64_t percent_ns = sync->waited_ns / 100;

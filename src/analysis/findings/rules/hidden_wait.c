@@ -12,7 +12,7 @@ struct tally {
     uint64_t total_ns; /* without start-up */
     uint64_t wait_ns;
     uint64_t queued_ns; /* the part of that in which the awaited work had not begun */
-    const struct sb_source *culprit;
+    const struct sb_op_descriptor *culprit;
     uint64_t culprit_ns;
 };
 
@@ -62,11 +62,11 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         const struct sb_part *part = &call->parts[i];
         enum sb_cause_kind kind = part->key.kind;
         tally->total_ns += kind == SB_CAUSE_STARTUP ? 0 : part->ns;
-        if (!part->source ||
+        if (!part->descriptor ||
             (kind != SB_CAUSE_KERNEL && kind != SB_CAUSE_GRAPH && kind != SB_CAUSE_CALLBACK))
             continue;
         /* thrust::sort is not a copy that waits, though it ends with one. */
-        if (call->origin->via && part->source->via == call->origin->via &&
+        if (call->origin->via && part->descriptor->via == call->origin->via &&
             part->key.site == call->origin->site)
             continue;
         uint64_t *share_ns = SB_ITEM_FOR(&state->share_index,
@@ -77,7 +77,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         tally->queued_ns += part->queued_ns;
         *share_ns += part->ns;
         if (*share_ns > tally->culprit_ns) {
-            tally->culprit = part->source;
+            tally->culprit = part->descriptor;
             tally->culprit_ns = *share_ns;
         }
     }

@@ -10,8 +10,8 @@
 struct tally {
     struct sb_line line;
     const char *kernel;
-    const struct sb_source *delayed;
-    const struct sb_source *awaited;
+    const struct sb_op_descriptor *delayed;
+    const struct sb_op_descriptor *awaited;
     uint64_t delay_ns;
     bool is_unended;
 };
@@ -49,7 +49,7 @@ static uint64_t end_of(const struct sb_pass *pass, const struct sb_op *op)
 
 static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
 {
-    if (!op->source || !op->selected)
+    if (!op->descriptor || !op->selected)
         return;
     const struct sb_op *load = NULL;
     uint64_t ready_ns = op->from_ns; /* but for the load */
@@ -62,7 +62,7 @@ static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
     }
     if (load)
         note_delay(data, pass, load->place, load->detail.launch.name_string,
-                   (struct tally){.delayed = op->source,
+                   (struct tally){.delayed = op->descriptor,
                                   .awaited = load->last_work,
                                   .delay_ns = sb_minus_or_zero(end_of(pass, load), ready_ns),
                                   .is_unended = !sb_op_is_bounded(load)});
@@ -75,19 +75,19 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     if (call->call->action != SB_ACTION_KERNEL || !(entry->flags & SB_CALL_FIRST_LAUNCH) ||
         !sb_call_counts(call) || call->call->waits_for_own_op || !call->call->op)
         return;
-    struct tally delay = {.delayed = call->call->op->source};
+    struct tally delay = {.delayed = call->call->op->descriptor};
     uint64_t stream = pass->definitions->streams.items[entry->stream].driver_id;
     for (const struct sb_part *part = call->parts; part < call->parts + call->part_count; part++) {
-        if (!part->source || part->placed.stream == stream)
+        if (!part->descriptor || part->placement.stream == stream)
             continue;
-        delay.awaited = delay.awaited ? delay.awaited : part->source;
+        delay.awaited = delay.awaited ? delay.awaited : part->descriptor;
         delay.delay_ns += part->ns;
     }
     note_delay(data, pass, (struct sb_host_place){entry->stack, entry->api},
                entry->detail.launch.name_string, delay);
 }
 
-static const char *say_work(struct sb_result *result, const struct sb_source *work)
+static const char *say_work(struct sb_result *result, const struct sb_op_descriptor *work)
 {
     return SB_SAY(result, "%s (%s %s)",
                   work->key.kind == SB_CAUSE_KERNEL ? sb_say_kernel(result, work->key.name)

@@ -31,23 +31,23 @@ static const char *const fixes[SB_DIALECT_COUNT] = {
 static void add(struct state *state, struct sb_pass *pass, const struct sb_op *legacy,
                 uint64_t waited_ns, uint64_t held_ns)
 {
-    const struct sb_source *source = legacy->source;
-    if (sb_name_origin(&pass->names, source->stack).tuner)
+    const struct sb_op_descriptor *descriptor = legacy->descriptor;
+    if (sb_name_origin(&pass->names, descriptor->stack).tuner)
         return;
     const char *call = sb_name_call(&pass->names, legacy->place.api, legacy->place.stack);
     struct tally *tally = SB_ITEM_FOR(
-        &state->index, SB_KEY(SB_WORD(source->key.site), SB_WORD(call)), state->tallies);
+        &state->index, SB_KEY(SB_WORD(descriptor->key.site), SB_WORD(call)), state->tallies);
     if (!tally->times++)
         tally->line = sb_line_at(pass, legacy->place);
     tally->copies |= sb_action_moves_bytes(legacy->action);
-    sb_line_see_range(&tally->line, source->key.range, waited_ns + held_ns);
+    sb_line_see_range(&tally->line, descriptor->key.range, waited_ns + held_ns);
     tally->waited_ns += waited_ns;
     tally->held_ns += held_ns;
 }
 
 static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
 {
-    if (!op->source || !op->selected)
+    if (!op->descriptor || !op->selected)
         return;
     uint64_t ready_ns = op->from_ns; /* but for the legacy stream's joins */
     const struct sb_op *holder = NULL;
@@ -65,7 +65,7 @@ static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
         return;
     if (pass->definitions->streams.items[op->stream].kind == SB_STREAM_LEGACY)
         add(data, pass, op, holder->end_ns - ready_ns, 0);
-    else if (holder->source)
+    else if (holder->descriptor)
         add(data, pass, holder, 0, holder->end_ns - ready_ns);
 }
 
