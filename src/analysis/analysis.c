@@ -25,8 +25,7 @@ struct member {
 struct sb_analysis {
     struct sb_analysis_options options;
     struct sb_result *result;
-    struct sb_tallies tallies;
-    struct sb_job job;
+    struct sb_job_state shared;
     SB_LIST(struct member) members;
     struct sb_index member_index;
     uint64_t segments_to_read; /* for progress; 0 until the analysis is being finished */
@@ -37,7 +36,7 @@ struct sb_analysis *sb_analysis_open(const struct sb_analysis_options *options)
 {
     struct sb_analysis *analysis = sb_allocate(sizeof *analysis);
     analysis->options = *options;
-    analysis->result = analysis->tallies.result = sb_allocate(sizeof *analysis->result);
+    analysis->result = analysis->shared.tallies.result = sb_allocate(sizeof *analysis->result);
     analysis->result->symbols = sb_symbols_open(&options->symbols);
     for (size_t i = 0; i < options->folder_count; i++)
         sb_symbols_load(analysis->result->symbols, options->folders[i]);
@@ -79,10 +78,10 @@ static int meet(struct sb_analysis *analysis, const struct sb_process_files *fil
     return 0;
 }
 
-static void end_member(struct sb_analysis *analysis, struct member *member)
+static void end_member(struct member *member)
 {
     if (member->pass)
-        sb_pass_end(member->pass, member->reader, &analysis->job);
+        sb_pass_end(member->pass, member->reader);
     sb_reader_close(member->reader);
     member->pass = NULL;
     member->reader = NULL;
@@ -118,7 +117,7 @@ static int begin_member(struct sb_analysis *analysis, struct member *member, str
         return status;
     const struct sb_head_header *head = sb_reader_head(member->reader);
     member->segments_read = head ? head->segment.sequence : 0;
-    member->pass = sb_pass_begin(member->reader, options, from_ns, &analysis->tallies);
+    member->pass = sb_pass_begin(member->reader, options, from_ns, &analysis->shared);
     return 0;
 }
 
@@ -134,12 +133,12 @@ static int read_member(struct sb_analysis *analysis, struct member *member, bool
            (to_end || member->segments_read + 1 < member->segment_count)) {
         uint32_t count = member->segments_read + 1;
         sb_reader_allow(member->reader, count, count < member->segment_count);
-        status = sb_pass_read(member->pass, member->reader, &analysis->job, error);
+        status = sb_pass_read(member->pass, member->reader, error);
         count_segments(analysis, member, count);
     }
     sb_reader_rest(member->reader);
     if (to_end)
-        end_member(analysis, member);
+        end_member(member);
     else if (!status && sb_reader_has_ended(member->reader))
         status = sb_fail(error, EBADMSG, "%s breaks off before its last segment", member->prefix);
     return status;
@@ -189,12 +188,14 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
         if (!status)
             status = read_member(analysis, member, true, error);
     if (!status) {
-        sb_order_processes(result, &analysis->job);
-        sb_job_finish(&analysis->job, result);
-        sb_settle_ranges(&analysis->tallies, analysis->options.range);
-        sb_rank_result(&analysis->tallies);
-        sb_rules_finish(result, &analysis->options);
-        sb_settle_finding_ranges(&analysis->tallies);
+        size_t *places = sb_order_processes(result, &analysis->shared.job);
+        sb_renumber_nominees(&analysis->shared.nominees, places);
+        free(places);
+        sb_job_finish(&analysis->shared.job, result);
+        sb_settle_ranges(&analysis->shared.tallies, analysis->options.range);
+        sb_rank_result(&analysis->shared.tallies);
+        sb_rules_finish(result, &analysis->options, &analysis->shared.nominees);
+        sb_settle_finding_ranges(&analysis->shared.tallies);
         sb_symbols_sources(result->symbols, &result->sources);
         sb_note_coverage(result);
         sb_note_result(result, &analysis->options);
@@ -210,11 +211,12 @@ void sb_analysis_close(struct sb_analysis *analysis)
     if (!analysis)
         return;
     SB_EACH (member, analysis->members)
-        end_member(analysis, member);
+        end_member(member);
     free(analysis->members.items);
     sb_index_clear(&analysis->member_index);
-    sb_job_free(&analysis->job);
-    sb_tallies_free(&analysis->tallies);
+    sb_job_free(&analysis->shared.job);
+    free(analysis->shared.nominees.list.items);
+    sb_tallies_free(&analysis->shared.tallies);
     sb_result_free(analysis->result);
     free(analysis);
 }

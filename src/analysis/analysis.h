@@ -1,31 +1,9 @@
 /* From recordings to blame. */
 #pragma once
 
-#include "recording/packing/shortcut.h"
+#include "analysis/input/options.h"
 #include "result/result.h"
 #include "support/error.h"
-
-struct sb_observer;
-
-struct sb_analysis_options {
-    struct sb_symbol_options symbols;
-    char *const *folders; /* these may keep symbols for binaries that are gone */
-    size_t folder_count;
-    uint32_t job; /* which of each folder's, as cli/jobs.h numbers them */
-    bool stacks;
-    bool stacks_are_optional; /* the summary of a long run, which has none, will do */
-    bool marks_only;          /* ignore CUPTI's activity records */
-    /* Only calls inside an NVTX range of this name, or path of names; see range_pattern.h. */
-    const char *range;
-    /* Only calls that returned after from_ns and began before to_ns, which count from each
-     * process's start, or that returned within last_ns of its recording's end. 0 sets no limit. */
-    uint64_t from_ns;
-    uint64_t to_ns;
-    uint64_t last_ns;
-    void (*show_progress)(uint64_t done, uint64_t total); /* may be NULL */
-    const struct sb_observer *observer;                   /* likewise */
-    struct sb_shortcuts *shortcuts;                       /* likewise; they outlast one analysis */
-};
 
 /* Analyses the processes as one job. Returns 0, or a negative errno with *out unchanged. */
 int sb_analyse(const struct sb_process_files *processes, size_t process_count,

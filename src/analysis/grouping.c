@@ -1,9 +1,7 @@
 #include "analysis/grouping.h"
 
 #include "analysis/blame/blame.h"
-#include "analysis/blame/observing.h"
 #include "analysis/blame/own_time.h"
-#include "analysis/findings/registry.h"
 
 #include <stdlib.h>
 
@@ -81,23 +79,24 @@ static bool continues(const struct sb_group *group, const struct sb_call *call,
     return true;
 }
 
-static void complete(struct sb_pass *pass, struct sb_group *group)
+static void complete(struct sb_grouping *grouping, struct sb_group *group)
 {
     struct sb_blamed *blamed = &group->blamed;
     uint64_t return_ns = blamed->entry_ns + blamed->ns;
-    if (group->is_open && sb_pass_selects(pass, group->range, blamed->entry_ns, return_ns)) {
-        struct sb_thread_state *thread = &pass->threads.items[blamed->thread];
+    if (group->is_open &&
+        sb_filters_select(grouping->tracker->input, group->range, blamed->entry_ns, return_ns)) {
+        struct sb_grouped_thread *thread = &grouping->threads.items[blamed->thread];
         if (!thread->last_counted_ns)
             thread->first_counted_ns = blamed->entry_ns;
         thread->last_counted_ns = return_ns;
-        sb_totals_add(pass->totals, &pass->names, blamed);
+        sb_totals_add(grouping->totals, grouping->tracker->input, blamed);
     }
     if (group->is_open)
-        sb_observe_call(pass, blamed, group->range, group->defined_range);
+        sb_observe_call(grouping->observing, blamed, group->range, group->defined_range);
     group->is_open = false;
 }
 
-static void begin(struct sb_pass *pass, struct sb_group *group, const struct sb_call *call,
+static void begin(struct sb_grouping *grouping, struct sb_group *group, const struct sb_call *call,
                   const struct sb_origin *origin)
 {
     struct sb_blamed *blamed = &group->blamed;
@@ -108,8 +107,8 @@ static void begin(struct sb_pass *pass, struct sb_group *group, const struct sb_
     group->is_starting = group->has_job = false;
     group->steps.count = 0;
     blamed->thread = call->entry.thread;
-    blamed->call = sb_name_call(&pass->names, call->entry.api, call->entry.stack);
-    blamed->range = sb_name_range(&pass->names, call->entry.range).path;
+    blamed->call = sb_name_call(grouping->tracker->input, call->entry.api, call->entry.stack);
+    blamed->range = sb_name_range(grouping->tracker->input, call->entry.range).path;
     blamed->entry_ns = call->entry.entry_ns;
     blamed->ns = blamed->polls = blamed->bytes = 0;
     blamed->copies.count = blamed->parts.count = blamed->bystanders.count = 0;
@@ -117,11 +116,13 @@ static void begin(struct sb_pass *pass, struct sb_group *group, const struct sb_
 }
 
 /* A gap is the runtime's work: part of the start-up that it is in, or else of the next step. */
-static void add_gap(struct sb_pass *pass, struct sb_group *group, const struct sb_call *call)
+static void add_gap(struct sb_grouping *grouping, struct sb_group *group,
+                    const struct sb_call *call)
 {
     struct sb_blamed *blamed = &group->blamed;
     uint64_t ns = sb_minus_or_zero(call->entry.entry_ns, blamed->entry_ns + blamed->ns);
-    struct sb_cause_key key = group->is_starting ? group->startup : sb_own_cause(pass, call, ns);
+    struct sb_cause_key key =
+        group->is_starting ? group->startup : sb_own_cause(grouping->tracker, call, ns);
     if (key.kind == SB_CAUSE_TRANSFER)
         key.kind = SB_CAUSE_DRIVER;
     if (ns)
@@ -129,20 +130,20 @@ static void add_gap(struct sb_pass *pass, struct sb_group *group, const struct s
     blamed->ns += ns;
 }
 
-void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
+void sb_blame_call(struct sb_grouping *grouping, const struct sb_call *call)
 {
-    struct sb_thread_state *thread = &pass->threads.items[call->entry.thread];
+    struct sb_grouped_thread *thread = SB_ITEM_AT(grouping->threads, call->entry.thread);
     if (!thread->group)
         thread->group = sb_allocate(sizeof *thread->group);
     struct sb_group *group = thread->group;
     struct sb_blamed *blamed = &group->blamed;
-    struct sb_origin origin = sb_name_origin(&pass->names, call->entry.stack);
-    uint32_t runtime_traits = sb_runtime_traits(&pass->names, call->entry.stack);
+    struct sb_origin origin = sb_name_origin(grouping->tracker->input, call->entry.stack);
+    uint32_t runtime_traits = sb_runtime_traits(grouping->tracker->input, call->entry.stack);
     if (group->is_open && continues(group, call, &origin, runtime_traits)) {
-        add_gap(pass, group, call);
+        add_gap(grouping, group, call);
     } else {
-        complete(pass, group);
-        begin(pass, group, call, &origin);
+        complete(grouping, group);
+        begin(grouping, group, call, &origin);
     }
 
     uint64_t ns = sb_call_ns(call);
@@ -150,7 +151,9 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
     if (group->is_starting && call->action == SB_ACTION_QUERY && ns)
         *SB_APPEND(blamed->parts) = (struct sb_part){.key = group->startup, .ns = ns};
     else
-        sb_blame_own_time(pass, call, ns - sb_blame_wait(pass, call, blamed), blamed);
+        sb_blame_own_time(grouping->tracker, call,
+                          ns - sb_blame_wait(grouping->tracker, grouping->observing, call, blamed),
+                          blamed);
     blamed->ns += ns;
     blamed->stack = call->entry.stack;
     blamed->failed =
@@ -161,10 +164,10 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
         blamed->bytes += call->entry.detail.subject.bytes;
     if (call->action == SB_ACTION_POLL)
         blamed->polls += call->exit.detail.poll.polls;
-    sb_rules_take_call(pass, call, &origin, blamed, first_part);
-    sb_observe_launch(pass, call, blamed);
+    sb_rules_take_call(grouping->rules, call, &origin, blamed, first_part);
+    sb_observe_launch(grouping->observing, call, blamed);
 
-    struct sb_cause_key own = sb_own_cause(pass, call, ns);
+    struct sb_cause_key own = sb_own_cause(grouping->tracker, call, ns);
     if (own.kind == SB_CAUSE_STARTUP &&
         (group->is_starting || call->action == SB_ACTION_START_DRIVER ||
          call->action == SB_ACTION_START_CONTEXT)) {
@@ -172,7 +175,7 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
         group->startup = own;
     }
     if (!origin.caller_key) {
-        complete(pass, group);
+        complete(grouping, group);
         return;
     }
     if (!is_preparation(call, runtime_traits)) {
@@ -184,16 +187,18 @@ void sb_blame_call(struct sb_pass *pass, const struct sb_call *call)
         *SB_APPEND(group->steps) = step_of(call);
 }
 
-void sb_end_grouping(struct sb_pass *pass, struct sb_thread_state *thread)
+void sb_end_grouping(struct sb_grouping *grouping)
 {
-    struct sb_group *group = thread->group;
-    if (!group)
-        return;
-    complete(pass, group);
-    free(group->steps.items);
-    free(group->blamed.copies.items);
-    free(group->blamed.parts.items);
-    free(group->blamed.bystanders.items);
-    free(group);
-    thread->group = NULL;
+    SB_EACH (thread, grouping->threads) {
+        struct sb_group *group = thread->group;
+        if (!group)
+            continue;
+        complete(grouping, group);
+        free(group->steps.items);
+        free(group->blamed.copies.items);
+        free(group->blamed.parts.items);
+        free(group->blamed.bystanders.items);
+        free(group);
+        thread->group = NULL;
+    }
 }

@@ -1,10 +1,29 @@
-/* Rule 1: the driver calls under one runtime call count as one call, gaps included. */
+/* Rule 1: the driver calls under one runtime call count as one call, gaps included. This blames
+ * each driver call, and hands the outcome to the rules, the totals and the observer. */
 #pragma once
 
-#include "analysis/pass.h"
+#include "analysis/blame/observing.h"
+#include "analysis/findings/registry.h"
+#include "analysis/summaries/totals.h"
+
+struct sb_grouped_thread {
+    struct sb_group *group; /* the user's call that is being put together */
+    /* The start of the first of its calls that the filters let through, and the end of the last. */
+    uint64_t first_counted_ns;
+    uint64_t last_counted_ns;
+};
+
+/* All zeros but the pointers is empty. */
+struct sb_grouping {
+    struct sb_tracker *tracker;
+    struct sb_totals *totals;
+    struct sb_rules *rules;
+    struct sb_observing *observing;
+    SB_LIST(struct sb_grouped_thread) threads;
+};
 
 /* Blames a driver call, and adds the user's call to the totals once that is complete. */
-void sb_blame_call(struct sb_pass *pass, const struct sb_call *call);
+void sb_blame_call(struct sb_grouping *grouping, const struct sb_call *call);
 
-/* Completes the thread's last call, and frees what grouping holds for it. */
-void sb_end_grouping(struct sb_pass *pass, struct sb_thread_state *thread);
+/* Completes each thread's last call. The caller frees `threads` when it has read them. */
+void sb_end_grouping(struct sb_grouping *grouping);

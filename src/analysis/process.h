@@ -1,24 +1,31 @@
 /* The one streaming pass over a process's records. It can pause, and passes can take turns. */
 #pragma once
 
+#include "analysis/findings/kernel_code.h"
 #include "analysis/job/job.h"
 #include "analysis/summaries/totals.h"
 #include "recording/reader.h"
 
 struct sb_pass;
 
+/* What the passes of all of a job's processes add to. */
+struct sb_job_state {
+    struct sb_tallies tallies;
+    struct sb_job job;
+    struct sb_nominees nominees;
+};
+
 /* Adds the process to the result. `from_ns` is where the options from_ns and last_ns begin, on
  * the recording's clock. The reader must outlive the pass. */
 struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
                               const struct sb_analysis_options *options, uint64_t from_ns,
-                              struct sb_tallies *tallies);
+                              struct sb_job_state *shared);
 
 /* Takes records until the reader pauses or ends. Returns 0 or a negative errno. */
-int sb_pass_read(struct sb_pass *pass, struct sb_reader *reader, struct sb_job *job,
-                 struct sb_error *error);
+int sb_pass_read(struct sb_pass *pass, struct sb_reader *reader, struct sb_error *error);
 
 /* Adds the calls that remain to the totals, and frees the pass. */
-void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader, struct sb_job *job);
+void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader);
 
 /* A process's name and start, as the result lists them. */
 struct sb_process sb_identify_process(const struct sb_definitions *definitions,

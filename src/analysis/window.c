@@ -1,8 +1,5 @@
 #include "analysis/window.h"
 
-#include "analysis/blame/observing.h"
-#include "analysis/findings/registry.h"
-#include "analysis/grouping.h"
 #include "analysis/timeline/calls.h"
 
 #include <stdlib.h>
@@ -31,49 +28,49 @@ static int by_start(const void *left, const void *right)
 
 static void merge_migrations(struct sb_pass *pass, uint64_t horizon_ns)
 {
-    SB_SORT(pass->migrations, by_start);
-    struct sb_interval *merged = pass->migrations.items;
+    SB_SORT(pass->tracker.migrations, by_start);
+    struct sb_interval *merged = pass->tracker.migrations.items;
     size_t count = 0;
-    SB_EACH (next, pass->migrations) {
+    SB_EACH (next, pass->tracker.migrations) {
         if (count && next->start_ns <= merged[count - 1].end_ns)
             merged[count - 1].end_ns = sb_max(merged[count - 1].end_ns, next->end_ns);
         else if (next->end_ns > horizon_ns)
             merged[count++] = *next;
     }
-    pass->migrations.count = count;
+    pass->tracker.migrations.count = count;
 }
 
 static void learn_durations(struct sb_pass *pass, uint64_t until_ns)
 {
-    SB_EACH (op, pass->timeline.ops) {
+    SB_EACH (op, pass->tracker.timeline.ops) {
         if ((*op)->sequence <= pass->studied_ops)
             continue;
         if ((*op)->entered_ns > until_ns)
             break;
-        sb_learn_op_duration(&pass->baselines, *op);
+        sb_learn_op_duration(&pass->tracker.baselines, *op);
         pass->studied_ops = (*op)->sequence;
     }
 }
 
 static void study(struct sb_pass *pass, size_t count)
 {
-    struct sb_call *calls = pass->window.items;
-    sb_names_catch_up(&pass->names);
-    sb_timeline_settle_joins(&pass->timeline);
-    sb_loading_confirm(&pass->loading, false);
+    struct sb_call *calls = pass->tracker.window.items;
+    sb_names_catch_up(&pass->input);
+    sb_timeline_settle_joins(&pass->tracker.timeline);
+    sb_loading_confirm(&pass->tracker.loading, false);
     merge_migrations(pass, 0);
-    for (size_t i = pass->studied; i < count; i++)
-        sb_learn_from_call(pass, &calls[i]);
+    for (size_t i = pass->tracker.studied; i < count; i++)
+        sb_learn_from_call(&pass->tracker, &calls[i]);
     /* First, so that nothing is learnt from an end that only a guess about a call has set. */
-    learn_durations(pass, count < pass->window.count ? calls[count].exit.return_ns : SB_NEVER);
-    for (size_t i = pass->studied; i < count; i++)
-        sb_judge_call(pass, &calls[i]);
-    pass->studied = sb_max(pass->studied, count);
+    learn_durations(pass,
+                    count < pass->tracker.window.count ? calls[count].exit.return_ns : SB_NEVER);
+    for (size_t i = pass->tracker.studied; i < count; i++)
+        sb_judge_call(&pass->tracker, &calls[i]);
+    pass->tracker.studied = sb_max(pass->tracker.studied, count);
 }
 
 struct sweep {
     struct sb_pass *pass;
-    struct sb_job *job;
     uint64_t horizon_ns; /* no call in the window began before this */
     SB_LIST(uint64_t) open_since_ns;
     size_t excess;
@@ -106,65 +103,64 @@ static bool retire(struct sb_op *op, void *data)
             sweep->first_kept_ns = sb_min(sweep->first_kept_ns, op->entered_ns);
         return false;
     }
-    sb_resolve(&pass->timeline, &pass->baselines, op);
-    sb_rules_take_op(pass, op);
-    sb_observe_retirement(pass, op);
+    sb_resolve(&pass->tracker.timeline, &pass->tracker.baselines, op);
+    sb_rules_take_op(pass->rules, op);
+    sb_observe_retirement(pass->observing, op);
     if (op->descriptor) {
-        uint32_t context = pass->definitions->streams.items[op->stream].context;
-        sb_devices_add(&pass->devices, &pass->names, context, op);
-        sb_job_add_op(sweep->job, pass->totals->process, op);
+        uint32_t context = pass->input.definitions->streams.items[op->stream].context;
+        sb_devices_add(&pass->devices, &pass->input, context, op);
+        sb_job_add_op(pass->job, pass->input.process_index, op);
     }
     return true;
 }
 
 /* Lets go of all that ended before a time, and that no call still to be blamed can have waited for.
  * SB_NEVER is for the recording's end. */
-static void forget_past(struct sb_pass *pass, struct sb_job *job, uint64_t before_ns)
+static void forget_past(struct sb_pass *pass, uint64_t before_ns)
 {
     struct sweep sweep = {
         .pass = pass,
-        .job = job,
         .horizon_ns = before_ns,
-        .excess = sb_minus_or_zero(pass->timeline.ops.count, MAX_OPS),
+        .excess = sb_minus_or_zero(pass->tracker.timeline.ops.count, MAX_OPS),
         .first_kept_ns = SB_NEVER,
     };
-    SB_EACH (call, pass->window)
+    SB_EACH (call, pass->tracker.window)
         sweep.horizon_ns = sb_min(sweep.horizon_ns, call->entry.entry_ns);
-    SB_EACH (thread, pass->threads)
+    SB_EACH (thread, pass->tracker.threads)
         if (thread->is_open && before_ns != SB_NEVER)
             *SB_APPEND(sweep.open_since_ns) = thread->open.entry.entry_ns;
-    sb_timeline_sweep(&pass->timeline, retire, &sweep);
+    sb_timeline_sweep(&pass->tracker.timeline, retire, &sweep);
     free(sweep.open_since_ns.items);
-    sb_devices_count(&pass->devices, &pass->names, &job->idle_index, sweep.first_kept_ns);
+    sb_devices_count(&pass->devices, &pass->input, &pass->job->idle_index, sweep.first_kept_ns);
 
     merge_migrations(pass, sweep.horizon_ns);
     size_t kept = 0;
-    SB_EACH (call, pass->long_calls)
+    SB_EACH (call, pass->tracker.long_calls)
         if (call->return_ns >= sweep.horizon_ns)
-            pass->long_calls.items[kept++] = *call;
-    pass->long_calls.count = kept;
+            pass->tracker.long_calls.items[kept++] = *call;
+    pass->tracker.long_calls.count = kept;
 }
 
 static void blame(struct sb_pass *pass, size_t count)
 {
     if (!count)
         return;
-    struct sb_call *calls = pass->window.items;
+    struct sb_call *calls = pass->tracker.window.items;
     for (size_t i = 0; i < count; i++) {
         /* The runtime's own clean-up at exit finds the driver already shut down. */
         if (calls[i].exit.result != SB_RESULT_DEINITIALIZED && !calls[i].is_taken_over)
-            sb_blame_call(pass, &calls[i]);
+            sb_blame_call(&pass->grouping, &calls[i]);
         sb_call_release(&calls[i]);
     }
-    pass->window.count -= count;
-    pass->studied -= count;
-    pass->blamed_count += count;
-    memmove(calls, calls + count, pass->window.count * sizeof *calls);
+    pass->tracker.window.count -= count;
+    pass->tracker.studied -= count;
+    pass->tracker.blamed_count += count;
+    memmove(calls, calls + count, pass->tracker.window.count * sizeof *calls);
 }
 
 static size_t activities_held(const struct sb_pass *pass)
 {
-    return pass->timeline.activity_count + pass->migrations.count;
+    return pass->tracker.timeline.activity_count + pass->tracker.migrations.count;
 }
 
 /* Blaming a call settles its operation if that has ended, which then takes no more activity
@@ -178,41 +174,41 @@ static bool has_its_activities(const struct sb_call *call, uint64_t delivered_ns
 
 /* Goes by time, as any number of calls can follow a wait before its last activity records have
  * come. */
-static void make_room_for_activities(struct sb_pass *pass, struct sb_job *job)
+static void make_room_for_activities(struct sb_pass *pass)
 {
-    uint64_t delivered_ns = sb_minus_or_zero(pass->now_ns, ACTIVITY_DELAY_NS);
+    uint64_t delivered_ns = sb_minus_or_zero(pass->input.now_ns, ACTIVITY_DELAY_NS);
     size_t count = 0;
-    while (count < pass->window.count &&
-           has_its_activities(&pass->window.items[count], delivered_ns))
+    while (count < pass->tracker.window.count &&
+           has_its_activities(&pass->tracker.window.items[count], delivered_ns))
         count++;
     study(pass, count);
     blame(pass, count);
-    forget_past(pass, job, delivered_ns);
+    forget_past(pass, delivered_ns);
     /* If little could go, trying again for each new activity record would be quadratic. */
     pass->next_room_at_activities = activities_held(pass) + activities_held(pass) / 4;
 }
 
-void sb_window_advance(struct sb_pass *pass, struct sb_job *job)
+void sb_window_advance(struct sb_pass *pass)
 {
-    size_t count = pass->window.count;
+    size_t count = pass->tracker.window.count;
     if (count >= (pass->takes_activities ? CUPTI_WINDOW_CALLS : WINDOW_CALLS)) {
         study(pass, count - count / 4);
         blame(pass, count / 2);
-        forget_past(pass, job, pass->now_ns);
+        forget_past(pass, pass->input.now_ns);
     } else if (activities_held(pass) >= sb_max(MAX_ACTIVITIES, pass->next_room_at_activities)) {
-        make_room_for_activities(pass, job);
+        make_room_for_activities(pass);
     }
 }
 
 void sb_window_blame_all(struct sb_pass *pass)
 {
-    sb_timeline_settle_joins(&pass->timeline);
-    sb_loading_confirm(&pass->loading, true);
-    study(pass, pass->window.count);
-    blame(pass, pass->window.count);
+    sb_timeline_settle_joins(&pass->tracker.timeline);
+    sb_loading_confirm(&pass->tracker.loading, true);
+    study(pass, pass->tracker.window.count);
+    blame(pass, pass->tracker.window.count);
 }
 
-void sb_window_forget_all(struct sb_pass *pass, struct sb_job *job)
+void sb_window_forget_all(struct sb_pass *pass)
 {
-    forget_past(pass, job, SB_NEVER);
+    forget_past(pass, SB_NEVER);
 }

@@ -14,11 +14,12 @@
 
 /* In the order of their bits. */
 static const char *const names[] = {
-    "budget",         "max-stall",        "new-sync",       "alloc-in-loop", "autotune-in-loop",
-    "avoidable-sync", "element-copies",   "held-by-thread", "hidden-wait",   "kernel-atomics",
-    "kernel-fp64",    "kernel-no-stores", "launch-bound",   "lazy-loading",  "legacy-stream",
-    "managed-memory", "pageable-copy",    "query-in-loop",  "round-trip",    "row-copies",
-    "shared-gpu",     "slow-setup",       "small-launch",   "zero-copy",
+    "budget",
+    "max-stall",
+    "new-sync",
+#define RULE(stem, name) name,
+#include "analysis/findings/rules.def"
+#undef RULE
 };
 
 static bool is_spelt(const char *typed, size_t bytes, const char *name)

@@ -1,6 +1,9 @@
 #include "result/result.h"
 
+#include "support/times.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 /* Beside a wait, a saving of less than this part of it is within the replay's error. */
 #define LEAST_SAVING_ONE_IN 50
@@ -69,7 +72,6 @@ void sb_result_free(struct sb_result *result)
     free(result->sources.items);
     free(result->notes.items);
     free(result->allocations.items);
-    free(result->nominees.items);
     sb_string_pool_clear(&result->strings);
     if (result->symbols)
         sb_symbols_close(result->symbols);
@@ -93,4 +95,15 @@ const struct sb_finding *sb_saving_at_same_call(const struct sb_result *result,
             other->saving_ns > finding->stake_ns / LEAST_SAVING_ONE_IN)
             return other;
     return NULL;
+}
+
+int sb_compare_processes(const struct sb_process *left, const struct sb_process *right)
+{
+    if (left->rank != right->rank)
+        return sb_order((uint32_t)left->rank, (uint32_t)right->rank);
+    int order = strcmp(left->host ? left->host : "", right->host ? right->host : "");
+    if (order)
+        return order;
+    return left->pid != right->pid ? sb_order(left->pid, right->pid)
+                                   : sb_order(left->start_ns, right->start_ns);
 }

@@ -380,7 +380,6 @@ struct sb_result {
     struct sb_symbols *symbols;
     struct sb_string_pool strings;
     SB_LIST(void *) allocations;
-    SB_LIST(struct sb_nominee *) nominees; /* kernels whose code findings/kernel_code.c may read */
 };
 
 /* "kernel", "graph" and so on, as in the JSON report. */
@@ -395,6 +394,9 @@ static inline bool sb_cause_is_awaited(enum sb_cause_kind kind)
 /* Frees its lists, for a stall that is taken out of its result. */
 void sb_stall_free(struct sb_stall *stall);
 uint64_t sb_awaited_ns(const struct sb_stall *stall);
+
+/* By rank, host, pid and start. Processes outside a job come last. */
+int sb_compare_processes(const struct sb_process *left, const struct sb_process *right);
 
 /* A finding whose fix saves time at the call that `finding` is about, or NULL. */
 const struct sb_finding *sb_saving_at_same_call(const struct sb_result *result,

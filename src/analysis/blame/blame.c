@@ -3,7 +3,6 @@
 #include "analysis/blame/contention.h"
 #include "analysis/blame/copy_time.h"
 #include "analysis/blame/critical_path.h"
-#include "analysis/blame/observing.h"
 #include "analysis/timeline/hardware_queues.h"
 
 #include <inttypes.h>
@@ -20,39 +19,40 @@ struct reason {
 };
 
 struct walk {
-    struct sb_pass *pass;
+    struct sb_observing *observing;
+    struct sb_tracker *tracker;
     const struct sb_call *call;
     struct sb_blamed *blamed;
     struct reason reason;
     uint64_t total_ns;
 };
 
-static const char *words_for(struct sb_pass *pass, const struct reason *reason)
+static const char *words_for(struct sb_tracker *tracker, const struct reason *reason)
 {
-    struct sb_names *names = &pass->names;
+    struct sb_input *input = tracker->input;
     const struct sb_op *to = reason->edge.op;
     if (reason->edge.link == SB_LINK_EVENT)
-        return sb_intern_format(&names->result->strings, "through the event recorded at %s",
-                                sb_name_site(names, sb_name_origin(names, to->place.stack).site));
+        return sb_intern_format(&input->result->strings, "through the event recorded at %s",
+                                sb_name_site(input, sb_name_origin(input, to->place.stack).site));
     if (reason->edge.link == SB_LINK_LOAD)
-        return sb_intern_format(&names->result->strings,
+        return sb_intern_format(&input->result->strings,
                                 "a kernel that was loaded at %s, on first use, made later "
                                 "launches wait for all earlier work",
-                                sb_name_site(names, sb_name_origin(names, to->place.stack).site));
-    const struct sb_stream_record *streams = pass->definitions->streams.items;
+                                sb_name_site(input, sb_name_origin(input, to->place.stack).site));
+    const struct sb_stream_record *streams = tracker->input->definitions->streams.items;
     uint32_t other =
         streams[to->stream].kind == SB_STREAM_LEGACY ? reason->from->stream : to->stream;
-    return sb_intern_format(&names->result->strings, "the legacy stream joins stream %" PRIu64,
+    return sb_intern_format(&input->result->strings, "the legacy stream joins stream %" PRIu64,
                             streams[other].driver_id);
 }
 
-static const char *why_of_call(struct sb_pass *pass, const struct sb_call *call)
+static const char *why_of_call(struct sb_tracker *tracker, const struct sb_call *call)
 {
-    struct sb_string_pool *strings = &pass->names.result->strings;
-    const char *name = sb_name_call(&pass->names, call->entry.api, call->entry.stack);
+    struct sb_string_pool *strings = &tracker->input->result->strings;
+    const char *name = sb_name_call(tracker->input, call->entry.api, call->entry.stack);
     bool is_async_copy =
         call->action == SB_ACTION_COPY &&
-        !(pass->definitions->apis.items[call->entry.api].flags & SB_API_SYNCHRONOUS);
+        !(tracker->input->definitions->apis.items[call->entry.api].flags & SB_API_SYNCHRONOUS);
     if (call->wait == SB_WAIT_QUEUE)
         return sb_intern(strings, "the launch queue was full");
     if (call->waits_for_own_op)
@@ -64,7 +64,7 @@ static const char *why_of_call(struct sb_pass *pass, const struct sb_call *call)
         return sb_intern(strings,
                          "a kernel's first launch loads it, and waits for the whole device");
     if (call->action == SB_ACTION_LOAD_MODULE &&
-        sb_name_origin(&pass->names, call->entry.stack).runtime_call)
+        sb_name_origin(tracker->input, call->entry.stack).runtime_call)
         return sb_intern_format(strings, "%s loads a module, which waits for the whole device",
                                 name);
     if (call->scope == SB_SCOPE_CONTEXT && call->action != SB_ACTION_SYNCHRONIZE)
@@ -79,17 +79,17 @@ static const char *why(struct walk *walk)
 {
     struct reason *reason = &walk->reason;
     if (!reason->text)
-        reason->text =
-            reason->edge.op ? words_for(walk->pass, reason) : why_of_call(walk->pass, walk->call);
+        reason->text = reason->edge.op ? words_for(walk->tracker, reason)
+                                       : why_of_call(walk->tracker, walk->call);
     return reason->text;
 }
 
 /* The migrations are sorted and do not overlap. */
-static uint64_t migration_within(const struct sb_pass *pass, uint64_t from_ns, uint64_t to_ns)
+static uint64_t migration_within(const struct sb_tracker *tracker, uint64_t from_ns, uint64_t to_ns)
 {
-    const struct sb_interval *all = pass->migrations.items;
+    const struct sb_interval *all = tracker->migrations.items;
     size_t low = 0;
-    for (size_t high = pass->migrations.count; low < high;) {
+    for (size_t high = tracker->migrations.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (all[middle].end_ns <= from_ns)
             low = middle + 1;
@@ -97,7 +97,7 @@ static uint64_t migration_within(const struct sb_pass *pass, uint64_t from_ns, u
             high = middle;
     }
     uint64_t ns = 0;
-    for (; low < pass->migrations.count && all[low].start_ns < to_ns; low++)
+    for (; low < tracker->migrations.count && all[low].start_ns < to_ns; low++)
         ns += sb_overlap(from_ns, to_ns, all[low].start_ns, all[low].end_ns);
     return ns;
 }
@@ -116,7 +116,7 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
         return;
     const struct sb_op_descriptor *descriptor = activity ? activity->descriptor : op->descriptor;
     uint64_t started_ns =
-        activity ? activity->start_ns : sb_likely_queued_until_ns(&walk->pass->baselines, op);
+        activity ? activity->start_ns : sb_likely_queued_until_ns(&walk->tracker->baselines, op);
     uint64_t queued_ns = sb_overlap(from_ns, to_ns, 0, started_ns);
     struct sb_part *part = SB_APPEND(walk->blamed->parts);
     *part = (struct sb_part){
@@ -131,18 +131,18 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
         .queued_ns = queued_ns,
         .sharing_streams = op->sharing_streams,
         .placement =
-            sb_placement_of(walk->pass, op, activity, (struct sb_interval){from_ns, to_ns}),
+            sb_placement_of(walk->tracker, op, activity, (struct sb_interval){from_ns, to_ns}),
     };
     if (part->has_geometry) {
         part->geometry = part->in_graph ? activity->geometry : op->detail.launch.geometry;
-        part->migration_ns = migration_within(walk->pass, from_ns, to_ns);
+        part->migration_ns = migration_within(walk->tracker, from_ns, to_ns);
     }
     if (sb_action_moves_bytes(op->action))
-        part->copy = sb_copy_of(walk->pass, op);
+        part->copy = sb_copy_of(walk->tracker, op);
     walk->total_ns += part->ns;
-    sb_observe_share(walk->pass, walk->call, walk->blamed, op, activity, from_ns);
+    sb_observe_share(walk->observing, walk->call, walk->blamed, op, activity, from_ns);
     if (part->has_geometry || descriptor->key.kind == SB_CAUSE_GRAPH)
-        sb_list_contenders(walk->pass, op, from_ns, to_ns, walk->blamed);
+        sb_list_contenders(walk->tracker, op, from_ns, to_ns, walk->blamed);
 }
 
 static int by_end(const void *left, const void *right)
@@ -182,11 +182,11 @@ static void follow(struct walk *walk, const struct sb_op *from, struct sb_edge e
 
 static void walk_back(struct walk *walk, struct sb_op *op, uint64_t until_ns)
 {
-    struct sb_pass *pass = walk->pass;
+    struct sb_tracker *tracker = walk->tracker;
     uint64_t entry_ns = walk->call->entry.entry_ns;
     while (op && sb_min(sb_end_of(op), until_ns) > entry_ns) {
         struct sb_edge before =
-            sb_last_predecessor(&pass->timeline, &pass->baselines, op, op->latest_ns);
+            sb_last_predecessor(&tracker->timeline, &tracker->baselines, op, op->latest_ns);
         until_ns = sb_min(until_ns, sb_end_of(op));
         if (op->descriptor) {
             uint64_t from_ns = sb_max(sb_max(entry_ns, op->from_ns), sb_end_of(before.op));
@@ -203,16 +203,16 @@ static void walk_back(struct walk *walk, struct sb_op *op, uint64_t until_ns)
 
 /* The queue has room once its oldest operation ends, but the driver may wait for a few more. Of
  * those that can have ended during the call, it is the last. */
-static struct sb_op *made_room(struct sb_pass *pass, const struct sb_call *call)
+static struct sb_op *made_room(struct sb_tracker *tracker, const struct sb_call *call)
 {
-    struct sb_stream_state *stream = sb_timeline_stream(&pass->timeline, call->entry.stream);
+    struct sb_stream_state *stream = sb_timeline_stream(&tracker->timeline, call->entry.stream);
     uint64_t return_ns = call->exit.return_ns;
     struct sb_op *last = NULL;
     for (size_t i = sb_stream_position(stream, call->oldest); i < stream->ops.count; i++) {
         struct sb_op *op = stream->ops.items[i];
         if (op == call->op || !sb_op_is_bounded(op) || op->earliest_ns > return_ns)
             break;
-        sb_resolve(&pass->timeline, &pass->baselines, op);
+        sb_resolve(&tracker->timeline, &tracker->baselines, op);
         last = op;
         if (op->end_ns + call->baseline_ns >= return_ns)
             break;
@@ -220,30 +220,31 @@ static struct sb_op *made_room(struct sb_pass *pass, const struct sb_call *call)
     return last;
 }
 
-uint64_t sb_blame_wait(struct sb_pass *pass, const struct sb_call *call, struct sb_blamed *blamed)
+uint64_t sb_blame_wait(struct sb_tracker *tracker, struct sb_observing *observing,
+                       const struct sb_call *call, struct sb_blamed *blamed)
 {
-    struct walk walk = {.pass = pass, .call = call, .blamed = blamed};
+    struct walk walk = {.tracker = tracker, .observing = observing, .call = call, .blamed = blamed};
     uint64_t return_ns = call->exit.return_ns;
     if (call->wait == SB_WAIT_QUEUE) {
-        struct sb_op *op = made_room(pass, call);
+        struct sb_op *op = made_room(tracker, call);
         bool is_late = op && op->end_ns > return_ns;
         walk_back(&walk, op, is_late ? sb_minus_or_zero(return_ns, call->baseline_ns) : return_ns);
     } else if (call->wait != SB_WAIT_NONE) {
         uint64_t limit_ns = call->wait == SB_WAIT_UNENDED ? SB_NEVER : return_ns;
         struct sb_edge last =
-            sb_last_predecessor(&pass->timeline, &pass->baselines, call->awaited, limit_ns);
+            sb_last_predecessor(&tracker->timeline, &tracker->baselines, call->awaited, limit_ns);
         follow(&walk, call->awaited, last);
         walk_back(&walk, last.op, return_ns);
     }
     return walk.total_ns;
 }
 
-const struct sb_op *sb_running_for(struct sb_pass *pass, const struct sb_call *call)
+const struct sb_op *sb_running_for(struct sb_tracker *tracker, const struct sb_call *call)
 {
     struct sb_op *op = call->awaited ? call->awaited : call->oldest ? call->op : NULL;
     const struct sb_op *running = NULL;
     while (op) {
-        op = sb_last_predecessor(&pass->timeline, &pass->baselines, op, SB_NEVER).op;
+        op = sb_last_predecessor(&tracker->timeline, &tracker->baselines, op, SB_NEVER).op;
         if (op && op->resolved)
             break;
         if (op && op->descriptor)

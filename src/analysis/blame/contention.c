@@ -24,24 +24,25 @@ static void list(struct sb_blamed *blamed, size_t first, const struct sb_op *oth
         };
 }
 
-static struct sb_interval on_device(struct sb_pass *pass, struct sb_op *op)
+static struct sb_interval on_device(struct sb_tracker *tracker, struct sb_op *op)
 {
     if (op->activities.count == 1)
         return (struct sb_interval){op->activities.items->start_ns, op->activities.items->end_ns};
     if (sb_op_is_bounded(op)) {
-        sb_resolve(&pass->timeline, &pass->baselines, op);
+        sb_resolve(&tracker->timeline, &tracker->baselines, op);
         return (struct sb_interval){op->start_ns, op->end_ns};
     }
-    struct sb_edge last = sb_last_predecessor(&pass->timeline, &pass->baselines, op, SB_NEVER);
+    struct sb_edge last =
+        sb_last_predecessor(&tracker->timeline, &tracker->baselines, op, SB_NEVER);
     bool is_watched = op->returned_ns && !op->given_up;
     return (struct sb_interval){sb_max(op->from_ns, sb_end_of(last.op)),
                                 is_watched ? SB_NEVER : op->earliest_ns};
 }
 
-void sb_list_contenders(struct sb_pass *pass, const struct sb_op *op, uint64_t from_ns,
+void sb_list_contenders(struct sb_tracker *tracker, const struct sb_op *op, uint64_t from_ns,
                         uint64_t to_ns, struct sb_blamed *blamed)
 {
-    struct sb_timeline *timeline = &pass->timeline;
+    struct sb_timeline *timeline = &tracker->timeline;
     if (to_ns - from_ns < LEAST_OVERLAP_NS)
         return;
     size_t first = blamed->bystanders.count;
@@ -59,13 +60,13 @@ void sb_list_contenders(struct sb_pass *pass, const struct sb_op *op, uint64_t f
                 break;
             if (other->action != SB_ACTION_KERNEL && other->action != SB_ACTION_GRAPH)
                 continue;
-            struct sb_interval run = on_device(pass, other);
+            struct sb_interval run = on_device(tracker, other);
             if (run.start_ns >= to_ns)
                 break;
             uint64_t ns = sb_overlap(from_ns, to_ns, run.start_ns, run.end_ns);
             if (ns >= sb_min(LEAST_OVERLAP_NS, sb_minus_or_zero(run.end_ns, run.start_ns)) && ns) {
                 list(blamed, first, other, ns);
-                sb_keep_contender(pass, other, run, ns, blamed);
+                sb_keep_contender(tracker, other, run, ns, blamed);
             }
         }
     }

@@ -2,8 +2,9 @@
  * but a mark cannot tell running from being queued behind them. */
 #pragma once
 
-#include "analysis/pass.h"
+#include "analysis/blame/blamed.h"
+#include "analysis/timeline/tracker.h"
 
 /* Adds them as bystanders of the blamed call's latest part. */
-void sb_list_contenders(struct sb_pass *pass, const struct sb_op *op, uint64_t from_ns,
+void sb_list_contenders(struct sb_tracker *tracker, const struct sb_op *op, uint64_t from_ns,
                         uint64_t to_ns, struct sb_blamed *blamed);

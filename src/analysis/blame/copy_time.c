@@ -33,17 +33,17 @@ static bool stood_in_line(const struct sb_timeline *timeline, const struct sb_op
     return false;
 }
 
-static uint64_t polled_ns(struct sb_pass *pass, const struct sb_op *op)
+static uint64_t polled_ns(struct sb_tracker *tracker, const struct sb_op *op)
 {
     uint64_t ns = sb_seen_duration(op);
-    return ns >= SHORTEST_POLLED_NS && !stood_in_line(&pass->timeline, op) ? ns : 0;
+    return ns >= SHORTEST_POLLED_NS && !stood_in_line(&tracker->timeline, op) ? ns : 0;
 }
 
-struct sb_copies sb_copy_of(struct sb_pass *pass, const struct sb_op *op)
+struct sb_copies sb_copy_of(struct sb_tracker *tracker, const struct sb_op *op)
 {
     const struct sb_copy_detail *copy = &op->detail.copy;
     bool is_polled = op->activities.count != 1 && !op->finished_in_call;
-    uint64_t ns = is_polled                   ? polled_ns(pass, op)
+    uint64_t ns = is_polled                   ? polled_ns(tracker, op)
                   : op->activities.count == 1 ? sb_seen_duration(op)
                   : op->resolved              ? op->end_ns - op->start_ns
                                               : 0;

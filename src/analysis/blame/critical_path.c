@@ -10,18 +10,18 @@
 #define SEEN_WITHIN_PART 20
 #define SEEN_WITHIN_NS (5 * SB_US)
 
-static struct sb_placement place(const struct sb_pass *pass, const struct sb_op *op,
+static struct sb_placement place(const struct sb_tracker *tracker, const struct sb_op *op,
                                  struct sb_interval run, bool is_timed)
 {
-    uint64_t origin_ns = pass->definitions->process.start_ns;
+    uint64_t origin_ns = tracker->input->definitions->process.start_ns;
     bool has_end = run.end_ns != SB_NEVER;
     uint64_t allowed_ns =
         sb_max(SEEN_WITHIN_NS, sb_minus_or_zero(run.end_ns, run.start_ns) / SEEN_WITHIN_PART);
     bool is_polled = has_end && !op->brief && !op->ambiguous &&
                      sb_minus_or_zero(op->latest_ns, op->earliest_ns) <= allowed_ns;
     return (struct sb_placement){
-        .device = sb_timeline_device(&pass->timeline, op->stream),
-        .stream = pass->definitions->streams.items[op->stream].driver_id,
+        .device = sb_timeline_device(&tracker->timeline, op->stream),
+        .stream = tracker->input->definitions->streams.items[op->stream].driver_id,
         .launch_at_ns = sb_minus_or_zero(op->entered_ns, origin_ns),
         .start_at_ns = sb_minus_or_zero(sb_min(run.start_ns, run.end_ns), origin_ns),
         .end_at_ns = has_end ? sb_minus_or_zero(run.end_ns, origin_ns) : 0,
@@ -31,24 +31,24 @@ static struct sb_placement place(const struct sb_pass *pass, const struct sb_op 
     };
 }
 
-struct sb_placement sb_placement_of(const struct sb_pass *pass, const struct sb_op *op,
+struct sb_placement sb_placement_of(const struct sb_tracker *tracker, const struct sb_op *op,
                                     const struct sb_activity *activity, struct sb_interval share)
 {
     if (activity)
-        return place(pass, op, (struct sb_interval){activity->start_ns, activity->end_ns}, true);
+        return place(tracker, op, (struct sb_interval){activity->start_ns, activity->end_ns}, true);
     /* What a graph's nodes leave over lies outside them. */
     if (op->activities.count)
-        return place(pass, op, share, false);
+        return place(tracker, op, share, false);
     uint64_t start_ns = op->resolved ? sb_min(op->start_ns, share.start_ns) : share.start_ns;
-    return place(pass, op, (struct sb_interval){start_ns, sb_end_of(op)}, false);
+    return place(tracker, op, (struct sb_interval){start_ns, sb_end_of(op)}, false);
 }
 
-void sb_keep_contender(const struct sb_pass *pass, const struct sb_op *op, struct sb_interval run,
-                       uint64_t overlap_ns, struct sb_blamed *blamed)
+void sb_keep_contender(const struct sb_tracker *tracker, const struct sb_op *op,
+                       struct sb_interval run, uint64_t overlap_ns, struct sb_blamed *blamed)
 {
     struct sb_path_item contender = {
         .key = op->descriptor->key,
-        .placement = place(pass, op, run, op->activities.count == 1),
+        .placement = place(tracker, op, run, op->activities.count == 1),
         .count = 1,
         .ns = overlap_ns,
         .contender = true,

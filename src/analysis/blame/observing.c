@@ -28,6 +28,8 @@ struct open_ranges {
 };
 
 struct sb_observing {
+    struct sb_input *input;
+    struct sb_timeline *timeline;
     const struct sb_observer *observer;
     struct op_links *links;
     SB_LIST(struct open_ranges) ranges; /* by thread */
@@ -42,27 +44,24 @@ void sb_observe_meeting(const struct sb_analysis_options *options,
         options->observer->meet_process(options->observer->data, identity);
 }
 
-void sb_observe_begin(struct sb_pass *pass)
+struct sb_observing *sb_observe_begin(struct sb_tracker *tracker)
 {
-    const struct sb_observer *observer = pass->names.options->observer;
+    const struct sb_observer *observer = tracker->input->options->observer;
     if (!observer)
-        return;
-    pass->observing = sb_allocate(sizeof *pass->observing);
-    pass->observing->observer = observer;
+        return NULL;
+    struct sb_observing *observing = sb_allocate(sizeof *observing);
+    *observing = (struct sb_observing){
+        .observer = observer, .input = tracker->input, .timeline = &tracker->timeline};
     if (observer->begin_process)
-        observer->begin_process(observer->data, pass->process);
+        observer->begin_process(observer->data, tracker->input->process);
+    return observing;
 }
 
-static struct sb_seen_thread seen_thread(struct sb_pass *pass, uint32_t thread)
+static struct sb_seen_stack seen_stack(struct sb_observing *observing, uint32_t stack)
 {
-    const struct sb_thread_record *record = &pass->definitions->threads.items[thread];
-    return (struct sb_seen_thread){record->tid, sb_name_string(&pass->names, record->name_string)};
-}
-
-static struct sb_seen_stack seen_stack(struct sb_pass *pass, uint32_t stack)
-{
-    struct sb_seen_stack seen = {.runtime_call = sb_name_origin(&pass->names, stack).runtime_call};
-    sb_name_stack(&pass->names, stack, &seen.frames, &seen.depth);
+    struct sb_seen_stack seen = {.runtime_call =
+                                     sb_name_origin(observing->input, stack).runtime_call};
+    sb_name_stack(observing->input, stack, &seen.frames, &seen.depth);
     return seen;
 }
 
@@ -74,13 +73,13 @@ static struct op_links *find_op_links(struct sb_observing *observing, const stru
 }
 
 /* NULL if nobody is to hear of them: the call is filtered out, or the operation has retired. */
-static struct op_links *op_links_for(struct sb_pass *pass, const struct sb_call *call,
+static struct op_links *op_links_for(struct sb_observing *observing, const struct sb_call *call,
                                      const struct sb_blamed *blamed, const struct sb_op *op)
 {
-    struct sb_observing *observing = pass->observing;
     if (!observing || !observing->observer->take_operation || !op || !op->descriptor ||
-        !sb_pass_selects(pass, call->entry.range, blamed->entry_ns, call->exit.return_ns) ||
-        sb_timeline_find(&pass->timeline, op->call_number) != op)
+        !sb_filters_select(observing->input, call->entry.range, blamed->entry_ns,
+                           call->exit.return_ns) ||
+        sb_timeline_find(observing->timeline, op->call_number) != op)
         return NULL;
     struct op_links *links = find_op_links(observing, op);
     if (!links) {
@@ -97,37 +96,38 @@ static void free_op_links(struct op_links *links)
     free(links);
 }
 
-void sb_observe_launch(struct sb_pass *pass, const struct sb_call *call,
+void sb_observe_launch(struct sb_observing *observing, const struct sb_call *call,
                        const struct sb_blamed *blamed)
 {
-    struct op_links *links = op_links_for(pass, call, blamed, call->op);
+    struct op_links *links = op_links_for(observing, call, blamed, call->op);
     if (!links)
         return;
     links->launch_thread = blamed->thread;
     links->launch_entry_ns = blamed->entry_ns;
 }
 
-void sb_observe_share(struct sb_pass *pass, const struct sb_call *call,
+void sb_observe_share(struct sb_observing *observing, const struct sb_call *call,
                       const struct sb_blamed *blamed, const struct sb_op *op,
                       const struct sb_activity *activity, uint64_t from_ns)
 {
-    struct op_links *links = op_links_for(pass, call, blamed, op);
+    struct op_links *links = op_links_for(observing, call, blamed, op);
     if (!links)
         return;
     const struct sb_part *part = &blamed->parts.items[blamed->parts.count - 1];
     *SB_APPEND(links->claims) = (struct claim){
-        .wait = {seen_thread(pass, blamed->thread), blamed->entry_ns, from_ns, from_ns + part->ns,
-                 part->estimated, part->why},
+        .wait = {sb_seen_thread_of(observing->input, blamed->thread), blamed->entry_ns, from_ns,
+                 from_ns + part->ns, part->estimated, part->why},
         .node = activity && op->action == SB_ACTION_GRAPH ? *activity : (struct sb_activity){0},
     };
 }
 
 /* Leaves the thread's ranges that are not around `range`, and enters those that are. */
-static void move_to_range(struct sb_pass *pass, uint32_t thread, uint32_t range, uint64_t at_ns)
+static void move_to_range(struct sb_observing *observing, uint32_t thread, uint32_t range,
+                          uint64_t at_ns)
 {
-    const struct sb_observer *observer = pass->observing->observer;
-    const struct sb_range_record *records = pass->definitions->ranges.items;
-    struct open_ranges *open = &pass->observing->ranges.items[thread];
+    const struct sb_observer *observer = observing->observer;
+    const struct sb_range_record *records = observing->input->definitions->ranges.items;
+    struct open_ranges *open = &observing->ranges.items[thread];
     uint32_t innermost_first[MAX_RANGE_DEPTH];
     size_t depth = 0;
     for (; range && depth < MAX_RANGE_DEPTH; range = records[range].parent)
@@ -137,45 +137,27 @@ static void move_to_range(struct sb_pass *pass, uint32_t thread, uint32_t range,
            open->ids[shared] == innermost_first[depth - 1 - shared])
         shared++;
     for (; open->depth > shared; open->depth--)
-        observer->leave_range(observer->data, seen_thread(pass, thread), open->last_return_ns);
+        observer->leave_range(observer->data, sb_seen_thread_of(observing->input, thread),
+                              open->last_return_ns);
     for (; open->depth < depth; open->depth++) {
         uint32_t id = open->ids[open->depth] = innermost_first[depth - 1 - open->depth];
-        observer->enter_range(observer->data, seen_thread(pass, thread),
-                              sb_name_string(&pass->names, records[id].name_string), at_ns);
+        observer->enter_range(observer->data, sb_seen_thread_of(observing->input, thread),
+                              sb_name_string(observing->input, records[id].name_string), at_ns);
     }
 }
 
-void sb_observe_range(struct sb_pass *pass, const struct sb_range_run *run)
-{
-    const struct sb_observer *observer = pass->observing ? pass->observing->observer : NULL;
-    if (!observer || !observer->take_range || !run->is_selected)
-        return;
-    struct sb_seen_range seen = {
-        .is_started = !run->thread,
-        .thread = seen_thread(pass, run->thread),
-        .domain = run->domain,
-        .name = run->name,
-        .begin_ns = sb_max(run->begin_ns, pass->from_ns),
-        .end_ns = sb_min(run->end_ns, pass->to_ns),
-        .whole_ns = run->end_ns - run->begin_ns,
-        .has_ended = run->has_ended,
-    };
-    observer->take_range(observer->data, &seen);
-}
-
-void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint32_t range,
+void sb_observe_call(struct sb_observing *observing, const struct sb_blamed *blamed, uint32_t range,
                      uint32_t defined_range)
 {
-    struct sb_observing *observing = pass->observing;
     if (!observing)
         return;
     const struct sb_observer *observer = observing->observer;
     uint64_t return_ns = blamed->entry_ns + blamed->ns;
-    bool is_selected = sb_pass_selects(pass, range, blamed->entry_ns, return_ns);
+    bool is_selected = sb_filters_select(observing->input, range, blamed->entry_ns, return_ns);
     if (observer->enter_range && observer->leave_range) {
         while (observing->ranges.count <= blamed->thread)
             (void)SB_APPEND(observing->ranges);
-        move_to_range(pass, blamed->thread, is_selected ? defined_range : 0, blamed->entry_ns);
+        move_to_range(observing, blamed->thread, is_selected ? defined_range : 0, blamed->entry_ns);
         observing->ranges.items[blamed->thread].last_return_ns = return_ns;
     }
     if (!is_selected || !observer->take_call)
@@ -185,15 +167,15 @@ void sb_observe_call(struct sb_pass *pass, const struct sb_blamed *blamed, uint3
     SB_EACH (part, blamed->parts)
         *SB_APPEND(observing->parts) =
             (struct sb_seen_part){part->key, part->ns, part->descriptor != NULL,
-                                  part->descriptor ? seen_stack(pass, part->descriptor->stack)
+                                  part->descriptor ? seen_stack(observing, part->descriptor->stack)
                                                    : (struct sb_seen_stack){0}};
-    struct sb_origin origin = sb_name_origin(&pass->names, blamed->stack);
+    struct sb_origin origin = sb_name_origin(observing->input, blamed->stack);
     struct sb_seen_call seen = {
-        .thread = seen_thread(pass, blamed->thread),
+        .thread = sb_seen_thread_of(observing->input, blamed->thread),
         .name = blamed->call,
         .site = origin.site,
         .via = origin.via,
-        .stack = seen_stack(pass, blamed->stack),
+        .stack = seen_stack(observing, blamed->stack),
         .entry_ns = blamed->entry_ns,
         .ns = blamed->ns,
         .failed = blamed->failed,
@@ -231,20 +213,20 @@ static void tell(struct sb_observing *observing, struct sb_seen_operation *seen,
     observing->observer->take_operation(observing->observer->data, seen);
 }
 
-static struct sb_seen_operation seen_operation(struct sb_pass *pass, const struct sb_op *op,
-                                               const struct op_links *links)
+static struct sb_seen_operation seen_operation(struct sb_observing *observing,
+                                               const struct sb_op *op, const struct op_links *links)
 {
     struct sb_seen_operation seen = {
         .key = op->descriptor->key,
-        .device = sb_timeline_device(&pass->timeline, op->stream),
-        .stream = pass->definitions->streams.items[op->stream].driver_id,
+        .device = sb_timeline_device(observing->timeline, op->stream),
+        .stream = observing->input->definitions->streams.items[op->stream].driver_id,
         .start_ns = op->start_ns,
         .end_ns = op->end_ns,
         .timing = op->estimated || op->assumed_brief ? SB_TIMING_ESTIMATED : SB_TIMING_INFERRED,
         .geometry = op->action == SB_ACTION_KERNEL ? &op->detail.launch.geometry : NULL,
         .bytes = sb_action_moves_bytes(op->action) ? op->detail.copy.bytes : 0,
         .has_launch = links->launch_thread,
-        .launch_thread = seen_thread(pass, links->launch_thread),
+        .launch_thread = sb_seen_thread_of(observing->input, links->launch_thread),
         .launch_entry_ns = links->launch_entry_ns,
     };
     if (op->activities.count) {
@@ -263,15 +245,14 @@ static struct sb_seen_operation seen_operation(struct sb_pass *pass, const struc
     return seen;
 }
 
-void sb_observe_retirement(struct sb_pass *pass, struct sb_op *op)
+void sb_observe_retirement(struct sb_observing *observing, struct sb_op *op)
 {
-    struct sb_observing *observing = pass->observing;
     struct op_links *links = observing ? find_op_links(observing, op) : NULL;
     if (!links)
         return;
     SB_SORT(links->claims, by_node);
     size_t next_claim = 0;
-    struct sb_seen_operation seen = seen_operation(pass, op, links);
+    struct sb_seen_operation seen = seen_operation(observing, op, links);
     tell(observing, &seen, links, &(struct sb_activity){0}, &next_claim);
 
     if (op->action == SB_ACTION_GRAPH) {
@@ -295,13 +276,12 @@ void sb_observe_retirement(struct sb_pass *pass, struct sb_op *op)
     free_op_links(links);
 }
 
-void sb_observe_end(struct sb_pass *pass)
+void sb_observe_end(struct sb_observing *observing)
 {
-    struct sb_observing *observing = pass->observing;
     if (!observing)
         return;
     for (uint32_t thread = 0; thread < observing->ranges.count; thread++)
-        move_to_range(pass, thread, 0, 0);
+        move_to_range(observing, thread, 0, 0);
     struct op_links *unfinished = observing->links;
     HASH_CLEAR(hh, observing->links);
     while (unfinished) {
@@ -313,5 +293,4 @@ void sb_observe_end(struct sb_pass *pass)
     free(observing->parts.items);
     free(observing->waits.items);
     free(observing);
-    pass->observing = NULL;
 }

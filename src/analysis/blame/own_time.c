@@ -39,14 +39,15 @@ static bool moves_bytes_itself(const struct sb_call *call)
     return sb_action_moves_bytes(call->action) && call->op && call->awaited == call->op;
 }
 
-struct sb_cause_key sb_own_cause(struct sb_pass *pass, const struct sb_call *call, uint64_t own_ns)
+struct sb_cause_key sb_own_cause(struct sb_tracker *tracker, const struct sb_call *call,
+                                 uint64_t own_ns)
 {
     bool is_startup = sb_call_is_startup(call) || call->exit.flags & SB_RETURN_COMPILED;
     if (is_startup && own_ns >= LEAST_STARTUP_NS)
         return (struct sb_cause_key){
             .kind = SB_CAUSE_STARTUP,
-            .name = sb_intern(&pass->names.result->strings, phase_of(call)),
-            .library = sb_name_origin(&pass->names, call->entry.stack).library,
+            .name = sb_intern(&tracker->input->result->strings, phase_of(call)),
+            .library = sb_name_origin(tracker->input, call->entry.stack).library,
         };
     return (struct sb_cause_key){.kind = moves_bytes_itself(call) ? SB_CAUSE_TRANSFER
                                                                   : SB_CAUSE_DRIVER};
@@ -97,7 +98,7 @@ struct suspects {
     struct sb_long_call holder;
 };
 
-static void consider(struct sb_pass *pass, const struct sb_call *call, uint64_t own_ns,
+static void consider(struct sb_tracker *tracker, const struct sb_call *call, uint64_t own_ns,
                      const struct sb_long_call *other, struct suspects *suspects)
 {
     uint64_t return_ns = call->exit.return_ns;
@@ -112,34 +113,34 @@ static void consider(struct sb_pass *pass, const struct sb_call *call, uint64_t 
     if (suspects->count == MAX_SUSPECTS)
         return;
     suspects->items[suspects->count++] = (struct sb_bystander){
-        .name = sb_name_call(&pass->names, other->what.place.api, other->what.place.stack),
-        .site = sb_name_origin(&pass->names, other->what.place.stack).site,
+        .name = sb_name_call(tracker->input, other->what.place.api, other->what.place.stack),
+        .site = sb_name_origin(tracker->input, other->what.place.stack).site,
         .ns = ns,
     };
 }
 
-static struct suspects find_suspects(struct sb_pass *pass, const struct sb_call *call,
+static struct suspects find_suspects(struct sb_tracker *tracker, const struct sb_call *call,
                                      uint64_t own_ns)
 {
     struct suspects suspects = {0};
-    if (pass->threads.count <= 2)
+    if (tracker->threads.count <= 2)
         return suspects;
-    SB_EACH (other, pass->long_calls)
-        consider(pass, call, own_ns, other, &suspects);
-    SB_EACH (thread, pass->threads) {
+    SB_EACH (other, tracker->long_calls)
+        consider(tracker, call, own_ns, other, &suspects);
+    SB_EACH (thread, tracker->threads) {
         const struct sb_call_record *open = &thread->open.entry;
         struct sb_long_call other = {open->thread, sb_call_as_holder(&thread->open), open->entry_ns,
                                      SB_MAX_TIME_NS};
         if (thread->is_open && other.what.action != SB_ACTION_POLL)
-            consider(pass, call, own_ns, &other, &suspects);
+            consider(tracker, call, own_ns, &other, &suspects);
     }
     return suspects;
 }
 
-static const char *why_own(struct sb_pass *pass, const struct sb_call *call, uint64_t own_ns)
+static const char *why_own(struct sb_tracker *tracker, const struct sb_call *call, uint64_t own_ns)
 {
     const struct sb_fault_detail *faults = &call->exit.detail.faults;
-    struct sb_string_pool *strings = &pass->names.result->strings;
+    struct sb_string_pool *strings = &tracker->input->result->strings;
     if (sb_call_is_loop(call) && own_ns > 100 * SB_US)
         return sb_intern(strings, "the loop slept on after the work had ended");
     if (call->action != SB_ACTION_COPY)
@@ -161,30 +162,30 @@ static void add_own(struct sb_blamed *blamed, struct sb_cause_key key, uint64_t 
 }
 
 /* All that is known of a wait for a shared event is the call that waited. */
-static void add_external(struct sb_pass *pass, const struct sb_call *call, uint64_t ns,
+static void add_external(struct sb_tracker *tracker, const struct sb_call *call, uint64_t ns,
                          struct sb_blamed *blamed)
 {
     struct sb_cause_key key = {
         .kind = SB_CAUSE_EXTERNAL,
-        .name = sb_name_call(&pass->names, call->entry.api, call->entry.stack),
-        .site = sb_name_origin(&pass->names, call->entry.stack).site,
+        .name = sb_name_call(tracker->input, call->entry.api, call->entry.stack),
+        .site = sb_name_origin(tracker->input, call->entry.stack).site,
     };
     add_own(blamed, key, ns,
-            sb_intern(&pass->names.result->strings,
+            sb_intern(&tracker->input->result->strings,
                       "another process, a graph or a running kernel records the event"));
 }
 
-static void add_held_up(struct sb_pass *pass, uint64_t ns, const struct sb_long_call *holder,
+static void add_held_up(struct sb_tracker *tracker, uint64_t ns, const struct sb_long_call *holder,
                         struct sb_blamed *blamed)
 {
     *SB_APPEND(blamed->parts) = (struct sb_part){
         .key = {.kind = SB_CAUSE_THREAD,
                 .name =
-                    sb_name_call(&pass->names, holder->what.place.api, holder->what.place.stack),
-                .site = sb_name_origin(&pass->names, holder->what.place.stack).site},
+                    sb_name_call(tracker->input, holder->what.place.api, holder->what.place.stack),
+                .site = sb_name_origin(tracker->input, holder->what.place.stack).site},
         .ns = ns,
         .why =
-            sb_intern(&pass->names.result->strings,
+            sb_intern(&tracker->input->result->strings,
                       holder->what.copies_pageable
                           ? "a copy of pageable memory keeps a lock of the driver's until it ends"
                           : "that call kept a lock of the driver's"),
@@ -192,8 +193,8 @@ static void add_held_up(struct sb_pass *pass, uint64_t ns, const struct sb_long_
     };
 }
 
-static void add_unexplained(struct sb_pass *pass, uint64_t ns, const struct suspects *suspects,
-                            struct sb_blamed *blamed)
+static void add_unexplained(struct sb_tracker *tracker, uint64_t ns,
+                            const struct suspects *suspects, struct sb_blamed *blamed)
 {
     const char *why = suspects->count
                           ? "another thread's call may have held a lock of the driver's; "
@@ -201,18 +202,18 @@ static void add_unexplained(struct sb_pass *pass, uint64_t ns, const struct susp
                           : "the thread may have been descheduled, or the GPU busy with "
                             "work that was not seen; --cupti or nvidia-smi may tell";
     add_own(blamed, (struct sb_cause_key){.kind = SB_CAUSE_UNEXPLAINED}, ns,
-            sb_intern(&pass->names.result->strings, why));
+            sb_intern(&tracker->input->result->strings, why));
     for (size_t i = 0; ns && i < suspects->count; i++)
         *SB_APPEND(blamed->bystanders) =
             (struct sb_part_bystander){suspects->items[i], blamed->parts.count - 1, true};
 }
 
-static void add_copy(struct sb_pass *pass, const struct sb_call *call, uint64_t own_ns,
+static void add_copy(struct sb_tracker *tracker, const struct sb_call *call, uint64_t own_ns,
                      struct sb_blamed *blamed)
 {
     if (!sb_action_moves_bytes(call->action) || !call->op || !call->op->descriptor)
         return;
-    struct sb_copies copy = sb_copy_of(pass, call->op);
+    struct sb_copies copy = sb_copy_of(tracker, call->op);
     if (moves_bytes_itself(call) && call->action == SB_ACTION_COPY) {
         copy.own_ns = own_ns;
         copy.timed_bytes = copy.bytes;
@@ -222,33 +223,33 @@ static void add_copy(struct sb_pass *pass, const struct sb_call *call, uint64_t 
     *SB_APPEND(blamed->copies) = copy;
 }
 
-void sb_blame_own_time(struct sb_pass *pass, const struct sb_call *call, uint64_t own_ns,
+void sb_blame_own_time(struct sb_tracker *tracker, const struct sb_call *call, uint64_t own_ns,
                        struct sb_blamed *blamed)
 {
-    struct sb_cause_key key = sb_own_cause(pass, call, own_ns);
+    struct sb_cause_key key = sb_own_cause(tracker, call, own_ns);
     /* The baseline cost may have been learnt from this very call. */
     uint64_t typical_ns = sb_typical_cost(&call->entry, call->action);
     uint64_t normal_ns = sb_min(own_ns, sb_min(call->baseline_ns, 4 * typical_ns));
     uint64_t beyond_ns = own_ns - normal_ns;
     if (call->entry.flags & SB_CALL_SHARED_EVENT && call->scope == SB_SCOPE_EVENT) {
         add_own(blamed, key, normal_ns, NULL);
-        add_external(pass, call, beyond_ns, blamed);
+        add_external(tracker, call, beyond_ns, blamed);
         return;
     }
 
-    const char *why = why_own(pass, call, own_ns);
+    const char *why = why_own(tracker, call, own_ns);
     struct suspects suspects = {0};
     bool is_quick_kind = sb_action_enqueues(call->action) && !why;
     bool is_odd =
         key.kind != SB_CAUSE_STARTUP && beyond_ns > LEAST_HELD_UP_NS && beyond_ns > 4 * normal_ns;
     if (is_odd && (is_quick_kind || own_ns > plausible_ns(call)))
-        suspects = find_suspects(pass, call, own_ns);
+        suspects = find_suspects(tracker, call, own_ns);
     if (!is_odd || (own_ns <= plausible_ns(call) && !suspects.holder.thread))
         beyond_ns = 0;
     add_own(blamed, key, own_ns - beyond_ns, why);
     if (beyond_ns && suspects.holder.thread)
-        add_held_up(pass, beyond_ns, &suspects.holder, blamed);
+        add_held_up(tracker, beyond_ns, &suspects.holder, blamed);
     else if (beyond_ns)
-        add_unexplained(pass, beyond_ns, &suspects, blamed);
-    add_copy(pass, call, own_ns - beyond_ns, blamed);
+        add_unexplained(tracker, beyond_ns, &suspects, blamed);
+    add_copy(tracker, call, own_ns - beyond_ns, blamed);
 }

@@ -33,16 +33,16 @@ bool sb_copy_rate_was_seen(const struct sb_copy_rates *rates, enum sb_memory_kin
 }
 
 /* What the PCIe generation that came with the GPU's carries in practice. */
-static double link_rate(const struct sb_pass *pass)
+static double link_rate(const struct sb_rule_env *env)
 {
-    const struct sb_definitions *all = pass->definitions;
+    const struct sb_definitions *all = env->input->definitions;
     uint32_t capability = all->contexts.items[all->contexts.count - 1].compute_capability;
     return !capability || capability >= 90 ? SB_PCIE_5_BYTES_PER_NS
            : capability >= 80              ? SB_PCIE_4_BYTES_PER_NS
                                            : SB_PCIE_3_BYTES_PER_NS;
 }
 
-uint64_t sb_transfer_ns(const struct sb_copy_rates *rates, const struct sb_pass *pass,
+uint64_t sb_transfer_ns(const struct sb_copy_rates *rates, const struct sb_rule_env *env,
                         enum sb_memory_kind source, enum sb_memory_kind destination, uint64_t bytes)
 {
     double rate = seen_rate(rates, source, destination);
@@ -51,7 +51,7 @@ uint64_t sb_transfer_ns(const struct sb_copy_rates *rates, const struct sb_pass 
                    ? SB_PAGEABLE_BYTES_PER_NS
                : source == SB_MEMORY_DEVICE && destination == SB_MEMORY_DEVICE
                    ? SB_WITHIN_GPU_BYTES_PER_NS
-                   : link_rate(pass);
+                   : link_rate(env);
     double ns = (double)bytes / rate;
     return ns < (double)SB_MAX_TIME_NS ? (uint64_t)ns : SB_MAX_TIME_NS;
 }

@@ -17,7 +17,7 @@ void sb_copy_rates_learn(struct sb_copy_rates *rates, const struct sb_op *op);
 bool sb_copy_rate_was_seen(const struct sb_copy_rates *rates, enum sb_memory_kind source,
                            enum sb_memory_kind destination);
 
-uint64_t sb_transfer_ns(const struct sb_copy_rates *rates, const struct sb_pass *pass,
+uint64_t sb_transfer_ns(const struct sb_copy_rates *rates, const struct sb_rule_env *env,
                         enum sb_memory_kind source, enum sb_memory_kind destination,
                         uint64_t bytes);
 

@@ -33,7 +33,7 @@ struct thread {
     uint64_t resumed_ns;
 };
 
-struct state {
+struct sb_copy_run_finder {
     SB_LIST(struct thread) threads;
     struct sb_index index;
     SB_LIST(struct sb_copy_runs) lines;
@@ -51,15 +51,15 @@ static uint64_t address_on_gpu(const struct sb_copy_detail *copy)
     return sb_is_host_memory(copy->source_kind) ? copy->destination_address : copy->source_address;
 }
 
-static bool spans_buffers(const struct state *state, const struct sb_copy_run *run)
+static bool spans_buffers(const struct sb_copy_run_finder *finder, const struct sb_copy_run *run)
 {
     uint64_t pitch_bytes = sb_is_host_memory(run->first.source_kind) ? run->destination_pitch_bytes
                                                                      : run->source_pitch_bytes;
-    return state->largest_allocation_bytes &&
-           (run->count - 1) * pitch_bytes + run->first.bytes > state->largest_allocation_bytes;
+    return finder->largest_allocation_bytes &&
+           (run->count - 1) * pitch_bytes + run->first.bytes > finder->largest_allocation_bytes;
 }
 
-static void close_run(struct state *state, const struct open_run *open)
+static void close_run(struct sb_copy_run_finder *finder, const struct open_run *open)
 {
     const struct sb_copy_runs *run = &open->totals;
     bool elements = is_element(&open->last);
@@ -67,8 +67,8 @@ static void close_run(struct state *state, const struct open_run *open)
     if (run->copies < (elements ? LEAST_ELEMENTS : LEAST_ROWS) || open->moves < run->copies / 2)
         return;
     struct sb_copy_runs *line = SB_ITEM_FOR(
-        &state->index, SB_KEY(SB_WORD(run->line.site), SB_WORD(run->line.call), elements),
-        state->lines);
+        &finder->index, SB_KEY(SB_WORD(run->line.site), SB_WORD(run->line.call), elements),
+        finder->lines);
     if (!line->runs++)
         line->line = run->line;
     else
@@ -76,7 +76,7 @@ static void close_run(struct state *state, const struct open_run *open)
     if (run->copies > line->longest.count) {
         line->longest = run->longest;
         line->longest.count = run->copies;
-        line->spans_buffers = spans_buffers(state, &line->longest);
+        line->spans_buffers = spans_buffers(finder, &line->longest);
     }
     line->is_scattered |= run->is_scattered;
     line->copies += run->copies;
@@ -86,10 +86,10 @@ static void close_run(struct state *state, const struct open_run *open)
     line->gap_ns += run->gap_ns;
 }
 
-static void close_runs(struct state *state, struct thread *thread)
+static void close_runs(struct sb_copy_run_finder *finder, struct thread *thread)
 {
     SB_EACH (open, thread->open_runs)
-        close_run(state, open);
+        close_run(finder, open);
     thread->open_runs.count = 0;
 }
 
@@ -123,7 +123,7 @@ static bool is_alike(const struct open_run *open, const struct sb_call_record *e
            open->last.destination_kind == copy->destination_kind;
 }
 
-static struct open_run *open_run_for(struct state *state, struct thread *thread,
+static struct open_run *open_run_for(struct sb_copy_run_finder *finder, struct thread *thread,
                                      const struct sb_call_record *entry)
 {
     struct open_run *spare = NULL;
@@ -139,7 +139,7 @@ static struct open_run *open_run_for(struct state *state, struct thread *thread,
             spare = open;
     }
     if (spare)
-        close_run(state, spare);
+        close_run(finder, spare);
     else
         spare = SB_APPEND(thread->open_runs);
     *spare = (struct open_run){.stream = entry->stream, .totals.longest.first = entry->detail.copy};
@@ -147,7 +147,7 @@ static struct open_run *open_run_for(struct state *state, struct thread *thread,
 }
 
 /* Returns the time that the call waited for anything but copies like the run's. */
-static uint64_t charge(const struct sb_pass *pass, struct open_run *open,
+static uint64_t charge(const struct sb_rule_env *env, struct open_run *open,
                        const struct thread *thread, const struct sb_rule_call *call)
 {
     uint64_t copies_ns = 0;
@@ -157,17 +157,17 @@ static uint64_t charge(const struct sb_pass *pass, struct open_run *open,
             copies_ns += call->parts[i].ns;
     open->totals.call_ns += sb_own_ns(call) + copies_ns;
 
-    uint64_t gap_ns = sb_gap_ns(pass, thread->resumed_ns, call);
+    uint64_t gap_ns = sb_gap_ns(env, thread->resumed_ns, call);
     if (gap_ns <= (call->origin->site->python ? LONGEST_PYTHON_GAP_NS : LONGEST_NATIVE_GAP_NS))
         open->totals.gap_ns += gap_ns;
     return call->awaited_ns - copies_ns;
 }
 
-static void take_copy(struct state *state, struct sb_pass *pass, struct thread *thread,
-                      const struct sb_rule_call *call)
+static void take_copy(struct sb_copy_run_finder *finder, struct sb_rule_env *env,
+                      struct thread *thread, const struct sb_rule_call *call)
 {
     const struct sb_call_record *entry = &call->call->entry;
-    struct open_run *open = open_run_for(state, thread, entry);
+    struct open_run *open = open_run_for(finder, thread, entry);
     uint64_t address = address_on_gpu(&entry->detail.copy);
     uint64_t last_address = address_on_gpu(&open->last);
     open->moves += address != last_address;
@@ -177,18 +177,18 @@ static void take_copy(struct state *state, struct sb_pass *pass, struct thread *
     open->last = entry->detail.copy;
     open->totals.copies++;
     open->totals.longest.is_async =
-        !(pass->definitions->apis.items[entry->api].flags & SB_API_SYNCHRONOUS);
+        !(env->input->definitions->apis.items[entry->api].flags & SB_API_SYNCHRONOUS);
     sb_line_see(&open->totals.line, call, 1);
-    charge(pass, open, thread, call);
+    charge(env, open, thread, call);
     thread->latest = (size_t)(open - thread->open_runs.items);
 }
 
 /* Thrust and PyTorch follow each copy with one of these, which goes when the copy does. */
-static void take_synchronization(const struct sb_pass *pass, struct thread *thread,
+static void take_synchronization(const struct sb_rule_env *env, struct thread *thread,
                                  const struct sb_rule_call *call)
 {
     struct open_run *latest = &thread->open_runs.items[thread->latest];
-    if (!charge(pass, latest, thread, call))
+    if (!charge(env, latest, thread, call))
         return;
     /* The GPU was still at other work, so making these copies sooner would have gained nothing. */
     SB_EACH (open, thread->open_runs)
@@ -203,30 +203,29 @@ static bool is_plain_copy(const struct sb_rule_call *call)
            !(call->call->traits & SB_TRAIT_SHAPED);
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+void sb_copy_runs_take_call(struct sb_copy_run_finder *finder, struct sb_rule_env *env,
+                            const struct sb_rule_call *call)
 {
-    struct state *state = data;
     const struct sb_call_record *entry = &call->call->entry;
     enum sb_action action = call->call->action;
-    struct thread *thread = SB_ITEM_AT(state->threads, entry->thread);
+    struct thread *thread = SB_ITEM_AT(finder->threads, entry->thread);
     if (action == SB_ACTION_ALLOCATE) {
         bool is_pitched = call->call->traits & SB_TRAIT_PITCHED;
-        state->largest_allocation_bytes = sb_max(
-            state->largest_allocation_bytes, is_pitched ? SB_NEVER : entry->detail.subject.bytes);
+        finder->largest_allocation_bytes = sb_max(
+            finder->largest_allocation_bytes, is_pitched ? SB_NEVER : entry->detail.subject.bytes);
     }
     if (sb_call_counts(call) && is_plain_copy(call))
-        take_copy(state, pass, thread, call);
+        take_copy(finder, env, thread, call);
     else if (sb_action_enqueues(action) || action == SB_ACTION_FREE)
-        close_runs(state, thread);
+        close_runs(finder, thread);
     else if (action == SB_ACTION_SYNCHRONIZE && thread->open_runs.count && call->selected)
-        take_synchronization(pass, thread, call);
+        take_synchronization(env, thread, call);
     thread->resumed_ns = sb_resumed_ns(call);
 }
 
-static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
+void sb_copy_runs_take_op(struct sb_copy_run_finder *finder, const struct sb_op *op)
 {
-    (void)pass;
-    sb_copy_rates_learn(&((struct state *)data)->rates, op);
+    sb_copy_rates_learn(&finder->rates, op);
 }
 
 /* The bytes must still move, and each run still needs one call. */
@@ -239,43 +238,42 @@ static uint64_t saved_in_calls_ns(const struct sb_copy_runs *runs, uint64_t tran
     return fixed_ns - fixed_ns / runs->copies * runs->runs;
 }
 
-static void judge(struct state *state, struct sb_pass *pass, const struct sb_copy_runs *runs)
+struct sb_finding *sb_add_copy_runs_finding(struct sb_rule_env *env,
+                                            const struct sb_copy_runs *runs)
 {
-    const struct sb_copy_detail *copy = &runs->longest.first;
-    uint64_t transfer_ns =
-        sb_transfer_ns(&state->rates, pass, copy->source_kind, copy->destination_kind, runs->bytes);
-    uint64_t calls_ns = saved_in_calls_ns(runs, transfer_ns);
-    if (calls_ns <= runs->call_ns / 4 || !runs->line.is_direct)
-        return;
-    struct sb_finding *finding =
-        sb_add_finding_at(pass, is_element(copy) ? "element-copies" : "row-copies", &runs->line,
-                          runs->call_ns + runs->gap_ns);
+    uint64_t calls_ns = saved_in_calls_ns(runs, runs->transfer_ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &runs->line, runs->call_ns + runs->gap_ns);
     sb_set_saving(finding, sb_minus_or_zero(calls_ns + runs->gap_ns, runs->hidden_ns),
-                  sb_minus_or_zero(saved_in_calls_ns(runs, 2 * transfer_ns), runs->hidden_ns),
-                  sb_minus_or_zero(runs->call_ns, transfer_ns / 2) + runs->gap_ns);
+                  sb_minus_or_zero(saved_in_calls_ns(runs, 2 * runs->transfer_ns), runs->hidden_ns),
+                  sb_minus_or_zero(runs->call_ns, runs->transfer_ns / 2) + runs->gap_ns);
     sb_add_figure(finding, "copies", runs->copies);
     sb_add_figure(finding, "runs", runs->runs);
     sb_add_figure(finding, "bytes", runs->bytes);
-    (is_element(copy) ? sb_word_element_copies : sb_word_row_copies)(pass, runs, finding);
+    return finding;
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+struct sb_copy_run_finder *sb_copy_runs_begin(void)
 {
-    struct state *state = data;
-    SB_EACH (thread, state->threads) {
-        close_runs(state, thread);
+    return sb_allocate(sizeof(struct sb_copy_run_finder));
+}
+
+void sb_copy_runs_end(struct sb_copy_run_finder *finder, const struct sb_rule_env *env,
+                      void (*take)(void *data, const struct sb_copy_runs *runs), void *data)
+{
+    SB_EACH (thread, finder->threads) {
+        close_runs(finder, thread);
         free(thread->open_runs.items);
     }
-    SB_EACH (runs, state->lines)
-        judge(state, pass, runs);
-    free(state->threads.items);
-    free(state->lines.items);
-    sb_index_clear(&state->index);
+    SB_EACH (runs, finder->lines) {
+        const struct sb_copy_detail *copy = &runs->longest.first;
+        runs->are_elements = is_element(copy);
+        runs->transfer_ns = sb_transfer_ns(&finder->rates, env, copy->source_kind,
+                                           copy->destination_kind, runs->bytes);
+        if (runs->line.is_direct && saved_in_calls_ns(runs, runs->transfer_ns) > runs->call_ns / 4)
+            take(data, runs);
+    }
+    free(finder->threads.items);
+    free(finder->lines.items);
+    sb_index_clear(&finder->index);
+    free(finder);
 }
-
-const struct sb_rule sb_rule_copy_runs = {
-    .state_bytes = sizeof(struct state),
-    .take_call = take_call,
-    .take_op = take_op,
-    .end_process = end_process,
-};

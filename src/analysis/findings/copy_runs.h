@@ -1,4 +1,4 @@
-/* Runs of copies that one call could make. copy_runs.c finds them; each rule words its own kind. */
+/* Finds runs of copies that one call could make, for the rules about elements and rows. */
 #pragma once
 
 #include "analysis/findings/copy_rates.h"
@@ -18,7 +18,9 @@ struct sb_copy_run {
 struct sb_copy_runs {
     struct sb_line line;
     struct sb_copy_run longest;
-    bool is_scattered; /* on the GPU, other bytes lie between those that it copies */
+    bool is_scattered;    /* on the GPU, other bytes lie between those that it copies */
+    bool are_elements;    /* rather than rows */
+    uint64_t transfer_ns; /* what the bytes need in any case */
     uint64_t runs;
     uint64_t copies;
     uint64_t bytes;
@@ -28,8 +30,18 @@ struct sb_copy_runs {
     bool spans_buffers; /* no one allocation on the GPU is large enough to hold the longest */
 };
 
-/* Each sets the finding's evidence, fix and own figures. */
-void sb_word_element_copies(struct sb_pass *pass, const struct sb_copy_runs *runs,
-                            struct sb_finding *finding);
-void sb_word_row_copies(struct sb_pass *pass, const struct sb_copy_runs *runs,
-                        struct sb_finding *finding);
+struct sb_copy_run_finder;
+
+struct sb_copy_run_finder *sb_copy_runs_begin(void);
+void sb_copy_runs_take_call(struct sb_copy_run_finder *finder, struct sb_rule_env *env,
+                            const struct sb_rule_call *call);
+void sb_copy_runs_take_op(struct sb_copy_run_finder *finder, const struct sb_op *op);
+
+/* Calls `take` for each of the user's lines where the calls, rather than the bytes, cost the time.
+ * Then it frees the finder. */
+void sb_copy_runs_end(struct sb_copy_run_finder *finder, const struct sb_rule_env *env,
+                      void (*take)(void *data, const struct sb_copy_runs *runs), void *data);
+
+/* Adds a finding with the saving of making one call for each run. The rule words it. */
+struct sb_finding *sb_add_copy_runs_finding(struct sb_rule_env *env,
+                                            const struct sb_copy_runs *runs);

@@ -1,7 +1,8 @@
 #include "analysis/findings/finding.h"
 
-#include "analysis/findings/rule.h"
+#include "support/index.h"
 #include "support/text.h"
+#include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>

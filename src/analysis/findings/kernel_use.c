@@ -4,27 +4,46 @@
 
 #include <stdlib.h>
 
-#define KERNELS_NOMINATED 4
+uint64_t sb_dimensions_product(const uint32_t sides[3])
+{
+    return (uint64_t)sides[0] * sides[1] * sides[2];
+}
 
-struct state {
-    struct sb_index index;
-    SB_LIST(struct sb_kernel_use) uses;
-};
+/* The oldest launch calls do not say their block. */
+bool sb_has_few_lanes(const struct sb_geometry *geometry)
+{
+    return sb_dimensions_product(geometry->block) &&
+           sb_dimensions_product(geometry->block) <= SB_WARP_LANES / 2;
+}
 
-static struct sb_kernel_use *use_of(struct state *state, struct sb_pass *pass,
+/* A green context has only some of the device's multiprocessors. */
+bool sb_has_few_blocks(const struct sb_context_record *context, const struct sb_geometry *geometry)
+{
+    return !context->parent && sb_dimensions_product(geometry->block) &&
+           sb_dimensions_product(geometry->grid) &&
+           sb_dimensions_product(geometry->grid) < context->multiprocessors / 2;
+}
+
+static bool is_small(const struct sb_context_record *context, const struct sb_geometry *geometry)
+{
+    return sb_has_few_lanes(geometry) || sb_has_few_blocks(context, geometry);
+}
+
+/* A kernel's code may count on its geometry, so a new one alone could change the result. */
+static struct sb_kernel_use *use_of(struct sb_kernel_uses *uses, struct sb_rule_env *env,
                                     const struct sb_op_descriptor *descriptor)
 {
     struct sb_kernel_use *use = SB_ITEM_FOR(
-        &state->index, SB_KEY(SB_WORD(descriptor->key.name), SB_WORD(descriptor->key.site)),
-        state->uses);
+        &uses->index, SB_KEY(SB_WORD(descriptor->key.name), SB_WORD(descriptor->key.site)),
+        uses->list);
     if (!use->line.site)
         *use = (struct sb_kernel_use){
             .line = {.site = descriptor->key.site,
                      .via = descriptor->via,
-                     .is_direct = sb_name_origin(&pass->names, descriptor->stack).is_direct,
+                     .is_direct = sb_name_origin(env->input, descriptor->stack).is_direct,
                      .stack = descriptor->stack},
             .name = descriptor->key.name,
-            .context = pass->definitions->contexts.count > 1,
+            .context = env->input->definitions->contexts.count > 1,
             .communication = descriptor->communication,
         };
     return use;
@@ -37,7 +56,7 @@ static void add_pointing(struct sb_pointing *pointing, uint32_t kib, bool is_dir
     pointing->bytes = sb_max(pointing->bytes, (uint64_t)kib << 10);
 }
 
-static void take_launch(struct sb_kernel_use *use, const struct sb_pass *pass,
+static void take_launch(struct sb_kernel_use *use, const struct sb_rule_env *env,
                         const struct sb_rule_call *call)
 {
     const struct sb_call_record *entry = &call->call->entry;
@@ -45,11 +64,11 @@ static void take_launch(struct sb_kernel_use *use, const struct sb_pass *pass,
     use->line.call = call->name;
     sb_line_see_range(&use->line, call->range, 0);
     use->name_string = entry->detail.launch.name_string;
-    use->context = pass->definitions->streams.items[entry->stream].context;
+    use->context = env->input->definitions->streams.items[entry->stream].context;
     use->debug_code |= entry->flags & SB_CALL_DEBUG_CODE;
     use->launches++;
-    use->small_launches += sb_launch_is_small(&pass->definitions->contexts.items[use->context],
-                                              &entry->detail.launch.geometry);
+    use->small_launches += is_small(&env->input->definitions->contexts.items[use->context],
+                                    &entry->detail.launch.geometry);
     if (!(exit->flags & SB_RETURN_ARGUMENTS_READ))
         return;
     use->read_launches++;
@@ -59,14 +78,14 @@ static void take_launch(struct sb_kernel_use *use, const struct sb_pass *pass,
                  exit->flags & SB_RETURN_MANAGED_ARGUMENT);
 }
 
-static void take_share(struct sb_kernel_use *use, const struct sb_pass *pass,
+static void take_share(struct sb_kernel_use *use, const struct sb_rule_env *env,
                        const struct sb_part *part, bool had_company)
 {
     sb_line_see_range(&use->line, part->key.range, part->ns);
     use->blamed_ns += part->ns;
     use->migration_ns += part->migration_ns;
     if (had_company ||
-        !sb_launch_is_small(&pass->definitions->contexts.items[use->context], &part->geometry))
+        !is_small(&env->input->definitions->contexts.items[use->context], &part->geometry))
         return;
     use->small_ns += part->ns;
     use->small_launches += part->in_graph;
@@ -77,11 +96,12 @@ static void take_share(struct sb_kernel_use *use, const struct sb_pass *pass,
     }
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+void sb_kernel_uses_take_call(struct sb_kernel_uses *uses, struct sb_rule_env *env,
+                              const struct sb_rule_call *call)
 {
     const struct sb_op *op = call->call->op;
     if (call->call->action == SB_ACTION_KERNEL && op && op->descriptor && sb_call_counts(call))
-        take_launch(use_of(data, pass, op->descriptor), pass, call);
+        take_launch(use_of(uses, env, op->descriptor), env, call);
     if (!call->selected || !call->awaited_ns || call->blamed->failed)
         return;
     /* Both lists are in the order of the parts. */
@@ -95,15 +115,15 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
             if (blamed->bystanders.items[next].part == number)
                 company_ns += blamed->bystanders.items[next].who.ns;
         if (part->key.kind == SB_CAUSE_KERNEL && part->descriptor)
-            take_share(use_of(data, pass, part->descriptor), pass, part, company_ns > part->ns / 2);
+            take_share(use_of(uses, env, part->descriptor), env, part, company_ns > part->ns / 2);
     }
 }
 
-uint64_t sb_pointing_stake_ns(struct sb_pass *pass, const struct sb_kernel_use *use,
+uint64_t sb_pointing_stake_ns(struct sb_rule_env *env, const struct sb_kernel_use *use,
                               const struct sb_pointing *pointing)
 {
     /* PyTorch passes large structs that it fills only in part, and the rest holds old pointers. */
-    uint64_t launches = sb_line_dialect(pass, &use->line) == SB_DIALECT_PYTORCH
+    uint64_t launches = sb_line_dialect(env, &use->line) == SB_DIALECT_PYTORCH
                             ? pointing->direct_launches
                             : pointing->launches;
     if (!launches || launches > use->read_launches)
@@ -113,10 +133,10 @@ uint64_t sb_pointing_stake_ns(struct sb_pass *pass, const struct sb_kernel_use *
     return ns >= SB_LEAST_KERNEL_BLAME_NS ? ns : 0;
 }
 
-struct sb_finding *sb_add_kernel_finding(struct sb_pass *pass, const char *rule,
-                                         const struct sb_kernel_use *use, uint64_t stake_ns)
+struct sb_finding *sb_add_kernel_finding(struct sb_rule_env *env, const struct sb_kernel_use *use,
+                                         uint64_t stake_ns)
 {
-    struct sb_finding *finding = sb_add_finding_at(pass, rule, &use->line, stake_ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &use->line, stake_ns);
     finding->subject = use->name;
     return finding;
 }
@@ -135,35 +155,24 @@ static int by_blame(const void *left, const void *right)
 }
 
 /* The time that a kernel takes to die says nothing about its speed. */
-static bool was_in_fault(const struct sb_pass *pass, const struct sb_kernel_use *use)
+static bool was_in_fault(const struct sb_rule_env *env, const struct sb_kernel_use *use)
 {
-    SB_EACH (lost, pass->ending.fault.in_flight)
+    SB_EACH (lost, env->fault->in_flight)
         if (lost->key.name == use->name && lost->key.site == use->line.site)
             return true;
     return false;
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+void sb_kernel_uses_rank(struct sb_kernel_uses *uses, const struct sb_rule_env *env)
 {
-    struct state *state = data;
-    SB_SORT(state->uses, by_blame);
-    SB_EACH (use, state->uses) {
-        /* A collective's kernel is small, and reads host memory, by design. */
-        if (use->communication || was_in_fault(pass, use))
-            continue;
-        sb_judge_small_launch(pass, use);
-        sb_judge_zero_copy(pass, use);
-        sb_judge_managed_memory(pass, use);
-        sb_judge_debug_code(pass, use);
-        if (use - state->uses.items < KERNELS_NOMINATED)
-            sb_nominate_kernel_code(pass, use);
-    }
-    free(state->uses.items);
-    sb_index_clear(&state->index);
+    SB_SORT(uses->list, by_blame);
+    /* A collective's kernel is small, and reads host memory, by design. */
+    SB_EACH (use, uses->list)
+        use->is_exempt = use->communication || was_in_fault(env, use);
 }
 
-const struct sb_rule sb_rule_kernel_use = {
-    .state_bytes = sizeof(struct state),
-    .take_call = take_call,
-    .end_process = end_process,
-};
+void sb_kernel_uses_free(struct sb_kernel_uses *uses)
+{
+    free(uses->list.items);
+    sb_index_clear(&uses->index);
+}

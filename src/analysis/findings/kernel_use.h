@@ -23,6 +23,7 @@ struct sb_kernel_use {
     uint32_t name_string; /* mangled; 0 for a node of a graph */
     uint32_t context;
     bool communication;
+    bool is_exempt; /* no rule judges it */
     bool debug_code;
     uint64_t launches;
     uint64_t blamed_ns;
@@ -42,27 +43,31 @@ struct sb_kernel_use {
 
 /* Whether the arguments' pointing there is sure, and the kernel's blame enough to matter. Returns
  * the part of the blame that falls to such launches, or 0. */
-uint64_t sb_pointing_stake_ns(struct sb_pass *pass, const struct sb_kernel_use *use,
+uint64_t sb_pointing_stake_ns(struct sb_rule_env *env, const struct sb_kernel_use *use,
                               const struct sb_pointing *pointing);
 
 /* Adds a finding whose subject is the kernel. */
-struct sb_finding *sb_add_kernel_finding(struct sb_pass *pass, const char *rule,
-                                         const struct sb_kernel_use *use, uint64_t stake_ns);
+struct sb_finding *sb_add_kernel_finding(struct sb_rule_env *env, const struct sb_kernel_use *use,
+                                         uint64_t stake_ns);
 
 /* "move_bodies, launched at a.cu:3," */
 const char *sb_say_launch(struct sb_result *result, const char *name, const struct sb_site *site);
 
-bool sb_launch_is_small(const struct sb_context_record *context,
-                        const struct sb_geometry *geometry);
+#define SB_WARP_LANES 32
 
-/* The rules. Each is called at a process's end, once for each use. */
-void sb_judge_small_launch(struct sb_pass *pass, const struct sb_kernel_use *use);
-void sb_judge_zero_copy(struct sb_pass *pass, const struct sb_kernel_use *use);
-void sb_judge_managed_memory(struct sb_pass *pass, const struct sb_kernel_use *use);
-void sb_judge_debug_code(struct sb_pass *pass, const struct sb_kernel_use *use);
+uint64_t sb_dimensions_product(const uint32_t sides[3]);
+bool sb_has_few_lanes(const struct sb_geometry *geometry);
+bool sb_has_few_blocks(const struct sb_context_record *context, const struct sb_geometry *geometry);
 
-/* Asks for the kernel's code to be read once all processes are done. */
-void sb_nominate_kernel_code(struct sb_pass *pass, const struct sb_kernel_use *use);
+/* One process's. All zeros is empty. */
+struct sb_kernel_uses {
+    struct sb_index index;
+    SB_LIST(struct sb_kernel_use) list;
+};
 
-/* When the processes are put in order. `places` has the new index for each old one. */
-void sb_renumber_nominees(struct sb_result *result, const size_t *places);
+void sb_kernel_uses_take_call(struct sb_kernel_uses *uses, struct sb_rule_env *env,
+                              const struct sb_rule_call *call);
+
+/* After the last call: puts the most blamed first, and sets each one's `is_exempt`. */
+void sb_kernel_uses_rank(struct sb_kernel_uses *uses, const struct sb_rule_env *env);
+void sb_kernel_uses_free(struct sb_kernel_uses *uses);

@@ -61,11 +61,11 @@ static enum sb_dialect python_dialect(const struct sb_definitions *all,
     return dialect;
 }
 
-enum sb_dialect sb_line_dialect(struct sb_pass *pass, const struct sb_line *line)
+enum sb_dialect sb_line_dialect(struct sb_rule_env *env, const struct sb_line *line)
 {
-    struct sb_origin origin = sb_name_origin(&pass->names, line->stack);
-    enum sb_dialect package =
-        python_dialect(pass->definitions, &pass->definitions->stacks.items[line->stack]);
+    struct sb_origin origin = sb_name_origin(env->input, line->stack);
+    enum sb_dialect package = python_dialect(env->input->definitions,
+                                             &env->input->definitions->stacks.items[line->stack]);
     if (origin.via && sb_starts_with(origin.via, "thrust::"))
         return SB_DIALECT_THRUST;
     /* A thread of the package's own has no Python frames; an extension's line is CUDA C++. */
@@ -76,19 +76,20 @@ enum sb_dialect sb_line_dialect(struct sb_pass *pass, const struct sb_line *line
     return origin.runtime_call ? SB_DIALECT_RUNTIME : SB_DIALECT_DRIVER;
 }
 
-const char *sb_in_dialect(struct sb_pass *pass, const struct sb_line *line,
+const char *sb_in_dialect(struct sb_rule_env *env, const struct sb_line *line,
                           const char *const by_dialect[SB_DIALECT_COUNT])
 {
-    enum sb_dialect dialect = sb_line_dialect(pass, line);
+    enum sb_dialect dialect = sb_line_dialect(env, line);
     if (!by_dialect[dialect] && dialect >= SB_DIALECT_PYTORCH)
         dialect = SB_DIALECT_PYTHON;
     return by_dialect[dialect] ? by_dialect[dialect] : by_dialect[SB_DIALECT_RUNTIME];
 }
 
-struct sb_finding *sb_add_finding_at(struct sb_pass *pass, const char *rule,
-                                     const struct sb_line *line, uint64_t stake_ns)
+struct sb_finding *sb_add_finding_at(struct sb_rule_env *env, const struct sb_line *line,
+                                     uint64_t stake_ns)
 {
-    struct sb_finding *finding = sb_add_finding(pass->names.result, rule, pass->totals->process);
+    struct sb_finding *finding =
+        sb_add_finding(env->input->result, env->rule, env->input->process_index);
     finding->site = line->site;
     finding->call = line->call;
     finding->via = line->via;
@@ -97,21 +98,21 @@ struct sb_finding *sb_add_finding_at(struct sb_pass *pass, const char *rule,
     return finding;
 }
 
-struct sb_line sb_line_at(struct sb_pass *pass, struct sb_host_place place)
+struct sb_line sb_line_at(struct sb_rule_env *env, struct sb_host_place place)
 {
-    struct sb_origin origin = sb_name_origin(&pass->names, place.stack);
+    struct sb_origin origin = sb_name_origin(env->input, place.stack);
     return (struct sb_line){
         .site = origin.site,
-        .call = sb_name_call(&pass->names, place.api, place.stack),
+        .call = sb_name_call(env->input, place.api, place.stack),
         .via = origin.via,
         .is_direct = origin.is_direct,
         .stack = place.stack,
     };
 }
 
-bool sb_explains_most_stalls(const struct sb_pass *pass, uint64_t ns)
+bool sb_explains_most_stalls(const struct sb_rule_env *env, uint64_t ns)
 {
-    SB_EACH (thread, pass->process->threads)
+    SB_EACH (thread, env->input->process->threads)
         if (!thread->background &&
             ns < (thread->total_ns - thread->by_kind_ns[SB_CAUSE_STARTUP]) / 2)
             return false;

@@ -32,22 +32,22 @@ void sb_line_see_range(struct sb_line *line, const char *range, uint64_t weight)
 
 #define SB_LINE_KEY(call) SB_KEY(SB_WORD((call)->origin->site), SB_WORD((call)->name))
 
-enum sb_dialect sb_line_dialect(struct sb_pass *pass, const struct sb_line *line);
+enum sb_dialect sb_line_dialect(struct sb_rule_env *env, const struct sb_line *line);
 
 /* Picks from an array by dialect. Where it has no entry, the runtime's stands in. */
-const char *sb_in_dialect(struct sb_pass *pass, const struct sb_line *line,
+const char *sb_in_dialect(struct sb_rule_env *env, const struct sb_line *line,
                           const char *const by_dialect[SB_DIALECT_COUNT]);
 
 /* Adds a finding of the current process, with the line's site, call and range. */
-struct sb_finding *sb_add_finding_at(struct sb_pass *pass, const char *rule,
-                                     const struct sb_line *line, uint64_t stake_ns);
+struct sb_finding *sb_add_finding_at(struct sb_rule_env *env, const struct sb_line *line,
+                                     uint64_t stake_ns);
 
 /* The line of a call or an operation that the rule did not see being made. */
-struct sb_line sb_line_at(struct sb_pass *pass, struct sb_host_place place);
+struct sb_line sb_line_at(struct sb_rule_env *env, struct sb_host_place place);
 
 /* Whether this much time is most of what the process's most stalled thread waited after start-up,
  * so that a finding about it may lead the report. For the end of a process. */
-bool sb_explains_most_stalls(const struct sb_pass *pass, uint64_t ns);
+bool sb_explains_most_stalls(const struct sb_rule_env *env, uint64_t ns);
 
 /* Each returns interned text. */
 #define SB_SAY(result, ...) sb_intern_format(&(result)->strings, __VA_ARGS__)

@@ -1,65 +1,79 @@
 #include "analysis/findings/registry.h"
 
-#include "analysis/findings/finding.h"
-#include "analysis/findings/replay/host_gain.h"
-#include "analysis/findings/replay/replay.h"
+#include "analysis/findings/copy_runs.h"
+#include "analysis/findings/host_gain.h"
 
 #include <stdlib.h>
 
-/* Each row X(name) stands for `const struct sb_rule sb_rule_name`, defined in name.c.
- * hidden_wait comes last, as its words depend on what the others found. */
-#define RULES(X)                                                                                   \
-    X(alloc_in_loop)                                                                               \
-    X(autotune_in_loop)                                                                            \
-    X(avoidable_sync)                                                                              \
-    X(copy_runs)                                                                                   \
-    X(held_by_thread)                                                                              \
-    X(jit)                                                                                         \
-    X(kernel_code)                                                                                 \
-    X(kernel_use)                                                                                  \
-    X(launch_bound)                                                                                \
-    X(lazy_loading)                                                                                \
-    X(legacy_stream)                                                                               \
-    X(pageable_copy)                                                                               \
-    X(query_in_loop)                                                                               \
-    X(round_trip)                                                                                  \
-    X(shared_gpu)                                                                                  \
-    X(slow_setup)                                                                                  \
-    X(hidden_wait)
+#define KERNELS_NOMINATED 4
 
-#define DECLARE(name) extern const struct sb_rule sb_rule_##name;
-#define ADDRESS(name) &sb_rule_##name,
-RULES(DECLARE)
-static const struct sb_rule *const rules[] = {RULES(ADDRESS) NULL};
+#define RULE(stem, name) extern const struct sb_rule sb_rule_##stem;
+#include "analysis/findings/rules.def"
+#undef RULE
 
-#define CALL_EACH(hook, pass, ...)                                                                 \
-    for (size_t i = 0; rules[i]; i++)                                                              \
-        if (rules[i]->hook)                                                                        \
-    rules[i]->hook((pass)->rule_states[i], __VA_ARGS__)
+static const struct {
+    const char *name;
+    const struct sb_rule *hooks;
+} registry[] = {
+#define RULE(stem, name) {name, &sb_rule_##stem},
+#include "analysis/findings/rules.def"
+#undef RULE
+};
 
-void sb_rules_begin_process(struct sb_pass *pass)
+struct sb_rules {
+    struct sb_rule_env env;
+    void *states[SB_LENGTH(registry)];
+    struct sb_replay replay;
+    struct sb_host_gains host_gains;
+    struct sb_copy_run_finder *copy_runs;
+    struct sb_kernel_uses kernel_uses;
+    struct sb_nominees *nominees;
+};
+
+static struct sb_rule_env *env_for(struct sb_rules *rules, size_t rule)
 {
-    pass->rule_states = (void **)sb_allocate(SB_LENGTH(rules) * sizeof *pass->rule_states);
-    for (size_t i = 0; rules[i]; i++)
-        if (rules[i]->state_bytes)
-            pass->rule_states[i] = sb_allocate(rules[i]->state_bytes);
-    pass->host_gains = sb_allocate(sizeof *pass->host_gains);
-    pass->replay = sb_allocate(sizeof *pass->replay);
-    sb_replay_begin(pass->replay, pass);
+    rules->env.rule = registry[rule].name;
+    return &rules->env;
 }
 
-void sb_rules_take_record(struct sb_pass *pass, const union sb_record *record)
+/* Calls a hook of each rule that has it. The arguments may use `i`, the rule's place. */
+#define CALL_EACH(hook, ...)                                                                       \
+    for (size_t i = 0; i < SB_LENGTH(registry); i++)                                               \
+        if (registry[i].hooks->hook)                                                               \
+    registry[i].hooks->hook(__VA_ARGS__)
+
+struct sb_rules *sb_rules_begin_process(struct sb_tracker *tracker, const struct sb_fault *fault,
+                                        struct sb_nominees *nominees)
 {
-    sb_replay_record(pass->replay, pass, record);
+    struct sb_rules *rules = sb_allocate(sizeof *rules);
+    rules->env = (struct sb_rule_env){
+        .input = tracker->input,
+        .tracker = tracker,
+        .fault = fault,
+        .replay = &rules->replay,
+        .host_gains = &rules->host_gains,
+    };
+    for (size_t i = 0; i < SB_LENGTH(registry); i++)
+        if (registry[i].hooks->state_bytes)
+            rules->states[i] = sb_allocate(registry[i].hooks->state_bytes);
+    sb_replay_begin(&rules->replay, tracker);
+    rules->copy_runs = sb_copy_runs_begin();
+    rules->nominees = nominees;
+    return rules;
 }
 
-void sb_rules_take_call(struct sb_pass *pass, const struct sb_call *call,
+void sb_rules_take_record(struct sb_rules *rules, const union sb_record *record)
+{
+    sb_replay_record(&rules->replay, rules->env.tracker, record);
+}
+
+void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
                         const struct sb_origin *origin, const struct sb_blamed *blamed,
                         size_t first_part)
 {
     size_t part_count = blamed->parts.count - first_part;
-    bool passes_filters =
-        sb_pass_selects(pass, call->entry.range, call->entry.entry_ns, call->exit.return_ns);
+    bool passes_filters = sb_filters_select(rules->env.input, call->entry.range,
+                                            call->entry.entry_ns, call->exit.return_ns);
     struct sb_rule_call taken = {
         .call = call,
         .origin = origin,
@@ -75,35 +89,62 @@ void sb_rules_take_call(struct sb_pass *pass, const struct sb_call *call,
     for (size_t i = 0; i < part_count; i++)
         if (sb_cause_is_awaited(taken.parts[i].key.kind))
             taken.awaited_ns += taken.parts[i].ns;
-    CALL_EACH(take_call, pass, pass, &taken);
-    if (!sb_replay_call(pass->replay, pass, call))
+    sb_copy_runs_take_call(rules->copy_runs, &rules->env, &taken);
+    sb_kernel_uses_take_call(&rules->kernel_uses, &rules->env, &taken);
+    CALL_EACH(take_call, rules->states[i], env_for(rules, i), &taken);
+    if (!sb_replay_call(&rules->replay, rules->env.tracker, call))
         return;
-    CALL_EACH(take_replayed_wait, pass, pass, &taken);
+    CALL_EACH(take_replayed_wait, rules->states[i], env_for(rules, i), &taken);
 }
 
-void sb_rules_take_op(struct sb_pass *pass, const struct sb_op *op)
+void sb_rules_take_op(struct sb_rules *rules, const struct sb_op *op)
 {
-    CALL_EACH(take_op, pass, pass, op);
+    sb_copy_runs_take_op(rules->copy_runs, op);
+    CALL_EACH(take_op, rules->states[i], env_for(rules, i), op);
 }
 
-void sb_rules_end_process(struct sb_pass *pass)
+static void offer_copy_runs(void *data, const struct sb_copy_runs *runs)
 {
-    size_t first_finding = pass->names.result->findings.count;
-    CALL_EACH(end_process, pass, pass);
-    sb_drop_superseded_findings(pass->names.result, first_finding);
-    for (size_t i = 0; rules[i]; i++)
-        free(pass->rule_states[i]);
-    free((void *)pass->rule_states);
-    pass->rule_states = NULL;
-    sb_replay_free(pass->replay);
-    free(pass->replay);
-    free(pass->host_gains);
+    CALL_EACH(take_copy_runs, env_for(data, i), runs);
 }
 
-void sb_rules_finish(struct sb_result *result, const struct sb_analysis_options *options)
+static void offer_kernel_uses(struct sb_rules *rules)
 {
-    for (size_t i = 0; rules[i]; i++)
-        if (rules[i]->finish)
-            rules[i]->finish(result, options);
+    sb_kernel_uses_rank(&rules->kernel_uses, &rules->env);
+    SB_EACH (use, rules->kernel_uses.list) {
+        if (use->is_exempt)
+            continue;
+        CALL_EACH(take_kernel_use, env_for(rules, i), use);
+        if (use - rules->kernel_uses.list.items < KERNELS_NOMINATED)
+            sb_nominate_kernel(rules->nominees, &rules->env, use);
+    }
+}
+
+void sb_rules_end_process(struct sb_rules *rules)
+{
+    struct sb_result *result = rules->env.input->result;
+    size_t first_finding = result->findings.count;
+    sb_copy_runs_end(rules->copy_runs, &rules->env, offer_copy_runs, rules);
+    offer_kernel_uses(rules);
+    CALL_EACH(end_process, rules->states[i], env_for(rules, i));
+    CALL_EACH(end_process_last, rules->states[i], env_for(rules, i));
+    sb_drop_superseded_findings(result, first_finding);
+    for (size_t i = 0; i < SB_LENGTH(registry); i++)
+        free(rules->states[i]);
+    sb_kernel_uses_free(&rules->kernel_uses);
+    sb_replay_free(&rules->replay);
+    free(rules);
+}
+
+static void offer_kernel_code(void *data, const struct sb_kernel_code *code)
+{
+    CALL_EACH(take_kernel_code, registry[i].name, data, code);
+}
+
+void sb_rules_finish(struct sb_result *result, const struct sb_analysis_options *options,
+                     struct sb_nominees *nominees)
+{
+    sb_read_nominees(nominees, offer_kernel_code, result);
+    CALL_EACH(finish, registry[i].name, result, options);
     sb_rank_findings(result);
 }

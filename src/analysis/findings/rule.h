@@ -1,9 +1,24 @@
 /* What a rule is: a few hooks into the pass over each process, and one over the whole result.
- * docs/contributing.md says where to list a new one. */
+ * Each is one file in rules/ and one row in rules.def. */
 #pragma once
 
-#include "analysis/pass.h"
-#include "recording/reader.h"
+#include "analysis/blame/blamed.h"
+#include "analysis/findings/finding.h"
+#include "analysis/findings/replay/replay.h"
+
+/* What a rule may use while one process is read. */
+struct sb_rule_env {
+    const char *rule; /* the name of the one that is being run */
+    struct sb_input *input;
+    struct sb_tracker *tracker;
+    const struct sb_fault *fault; /* its error is NULL if there was none */
+    struct sb_replay *replay;
+    struct sb_host_gains *host_gains;
+};
+
+struct sb_copy_runs;
+struct sb_kernel_code;
+struct sb_kernel_use;
 
 /* One driver call, just blamed. A thread's calls come in order, a window behind the records. */
 struct sb_rule_call {
@@ -24,24 +39,23 @@ struct sb_rule_call {
  * Passes may be interleaved, so a rule keeps nothing anywhere else. */
 struct sb_rule {
     size_t state_bytes;
-    void (*take_call)(void *state, struct sb_pass *pass, const struct sb_rule_call *call);
+    void (*take_call)(void *state, struct sb_rule_env *env, const struct sb_rule_call *call);
     /* Then, if the call can wait, once the replay has run it with the changes that rules made. */
-    void (*take_replayed_wait)(void *state, struct sb_pass *pass, const struct sb_rule_call *call);
+    void (*take_replayed_wait)(void *state, struct sb_rule_env *env,
+                               const struct sb_rule_call *call);
     /* Each operation, joins too, when its times are settled and it is about to be let go. */
-    void (*take_op)(void *state, struct sb_pass *pass, const struct sb_op *op);
+    void (*take_op)(void *state, struct sb_rule_env *env, const struct sb_op *op);
     /* Always called, after the process's totals and devices are final. Frees what state holds. */
-    void (*end_process)(void *state, struct sb_pass *pass);
-    /* Once, when the stalls are ranked. */
-    void (*finish)(struct sb_result *result, const struct sb_analysis_options *options);
+    void (*end_process)(void *state, struct sb_rule_env *env);
+    /* At a process's end: each line's runs of small copies, and each kernel from each line. */
+    void (*take_copy_runs)(struct sb_rule_env *env, const struct sb_copy_runs *runs);
+    void (*take_kernel_use)(struct sb_rule_env *env, const struct sb_kernel_use *use);
+    /* In place of end_process, for a rule whose words depend on what the others found. */
+    void (*end_process_last)(void *state, struct sb_rule_env *env);
+    /* These two come once all processes are read: the few kernels whose code could be listed, */
+    void (*take_kernel_code)(const char *rule, struct sb_result *result,
+                             const struct sb_kernel_code *code);
+    /* and the whole result, with its stalls ranked. */
+    void (*finish)(const char *rule, struct sb_result *result,
+                   const struct sb_analysis_options *options);
 };
-
-/* Adds a finding to be filled in, at an address that holds until the next is added. Those that
- * agree in rule, site, call, via and subject are merged at the end, and the one that weighs most
- * stands for them all: ranks run side by side, so their savings do not add up. */
-struct sb_finding *sb_add_finding(struct sb_result *result, const char *rule, size_t process);
-
-/* `name` is a literal that ends in its unit. */
-void sb_add_figure(struct sb_finding *finding, const char *name, uint64_t value);
-
-/* Give `ns` three times for a saving that has no range. */
-void sb_set_saving(struct sb_finding *finding, uint64_t ns, uint64_t low_ns, uint64_t high_ns);

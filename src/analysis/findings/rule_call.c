@@ -17,11 +17,12 @@ uint64_t sb_resumed_ns(const struct sb_rule_call *call)
     return call->call->exit.return_ns + sb_overhead_after_ns(&call->call->exit);
 }
 
-uint64_t sb_gap_ns(const struct sb_pass *pass, uint64_t resumed_ns, const struct sb_rule_call *call)
+uint64_t sb_gap_ns(const struct sb_rule_env *env, uint64_t resumed_ns,
+                   const struct sb_rule_call *call)
 {
     const struct sb_call_record *entry = &call->call->entry;
     return sb_minus_or_zero(entry->entry_ns,
-                            resumed_ns + sb_overhead_before_ns(pass->definitions, entry));
+                            resumed_ns + sb_overhead_before_ns(env->input->definitions, entry));
 }
 
 bool sb_call_counts(const struct sb_rule_call *call)

@@ -1,25 +1,11 @@
 #include "analysis/job/process_order.h"
 
-#include "analysis/findings/kernel_use.h"
-
 #include <stdlib.h>
-#include <string.h>
 
 struct numbered {
     struct sb_process process;
     size_t number;
 };
-
-int sb_compare_processes(const struct sb_process *left, const struct sb_process *right)
-{
-    if (left->rank != right->rank)
-        return sb_order((uint32_t)left->rank, (uint32_t)right->rank);
-    int order = strcmp(left->host ? left->host : "", right->host ? right->host : "");
-    if (order)
-        return order;
-    return left->pid != right->pid ? sb_order(left->pid, right->pid)
-                                   : sb_order(left->start_ns, right->start_ns);
-}
 
 static int by_rank(const void *left, const void *right)
 {
@@ -52,7 +38,7 @@ static int by_fault(const void *left, const void *right)
     SB_EACH (item, list)                                                                           \
     item->process = (places)[item->process]
 
-void sb_order_processes(struct sb_result *result, struct sb_job *job)
+size_t *sb_order_processes(struct sb_result *result, struct sb_job *job)
 {
     SB_LIST(struct numbered) all = {0};
     for (size_t i = 0; i < result->processes.count; i++)
@@ -79,7 +65,6 @@ void sb_order_processes(struct sb_result *result, struct sb_job *job)
     RENUMBER(result->faults, places);
     SB_SORT(result->faults, by_fault);
     RENUMBER(result->findings, places);
-    sb_renumber_nominees(result, places);
-    free(places);
     free(all.items);
+    return places;
 }

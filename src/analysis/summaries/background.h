@@ -1,9 +1,8 @@
 /* Tells threads that merely watch the GPU, as watchdogs do, from those that wait for it. */
 #pragma once
 
-#include "analysis/pass.h"
-
-void sb_count_poll(struct sb_pass *pass, const struct sb_call *call);
+#include "analysis/summaries/totals.h"
+#include "analysis/timeline/tracker.h"
 
 /* Once all of the process's calls are in its totals. */
-void sb_find_background_threads(struct sb_pass *pass);
+void sb_find_background_threads(struct sb_tracker *tracker, struct sb_totals *process_totals);

@@ -9,7 +9,7 @@
 /* Work runs for about this long before its mark can be polled. */
 #define UNSEEN_RUN_NS (2 * SB_US)
 
-static const char *uuid_text(struct sb_names *names, const uint8_t *bytes)
+static const char *uuid_text(struct sb_input *input, const uint8_t *bytes)
 {
     static const uint8_t none[16];
     if (memcmp(bytes, none, sizeof none) == 0)
@@ -22,30 +22,30 @@ static const char *uuid_text(struct sb_names *names, const uint8_t *bytes)
         *at++ = "0123456789abcdef"[bytes[i] >> 4];
         *at++ = "0123456789abcdef"[bytes[i] & 15];
     }
-    return sb_intern(&names->result->strings, text);
+    return sb_intern(&input->result->strings, text);
 }
 
-static struct sb_device_state *device_of(struct sb_devices *devices, struct sb_names *names,
+static struct sb_device_state *device_of(struct sb_devices *devices, struct sb_input *input,
                                          uint32_t context)
 {
-    const struct sb_context_record *record = &names->definitions->contexts.items[context];
+    const struct sb_context_record *record = &input->definitions->contexts.items[context];
     SB_EACH (device, devices->all)
         if (device->totals.ordinal == record->device)
             return device;
     struct sb_device_state *device = SB_APPEND(devices->all);
     device->totals = (struct sb_device){
         .ordinal = record->device,
-        .name = sb_name_string(names, record->device_name_string),
-        .uuid = uuid_text(names, record->device_uuid),
+        .name = sb_name_string(input, record->device_name_string),
+        .uuid = uuid_text(input, record->device_uuid),
         .multiprocessors = record->multiprocessors,
     };
     return device;
 }
 
-void sb_devices_add(struct sb_devices *devices, struct sb_names *names, uint32_t context,
+void sb_devices_add(struct sb_devices *devices, struct sb_input *input, uint32_t context,
                     const struct sb_op *op)
 {
-    struct sb_device_state *device = device_of(devices, names, context);
+    struct sb_device_state *device = device_of(devices, input, context);
     enum sb_cause_kind kind = op->descriptor->key.kind;
     if (kind == SB_CAUSE_CALLBACK || kind == SB_CAUSE_EXTERNAL)
         return;
@@ -75,24 +75,24 @@ void sb_devices_add(struct sb_devices *devices, struct sb_names *names, uint32_t
     }
 }
 
-static void add_idle(struct sb_names *names, struct sb_index *index, const struct sb_run *run,
+static void add_idle(struct sb_input *input, struct sb_index *index, const struct sb_run *run,
                      uint64_t ns)
 {
     struct sb_host_place before = run->host_before;
     struct sb_idle key = {
-        .after_call = before.api ? sb_name_call(names, before.api, before.stack) : NULL,
-        .after = sb_name_origin(names, before.stack).site,
-        .until = sb_name_origin(names, run->stack).site,
+        .after_call = before.api ? sb_name_call(input, before.api, before.stack) : NULL,
+        .after = sb_name_origin(input, before.stack).site,
+        .until = sb_name_origin(input, run->stack).site,
     };
     struct sb_idle *idle =
         SB_ITEM_FOR(index, SB_KEY(SB_WORD(key.after_call), SB_WORD(key.after), SB_WORD(key.until)),
-                    names->result->idle);
+                    input->result->idle);
     key.count = idle->count + 1;
     key.ns = idle->ns + ns;
     *idle = key;
 }
 
-static void count_run(struct sb_device_state *device, struct sb_names *names,
+static void count_run(struct sb_device_state *device, struct sb_input *input,
                       struct sb_index *idle_index, const struct sb_run *run)
 {
     struct sb_device *totals = &device->totals;
@@ -107,7 +107,7 @@ static void count_run(struct sb_device_state *device, struct sb_names *names,
         totals->span_ns += busy_ns + idle_ns;
         /* If the work was there already, the gap was the GPU's own and no host line's. */
         if (idle_ns && run->exact && run->enqueued_ns > last->end_ns)
-            add_idle(names, idle_index, run, idle_ns);
+            add_idle(input, idle_index, run, idle_ns);
         totals->first_ns = totals->first_ns ? totals->first_ns : run->start_ns;
         totals->last_ns = sb_max(totals->last_ns, run->end_ns);
     }
@@ -121,7 +121,7 @@ static int by_start(const void *left, const void *right)
                     ((const struct sb_run *)right)->start_ns);
 }
 
-void sb_devices_count(struct sb_devices *devices, struct sb_names *names,
+void sb_devices_count(struct sb_devices *devices, struct sb_input *input,
                       struct sb_index *idle_index, uint64_t before_ns)
 {
     SB_EACH (device, devices->all) {
@@ -130,7 +130,7 @@ void sb_devices_count(struct sb_devices *devices, struct sb_names *names,
         bool is_overfull = device->runs.count > MAX_WAITING_RUNS;
         SB_EACH (run, device->runs) {
             if (run->start_ns < before_ns || is_overfull)
-                count_run(device, names, idle_index, run);
+                count_run(device, input, idle_index, run);
             else
                 device->runs.items[kept++] = *run;
         }

@@ -26,11 +26,11 @@ struct sb_devices {
 };
 
 /* Takes a resolved operation, which ran in that context. */
-void sb_devices_add(struct sb_devices *devices, struct sb_names *names, uint32_t context,
+void sb_devices_add(struct sb_devices *devices, struct sb_input *input, uint32_t context,
                     const struct sb_op *op);
 
 /* Counts the runs that began before a time before which no more will be added. */
-void sb_devices_count(struct sb_devices *devices, struct sb_names *names,
+void sb_devices_count(struct sb_devices *devices, struct sb_input *input,
                       struct sb_index *idle_index, uint64_t before_ns);
 
 /* Moves the totals into the process, and frees the rest. */

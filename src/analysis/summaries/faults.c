@@ -35,14 +35,15 @@ static const char *sticky_error_name(uint64_t result)
 }
 
 /* Only a process's first fault is kept. */
-static struct sb_fault *note_fault(struct sb_pass *pass, const char *error)
+static struct sb_fault *note_fault(struct sb_fault_watch *watch, const char *error)
 {
-    struct sb_fault *fault = &pass->ending.fault;
+    struct sb_fault *fault = &watch->fault;
     if (!fault->error)
         *fault = (struct sb_fault){
             .error = error,
-            .process = pass->totals->process,
-            .at_ns = sb_minus_or_zero(pass->now_ns, pass->definitions->process.start_ns),
+            .process = watch->tracker->input->process_index,
+            .at_ns = sb_minus_or_zero(watch->tracker->input->now_ns,
+                                      watch->tracker->input->definitions->process.start_ns),
         };
     return fault;
 }
@@ -70,72 +71,75 @@ static void add_in_flight(struct sb_fault *fault, const struct sb_op_descriptor 
             (struct sb_in_flight){.key = descriptor->key, .count = 1, .first_in_line = first};
 }
 
-bool sb_was_lost_in_fault(const struct sb_pass *pass, const struct sb_op *op)
+bool sb_was_lost_in_fault(const struct sb_fault_watch *watch, const struct sb_op *op)
 {
-    uint32_t device = pass->ending.faulted_device;
-    return op->sequence <= pass->ending.ops_before_fault &&
-           (device == ANY_DEVICE || device == sb_timeline_device(&pass->timeline, op->stream));
+    uint32_t device = watch->faulted_device;
+    return op->sequence <= watch->ops_before_fault &&
+           (device == ANY_DEVICE ||
+            device == sb_timeline_device(&watch->tracker->timeline, op->stream));
 }
 
 /* After a fault even finished marks give the error, so work that was queued at the last poll may
  * have run since. `refused` is that of a call which only passed the error on. */
-static void list_in_flight(struct sb_pass *pass, uint32_t device, const struct sb_op *refused)
+static void list_in_flight(struct sb_fault_watch *watch, uint32_t device,
+                           const struct sb_op *refused)
 {
-    if (!pass->ending.fault.error || pass->ending.has_listed_fault)
+    if (!watch->fault.error || watch->has_listed_fault)
         return;
-    pass->ending.has_listed_fault = true;
-    pass->ending.faulted_device = device;
-    pass->ending.ops_before_fault = pass->timeline.op_count;
-    sb_unfinished_list all = sb_find_unfinished(&pass->timeline, can_have_faulted);
+    watch->has_listed_fault = true;
+    watch->faulted_device = device;
+    watch->ops_before_fault = watch->tracker->timeline.op_count;
+    sb_unfinished_list all = sb_find_unfinished(&watch->tracker->timeline, can_have_faulted);
     for (int blockers = 1; blockers >= 0; blockers--)
         SB_EACH (item, all)
             if ((item->blocker == item) == blockers && item->op->descriptor &&
-                item->op != refused && can_have_faulted(&pass->timeline, item->op) &&
-                sb_was_lost_in_fault(pass, item->op))
-                add_in_flight(&pass->ending.fault, item->op->descriptor, blockers);
+                item->op != refused && can_have_faulted(&watch->tracker->timeline, item->op) &&
+                sb_was_lost_in_fault(watch, item->op))
+                add_in_flight(&watch->fault, item->op->descriptor, blockers);
     free(all.items);
 }
 
-static uint32_t device_of_call(const struct sb_pass *pass, const struct sb_call *call)
+static uint32_t device_of_call(const struct sb_fault_watch *watch, const struct sb_call *call)
 {
     uint32_t context = call->entry.detail.subject.context;
     if (call->entry.stream)
-        return sb_timeline_device(&pass->timeline, call->entry.stream);
+        return sb_timeline_device(&watch->tracker->timeline, call->entry.stream);
     if (call->scope == SB_SCOPE_CONTEXT && !sb_action_enqueues(call->action) && context)
-        return pass->definitions->contexts.items[context].device;
+        return watch->tracker->input->definitions->contexts.items[context].device;
     return ANY_DEVICE;
 }
 
-static void take_return(struct sb_pass *pass, const struct sb_return_record *record)
+static void take_return(struct sb_fault_watch *watch, const struct sb_return_record *record)
 {
     const char *error = sticky_error_name(record->result);
-    struct sb_fault *fault = error ? note_fault(pass, error) : NULL;
+    struct sb_fault *fault = error ? note_fault(watch, error) : NULL;
     if (!fault || fault->call)
         return;
-    const struct sb_call *call = &pass->threads.items[record->thread].open;
-    struct sb_origin origin = sb_name_origin(&pass->names, call->entry.stack);
-    fault->call = sb_name_call(&pass->names, call->entry.api, call->entry.stack);
+    const struct sb_call *call = &watch->tracker->threads.items[record->thread].open;
+    struct sb_origin origin = sb_name_origin(watch->tracker->input, call->entry.stack);
+    fault->call = sb_name_call(watch->tracker->input, call->entry.api, call->entry.stack);
     fault->site = origin.site;
     fault->via = origin.via;
-    list_in_flight(pass, device_of_call(pass, call), call->waits_for_own_op ? NULL : call->op);
+    list_in_flight(watch, device_of_call(watch, call), call->waits_for_own_op ? NULL : call->op);
 }
 
-void sb_watch_for_fault(struct sb_pass *pass, const union sb_record *record)
+void sb_watch_for_fault(struct sb_fault_watch *watch, const union sb_record *record)
 {
     enum sb_record_type type = record->header.type;
     if (type == SB_RECORD_RETURN)
-        take_return(pass, &record->returned);
+        take_return(watch, &record->returned);
     if (type == SB_RECORD_NOTE && record->note.kind == SB_NOTE_DEVICE_FAULT &&
         sticky_error_name(record->note.count))
-        note_fault(pass, sticky_error_name(record->note.count));
+        note_fault(watch, sticky_error_name(record->note.count));
     /* The watcher's note does not say where; the marks that it gives up next do. */
     if (type == SB_RECORD_PROGRESS && !record->progress.done_ns)
-        list_in_flight(pass, sb_timeline_device(&pass->timeline, record->progress.stream), NULL);
+        list_in_flight(
+            watch, sb_timeline_device(&watch->tracker->timeline, record->progress.stream), NULL);
 }
 
-void sb_finish_fault(struct sb_pass *pass)
+void sb_finish_fault(struct sb_fault_watch *watch)
 {
-    list_in_flight(pass, ANY_DEVICE, NULL);
-    if (pass->ending.fault.error)
-        *SB_APPEND(pass->totals->result->faults) = pass->ending.fault;
+    list_in_flight(watch, ANY_DEVICE, NULL);
+    if (watch->fault.error)
+        *SB_APPEND(watch->tracker->input->result->faults) = watch->fault;
 }

@@ -73,18 +73,18 @@ static const struct {
     [SB_NOTE_BAD_SETTING] = {SB_LEVEL_WARNING, "bad-setting", "%s, and was ignored."},
 };
 
-void sb_note_record(struct sb_names *names, const struct sb_note_record *note)
+void sb_note_record(struct sb_input *input, const struct sb_note_record *note)
 {
-    const char *text = sb_string(names->definitions, note->text_string);
+    const char *text = sb_string(input->definitions, note->text_string);
     if (recorded_notes[note->kind].id)
-        sb_add_note(names->result, recorded_notes[note->kind].level, recorded_notes[note->kind].id,
+        sb_add_note(input->result, recorded_notes[note->kind].level, recorded_notes[note->kind].id,
                     recorded_notes[note->kind].format, text ? text : "unknown");
 }
 
-void sb_note_process(struct sb_names *names, const struct sb_end_record *end, bool cut_off)
+void sb_note_process(struct sb_input *input, const struct sb_end_record *end, bool cut_off)
 {
-    struct sb_result *result = names->result;
-    uint32_t flags = names->definitions->process.flags;
+    struct sb_result *result = input->result;
+    uint32_t flags = input->definitions->process.flags;
     if (cut_off)
         sb_add_note(result, SB_LEVEL_WARNING, "cut-off",
                     "A file of the recording is cut short or missing. This report covers what came "
@@ -107,14 +107,14 @@ void sb_note_process(struct sb_names *names, const struct sb_end_record *end, bo
                     "This ran under WSL, where the accuracy of marks has not been measured.");
 }
 
-void sb_note_unseen_waits(struct sb_names *names, struct sb_process *process)
+void sb_note_unseen_waits(struct sb_input *input, struct sb_process *process)
 {
-    SB_EACH (module, names->definitions->modules) {
-        const char *path = sb_string(names->definitions, module->path_string);
+    SB_EACH (module, input->definitions->modules) {
+        const char *path = sb_string(input->definitions, module->path_string);
         process->waits_outside_cuda |= path && sb_is_xla(path);
     }
     if (process->waits_outside_cuda)
-        sb_add_note(names->result, SB_LEVEL_WARNING, "waits-unseen",
+        sb_add_note(input->result, SB_LEVEL_WARNING, "waits-unseen",
                     "JAX waits for the GPU outside CUDA, so time in block_until_ready() or in "
                     "reading an array is not in this report.");
 }

@@ -1,7 +1,6 @@
 #include "analysis/summaries/totals.h"
 
 #include "analysis/blame/critical_path.h"
-#include "analysis/job/process_order.h"
 #include "support/times.h"
 
 #include <stdlib.h>
@@ -53,7 +52,7 @@ static void add_bystander(struct sb_cause *cause, const struct sb_part_bystander
         *SB_APPEND(*list) = bystander->who;
 }
 
-static void describe_cause(struct sb_cause *cause, struct sb_names *names,
+static void describe_cause(struct sb_cause *cause, struct sb_input *input,
                            const struct sb_part *part)
 {
     cause->why = part->why;
@@ -61,14 +60,14 @@ static void describe_cause(struct sb_cause *cause, struct sb_names *names,
     cause->copies.source = part->copy.source;
     cause->copies.destination = part->copy.destination;
     if (part->key.kind == SB_CAUSE_THREAD)
-        cause->via = sb_name_origin(names, part->holder.place.stack).via;
+        cause->via = sb_name_origin(input, part->holder.place.stack).via;
     if (!part->descriptor)
         return;
     cause->via = part->descriptor->via;
     cause->role = part->descriptor->role;
     cause->kernels = part->descriptor->kernels;
     cause->communication = part->descriptor->communication;
-    sb_name_stack(names, part->descriptor->stack, &cause->stack, &cause->stack_depth);
+    sb_name_stack(input, part->descriptor->stack, &cause->stack, &cause->stack_depth);
 }
 
 /* A weighted majority vote, so that one launch of an odd size does not speak for the rest. */
@@ -89,7 +88,7 @@ static void vote_for_geometry(struct sb_result *result, struct sb_cause *cause,
         sb_max(part->ns, tally->geometry_lead_ns) - sb_min(part->ns, tally->geometry_lead_ns);
 }
 
-static struct sb_cause *add_part(struct sb_totals *totals, struct sb_names *names, size_t number,
+static struct sb_cause *add_part(struct sb_totals *totals, struct sb_input *input, size_t number,
                                  const struct sb_part *part)
 {
     struct sb_stall *stall = &totals->result->stalls.items[number];
@@ -114,7 +113,7 @@ static struct sb_cause *add_part(struct sb_totals *totals, struct sb_names *name
         vote_for_geometry(totals->result, cause, cause_tally, part);
     if (part->ns > cause_tally->largest_share_ns) {
         cause_tally->largest_share_ns = part->ns;
-        describe_cause(cause, names, part);
+        describe_cause(cause, input, part);
     }
     stall->by_kind_ns[key.kind] += part->ns;
 
@@ -157,11 +156,11 @@ void sb_merge_cause(struct sb_cause *cause, struct sb_cause_tally *tally, struct
 }
 
 static void fill_instance(struct sb_instance *instance, const struct sb_totals *totals,
-                          const struct sb_names *names, const struct sb_blamed *blamed)
+                          const struct sb_input *input, const struct sb_blamed *blamed)
 {
     instance->process = totals->process;
-    instance->tid = names->definitions->threads.items[blamed->thread].tid;
-    instance->at_ns = sb_minus_or_zero(blamed->entry_ns, names->definitions->process.start_ns);
+    instance->tid = input->definitions->threads.items[blamed->thread].tid;
+    instance->at_ns = sb_minus_or_zero(blamed->entry_ns, input->definitions->process.start_ns);
     instance->ns = blamed->ns;
     instance->causes.count = 0;
     struct sb_index index = {0};
@@ -177,7 +176,7 @@ static void fill_instance(struct sb_instance *instance, const struct sb_totals *
     sb_index_clear(&index);
 }
 
-static void add_instance(struct sb_totals *totals, struct sb_names *names, size_t number,
+static void add_instance(struct sb_totals *totals, struct sb_input *input, size_t number,
                          const struct sb_blamed *blamed)
 {
     struct sb_stall *stall = &totals->result->stalls.items[number];
@@ -195,7 +194,7 @@ static void add_instance(struct sb_totals *totals, struct sb_names *names, size_
         sb_quantiles_add(&tally->later, is_first ? stall->first.ns : blamed->ns);
     if (is_first) {
         tally->first_entry_ns = blamed->entry_ns;
-        fill_instance(&stall->first, totals, names, blamed);
+        fill_instance(&stall->first, totals, input, blamed);
     }
 
     struct sb_instance *least = NULL;
@@ -205,14 +204,14 @@ static void add_instance(struct sb_totals *totals, struct sb_names *names, size_
     if (stall->worst.count < WORST_COUNT)
         least = SB_APPEND(stall->worst);
     if (least && (!least->ns || blamed->ns > least->ns)) {
-        fill_instance(least, totals, names, blamed);
+        fill_instance(least, totals, input, blamed);
         sb_keep_critical_path(least, blamed);
     }
 
     if (!stall->count || blamed->ns > stall->max_ns) {
         stall->max_ns = blamed->ns;
-        stall->role = sb_name_origin(names, blamed->stack).role;
-        sb_name_stack(names, blamed->stack, &stall->stack, &stall->stack_depth);
+        stall->role = sb_name_origin(input, blamed->stack).role;
+        sb_name_stack(input, blamed->stack, &stall->stack, &stall->stack_depth);
     }
 }
 
@@ -227,7 +226,7 @@ static void add_by_kind(uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT], const struct s
         by_kind_ns[part->key.kind] += part->ns;
 }
 
-static void add_to_thread(struct sb_totals *totals, const struct sb_names *names, size_t number,
+static void add_to_thread(struct sb_totals *totals, const struct sb_input *input, size_t number,
                           const struct sb_blamed *blamed)
 {
     struct sb_stall *stall = &totals->result->stalls.items[number];
@@ -236,7 +235,7 @@ static void add_to_thread(struct sb_totals *totals, const struct sb_names *names
     if (!share->count++)
         *SB_APPEND(totals->thread_stalls) = (struct sb_thread_stall){blamed->thread, number};
     share->process = totals->process;
-    share->tid = names->definitions->threads.items[blamed->thread].tid;
+    share->tid = input->definitions->threads.items[blamed->thread].tid;
     share->total_ns += blamed->ns;
 
     struct sb_thread_totals *thread = sb_totals_thread(totals, blamed->thread);
@@ -261,9 +260,9 @@ static void add_to_range(struct sb_totals *totals, size_t number, const struct s
     add_by_kind(range->by_kind_ns, blamed);
 }
 
-void sb_totals_add(struct sb_totals *totals, struct sb_names *names, const struct sb_blamed *blamed)
+void sb_totals_add(struct sb_totals *totals, struct sb_input *input, const struct sb_blamed *blamed)
 {
-    struct sb_origin origin = sb_name_origin(names, blamed->stack);
+    struct sb_origin origin = sb_name_origin(input, blamed->stack);
     struct sb_result *result = totals->result;
     size_t number = sb_index_of(
         &totals->tallies->index,
@@ -274,7 +273,7 @@ void sb_totals_add(struct sb_totals *totals, struct sb_names *names, const struc
             (struct sb_stall){.call = blamed->call, .site = origin.site, .via = origin.via};
         (void)SB_APPEND(totals->tallies->stalls);
     }
-    add_instance(totals, names, number, blamed);
+    add_instance(totals, input, number, blamed);
     struct sb_stall *stall = &result->stalls.items[number];
     stall->count++;
     stall->total_ns += blamed->ns;
@@ -285,20 +284,20 @@ void sb_totals_add(struct sb_totals *totals, struct sb_names *names, const struc
 
     size_t next_bystander = 0;
     for (size_t i = 0; i < blamed->parts.count; i++) {
-        struct sb_cause *cause = add_part(totals, names, number, &blamed->parts.items[i]);
+        struct sb_cause *cause = add_part(totals, input, number, &blamed->parts.items[i]);
         for (; next_bystander < blamed->bystanders.count &&
                blamed->bystanders.items[next_bystander].part == i;
              next_bystander++)
             add_bystander(cause, &blamed->bystanders.items[next_bystander]);
     }
-    add_to_thread(totals, names, number, blamed);
+    add_to_thread(totals, input, number, blamed);
     if (blamed->range)
         add_to_range(totals, number, blamed);
 }
 
-void sb_totals_end_process(struct sb_totals *totals, struct sb_names *names)
+void sb_totals_end_process(struct sb_totals *totals, struct sb_input *input)
 {
-    const struct sb_definitions *definitions = names->definitions;
+    const struct sb_definitions *definitions = input->definitions;
     struct sb_process *process = &totals->result->processes.items[totals->process];
     SB_EACH (pair, totals->thread_stalls)
         totals->tallies->stalls.items[pair->stall].has_foreground_thread |=
@@ -306,7 +305,7 @@ void sb_totals_end_process(struct sb_totals *totals, struct sb_names *names)
     for (size_t id = 1; id < totals->threads.count; id++) {
         struct sb_thread_totals thread = totals->threads.items[id];
         thread.tid = definitions->threads.items[id].tid;
-        thread.name = sb_name_string(names, definitions->threads.items[id].name_string);
+        thread.name = sb_name_string(input, definitions->threads.items[id].name_string);
         thread.main = thread.tid == definitions->process.pid;
         if (thread.calls)
             *SB_APPEND(process->threads) = thread;

@@ -1,60 +1,8 @@
 /* Adds up blamed calls, over all processes, into the result's stalls. */
 #pragma once
 
+#include "analysis/blame/blamed.h"
 #include "analysis/summaries/quantiles.h"
-#include "analysis/timeline/operation.h"
-
-struct sb_part_bystander {
-    struct sb_bystander who;
-    size_t part;
-    bool is_suspect;
-};
-
-/* Another thread's call, which kept a lock of the driver's. */
-struct sb_holder {
-    struct sb_host_place place;
-    enum sb_action action;
-    bool copies_pageable;
-    bool downloads;
-};
-
-/* One stretch of one call's time, with one cause. */
-struct sb_part {
-    struct sb_cause_key key;
-    uint64_t ns;
-    const struct sb_op_descriptor *descriptor; /* NULL for the call's own time */
-    const char *why;
-    bool estimated;
-    bool ambiguous;
-    bool in_graph;
-    bool has_geometry;
-    struct sb_geometry geometry;
-    uint64_t queued_ns;
-    uint32_t sharing_streams; /* as its operation's */
-    struct sb_holder holder;  /* if its kind is SB_CAUSE_THREAD */
-    uint64_t migration_ns;
-    struct sb_copies copy;
-    struct sb_placement placement; /* if it has a source */
-};
-
-/* A call as the user wrote it, which may be several of the driver's, with parts that add up
- * to it. */
-struct sb_blamed {
-    uint32_t thread;
-    uint32_t stack;
-    const char *call;
-    const char *range;
-    uint64_t entry_ns;
-    uint64_t ns;
-    bool failed;
-    uint64_t polls;
-    uint64_t bytes; /* that it copied, set or allocated */
-    SB_LIST(struct sb_copies) copies;
-    SB_LIST(struct sb_part) parts;
-    SB_LIST(struct sb_part_bystander) bystanders;
-    struct sb_path_item contenders[6]; /* sketch.c's */
-    size_t contender_count;
-};
 
 struct sb_cause_tally {
     uint64_t largest_share_ns;
@@ -94,7 +42,7 @@ struct sb_totals {
     SB_LIST(struct sb_thread_stall) thread_stalls;
 };
 
-void sb_totals_add(struct sb_totals *totals, struct sb_names *names,
+void sb_totals_add(struct sb_totals *totals, struct sb_input *input,
                    const struct sb_blamed *blamed);
 
 /* Adds another cause of the same stall to one, and frees its lists. */
@@ -106,6 +54,6 @@ struct sb_thread_totals *sb_totals_thread(struct sb_totals *totals, uint32_t thr
 
 /* Moves the threads' totals into the process, once each one's `background` is set, and frees what
  * `totals` holds. */
-void sb_totals_end_process(struct sb_totals *totals, struct sb_names *names);
+void sb_totals_end_process(struct sb_totals *totals, struct sb_input *input);
 
 void sb_tallies_free(struct sb_tallies *tallies);

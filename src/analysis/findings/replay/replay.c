@@ -1,7 +1,5 @@
 #include "analysis/findings/replay/replay.h"
 
-#include "analysis/findings/line.h"
-#include "analysis/findings/rule_call.h"
 #include "analysis/input/copy_speeds.h"
 #include "analysis/input/overhead.h"
 
@@ -22,7 +20,7 @@
 /* One call on its way through the scenarios. */
 struct step {
     struct sb_replay *replay;
-    struct sb_pass *pass;
+    struct sb_tracker *tracker;
     const struct sb_call *call;
     struct sb_clock *lead;
     const struct sb_replay_change *change;
@@ -108,7 +106,8 @@ static bool would_wait(const struct step *step, const struct sb_clock *ready)
     if (!sb_action_moves_bytes(call->action))
         return !call->op && (call->scope != SB_SCOPE_CONTEXT || drains_context(call));
     const struct sb_copy_detail *copy = &call->entry.detail.copy;
-    return step->pass->definitions->apis.items[call->entry.api].flags & SB_API_SYNCHRONOUS ||
+    return step->tracker->input->definitions->apis.items[call->entry.api].flags &
+               SB_API_SYNCHRONOUS ||
            (copy->source_kind == SB_MEMORY_PAGEABLE && copy->bytes > STAGED_BYTES);
 }
 
@@ -187,7 +186,7 @@ static uint64_t brief_ns(const struct sb_op *op)
     return BRIEF_WORK_NS + (has_bytes ? op->detail.copy.bytes / SB_TYPICAL_BUS_BYTES_PER_NS : 0);
 }
 
-static void read_end_times(struct sb_pass *pass, struct sb_op *op, uint64_t start_ns,
+static void read_end_times(struct sb_tracker *tracker, struct sb_op *op, uint64_t start_ns,
                            uint64_t end_times_ns[SB_READINGS])
 {
     uint64_t pending_ns = op->ambiguous ? 0 : sb_min(op->earliest_ns, op->latest_ns);
@@ -200,10 +199,10 @@ static void read_end_times(struct sb_pass *pass, struct sb_op *op, uint64_t star
     if (!sb_op_is_bounded(op) || op->finished_in_call)
         return;
     /* Settling an end before the calls that wait for it have been judged would change the blame. */
-    bool is_judged = pass->studied == pass->window.count ||
-                     op->latest_ns <= pass->window.items[pass->studied].exit.return_ns;
+    bool is_judged = tracker->studied == tracker->window.count ||
+                     op->latest_ns <= tracker->window.items[tracker->studied].exit.return_ns;
     if (is_judged)
-        sb_resolve(&pass->timeline, &pass->baselines, op);
+        sb_resolve(&tracker->timeline, &tracker->baselines, op);
     uint64_t end_ns = op->resolved ? op->end_ns : sb_middle(pending_ns, op->latest_ns);
     bool is_exact = op->resolved && op->activities.count;
     bool ended_a_wait = op->suggests_end && end_ns == op->suggested_ns;
@@ -212,7 +211,8 @@ static void read_end_times(struct sb_pass *pass, struct sb_op *op, uint64_t star
     end_times_ns[SB_END_TIMES_LATE] = is_exact || ended_a_wait ? end_ns : op->latest_ns;
     /* Slow polls sample the device fairly, so work that none of them found pending was brief. */
     if (!is_exact && !ended_a_wait && pending_ns < op->from_ns) {
-        uint64_t ns = op->action == SB_ACTION_COPY ? 0 : sb_baseline_duration(&pass->baselines, op);
+        uint64_t ns =
+            op->action == SB_ACTION_COPY ? 0 : sb_baseline_duration(&tracker->baselines, op);
         end_times_ns[SB_END_TIMES_LIKELY] = sb_min(end_ns, start_ns + (ns ? ns : brief_ns(op)));
     }
 }
@@ -223,7 +223,7 @@ static void run(const struct step *step, struct sb_clock *clock)
     struct sb_op *op = step->call->op;
     uint64_t *recorded_ns = clock->ns[SB_RECORDED_SCENARIO];
     uint64_t end_times_ns[SB_READINGS];
-    read_end_times(step->pass, op, sb_max(op->from_ns, recorded_ns[SB_END_TIMES_LIKELY]),
+    read_end_times(step->tracker, op, sb_max(op->from_ns, recorded_ns[SB_END_TIMES_LIKELY]),
                    end_times_ns);
     bool is_small_copy =
         op->action == SB_ACTION_COPY && op->detail.copy.bytes <= SB_SMALL_COPY_BYTES;
@@ -247,7 +247,8 @@ static void run(const struct step *step, struct sb_clock *clock)
 
 static void wait_for_context(struct step *step)
 {
-    uint32_t context = step->pass->definitions->streams.items[step->call->entry.stream].context;
+    uint32_t context =
+        step->tracker->input->definitions->streams.items[step->call->entry.stream].context;
     struct sb_call wait = {.scope = SB_SCOPE_CONTEXT, .entry.detail.subject.context = context};
     struct sb_clock ready;
     sb_clocks_ready(&step->replay->clocks, &wait, &ready);
@@ -296,10 +297,11 @@ static void set_host_clock(const struct sb_replay *replay, const struct sb_clock
                 sb_minus_or_zero(recorded_ns, lead->ns[scenario][reading]);
 }
 
-static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call)
+static bool replay_call(struct sb_replay *replay, struct sb_tracker *tracker,
+                        const struct sb_call *call)
 {
     thread_of(replay, call)->overhead_ns +=
-        sb_overhead_before_ns(pass->definitions, &call->entry) + SB_OVERHEAD_IN_CALL_NS;
+        sb_overhead_before_ns(tracker->input->definitions, &call->entry) + SB_OVERHEAD_IN_CALL_NS;
     if (call->exit.result != SB_RESULT_SUCCESS || call->entry.flags & SB_CALL_CAPTURED)
         return false;
     if (++replay->calls % CALLS_BETWEEN_SWEEPS == 0)
@@ -310,7 +312,7 @@ static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const st
 
     struct step step = {
         .replay = replay,
-        .pass = pass,
+        .tracker = tracker,
         .call = call,
         .lead = lead_of_thread(replay, call),
         .change = &replay->change,
@@ -330,9 +332,10 @@ static bool replay_call(struct sb_replay *replay, struct sb_pass *pass, const st
     return step.held_ns != call->entry.entry_ns;
 }
 
-bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call)
+bool sb_replay_call(struct sb_replay *replay, struct sb_tracker *tracker,
+                    const struct sb_call *call)
 {
-    bool can_wait = replay_call(replay, pass, call);
+    bool can_wait = replay_call(replay, tracker, call);
     struct sb_replay_change *change = &replay->change;
     for (uint32_t scenarios = change->shortening | change->dropping; scenarios;
          scenarios &= scenarios - 1) {
@@ -347,12 +350,12 @@ bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct
     return can_wait;
 }
 
-void sb_replay_record(struct sb_replay *replay, const struct sb_pass *pass,
+void sb_replay_record(struct sb_replay *replay, const struct sb_tracker *tracker,
                       const union sb_record *record)
 {
     if (record->header.type == SB_RECORD_STREAM_END)
         *SB_APPEND(replay->clocks.ended) =
-            (struct sb_ended_stream){record->stream_end.stream, pass->now_ns};
+            (struct sb_ended_stream){record->stream_end.stream, tracker->input->now_ns};
 }
 
 static struct sb_saving spread_of(const uint64_t ns[SB_READINGS])
@@ -418,9 +421,10 @@ size_t sb_replay_add_scenario(struct sb_replay *replay)
     return replay->clocks.scenarios - 1;
 }
 
-void sb_replay_begin(struct sb_replay *replay, const struct sb_pass *pass)
+void sb_replay_begin(struct sb_replay *replay, const struct sb_tracker *tracker)
 {
-    *replay = (struct sb_replay){.clocks = {.definitions = pass->definitions, .scenarios = 1}};
+    *replay =
+        (struct sb_replay){.clocks = {.definitions = tracker->input->definitions, .scenarios = 1}};
 }
 
 void sb_replay_free(struct sb_replay *replay)

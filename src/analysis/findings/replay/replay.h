@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/findings/replay/clocks.h"
+#include "analysis/timeline/tracker.h"
 #include "recording/reader.h"
 
 /* Up to this size, the time that a copy was seen to take is mostly the round trip to the GPU. */
@@ -42,19 +43,20 @@ struct sb_saving {
     uint64_t high_ns;
 };
 
-void sb_replay_begin(struct sb_replay *replay, const struct sb_pass *pass);
+void sb_replay_begin(struct sb_replay *replay, const struct sb_tracker *tracker);
 void sb_replay_free(struct sb_replay *replay);
 
 /* From here on the scenario departs from the native run. */
 size_t sb_replay_add_scenario(struct sb_replay *replay);
 void sb_replay_restart_scenario(struct sb_replay *replay, size_t scenario);
 
-void sb_replay_record(struct sb_replay *replay, const struct sb_pass *pass,
+void sb_replay_record(struct sb_replay *replay, const struct sb_tracker *tracker,
                       const union sb_record *record);
 
 /* Takes each call once it is blamed, and uses up `change`. Returns whether the call can wait at
  * all, in which case `longer_ns` describes it. */
-bool sb_replay_call(struct sb_replay *replay, struct sb_pass *pass, const struct sb_call *call);
+bool sb_replay_call(struct sb_replay *replay, struct sb_tracker *tracker,
+                    const struct sb_call *call);
 
 /* How much longer than natively the host has waited in the scenario. */
 struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t scenario);

@@ -1,6 +1,6 @@
 /* alloc-in-loop: memory is freed and allocated again, turn after turn. */
+#include "analysis/findings/host_gain.h"
 #include "analysis/findings/line.h"
-#include "analysis/findings/replay/host_gain.h"
 #include "analysis/findings/rule_call.h"
 #include "support/text.h"
 
@@ -66,20 +66,20 @@ static size_t number_of(const struct state *state, const struct tally *tally)
     return (size_t)(tally - state->tallies.items) + 1;
 }
 
-static void charge(struct sb_pass *pass, struct tally *tally, const struct sb_rule_call *call)
+static void charge(struct sb_rule_env *env, struct tally *tally, const struct sb_rule_call *call)
 {
     tally->ns += sb_own_ns(call) + tally->freeing_ns;
     tally->freeing_ns = 0;
-    (tally->empties_pool ? sb_drop_call : sb_shorten_call)(pass, &tally->gain, sb_own_ns(call));
+    (tally->empties_pool ? sb_drop_call : sb_shorten_call)(env, &tally->gain, sb_own_ns(call));
 }
 
-static void take_allocation(struct state *state, struct sb_pass *pass, enum family family,
+static void take_allocation(struct state *state, struct sb_rule_env *env, enum family family,
                             const struct sb_rule_call *call)
 {
     struct family_state *all = &state->families[family];
     if (call->call->traits & SB_TRAIT_GRANTS_ACCESS) {
         if (all->charged)
-            charge(pass, &state->tallies.items[all->charged - 1], call);
+            charge(env, &state->tallies.items[all->charged - 1], call);
         return;
     }
     uint64_t bytes = call->call->entry.detail.subject.bytes;
@@ -93,7 +93,7 @@ static void take_allocation(struct state *state, struct sb_pass *pass, enum fami
             return;
         emptier->turns += !emptier->is_refilling;
         emptier->is_refilling = true;
-        charge(pass, emptier, call);
+        charge(env, emptier, call);
         all->charged = all->emptier;
         return;
     }
@@ -103,7 +103,7 @@ static void take_allocation(struct state *state, struct sb_pass *pass, enum fami
     tally->turns += begins_turn;
     tally->is_refilling = begins_turn || (tally->is_refilling && is_again);
     if (tally->is_refilling) {
-        charge(pass, tally, call);
+        charge(env, tally, call);
         all->charged = number_of(state, tally);
     }
     sb_line_see(&tally->line, call, sb_own_ns(call));
@@ -114,7 +114,7 @@ static void take_allocation(struct state *state, struct sb_pass *pass, enum fami
     all->last = number_of(state, tally);
 }
 
-static void take_free(struct state *state, struct sb_pass *pass, struct family_state *all,
+static void take_free(struct state *state, struct sb_rule_env *env, struct family_state *all,
                       const struct sb_rule_call *call, const struct tally *emptier)
 {
     all->frees++;
@@ -127,11 +127,11 @@ static void take_free(struct state *state, struct sb_pass *pass, struct family_s
     tally->freeing_ns += sb_own_ns(call);
     tally->pool_ran_out = call->origin->is_in_pools_allocation;
     if (tally->turns)
-        sb_shorten_call(pass, &tally->gain, sb_own_ns(call));
+        sb_shorten_call(env, &tally->gain, sb_own_ns(call));
 }
 
 /* Without that line none of its calls is made, so its waits go too. */
-static struct tally *take_emptying(struct state *state, struct sb_pass *pass,
+static struct tally *take_emptying(struct state *state, struct sb_rule_env *env,
                                    const struct sb_rule_call *call)
 {
     const char *via = call->origin->via;
@@ -145,34 +145,34 @@ static struct tally *take_emptying(struct state *state, struct sb_pass *pass,
     tally->empties_pool = true;
     tally->is_refilling = false;
     tally->freeing_ns += sb_own_ns(call);
-    sb_drop_call(pass, &tally->gain, sb_own_ns(call));
+    sb_drop_call(env, &tally->gain, sb_own_ns(call));
     return tally;
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
     struct state *state = data;
     enum sb_action action = call->call->action;
     bool is_of_memory = action == SB_ACTION_ALLOCATE || action == SB_ACTION_FREE;
     if ((!is_of_memory && action != SB_ACTION_SYNCHRONIZE) || !sb_call_counts(call))
         return;
-    const struct tally *emptier = take_emptying(state, pass, call);
+    const struct tally *emptier = take_emptying(state, env, call);
     for (enum family family = 0; is_of_memory && family < FAMILY_COUNT; family++) {
         if (!(call->call->traits & family_traits[family]))
             continue;
         if (action == SB_ACTION_ALLOCATE)
-            take_allocation(state, pass, family, call);
+            take_allocation(state, env, family, call);
         else
-            take_free(state, pass, &state->families[family], call, emptier);
+            take_free(state, env, &state->families[family], call, emptier);
     }
 }
 
 /* A free also waits for the device, and a program may lean on that without knowing it. */
 #define KEEP_ITS_WAIT " If the program relies on the free to wait for the GPU, synchronize there."
 
-static const char *own_fix(struct sb_pass *pass, const struct tally *tally)
+static const char *own_fix(struct sb_rule_env *env, const struct tally *tally)
 {
-    enum sb_dialect dialect = sb_line_dialect(pass, &tally->line);
+    enum sb_dialect dialect = sb_line_dialect(env, &tally->line);
     if (tally->family == FAMILY_HOST)
         return "Pin one buffer, or a pool of them, outside the loop, and reuse each once its copy "
                "has ended.";
@@ -192,9 +192,9 @@ static const char *own_fix(struct sb_pass *pass, const struct tally *tally)
 }
 
 /* NULL where the memory is a library's, and the user has no hold on it. */
-static const char *fix_for(struct sb_pass *pass, const struct tally *tally)
+static const char *fix_for(struct sb_rule_env *env, const struct tally *tally)
 {
-    enum sb_dialect dialect = sb_line_dialect(pass, &tally->line);
+    enum sb_dialect dialect = sb_line_dialect(env, &tally->line);
     const char *via = tally->line.via;
     if (tally->family == FAMILY_POOL)
         return dialect == SB_DIALECT_DRIVER
@@ -211,37 +211,37 @@ static const char *fix_for(struct sb_pass *pass, const struct tally *tally)
     if (dialect == SB_DIALECT_PYTORCH)
         return NULL;
     if (tally->line.is_direct || dialect == SB_DIALECT_THRUST)
-        return own_fix(pass, tally);
+        return own_fix(env, tally);
     if (via && (strcasestr(via, "create") || strcasestr(via, "plan") || strcasestr(via, "alloc")))
         return "Make the library's handle, plan or workspace once, outside the loop.";
     return NULL;
 }
 
-static void judge_emptying(struct sb_pass *pass, const struct tally *tally)
+static void judge_emptying(struct sb_rule_env *env, const struct tally *tally)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     if (tally->turns < LEAST_EMPTYINGS || tally->ns < LEAST_COST_NS)
         return;
-    struct sb_finding *finding = sb_add_finding_at(pass, "alloc-in-loop", &tally->line, tally->ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &tally->line, tally->ns);
     finding->evidence = SB_SAY(
         result, "%s gives the pool's memory back %s times, and each time it is allocated again.",
         sb_say_line(result, &tally->line), sb_number(tally->turns).text);
     finding->fix = SB_SAY(result, "Drop that call from the loop, unless another library or process "
                                   "needs the memory meanwhile: the pool reuses it by itself.");
-    sb_set_replayed_saving(pass, &tally->gain, tally->ns, finding);
+    sb_set_replayed_saving(env, &tally->gain, tally->ns, finding);
     sb_add_figure(finding, "turns", tally->turns);
 }
 
-static void judge(struct sb_pass *pass, const struct tally *tally)
+static void judge(struct sb_rule_env *env, const struct tally *tally)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     if (tally->turns < LEAST_TURNS || tally->ns < LEAST_COST_NS ||
         (tally->family == FAMILY_POOL && tally->ns < tally->turns * SLOWEST_POOLED_TURN_NS))
         return;
-    const char *fix = fix_for(pass, tally);
+    const char *fix = fix_for(env, tally);
     if (!fix)
         return;
-    struct sb_finding *finding = sb_add_finding_at(pass, "alloc-in-loop", &tally->line, tally->ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &tally->line, tally->ns);
     finding->evidence = SB_SAY(result, "%s allocates again after a free %s times, at %s a turn.",
                                sb_say_line(result, &tally->line), sb_number(tally->turns).text,
                                sb_duration(tally->ns / tally->turns).text);
@@ -250,14 +250,14 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
     sb_set_saving(finding, tally->family == FAMILY_POOL ? pooled_ns : tally->ns,
                   tally->pool_ran_out ? 0 : pooled_ns, tally->ns);
     sb_add_figure(finding, "turns", tally->turns);
-    sb_discount_saving(pass, &tally->gain, finding);
+    sb_discount_saving(env, &tally->gain, finding);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     SB_EACH (tally, state->tallies)
-        (tally->empties_pool ? judge_emptying : judge)(pass, tally);
+        (tally->empties_pool ? judge_emptying : judge)(env, tally);
     free(state->tallies.items);
     sb_index_clear(&state->index);
 }

@@ -73,18 +73,18 @@ static bool was_tuned(const struct state *state, const struct sb_site *site)
     return sb_index_find(&state->tuned_sites, SB_KEY(SB_WORD(site)), &unused);
 }
 
-static void take_waits(struct state *state, struct sb_pass *pass, struct thread *thread,
+static void take_waits(struct state *state, struct sb_rule_env *env, struct thread *thread,
                        const struct sb_rule_call *call)
 {
     for (const struct sb_part *part = call->parts; part < call->parts + call->part_count; part++) {
-        if (!part->descriptor || sb_name_origin(&pass->names, part->descriptor->stack).tuner)
+        if (!part->descriptor || sb_name_origin(env->input, part->descriptor->stack).tuner)
             continue;
         thread->other_work_ns += part->ns;
         state->awaited_ns += was_tuned(state, part->key.site) ? part->ns : 0;
     }
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
     struct state *state = data;
     const struct sb_call_record *entry = &call->call->entry;
@@ -93,22 +93,22 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     if (thread->tuner && !call->is_tuning && (launches || call->origin->site != thread->line.site))
         end_tuning(state, thread, launches ? entry->entry_ns : thread->resumed_ns);
     if (call->is_tuning && !thread->tuner) {
-        uint64_t gap_ns = sb_gap_ns(pass, thread->resumed_ns, call);
+        uint64_t gap_ns = sb_gap_ns(env, thread->resumed_ns, call);
         thread->tuner = call->origin->tuner;
         thread->began_ns = entry->entry_ns - (gap_ns <= LONGEST_PREPARATION_NS ? gap_ns : 0);
         thread->other_work_ns = 0;
         sb_line_see(&thread->line, call, 1);
         sb_index_of(&state->tuned_sites, SB_KEY(SB_WORD(call->origin->site)), 0);
     }
-    take_waits(state, pass, thread, call);
+    take_waits(state, env, thread, call);
     state->launches += launches && call->selected && was_tuned(state, call->origin->site);
     thread->resumed_ns = sb_resumed_ns(call);
 }
 
 /* Tuning each layer once, in the first of many steps, is what it is for. */
-static void judge(const struct state *state, struct sb_pass *pass, enum sb_tuner tuner)
+static void judge(const struct state *state, struct sb_rule_env *env, enum sb_tuner tuner)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     const struct tally *tally = &state->tallies[tuner];
     if (!tuners[tuner].name || tally->tunings < LEAST_TUNINGS || tally->ns < LEAST_COST_NS ||
         tally->launches_before_last * 2 <= state->launches)
@@ -116,13 +116,13 @@ static void judge(const struct state *state, struct sb_pass *pass, enum sb_tuner
     /* The first also starts the library, which the program needs in any case. */
     uint64_t later_ns = tally->ns - tally->first_ns;
     uint64_t ns = sb_min(later_ns + sb_min(tally->first_ns, later_ns / (tally->tunings - 1)),
-                         pass->process->covered_ns);
-    struct sb_finding *finding = sb_add_finding_at(pass, "autotune-in-loop", &tally->line, ns);
+                         env->input->process->covered_ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &tally->line, ns);
     finding->evidence =
         SB_SAY(result, "%s spent %s timing its candidate kernels, %s times over, under %s.",
                tuners[tuner].name, sb_duration(ns).text, sb_number(tally->tunings).text,
                sb_say_line(result, &tally->line));
-    bool is_torch = sb_line_dialect(pass, &tally->line) == SB_DIALECT_PYTORCH;
+    bool is_torch = sb_line_dialect(env, &tally->line) == SB_DIALECT_PYTORCH;
     finding->fix =
         sb_intern(&result->strings, tuner != SB_TUNER_CUDNN || is_torch
                                         ? tuners[tuner].fix
@@ -130,18 +130,18 @@ static void judge(const struct state *state, struct sb_pass *pass, enum sb_tuner
                                           "cuDNN's heuristics instead.");
     /* A kernel that was not tuned may take up to twice as long. */
     sb_set_saving(finding, ns, sb_minus_or_zero(ns, state->awaited_ns), ns);
-    finding->leads = sb_explains_most_stalls(pass, ns);
+    finding->leads = sb_explains_most_stalls(env, ns);
     sb_add_figure(finding, "tunings", tally->tunings);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     SB_EACH (thread, state->threads)
         if (thread->tuner)
             end_tuning(state, thread, thread->resumed_ns);
     for (enum sb_tuner tuner = 0; tuner < SB_TUNER_COUNT; tuner++)
-        judge(state, pass, tuner);
+        judge(state, env, tuner);
     free(state->threads.items);
     sb_index_clear(&state->tuned_sites);
 }

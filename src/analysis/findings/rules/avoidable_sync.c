@@ -1,7 +1,7 @@
 /* avoidable-sync: waiting here leaves the GPU idle afterwards. Or it does not, and is innocent. */
 #include "analysis/findings/copy_rates.h"
+#include "analysis/findings/host_gain.h"
 #include "analysis/findings/line.h"
-#include "analysis/findings/replay/host_gain.h"
 #include "analysis/findings/replay/replay.h"
 #include "analysis/findings/rule_call.h"
 #include "analysis/findings/sync_remedy.h"
@@ -200,23 +200,24 @@ static void note_timing(struct state *state, const struct sb_call *call)
         *last = 0;
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *taken)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *taken)
 {
     const struct sb_call *call = taken->call;
     note_timing(data, call);
     bool is_sync = call->action == SB_ACTION_SYNCHRONIZE || call->action == SB_ACTION_COPY ||
                    call->traits & SB_TRAIT_FREES_AND_WAITS ||
                    (call->action == SB_ACTION_POLL && !call->is_turn &&
-                    pass->threads.items[call->entry.thread].does_more_than_poll);
+                    env->tracker->threads.items[call->entry.thread].does_more_than_poll);
     if (is_sync && sb_call_counts(taken) && may_have_remedy(data, taken))
-        defer(data, pass->replay, taken);
+        defer(data, env->replay, taken);
 }
 
-static void take_replayed_wait(void *data, struct sb_pass *pass, const struct sb_rule_call *taken)
+static void take_replayed_wait(void *data, struct sb_rule_env *env,
+                               const struct sb_rule_call *taken)
 {
     struct state *state = data;
-    const uint64_t *longer_ns = pass->replay->longer_ns;
-    if (!pass->threads.items[taken->call->entry.thread].does_more_than_poll)
+    const uint64_t *longer_ns = env->replay->longer_ns;
+    if (!env->tracker->threads.items[taken->call->entry.thread].does_more_than_poll)
         return;
     for (size_t i = 0; i < state->replayed_count; i++) {
         struct sync *sync = replayed(state, i);
@@ -238,10 +239,10 @@ static const char *remedy(const struct sync *sync)
     });
 }
 
-static const char *label(struct sb_pass *pass, struct place place)
+static const char *label(struct sb_rule_env *env, struct place place)
 {
     char *where = sb_site_phrase(place.site);
-    const char *text = sb_intern_format(&pass->names.result->strings, "%s %s",
+    const char *text = sb_intern_format(&env->input->result->strings, "%s %s",
                                         place.via ? place.via : place.call, where);
     free(where);
     return text;
@@ -252,20 +253,20 @@ static bool only_moves(const struct sync *sync)
     return sync->moved_ns >= sync->waited_ns / 2;
 }
 
-static const char *acquittal(struct sb_pass *pass, const struct sync *sync)
+static const char *acquittal(struct sb_rule_env *env, const struct sync *sync)
 {
-    struct sb_string_pool *strings = &pass->names.result->strings;
+    struct sb_string_pool *strings = &env->input->result->strings;
     const char *change = sync->copies_in || sync->copies_out ? "deferring" : "removing";
     const char *reason = !only_moves(sync) ? "the GPU would finish no sooner"
                                            : sb_intern_format(strings, "the wait would move to %s",
-                                                              label(pass, sync->heir));
+                                                              label(env, sync->heir));
     return sb_intern_format(strings, "It is innocent: %s it saves nothing, as %s.", change, reason);
 }
 
 /* Waits from before the site had a scenario are taken to be like the later ones. */
-static struct sb_saving saving_of(const struct sb_pass *pass, const struct sync *sync)
+static struct sb_saving saving_of(const struct sb_rule_env *env, const struct sync *sync)
 {
-    struct sb_saving saving = sb_replay_saving(pass->replay, sync->scenario);
+    struct sb_saving saving = sb_replay_saving(env->replay, sync->scenario);
     /* More than the calls took would rest on nothing but the estimate of our overhead. */
     saving = (struct sb_saving){sb_min(saving.ns, sync->called_ns),
                                 sb_min(saving.low_ns, sync->called_ns),
@@ -279,62 +280,62 @@ static struct sb_saving saving_of(const struct sb_pass *pass, const struct sync 
 }
 
 /* What the sites save together beyond what each does alone: two in one loop hide each other. */
-static uint64_t hidden_saving_ns(struct state *state, const struct sb_pass *pass,
+static uint64_t hidden_saving_ns(struct state *state, const struct sb_rule_env *env,
                                  uint64_t together_ns)
 {
     for (size_t i = 0; i < state->replayed_count; i++)
-        together_ns = sb_minus_or_zero(together_ns, saving_of(pass, replayed(state, i)).ns);
+        together_ns = sb_minus_or_zero(together_ns, saving_of(env, replayed(state, i)).ns);
     return together_ns;
 }
 
 /* An acquittal must also hold if the host needs no result at its end. And the replay does not know
  * what one thread's wait holds up in another, unless the wait only moves. */
-static bool is_surely_innocent(const struct sb_pass *pass, const struct sync *sync,
+static bool is_surely_innocent(const struct sb_rule_env *env, const struct sync *sync,
                                struct sb_saving saving)
 {
     size_t working_threads = 0;
-    SB_EACH (thread, pass->threads)
+    SB_EACH (thread, env->tracker->threads)
         working_threads += thread->does_more_than_poll;
-    uint64_t most_ns = sb_max(saving.high_ns,
-                              sb_replay_saving_by_exit(pass->replay, sync->scenario, pass->now_ns));
+    uint64_t most_ns = sb_max(
+        saving.high_ns, sb_replay_saving_by_exit(env->replay, sync->scenario, env->input->now_ns));
     return most_ns < sync->waited_ns / 100 * MOST_INNOCENT_PERCENT &&
            (only_moves(sync) || working_threads == 1);
 }
 
 /* A run that goes on well after a worker's last call may not have been waiting for that worker. */
-static void doubt_a_workers_saving(struct sb_pass *pass, const struct sync *sync,
+static void doubt_a_workers_saving(struct sb_rule_env *env, const struct sync *sync,
                                    struct sb_finding *finding)
 {
-    const struct sb_definitions *all = pass->definitions;
+    const struct sb_definitions *all = env->input->definitions;
     uint64_t after_ns =
-        sb_minus_or_zero(pass->now_ns, pass->replay->threads.items[sync->thread].returned_ns);
+        sb_minus_or_zero(env->input->now_ns, env->replay->threads.items[sync->thread].returned_ns);
     if (all->threads.items[sync->thread].tid == all->process.pid ||
         after_ns < finding->saving_ns / 2)
         return;
     finding->saving_low_ns = 0;
-    finding->fix = SB_SAY(pass->names.result,
+    finding->fix = SB_SAY(env->input->result,
                           "%s The run gains only if it waits for this thread, which it outlasted "
                           "by %s.",
                           finding->fix, sb_duration(after_ns).text);
 }
 
-static void report(struct state *state, struct sb_pass *pass, const struct sync *sync)
+static void report(struct state *state, struct sb_rule_env *env, const struct sync *sync)
 {
-    uint64_t together_ns = sb_replay_saving(pass->replay, state->all_sites_scenario).ns;
-    struct sb_string_pool *strings = &pass->names.result->strings;
-    struct sb_saving saving = saving_of(pass, sync);
+    uint64_t together_ns = sb_replay_saving(env->replay, state->all_sites_scenario).ns;
+    struct sb_string_pool *strings = &env->input->result->strings;
+    struct sb_saving saving = saving_of(env, sync);
     uint64_t percent_ns = sync->waited_ns / 100;
     bool innocent = saving.ns < LEAST_SAVING_PERCENT * percent_ns;
-    bool is_suspected = !sync->frees && sync->waited_ns >= pass->process->covered_ns / 100 *
+    bool is_suspected = !sync->frees && sync->waited_ns >= env->input->process->covered_ns / 100 *
                                                                LEAST_SUSPECTED_PERCENT;
     if (sync->timing_waits * 2 >= sync->waits || !remedy(sync) ||
         (innocent && !sync->place.is_direct))
         return;
-    if (innocent ? !is_surely_innocent(pass, sync, saving) || !is_suspected : saving.ns < LEAST_NS)
+    if (innocent ? !is_surely_innocent(env, sync, saving) || !is_suspected : saving.ns < LEAST_NS)
         return;
 
     struct sb_finding *finding =
-        sb_add_finding(pass->names.result, "avoidable-sync", pass->totals->process);
+        sb_add_finding(env->input->result, env->rule, env->input->process_index);
     finding->site = sync->place.site;
     finding->call = sync->place.call;
     finding->via = sync->place.via;
@@ -346,25 +347,25 @@ static void report(struct state *state, struct sb_pass *pass, const struct sync 
     sb_add_figure(finding, "waited_ns", sync->waited_ns);
     sb_add_figure(finding, "all_syncs_saving_ns", together_ns);
     finding->evidence = sb_intern_format(
-        strings, "%s waited %s for earlier work%s.", label(pass, sync->place),
+        strings, "%s waited %s for earlier work%s.", label(env, sync->place),
         sb_duration(sync->waited_ns).text,
         innocent ? "" : ", and the GPU then stood idle until the host gave it more");
-    finding->fix = innocent ? acquittal(pass, sync) : sb_intern(strings, remedy(sync));
+    finding->fix = innocent ? acquittal(env, sync) : sb_intern(strings, remedy(sync));
     if (!innocent)
-        doubt_a_workers_saving(pass, sync, finding);
-    if (hidden_saving_ns(state, pass, together_ns) >
+        doubt_a_workers_saving(env, sync, finding);
+    if (hidden_saving_ns(state, env, together_ns) >
         sb_max(saving.high_ns, MOST_INNOCENT_PERCENT * percent_ns))
         finding->fix = sb_intern_format(
             strings, "%s Deferring every sync at once would save %s, if none is needed.",
             finding->fix, sb_duration(together_ns).text);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     for (size_t i = 0; i < state->replayed_count; i++)
         if (replayed(state, i)->waited_ns >= LEAST_NS)
-            report(state, pass, replayed(state, i));
+            report(state, env, replayed(state, i));
     sb_index_clear(&state->index);
     free(state->syncs.items);
     free(state->last_waits.items);

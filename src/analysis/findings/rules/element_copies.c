@@ -37,10 +37,12 @@ static const char *const within_gpu[SB_DIALECT_COUNT] = {
     [SB_DIALECT_PYTHON] = "Copy them all at once, by a slice or an array of indices.",
 };
 
-void sb_word_element_copies(struct sb_pass *pass, const struct sb_copy_runs *runs,
-                            struct sb_finding *finding)
+static void take_copy_runs(struct sb_rule_env *env, const struct sb_copy_runs *runs)
 {
-    struct sb_result *result = pass->names.result;
+    if (!runs->are_elements)
+        return;
+    struct sb_finding *finding = sb_add_copy_runs_finding(env, runs);
+    struct sb_result *result = env->input->result;
     const struct sb_copy_detail *copy = &runs->longest.first;
     bool from_host = sb_is_host_memory(copy->source_kind);
     bool to_host = sb_is_host_memory(copy->destination_kind);
@@ -52,6 +54,8 @@ void sb_word_element_copies(struct sb_pass *pass, const struct sb_copy_runs *run
         SB_SAY(result, "%s makes %s copies of %s %s, one by one.", sb_say_line(result, &runs->line),
                sb_number(runs->copies).text, sb_size((double)copy->bytes).text,
                sb_say_direction(copy->source_kind, copy->destination_kind));
-    finding->fix = sb_intern(&result->strings, sb_in_dialect(pass, &runs->line, fixes));
+    finding->fix = sb_intern(&result->strings, sb_in_dialect(env, &runs->line, fixes));
     sb_add_figure(finding, "element_bytes", copy->bytes);
 }
+
+const struct sb_rule sb_rule_element_copies = {.take_copy_runs = take_copy_runs};

@@ -35,9 +35,9 @@ static const char *const download_fixes[SB_DIALECT_COUNT] = {
         "Copy into a pinned array, and synchronize the stream before you read it.",
 };
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
-    (void)pass;
+    (void)env;
     struct state *state = data;
     /* A thread that only asks, such as a watchdog, loses nothing by being held up. */
     if (!call->selected || call->call->action == SB_ACTION_POLL)
@@ -59,14 +59,14 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
 }
 
 /* NULL if the holder is nothing that the user can change. */
-static const char *fix_for(struct sb_pass *pass, const struct tally *tally)
+static const char *fix_for(struct sb_rule_env *env, const struct tally *tally)
 {
     const struct sb_holder *holder = &tally->holder;
     if (holder->copies_pageable && !tally->line.is_direct)
         return "Synchronize that thread's stream before the line, so that its copy has less to "
                "wait for.";
     if (holder->copies_pageable && holder->downloads)
-        return sb_in_dialect(pass, &tally->line, download_fixes);
+        return sb_in_dialect(env, &tally->line, download_fixes);
     if (holder->copies_pageable)
         return "Keep its source in pinned memory, and do not overwrite that until the copy has "
                "ended.";
@@ -76,31 +76,31 @@ static const char *fix_for(struct sb_pass *pass, const struct tally *tally)
     return NULL;
 }
 
-static void judge(struct sb_pass *pass, struct tally *tally)
+static void judge(struct sb_rule_env *env, struct tally *tally)
 {
-    struct sb_result *result = pass->names.result;
-    tally->line = sb_line_at(pass, tally->holder.place);
-    const char *fix = fix_for(pass, tally);
+    struct sb_result *result = env->input->result;
+    tally->line = sb_line_at(env, tally->holder.place);
+    const char *fix = fix_for(env, tally);
     if (tally->held_ns < LEAST_HELD_NS || !fix)
         return;
     /* Several threads may stand behind it at once. */
-    uint64_t ns = sb_min(tally->held_ns, pass->process->covered_ns);
-    struct sb_finding *finding = sb_add_finding_at(pass, "held-by-thread", &tally->line, ns);
+    uint64_t ns = sb_min(tally->held_ns, env->input->process->covered_ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &tally->line, ns);
     finding->evidence = SB_SAY(
         result, "%s held up another thread's %s for %s, as %s keeps a lock of the driver's.",
         sb_say_line(result, &tally->line), sb_say_line(result, &tally->victim),
         sb_duration(ns).text, tally->holder.copies_pageable ? "a copy of pageable memory" : "it");
     finding->fix = sb_intern(&result->strings, fix);
-    finding->leads = sb_explains_most_stalls(pass, ns);
+    finding->leads = sb_explains_most_stalls(env, ns);
     sb_add_figure(finding, "times", tally->times);
     sb_add_figure(finding, "held_ns", tally->held_ns);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     SB_EACH (tally, state->tallies)
-        judge(pass, tally);
+        judge(env, tally);
     free(state->tallies.items);
     sb_index_clear(&state->index);
 }

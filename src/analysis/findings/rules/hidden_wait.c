@@ -53,9 +53,9 @@ static struct tally *tally_for(struct state *state, const struct sb_rule_call *c
     return tally;
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
-    (void)pass;
+    (void)env;
     struct state *state = data;
     struct tally *tally = tally_for(state, call);
     for (size_t i = 0; tally && i < call->part_count; i++) {
@@ -92,9 +92,9 @@ static const char *culprit_phrase(struct sb_result *result, const struct sb_caus
                   sb_say_at(result, key->site));
 }
 
-static const char *remedy(struct sb_pass *pass, const struct tally *tally, const char **command)
+static const char *remedy(struct sb_rule_env *env, const struct tally *tally, const char **command)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     const struct sb_cause_key *key = &tally->culprit->key;
     if (tally->culprit->communication)
         return "Look for the rank that joins that collective last, not at this call.";
@@ -102,19 +102,18 @@ static const char *remedy(struct sb_pass *pass, const struct tally *tally, const
         return "Tune the graph's kernels, not this call; --cupti tells them apart.";
     if (key->kind != SB_CAUSE_KERNEL || !key->name)
         return "Tune that, not this call.";
-    *command = sb_ncu_command(result, pass->definitions, key->name);
+    *command = sb_ncu_command(result, env->input->definitions, key->name);
     return SB_SAY(result, "Tune %s, not this call.",
                   tally->culprit_ns > tally->wait_ns / 2 ? "the kernel" : "the kernels");
 }
 
-static void judge(struct sb_pass *pass, const struct tally *tally)
+static void judge(struct sb_rule_env *env, const struct tally *tally)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     if (tally->wait_ns < LEAST_WAIT_NS || tally->wait_ns <= tally->total_ns / 2)
         return;
     const struct sb_cause_key *key = &tally->culprit->key;
-    struct sb_finding *finding =
-        sb_add_finding_at(pass, "hidden-wait", &tally->line, tally->wait_ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &tally->line, tally->wait_ns);
     finding->subject = key->kind == SB_CAUSE_KERNEL ? key->name : NULL;
     finding->evidence =
         SB_SAY(result, "%s is %s a wait for %s%s.", sb_say_line(result, &tally->line),
@@ -123,8 +122,8 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
     /* Tuning is then not the first thing to do, or would not shorten the wait. */
     bool is_moot = sb_saving_at_same_call(result, finding) || tally->queued_ns > tally->wait_ns / 2;
     finding->fix = SB_SAY(result, "%s%sTo time the call alone, put %s before it.",
-                          is_moot ? "" : remedy(pass, tally, &finding->command), is_moot ? "" : " ",
-                          sb_in_dialect(pass, &tally->line, synchronizations));
+                          is_moot ? "" : remedy(env, tally, &finding->command), is_moot ? "" : " ",
+                          sb_in_dialect(env, &tally->line, synchronizations));
     if (finding->command)
         finding->fix = SB_SAY(result, "%s Profile it with: %s", finding->fix, finding->command);
     sb_add_figure(finding, "total_ns", tally->total_ns);
@@ -132,11 +131,11 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
     sb_add_figure(finding, "largest_cause_ns", tally->culprit_ns);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     SB_EACH (tally, state->tallies)
-        judge(pass, tally);
+        judge(env, tally);
     free(state->tallies.items);
     free(state->shares_ns.items);
     free(state->last_copies.items);
@@ -147,5 +146,5 @@ static void end_process(void *data, struct sb_pass *pass)
 const struct sb_rule sb_rule_hidden_wait = {
     .state_bytes = sizeof(struct state),
     .take_call = take_call,
-    .end_process = end_process,
+    .end_process_last = end_process,
 };

@@ -1,5 +1,5 @@
-/* slow-setup, for PTX that the driver compiles while the program starts. */
-#include "analysis/findings/line.h"
+#include "analysis/findings/rules/jit.h"
+
 #include "analysis/findings/rule_call.h"
 
 #include <inttypes.h>
@@ -8,22 +8,6 @@
 /* PTX alone is usually deliberate, so while a cache keeps the result only a long JIT is news. */
 #define LEAST_CACHED_PTX_NS (500 * SB_MS)
 #define LEADING_ONE_IN 5
-
-struct tally {
-    uint64_t ns;
-    uint64_t longest_ns;
-    struct sb_line line;
-};
-
-struct state {
-    /* Of the image read last. With lazy loading, a later call compiles it. */
-    bool last_was_for_other_gpus;
-    uint32_t built_for;
-    struct tally for_other_gpus;
-    struct tally of_images; /* as opposed to PTX that the program hands to the linker */
-    struct tally uncached;
-    uint32_t cache_flags;
-};
 
 static const struct {
     uint32_t flag;
@@ -39,9 +23,9 @@ static const struct {
 };
 
 /* Machine code runs within its major version only. */
-static uint32_t capability_lacking(const struct sb_pass *pass, uint32_t majors)
+static uint32_t capability_lacking(const struct sb_rule_env *env, uint32_t majors)
 {
-    SB_EACH (context, pass->definitions->contexts) {
+    SB_EACH (context, env->input->definitions->contexts) {
         uint32_t major = context->compute_capability / 10;
         if (majors && major && major < 32 && !(majors >> major & 1))
             return context->compute_capability;
@@ -49,7 +33,7 @@ static uint32_t capability_lacking(const struct sb_pass *pass, uint32_t majors)
     return 0;
 }
 
-static void add(struct tally *tally, const struct sb_rule_call *call)
+static void add(struct sb_jit_time *tally, const struct sb_rule_call *call)
 {
     uint64_t ns = sb_call_ns(call->call) - call->awaited_ns;
     tally->ns += ns;
@@ -59,12 +43,12 @@ static void add(struct tally *tally, const struct sb_rule_call *call)
     }
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+void sb_jit_take_call(struct sb_jit *state, struct sb_rule_env *env,
+                      const struct sb_rule_call *call)
 {
-    struct state *state = data;
     const struct sb_return_record *exit = &call->call->exit;
     if (call->call->action == SB_ACTION_LOAD_MODULE && exit->flags & SB_RETURN_IMAGE_READ) {
-        state->last_was_for_other_gpus = capability_lacking(pass, exit->detail.image.majors);
+        state->last_was_for_other_gpus = capability_lacking(env, exit->detail.image.majors);
         if (state->last_was_for_other_gpus)
             state->built_for = exit->detail.image.newest_capability;
     }
@@ -85,17 +69,18 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         add(&state->for_other_gpus, call);
 }
 
-static uint32_t gpu_capability(const struct sb_pass *pass)
+static uint32_t gpu_capability(const struct sb_rule_env *env)
 {
-    const struct sb_definitions *all = pass->definitions;
+    const struct sb_definitions *all = env->input->definitions;
     return all->contexts.items[all->contexts.count - 1].compute_capability;
 }
 
 /* How to build machine code for the GPU, or NULL where the line's code is not built that way. */
-static const char *build_fix(struct sb_pass *pass, const struct sb_line *line, uint32_t capability)
+static const char *build_fix(struct sb_rule_env *env, const struct sb_line *line,
+                             uint32_t capability)
 {
-    struct sb_result *result = pass->names.result;
-    enum sb_dialect dialect = sb_line_dialect(pass, line);
+    struct sb_result *result = env->input->result;
+    enum sb_dialect dialect = sb_line_dialect(env, line);
     if (!capability || dialect > SB_DIALECT_PYTORCH)
         return NULL;
     if (dialect == SB_DIALECT_PYTORCH)
@@ -107,44 +92,45 @@ static const char *build_fix(struct sb_pass *pass, const struct sb_line *line, u
 }
 
 /* Libraries have the driver compile some of their kernels on any GPU, however they were built. */
-static bool can_be_built(const struct state *state, struct sb_pass *pass, const struct tally *jit)
+static bool can_be_built(const struct sb_jit *state, struct sb_rule_env *env,
+                         const struct sb_jit_time *jit)
 {
-    bool is_users = jit->line.is_direct || sb_line_dialect(pass, &jit->line) == SB_DIALECT_THRUST;
+    bool is_users = jit->line.is_direct || sb_line_dialect(env, &jit->line) == SB_DIALECT_THRUST;
     return (is_users ? state->of_images.ns : state->for_other_gpus.ns) > jit->ns / 2;
 }
 
-static void report_uncached(const struct state *state, struct sb_pass *pass)
+static void report_uncached(const struct sb_jit *state, struct sb_rule_env *env)
 {
-    struct sb_result *result = pass->names.result;
-    const struct tally *jit = &state->uncached;
+    struct sb_result *result = env->input->result;
+    const struct sb_jit_time *jit = &state->uncached;
     size_t fault = 0;
     while (!(state->cache_flags & cache_faults[fault].flag))
         fault++;
     const char *build =
-        cache_faults[fault].flag != SB_RETURN_JIT_FORCED && can_be_built(state, pass, jit)
-            ? build_fix(pass, &jit->line, gpu_capability(pass))
+        cache_faults[fault].flag != SB_RETURN_JIT_FORCED && can_be_built(state, env, jit)
+            ? build_fix(env, &jit->line, gpu_capability(env))
             : NULL;
-    uint64_t ns = sb_min(jit->ns, pass->process->covered_ns);
-    struct sb_finding *finding = sb_add_finding_at(pass, "slow-setup", &jit->line, ns);
+    uint64_t ns = sb_min(jit->ns, env->input->process->covered_ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &jit->line, ns);
     finding->evidence =
         SB_SAY(result, "The driver spent %s compiling PTX (JIT), and will at every start, as %s.",
                sb_duration(ns).text, cache_faults[fault].reason);
     finding->fix = build ? SB_SAY(result, "%s, or %s.", build, cache_faults[fault].fix)
                          : SB_SAY(result, "To spare later runs that, %s.", cache_faults[fault].fix);
-    finding->leads =
-        ns > pass->process->covered_ns / LEADING_ONE_IN && sb_explains_most_stalls(pass, ns / 2);
+    finding->leads = ns > env->input->process->covered_ns / LEADING_ONE_IN &&
+                     sb_explains_most_stalls(env, ns / 2);
     sb_set_saving(finding, ns, ns, ns);
     sb_add_figure(finding, "jit_ns", ns);
-    sb_add_figure(finding, "gpu_sm", gpu_capability(pass));
+    sb_add_figure(finding, "gpu_sm", gpu_capability(env));
 }
 
 /* In this and the next, the driver's cache may spare a later run on this machine the same work. */
-static void report_other_gpus(const struct state *state, struct sb_pass *pass, uint32_t wanted)
+static void report_other_gpus(const struct sb_jit *state, struct sb_rule_env *env, uint32_t wanted)
 {
-    struct sb_result *result = pass->names.result;
-    const struct tally *jit = &state->for_other_gpus;
-    const char *build = build_fix(pass, &jit->line, wanted);
-    struct sb_finding *finding = sb_add_finding_at(pass, "slow-setup", &jit->line, jit->ns);
+    struct sb_result *result = env->input->result;
+    const struct sb_jit_time *jit = &state->for_other_gpus;
+    const char *build = build_fix(env, &jit->line, wanted);
+    struct sb_finding *finding = sb_add_finding_at(env, &jit->line, jit->ns);
     finding->evidence =
         SB_SAY(result,
                "The driver compiled PTX for %s, as the code was built for sm_%" PRIu32
@@ -156,14 +142,14 @@ static void report_other_gpus(const struct state *state, struct sb_pass *pass, u
     sb_add_figure(finding, "gpu_sm", wanted);
 }
 
-static void report_cached(const struct state *state, struct sb_pass *pass)
+static void report_cached(const struct sb_jit *state, struct sb_rule_env *env)
 {
-    struct sb_result *result = pass->names.result;
-    const struct tally *jit = &state->of_images;
-    const char *build = build_fix(pass, &jit->line, gpu_capability(pass));
-    if (!build || !can_be_built(state, pass, jit))
+    struct sb_result *result = env->input->result;
+    const struct sb_jit_time *jit = &state->of_images;
+    const char *build = build_fix(env, &jit->line, gpu_capability(env));
+    if (!build || !can_be_built(state, env, jit))
         return;
-    struct sb_finding *finding = sb_add_finding_at(pass, "slow-setup", &jit->line, jit->ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &jit->line, jit->ns);
     finding->hint = true;
     finding->evidence = SB_SAY(result,
                                "The driver spent %s compiling PTX (JIT), which only its cache "
@@ -175,20 +161,13 @@ static void report_cached(const struct state *state, struct sb_pass *pass)
     sb_add_figure(finding, "jit_ns", jit->ns);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+void sb_judge_jit(const struct sb_jit *state, struct sb_rule_env *env)
 {
-    const struct state *state = data;
-    uint32_t wanted = capability_lacking(pass, 1U << (state->built_for / 10 % 32));
+    uint32_t wanted = capability_lacking(env, 1U << (state->built_for / 10 % 32));
     if (state->uncached.ns >= LEAST_JIT_NS)
-        report_uncached(state, pass);
+        report_uncached(state, env);
     else if (state->for_other_gpus.ns >= LEAST_JIT_NS && wanted)
-        report_other_gpus(state, pass, wanted);
+        report_other_gpus(state, env, wanted);
     else if (state->of_images.ns >= LEAST_CACHED_PTX_NS)
-        report_cached(state, pass);
+        report_cached(state, env);
 }
-
-const struct sb_rule sb_rule_jit = {
-    .state_bytes = sizeof(struct state),
-    .take_call = take_call,
-    .end_process = end_process,
-};

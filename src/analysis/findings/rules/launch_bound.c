@@ -70,12 +70,12 @@ static void end_streak(struct state *state, struct streak *streak, uint64_t wait
     streak->cost = (struct cost){0};
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
     struct state *state = data;
     struct streak *streak = SB_ITEM_AT(state->streaks, call->call->entry.thread);
     if (call->call->action == SB_ACTION_KERNEL && sb_call_counts(call)) {
-        uint64_t gap_ns = sb_gap_ns(pass, streak->resumed_ns, call);
+        uint64_t gap_ns = sb_gap_ns(env, streak->resumed_ns, call);
         bool is_framework = call->origin->site->python || call->origin->role;
         if (gap_ns <= (is_framework ? LONGEST_PYTHON_GAP_NS : LONGEST_NATIVE_GAP_NS))
             streak->cost.gap_ns += gap_ns;
@@ -90,12 +90,12 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     streak->resumed_ns = sb_resumed_ns(call);
 }
 
-static void judge(struct state *state, struct sb_pass *pass)
+static void judge(struct state *state, struct sb_rule_env *env)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     const struct cost *cost = &state->cost;
     const struct sb_device *busiest = NULL;
-    SB_EACH (device, pass->process->devices)
+    SB_EACH (device, env->input->process->devices)
         if (!busiest || device->busy_ns > busiest->busy_ns)
             busiest = device;
     if (!busiest || cost->launches < LEAST_LAUNCHES)
@@ -112,13 +112,13 @@ static void judge(struct state *state, struct sb_pass *pass)
         if (tally->launches > most->launches)
             most = tally;
 
-    struct sb_finding *finding = sb_add_finding_at(pass, "launch-bound", &most->line, ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &most->line, ns);
     finding->evidence = SB_SAY(
         result, "The host spent %s on %s launches, %s %s, and the GPU was idle %s of the time.",
         sb_duration(ns).text, sb_number(cost->launches).text,
         most->launches > cost->launches / 2 ? "mostly" : "such as those",
         sb_say_at(result, most->line.site), sb_percent(idle_ns, busiest->span_ns).text);
-    finding->fix = sb_intern(&result->strings, sb_in_dialect(pass, &most->line, fixes));
+    finding->fix = sb_intern(&result->strings, sb_in_dialect(env, &most->line, fixes));
     uint64_t high_ns = sb_min(ns, idle_ns);
     sb_set_saving(finding, sb_min(ns - graph_ns, high_ns),
                   sb_minus_or_zero(cost->call_ns, graph_ns), high_ns);
@@ -126,12 +126,12 @@ static void judge(struct state *state, struct sb_pass *pass)
     sb_add_figure(finding, "gpu_idle_ns", idle_ns);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     SB_EACH (streak, state->streaks)
         end_streak(state, streak, 0);
-    judge(state, pass);
+    judge(state, env);
     free(state->streaks.items);
     free(state->tallies.items);
     sb_index_clear(&state->index);

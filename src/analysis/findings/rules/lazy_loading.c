@@ -28,26 +28,26 @@ static const char *const preloads[SB_DIALECT_COUNT] = {
 };
 
 /* A library's kernels are not the user's to load, and loading them all would cost far more. */
-static void note_delay(struct state *state, struct sb_pass *pass, struct sb_host_place place,
+static void note_delay(struct state *state, struct sb_rule_env *env, struct sb_host_place place,
                        uint32_t name_string, struct tally delay)
 {
-    delay.line = sb_line_at(pass, place);
+    delay.line = sb_line_at(env, place);
     if (!delay.line.is_direct || !name_string || !delay.awaited)
         return;
-    delay.kernel =
-        sb_symbols_demangle(pass->names.result->symbols, sb_string(pass->definitions, name_string));
+    delay.kernel = sb_symbols_demangle(env->input->result->symbols,
+                                       sb_string(env->input->definitions, name_string));
     struct tally *tally = SB_ITEM_FOR(
         &state->index, SB_KEY(SB_WORD(delay.line.site), SB_WORD(delay.kernel)), state->tallies);
     if (delay.delay_ns > tally->delay_ns)
         *tally = delay;
 }
 
-static uint64_t end_of(const struct sb_pass *pass, const struct sb_op *op)
+static uint64_t end_of(const struct sb_rule_env *env, const struct sb_op *op)
 {
-    return op->resolved ? op->end_ns : sb_min(op->latest_ns, pass->now_ns);
+    return op->resolved ? op->end_ns : sb_min(op->latest_ns, env->input->now_ns);
 }
 
-static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
+static void take_op(void *data, struct sb_rule_env *env, const struct sb_op *op)
 {
     if (!op->descriptor || !op->selected)
         return;
@@ -58,32 +58,32 @@ static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
         if (edge.link == SB_LINK_LOAD)
             load = edge.op;
         else
-            ready_ns = sb_max(ready_ns, end_of(pass, edge.op));
+            ready_ns = sb_max(ready_ns, end_of(env, edge.op));
     }
     if (load)
-        note_delay(data, pass, load->place, load->detail.launch.name_string,
+        note_delay(data, env, load->place, load->detail.launch.name_string,
                    (struct tally){.delayed = op->descriptor,
                                   .awaited = load->last_work,
-                                  .delay_ns = sb_minus_or_zero(end_of(pass, load), ready_ns),
+                                  .delay_ns = sb_minus_or_zero(end_of(env, load), ready_ns),
                                   .is_unended = !sb_op_is_bounded(load)});
 }
 
 /* Where the driver makes the host wait instead, the first launch itself is long. */
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
     const struct sb_call_record *entry = &call->call->entry;
     if (call->call->action != SB_ACTION_KERNEL || !(entry->flags & SB_CALL_FIRST_LAUNCH) ||
         !sb_call_counts(call) || call->call->waits_for_own_op || !call->call->op)
         return;
     struct tally delay = {.delayed = call->call->op->descriptor};
-    uint64_t stream = pass->definitions->streams.items[entry->stream].driver_id;
+    uint64_t stream = env->input->definitions->streams.items[entry->stream].driver_id;
     for (const struct sb_part *part = call->parts; part < call->parts + call->part_count; part++) {
         if (!part->descriptor || part->placement.stream == stream)
             continue;
         delay.awaited = delay.awaited ? delay.awaited : part->descriptor;
         delay.delay_ns += part->ns;
     }
-    note_delay(data, pass, (struct sb_host_place){entry->stack, entry->api},
+    note_delay(data, env, (struct sb_host_place){entry->stack, entry->api},
                entry->detail.launch.name_string, delay);
 }
 
@@ -96,13 +96,12 @@ static const char *say_work(struct sb_result *result, const struct sb_op_descrip
                   sb_say_at(result, work->key.site));
 }
 
-static void judge(struct sb_pass *pass, const struct tally *tally)
+static void judge(struct sb_rule_env *env, const struct tally *tally)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     if (tally->delay_ns < LEAST_DELAY_NS)
         return;
-    struct sb_finding *finding =
-        sb_add_finding_at(pass, "lazy-loading", &tally->line, tally->delay_ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &tally->line, tally->delay_ns);
     finding->subject = tally->kernel;
     finding->second_site = tally->awaited->key.site;
     finding->evidence =
@@ -114,19 +113,19 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
     finding->fix = SB_SAY(result,
                           "Loading a kernel waits for all earlier work, in any stream. Set "
                           "CUDA_MODULE_LOADING=EAGER, or %s.",
-                          sb_in_dialect(pass, &tally->line, preloads));
-    finding->leads = tally->is_unended || sb_explains_most_stalls(pass, tally->delay_ns);
+                          sb_in_dialect(env, &tally->line, preloads));
+    finding->leads = tally->is_unended || sb_explains_most_stalls(env, tally->delay_ns);
     sb_add_figure(finding, "delay_ns", tally->delay_ns);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     /* What never ended is still here: the earlier work may be waiting for that very kernel. */
-    SB_EACH (op, pass->timeline.ops)
-        take_op(state, pass, *op);
+    SB_EACH (op, env->tracker->timeline.ops)
+        take_op(state, env, *op);
     SB_EACH (tally, state->tallies)
-        judge(pass, tally);
+        judge(env, tally);
     free(state->tallies.items);
     sb_index_clear(&state->index);
 }

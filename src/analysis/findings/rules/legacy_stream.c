@@ -28,24 +28,24 @@ static const char *const fixes[SB_DIALECT_COUNT] = {
     [SB_DIALECT_PYTHON] = "give this work a stream of its own",
 };
 
-static void add(struct state *state, struct sb_pass *pass, const struct sb_op *legacy,
+static void add(struct state *state, struct sb_rule_env *env, const struct sb_op *legacy,
                 uint64_t waited_ns, uint64_t held_ns)
 {
     const struct sb_op_descriptor *descriptor = legacy->descriptor;
-    if (sb_name_origin(&pass->names, descriptor->stack).tuner)
+    if (sb_name_origin(env->input, descriptor->stack).tuner)
         return;
-    const char *call = sb_name_call(&pass->names, legacy->place.api, legacy->place.stack);
+    const char *call = sb_name_call(env->input, legacy->place.api, legacy->place.stack);
     struct tally *tally = SB_ITEM_FOR(
         &state->index, SB_KEY(SB_WORD(descriptor->key.site), SB_WORD(call)), state->tallies);
     if (!tally->times++)
-        tally->line = sb_line_at(pass, legacy->place);
+        tally->line = sb_line_at(env, legacy->place);
     tally->copies |= sb_action_moves_bytes(legacy->action);
     sb_line_see_range(&tally->line, descriptor->key.range, waited_ns + held_ns);
     tally->waited_ns += waited_ns;
     tally->held_ns += held_ns;
 }
 
-static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
+static void take_op(void *data, struct sb_rule_env *env, const struct sb_op *op)
 {
     if (!op->descriptor || !op->selected)
         return;
@@ -63,19 +63,19 @@ static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
     /* An end that polls placed only roughly must not make up a delay. */
     if (!holder || holder->earliest_ns <= op->from_ns || holder->end_ns <= ready_ns)
         return;
-    if (pass->definitions->streams.items[op->stream].kind == SB_STREAM_LEGACY)
-        add(data, pass, op, holder->end_ns - ready_ns, 0);
+    if (env->input->definitions->streams.items[op->stream].kind == SB_STREAM_LEGACY)
+        add(data, env, op, holder->end_ns - ready_ns, 0);
     else if (holder->descriptor)
-        add(data, pass, holder, 0, holder->end_ns - ready_ns);
+        add(data, env, holder, 0, holder->end_ns - ready_ns);
 }
 
-static void judge(struct sb_pass *pass, const struct tally *tally)
+static void judge(struct sb_rule_env *env, const struct tally *tally)
 {
-    struct sb_result *result = pass->names.result;
-    uint64_t ns = sb_min(sb_max(tally->waited_ns, tally->held_ns), pass->process->covered_ns);
+    struct sb_result *result = env->input->result;
+    uint64_t ns = sb_min(sb_max(tally->waited_ns, tally->held_ns), env->input->process->covered_ns);
     if (ns < LEAST_HELD_NS)
         return;
-    struct sb_finding *finding = sb_add_finding_at(pass, "legacy-stream", &tally->line, ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &tally->line, ns);
     /* Waiting one way only may be just the order that the program relies on. */
     finding->hint = sb_min(tally->waited_ns, tally->held_ns) < LEAST_HELD_NS;
     finding->evidence = SB_SAY(
@@ -84,7 +84,7 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
                                           : "its work queued behind other streams'",
         sb_duration(ns).text);
     finding->fix = SB_SAY(result, "If their work is independent, %s.%s",
-                          sb_in_dialect(pass, &tally->line, fixes),
+                          sb_in_dialect(env, &tally->line, fixes),
                           tally->copies ? " That takes the async form of the call; wait for the "
                                           "stream where the host needs it to have ended."
                                         : "");
@@ -92,11 +92,11 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
     sb_add_figure(finding, "held_ns", tally->held_ns);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     SB_EACH (tally, state->tallies)
-        judge(pass, tally);
+        judge(env, tally);
     free(state->tallies.items);
     sb_index_clear(&state->index);
 }

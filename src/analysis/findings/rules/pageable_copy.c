@@ -1,7 +1,7 @@
 /* pageable-copy: the driver stages pageable memory through a buffer, which is slow and blocks. */
 #include "analysis/blame/copy_time.h"
 #include "analysis/findings/copy_rates.h"
-#include "analysis/findings/replay/host_gain.h"
+#include "analysis/findings/host_gain.h"
 #include "analysis/findings/rule_call.h"
 #include "analysis/input/copy_speeds.h"
 
@@ -105,7 +105,7 @@ static enum sb_memory_kind pinned(enum sb_memory_kind kind)
 }
 
 /* Pinning a buffer costs about what its first copy would gain, so only later ones count. */
-static void take_large_copy(struct state *state, struct sb_pass *pass, struct tally *tally,
+static void take_large_copy(struct state *state, struct sb_rule_env *env, struct tally *tally,
                             const struct sb_rule_call *call)
 {
     const struct sb_copy_detail *copy = &call->call->entry.detail.copy;
@@ -118,13 +118,13 @@ static void take_large_copy(struct state *state, struct sb_pass *pass, struct ta
     } else if (was_copied(state, (size_t)(tally - state->tallies.items), copy)) {
         tally->repeated_bytes += copy->bytes;
         tally->repeated_ns += own_ns;
-        uint64_t pinned_ns = sb_transfer_ns(&state->rates, pass, pinned(copy->source_kind),
+        uint64_t pinned_ns = sb_transfer_ns(&state->rates, env, pinned(copy->source_kind),
                                             pinned(copy->destination_kind), copy->bytes);
-        sb_shorten_call(pass, &tally->gain, sb_minus_or_zero(own_ns, pinned_ns));
+        sb_shorten_call(env, &tally->gain, sb_minus_or_zero(own_ns, pinned_ns));
     }
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
     struct state *state = data;
     const struct sb_call_record *entry = &call->call->entry;
@@ -139,7 +139,7 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
         !crosses_from_pageable(copy) || !call->origin->is_direct)
         return;
 
-    bool is_async = !(pass->definitions->apis.items[entry->api].flags & SB_API_SYNCHRONOUS);
+    bool is_async = !(env->input->definitions->apis.items[entry->api].flags & SB_API_SYNCHRONOUS);
     bool blocked = is_async && call->awaited_ns && call->call->wait != SB_WAIT_QUEUE;
     if (!blocked && copy->bytes < SB_LARGE_COPY_BYTES)
         return;
@@ -154,25 +154,25 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     if (copy->bytes > tally->largest.bytes)
         tally->largest = *copy;
     if (copy->bytes >= SB_LARGE_COPY_BYTES)
-        take_large_copy(state, pass, tally, call);
+        take_large_copy(state, env, tally, call);
 }
 
-static void take_op(void *data, struct sb_pass *pass, const struct sb_op *op)
+static void take_op(void *data, struct sb_rule_env *env, const struct sb_op *op)
 {
-    (void)pass;
+    (void)env;
     sb_copy_rates_learn(&((struct state *)data)->rates, op);
 }
 
 /* A pageable copy is done with the host's memory when it returns, and programs lean on that. */
-static const char *fix_for(struct sb_pass *pass, const struct tally *tally)
+static const char *fix_for(struct sb_rule_env *env, const struct tally *tally)
 {
     bool uploads = is_upload(&tally->largest);
     const char *fix =
-        uploads || tally->is_async ? NULL : download_fixes[sb_line_dialect(pass, &tally->line)];
-    if (!fix && !uploads && sb_line_dialect(pass, &tally->line) == SB_DIALECT_PYTORCH)
+        uploads || tally->is_async ? NULL : download_fixes[sb_line_dialect(env, &tally->line)];
+    if (!fix && !uploads && sb_line_dialect(env, &tally->line) == SB_DIALECT_PYTORCH)
         fix = "Copy into a tensor that was made with pin_memory=True.";
-    return SB_SAY(pass->names.result, "%s%s",
-                  fix ? fix : sb_in_dialect(pass, &tally->line, upload_fixes),
+    return SB_SAY(env->input->result, "%s%s",
+                  fix ? fix : sb_in_dialect(env, &tally->line, upload_fixes),
                   !tally->is_async ? ""
                   : uploads ? " The copy then returns at once, so wait for it before the host "
                               "overwrites that memory."
@@ -180,13 +180,13 @@ static const char *fix_for(struct sb_pass *pass, const struct tally *tally)
                               "reads that memory.");
 }
 
-static void judge(struct state *state, struct sb_pass *pass, const struct tally *tally)
+static void judge(struct state *state, struct sb_rule_env *env, const struct tally *tally)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     enum sb_memory_kind source = pinned(tally->largest.source_kind);
     enum sb_memory_kind destination = pinned(tally->largest.destination_kind);
     uint64_t pinned_ns =
-        sb_transfer_ns(&state->rates, pass, source, destination, tally->repeated_bytes);
+        sb_transfer_ns(&state->rates, env, source, destination, tally->repeated_bytes);
     uint64_t slowest_ns =
         pinned_ns + pinned_ns / (sb_copy_rate_was_seen(&state->rates, source, destination) ? 4 : 1);
     uint64_t gain_ns = sb_minus_or_zero(tally->repeated_ns, pinned_ns);
@@ -196,13 +196,13 @@ static void judge(struct state *state, struct sb_pass *pass, const struct tally 
     bool pays = gain_ns >= LEAST_GAIN_NS && gain_ns > tally->own_ns / 4;
     bool could_reuse =
         tally->copies >= LEAST_FRESH_BUFFERS && first_ns >= 10 * LEAST_GAIN_NS &&
-        tally->own_ns > 2 * sb_transfer_ns(&state->rates, pass, source, destination, tally->bytes);
+        tally->own_ns > 2 * sb_transfer_ns(&state->rates, env, source, destination, tally->bytes);
     /* Pinning does not make a disk faster. */
     if (tally->file_ns > tally->own_ns / 4 || (!blocked && !pays && !could_reuse))
         return;
 
     struct sb_finding *finding =
-        sb_add_finding_at(pass, "pageable-copy", &tally->line, tally->own_ns + tally->blocked_ns);
+        sb_add_finding_at(env, &tally->line, tally->own_ns + tally->blocked_ns);
     const char *line = sb_say_line(result, &tally->line);
     if (blocked)
         finding->evidence =
@@ -214,7 +214,7 @@ static void judge(struct state *state, struct sb_pass *pass, const struct tally 
                    sb_size((double)tally->bytes).text, sb_say_direction(source, destination),
                    sb_size((double)tally->bytes * SB_SECOND / (double)tally->own_ns).text);
     finding->hint = !blocked && !pays;
-    finding->fix = SB_SAY(result, "%s%s", fix_for(pass, tally),
+    finding->fix = SB_SAY(result, "%s%s", fix_for(env, tally),
                           finding->hint ? " Each buffer is copied only once here, so that gains "
                                           "only if the data can be made in the same few."
                                         : "");
@@ -228,16 +228,16 @@ static void judge(struct state *state, struct sb_pass *pass, const struct tally 
     sb_add_figure(finding, "transfer_ns", tally->own_ns);
     sb_add_figure(finding, "blocked_copies", tally->blocked_copies);
     sb_add_figure(finding, "blocked_ns", tally->blocked_ns);
-    sb_discount_saving(pass, &tally->gain, finding);
+    sb_discount_saving(env, &tally->gain, finding);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     SB_EACH (pending, state->pending)
         settle(state, pending);
     SB_EACH (tally, state->tallies)
-        judge(state, pass, tally);
+        judge(state, env, tally);
     free(state->pending.items);
     free(state->tallies.items);
     sb_index_clear(&state->index);

@@ -1,6 +1,6 @@
 /* query-in-loop: the driver is asked one slow question again and again. */
+#include "analysis/findings/host_gain.h"
 #include "analysis/findings/line.h"
-#include "analysis/findings/replay/host_gain.h"
 #include "analysis/findings/rule_call.h"
 
 #include <stdlib.h>
@@ -39,7 +39,7 @@ static bool was_asked(struct state *state, const struct sb_call_record *entry)
     return false;
 }
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
     struct state *state = data;
     if (call->call->action != SB_ACTION_QUERY || !sb_call_counts(call) ||
@@ -50,17 +50,17 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     tally->repeats += !call->continues;
     tally->ns += sb_own_ns(call);
     if (tally->ns >= tally->repeats * LEAST_COST_EACH_NS)
-        sb_shorten_call(pass, &tally->gain, sb_own_ns(call));
+        sb_shorten_call(env, &tally->gain, sb_own_ns(call));
     tally->answer_changes |= call->call->traits & SB_TRAIT_ANSWER_CHANGES;
 }
 
-static void judge(struct sb_pass *pass, const struct tally *tally)
+static void judge(struct sb_rule_env *env, const struct tally *tally)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     if (tally->repeats < LEAST_REPEATS ||
         tally->ns < sb_max(LEAST_COST_NS, tally->repeats * LEAST_COST_EACH_NS))
         return;
-    struct sb_finding *finding = sb_add_finding_at(pass, "query-in-loop", &tally->line, tally->ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &tally->line, tally->ns);
     finding->evidence =
         SB_SAY(result, "%s asks the driver the same question %s times, at %s each.",
                sb_say_line(result, &tally->line), sb_number(tally->repeats + 1).text,
@@ -71,14 +71,14 @@ static void judge(struct sb_pass *pass, const struct tally *tally)
                                  : "Ask once, outside the loop, and keep the answer.");
     sb_set_saving(finding, tally->ns, tally->ns, tally->ns);
     sb_add_figure(finding, "repeats", tally->repeats);
-    sb_discount_saving(pass, &tally->gain, finding);
+    sb_discount_saving(env, &tally->gain, finding);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     struct state *state = data;
     SB_EACH (tally, state->tallies)
-        judge(pass, tally);
+        judge(env, tally);
     free(state->tallies.items);
     sb_index_clear(&state->index);
     sb_index_clear(&state->questions);

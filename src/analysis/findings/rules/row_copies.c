@@ -52,10 +52,10 @@ static const char *opening(const struct sb_copy_runs *runs)
     return is_contiguous(run) ? "They are contiguous, so make one call:" : "Make one call:";
 }
 
-static const char *fix(struct sb_pass *pass, const struct sb_copy_runs *runs)
+static const char *fix(struct sb_rule_env *env, const struct sb_copy_runs *runs)
 {
-    struct sb_result *result = pass->names.result;
-    enum sb_dialect dialect = sb_line_dialect(pass, &runs->line);
+    struct sb_result *result = env->input->result;
+    enum sb_dialect dialect = sb_line_dialect(env, &runs->line);
     if (dialect == SB_DIALECT_PYTORCH)
         return SB_SAY(result, "Keep the rows in one tensor, and copy all of it with one call.");
     if (dialect > SB_DIALECT_PYTORCH)
@@ -67,19 +67,23 @@ static const char *fix(struct sb_pass *pass, const struct sb_copy_runs *runs)
                                                : runtime_call(result, &runs->longest));
 }
 
-void sb_word_row_copies(struct sb_pass *pass, const struct sb_copy_runs *runs,
-                        struct sb_finding *finding)
+static void take_copy_runs(struct sb_rule_env *env, const struct sb_copy_runs *runs)
 {
-    struct sb_result *result = pass->names.result;
+    if (runs->are_elements)
+        return;
+    struct sb_finding *finding = sb_add_copy_runs_finding(env, runs);
+    struct sb_result *result = env->input->result;
     const struct sb_copy_run *run = &runs->longest;
     finding->evidence = SB_SAY(
         result, "%s copies %s rows of %s %s, one by one%s.", sb_say_line(result, &runs->line),
         sb_number(run->count).text, sb_size((double)run->first.bytes).text,
         sb_say_direction(run->first.source_kind, run->first.destination_kind),
         runs->runs > 1 ? SB_SAY(result, ", %s times", sb_number(runs->runs).text) : "");
-    finding->fix = fix(pass, runs);
+    finding->fix = fix(env, runs);
     sb_add_figure(finding, "width_bytes", run->first.bytes);
     sb_add_figure(finding, "height", run->count);
     sb_add_figure(finding, "source_pitch_bytes", run->source_pitch_bytes);
     sb_add_figure(finding, "destination_pitch_bytes", run->destination_pitch_bytes);
 }
+
+const struct sb_rule sb_rule_row_copies = {.take_copy_runs = take_copy_runs};

@@ -78,9 +78,10 @@ static void take_census(const struct sb_census *census, void *data)
     }
 }
 
-static void report(struct sb_result *result, size_t process, const struct worst *worst)
+static void report(const char *rule, struct sb_result *result, size_t process,
+                   const struct worst *worst)
 {
-    struct sb_finding *finding = sb_add_finding(result, "shared-gpu", process);
+    struct sb_finding *finding = sb_add_finding(result, rule, process);
     finding->stake_ns = kernel_wait_ns(&result->processes.items[process]);
     finding->evidence =
         SB_SAY(result, "%u other process%s on GPU %u during the run.", worst->others,
@@ -91,7 +92,8 @@ static void report(struct sb_result *result, size_t process, const struct worst 
     sb_add_figure(finding, "device", worst->device->ordinal);
 }
 
-static void finish(struct sb_result *result, const struct sb_analysis_options *options)
+static void finish(const char *rule, struct sb_result *result,
+                   const struct sb_analysis_options *options)
 {
     struct search search = {result,
                             sb_allocate((result->processes.count + 1) * sizeof(struct worst))};
@@ -99,7 +101,7 @@ static void finish(struct sb_result *result, const struct sb_analysis_options *o
         sb_census_read(options->folders[i], take_census, &search);
     for (size_t i = 0; i < result->processes.count; i++)
         if (search.by_process[i].others)
-            report(result, i, &search.by_process[i]);
+            report(rule, result, i, &search.by_process[i]);
     free(search.by_process);
 }
 

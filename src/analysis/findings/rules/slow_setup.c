@@ -1,14 +1,16 @@
 /* slow-setup: a setting or a compiler flag that slows the whole run. */
 #include "analysis/findings/kernel_use.h"
 #include "analysis/findings/rule_call.h"
+#include "analysis/findings/rules/jit.h"
 #include "analysis/timeline/hardware_queues.h"
 
 #include <inttypes.h>
 
-#define RULE "slow-setup"
 #define LEAST_QUEUED_NS SB_MS
 
 struct state {
+    struct sb_jit jit;
+
     uint64_t launches; /* under CUDA_LAUNCH_BLOCKING */
     uint64_t launch_ns;
 
@@ -19,10 +21,10 @@ struct state {
     bool queued_is_estimate;
 };
 
-static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_call *call)
+static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
-    (void)pass;
     struct state *state = data;
+    sb_jit_take_call(&state->jit, env, call);
     if (!sb_call_counts(call))
         return;
     if (call->call->waits_for_own_op) {
@@ -39,13 +41,12 @@ static void take_call(void *data, struct sb_pass *pass, const struct sb_rule_cal
     }
 }
 
-static void judge_queues(const struct state *state, struct sb_pass *pass)
+static void judge_queues(const struct state *state, struct sb_rule_env *env)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     if (state->queued_ns < LEAST_QUEUED_NS || state->queued_ns < state->sharing_ns / 4)
         return;
-    struct sb_finding *finding =
-        sb_add_finding_at(pass, RULE, &(struct sb_line){0}, state->queued_ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &(struct sb_line){0}, state->queued_ns);
     finding->hint = state->queued_is_estimate;
     finding->evidence = SB_SAY(result,
                                "Kernels stood in line for %s%s while the GPU had room: %" PRIu32
@@ -54,20 +55,20 @@ static void judge_queues(const struct state *state, struct sb_pass *pass)
                                state->most_streams, SB_HARDWARE_QUEUES);
     finding->fix = SB_SAY(result, "Set CUDA_DEVICE_MAX_CONNECTIONS=32, for more queues.");
     /* A third is enough: the stalls would name whichever kernel happened to be last in line. */
-    finding->leads = sb_explains_most_stalls(pass, state->queued_ns + state->queued_ns / 2);
+    finding->leads = sb_explains_most_stalls(env, state->queued_ns + state->queued_ns / 2);
     sb_add_figure(finding, "streams", state->most_streams);
     sb_add_figure(finding, "queued_ns", state->queued_ns);
 }
 
-static void end_process(void *data, struct sb_pass *pass)
+static void end_process(void *data, struct sb_rule_env *env)
 {
     const struct state *state = data;
-    struct sb_result *result = pass->names.result;
-    judge_queues(state, pass);
+    struct sb_result *result = env->input->result;
+    sb_judge_jit(&state->jit, env);
+    judge_queues(state, env);
     if (!state->launches)
         return;
-    struct sb_finding *finding =
-        sb_add_finding_at(pass, RULE, &(struct sb_line){0}, state->launch_ns);
+    struct sb_finding *finding = sb_add_finding_at(env, &(struct sb_line){0}, state->launch_ns);
     finding->evidence =
         SB_SAY(result, "CUDA_LAUNCH_BLOCKING is set, so the host waited in %s launch%s.",
                sb_number(state->launches).text, state->launches == 1 ? "" : "es");
@@ -75,12 +76,12 @@ static void end_process(void *data, struct sb_pass *pass)
     sb_add_figure(finding, "launches", state->launches);
 }
 
-void sb_judge_debug_code(struct sb_pass *pass, const struct sb_kernel_use *use)
+static void judge_debug_code(struct sb_rule_env *env, const struct sb_kernel_use *use)
 {
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     if (!use->debug_code || use->blamed_ns < SB_LEAST_KERNEL_BLAME_NS)
         return;
-    struct sb_finding *finding = sb_add_kernel_finding(pass, RULE, use, use->blamed_ns);
+    struct sb_finding *finding = sb_add_kernel_finding(env, use, use->blamed_ns);
     finding->evidence = SB_SAY(result, "%s is device debug code, which is not optimized.",
                                sb_say_launch(result, use->name, use->line.site));
     finding->fix = SB_SAY(result, "Build it without -G; -lineinfo gives lines at no cost.");
@@ -89,5 +90,6 @@ void sb_judge_debug_code(struct sb_pass *pass, const struct sb_kernel_use *use)
 const struct sb_rule sb_rule_slow_setup = {
     .state_bytes = sizeof(struct state),
     .take_call = take_call,
+    .take_kernel_use = judge_debug_code,
     .end_process = end_process,
 };

@@ -3,36 +3,10 @@
 
 #include <inttypes.h>
 
-#define WARP_LANES 32
 #define LEAST_BLAME_ONE_IN 4
 #define GOOD_BLOCK_THREADS 128
 #define GOOD_BLOCKS_PER_MULTIPROCESSOR 4
 
-static uint64_t product(const uint32_t sides[3])
-{
-    return (uint64_t)sides[0] * sides[1] * sides[2];
-}
-
-/* The oldest launch calls do not say their block. */
-static bool has_few_lanes(const struct sb_geometry *geometry)
-{
-    return product(geometry->block) && product(geometry->block) <= WARP_LANES / 2;
-}
-
-/* A green context has only some of the device's multiprocessors. */
-static bool has_few_blocks(const struct sb_context_record *context,
-                           const struct sb_geometry *geometry)
-{
-    return !context->parent && product(geometry->block) && product(geometry->grid) &&
-           product(geometry->grid) < context->multiprocessors / 2;
-}
-
-bool sb_launch_is_small(const struct sb_context_record *context, const struct sb_geometry *geometry)
-{
-    return has_few_lanes(geometry) || has_few_blocks(context, geometry);
-}
-
-/* A kernel's code may count on its geometry, so a new one alone could change the result. */
 static const char *fix(struct sb_result *result, const struct sb_kernel_use *use,
                        uint64_t multiprocessors, bool few_blocks)
 {
@@ -40,7 +14,7 @@ static const char *fix(struct sb_result *result, const struct sb_kernel_use *use
         return SB_SAY(
             result, "If its work can be split further, rewrite it for %d or more threads a block.",
             GOOD_BLOCK_THREADS);
-    uint64_t threads = sb_max(product(use->small_geometry.block), GOOD_BLOCK_THREADS);
+    uint64_t threads = sb_max(sb_dimensions_product(use->small_geometry.block), GOOD_BLOCK_THREADS);
     return SB_SAY(result, "If its work can be split, rewrite it for at least %" PRIu64 " blocks%s.",
                   multiprocessors,
                   use->line.via
@@ -49,7 +23,7 @@ static const char *fix(struct sb_result *result, const struct sb_kernel_use *use
                                multiprocessors * GOOD_BLOCKS_PER_MULTIPROCESSOR, threads));
 }
 
-void sb_judge_small_launch(struct sb_pass *pass, const struct sb_kernel_use *use)
+static void take_kernel_use(struct sb_rule_env *env, const struct sb_kernel_use *use)
 {
     /* A library chooses its kernels' geometry itself. */
     if (!use->line.is_direct)
@@ -61,22 +35,25 @@ void sb_judge_small_launch(struct sb_pass *pass, const struct sb_kernel_use *use
     /* Work of ragged sizes has some small launches whatever is done about it. */
     if (use->small_ns < use->blamed_ns / LEAST_BLAME_ONE_IN)
         return;
-    struct sb_result *result = pass->names.result;
-    const struct sb_context_record *context = &pass->definitions->contexts.items[use->context];
+    struct sb_result *result = env->input->result;
+    const struct sb_context_record *context =
+        &env->input->definitions->contexts.items[use->context];
     const struct sb_geometry *geometry = &use->small_geometry;
-    bool few_lanes = has_few_lanes(geometry);
-    bool few_blocks = has_few_blocks(context, geometry);
+    bool few_lanes = sb_has_few_lanes(geometry);
+    bool few_blocks = sb_has_few_blocks(context, geometry);
     const char *lanes = SB_SAY(result, "%" PRIu64 " of the %d lanes in each warp",
-                               product(geometry->block), WARP_LANES);
+                               sb_dimensions_product(geometry->block), SB_WARP_LANES);
     const char *blocks = SB_SAY(result, "%" PRIu64 " of the GPU's %" PRIu32 " multiprocessors",
-                                product(geometry->grid), context->multiprocessors);
+                                sb_dimensions_product(geometry->grid), context->multiprocessors);
 
-    struct sb_finding *finding = sb_add_kernel_finding(pass, "small-launch", use, use->small_ns);
+    struct sb_finding *finding = sb_add_kernel_finding(env, use, use->small_ns);
     finding->evidence = SB_SAY(
         result, "%s uses %s%s%s.", sb_say_launch(result, use->name, use->line.site),
         few_lanes ? lanes : "", few_lanes && few_blocks ? " and " : "", few_blocks ? blocks : "");
     finding->fix = fix(result, use, context->multiprocessors, few_blocks);
-    sb_add_figure(finding, "blocks", product(geometry->grid));
-    sb_add_figure(finding, "threads_per_block", product(geometry->block));
+    sb_add_figure(finding, "blocks", sb_dimensions_product(geometry->grid));
+    sb_add_figure(finding, "threads_per_block", sb_dimensions_product(geometry->block));
     sb_add_figure(finding, "multiprocessors", context->multiprocessors);
 }
+
+const struct sb_rule sb_rule_small_launch = {.take_kernel_use = take_kernel_use};

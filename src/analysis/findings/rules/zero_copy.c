@@ -6,15 +6,15 @@
  * alone, though its arithmetic may be why. */
 #define COPY_CALL_NS (20 * SB_US)
 
-void sb_judge_zero_copy(struct sb_pass *pass, const struct sb_kernel_use *use)
+static void take_kernel_use(struct sb_rule_env *env, const struct sb_kernel_use *use)
 {
-    uint64_t stake_ns = sb_pointing_stake_ns(pass, use, &use->mapped);
+    uint64_t stake_ns = sb_pointing_stake_ns(env, use, &use->mapped);
     if (!stake_ns)
         return;
-    struct sb_result *result = pass->names.result;
+    struct sb_result *result = env->input->result;
     uint64_t each_ns = use->blamed_ns / use->launches;
     uint64_t copy_ns = COPY_CALL_NS + use->mapped.bytes / SB_PAGEABLE_BYTES_PER_NS;
-    struct sb_finding *finding = sb_add_kernel_finding(pass, "zero-copy", use, stake_ns);
+    struct sb_finding *finding = sb_add_kernel_finding(env, use, stake_ns);
     finding->evidence =
         SB_SAY(result, "%s is given %s of mapped host memory, and was awaited %s a launch.",
                sb_say_launch(result, use->name, use->line.site),
@@ -31,3 +31,5 @@ void sb_judge_zero_copy(struct sb_pass *pass, const struct sb_kernel_use *use)
     sb_add_figure(finding, "launch_ns", each_ns);
     sb_add_figure(finding, "copy_ns", copy_ns);
 }
+
+const struct sb_rule sb_rule_zero_copy = {.take_kernel_use = take_kernel_use};

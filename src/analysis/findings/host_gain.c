@@ -1,4 +1,4 @@
-#include "analysis/findings/replay/host_gain.h"
+#include "analysis/findings/host_gain.h"
 
 #include "analysis/findings/line.h"
 #include "analysis/findings/replay/replay.h"
@@ -18,33 +18,33 @@ static struct sb_host_gain_scenario *scenario_of(struct sb_host_gains *all,
 }
 
 /* Once the scenarios are all taken, a line must have twice the time of the least of theirs. */
-static struct sb_host_gain_scenario *admit(struct sb_pass *pass, struct sb_host_gain *gain)
+static struct sb_host_gain_scenario *admit(struct sb_rule_env *env, struct sb_host_gain *gain)
 {
-    struct sb_host_gains *all = pass->host_gains;
+    struct sb_host_gains *all = env->host_gains;
     struct sb_host_gain_scenario *least = all->scenarios;
     if (all->count < SB_HOST_GAIN_SCENARIOS) {
         least = &all->scenarios[all->count++];
-        least->scenario = sb_replay_add_scenario(pass->replay);
+        least->scenario = sb_replay_add_scenario(env->replay);
     } else {
         for (size_t i = 1; i < all->count; i++)
             if (all->scenarios[i].holder.ns < least->holder.ns)
                 least = &all->scenarios[i];
         if (gain->ns / 2 < least->holder.ns)
             return NULL;
-        sb_replay_restart_scenario(pass->replay, least->scenario);
+        sb_replay_restart_scenario(env->replay, least->scenario);
     }
     gain->ticket = ++all->tickets;
     least->replayed_ns = 0;
     return least;
 }
 
-static const struct sb_host_gain_scenario *add_gain(struct sb_pass *pass, struct sb_host_gain *gain,
-                                                    uint64_t ns)
+static const struct sb_host_gain_scenario *add_gain(struct sb_rule_env *env,
+                                                    struct sb_host_gain *gain, uint64_t ns)
 {
     gain->ns += ns;
-    struct sb_host_gain_scenario *held = scenario_of(pass->host_gains, gain);
+    struct sb_host_gain_scenario *held = scenario_of(env->host_gains, gain);
     if (!held && gain->ns >= LEAST_REPLAYED_NS)
-        held = admit(pass, gain);
+        held = admit(env, gain);
     if (held) {
         held->holder = *gain;
         held->replayed_ns += ns;
@@ -52,20 +52,20 @@ static const struct sb_host_gain_scenario *add_gain(struct sb_pass *pass, struct
     return held;
 }
 
-void sb_shorten_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t ns)
+void sb_shorten_call(struct sb_rule_env *env, struct sb_host_gain *gain, uint64_t ns)
 {
-    const struct sb_host_gain_scenario *held = add_gain(pass, gain, ns);
+    const struct sb_host_gain_scenario *held = add_gain(env, gain, ns);
     if (!held)
         return;
-    pass->replay->change.shortening |= 1U << held->scenario;
-    pass->replay->change.shortened_ns[held->scenario] = ns;
+    env->replay->change.shortening |= 1U << held->scenario;
+    env->replay->change.shortened_ns[held->scenario] = ns;
 }
 
-void sb_drop_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t cost_ns)
+void sb_drop_call(struct sb_rule_env *env, struct sb_host_gain *gain, uint64_t cost_ns)
 {
-    const struct sb_host_gain_scenario *held = add_gain(pass, gain, cost_ns);
+    const struct sb_host_gain_scenario *held = add_gain(env, gain, cost_ns);
     if (held)
-        pass->replay->change.dropping |= 1U << held->scenario;
+        env->replay->change.dropping |= 1U << held->scenario;
 }
 
 static uint64_t scaled(uint64_t ns, double scale, uint64_t most_ns)
@@ -73,17 +73,17 @@ static uint64_t scaled(uint64_t ns, double scale, uint64_t most_ns)
     return (double)ns * scale < (double)most_ns ? (uint64_t)((double)ns * scale) : most_ns;
 }
 
-void sb_set_replayed_saving(struct sb_pass *pass, const struct sb_host_gain *gain, uint64_t cost_ns,
-                            struct sb_finding *finding)
+void sb_set_replayed_saving(struct sb_rule_env *env, const struct sb_host_gain *gain,
+                            uint64_t cost_ns, struct sb_finding *finding)
 {
-    const struct sb_host_gain_scenario *held = scenario_of(pass->host_gains, gain);
+    const struct sb_host_gain_scenario *held = scenario_of(env->host_gains, gain);
     if (!held || !held->replayed_ns) {
         sb_set_saving(finding, cost_ns, 0, cost_ns);
         return;
     }
-    struct sb_saving saving = sb_replay_saving(pass->replay, held->scenario);
+    struct sb_saving saving = sb_replay_saving(env->replay, held->scenario);
     double scale = (double)cost_ns / (double)held->replayed_ns;
-    uint64_t most_ns = pass->process->covered_ns;
+    uint64_t most_ns = env->input->process->covered_ns;
     sb_set_saving(finding, scaled(saving.ns, scale, most_ns), scaled(saving.low_ns, scale, most_ns),
                   scaled(saving.high_ns, scale, most_ns));
 }
@@ -95,13 +95,13 @@ static uint64_t left_of(uint64_t ns, uint64_t absorbed_ns, uint64_t replayed_ns)
     return sb_minus_or_zero(ns, (uint64_t)((double)ns * (double)absorbed_ns / (double)replayed_ns));
 }
 
-void sb_discount_saving(struct sb_pass *pass, const struct sb_host_gain *gain,
+void sb_discount_saving(struct sb_rule_env *env, const struct sb_host_gain *gain,
                         struct sb_finding *finding)
 {
-    const struct sb_host_gain_scenario *held = scenario_of(pass->host_gains, gain);
+    const struct sb_host_gain_scenario *held = scenario_of(env->host_gains, gain);
     if (!held || !held->replayed_ns || !finding->has_saving)
         return;
-    struct sb_saving absorbed = sb_replay_added_waits(pass->replay, held->scenario);
+    struct sb_saving absorbed = sb_replay_added_waits(env->replay, held->scenario);
     uint64_t whole_ns = finding->saving_ns;
     sb_set_saving(finding, left_of(whole_ns, absorbed.ns, held->replayed_ns),
                   left_of(finding->saving_low_ns, absorbed.high_ns, held->replayed_ns),
@@ -110,7 +110,7 @@ void sb_discount_saving(struct sb_pass *pass, const struct sb_host_gain *gain,
     sb_add_figure(finding, "hidden_ns", hidden_ns);
     if ((double)hidden_ns > (double)whole_ns * LEAST_PART_TO_TELL)
         finding->evidence =
-            SB_SAY(pass->names.result,
+            SB_SAY(env->input->result,
                    "%s The GPU is busy meanwhile, so %s of the gain would go to a later wait.",
                    finding->evidence, finding->saving_ns ? sb_duration(hidden_ns).text : "all");
 }

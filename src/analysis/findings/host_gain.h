@@ -24,16 +24,16 @@ struct sb_host_gains {
 };
 
 /* With the fix, the call that the rules are taking would be shorter by `ns`. */
-void sb_shorten_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t ns);
+void sb_shorten_call(struct sb_rule_env *env, struct sb_host_gain *gain, uint64_t ns);
 
 /* Or it would not be made at all: neither its cost, nor its wait, nor its work on the GPU. */
-void sb_drop_call(struct sb_pass *pass, struct sb_host_gain *gain, uint64_t cost_ns);
+void sb_drop_call(struct sb_rule_env *env, struct sb_host_gain *gain, uint64_t cost_ns);
 
 /* For dropped calls. Those that the fix drops cost `cost_ns` in all, and each is taken to be like
  * those that the replay left out. */
-void sb_set_replayed_saving(struct sb_pass *pass, const struct sb_host_gain *gain, uint64_t cost_ns,
-                            struct sb_finding *finding);
+void sb_set_replayed_saving(struct sb_rule_env *env, const struct sb_host_gain *gain,
+                            uint64_t cost_ns, struct sb_finding *finding);
 
 /* Takes from a finding's saving the part that later waits would absorb, and says so. */
-void sb_discount_saving(struct sb_pass *pass, const struct sb_host_gain *gain,
+void sb_discount_saving(struct sb_rule_env *env, const struct sb_host_gain *gain,
                         struct sb_finding *finding);

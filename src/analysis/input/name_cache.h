@@ -1,0 +1,44 @@
+/* What names.c has worked out about one process's ids, so that it does so only once for each. */
+#pragma once
+
+#include "analysis/ranges/paths.h"
+#include "result/result.h"
+#include "support/index.h"
+
+/* Operations of one kind and name, enqueued by one stack in one range. */
+struct sb_op_descriptor {
+    struct sb_cause_key key;
+    const char *via;
+    const char *role;
+    const char *const *kernels;
+    uint32_t stack;
+    uint32_t range;
+    bool communication;
+};
+
+struct sb_named_stack {
+    bool has_origin;
+    struct sb_origin origin;
+    uint32_t runtime_traits;
+    struct sb_frame *frames;
+    size_t depth;
+};
+
+struct sb_named_api {
+    const char *name;
+    uint32_t traits;
+};
+
+struct sb_name_cache {
+    SB_LIST(struct sb_named_stack) stacks;
+    SB_LIST(struct sb_named_api) apis;
+    SB_LIST(struct sb_op_descriptor *) descriptors;
+    struct sb_index descriptor_index;
+
+    struct sb_range_labels labels;
+    struct sb_range_paths *job_paths;
+    SB_LIST(const struct sb_range_path *) paths;
+    uint64_t path_generation; /* the labels', when the paths last caught up with them */
+    struct sb_index path_index;
+    size_t path_uses;
+};

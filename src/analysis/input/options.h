@@ -1,0 +1,27 @@
+/* What an analysis is asked to cover, and whom it tells as it goes. */
+#pragma once
+
+#include "recording/packing/shortcut.h"
+#include "symbols/symbols.h"
+
+struct sb_observer;
+
+struct sb_analysis_options {
+    struct sb_symbol_options symbols;
+    char *const *folders; /* these may keep symbols for binaries that are gone */
+    size_t folder_count;
+    uint32_t job; /* which of each folder's, as cli/jobs.h numbers them */
+    bool stacks;
+    bool stacks_are_optional; /* the summary of a long run, which has none, will do */
+    bool marks_only;          /* ignore CUPTI's activity records */
+    /* Only calls inside an NVTX range of this name, or path of names; see range_pattern.h. */
+    const char *range;
+    /* Only calls that returned after from_ns and began before to_ns, which count from each
+     * process's start, or that returned within last_ns of its recording's end. 0 sets no limit. */
+    uint64_t from_ns;
+    uint64_t to_ns;
+    uint64_t last_ns;
+    void (*show_progress)(uint64_t done, uint64_t total); /* may be NULL */
+    const struct sb_observer *observer;                   /* may be NULL */
+    struct sb_shortcuts *shortcuts; /* may be NULL; they outlast one analysis */
+};
