@@ -129,6 +129,6 @@ if get_option('tests') and get_option('command')
   subdir('cuda_kernels')
   subdir('tests')
 elif get_option('tests')
-  subdir('tests/simulator')
-  subdir('tests/scenarios')
+  subdir('tests/support/simulator')
+  subdir('tests/fixtures/scenarios')
 endif

@@ -1,5 +1,5 @@
 # The shim must load in old containers, whichever glibc it was built on: it asks for nothing newer
-# than 2.17. tests/test_portability.py holds it to that.
+# than 2.17. tests/packaging/test_portability.py holds it to that.
 old_glibc = declare_dependency(dependencies: [threads, libdl])
 old_glibc_stubs = []
 if cc.get_define('__GLIBC_MINOR__', prefix: '#include <features.h>').to_int() < 34

@@ -11,12 +11,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "support"))
 
 import harness
-from benchmarks.long_job import MB, environment, peak_bytes_of
+from long_job import MB, environment, peak_bytes_of
 
-PROGRAM = harness.BUILD / "tests" / "programs" / "nvtx_script"
+PROGRAM = harness.BUILD / "tests/fixtures/programs/nvtx_script"
 MOST_BYTES = 150 * MB
 # The words of nvtx_script that begin and end a step.
 FORMS = {

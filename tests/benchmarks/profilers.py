@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import harness
-from gpu import toolkit
+import toolkit
 
 
 class RunError(Exception):

@@ -25,7 +25,7 @@ from synthetic import layout
 from synthetic.encoder import split_into_segments
 
 ENDLESS = "launch=600000"
-LAUNCH_LINE = harness.line_of("tests/cli_program.py", "assert getattr(")
+LAUNCH_LINE = harness.line_of("tests/support/cli_program.py", "assert getattr(")
 CULPRIT = f"kernel busy, launched at cli_program.py:{LAUNCH_LINE}"
 OUTGROWING_1_MB = ["chatter=1000", "sleep=30"] * 400
 ALARM = "a wait has lasted over"

@@ -4,13 +4,11 @@ import json
 import os
 import random
 import signal
-import sys
 import time
 from pathlib import Path
 
 import harness
 import pytest
-from benchmarks.long_job import PROGRAM, DiskPeak, disk_bytes, environment, reported_counts
 from cli_support import (
     assert_refused,
     folding_pid,
@@ -21,30 +19,25 @@ from cli_support import (
     wait_until,
 )
 from harness import MS, STALLBLAME, US
+from long_job import PROGRAM, DiskPeak, disk_bytes, environment, reported_counts
+from retention import (
+    FEEDER,
+    OLD_SYNC_LINE,
+    ROUND_NS,
+    ROUNDS,
+    TINY_SEGMENT_BYTES,
+    WORKER_LINE,
+    feed,
+    rounds_of_launches,
+    unordered,
+)
 from synthetic import Frame, Memory, Process
 from synthetic.programs import Program
 from synthetic.reading import note_ids, shares, stall_at
 
-FEEDER = [sys.executable, Path(__file__).with_name("feed_segments.py")]
-# Each takes a disk block when packed, so a few dozen of them call for dropping under 1 MB.
-TINY_SEGMENT_BYTES = 1024
 LIMIT_BYTES = 4_000_000
 # Enough to need dropping, at a pace that a busy machine can follow.
 LONG_JOB = [PROGRAM, 250_000, 60_000]
-
-
-def feed(source, folder, *flags, drop=True):
-    flags = ["--max-size", "1MB", *flags] if drop else flags
-    return harness.record(folder, *FEEDER, source, *["heads"] * drop, flags=flags)
-
-
-def unordered(value):
-    """Equal totals come in the order in which they were met."""
-    if isinstance(value, dict):
-        return {key: unordered(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return sorted(map(unordered, value), key=lambda item: json.dumps(item, sort_keys=True))
-    return value
 
 
 def test_element_writes_pack_to_a_few_bytes_a_call(tmp_path):
@@ -94,38 +87,6 @@ def test_interleaved_ranks_fold_to_the_same_report_as_their_whole_recordings(tmp
         for source in (run.folder, tmp_path / "source")
     ]
     assert pages[0].count('"launchNs"') == pages[1].count('"launchNs"') > 0
-
-
-ROUNDS = 60
-ROUND_NS = 100 * MS
-OLD_SYNC_LINE, WORKER_LINE = 2000, 2001
-
-
-def rounds_of_launches(cupti):
-    """Wherever it is cut, marks are pending and a call is open."""
-    process = Process()
-    if cupti:
-        process.use_cupti()
-    end = (ROUNDS + 1) * ROUND_NS
-    slow, slower = process.stream(), process.stream()
-    process.launch("old", MS, ends=end + 10 * MS, stream=slow)
-    process.launch("oldest", 2 * MS, ends=end + 40 * MS, stream=slower)
-    returned, worker = end + 40 * MS + 5 * US, process.thread()
-    options = {"stream": slower, "thread": worker, "site": WORKER_LINE}
-    process.call("cuStreamSynchronize", 3 * MS, returned, **options)
-    for number in range(1, ROUNDS + 1):
-        at = number * ROUND_NS
-        for step in range(20):
-            ends = at + (step + 1) * 2 * MS
-            call = process.launch(f"k{step}", at + step * 10 * US, ends=ends)
-            if cupti:
-                process.activity(call, ends - MS, ends - 10 * step * US)
-        options = {"stream": process.legacy, "site": 1000 + number}
-        process.call("cuStreamSynchronize", at + MS // 2, ends + 5 * US, **options)
-    process.launch("new", end, ends=end + 30 * MS, stream=slow)
-    options = {"stream": slow, "site": OLD_SYNC_LINE}
-    process.call("cuStreamSynchronize", end + MS, end + 30 * MS + 5 * US, **options)
-    return process
 
 
 @pytest.mark.parametrize("cupti", [False, True])

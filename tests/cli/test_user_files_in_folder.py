@@ -11,7 +11,7 @@ THEIRS = {
     "report.txt": "my results",
     "gpu-processes.txt": "pid, used_memory",
 }
-SOURCE = "tests/harmless/results.c"
+SOURCE = "tests/fixtures/harmless/results.c"
 
 
 @pytest.fixture

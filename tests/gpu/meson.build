@@ -15,7 +15,7 @@ gpu_programs = {
   'linking_optimized': ['linking.cu', ['-O2']],
   'linking_stripped': ['linking.cu', ['-Xlinker', '-s']],
   'dependent_launch': ['dependent_launch.cu', ['-arch=sm_90']],
-  'endings': ['endings.cu', []],
+  'work_in_flight': ['work_in_flight.cu', []],
   'pitfalls': ['pitfalls.cu', ['-O2', '-arch=sm_90', '-lcuda']],
   'pitfalls_as_ptx': ['pitfalls.cu', ['-O2', '-arch=compute_75', '-lcuda']],
   'names': ['names.cu', []],

@@ -8,11 +8,11 @@ from harness import MS
 
 pytestmark = pytest.mark.gpu
 
-SOURCE = "tests/gpu/endings.cu"
+SOURCE = "tests/gpu/work_in_flight.cu"
 
 
 def record(folder, variant, exit_code):
-    program = harness.BUILD / "tests/gpu/endings"
+    program = harness.BUILD / "tests/gpu/work_in_flight"
     if not program.exists():
         pytest.skip("endings was not built")
     run = harness.record(folder, program, variant, driver="gpu", timeout=60, exit_code=exit_code)

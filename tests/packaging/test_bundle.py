@@ -28,8 +28,10 @@ def test_works_after_a_move(moved, tmp_path):
 
 
 def test_its_test_programs_run_after_a_move(moved):
-    env = harness.environment("gpu", LD_LIBRARY_PATH=moved / "tests" / "simulator")
-    assert "copy out" in succeed(moved / "tests/scenarios/scenario", "demo", env=env).stdout
+    env = harness.environment("gpu", LD_LIBRARY_PATH=moved / "tests/support/simulator")
+    assert (
+        "copy out" in succeed(moved / "tests/fixtures/scenarios/scenario", "demo", env=env).stdout
+    )
 
 
 def test_links_stay_inside(moved):

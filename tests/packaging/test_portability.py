@@ -13,7 +13,11 @@ from installed import assert_blames_the_demo, needs_checkout, newest_glibc_neede
 pytestmark = [needs_checkout, pytest.mark.unsanitized]
 
 OLDEST_GLIBC = (2, 17)
-SIMULATED = ["libstallblame.so", "tests/simulator/libcuda.so.1", "tests/scenarios/scenario"]
+SIMULATED = [
+    "libstallblame.so",
+    "tests/support/simulator/libcuda.so.1",
+    "tests/fixtures/scenarios/scenario",
+]
 
 
 def needs(*programs):
@@ -30,7 +34,7 @@ def build(tree, *options, targets=SIMULATED, meson="meson"):
 def preload_environment(shim, tree, recording):
     return {
         "LD_PRELOAD": shim,
-        "LD_LIBRARY_PATH": tree / "tests" / "simulator",
+        "LD_LIBRARY_PATH": tree / "tests/support/simulator",
         "STALLBLAME_OUTPUT": recording,
         "STALLBLAME_REPORT": 0,
     }
@@ -61,7 +65,7 @@ def build_on_glibc(version, folder, targets, flags=""):
 @pytest.mark.slow
 @needs("micromamba")
 def test_this_shim_records_on_the_oldest_glibc(tmp_path):
-    stand_ins = f"-include {harness.SOURCE}/tests/simulator/glibc_2_17.h"
+    stand_ins = f"-include {harness.SOURCE}/tests/packaging/glibc_2_17.h"
     tree, glibc = build_on_glibc("2.17", tmp_path, SIMULATED[1:], stand_ins)
     scenario = shutil.copy(tree / SIMULATED[2], tmp_path)
     succeed("patchelf", "--set-interpreter", glibc / "ld-linux-x86-64.so.2", scenario)

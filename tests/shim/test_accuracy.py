@@ -5,8 +5,8 @@ On a GPU, these print their worst errors, for the figures in the documentation.
 
 import harness
 import pytest
-from scenarios import truth
-from scenarios.truth import SOURCES, Judge, ms, play
+import scenario_truth as truth
+from scenario_truth import SOURCES, Judge, ms, play
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Builds the programs of tests/sites in many ways, and checks where their calls are placed."""
+"""Builds the programs of fixtures/sites in many ways and checks where their calls are placed."""
 
 import shutil
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import harness
 import pytest
 
-SITES = harness.SOURCE / "tests" / "sites"
+SITES = harness.SOURCE / "tests/fixtures/sites"
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 KERNELS = ["plain", "generic", "file_local", "unmangled", "anonymous", "scale"]
 
@@ -51,7 +51,7 @@ def run(program):
 
 
 def stall_at(result, source, marker):
-    path = f"tests/sites/{source}"
+    path = f"tests/fixtures/sites/{source}"
     (stall,) = harness.stalls_at(result, path, harness.line_of(path, f"// {marker}"))
     assert stall["site"]["file"] in [source["file"] for source in result["sources"]]
     return stall
@@ -158,7 +158,7 @@ def test_rebuilt_program_gives_no_lines(build, tmp_path):
 def test_skip_makes_a_folder_a_library(build, tmp_path):
     run(build("host.cpp", "g++", "-O2", "-g"))
     result = harness.report("--skip", SITES / "thrust", tmp_path / "recording")
-    line = harness.line_of("tests/sites/host.cpp", "cuda::read_back(device)")
+    line = harness.line_of("tests/fixtures/sites/host.cpp", "cuda::read_back(device)")
     (stall,) = harness.stalls_at(result, "host.cpp", line)
     assert stall["via"] == "cuda::read_back"
 
@@ -184,7 +184,7 @@ def test_launches_without_lines_are_not_placed_in_their_kernel(build, level):
 @pytest.mark.parametrize("level", ["-O0", pytest.param("-O2", marks=pytest.mark.slow)])
 def test_thrust_calls_are_placed_past_thrust(build, level):
     result = run(build("algorithms.cu", NVCC, "-g", level))
-    path = "tests/sites/algorithms.cu"
+    path = "tests/fixtures/sites/algorithms.cu"
     for marker, via in [
         ("construct", "thrust::device_vector constructor"),
         ("for each", "thrust::for_each"),
@@ -199,7 +199,7 @@ def test_thrust_calls_are_placed_past_thrust(build, level):
 
 
 def test_the_backward_thread_works_in_the_range_of_the_thread_that_it_serves(tmp_path):
-    result = harness.record(tmp_path, harness.BUILD / "tests/sites/backward_thread").json
+    result = harness.record(tmp_path, harness.BUILD / "tests/fixtures/sites/backward_thread").json
     (wait,) = (stall for stall in result["stalls"] if stall["call"] == "cuCtxSynchronize")
     ranges = {kernel["name"]: kernel["range"] for kernel in kernels_of(wait)}
     assert ranges == {"forward": "step", "gradient": "step", "unrelated": None}

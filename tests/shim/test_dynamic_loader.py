@@ -230,7 +230,10 @@ def test_an_unread_dlerror_outlives_the_first_call(later_lookup, message, cupti,
 @pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
 @pytest.mark.unsanitized
 def test_exceptions_work_in_a_library_that_a_c_host_loads_later(tmp_path):
-    source, plugin = harness.SOURCE / "tests/harmless/plugins/throws.cpp", tmp_path / "throws.so"
+    source, plugin = (
+        harness.SOURCE / "tests/fixtures/harmless/plugins/throws.cpp",
+        tmp_path / "throws.so",
+    )
     succeed("c++", "-shared", "-fPIC", source, "-o", plugin, env=None)
     assert same_output(tmp_path, "plugin_after_cuda", plugin) == "100\n"
 

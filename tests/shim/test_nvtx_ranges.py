@@ -10,11 +10,11 @@ import pytest
 from cli_support import assert_refused, stallblame
 from exported import export, trace
 from harness import MS, US
+from retention import TINY_SEGMENT_BYTES, feed, unordered
 from synthetic import Process
 from synthetic.reading import note_ids
-from test_long_jobs import TINY_SEGMENT_BYTES, feed, unordered
 
-PROGRAM = harness.BUILD / "tests" / "programs" / "nvtx_script"
+PROGRAM = harness.BUILD / "tests/fixtures/programs/nvtx_script"
 SYNC = "cuCtxSynchronize"
 STEPS = 60
 

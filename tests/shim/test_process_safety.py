@@ -254,12 +254,12 @@ def test_a_reported_recording_keeps_its_lines_without_the_binary(tmp_path):
     program = shutil.copy(TRIAL, tmp_path / "program")
     made = harness.record(tmp_path / "here", program, "one_stall", env=QUICK)
     moved = shutil.move(made.folder, tmp_path / "there")
-    source = "tests/harmless/results.c"
+    source = "tests/fixtures/harmless/results.c"
     line = harness.line_of(source, "// the stall")
 
     os.remove(program)
     assert harness.stalls_at(harness.report(moved), source, line)
-    shutil.copy(harness.BUILD / "tests/scenarios/scenario", program)
+    shutil.copy(harness.BUILD / "tests/fixtures/scenarios/scenario", program)
     assert harness.stalls_at(harness.report(moved), source, line)
 
     # With nothing saved, the other build in its place must not lend its lines.

@@ -4,8 +4,8 @@ import sys
 
 import harness
 import pytest
-from scenarios import truth
-from scenarios.truth import SOURCES, Judge, ms, play
+import scenario_truth as truth
+from scenario_truth import SOURCES, Judge, ms, play
 
 JOINED_LOOPS = ["polling_two_streams", "polling_many_streams"]
 WITH_THEIR_OWN_TEST = {"demo", "filled_device", "ranges_and_idle", "two_devices", *JOINED_LOOPS}
@@ -43,7 +43,7 @@ def test_a_wait_crosses_devices(tmp_path):
 
 def test_the_demo_blames_its_kernel(tmp_path, driver):
     run = play(tmp_path, "demo", driver, "marks").run
-    path = "tests/scenarios/demo.c"
+    path = "tests/fixtures/scenarios/demo.c"
     (copy,) = harness.stalls_at(run.json, path, harness.line_of(path, "cuMemcpyDtoH("))
     kernel = copy["causes"][0]
     assert (kernel["kind"], kernel["name"]) == ("kernel", "move_bodies"), truth.describe(copy)
@@ -90,7 +90,7 @@ def test_ranges_label_and_select_and_idle_time_has_its_lines(tmp_path, driver, s
 
 TWO_CHECKS = """
 import time
-from simulator.client import Driver
+from simulator_client import Driver
 driver = Driver()
 stream = driver.stream()
 driver.launch(stream, 200_000_000)
@@ -101,7 +101,7 @@ driver.result("cuStreamQuery", stream)
 
 
 def test_two_checks_far_apart_are_no_polling_loop(tmp_path):
-    env = {"PYTHONPATH": harness.SOURCE / "tests"}
+    env = {"PYTHONPATH": harness.SUPPORT}
     result = harness.record(tmp_path, sys.executable, "-c", TWO_CHECKS, env=env).json
     queries = [stall for stall in result["stalls"] if stall["call"] == "cuStreamQuery"]
     assert sum(stall["count"] for stall in queries) == 2

@@ -1,19 +1,20 @@
 """What the shim writes about graphs, contexts and calls, read straight from its records."""
 
 import sys
-from pathlib import Path
 
+import harness
 import pytest
 from harmless import preloaded, succeed
 from synthetic import layout
 from synthetic.decoder import Recording
 from synthetic.layout import Action, CallFlag, ContextFlag, Memory
 
-PROGRAMS = Path(__file__).with_name("fact_programs.py")
+PROGRAMS = harness.SUPPORT / "record_writers.py"
 
 
 def play(folder, program, **settings):
-    return succeed(sys.executable, PROGRAMS, program, env=preloaded(folder, **settings)).stdout
+    env = preloaded(folder, **settings)
+    return succeed(sys.executable, PROGRAMS, program, env=env).stdout
 
 
 def record(folder, program, **settings):

@@ -1,8 +1,8 @@
-"""Runs the programs of this folder, with and without the shim."""
+"""Runs the programs of fixtures/harmless, with and without the shim."""
 
 import harness
 
-BUILT = harness.BUILD / "tests" / "harmless"
+BUILT = harness.BUILD / "tests/fixtures/harmless"
 TRIAL = BUILT / "trial"
 LOADER = BUILT / "loader"
 QUICK = {"SIMCUDA_CONTEXT_MS": 0, "SIMCUDA_COSTS": 0}

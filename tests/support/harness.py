@@ -10,7 +10,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parent.parent
+SUPPORT = Path(__file__).resolve().parent
+SOURCE = SUPPORT.parent.parent
 # A meson build tree, or a relocatable folder, which keeps the product in bin/ and lib/.
 _OWN_BUILD = SOURCE if (SOURCE / "bin" / "stallblame").exists() else SOURCE / "build"
 BUILD = Path(os.environ.get("STALLBLAME_TEST_BUILD", _OWN_BUILD)).resolve()
@@ -18,7 +19,7 @@ _INSTALLED = (BUILD / "bin" / "stallblame").exists()
 STALLBLAME = BUILD / ("bin" if _INSTALLED else "") / "stallblame"
 EXEC_WRAPPER = STALLBLAME.with_name("stallblame-exec")
 SHIM = BUILD / ("lib" if _INSTALLED else "") / "libstallblame.so"
-SIMULATOR = BUILD / "tests" / "simulator"
+SIMULATOR = BUILD / "tests/support/simulator"
 
 US = 1_000
 MS = 1_000_000
@@ -36,7 +37,7 @@ def has_gpu():
     """Asks in a child, so that this process stays free to fork."""
     probe = "import harness, sys; sys.exit(harness._count_gpus() == 0)"
     child = subprocess.run(
-        [sys.executable, "-c", probe], cwd=Path(__file__).parent, capture_output=True, check=False
+        [sys.executable, "-c", probe], cwd=SUPPORT, capture_output=True, check=False
     )
     return child.returncode == 0
 

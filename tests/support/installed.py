@@ -7,8 +7,8 @@ from pathlib import Path
 import harness
 import pytest
 
-DEMO = [harness.BUILD / "tests" / "scenarios" / "scenario", "demo"]
-DEMO_SOURCE = "tests/scenarios/demo.c"
+DEMO = [harness.BUILD / "tests/fixtures/scenarios/scenario", "demo"]
+DEMO_SOURCE = "tests/fixtures/scenarios/demo.c"
 BUILD_TIMEOUT_S = 1200
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
 

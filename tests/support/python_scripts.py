@@ -1,8 +1,8 @@
-"""Runs the scripts in tests/python, and finds their lines in reports."""
+"""Runs the scripts in tests/fixtures/python, and finds their lines in reports."""
 
 import harness
 
-FOLDER = harness.SOURCE / "tests" / "python"
+FOLDER = harness.SOURCE / "tests/fixtures/python"
 PACKAGE = FOLDER / "site-packages" / "gpulib"
 VARIABLES = {"PYTHONPATH": PACKAGE.parent, "PYTHONUTF8": 1, "PYTHONDONTWRITEBYTECODE": 1}
 

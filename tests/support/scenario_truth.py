@@ -8,7 +8,7 @@ import harness
 import pytest
 from harness import MS, US
 
-PROGRAM = harness.BUILD / "tests" / "scenarios" / "scenario"
+PROGRAM = harness.BUILD / "tests/fixtures/scenarios/scenario"
 AWAITED_KINDS = {"kernel", "graph", "copy", "callback", "external"}
 ENVIRONMENTS = {
     "launch_blocking": {"CUDA_LAUNCH_BLOCKING": 1},

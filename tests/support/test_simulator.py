@@ -19,7 +19,7 @@ import call_table
 import harness
 import pytest
 from harness import MS
-from simulator.client import DISABLE_TIMING, ENDLESS_NS, NON_BLOCKING, Driver
+from simulator_client import DISABLE_TIMING, ENDLESS_NS, NON_BLOCKING, Driver
 
 LIBRARY = harness.SIMULATOR / "libcuda.so.1"
 SHORT_NS = 60 * MS
@@ -31,7 +31,7 @@ UNSUPPORTED, INVALIDATED, UNJOINED, IMPLICIT, CAPTURED_EVENT = 900, 901, 904, 90
 
 def run_body(body, arguments="{}", **env):
     program = f"import inspect, test_simulator as t; inspect.unwrap(t.{body})(**{arguments})"
-    env = harness.environment(PYTHONPATH=harness.SOURCE / "tests", SIMCUDA_CONTEXT_MS=0, **env)
+    env = harness.environment(PYTHONPATH=harness.SUPPORT, SIMCUDA_CONTEXT_MS=0, **env)
     return harness.execute(sys.executable, "-c", program, env=env, timeout=60)
 
 
@@ -72,7 +72,9 @@ def test_it_exports_every_call_that_the_shim_hooks():
 
 
 def test_programs_find_it_by_the_library_path_alone():
-    dynamic = harness.execute("readelf", "-d", harness.BUILD / "tests/scenarios/scenario").stdout
+    dynamic = harness.execute(
+        "readelf", "-d", harness.BUILD / "tests/fixtures/scenarios/scenario"
+    ).stdout
     assert "libcuda.so.1" in dynamic
     assert not re.search("R(UN)?PATH.*simulator", dynamic)
 

@@ -333,7 +333,7 @@ def test_a_kernel_that_outlasts_the_window_keeps_its_length(tmp_path):
 
 PROGRAM = """
 import sys, time
-from simulator.client import Driver
+from simulator_client import Driver
 driver = Driver()
 stream = driver.stream()
 start = time.monotonic_ns()
@@ -348,7 +348,7 @@ print(time.monotonic_ns() - start)
 
 
 def test_the_prediction_comes_true_on_the_simulator(tmp_path):
-    env = {"PYTHONPATH": harness.SOURCE / "tests"}
+    env = {"PYTHONPATH": harness.SUPPORT}
     slow, fixed = (
         harness.record(tmp_path / form, sys.executable, "-c", PROGRAM, form, env=env)
         for form in ("sync", "none")

@@ -12,9 +12,9 @@ from harness import MS
 from synthetic import Process, ReturnFlag, layout
 from synthetic.things import NativeFrame
 
-POINTING = harness.SOURCE / "tests" / "python" / "pointing_launches.py"
-KERNELS = harness.SOURCE / "tests" / "programs" / "hinted_kernels.cu"
-PROGRAMS = harness.BUILD / "tests" / "programs"
+POINTING = harness.SOURCE / "tests/fixtures/python/pointing_launches.py"
+KERNELS = harness.SOURCE / "tests/fixtures/programs/hinted_kernels.cu"
+PROGRAMS = harness.BUILD / "tests/fixtures/programs"
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 CUOBJDUMP = shutil.which("cuobjdump") or shutil.which("/usr/local/cuda/bin/cuobjdump")
 
@@ -35,7 +35,7 @@ def rules(run, *prefixes):
 
 
 def run_pointing(folder, case, **env):
-    env["PYTHONPATH"] = f"{harness.SOURCE}/tests:{harness.SOURCE}/tests/simulator"
+    env["PYTHONPATH"] = harness.SUPPORT
     return harness.record(folder / "recording", sys.executable, POINTING, case, env=env)
 
 
@@ -126,7 +126,7 @@ def test_a_hint_keeps_its_rank_when_ranks_are_folded_out_of_order(tmp_path, comp
             process.launch(kernel, at, ends=at + MS // 2, site=site)
             process.sync_stream(at=at + MS // 10, until=at + MS // 2, site=11)
         process.write(tmp_path / "source", segment_bytes=1024)
-    feeder = harness.SOURCE / "tests" / "feed_segments.py"
+    feeder = harness.SUPPORT / "feed_segments.py"
     words = sys.executable, feeder, tmp_path / "source", "heads"
     env = {} if CUOBJDUMP else {"PATH": stand_in(tmp_path, f"cat {compiled('-ptx')}")}
     run = harness.record(tmp_path / "rec", *words, flags=["--max-size", "1MB"], env=env)

@@ -3,10 +3,10 @@
 import harness
 from cli_support import assert_refused, one_stall, stallblame
 from harness import MS, US
+from retention import ROUNDS, TINY_SEGMENT_BYTES, feed, rounds_of_launches, unordered
 from synthetic import Process, layout
 from synthetic.layout import Record
 from synthetic.reading import shares, stall_at
-from test_long_jobs import ROUNDS, TINY_SEGMENT_BYTES, feed, rounds_of_launches, unordered
 
 LATER_TYPES = 200, 256 + Record.CALL, 2**16 - 1
 
@@ -62,9 +62,9 @@ def test_both_formats_give_the_same_report(tmp_path):
 
 def test_the_shim_writes_the_version_that_has_samples(tmp_path):
     settings = {"STALLBLAME_OUTPUT": tmp_path, "STALLBLAME_REPORT": 0, "SIMCUDA_COSTS": 0}
-    program = harness.BUILD / "tests" / "programs" / "nvtx_script"
+    program = harness.BUILD / "tests/fixtures/programs/nvtx_script"
     harness.execute(program, "init", env=harness.environment(LD_PRELOAD=harness.SHIM, **settings))
     (segment,) = tmp_path.glob("*.sbr")
     _, version, _ = layout.SEGMENT_HEADER.unpack_from(segment.read_bytes())
-    samples = {path.name for path in (harness.SOURCE / "tests" / "recordings").iterdir()}
+    samples = {path.name for path in (harness.SOURCE / "tests/fixtures/recordings").iterdir()}
     assert samples == {f"v{number}" for number in range(1, version + 1)}

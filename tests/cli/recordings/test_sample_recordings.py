@@ -10,9 +10,9 @@ import shutil
 import harness
 import pytest
 from harness import MS
-from scenarios.truth import Judge, Outcome
+from scenario_truth import Judge, Outcome
 
-SAMPLES = harness.SOURCE / "tests" / "recordings"
+SAMPLES = harness.SOURCE / "tests/fixtures/recordings"
 # From the simulated driver: a script that launches at line 10 and copies back at line 11.
 SIMULATED = {"v1/killed_python", "v1/long_job", "v1/shared_gpu"}
 # Likewise, but of programs/nvtx_script.c, with the words that their tests give.

@@ -1,5 +1,5 @@
 /* CUDA arrays, kept as packed rows. */
-#include "memory.h"
+#include "../memory.h"
 
 static size_t channel_bytes(CUarray_format format)
 {

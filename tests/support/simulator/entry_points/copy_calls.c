@@ -1,6 +1,6 @@
 /* The many spellings of a copy or a memset, each brought to the general form. */
-#include "copy.h"
-#include "memory.h"
+#include "../copy.h"
+#include "../memory.h"
 
 #define TO_HOST(address) .dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = (address)
 #define TO_DEVICE(address) .dstMemoryType = CU_MEMORYTYPE_DEVICE, .dstDevice = (address)

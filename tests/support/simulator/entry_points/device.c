@@ -1,6 +1,6 @@
 /* What the devices say about themselves. They have the shape of an H100. */
-#include "context.h"
-#include "memory.h"
+#include "../context.h"
+#include "../memory.h"
 
 #include <stdio.h>
 

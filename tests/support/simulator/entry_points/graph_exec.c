@@ -1,6 +1,6 @@
 /* Instantiating, updating and launching graphs. */
-#include "capture.h"
-#include "event.h"
+#include "../capture.h"
+#include "../event.h"
 
 #include <stdlib.h>
 

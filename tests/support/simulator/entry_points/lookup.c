@@ -1,5 +1,5 @@
 /* cuGetProcAddress, and the names of results. */
-#include "entry.h"
+#include "../entry.h"
 
 #include <string.h>
 

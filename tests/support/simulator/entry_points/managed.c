@@ -1,6 +1,6 @@
 /* Stream-ordered calls on managed memory. It has one home here, so they only take time. */
-#include "memory.h"
-#include "stream.h"
+#include "../memory.h"
+#include "../stream.h"
 
 #define PREFETCH_BYTES_PER_NS 10
 

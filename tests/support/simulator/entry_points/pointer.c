@@ -1,5 +1,5 @@
 /* What the driver says about an address. */
-#include "memory.h"
+#include "../memory.h"
 
 static CUresult describe(void *out, CUpointer_attribute attribute, CUdeviceptr address)
 {

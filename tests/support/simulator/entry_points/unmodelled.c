@@ -1,5 +1,5 @@
 /* Calls that change nothing that the simulator models. */
-#include "stream.h"
+#include "../stream.h"
 
 #define ACCEPT(name, abi, since, parameters) SIM_CALL(name, abi, since, parameters, CUDA_SUCCESS)
 #define ACCEPT_IN_STREAM(name, since, parameters)                                                  \

@@ -1,5 +1,5 @@
 /* Streams that wait for a value in memory or write one. A semaphore is such a value. */
-#include "stream.h"
+#include "../stream.h"
 
 #define COMPARISON_MASK 3U
 

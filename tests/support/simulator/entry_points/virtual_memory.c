@@ -1,5 +1,5 @@
 /* Physical allocations that are mapped by hand, and memory pools. */
-#include "memory.h"
+#include "../memory.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
