@@ -7,6 +7,7 @@ import pytest
 import scenario_truth as truth
 from scenario_truth import SOURCES, Judge, ms, play
 
+STILL_CPU_CLOCK = truth.PROGRAM.with_name("libstill_cpu_clock.so")
 JOINED_LOOPS = ["polling_two_streams", "polling_many_streams"]
 WITH_THEIR_OWN_TEST = {"demo", "filled_device", "ranges_and_idle", "two_devices", *JOINED_LOOPS}
 TIMED_ELSEWHERE = {"microsecond_kernels", *truth.ACCURACY_SCENARIOS}
@@ -15,23 +16,16 @@ PLAIN = [name for name in truth.names() if name not in WITH_THEIR_OWN_TEST | TIM
 
 @pytest.mark.parametrize(("driver", "source"), SOURCES)
 @pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.gpu_quick("*-gpu", "captured_graph-gpu-cupti", "pageable_copies-gpu-cupti")
 def test_the_report_tells_the_truth(tmp_path, name, driver, source):
     Judge(play(tmp_path, name, driver, source)).verdict()
 
 
-def has_a_broken_loop(outcome):
-    return any(stall["count"] > 1 for loop in outcome.stalls for stall in outcome.reported(loop))
-
-
 @pytest.mark.parametrize(("driver", "source"), SOURCES)
 @pytest.mark.parametrize("name", JOINED_LOOPS)
+@pytest.mark.gpu_quick("polling_two_streams-gpu")
 def test_a_loop_over_several_streams_waits_for_the_last(tmp_path, name, driver, source):
-    # A virtual machine's stolen milliseconds count as the thread's own work, and end a loop.
-    for attempt in range(4):
-        outcome = play(tmp_path / str(attempt), name, driver, source)
-        if not has_a_broken_loop(outcome):
-            break
-    Judge(outcome).verdict()
+    Judge(play(tmp_path, name, driver, source, LD_PRELOAD=STILL_CPU_CLOCK)).verdict()
 
 
 def test_a_wait_crosses_devices(tmp_path):
@@ -53,6 +47,7 @@ def test_the_demo_blames_its_kernel(tmp_path, driver):
 
 
 @pytest.mark.parametrize(("driver", "source"), SOURCES)
+@pytest.mark.gpu_quick("gpu-cupti")
 def test_a_kernel_that_fills_the_device_is_a_bystander(tmp_path, driver, source):
     outcome = play(tmp_path, "filled_device", driver, source)
     Judge(outcome).verdict()
@@ -68,6 +63,7 @@ def test_a_kernel_that_fills_the_device_is_a_bystander(tmp_path, driver, source)
 
 
 @pytest.mark.parametrize(("driver", "source"), SOURCES)
+@pytest.mark.gpu_quick("gpu*")
 def test_ranges_label_and_select_and_idle_time_has_its_lines(tmp_path, driver, source):
     outcome = play(tmp_path, "ranges_and_idle", driver, source)
     Judge(outcome).verdict()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from harness import MS
+from harness import MS, US
 from synthetic import Process, ReturnFlag, layout
 from synthetic.things import NativeFrame
 
@@ -28,10 +28,11 @@ HINTS = {
     "drops_its_sum": ["kernel-no-stores"],
     "spins": [],
 }
+EMPTY_KERNELS = {"drops_its_sum", "spins"}
 
 
-def rules(run, *prefixes):
-    return [f["rule"] for f in run.json["findings"] if f["rule"].startswith(prefixes)]
+def rules(result, *prefixes):
+    return [f["rule"] for f in result["findings"] if f["rule"].startswith(prefixes)]
 
 
 def run_pointing(folder, case, **env):
@@ -55,7 +56,7 @@ def run_pointing(folder, case, **env):
     ],
 )
 def test_arguments_are_followed_into_mapped_and_managed_memory(tmp_path, case, expected):
-    assert rules(run_pointing(tmp_path, case), "zero-copy", "managed-memory") == expected
+    assert rules(run_pointing(tmp_path, case).json, "zero-copy", "managed-memory") == expected
 
 
 @pytest.fixture(scope="module")
@@ -85,14 +86,18 @@ def program_with(folder, image):
     return program
 
 
-def run_kernel(folder, image, kernel, ns=20 * MS, **env):
-    program = program_with(folder, image)
-    ns = 0 if kernel in ("drops_its_sum", "spins") else ns
-    run = harness.record(folder / "recording", program, image, ns, kernel, env=env)
-    if env:
-        words = harness.STALLBLAME, "report", "--format=json", run.folder
-        run.json = json.loads(harness.execute(*words, env=harness.environment(**env)).stdout)
-    return run
+def run_kernel(folder, image, kernel, ns=200 * MS):
+    return harness.record(folder / "recording", program_with(folder, image), image, ns, kernel).json
+
+
+def report_on_kernel(folder, image, kernel, **env):
+    """The recording is synthetic, since a busy machine can make even an empty kernel seem long."""
+    process, site = Process(), [NativeFrame(str(program_with(folder, image)), 0x1000)]
+    ends = MS + (20 * US if kernel in EMPTY_KERNELS else 20 * MS)
+    process.launch(kernel, MS, ends=ends, site=site)
+    process.sync_stream(at=MS + 10 * US, until=ends + 2 * US, site=11)
+    words = harness.STALLBLAME, "report", "--format=json", process.write(folder / "recording")
+    return json.loads(harness.execute(*words, env=harness.environment(**env)).stdout)
 
 
 def stand_in(folder, script):
@@ -103,11 +108,8 @@ def stand_in(folder, script):
     return f"{folder}:/usr/bin:/bin"
 
 
-def assert_hints(run, kernel):
-    found = [f for f in run.json["findings"] if f["rule"].startswith("kernel-")]
-    # A busy machine can make even an empty kernel seem long.
-    if kernel == "drops_its_sum" and harness.cause_ns(run.json["stalls"], "kernel") > MS / 10:
-        pytest.skip("the machine is too busy")
+def assert_hints(result, kernel):
+    found = [f for f in result["findings"] if f["rule"].startswith("kernel-")]
     assert [finding["rule"] for finding in found] == HINTS[kernel]
     assert all(finding["hint"] and finding["subject"] == kernel for finding in found)
 
@@ -115,7 +117,12 @@ def assert_hints(run, kernel):
 @pytest.mark.parametrize("kernel", HINTS)
 def test_hints_come_from_a_kernels_ptx(tmp_path, compiled, kernel):
     env = {} if CUOBJDUMP else {"PATH": stand_in(tmp_path, f"cat {compiled('-ptx')}")}
-    assert_hints(run_kernel(tmp_path, compiled("-fatbin"), kernel, **env), kernel)
+    assert_hints(report_on_kernel(tmp_path, compiled("-fatbin"), kernel, **env), kernel)
+
+
+@pytest.mark.skipif(not CUOBJDUMP, reason="needs cuobjdump")
+def test_a_recorded_launch_leads_to_its_kernels_code(tmp_path, compiled):
+    assert_hints(run_kernel(tmp_path, compiled("-fatbin"), "looped_atomics"), "looped_atomics")
 
 
 def test_a_hint_keeps_its_rank_when_ranks_are_folded_out_of_order(tmp_path, compiled):
@@ -152,11 +159,10 @@ def test_without_ptx_a_long_kernel_is_disassembled(tmp_path, compiled, kernel):
     ids=["fails", "cut short", "floods", "hangs"],
 )
 def test_a_broken_cuobjdump_costs_only_the_hints(tmp_path, compiled, script):
-    run = run_kernel(
-        tmp_path, compiled("-fatbin"), "drops_its_sum", PATH=stand_in(tmp_path, script)
-    )
-    assert run.json["stalls"]
-    assert rules(run, "kernel-") == []
+    path = stand_in(tmp_path, script)
+    result = report_on_kernel(tmp_path, compiled("-fatbin"), "drops_its_sum", PATH=path)
+    assert result["stalls"]
+    assert rules(result, "kernel-") == []
 
 
 @pytest.mark.parametrize(
@@ -164,8 +170,8 @@ def test_a_broken_cuobjdump_costs_only_the_hints(tmp_path, compiled, script):
     [("-fatbin -G", ["slow-setup"]), ("-ptx -G", ["slow-setup"]), ("-fatbin -lineinfo", [])],
 )
 def test_device_debug_code_is_told_from_line_information(tmp_path, compiled, flags, expected):
-    run = run_kernel(tmp_path, compiled(*flags.split()), "float_sine")
-    assert rules(run, "slow-setup") == expected
+    result = run_kernel(tmp_path, compiled(*flags.split()), "float_sine")
+    assert rules(result, "slow-setup") == expected
 
 
 @pytest.mark.parametrize(
@@ -212,5 +218,5 @@ def test_nvml_tells_of_other_processes(tmp_path, simulated_uuid, settings, expec
     env["LD_LIBRARY_PATH"] = f"{harness.SIMULATOR}:{PROGRAMS}"
     run = run_pointing(tmp_path, "device-lingering", **env)
     assert Path(settings["ASKED"]).exists()
-    assert rules(run, "shared-gpu") == expected
+    assert rules(run.json, "shared-gpu") == expected
     assert ("1 other process was on GPU 0" in run.text) == bool(expected)

@@ -28,6 +28,12 @@ def assert_refused(done):
     assert len(done.stderr.splitlines()) == 1, done.stderr
 
 
+def assert_damaged(folder):
+    done = run_report(folder)
+    assert_refused(done)
+    assert " is damaged at byte " in done.stderr
+
+
 def assert_read_or_refused(folder, form="json"):
     done = run_report(folder, form)
     if done.returncode != 0:
@@ -91,15 +97,17 @@ def test_the_unwritten_space_of_a_killed_process_is_no_damage(tmp_path):
     assert (calls_in(result), result["processes"][0]["complete"]) == (4, False)
 
 
-@pytest.mark.parametrize("lost", [2, -1], ids=["middle", "last"])
-def test_a_missing_segment_is_reported(tmp_path, lost):
+@pytest.mark.parametrize(("lost", "warning"), [(2, "cut-off"), (-1, "incomplete")])
+def test_a_missing_segment_is_reported(tmp_path, lost, warning):
     segments = sorted(small_process(steps=30).write(tmp_path, segment_bytes=1024).iterdir())
     assert calls_in(harness.report(tmp_path)) == 60
+    before = (layout.walk(segment.read_bytes()) for segment in segments[:lost])
+    returns_before = sum(record is Record.RETURN for records in before for record, _, _ in records)
     segments[lost].unlink()
     result = harness.report(tmp_path)
-    assert 0 < calls_in(result) <= 60
+    assert 0 < calls_in(result) == returns_before < 60
     assert not result["processes"][0]["complete"]
-    assert note_ids(result, "warning")
+    assert note_ids(result, "warning") == [warning]
 
 
 def test_a_process_killed_at_once_does_not_hide_the_others(tmp_path):
@@ -139,6 +147,7 @@ def test_a_packed_segment_that_is_not_packed_is_refused(segment):
 BAD_FIELDS = {
     "type": (Record.CALL, 0, "H", 999),
     "no length": (Record.CALL, 2, "H", 0),
+    "length of one word": (Record.CALL, 2, "H", 1),
     "string id": (Record.STRING, 4, "I", 5),
     "string length": (Record.STRING, 8, "I", 2**32 - 1),
     "host": (Record.PROCESS, 40, "I", 999),
@@ -173,18 +182,14 @@ def test_a_definition_that_is_refused_is_not_used(tmp_path):
     process.launch("late", 500 * MS, ends=501 * MS, site=NativeFrame("/lib/late.so", 0x1000))
     (segment,) = process.write(tmp_path).iterdir()
     overwrite(segment, offset_of(segment, Record.MODULE) + 8, "I", 2**32 - 1)
-    assert_read_or_refused(tmp_path)
+    assert_damaged(tmp_path)
 
 
 @pytest.mark.parametrize("field", BAD_FIELDS)
-def test_an_impossible_field_is_noticed(segment, field):
+def test_an_impossible_field_is_refused(segment, field):
     record, offset, form, value = BAD_FIELDS[field]
     overwrite(segment, offset_of(segment, record) + offset, form, value)
-    done = run_report(segment.parent)
-    if done.returncode == 0:
-        assert note_ids(json.loads(done.stdout), "warning")
-    else:
-        assert_refused(done)
+    assert_damaged(segment.parent)
 
 
 def test_a_range_of_format_1_that_is_inside_itself_is_refused(tmp_path):
@@ -198,7 +203,6 @@ ODD_FIELDS = {
     "end of a range that is not open": (Record.RANGE_END, 16, "Q", 7),
     "range with no name": (Record.RANGE_BEGIN, 28, "I", 0),
     "length beyond the file": (Record.CALL, 2, "H", 2**16 - 1),
-    "length of one word": (Record.CALL, 2, "H", 1),
     "launch with no stream": (Record.CALL, 20, "I", 0),
     "call with no stack": (Record.CALL, 16, "I", 0),
     "call before the process": (Record.CALL, 8, "Q", 1),
@@ -216,7 +220,10 @@ ODD_FIELDS = {
 def test_a_senseless_field_does_no_harm(segment, field, form):
     record, offset, field_form, value = ODD_FIELDS[field]
     overwrite(segment, offset_of(segment, record) + offset, field_form, value)
-    assert_read_or_refused(segment.parent, form)
+    done = run_report(segment.parent, form)
+    assert done.returncode == 0, done.stderr
+    if form == "json":
+        assert calls_in(json.loads(done.stdout)) == (0 if field == "length beyond the file" else 4)
 
 
 @pytest.mark.parametrize("rounds", [300, pytest.param(5000, marks=pytest.mark.slow)])
