@@ -1,5 +1,6 @@
 """Skips what needs a GPU or --full, offers the two drivers, and keeps figures and recordings."""
 
+import fnmatch
 import os
 import shutil
 import signal
@@ -13,6 +14,7 @@ FIGURES = pytest.StashKey[list]()
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the slow tests too")
+    parser.addoption("--quick", action="store_true", help="run only the quick GPU suite")
 
 
 def pytest_configure():
@@ -24,7 +26,17 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
+def is_in_quick_gpu_suite(item):
+    marker = item.get_closest_marker("gpu_quick")
+    if not marker or not item.get_closest_marker("gpu"):
+        return False
+    return not marker.args or any(fnmatch.fnmatch(item.callspec.id, ids) for ids in marker.args)
+
+
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        config.hook.pytest_deselected(items=[i for i in items if not is_in_quick_gpu_suite(i)])
+        items[:] = filter(is_in_quick_gpu_suite, items)
     for item in items:
         if item.get_closest_marker("gpu") and not harness.has_gpu():
             item.add_marker(pytest.mark.skip(reason="needs a GPU"))

@@ -39,6 +39,7 @@ def compiled(folder, source, *flags):
     return folder / "made"
 
 
+@pytest.mark.gpu_quick
 def test_a_sound_machine_can_record(tmp_path, driver):
     lines = doctor(tmp_path, sys.executable, driver=driver)
     for topic in ("driver", "GPU", "library", "recording", "program", "lines"):

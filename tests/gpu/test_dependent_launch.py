@@ -3,7 +3,7 @@
 import pytest
 from blame import printed
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.gpu_quick]
 
 
 def test_dependent_kernels_still_overlap(recorded):

@@ -50,6 +50,9 @@ def sites(found, path, *markers):
 
 
 @pytest.mark.parametrize("command", REPRODUCERS)
+@pytest.mark.gpu_quick(
+    "*/copy_after_atomics as-asked", "*/rows per-row", "*/rows mapped", "*/histogram no-write"
+)
 def test_a_reproducer_gets_its_advice_and_no_other(recorded, command):
     run = recorded(command)
     required, allowed = (set(rules.split()) for rules in ADVICE[command.split("/")[1]])

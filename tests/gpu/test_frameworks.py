@@ -44,9 +44,9 @@ class Program:
     def is_installed(self):
         return all(importlib.util.find_spec(module) for module in self.needs)
 
-    def command(self):
+    def command(self, is_quick):
         if not self.ranks:
-            return [sys.executable, self.path, *self.cases]
+            return [sys.executable, self.path, *self.cases, *["--no-compiled"] * is_quick]
         with socket.create_server(("127.0.0.1", 0)) as unused:
             port = unused.getsockname()[1]
         options = [f"--nproc-per-node={self.ranks}", "--master-addr=127.0.0.1"]
@@ -77,28 +77,28 @@ def variables(folder):
     }
 
 
-def run_plainly(name, folder):
+def run_plainly(name, folder, is_quick):
     env = harness.environment("gpu", **variables(folder))
-    return harness.execute(*PROGRAMS[name].command(), env=env, timeout=TIMEOUT_S)
+    return harness.execute(*PROGRAMS[name].command(is_quick), env=env, timeout=TIMEOUT_S)
 
 
-def run_recorded(name, folder):
+def run_recorded(name, folder, is_quick):
     program = PROGRAMS[name]
     options = {"driver": "gpu", "flags": program.flags, "env": variables(folder)}
-    return harness.record(folder / name, *program.command(), timeout=TIMEOUT_S, **options)
+    return harness.record(folder / name, *program.command(is_quick), timeout=TIMEOUT_S, **options)
 
 
-def run_together(function, names, folder):
+def run_together(function, names, folder, is_quick):
     """A run that fails leaves its traceback, so that only its own tests fail."""
 
-    def attempt(name):
+    def outcome_of(name):
         try:
-            return function(name, folder)
+            return function(name, folder, is_quick)
         except Exception:
             return traceback.format_exc()
 
     with ThreadPoolExecutor(len(PROGRAMS)) as pool:
-        return dict(zip(names, pool.map(attempt, names), strict=True))
+        return dict(zip(names, pool.map(outcome_of, names), strict=True))
 
 
 @dataclass
@@ -122,7 +122,9 @@ class Runs:
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
+def runs(tmp_path_factory, pytestconfig):
+    """The quick suite leaves out torch.compile, which takes longer than all the rest."""
+    is_quick = pytestconfig.getoption("--quick")
     base = tmp_path_factory.getbasetemp()
     # pytest-xdist's workers have sibling folders, and share one set of runs.
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "frameworks"
@@ -132,8 +134,11 @@ def runs(tmp_path_factory):
         saved = folder / "runs.pickle"
         if not saved.exists():
             names = [name for name, program in PROGRAMS.items() if program.is_installed()]
-            plain = run_together(run_plainly, [n for n in names if not PROGRAMS[n].flags], folder)
-            saved.write_bytes(pickle.dumps((plain, run_together(run_recorded, names, folder))))
+            plain = run_together(
+                run_plainly, [n for n in names if not PROGRAMS[n].flags], folder, is_quick
+            )
+            recorded = run_together(run_recorded, names, folder, is_quick)
+            saved.write_bytes(pickle.dumps((plain, recorded)))
         return Runs(*pickle.loads(saved.read_bytes()))
 
 
@@ -186,6 +191,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("name", "case"), CASES)
+@pytest.mark.gpu_quick(*(f"{name}-{case}" for name, case in CASES if case != "compiled"))
 def test_results_are_those_of_a_plain_run(runs, name, case):
     plain, recorded = runs.plain(name), runs.recorded(name)
     expected = result_of(case, plain.stdout)
@@ -196,6 +202,7 @@ def test_results_are_those_of_a_plain_run(runs, name, case):
 @pytest.mark.parametrize(
     ("name", "case", "kind", "kernel"), [*BLAMED, ("cupti", "profiler", "kernel", "spin_kernel")]
 )
+@pytest.mark.gpu_quick
 def test_names_both_lines_and_the_kernel(runs, name, case, kind, kernel):
     program = PROGRAMS[name]
     stalls, shown = waits_of(runs, name, case)
@@ -212,6 +219,7 @@ def test_names_both_lines_and_the_kernel(runs, name, case, kind, kernel):
         ("numba", "jitted", "copy_to_host"),
     ],
 )
+@pytest.mark.gpu_quick
 def test_names_the_library_function_that_the_line_called(runs, name, case, function):
     stalls, shown = waits_of(runs, name, case)
     assert stalls, shown
@@ -226,12 +234,14 @@ def test_compiled_kernels_belong_to_the_users_code_not_the_generated_file(runs):
     assert awaited_ns(stalls, "kernel", "triton_poi", program.path, lines) > LEAST_WAIT_NS, shown
 
 
+@pytest.mark.gpu_quick
 def test_launches_from_the_backward_thread_are_labelled(runs):
     stalls, shown = waits_of(runs, "pytorch", "backward")
     kernels = [c for stall in stalls for c in stall["causes"] if c["kind"] == "kernel"]
     assert sum(c["ns"] for c in kernels if "backward" in (c["role"] or "")) > LEAST_WAIT_NS, shown
 
 
+@pytest.mark.gpu_quick
 def test_loader_workers_leave_no_recording_of_their_own(runs):
     run = runs.recorded("pytorch")
     assert result_of("loader", run.stdout), run.text
@@ -239,16 +249,19 @@ def test_loader_workers_leave_no_recording_of_their_own(runs):
     assert [process["complete"] for process in processes] == [True], run.text
 
 
+@pytest.mark.gpu_quick
 def test_torch_profiler_still_gets_its_gpu_events(runs):
     run = runs.recorded("pytorch")
     assert result_of("profiler", run.stdout) == [1, 1], run.text
 
 
+@pytest.mark.gpu_quick
 def test_cupti_gives_way_to_torch_profiler(runs):
     run = runs.recorded("cupti")
     assert "cupti-taken" in [note["id"] for note in run.json["notes"]], run.text
 
 
+@pytest.mark.gpu_quick
 def test_jax_work_is_seen_though_its_waits_are_not(runs):
     run = runs.recorded("jax")
     devices = [device for process in run.json["processes"] for device in process["devices"]]
@@ -257,6 +270,7 @@ def test_jax_work_is_seen_though_its_waits_are_not(runs):
     assert "waits-unseen" in {note["id"] for note in run.json["notes"]}, run.text
 
 
+@pytest.mark.gpu_quick
 def test_torchrun_gives_one_report_that_says_the_ranks_share_a_gpu(runs):
     run = runs.recorded("torchrun")
     ranks = [process["rank"] for process in run.json["processes"]]

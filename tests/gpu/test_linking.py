@@ -31,6 +31,7 @@ def startup_phases(run):
     ],
     ids=["to-symbol", "to-host", "after-reset"],
 )
+@pytest.mark.gpu_quick
 def test_copy_waited_for_the_kernel(run, marker, call, launch):
     copy = LINKING.stall(run, marker, call)
     kernel = LINKING.culprit(copy, "spin(long long, int*)", launch, at_least=0.8)
@@ -51,6 +52,7 @@ def test_last_call_of_a_function_keeps_its_line_or_says_that_it_lost_it(run):
     assert is_right(kernel["site"], "spin<<<1, 4>>>", "launch_last(result)"), describe(copies)
 
 
+@pytest.mark.gpu_quick
 def test_synchronize_waited_for_the_graph(run):
     wait = LINKING.stall(run, "cudaStreamSynchronize(stream)", "cudaStreamSynchronize")
     graph = LINKING.culprit(wait, "spin_in_graph", "cudaGraphLaunch(", at_least=0.8, kind="graph")
@@ -64,12 +66,14 @@ def test_device_properties_are_seen_wherever_they_are_slow(run):
 
 
 @pytest.mark.parametrize(("call", "count"), [("cudaMemGetInfo", QUERIES), ("cudaDeviceReset", 1)])
+@pytest.mark.gpu_quick
 def test_each_runtime_call_counts_once(run, call, count):
     stall = LINKING.stall(run, f"{call}(", call)
     assert stall["count"] == count
     assert kind_ns([stall], "kernel", "graph") == 0, describe([stall])
 
 
+@pytest.mark.gpu_quick
 def test_prefetch_is_a_copy(run):
     if not printed(run, "can prefetch"):
         pytest.skip("this GPU cannot prefetch managed memory")
@@ -82,6 +86,7 @@ def test_prefetch_is_a_copy(run):
     assert kind_ns(both, "kernel", "graph") == 0, describe(both)
 
 
+@pytest.mark.gpu_quick
 def test_stripped_program_gets_kernels_offsets_and_a_hint(recorded):
     run = recorded("tests/gpu/linking_stripped")
     waits = [stall for stall in run.json["stalls"] if kind_ns([stall], "kernel") > KERNEL_NS / 2]

@@ -74,6 +74,7 @@ def reports(recorded, command):
     return by_source
 
 
+@pytest.mark.gpu_quick("*/histogram write", "*/uses_cublas")
 def test_sources_agree_and_leave_little_unexplained(reports, command, figure):
     errors = disagreements(reports["marks"], reports["cupti"])
     if errors:

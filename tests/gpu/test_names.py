@@ -8,7 +8,7 @@ from harmless import preloaded, succeed
 from synthetic.decoder import Recording
 from synthetic.layout import CallFlag, ContextFlag
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.gpu_quick]
 
 PROGRAM = "tests/gpu/names"
 SOURCE = Source(PROGRAM + ".cu")

@@ -32,6 +32,7 @@ def test_the_pasted_command_profiles_the_kernel(recorded, program):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.gpu_quick("*/copy_after_atomics *")
 def test_the_waiting_line_is_quoted(recorded, program):
     run = recorded(program)
     assert f"{hidden_wait(run)['site']['line']} | " in run.text

@@ -4,7 +4,7 @@ import pytest
 from blame import Source, after_startup_ns, kind_ns, verdict
 from harness import MS
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.gpu_quick]
 
 SOURCE = Source("tests/gpu/pitfalls.cu")
 

@@ -5,7 +5,7 @@ import sys
 import harness
 import pytest
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.gpu_quick]
 
 SCRIPT = "tests/gpu/frameworks/pytorch_advice.py"
 

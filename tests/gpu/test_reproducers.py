@@ -37,6 +37,7 @@ def assert_matches_program_clock(cause, rounds, round_ms):
 
 
 @pytest.mark.parametrize("command", REPRODUCERS)
+@pytest.mark.gpu_quick("*/copy_after_atomics as-asked", "*/rows per-row", "*/rows mapped")
 def test_all_of_the_run_is_recorded_and_explained(recorded, command):
     run = recorded(command)
     stalls = run.json["stalls"]
@@ -46,6 +47,7 @@ def test_all_of_the_run_is_recorded_and_explained(recorded, command):
     assert kind_ns(stalls, "unexplained") < 0.02 * total_ns, describe(stalls[:10])
 
 
+@pytest.mark.gpu_quick
 def test_second_copy_waited_for_the_atomics(recorded):
     run = recorded("cuda_kernels/copy_after_atomics as-asked")
     first = ATOMICS.stall(run, "before.begin()", "cudaMemcpyAsync")

@@ -6,7 +6,7 @@ import harness
 import pytest
 from harness import MS
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.gpu_quick]
 
 SOURCE = "tests/gpu/work_in_flight.cu"
 
@@ -14,7 +14,7 @@ SOURCE = "tests/gpu/work_in_flight.cu"
 def record(folder, variant, exit_code):
     program = harness.BUILD / "tests/gpu/work_in_flight"
     if not program.exists():
-        pytest.skip("endings was not built")
+        pytest.skip("work_in_flight was not built")
     run = harness.record(folder, program, variant, driver="gpu", timeout=60, exit_code=exit_code)
     print(run.text, *(run.json[part] for part in ("waiting", "running", "faults")), sep="\n")
     return run

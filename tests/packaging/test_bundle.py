@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections import Counter
 
 import harness
 import pytest
@@ -39,11 +40,20 @@ def test_links_stay_inside(moved):
         assert path.resolve().is_relative_to(moved), path
 
 
-def test_gpu_suite_is_found_from_anywhere(moved):
+def gpu_suite_files(bundle, *flags):
+    """Asks from another folder, since the suite must be found from anywhere."""
     env = harness.environment("gpu", PYTHON=sys.executable)
-    done = harness.execute(moved / "run-gpu-suite", "--collect-only", "-q", env=env, cwd="/")
+    words = bundle / "run-gpu-suite", "--collect-only", "-q", *flags
+    done = harness.execute(*words, env=env, cwd="/")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "tests/gpu/test_reproducers.py::" in done.stdout
+    return Counter(line.partition("::")[0] for line in done.stdout.splitlines() if "::" in line)
+
+
+def test_every_file_of_the_gpu_suite_has_a_quick_case(moved):
+    whole, quick = gpu_suite_files(moved), gpu_suite_files(moved, "--quick")
+    assert "tests/gpu/test_reproducers.py" in whole
+    assert quick.keys() == whole.keys()
+    assert quick.total() < whole.total()
 
 
 def test_leaves_a_used_folder_alone(tmp_path):

@@ -21,6 +21,7 @@ def show(capsys, driver, source):
 
 @pytest.mark.parametrize(("driver", "source"), SOURCES)
 @pytest.mark.parametrize("name", truth.ACCURACY_SCENARIOS)
+@pytest.mark.gpu_quick("*-gpu")
 def test_each_kernel_gets_its_share(tmp_path, name, driver, source, show):
     if (name, driver) == ("millisecond_kernels", "simulator"):
         pytest.skip("the whole stall is shorter than the simulator's tolerance")
@@ -29,6 +30,7 @@ def test_each_kernel_gets_its_share(tmp_path, name, driver, source, show):
 
 
 @pytest.mark.parametrize(("driver", "source"), SOURCES)
+@pytest.mark.gpu_quick("gpu*")
 def test_short_kernels_get_their_totals_over_many_stalls(tmp_path, driver, source, show):
     outcome = play(tmp_path, "microsecond_kernels", driver, source)
     (stall,) = outcome.reported(outcome.stalls[0])

@@ -32,6 +32,7 @@ def counts_in(path):
     return {name: int(count) for name, count in map(str.split, path.read_text().splitlines())}
 
 
+@pytest.mark.gpu_quick
 def test_results_codes_errno_dlerror_and_sticky_errors_are_unchanged(driver, tmp_path):
     def transcript(env):
         lines = [line.split("|") for line in succeed(TRIAL, "results", env=env).stdout.splitlines()]
@@ -47,12 +48,14 @@ def test_results_codes_errno_dlerror_and_sticky_errors_are_unchanged(driver, tmp
     assert "ILLEGAL_ADDRESS" in notes(harness.report(tmp_path))["device-fault"]
 
 
+@pytest.mark.gpu_quick
 def test_a_global_capture_survives_a_wait_in_another_thread(driver, tmp_path):
     result = trial(tmp_path, "capture", driver=driver)
     assert waited_ms(result, "second") > 50
     assert harness.cause_ns(result["stalls"], "graph", "third") > 30 * harness.MS
 
 
+@pytest.mark.gpu_quick
 def test_a_legacy_launch_beside_a_capture_fails_or_is_marked(driver, tmp_path):
     succeed(TRIAL, "legacy_launch_beside_capture", env=harness.environment(driver))
     result = trial(tmp_path, "legacy_launch_beside_capture", driver=driver)
@@ -66,11 +69,13 @@ def test_empty_work_in_the_legacy_stream_leaves_a_capture_as_it_would(driver, tm
     assert succeed(TRIAL, "empty_work_beside_capture", env=env).stdout == plain
 
 
+@pytest.mark.gpu_quick
 def test_a_stream_that_waits_for_the_host_does_not_deadlock(driver, tmp_path):
     assert harmless.calls(trial(tmp_path, "host_releases_stream", driver=driver), "cuEventQuery")
 
 
 @pytest.mark.gpu
+@pytest.mark.gpu_quick
 def test_a_kernel_that_waits_for_the_host_does_not_deadlock(tmp_path):
     assert harmless.calls(trial(tmp_path, "host_releases_kernel", driver="gpu"), "cuEventQuery")
 
@@ -152,6 +157,7 @@ def test_a_stream_takes_marks_from_other_pools_at_the_limit(tmp_path):
     assert counts["cuEventRecord"] >= MAX_MARKS + 500
 
 
+@pytest.mark.gpu_quick
 def test_memory_is_pinned_only_while_it_is_registered(driver, tmp_path):
     result = trial(tmp_path, "pinned_meanwhile", driver=driver)
     copied = collections.Counter()

@@ -98,6 +98,7 @@ def test_exit_from_a_signal_handler_ends_the_recording(runs, tmp_path):
 
 
 @pytest.mark.parametrize("way", range(7))
+@pytest.mark.gpu_quick("gpu-0", "gpu-3")
 def test_every_way_of_leaving_ends_the_recording(way, tmp_path, driver):
     result = trial(tmp_path, "leave", way, driver=driver)
     assert [process["complete"] for process in result["processes"]] == [True]
@@ -105,6 +106,7 @@ def test_every_way_of_leaving_ends_the_recording(way, tmp_path, driver):
 
 
 @pytest.mark.parametrize("way", [0, 3], ids=["exec", "_Exit"])
+@pytest.mark.gpu_quick("gpu-exec")
 def test_cuptis_last_records_are_fetched_before_leaving(way, tmp_path, driver):
     mock = library("mock_cupti")
     mocked = {"after": [mock], "STALLBLAME_CUPTI_LIBRARY": mock} if driver == "simulator" else {}

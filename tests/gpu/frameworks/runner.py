@@ -1,4 +1,4 @@
-"""Runs a script's cases, or those named on the command line, and prints a line for each."""
+"""Runs a script's cases and prints a line for each. Arguments are CASE or --no-CASE."""
 
 import hashlib
 import json
@@ -15,8 +15,9 @@ def digest(array):
 
 def run(*cases):
     """A case that fails prints its traceback and no result, and the others still run."""
+    named = [word for word in sys.argv[1:] if not word.startswith("--no-")]
     for case in cases:
-        if sys.argv[1:] and case.__name__ not in sys.argv[1:]:
+        if (named and case.__name__ not in named) or f"--no-{case.__name__}" in sys.argv:
             continue
         try:
             results = [case() for _ in range(RUNS)]
