@@ -97,25 +97,35 @@ def test_rank_0_does_not_wait_for_a_stuck_rank(tmp_path):
         assert stuck.communicate("\n", timeout=60)[1] == ""
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """Installed with a deep libdir, then moved to a path that LD_PRELOAD cannot hold."""
+def copy_the_build(prefix):
+    for folder, file in (
+        ("bin", harness.STALLBLAME),
+        ("bin", harness.EXEC_WRAPPER),
+        ("lib", harness.SHIM),
+    ):
+        (prefix / folder).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, prefix / folder)
+
+
+def install_with_a_deep_libdir(prefix):
     if not (shutil.which("meson") and (harness.BUILD / "build.ninja").exists()):
         pytest.skip("needs a build tree")
-    top = tmp_path_factory.mktemp("install")
-    options = [
-        f"--prefix={top}/first",
-        "--libdir=lib/odd-arch",
-        "-Dtests=false",
-        "-Doptimization=0",
-    ]
-    for words in (
-        ["setup", top / "build", harness.SOURCE, *options],
-        ["install", "-C", top / "build"],
-    ):
+    build = prefix.with_name("build")
+    options = [f"--prefix={prefix}", "--libdir=lib/odd-arch", "-Dtests=false", "-Doptimization=0"]
+    for words in ["setup", build, harness.SOURCE, *options], ["install", "-C", build]:
         done = harness.execute("meson", *words, timeout=900)
         assert done.returncode == 0, done.stdout + done.stderr
-    shutil.rmtree(top / "build")
+    shutil.rmtree(build)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[copy_the_build, pytest.param(install_with_a_deep_libdir, marks=pytest.mark.slow)],
+)
+def installed(request, tmp_path_factory):
+    """Installed, then moved to a path that LD_PRELOAD cannot hold."""
+    top = tmp_path_factory.mktemp("install")
+    request.param(top / "first")
     return (top / "first").rename(top / "moved: here")
 
 
@@ -129,7 +139,8 @@ def test_installed_and_moved(installed, tmp_path, words):
 
 
 def test_installed_bare_preload(installed, tmp_path):
-    (link := tmp_path / "shim.so").symlink_to(installed / "lib/odd-arch/libstallblame.so")
+    (shim,) = installed.rglob("libstallblame.so")
+    (link := tmp_path / "shim.so").symlink_to(shim)
     done = harness.execute(
         *COMMAND, "stall", env=harness.environment(LD_PRELOAD=link), cwd=tmp_path
     )

@@ -181,7 +181,9 @@ def test_launches_without_lines_are_not_placed_in_their_kernel(build, level):
     assert callers == {"main", "scale()"}
 
 
-@pytest.mark.parametrize("level", ["-O0", pytest.param("-O2", marks=pytest.mark.slow)])
+# The quick tests have a stand-in for Thrust, in host.cpp.
+@pytest.mark.slow
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_thrust_calls_are_placed_past_thrust(build, level):
     result = run(build("algorithms.cu", NVCC, "-g", level))
     path = "tests/fixtures/sites/algorithms.cu"

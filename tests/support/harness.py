@@ -16,7 +16,9 @@ SOURCE = SUPPORT.parent.parent
 _OWN_BUILD = SOURCE if (SOURCE / "bin" / "stallblame").exists() else SOURCE / "build"
 BUILD = Path(os.environ.get("STALLBLAME_TEST_BUILD", _OWN_BUILD)).resolve()
 _INSTALLED = (BUILD / "bin" / "stallblame").exists()
-STALLBLAME = BUILD / ("bin" if _INSTALLED else "") / "stallblame"
+_OWN_COMMAND = BUILD / ("bin" if _INSTALLED else "") / "stallblame"
+# tools/sanitize may build the shim alone, and have the ordinary command read what it records.
+STALLBLAME = Path(os.environ.get("STALLBLAME_TEST_COMMAND", _OWN_COMMAND))
 EXEC_WRAPPER = STALLBLAME.with_name("stallblame-exec")
 SHIM = BUILD / ("lib" if _INSTALLED else "") / "libstallblame.so"
 SIMULATOR = BUILD / "tests/support/simulator"
