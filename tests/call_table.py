@@ -1,11 +1,11 @@
-"""Reads shim/calls.def and shim/unhooked_calls.txt."""
+"""Reads shim/cuda/hooks/calls.def and shim/cuda/hooks/unhooked_calls.txt."""
 
 import re
 from dataclasses import dataclass
 
 import harness
 
-SHIM_SOURCE = harness.SOURCE / "shim"
+SHIM_SOURCE = harness.SOURCE / "shim/cuda/hooks"
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Holds shim/calls.def and shim/unhooked_calls.txt against the toolkit's headers."""
+"""Holds the shim's calls.def and unhooked_calls.txt against the toolkit's headers."""
 
 import json
 import re
@@ -26,7 +26,9 @@ def types_in(parameters):
 class Toolkit:
     def __init__(self):
         commands = json.loads(COMMANDS.read_text())
-        command = next(c["command"] for c in commands if c["file"].endswith("shim/hooks.c"))
+        command = next(
+            c["command"] for c in commands if c["file"].endswith("shim/cuda/hooks/hooks.c")
+        )
         # meson leaves out a folder that the compiler searches anyway.
         folders = re.findall(r"-isystem ?(\S+)", command)
         self.flags = [f"-isystem{harness.BUILD / folder}" for folder in folders]

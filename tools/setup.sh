@@ -11,7 +11,7 @@ packaging_packages=(git mandoc zsh)
 [[ $* != --full || $(uname -m) != x86_64 ]] ||
     packaging_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 python_versions=(3.10 3.11 3.12 3.13 3.14 3.15)
-# The newest CUDA whose calls shim/calls.def has.
+# The newest CUDA whose calls shim/cuda/hooks/calls.def has.
 cuda_major=13 cuda_minor=5
 
 install_packages() {

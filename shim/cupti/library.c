@@ -1,6 +1,6 @@
 #include "cupti/library.h"
 
-#include "driver.h"
+#include "driver/driver.h"
 
 #include <dlfcn.h>
 #include <limits.h>

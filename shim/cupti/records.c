@@ -1,8 +1,8 @@
 #include "cupti/records.h"
 
+#include "core/log.h"
+#include "core/threads.h"
 #include "cupti/library.h"
-#include "log.h"
-#include "threads.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Turns CUPTI's activity records into our own, with the calls that caused them. */
 #pragma once
 
-#include "base.h"
+#include "core/base.h"
 #include "cupti/interface.h"
 
 /* Set by each enqueuing call, so that an idle program is not flushed. */

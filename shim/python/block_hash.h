@@ -2,7 +2,7 @@
  * that the multiplications can overlap. */
 #pragma once
 
-#include "digest.h"
+#include "core/digest.h"
 
 /* Starts as all zeros. */
 struct sb_block_hash {

@@ -1,8 +1,8 @@
 #include "python/code.h"
 
-#include "log.h"
+#include "core/log.h"
 #include "python/block_hash.h"
-#include "python/source_stamp.h"
+#include "python/source_file.h"
 
 #include <limits.h>
 #include <stdbool.h>

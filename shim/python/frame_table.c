@@ -1,7 +1,7 @@
 #include "python/frame_table.h"
 
-#include "base.h"
-#include "log.h"
+#include "core/base.h"
+#include "core/log.h"
 #include "python/code.h"
 #include "python/frames.h"
 

@@ -2,8 +2,8 @@
  * walk needs no GIL. */
 #include "python/frames.h"
 
-#include "base.h"
-#include "digest.h"
+#include "core/base.h"
+#include "core/digest.h"
 #include "python/block_hash.h"
 #include "python/code.h"
 #include "python/frame_table.h"

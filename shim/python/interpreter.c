@@ -1,6 +1,6 @@
 #include "python/interpreter.h"
 
-#include "log.h"
+#include "core/log.h"
 
 #include <stdio.h>
 

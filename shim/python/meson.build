@@ -5,5 +5,5 @@ python_sources = files(
   'interpreter.c',
   'layouts.c',
   'line_table.c',
-  'source_stamp.c',
+  'source_file.c',
 )

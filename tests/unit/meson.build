@@ -16,10 +16,10 @@ if cc.has_header('cupti.h', dependencies: cuda_headers)
 endif
 
 foreach name, sources : {
-  'call_clock': files('../../shim/call_clock.c'),
-  'handle_map': files('../../shim/handle_map.c'),
-  'pace': files('../../shim/pace.c'),
-  'stack_cache': files('../../shim/digest.c', '../../shim/stack_cache.c'),
+  'call_clock': files('../../shim/core/call_clock.c'),
+  'handle_map': files('../../shim/core/handle_map.c'),
+  'pace': files('../../shim/watcher/poll_policy.c'),
+  'stack_cache': files('../../shim/core/digest.c', '../../shim/stacks/stack_cache.c'),
   'writer': writer_sources,
 }
   executable(

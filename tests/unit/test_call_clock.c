@@ -1,5 +1,5 @@
 /* Plays the calls' clock against a made-up processor, whose true time is known. */
-#include "call_clock.h"
+#include "core/call_clock.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

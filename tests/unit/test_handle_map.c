@@ -1,6 +1,6 @@
 /* Holds the handle map to a plain array, with more handles than it can answer for without its lock.
  */
-#include "handle_map.h"
+#include "core/handle_map.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* Plays the watcher's pace against a made-up clock, and counts what it would cost. */
-#include "pace.h"
+#include "watcher/poll_policy.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

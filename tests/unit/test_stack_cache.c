@@ -1,5 +1,5 @@
 /* Holds the stack cache against an unwinder, over random paths through a few functions. */
-#include "stack_cache.h"
+#include "stacks/stack_cache.h"
 
 #include <alloca.h>
 #include <execinfo.h>

@@ -1,0 +1,153 @@
+#include "core/threads.h"
+
+#include "core/log.h"
+#include "stacks/stack_cache.h"
+#include "watcher/watcher.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Threads beyond these share the last slot, which costs them only some closeness of polling. */
+#define SLOT_COUNT 256
+
+/* Longer than a small copy takes by itself; and than a launch does among busy threads, which close
+ * polling would slow further. */
+#define STALLED_AFTER_NS (20 * SB_US)
+#define UNEXPECTEDLY_STALLED_AFTER_NS (200 * SB_US)
+
+/* A polling loop that has not asked for this long is asleep or has given up. */
+#define LOOP_LAPSES_NS (20 * SB_MS)
+
+_Thread_local struct sb_thread sb_this_thread;
+
+static struct sb_thread_slot slots[SLOT_COUNT];
+static atomic_uint slots_used;
+static atomic_uint live_count;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static void on_thread_exit(void *value)
+{
+    struct sb_thread *thread = value;
+    if (!sb_log_is_open && !sb_contexts_are_ours())
+        return; /* a forked child, whose copies of our locks may be held */
+    sb_polling_end(thread);
+    sb_stream_release(thread->latest_stream);
+    thread->latest_stream = NULL;
+    if (thread->own_stream.default_of)
+        sb_stream_forget_key(&thread->own_stream);
+    sb_stack_cache_free(thread->stacks);
+    thread->stacks = NULL;
+    sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
+    atomic_store(&thread->slot->taken, false);
+    /* A later destructor that calls CUDA registers the thread again, and so brings us back. */
+    thread->slot = NULL;
+    if (!--live_count)
+        sb_watcher_rouse();
+}
+
+bool sb_threads_remain(void)
+{
+    return live_count;
+}
+
+static void create_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+static struct sb_thread_slot *take_slot(void)
+{
+    unsigned index = 0;
+    while (index < SLOT_COUNT - 1 && atomic_exchange(&slots[index].taken, true))
+        index++;
+    unsigned used = slots_used;
+    while (used <= index && !atomic_compare_exchange_weak(&slots_used, &used, index + 1))
+        continue;
+    return &slots[index];
+}
+
+static bool blocks_bus_errors(void)
+{
+    sigset_t blocked;
+    return pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && sigismember(&blocked, SIGBUS);
+}
+
+static uint32_t define(void)
+{
+    if (blocks_bus_errors())
+        sb_log_stop_mapping();
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    struct sb_thread_record record = {
+        .tid = (uint32_t)syscall(SYS_gettid),
+        .name_string = sb_log_string(name),
+    };
+    return sb_log_define(SB_RECORD_THREAD, &record, sizeof record, NULL, 0);
+}
+
+bool sb_thread_identify(struct sb_thread *thread)
+{
+    return thread->id || (thread->id = define());
+}
+
+bool sb_thread_register(struct sb_thread *thread)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!sb_thread_identify(thread))
+        return false;
+    thread->own_errno = &errno;
+    thread->slot = take_slot();
+    live_count++;
+    pthread_once(&once, create_exit_key);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, thread);
+    return true;
+}
+
+struct sb_activity sb_threads_activity(uint64_t now_ns)
+{
+    struct sb_activity activity = {0};
+    for (struct sb_thread_slot *slot = slots, *end = slots + slots_used; slot < end; slot++) {
+        uint64_t since_ns = atomic_load(&slot->in_call_since_ns);
+        uint64_t active_ns = sb_load_relaxed(&slot->active_ns);
+        if (active_ns > activity.last_active_ns)
+            activity.last_active_ns = active_ns;
+        bool has_lapsed = sb_load_relaxed(&slot->polling) && active_ns + LOOP_LAPSES_NS < now_ns;
+        bool in_call = since_ns && !has_lapsed;
+        bool expects_wait = in_call && sb_load_relaxed(&slot->expects_wait);
+        uint64_t grace_ns = expects_wait ? STALLED_AFTER_NS : UNEXPECTEDLY_STALLED_AFTER_NS;
+        bool is_stalled = in_call && since_ns + grace_ns < now_ns;
+        activity.in_call |= in_call;
+        activity.expects_wait |= expects_wait;
+        activity.expected_stall |= expects_wait && is_stalled;
+        if (is_stalled && since_ns > activity.stalled_since_ns)
+            activity.stalled_since_ns = since_ns;
+        if (!is_stalled && active_ns > activity.unstalled_active_ns)
+            activity.unstalled_active_ns = active_ns;
+    }
+    return activity;
+}
+
+int sb_start_own_thread(void *(*run)(void *), const char *name)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    if (blocks_bus_errors())
+        sb_log_stop_mapping();
+    else
+        sigdelset(&all, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error) {
+        pthread_setname_np(thread, name);
+        pthread_detach(thread);
+    }
+    return error;
+}

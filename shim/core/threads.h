@@ -1,0 +1,74 @@
+/* What the shim knows of each of the program's threads, and what the watcher may see of it. */
+#pragma once
+
+#include "core/base.h"
+#include "cuda/query_loop.h"
+#include "driver/streams.h"
+
+/* One cache line, written by its thread and read by the watcher. */
+struct sb_thread_slot {
+    _Alignas(SB_CACHE_LINE_BYTES) _Atomic uint64_t in_call_since_ns; /* 0 outside calls */
+    _Atomic uint64_t active_ns; /* the last entry, return or poll */
+    atomic_bool polling;
+    atomic_bool expects_wait;
+    atomic_bool taken;
+};
+
+struct sb_thread {
+    uint32_t id;
+    bool in_hook;         /* also set for good on the shim's own threads */
+    bool may_hold_lock;   /* a signal handler interrupted the shim's code, and is ending things */
+    uint64_t call_number; /* of the real call that is under way, for CUPTI's records */
+    struct sb_stream *latest_stream; /* see sb_stream_use */
+    struct sb_stream_key own_stream; /* the per-thread default one that it used last, if any */
+    struct sb_stack_cache *stacks;
+    int *own_errno;              /* which libc finds by a call; set once it has a slot */
+    struct sb_thread_slot *slot; /* NULL until it is registered */
+    struct sb_polling_loop loop;
+};
+
+extern _Thread_local struct sb_thread sb_this_thread;
+
+/* Only a signal handler can find its thread in a hook, yet outside the real call. */
+static inline bool sb_thread_was_interrupted(const struct sb_thread *thread)
+{
+    return thread->in_hook && !thread->call_number;
+}
+
+/* Gives the calling thread its id, if it has none. Both return false if the recording has stopped.
+ */
+bool sb_thread_identify(struct sb_thread *thread);
+bool sb_thread_register(struct sb_thread *thread);
+
+/* Whether any thread that has made a call still lives. */
+bool sb_threads_remain(void);
+
+static inline void sb_thread_entered(struct sb_thread *thread, uint64_t now_ns, bool expects_wait)
+{
+    sb_store_relaxed(&thread->slot->expects_wait, expects_wait);
+    sb_store_relaxed(&thread->slot->active_ns, now_ns);
+    sb_store_relaxed(&thread->slot->polling, false);
+    /* Sequentially consistent: a watcher that is about to doze sees this, or we see it dozing. */
+    atomic_store(&thread->slot->in_call_since_ns, now_ns);
+}
+
+static inline void sb_thread_left(struct sb_thread *thread, uint64_t now_ns)
+{
+    sb_store_relaxed(&thread->slot->active_ns, now_ns);
+    sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
+}
+
+struct sb_activity {
+    uint64_t last_active_ns;
+    uint64_t stalled_since_ns;    /* of the latest stall to begin; 0 if no thread is stalled */
+    uint64_t unstalled_active_ns; /* as last_active_ns, among the threads that are not stalled */
+    bool in_call;
+    bool expects_wait;   /* some thread is in a call that is likely to wait */
+    bool expected_stall; /* and such a thread is stalled */
+};
+
+struct sb_activity sb_threads_activity(uint64_t now_ns);
+
+/* Starts a thread of the shim's own, on which no signal lands but its own SIGBUS. Returns 0 or an
+ * errno. */
+int sb_start_own_thread(void *(*run)(void *), const char *name);

@@ -1,0 +1,244 @@
+#include "cuda/call_records.h"
+
+#include "core/call_clock.h"
+#include "core/log.h"
+#include "core/threads.h"
+#include "cuda/hooks/lookup.h"
+#include "cuda/jit_cache.h"
+#include "cuda/mapped_files.h"
+#include "cuda/query_loop.h"
+#include "cupti/collector.h"
+#include "driver/driver.h"
+#include "nvtx/ranges.h"
+#include "process/session.h"
+#include "stacks/stacks.h"
+#include "watcher/marks.h"
+#include "watcher/watcher.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+/* A mark that takes longer than this was held up, as by a full queue, and the program with it. */
+#define MARK_HELD_UP_NS (30 * SB_US)
+
+/* More than the host can enqueue between two of the watcher's slow polls. */
+#define DEEP_QUEUE_MARKS 300
+
+SB_SELDOM bool sb_call_admit(struct sb_thread *thread)
+{
+    int saved_errno = errno;
+    bool is_admitted = sb_session_is_recording() && (thread->slot || sb_thread_register(thread));
+    if (is_admitted)
+        sb_ranges_admit_thread();
+    errno = saved_errno;
+    return is_admitted;
+}
+
+/* A mark would join the graph being captured, and other questions could invalidate it. */
+SB_APART static void ask_about_stream(struct sb_call *call)
+{
+    CUstream stream = call->stream_handle;
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (SB_DRIVER(stream_capturing, stream, &capture) != CUDA_SUCCESS)
+        return;
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE || sb_graphics_captures(stream)) {
+        call->entry.flags |= SB_CALL_CAPTURED;
+        return;
+    }
+    call->stream = sb_stream_use(stream, &call->thread->latest_stream);
+    if (call->stream && stream == CU_STREAM_PER_THREAD)
+        call->thread->own_stream = call->stream->key;
+}
+
+void sb_on_stream(struct sb_call *call, CUstream stream)
+{
+    if (SB_LIKELY(!stream))
+        stream = call->variant == SB_VARIANT_PER_THREAD ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    call->on_stream = true;
+    call->stream_handle = stream;
+
+    /* The legacy stream is never captured itself, so only a mark has to mind others' captures. */
+    if (SB_LIKELY(stream == CU_STREAM_LEGACY))
+        call->stream = sb_stream_if_current_legacy(call->thread->latest_stream);
+    if (SB_UNLIKELY(!call->stream))
+        ask_about_stream(call);
+    call->entry.stream = call->stream ? call->stream->id : 0;
+}
+
+SB_APART void sb_on_context(struct sb_call *call, CUcontext context)
+{
+    struct sb_context *known = sb_context_of(context);
+    /* Memory and modules belong to a green context's parent, so calls about them wait for that. */
+    enum sb_action action = call->hook->action;
+    if (known && known->parent && action != SB_ACTION_SYNCHRONIZE &&
+        action != SB_ACTION_EVENT_RECORD && action != SB_ACTION_EVENT_WAIT)
+        known = known->parent;
+    call->entry.detail.subject.context = known ? known->id : 0;
+}
+
+/* Freeing waits for the allocation's context, which need not be the current one. */
+void sb_on_allocation(struct sb_call *call, CUdeviceptr address)
+{
+    CUcontext owner = NULL;
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_CONTEXT;
+    void *answer = &owner;
+    call->entry.detail.subject.handle = address;
+    if (address && SB_DRIVER(pointer_attributes, 1, &attribute, &answer, address) == CUDA_SUCCESS)
+        sb_on_context(call, owner);
+}
+
+SB_SELDOM static uint32_t define_api(struct sb_hook *hook)
+{
+    struct sb_api_record api = {
+        .name_string = sb_log_string(hook->name),
+        .action = hook->action,
+        .scope = hook->scope,
+        .flags = hook->flags,
+    };
+    uint32_t id = sb_log_define(SB_RECORD_API, &api, sizeof api, NULL, 0);
+    hook->api_id = id;
+    return id;
+}
+
+static uint16_t api_id(struct sb_hook *hook)
+{
+    uint32_t id = atomic_load_explicit(&hook->api_id, memory_order_acquire);
+    return (uint16_t)(id ? id : define_api(hook));
+}
+
+static bool needs_mark(const struct sb_call *call)
+{
+    /* Without a mark of its own, a wait for another process would be blamed on the next kernel. */
+    bool waits_for_stranger = SB_UNLIKELY(call->hook->action == SB_ACTION_EVENT_WAIT) &&
+                              call->entry.flags & SB_CALL_SHARED_EVENT;
+    return SB_LIKELY(call->stream && !call->finishes_at_once && !call->is_brief) &&
+           (SB_LIKELY(sb_action_enqueues(call->hook->action)) || waits_for_stranger);
+}
+
+/* Leaves in *faults what has been added to the counts that it held. */
+SB_SELDOM static void count_faults(struct sb_fault_detail *faults)
+{
+    struct rusage usage;
+    if (getrusage(RUSAGE_THREAD, &usage) != 0)
+        return;
+    faults->minor_faults = (uint32_t)usage.ru_minflt - faults->minor_faults;
+    faults->major_faults = (uint32_t)usage.ru_majflt - faults->major_faults;
+}
+
+static bool is_likely_to_wait(const struct sb_call *call)
+{
+    if (SB_LIKELY(call->stream) &&
+        SB_UNLIKELY(sb_load_relaxed(&call->stream->pending_marks) >= DEEP_QUEUE_MARKS))
+        return true;
+    if (SB_UNLIKELY(sb_action_moves_bytes(call->hook->action)))
+        return call->may_block;
+    return call->hook->scope != SB_SCOPE_NOTHING || call->entry.flags & SB_CALL_FIRST_LAUNCH;
+}
+
+SB_HOT void sb_call_record_entry(struct sb_call *call)
+{
+    struct sb_hook *hook = call->hook;
+    struct sb_call_record *entry = &call->entry;
+    if (SB_UNLIKELY(hook->scope == SB_SCOPE_CONTEXT) && hook->action != SB_ACTION_END_CONTEXT &&
+        !entry->detail.subject.context)
+        sb_on_context(call, NULL);
+    entry->thread = call->thread->id;
+    entry->api = api_id(hook);
+    uint64_t asked_ns = SB_UNLIKELY(call->thread->loop.is_live) ? sb_call_now_ns() : 0;
+    uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
+    entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api);
+    if (SB_UNLIKELY(call->thread->loop.is_live) && sb_polling_absorbs(call, asked_ns))
+        return;
+
+    sb_ranges_before_call();
+    call->marks = needs_mark(call);
+    if (SB_LIKELY(call->marks))
+        call->enqueue_ticket = sb_marks_announce(call->stream);
+    if (call->counts_faults)
+        count_faults(&call->exit.detail.faults);
+    call->jit_count = sb_load_relaxed(&sb_jit_count);
+    call->number = sb_log_call(entry);
+    call->thread->call_number = call->number;
+    bool expects_wait = is_likely_to_wait(call);
+    sb_thread_entered(call->thread, entry->entry_ns, expects_wait);
+    sb_watcher_wake(expects_wait);
+}
+
+SB_HOT void sb_call_take_result(struct sb_call *call, CUresult result)
+{
+    call->exit.return_ns = sb_call_now_ns();
+    call->thread->call_number = 0;
+    call->exit.thread = call->thread->id;
+    call->exit.result = result;
+    uint64_t call_ns = call->exit.return_ns - call->entry.entry_ns;
+    if (call->counts_faults) {
+        count_faults(&call->exit.detail.faults);
+        if (sb_copy_was_of_mapped_file(&call->entry.detail.copy, call_ns))
+            call->exit.flags |= SB_RETURN_MAPPED_FILE;
+    }
+    if (SB_UNLIKELY(call->jit_count != sb_load_relaxed(&sb_jit_count)) && call->number)
+        call->exit.flags |= SB_RETURN_COMPILED | sb_jit_cache_flags(call_ns);
+}
+
+SB_SELDOM static void note_unknown_stream(const struct sb_call *call)
+{
+    static atomic_bool noted;
+    if (call->on_stream && !(call->entry.flags & SB_CALL_CAPTURED) &&
+        sb_action_enqueues(call->hook->action) && !atomic_exchange(&noted, true))
+        sb_log_note(SB_NOTE_MARKS_SKIPPED, 0, "the driver would not identify their stream");
+}
+
+/* While the call waited, another thread may have begun a capture. A launch into the legacy stream
+ * would have failed beside one, but a call that had nothing to do, such as an empty copy, need not.
+ */
+static bool mark_would_disturb_capture(const struct sb_call *call)
+{
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    bool is_in_doubt = SB_UNLIKELY(call->exit.return_ns - call->entry.entry_ns > MARK_HELD_UP_NS) ||
+                       (SB_UNLIKELY(call->hook->action != SB_ACTION_KERNEL) &&
+                        call->stream_handle == CU_STREAM_LEGACY);
+    return SB_UNLIKELY(is_in_doubt) &&
+           (SB_DRIVER(stream_capturing, call->stream_handle, &capture) != CUDA_SUCCESS ||
+            capture != CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+SB_HOT void sb_call_record_return(struct sb_call *call)
+{
+    if (SB_UNLIKELY(call->thread->loop.is_live || call->hook->action == SB_ACTION_POLL) &&
+        sb_polling_goes_on(call))
+        return;
+    struct sb_return_record *exit = &call->exit;
+    bool succeeded = SB_LIKELY(exit->result == CUDA_SUCCESS);
+    if (succeeded && !call->stream)
+        note_unknown_stream(call);
+    if (SB_UNLIKELY(call->finishes_at_once) && succeeded && call->stream)
+        exit->flags |= SB_RETURN_FINISHED;
+    if (SB_UNLIKELY(call->is_brief) && succeeded && !call->finishes_at_once)
+        exit->flags |= SB_RETURN_BRIEF;
+    if (call->hook->action == SB_ACTION_END_CONTEXT &&
+        sb_context_finish_ending(&call->ending, succeeded))
+        exit->flags |= SB_RETURN_CONTEXT_ENDED;
+
+    struct sb_mark *mark = NULL;
+    if (SB_LIKELY(call->marks && succeeded) && !mark_would_disturb_capture(call)) {
+        mark = sb_mark_record(call->stream, call->stream_handle);
+        uint64_t now_ns = sb_call_now_ns();
+        if (SB_UNLIKELY(now_ns - exit->return_ns > MARK_HELD_UP_NS))
+            exit->return_ns = now_ns;
+    }
+    if (SB_UNLIKELY(!mark) && call->marks &&
+        sb_marks_were_overlapped(call->stream, call->enqueue_ticket))
+        exit->flags |= SB_RETURN_OVERLAPPED;
+    if (SB_LIKELY(mark))
+        sb_mark_publish(call->stream, mark, exit, call->enqueue_ticket);
+    else
+        sb_log_append(SB_RECORD_RETURN, exit, sizeof *exit);
+    sb_thread_left(call->thread, exit->return_ns);
+    if (SB_LIKELY(mark))
+        sb_watcher_start();
+    /* In a polling loop, the time would be taken for work of the program's between two queries. */
+    if (SB_LIKELY(!call->thread->loop.is_live))
+        sb_log_look_ahead();
+    if (succeeded && call->hook->action == SB_ACTION_START_DRIVER)
+        sb_cupti_start();
+}

@@ -1,0 +1,31 @@
+/* Calls that may end a context. Our events die with it, so nothing may touch them meanwhile. */
+#pragma once
+
+#include "driver/contexts.h"
+
+/* A primary context takes its green ones with it. */
+struct sb_context_ending {
+    struct sb_context *destroyed;
+    struct sb_context *released; /* a primary context, which ends if that was its last retain */
+    struct sb_primary *primary;  /* of a release, even one that is surely not the last */
+};
+
+struct sb_call;
+
+/* Before and after the real call. */
+void sb_primary_retaining(CUdevice device);
+void sb_primary_retained(CUdevice device, CUcontext handle);
+
+/* Before the real call: these suspend the context. */
+void sb_context_destroy(struct sb_call *call, CUcontext handle);
+void sb_green_destroy(struct sb_call *call, void *green);
+void sb_primary_reset(struct sb_call *call, CUdevice device);
+void sb_primary_release(struct sb_call *call, CUdevice device);
+
+/* After it: returns true if the context has ended; otherwise it may be used again. */
+bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded);
+
+/* A call that is not recorded, being nested or late, must still suspend the context that it ends.
+ * The first returns false if there is nothing to guard; the second returns `result`. */
+bool sb_unseen_ending_begin(struct sb_call *call);
+CUresult sb_unseen_ending_end(struct sb_call *call, CUresult result);

@@ -1,0 +1,18 @@
+/* Names each executable graph by its kernels, and follows the changes that are made to it. */
+#pragma once
+
+#include "cuda/call_records.h"
+#include "cuda/graphs/graph_nodes.h"
+
+void sb_graph_instantiated(CUgraphExec exec, CUgraph graph);
+void sb_graph_forget(CUgraphExec exec);
+
+/* After an update has succeeded. A node is one of the graph that `exec` was instantiated from. */
+void sb_graph_updated(CUgraphExec exec, CUgraph graph);
+void sb_graph_child_updated(CUgraphExec exec, CUgraphNode node, CUgraph child);
+void sb_graph_work_updated(CUgraphExec exec, CUgraphNode node, struct sb_node_work work);
+void sb_graph_node_updated(CUgraphExec exec, CUgraphNode node,
+                           const struct sb_node_parameters *given);
+void sb_graph_node_enabled(CUgraphExec exec, CUgraphNode node, bool is_enabled);
+
+void sb_graph_launch(struct sb_call *call, CUgraphExec exec, CUstream stream);

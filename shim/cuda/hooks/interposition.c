@@ -1,0 +1,222 @@
+#include "cuda/hooks/interposition.h"
+
+#include "cuda/hooks/forwarders.h"
+#include "cuda/hooks/hooks.h"
+#include "cuda/hooks/unknown_calls.h"
+#include "cupti/collector.h"
+#include "driver/driver.h"
+#include "loader/elf_object.h"
+#include "loader/modules.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/lib-names.h>
+#include <limits.h>
+#include <string.h>
+
+#define DRIVER_FILE "libcuda.so"
+
+/* With any of these, another profiler takes what only one can have. */
+static const char *const cupti_claims[] = {"cuptiSubscribe", "cuptiSubscribe_v2",
+                                           "cuptiActivityRegisterCallbacks"};
+
+/* These change only inside dl_iterate_phdr, which lets one thread in at a time. */
+static _Atomic unsigned long long loads_seen;
+static const void *_Atomic driver_headers;
+static char driver_path[PATH_MAX];
+
+static atomic_bool hears_of_loads;
+
+struct survey {
+    size_t unchanged; /* of the objects still to come; the loader lists new ones last */
+    bool has_driver;
+    bool has_diverted;
+};
+
+static void point_at(const struct sb_object *object, Elf64_Sym *symbol, void *stand_in)
+{
+    if (stand_in)
+        __atomic_store_n(&symbol->st_value, (uintptr_t)stand_in - object->info->dlpi_addr,
+                         __ATOMIC_RELEASE);
+}
+
+static void *stand_in_for_call(const char *name, void *function)
+{
+    enum sb_variant variant = 0;
+    struct sb_hook *hook = sb_hook_exported_as(name, &variant);
+    if (!hook)
+        return sb_watch_if_unknown(name, function);
+    hook->exported_targets[variant] = function;
+    return hook->exported_wrappers[variant];
+}
+
+static void divert_driver(const struct sb_object *driver)
+{
+    size_t count = sb_object_symbol_count(driver);
+    if (!sb_object_unprotect(driver, driver->symbols, count * sizeof *driver->symbols)) {
+        sb_note_unknown_call(DRIVER_FILE);
+        return;
+    }
+    for (Elf64_Sym *symbol = driver->symbols; symbol < driver->symbols + count; symbol++) {
+        const char *name = driver->strings + symbol->st_name;
+        void *function = sb_object_function(driver, symbol);
+        if (function && sb_is_driver_name(name))
+            point_at(driver, symbol, stand_in_for_call(name, function));
+    }
+    sb_object_protect(driver, driver->symbols, count * sizeof *driver->symbols);
+}
+
+static void give_way(const char *name)
+{
+    (void)name;
+    sb_cupti_give_way();
+}
+
+/* CUPTI may be linked into any library. */
+static bool divert_cupti(const struct sb_object *object)
+{
+    bool has_diverted = false;
+    for (size_t i = 0; i < SB_LENGTH(cupti_claims); i++) {
+        Elf64_Sym *symbol = sb_object_find(object, cupti_claims[i]);
+        void *function = sb_object_function(object, symbol);
+        if (function && sb_object_unprotect(object, symbol, sizeof *symbol)) {
+            point_at(object, symbol, sb_relay_make(cupti_claims[i], function, give_way));
+            sb_object_protect(object, symbol, sizeof *symbol);
+            has_diverted = true;
+        }
+    }
+    return has_diverted;
+}
+
+static bool names_driver(const char *path)
+{
+    return strncmp(basename(path), DRIVER_FILE, strlen(DRIVER_FILE)) == 0;
+}
+
+/* Of two drivers, the first is the one that its name finds. WSL's loads a second behind itself. */
+static int examine(struct dl_phdr_info *info, size_t info_bytes, void *data)
+{
+    (void)info_bytes;
+    struct survey *survey = data;
+    struct sb_object object;
+    if (survey->unchanged) {
+        survey->unchanged--;
+        survey->has_driver |= info->dlpi_phdr == driver_headers;
+    } else if (sb_object_read(info, &object)) {
+        const char *path = info->dlpi_name ? info->dlpi_name : "";
+        if (!survey->has_driver && (names_driver(object.soname) || names_driver(path))) {
+            if (strcmp(driver_path, path) != 0)
+                strncpy(driver_path, path, sizeof driver_path - 1);
+            driver_headers = info->dlpi_phdr;
+            divert_driver(&object);
+            survey->has_driver = survey->has_diverted = true;
+        }
+        survey->has_diverted |= divert_cupti(&object);
+    }
+    return 0;
+}
+
+static int count_object(struct dl_phdr_info *info, size_t info_bytes, void *count)
+{
+    (void)info;
+    (void)info_bytes;
+    ++*(size_t *)count;
+    return 0;
+}
+
+/* A shim that only NVTX has opened comes after libc, and must leave the program alone. */
+static int is_preloaded(struct dl_phdr_info *info, size_t info_bytes, void *unused)
+{
+    (void)info_bytes;
+    (void)unused;
+    if (info->dlpi_name && strcmp(basename(info->dlpi_name), LIBC_SO) == 0)
+        return -1;
+    return sb_object_holds(info, cupti_claims);
+}
+
+/* As a callback, so that the list of objects stays the same throughout. */
+static int survey_new_objects(struct dl_phdr_info *info, size_t info_bytes, void *data)
+{
+    (void)info_bytes;
+    struct survey *survey = data;
+    size_t loads = info->dlpi_adds - atomic_exchange(&loads_seen, info->dlpi_adds);
+    size_t count = 0;
+    if (loads && dl_iterate_phdr(is_preloaded, NULL) > 0) {
+        dl_iterate_phdr(count_object, &count);
+        survey->unchanged = count > loads ? count - loads : 0;
+        dl_iterate_phdr(examine, survey);
+    }
+    return 1;
+}
+
+static void *stand_in_for(const char *name, void *function)
+{
+    enum sb_variant variant = 0;
+    struct sb_hook *hook = sb_hook_exported_as(name, &variant);
+    if (!hook)
+        return sb_relay_find(name, function);
+    return function == hook->exported_targets[variant] ? hook->exported_wrappers[variant] : NULL;
+}
+
+static int rebind(struct dl_phdr_info *info, size_t info_bytes, void *unused)
+{
+    (void)info_bytes;
+    (void)unused;
+    struct sb_object object;
+    if (sb_object_read(info, &object))
+        sb_object_rebind(&object, "cu", stand_in_for);
+    return 0;
+}
+
+void sb_divert_new_libraries(void)
+{
+    int saved_errno = errno;
+    struct survey survey = {0};
+    dl_iterate_phdr(survey_new_objects, &survey);
+    if (survey.has_diverted) {
+        /* What was loaded along with the library is bound already. dladdr waits for any dlopen on
+         * another thread, whose pages must not be protected while it still writes to them. */
+        Dl_info unused;
+        dladdr(cupti_claims, &unused);
+        dl_iterate_phdr(rebind, NULL);
+    }
+    errno = saved_errno;
+}
+
+bool sb_diversion_hears_of_loads(void)
+{
+    return hears_of_loads;
+}
+
+const char *sb_diverted_driver_path(void)
+{
+    return driver_headers ? driver_path : NULL;
+}
+
+void *sb_undiverted(const char *name, void *found)
+{
+    if (!sb_is_own_address(found))
+        return found;
+    enum sb_variant variant = 0;
+    struct sb_hook *hook = sb_hook_exported_as(name, &variant);
+    void *target = hook ? hook->exported_targets[variant] : sb_relay_target(found);
+    return target ? target : found;
+}
+
+/* Every library calls gprof's start-up hook, if there is one, between its relocation and its first
+ * constructor. Standing in front of dlopen would come too late, and spoil the caller's RUNPATH. */
+SB_EXPORT void on_library_start(void) __asm__("__gmon_start__");
+
+SB_BEFORE_SANITIZERS void on_library_start(void)
+{
+    sb_start_sanitizer();
+    if (sb_is_own_address(__builtin_return_address(0)))
+        return;
+    hears_of_loads = true;
+    sb_divert_new_libraries();
+}
+
+__attribute__((constructor)) static void divert_if_unheard(void)
+{
+    sb_divert_new_libraries();
+}

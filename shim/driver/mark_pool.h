@@ -1,0 +1,36 @@
+/* Keeps a context's marks between uses, so that an event is seldom created. */
+#pragma once
+
+#include "core/spin_lock.h"
+
+#include <cuda.h>
+
+/* Streams are dealt among these, so that threads with streams of their own share no lock. */
+#define SB_POOLS_PER_CONTEXT 16
+
+struct sb_context;
+
+struct sb_mark {
+    CUevent event;
+    struct sb_mark *_Atomic next;
+    _Atomic uint64_t stamp_ns; /* see stamps.h */
+    atomic_uint stamps_owed;   /* host functions that have yet to write it */
+    bool awaits_stamp;
+};
+
+struct sb_mark_pool {
+    char apart[SB_CACHE_LINE_BYTES - 2 * sizeof(void *)]; /* from whatever lies before it */
+    struct sb_spin_lock lock; /* also covers the queues of the streams that use this pool */
+    struct sb_mark *free_marks;
+};
+
+/* Returns a mark of the context's, or NULL with the reason in *why_not. */
+struct sb_mark *sb_mark_take(struct sb_context *context, struct sb_mark_pool *pool,
+                             const char **why_not);
+
+/* Takes back a chain of marks. The pool's lock must be held. */
+void sb_marks_give_back_locked(const struct sb_context *context, struct sb_mark_pool *pool,
+                               struct sb_mark *first, struct sb_mark *last);
+
+/* The context has ended, and its events with it. */
+void sb_marks_drop_pools(struct sb_context *context);

@@ -1,0 +1,36 @@
+/* The recording's life: it begins at the first CUDA call, and ends at exit, at exec or in a forked
+ * child. */
+#pragma once
+
+#include "core/log.h"
+
+/* Returns whether the recording is open, having opened it if nothing has been tried yet. */
+bool sb_session_start(void);
+
+/* Whether this very process records, rather than the one that it was forked from. */
+bool sb_session_is_ours(void);
+
+/* Ends our own recording, without the exit handlers. A signal handler may call these three, and a
+ * vfork's child the last two. */
+void sb_session_end(void);
+
+/* At _exit: the same if the program is done, and then any report that is due. */
+void sb_session_leave(bool is_done);
+
+/* Returns true if sb_log_go_on must follow when the exec has failed. */
+bool sb_session_end_for_exec(void);
+
+extern atomic_bool sb_session_is_ready;
+
+/* For what must not begin the recording. */
+static inline bool sb_session_takes_records(void)
+{
+    return sb_session_is_ready && sb_log_is_open;
+}
+
+static inline bool sb_session_is_recording(void)
+{
+    return atomic_load_explicit(&sb_session_is_ready, memory_order_acquire)
+               ? atomic_load_explicit(&sb_log_is_open, memory_order_relaxed)
+               : sb_session_start();
+}

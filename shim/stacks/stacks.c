@@ -1,0 +1,127 @@
+#include "stacks/stacks.h"
+
+#include "core/digest.h"
+#include "core/log.h"
+#include "driver/driver.h"
+#include "loader/installation.h"
+#include "loader/modules.h"
+#include "python/frames.h"
+#include "stacks/unwinder_reads.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <stdlib.h>
+
+#define LIBUNWIND "libunwind.so.8"
+
+typedef int backtrace_function(void **frames, int capacity);
+
+static backtrace_function *_Atomic unwind;
+static struct sb_digest_table stacks;
+
+/* In local scope, or its C++ unwinding functions would replace libgcc's for later libraries. */
+static backtrace_function *load_libunwind(void)
+{
+    char path[PATH_MAX];
+    void *library = NULL;
+    if (sb_path_beside_shim(LIBUNWIND, path))
+        library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        library = dlopen(LIBUNWIND, RTLD_LAZY | RTLD_LOCAL);
+    if (!library)
+        dlerror();
+    else
+        sb_unwinder_replace_reads(library);
+    return library ? (backtrace_function *)sb_find_symbol(library, "unw_backtrace") : NULL;
+}
+
+bool sb_stacks_prepare(void)
+{
+    /* libunwind takes a lock in a thread's very last destructor, where ThreadSanitizer crashes. */
+    bool has_tsan = sb_find_symbol(RTLD_DEFAULT, "__tsan_init");
+    backtrace_function *fast = has_tsan ? NULL : load_libunwind();
+    unwind = fast ? fast : backtrace;
+    /* The first walk loads and builds what the later ones need. */
+    void *frames[1];
+    unwind(frames, 1);
+    return fast || has_tsan;
+}
+
+static uint32_t define(void *const *addresses, size_t native_count, const uint32_t *python_ids,
+                       size_t python_count)
+{
+    size_t bytes = native_count * sizeof(struct sb_native_frame) +
+                   python_count * sizeof(struct sb_python_frame);
+    struct sb_native_frame *native = bytes ? malloc(bytes) : NULL;
+    if (!native)
+        return 0;
+    struct sb_python_frame *python = (struct sb_python_frame *)(native + native_count);
+    for (size_t i = 0; i < native_count; i++)
+        native[i] = sb_module_frame((uintptr_t)addresses[i]);
+    for (size_t i = 0; i < python_count; i++)
+        python[i] = sb_python_frame_of(python_ids[i]);
+    struct sb_stack_record record = {
+        .native_count = (uint32_t)native_count,
+        .python_count = (uint32_t)python_count,
+    };
+    uint32_t id = sb_log_define(SB_RECORD_STACK, &record, sizeof record, native, bytes);
+    free(native);
+    return id;
+}
+
+SB_APART static uint32_t id_of(void *const *addresses, size_t native_count,
+                               const uint32_t *python_ids, size_t python_count)
+{
+    struct sb_digest digest = {{sb_modules_generation(), 0}};
+    sb_digest_add(&digest, addresses, native_count * sizeof *addresses);
+    sb_digest_add(&digest, python_ids, python_count * sizeof *python_ids);
+    uint32_t id = sb_digest_find(&stacks, &digest);
+    if (!id) {
+        id = define(addresses, native_count, python_ids, python_count);
+        sb_digest_remember(&stacks, &digest, id);
+    }
+    return id;
+}
+
+/* The index of the first address that is, or is not, in the shim. */
+static size_t skip(void *const *addresses, size_t index, size_t count, bool own)
+{
+    while (index < count && sb_is_own_address(addresses[index]) == own)
+        index++;
+    return index;
+}
+
+/* Its frame is where the cache measures from, so it must have one of its own. */
+SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint)
+{
+    struct sb_stack_query query = {.bottom = __builtin_frame_address(0)};
+    sb_digest_add_word(&query.key, (uintptr_t)query.bottom);
+    sb_digest_add_word(&query.key, hint);
+    sb_digest_add_word(&query.key, sb_modules_generation());
+    sb_digest_add_word(&query.key, sb_python_stack_key());
+    uint32_t id = sb_stack_cache_find(cache, &query);
+    if (SB_LIKELY(id))
+        return id;
+
+    uint32_t python_ids[SB_MAX_PYTHON_FRAMES];
+    size_t python_count = sb_python_frames(python_ids, SB_MAX_PYTHON_FRAMES);
+    void *addresses[SB_MAX_NATIVE_FRAMES];
+    /* libunwind keeps frames' layouts by address, and would apply them to code loaded there later.
+     */
+    int found = (sb_modules_generation() ? backtrace : unwind)(addresses, SB_MAX_NATIVE_FRAMES);
+    size_t count = found > 0 ? (size_t)found : 0;
+    /* A sanitizer's backtrace puts a frame of its own inside ours. */
+    size_t here = skip(addresses, 0, count < 2 ? 0 : 1, false);
+    size_t first = skip(addresses, here, count, true);
+    id = id_of(addresses + first, count - first, python_ids, python_count);
+    if (here < first)
+        sb_stack_cache_learn(*cache, &query, addresses + here + 1, count - here - 1, id);
+    return id;
+}
+
+uint32_t sb_stack_of_function(void *function, void *in_data)
+{
+    void *as_return_addresses[] = {(void *)((uintptr_t)function + 1),
+                                   (void *)((uintptr_t)in_data + 1)};
+    return function ? id_of(as_return_addresses, in_data ? 2 : 1, NULL, 0) : 0;
+}

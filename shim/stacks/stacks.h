@@ -1,0 +1,14 @@
+/* Takes the calling thread's stack, and puts each different one on record once. */
+#pragma once
+
+#include "stacks/stack_cache.h"
+
+/* Before the first stack. Returns false if it has to make do with glibc's slower unwinder. Takes no
+ * lock, because the caller may hold the loader's. */
+bool sb_stacks_prepare(void);
+
+/* Returns a stack's id, or 0. `hint` is anything that tends to differ between call sites. */
+uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint);
+
+/* The frames are entry addresses, plus one. The second is left out if it is NULL. */
+uint32_t sb_stack_of_function(void *function, void *in_data);

@@ -1,0 +1,12 @@
+/* Times the work that is still pending when a context is destroyed. The destroying call waits for
+ * it, but marks must not be queried meanwhile, so a host function behind each one reads
+ * the clock. */
+#pragma once
+
+#include "driver/streams.h"
+
+/* How long after its mark a host function runs, at most. */
+#define SB_STAMP_DELAY_NS (200 * SB_US)
+
+/* For the watcher alone. Each pending mark's stamp_ns is set once it is done, or stays 0. */
+void sb_stamps_request(struct sb_stream *stream);

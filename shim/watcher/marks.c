@@ -1,0 +1,270 @@
+#include "watcher/marks.h"
+
+#include "core/log.h"
+#include "driver/driver.h"
+#include "watcher/host_timestamps.h"
+
+/* sb_stream.enqueuers counts calls under way in its low half, and all calls in its high half. */
+#define ONE_MORE_CALL (1ULL << 32)
+#define UNDER_WAY_MASK (ONE_MORE_CALL - 1)
+
+/* A GPU that keeps up with the host is no more than this many marks behind it. */
+#define MARKS_IN_FLIGHT 3
+#define LONG_REST_NS (200 * SB_US)
+
+/* Calls push streams here, and the watcher moves them to its own list. */
+static struct sb_stream *_Atomic arrivals;
+static struct sb_stream *watched;
+
+static struct sb_mark_pool *pool_of(const struct sb_stream *stream)
+{
+    return &stream->context->pools[stream->id % SB_POOLS_PER_CONTEXT];
+}
+
+uint64_t sb_marks_announce(struct sb_stream *stream)
+{
+    /* It arrives from the watcher's core while the call is made. */
+    sb_prefetch_to_write(&pool_of(stream)->lock);
+    return atomic_fetch_add(&stream->enqueuers, ONE_MORE_CALL + 1);
+}
+
+bool sb_marks_were_overlapped(struct sb_stream *stream, uint64_t ticket)
+{
+    uint64_t now = atomic_fetch_sub(&stream->enqueuers, 1);
+    return SB_UNLIKELY(ticket & UNDER_WAY_MASK) || now != ticket + ONE_MORE_CALL + 1;
+}
+
+SB_SELDOM static struct sb_mark *skip(struct sb_context *context, const char *why)
+{
+    if (!atomic_exchange(&context->noted_skip, true))
+        sb_log_note(SB_NOTE_MARKS_SKIPPED, 0, why);
+    return NULL;
+}
+
+struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
+{
+    struct sb_context *context = stream->context;
+    if (!sb_context_is_usable(context))
+        return skip(context, "their context may have been ending");
+    if (SB_UNLIKELY(sb_load_relaxed(&context->faulted)))
+        return NULL;
+    struct sb_mark_pool *pool = pool_of(stream);
+    const char *why_not = NULL;
+    struct sb_mark *mark = sb_mark_take(context, pool, &why_not);
+    if (!mark)
+        return skip(context, why_not);
+    if (SB_DRIVER(event_record, mark->event, handle) == CUDA_SUCCESS)
+        return mark;
+    sb_spin_lock(&pool->lock);
+    sb_marks_give_back_locked(context, pool, mark, mark);
+    sb_spin_unlock(&pool->lock);
+    return skip(context, "an event could not be recorded");
+}
+
+void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
+                     struct sb_return_record *returned, uint64_t ticket)
+{
+    returned->flags |= SB_RETURN_MARKED;
+    sb_store_relaxed(&mark->next, NULL);
+    sb_store_relaxed(&mark->stamp_ns, 0);
+    mark->awaits_stamp = false;
+    sb_spin_lock(&pool_of(stream)->lock);
+    if (SB_UNLIKELY(sb_marks_were_overlapped(stream, ticket)))
+        returned->flags |= SB_RETURN_OVERLAPPED;
+    sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
+    /* Release: the watcher follows these links without the lock. */
+    atomic_store_explicit(stream->newest_mark ? &stream->newest_mark->next : &stream->oldest_mark,
+                          mark, memory_order_release);
+    stream->newest_mark = mark;
+    sb_store_relaxed(&stream->pending_marks, sb_load_relaxed(&stream->pending_marks) + 1);
+    bool arrives = !stream->watched;
+    stream->watched = true;
+    sb_spin_unlock(&pool_of(stream)->lock);
+    if (SB_LIKELY(!arrives))
+        return;
+    stream->references++;
+    stream->next_watched = arrivals;
+    while (!atomic_compare_exchange_weak(&arrivals, &stream->next_watched, stream))
+        continue;
+}
+
+/* Moves *mark on by at most `steps`, and returns how many it took. */
+static uint32_t advance(struct sb_mark **mark, uint32_t steps)
+{
+    uint32_t taken = 0;
+    for (struct sb_mark *next; taken < steps && (next = (*mark)->next); taken++)
+        *mark = next;
+    return taken;
+}
+
+/* Reports the stream's marks up to `last`, and returns them to the pool. */
+static void retire(struct sb_stream *stream, struct sb_mark *last, uint32_t count, uint64_t done_ns)
+{
+    struct sb_progress_record progress = {
+        .stream = stream->id,
+        .pending_ns = stream->seen_pending_ns,
+        .done_ns = done_ns,
+        .marks = count,
+    };
+    sb_log_append(SB_RECORD_PROGRESS, &progress, sizeof progress);
+    sb_spin_lock(&pool_of(stream)->lock);
+    struct sb_mark *first = sb_load_relaxed(&stream->oldest_mark);
+    sb_store_relaxed(&stream->oldest_mark, sb_load_relaxed(&last->next));
+    sb_store_relaxed(&stream->pending_marks, sb_load_relaxed(&stream->pending_marks) - count);
+    if (last == stream->newest_mark)
+        stream->newest_mark = NULL;
+    sb_marks_give_back_locked(stream->context, pool_of(stream), first, last);
+    sb_spin_unlock(&pool_of(stream)->lock);
+}
+
+static void give_up(struct sb_stream *stream, struct sb_mark *oldest)
+{
+    uint32_t count = 1 + advance(&oldest, UINT32_MAX);
+    retire(stream, oldest, count, 0);
+}
+
+/* The context has ended, so its marks can no longer be asked, but some may have been stamped. */
+static void retire_by_stamps(struct sb_stream *stream, struct sb_mark *mark)
+{
+    for (uint32_t count = 1; mark; count++) {
+        struct sb_mark *next = mark->next;
+        uint64_t stamp_ns = mark->stamp_ns;
+        if (stamp_ns > stream->seen_pending_ns) {
+            if (count == 1 && stamp_ns - stream->seen_pending_ns > SB_STAMP_DELAY_NS)
+                stream->seen_pending_ns = stamp_ns - SB_STAMP_DELAY_NS;
+            retire(stream, mark, count, stamp_ns);
+            count = 0;
+        }
+        mark = next;
+    }
+    if (stream->oldest_mark)
+        give_up(stream, stream->oldest_mark);
+}
+
+/* After a long rest, a stream that has been keeping up has finished all but its newest marks. */
+static uint32_t first_stride(const struct sb_stream *stream, uint64_t now_ns)
+{
+    uint32_t marks = sb_load_relaxed(&stream->pending_marks);
+    bool may_leap = stream->keeps_up && now_ns - stream->seen_pending_ns > LONG_REST_NS;
+    return may_leap && marks > MARKS_IN_FLIGHT + 1 ? marks - MARKS_IN_FLIGHT - 1 : 1;
+}
+
+/* The oldest mark is done. Marks finish in order, so a slow poll can find the last of hundreds that
+ * are done in a few queries, by doubling its stride and then halving it. */
+static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
+{
+    uint64_t done_ns = sb_now_ns();
+    uint64_t next_pending_ns = stream->seen_pending_ns;
+    uint32_t count = 1;
+    bool growing = true;
+    for (uint32_t stride = first_stride(stream, done_ns); stride;) {
+        struct sb_mark *probe = last;
+        uint32_t steps = advance(&probe, stride);
+        /* A query can hang for longer than a call that ends the context waits for us. */
+        if (!steps || !sb_context_is_usable(stream->context))
+            break;
+        uint64_t asked_ns = sb_now_ns();
+        CUresult result = SB_DRIVER(event_query, probe->event);
+        if (result == CUDA_SUCCESS) {
+            done_ns = sb_now_ns();
+            last = probe;
+            count += steps;
+            if (steps < stride)
+                break;
+            stride *= growing ? 2 : 1;
+        } else {
+            if (steps == 1 && result == CUDA_ERROR_NOT_READY)
+                next_pending_ns = asked_ns;
+            growing = false;
+            stride = steps / 2;
+        }
+    }
+    retire(stream, last, count, done_ns);
+    stream->seen_pending_ns = next_pending_ns;
+    stream->keeps_up = sb_load_relaxed(&stream->pending_marks) <= MARKS_IN_FLIGHT;
+}
+
+/* After a device fault every query fails for good. */
+static void note_fault(struct sb_context *context, CUresult result)
+{
+    const char *name = NULL;
+    if (atomic_exchange(&context->faulted, true) || result == CUDA_ERROR_DEINITIALIZED)
+        return;
+    SB_DRIVER(error_name, result, &name);
+    sb_log_note(SB_NOTE_DEVICE_FAULT, result, name);
+}
+
+static void poll_stream(struct sb_stream *stream, struct sb_poll_outcome *outcome)
+{
+    struct sb_mark *oldest = stream->oldest_mark;
+    if (!oldest)
+        return;
+    if (!sb_context_is_usable(stream->context)) {
+        if (sb_context_has_ended(stream->context))
+            retire_by_stamps(stream, oldest);
+        return;
+    }
+    uint64_t asked_ns = sb_now_ns();
+    CUresult result = SB_DRIVER(event_query, oldest->event);
+    if (result == CUDA_ERROR_NOT_READY) {
+        stream->seen_pending_ns = asked_ns;
+    } else if (result == CUDA_SUCCESS) {
+        retire_finished(stream, oldest);
+        outcome->completed = true;
+    } else {
+        note_fault(stream->context, result);
+        give_up(stream, oldest);
+    }
+    if (sb_load_relaxed(&stream->context->wants_stamps))
+        sb_stamps_request(stream);
+}
+
+/* Returns true if the stream has no marks, in which case the next one will announce it again. */
+static bool stop_watching(struct sb_stream *stream)
+{
+    if (stream->oldest_mark)
+        return false;
+    sb_spin_lock(&pool_of(stream)->lock);
+    bool is_empty = !stream->newest_mark;
+    stream->watched = !is_empty;
+    sb_spin_unlock(&pool_of(stream)->lock);
+    return is_empty;
+}
+
+struct sb_poll_outcome sb_marks_poll(void)
+{
+    struct sb_stream *arrived = arrivals ? atomic_exchange(&arrivals, NULL) : NULL;
+    while (arrived) {
+        struct sb_stream *next = arrived->next_watched;
+        arrived->next_watched = watched;
+        watched = arrived;
+        arrived = next;
+    }
+
+    struct sb_poll_outcome outcome = {0};
+    for (struct sb_stream **link = &watched; *link;) {
+        struct sb_stream *stream = *link;
+        /* Read first: once the stream is unwatched, a call may link it into the arrivals. */
+        struct sb_stream *next = stream->next_watched;
+        poll_stream(stream, &outcome);
+        if (stop_watching(stream)) {
+            *link = next;
+            sb_stream_release(stream);
+        } else {
+            outcome.pending = true;
+            outcome.gentle |= stream->context->gentle;
+            link = &stream->next_watched;
+        }
+    }
+    return outcome;
+}
+
+bool sb_marks_are_watched(void)
+{
+    return watched || arrivals;
+}
+
+bool sb_marks_have_arrived(void)
+{
+    return arrivals;
+}

@@ -1,0 +1,267 @@
+#include "watcher/watcher.h"
+
+#include "core/log.h"
+#include "core/threads.h"
+#include "driver/driver.h"
+#include "support/typed.h"
+#include "watcher/marks.h"
+#include "watcher/poll_policy.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define HEARTBEAT_NS (50 * SB_MS)
+#define PASS_TIMEOUT_NS SB_SECOND
+/* The watcher may be waiting for a lock that the waiting thread will never release. */
+#define INTERRUPTED_TIMEOUT_NS (50 * SB_MS)
+#define SHORT_SLICE_NS (500 * SB_US)
+
+/* Longer than readying the log's next pages takes. */
+#define SPARE_REST_NS (200 * SB_US)
+
+static atomic_bool started;
+static atomic_bool running;
+static atomic_bool stopping;
+static atomic_bool never_spin;
+static _Thread_local bool shares_core;
+
+/* The watcher rests on `alarm`, so changing it ends a rest, or keeps one from beginning. */
+static atomic_uint alarm_count;
+static _Atomic enum sb_waking waking;
+static atomic_bool woken_for_wait;
+
+static atomic_uint passes_asked;
+static atomic_uint passes_served;
+
+static void futex_wait(atomic_uint *word, unsigned expected, uint64_t ns)
+{
+    struct timespec timeout = {(time_t)(ns / SB_SECOND), (long)(ns % SB_SECOND)};
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected,
+            ns == SB_REST_UNTIL_WOKEN ? NULL : &timeout, NULL, 0);
+}
+
+static void futex_wake(atomic_uint *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+SB_SELDOM void sb_watcher_rouse(void)
+{
+    alarm_count++;
+    futex_wake(&alarm_count);
+}
+
+void sb_watcher_wake(bool expects_wait)
+{
+    if (SB_LIKELY(waking < (expects_wait ? SB_WAKE_FOR_WAITS : SB_WAKE_FOR_ANY)) ||
+        atomic_exchange(&waking, SB_WAKE_FOR_NONE) == SB_WAKE_FOR_NONE)
+        return;
+    sb_store_relaxed(&woken_for_wait, expects_wait);
+    sb_watcher_rouse();
+}
+
+void sb_watcher_never_spin(void)
+{
+    sb_store_relaxed(&never_spin, true);
+}
+
+/* Since Linux 6.12 a thread with a short slice runs as soon as it wakes; otherwise a spinning
+ * waiter keeps the core for milliseconds. Older kernels ignore the request. */
+static void ask_for_short_slices(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.slice_ns = SHORT_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/* On a single core, spinning would take its time from the very thread that waits. */
+static void choose_core(void)
+{
+    cpu_set_t cores;
+    const char *chosen = getenv("STALLBLAME_WATCHER_CPU");
+    if (chosen && *(chosen = sb_skip_blanks(chosen))) {
+        char *end = NULL;
+        long core = strtol(chosen, &end, 10);
+        CPU_ZERO(&cores);
+        if (end > chosen && !*sb_skip_blanks(end) && core >= 0 && core < CPU_SETSIZE)
+            CPU_SET(core, &cores);
+        if (sched_setaffinity(0, sizeof cores, &cores) == 0)
+            return;
+        sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_WATCHER_CPU names no usable CPU");
+    }
+    shares_core = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1;
+}
+
+static void take_rest(struct sb_rest rest, unsigned alarm, const struct sb_pace_input *seen)
+{
+    if (rest.waking) {
+        /* Either a call that began meanwhile sees this, or the second look sees the call. */
+        waking = rest.waking;
+        struct sb_activity activity = sb_threads_activity(seen->now_ns);
+        bool is_news = activity.last_active_ns != seen->last_active_ns && !seen->stalled_since_ns;
+        if (rest.waking == SB_WAKE_FOR_WAITS
+                ? is_news && activity.expects_wait
+                : is_news || (!seen->pending && sb_marks_are_watched()))
+            rest.ns = 0;
+    }
+    if (rest.ns)
+        futex_wait(&alarm_count, alarm, rest.ns);
+    while (rest.repeats-- && !sb_threads_activity(sb_now_ns()).stalled_since_ns)
+        futex_wait(&alarm_count, alarm, rest.ns);
+    if (rest.waking)
+        waking = SB_WAKE_FOR_NONE;
+}
+
+/* A program whose threads all end by pthread_exit lives until its last thread has, ours included.
+ * So with no work and no thread to watch, the watcher leaves, and the next mark starts another. */
+static bool leave(void)
+{
+    running = false;
+    passes_served = passes_asked;
+    futex_wake(&passes_served);
+    started = false;
+    /* A call that came meanwhile either saw that, or is seen here. */
+    if (!sb_threads_remain() && !sb_marks_have_arrived())
+        return true;
+    if (atomic_exchange(&started, true))
+        return true;
+    running = true;
+    return false;
+}
+
+/* Returns true if it left, after which another watcher may be at work. */
+static bool watch(void)
+{
+    struct sb_pace pace = {0};
+    uint64_t heartbeat_ns = sb_now_ns();
+    while (!stopping && sb_load_relaxed(&sb_log_is_open)) {
+        unsigned alarm = alarm_count;
+        unsigned asked = passes_asked;
+        struct sb_poll_outcome outcome = sb_marks_poll();
+        if (asked != sb_load_relaxed(&passes_served)) {
+            passes_served = asked;
+            futex_wake(&passes_served);
+        }
+
+        if (!outcome.pending && !sb_threads_remain() && leave())
+            return true;
+
+        uint64_t now_ns = sb_now_ns();
+        struct sb_activity activity = sb_threads_activity(now_ns);
+        if (now_ns - heartbeat_ns >= HEARTBEAT_NS && (outcome.pending || activity.in_call)) {
+            struct sb_heartbeat_record heartbeat = {.now_ns = heartbeat_ns = now_ns};
+            sb_log_append(SB_RECORD_HEARTBEAT, &heartbeat, sizeof heartbeat);
+        }
+        bool is_gentle = outcome.gentle || sb_load_relaxed(&never_spin);
+        struct sb_pace_input seen = {
+            .now_ns = now_ns,
+            .last_active_ns = activity.last_active_ns,
+            .stalled_since_ns = activity.stalled_since_ns,
+            .unstalled_active_ns = activity.unstalled_active_ns,
+            .in_call = activity.in_call,
+            .expects_wait = activity.expects_wait,
+            .expected_stall = activity.expected_stall,
+            .was_woken =
+                sb_load_relaxed(&woken_for_wait) && atomic_exchange(&woken_for_wait, false),
+            .completed = outcome.completed,
+            .pending = outcome.pending,
+            .shares_core = shares_core,
+            .may_spin = !is_gentle && !shares_core,
+            .may_spin_briefly = !is_gentle && shares_core,
+        };
+        struct sb_rest rest = sb_pace_next(&pace, &seen);
+        bool has_spare_time =
+            rest.ns >= SPARE_REST_NS && seen.completed && !seen.stalled_since_ns && !shares_core;
+        /* That work takes the rest's place, so that the next poll is not late. */
+        if (!has_spare_time || !sb_log_look_far_ahead())
+            take_rest(rest, alarm, &seen);
+    }
+    return false;
+}
+
+static void *run(void *unused)
+{
+    sb_this_thread.in_hook = true;
+    /* By default a sleep may run 50 us over, which is longer than most of ours. */
+    prctl(PR_SET_TIMERSLACK, 1);
+    ask_for_short_slices();
+    choose_core();
+    /* In the default mode, any query would invalidate another thread's graph capture. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (SB_DRIVER(exchange_capture_mode, &mode) != CUDA_SUCCESS)
+        sb_log_note(SB_NOTE_NO_WATCHER, 0, "the driver refused it the relaxed capture mode");
+    else if (watch())
+        return unused;
+    running = false;
+    passes_served++;
+    futex_wake(&passes_served);
+    return unused;
+}
+
+/* Also returns when the watcher has ended, which is all that `asked` can mean while stopping. */
+static void wait_for_watcher(unsigned asked, bool until_ended)
+{
+    sb_watcher_rouse();
+    uint64_t deadline_ns =
+        sb_now_ns() + (sb_this_thread.may_hold_lock ? INTERRUPTED_TIMEOUT_NS : PASS_TIMEOUT_NS);
+    for (uint64_t now_ns; (now_ns = sb_now_ns()) < deadline_ns;) {
+        unsigned served = passes_served;
+        if (!running || (!until_ended && (int)(served - asked) >= 0))
+            return;
+        futex_wait(&passes_served, served, deadline_ns - now_ns);
+    }
+}
+
+void sb_watcher_await_pass(void)
+{
+    if (running)
+        wait_for_watcher(++passes_asked, false);
+}
+
+/* Registered after CUDA has started, so it runs before the runtime and the driver shut down. A
+ * forked child has no watcher, and its recording is closed. */
+static void stop_at_exit(void)
+{
+    if (!sb_log_is_open)
+        return;
+    sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
+    sb_watcher_await_pass();
+    stopping = true;
+    wait_for_watcher(0, true);
+}
+
+SB_SELDOM static void start_thread(void)
+{
+    static atomic_bool stops_at_exit;
+    running = true;
+    int error = sb_start_own_thread(run, "stallblame");
+    if (error) {
+        running = false;
+        sb_log_note(SB_NOTE_NO_WATCHER, 0, strerror(error));
+    } else if (!atomic_exchange(&stops_at_exit, true)) {
+        atexit(stop_at_exit);
+    }
+}
+
+void sb_watcher_start(void)
+{
+    if (SB_LIKELY(started) || atomic_exchange(&started, true))
+        sb_watcher_wake(false);
+    else
+        start_thread();
+}
