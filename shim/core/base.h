@@ -58,3 +58,23 @@ static inline void sb_prefetch_to_write(const void *address)
 
 #define sb_load_relaxed(atomic) atomic_load_explicit(atomic, memory_order_relaxed)
 #define sb_store_relaxed(atomic, value) atomic_store_explicit(atomic, value, memory_order_relaxed)
+
+/* Sanitizers call dlsym before they have started, so the way to the next one is kept bare. */
+#define SB_BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread")))
+
+/* A sanitized build of the shim can be entered before its sanitizer's own constructor has run. */
+#if defined(__SANITIZE_ADDRESS__)
+void sb_start_sanitizer(void) __asm__("__asan_init");
+#elif defined(__SANITIZE_THREAD__)
+void sb_start_sanitizer(void) __asm__("__tsan_init");
+#else
+#define sb_start_sanitizer() ((void)0)
+#endif
+
+static inline bool sb_is_own_address(const void *address)
+{
+    /* The linker defines both. */
+    extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
+    extern const char own_end[] __asm__("__etext") __attribute__((visibility("hidden")));
+    return (uintptr_t)address >= (uintptr_t)own_start && (uintptr_t)address < (uintptr_t)own_end;
+}

@@ -2,7 +2,7 @@
  * not prefetched. In a program that has neither, a launch costs one load. */
 #pragma once
 
-#include "cuda/call_records.h"
+#include "cuda/hooked_call.h"
 
 /* After an allocation of pinned or of managed memory, and after any free. */
 void sb_memory_allocated(uint64_t address, size_t bytes, enum sb_memory_kind kind);

@@ -1,6 +1,5 @@
 #include "cuda/context_teardown.h"
 
-#include "cuda/call_records.h"
 #include "driver/driver.h"
 #include "watcher/watcher.h"
 
@@ -162,7 +161,7 @@ SB_SELDOM bool sb_context_finish_ending(const struct sb_context_ending *ending, 
 {
     bool has_ended = judge(ending, succeeded);
     if (has_ended)
-        sb_contexts_forget_ended();
+        sb_streams_forget_ended();
     return has_ended;
 }
 

@@ -1,16 +1,7 @@
 /* Calls that may end a context. Our events die with it, so nothing may touch them meanwhile. */
 #pragma once
 
-#include "driver/contexts.h"
-
-/* A primary context takes its green ones with it. */
-struct sb_context_ending {
-    struct sb_context *destroyed;
-    struct sb_context *released; /* a primary context, which ends if that was its last retain */
-    struct sb_primary *primary;  /* of a release, even one that is surely not the last */
-};
-
-struct sb_call;
+#include "cuda/hooked_call.h"
 
 /* Before and after the real call. */
 void sb_primary_retaining(CUdevice device);

@@ -1,7 +1,7 @@
 /* Describes copies, memsets and prefetches: their size, and the kind of memory at each end. */
 #pragma once
 
-#include "cuda/call_records.h"
+#include "cuda/hooked_call.h"
 
 /* One end of a copy, as the call names it. */
 struct sb_copy_end {

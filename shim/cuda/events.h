@@ -1,7 +1,7 @@
 /* The program's own events. */
 #pragma once
 
-#include "cuda/call_records.h"
+#include "cuda/hooked_call.h"
 
 void sb_on_event(struct sb_call *call, CUevent event);
 void sb_on_events(struct sb_call *call, CUevent start, CUevent end);

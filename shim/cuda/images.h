@@ -1,7 +1,7 @@
 /* Notes what a module's image was built for, and which modules hold device debug code. */
 #pragma once
 
-#include "cuda/call_records.h"
+#include "cuda/hooked_call.h"
 
 /* After a load has succeeded, which shows that the image is sound. `module` may be a CUlibrary,
  * and `image` is NULL for one that came from a file. */

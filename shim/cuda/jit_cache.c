@@ -12,6 +12,8 @@
 /* File times may be that coarse, and a file server's clock that far off. */
 #define CLOCK_SLACK_NS (5 * SB_SECOND)
 
+atomic_uint sb_jit_count;
+
 static bool is_switched_on(const char *name)
 {
     const char *value = getenv(name);

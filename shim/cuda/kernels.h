@@ -1,7 +1,7 @@
 /* Describes launches, and knows each kernel's name and whether it has been loaded. */
 #pragma once
 
-#include "cuda/call_records.h"
+#include "cuda/hooked_call.h"
 
 #define SB_GEOMETRY(gx, gy, gz, bx, by, bz, shared)                                                \
     ((struct sb_geometry){{gx, gy, gz}, {bx, by, bz}, shared})

@@ -3,7 +3,7 @@
 #include "core/call_clock.h"
 #include "core/log.h"
 #include "core/threads.h"
-#include "cuda/call_records.h"
+#include "cuda/hooked_call.h"
 
 /* A bare loop comes round within this, even in Python. Only longer gaps need the CPU clock, which
  * is a system call. */

@@ -1,6 +1,6 @@
 #include "cupti/library.h"
 
-#include "driver/driver.h"
+#include "loader/symbols.h"
 
 #include <dlfcn.h>
 #include <limits.h>

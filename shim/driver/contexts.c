@@ -2,7 +2,6 @@
 
 #include "core/log.h"
 #include "driver/driver.h"
-#include "driver/streams.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -164,14 +163,13 @@ SB_SELDOM void sb_contexts_forget_ended(void)
     pthread_mutex_lock(&lock);
     for (struct sb_context **link = &live; *link;) {
         if (sb_context_has_ended(*link)) {
-            sb_marks_drop_pools(*link);
+            sb_marks_drop_pools(&(*link)->pools);
             *link = (*link)->next_live;
         } else {
             link = &(*link)->next_live;
         }
     }
     pthread_mutex_unlock(&lock);
-    sb_streams_forget_ended();
 }
 
 bool sb_contexts_are_ours(void)

@@ -20,8 +20,7 @@ struct sb_context {
     struct sb_context *next_live;
 
     atomic_bool noted_skip; /* of a mark */
-    atomic_uint mark_count;
-    struct sb_mark_pool pools[SB_POOLS_PER_CONTEXT];
+    struct sb_mark_pools pools;
 };
 
 /* Returns the context, which is on record, or NULL. A NULL handle is the current context. */
@@ -38,7 +37,7 @@ void sb_green_created(void *green, CUdevice device);
 struct sb_context *sb_context_find(CUcontext handle);
 struct sb_context *sb_context_like_primary(CUdevice device);
 
-/* Lets go of their marks and streams too. */
+/* Frees their marks too. sb_streams_forget_ended calls it. */
 void sb_contexts_forget_ended(void);
 
 /* False before the first context, and in a forked child. */

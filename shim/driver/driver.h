@@ -59,25 +59,10 @@ extern struct sb_driver sb_driver;
 #define SB_DRIVER(field, ...)                                                                      \
     (SB_LIKELY(sb_driver.field) ? sb_driver.field(__VA_ARGS__) : CUDA_ERROR_NOT_SUPPORTED)
 
+/* Takes the name under which the program has loaded the driver. One thread calls it at a time. */
+void sb_driver_was_loaded(const char *path);
+
 /* Returns the driver's handle, or NULL if the program has not loaded it. The first success fills in
  * sb_driver, and holds the driver in memory. Takes no lock, because the caller may hold the
  * loader's: threads that race store the same values. */
 void *sb_driver_attach(void);
-
-/* Sanitizers call dlsym before they have started, so the way to the next one is kept bare. */
-#define SB_BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread")))
-
-/* A sanitized build of the shim can be entered before its sanitizer's own constructor has run. */
-#if defined(__SANITIZE_ADDRESS__)
-void sb_start_sanitizer(void) __asm__("__asan_init");
-#elif defined(__SANITIZE_THREAD__)
-void sb_start_sanitizer(void) __asm__("__tsan_init");
-#else
-#define sb_start_sanitizer() ((void)0)
-#endif
-
-/* The dlsym that ours stands in front of. */
-void *sb_next_dlsym(void *handle, const char *name);
-
-/* As sb_next_dlsym, but it sees past our wrappers, and a miss leaves no error for the program. */
-void *sb_find_symbol(void *handle, const char *name);

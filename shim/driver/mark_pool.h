@@ -8,12 +8,10 @@
 /* Streams are dealt among these, so that threads with streams of their own share no lock. */
 #define SB_POOLS_PER_CONTEXT 16
 
-struct sb_context;
-
 struct sb_mark {
     CUevent event;
     struct sb_mark *_Atomic next;
-    _Atomic uint64_t stamp_ns; /* see stamps.h */
+    _Atomic uint64_t stamp_ns; /* see watcher/host_timestamps.h */
     atomic_uint stamps_owed;   /* host functions that have yet to write it */
     bool awaits_stamp;
 };
@@ -24,13 +22,21 @@ struct sb_mark_pool {
     struct sb_mark *free_marks;
 };
 
-/* Returns a mark of the context's, or NULL with the reason in *why_not. */
-struct sb_mark *sb_mark_take(struct sb_context *context, struct sb_mark_pool *pool,
-                             const char **why_not);
+/* All the marks of one context. */
+struct sb_mark_pools {
+    atomic_uint mark_count;
+    struct sb_mark_pool each[SB_POOLS_PER_CONTEXT];
+};
 
-/* Takes back a chain of marks. The pool's lock must be held. */
-void sb_marks_give_back_locked(const struct sb_context *context, struct sb_mark_pool *pool,
-                               struct sb_mark *first, struct sb_mark *last);
+/* Returns a mark from `pool` or a new one, or else one from another of the context's pools. Without
+ * any, it returns NULL with the reason in *why_not. */
+struct sb_mark *sb_mark_take(struct sb_mark_pools *pools, struct sb_mark_pool *pool,
+                             const CUcontext *context, const char **why_not);
+
+/* Takes back a chain of marks, or frees it if its context has ended. The pool's lock must be held.
+ */
+void sb_marks_give_back_locked(struct sb_mark_pool *pool, struct sb_mark *first,
+                               struct sb_mark *last, bool context_has_ended);
 
 /* The context has ended, and its events with it. */
-void sb_marks_drop_pools(struct sb_context *context);
+void sb_marks_drop_pools(struct sb_mark_pools *pools);

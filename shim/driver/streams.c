@@ -124,7 +124,7 @@ struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest)
     stream = find(&key);
     if (stream && sb_context_has_ended(stream->context)) {
         sb_stream_release(stream);
-        sb_contexts_forget_ended();
+        sb_streams_forget_ended();
         stream = NULL;
     }
     return *latest = stream ? stream : add(handle, &key);
@@ -177,8 +177,9 @@ void sb_stream_forget(CUstream handle)
     sb_stream_forget_key(&key);
 }
 
-void sb_streams_forget_ended(void)
+SB_SELDOM void sb_streams_forget_ended(void)
 {
+    sb_contexts_forget_ended();
     struct sb_stream *stream = NULL;
     struct sb_stream *next = NULL;
     pthread_mutex_lock(&lock);

@@ -17,7 +17,8 @@ struct sb_stream {
     atomic_bool forgotten;
     UT_hash_handle hh;
 
-    /* marks.c's. Calls append under their pool's lock; only the watcher removes. */
+    /* The rest is the watcher's queue of marks. Calls append under their pool's lock; only the
+     * watcher removes. */
     _Atomic uint64_t enqueuers;
     struct sb_mark *_Atomic oldest_mark;
     struct sb_mark *newest_mark;
@@ -46,4 +47,6 @@ bool sb_graphics_captures(CUstream handle);
 /* Before the stream is destroyed. Its pending marks are still watched to their end. */
 void sb_stream_forget(CUstream handle);
 void sb_stream_forget_key(const struct sb_stream_key *key);
+
+/* Forgets the contexts that have ended, with their streams and marks. */
 void sb_streams_forget_ended(void);

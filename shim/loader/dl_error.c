@@ -3,9 +3,8 @@
  * loader then clears it, just as it would have cleared the original. */
 #include "loader/dl_error.h"
 
-#include "driver/driver.h"
 #include "loader/elf_object.h"
-#include "loader/modules.h"
+#include "loader/symbols.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "loader/libc_next.h"
 
-#include "driver/driver.h"
+#include "loader/symbols.h"
 
 #include <dlfcn.h>
 #include <errno.h>

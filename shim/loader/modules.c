@@ -1,7 +1,7 @@
 #include "loader/modules.h"
 
 #include "core/log.h"
-#include "driver/driver.h"
+#include "loader/symbols.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -12,11 +12,3 @@ uint64_t sb_modules_generation(void);
 
 /* The shim's file, as the loader was given it, or NULL. */
 const char *sb_own_module_path(void);
-
-static inline bool sb_is_own_address(const void *address)
-{
-    /* The linker defines both. */
-    extern const char own_start[] __asm__("__ehdr_start") __attribute__((visibility("hidden")));
-    extern const char own_end[] __asm__("__etext") __attribute__((visibility("hidden")));
-    return (uintptr_t)address >= (uintptr_t)own_start && (uintptr_t)address < (uintptr_t)own_end;
-}

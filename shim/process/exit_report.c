@@ -1,8 +1,8 @@
 #include "process/exit_report.h"
 
 #include "command_line/shell.h"
-#include "driver/driver.h"
 #include "loader/installation.h"
+#include "loader/symbols.h"
 #include "process/reporter.h"
 #include "support/typed.h"
 

@@ -7,6 +7,7 @@
 #include "driver/driver.h"
 #include "loader/dl_error.h"
 #include "loader/installation.h"
+#include "loader/symbols.h"
 #include "nvtx/injection.h"
 #include "process/ancestors.h"
 #include "process/command_line.h"

@@ -2,9 +2,9 @@
 
 #include "core/digest.h"
 #include "core/log.h"
-#include "driver/driver.h"
 #include "loader/installation.h"
 #include "loader/modules.h"
+#include "loader/symbols.h"
 #include "python/frames.h"
 #include "stacks/unwinder_reads.h"
 

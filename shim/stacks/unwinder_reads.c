@@ -1,7 +1,7 @@
 #include "stacks/unwinder_reads.h"
 
 #include "core/safe_read.h"
-#include "driver/driver.h"
+#include "loader/symbols.h"
 
 #if defined(__x86_64__)
 #define ARCHITECTURE "x86_64"

@@ -1,7 +1,6 @@
 #include "watcher/host_timestamps.h"
 
 #include "driver/driver.h"
-#include "watcher/marks.h"
 
 /* Each takes two places in a launch queue. Marks beyond these share the last one's stamp. */
 #define MAX_STAMPS 64

@@ -18,7 +18,7 @@ static struct sb_stream *watched;
 
 static struct sb_mark_pool *pool_of(const struct sb_stream *stream)
 {
-    return &stream->context->pools[stream->id % SB_POOLS_PER_CONTEXT];
+    return &stream->context->pools.each[stream->id % SB_POOLS_PER_CONTEXT];
 }
 
 uint64_t sb_marks_announce(struct sb_stream *stream)
@@ -50,13 +50,13 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
         return NULL;
     struct sb_mark_pool *pool = pool_of(stream);
     const char *why_not = NULL;
-    struct sb_mark *mark = sb_mark_take(context, pool, &why_not);
+    struct sb_mark *mark = sb_mark_take(&context->pools, pool, &context->handle, &why_not);
     if (!mark)
         return skip(context, why_not);
     if (SB_DRIVER(event_record, mark->event, handle) == CUDA_SUCCESS)
         return mark;
     sb_spin_lock(&pool->lock);
-    sb_marks_give_back_locked(context, pool, mark, mark);
+    sb_marks_give_back_locked(pool, mark, mark, sb_context_has_ended(context));
     sb_spin_unlock(&pool->lock);
     return skip(context, "an event could not be recorded");
 }
@@ -113,7 +113,7 @@ static void retire(struct sb_stream *stream, struct sb_mark *last, uint32_t coun
     sb_store_relaxed(&stream->pending_marks, sb_load_relaxed(&stream->pending_marks) - count);
     if (last == stream->newest_mark)
         stream->newest_mark = NULL;
-    sb_marks_give_back_locked(stream->context, pool_of(stream), first, last);
+    sb_marks_give_back_locked(pool_of(stream), first, last, sb_context_has_ended(stream->context));
     sb_spin_unlock(&pool_of(stream)->lock);
 }
 

@@ -2,7 +2,7 @@
  * call that adds the node. */
 #pragma once
 
-#include "cuda/graphs/graph_nodes.h"
+#include "cuda/graphs/node_parameters.h"
 
 void sb_graph_node_added(CUgraphNode node, CUgraph graph, const struct sb_node_parameters *given);
 

@@ -1,8 +1,8 @@
 /* Names each executable graph by its kernels, and follows the changes that are made to it. */
 #pragma once
 
-#include "cuda/call_records.h"
 #include "cuda/graphs/graph_nodes.h"
+#include "cuda/hooked_call.h"
 
 void sb_graph_instantiated(CUgraphExec exec, CUgraph graph);
 void sb_graph_forget(CUgraphExec exec);

@@ -6,12 +6,11 @@
 #include "cupti/collector.h"
 #include "driver/driver.h"
 #include "loader/elf_object.h"
-#include "loader/modules.h"
+#include "loader/symbols.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/lib-names.h>
-#include <limits.h>
 #include <string.h>
 
 #define DRIVER_FILE "libcuda.so"
@@ -23,7 +22,6 @@ static const char *const cupti_claims[] = {"cuptiSubscribe", "cuptiSubscribe_v2"
 /* These change only inside dl_iterate_phdr, which lets one thread in at a time. */
 static _Atomic unsigned long long loads_seen;
 static const void *_Atomic driver_headers;
-static char driver_path[PATH_MAX];
 
 static atomic_bool hears_of_loads;
 
@@ -105,8 +103,7 @@ static int examine(struct dl_phdr_info *info, size_t info_bytes, void *data)
     } else if (sb_object_read(info, &object)) {
         const char *path = info->dlpi_name ? info->dlpi_name : "";
         if (!survey->has_driver && (names_driver(object.soname) || names_driver(path))) {
-            if (strcmp(driver_path, path) != 0)
-                strncpy(driver_path, path, sizeof driver_path - 1);
+            sb_driver_was_loaded(path);
             driver_headers = info->dlpi_phdr;
             divert_driver(&object);
             survey->has_driver = survey->has_diverted = true;
@@ -168,9 +165,17 @@ static int rebind(struct dl_phdr_info *info, size_t info_bytes, void *unused)
     return 0;
 }
 
+static void *original_of(const char *name, void *wrapper)
+{
+    enum sb_variant variant = 0;
+    struct sb_hook *hook = sb_hook_exported_as(name, &variant);
+    return hook ? hook->exported_targets[variant] : sb_relay_target(wrapper);
+}
+
 void sb_divert_new_libraries(void)
 {
     int saved_errno = errno;
+    sb_set_unwrapper(original_of);
     struct survey survey = {0};
     dl_iterate_phdr(survey_new_objects, &survey);
     if (survey.has_diverted) {
@@ -186,21 +191,6 @@ void sb_divert_new_libraries(void)
 bool sb_diversion_hears_of_loads(void)
 {
     return hears_of_loads;
-}
-
-const char *sb_diverted_driver_path(void)
-{
-    return driver_headers ? driver_path : NULL;
-}
-
-void *sb_undiverted(const char *name, void *found)
-{
-    if (!sb_is_own_address(found))
-        return found;
-    enum sb_variant variant = 0;
-    struct sb_hook *hook = sb_hook_exported_as(name, &variant);
-    void *target = hook ? hook->exported_targets[variant] : sb_relay_target(found);
-    return target ? target : found;
 }
 
 /* Every library calls gprof's start-up hook, if there is one, between its relocation and its first

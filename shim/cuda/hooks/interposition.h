@@ -13,9 +13,3 @@ void sb_divert_new_libraries(void);
 
 /* False if libraries are loaded without our hearing of it, as in a program built with -pg. */
 bool sb_diversion_hears_of_loads(void);
-
-/* The name under which the driver was last loaded, or NULL. */
-const char *sb_diverted_driver_path(void);
-
-/* Returns what the symbol meant before it was diverted to `found`; otherwise `found` itself. */
-void *sb_undiverted(const char *name, void *found);

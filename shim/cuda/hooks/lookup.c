@@ -1,10 +1,9 @@
-#include "cuda/hooks/lookup.h"
-
+/* Hands the program our wrappers when it looks driver calls up by dlsym or cuGetProcAddress. */
 #include "cuda/hooks/hooks.h"
 #include "cuda/hooks/interposition.h"
 #include "cuda/hooks/unknown_calls.h"
 #include "driver/driver.h"
-#include "loader/modules.h"
+#include "loader/symbols.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -16,17 +15,13 @@
 
 #define JIT_ENTRY "__cuda_CallJitEntryPoint"
 
-typedef void *dlsym_function(void *, const char *);
 typedef CUresult resolver(const char *, void **, int, cuuint64_t);
 typedef CUresult resolver_v2(const char *, void **, int, cuuint64_t, void *);
-
-extern dlsym_function *_Atomic sb_dlsym_target;
 
 /* Shared with trampolines.S. */
 extern char sb_jit_entry[];
 void *_Atomic sb_jit_target;
-atomic_uint sb_jit_count;
-dlsym_function *sb_route_dlsym(void *handle, const char *name);
+sb_dlsym_function *sb_route_dlsym(void *handle, const char *name);
 
 static bool are_in_one_module(void *a, void *b)
 {
@@ -78,7 +73,7 @@ static void *find_nothing(void *handle, const char *symbol)
 }
 
 /* RTLD_DEFAULT and RTLD_NEXT count from the caller, so they are always passed on. */
-SB_BEFORE_SANITIZERS dlsym_function *sb_route_dlsym(void *handle, const char *symbol)
+SB_BEFORE_SANITIZERS sb_dlsym_function *sb_route_dlsym(void *handle, const char *symbol)
 {
     if (!sb_dlsym_target)
         sb_next_dlsym(NULL, NULL);
