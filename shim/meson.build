@@ -28,6 +28,7 @@ unhooked_calls = custom_target(
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'
 shim_sources = writer_sources + command_line_sources + python_sources + [unhooked_calls] + files(
+  'collectors.c',
   'core/call_clock.c',
   'core/digest.c',
   'core/handle_map.c',

@@ -1,8 +1,7 @@
 #include "core/threads.h"
 
+#include "core/collector.h"
 #include "core/log.h"
-#include "stacks/stack_cache.h"
-#include "watcher/watcher.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -28,25 +27,19 @@ static atomic_uint slots_used;
 static atomic_uint live_count;
 static pthread_key_t exit_key;
 static bool has_exit_key;
+static pid_t exit_key_pid;
 
 static void on_thread_exit(void *value)
 {
     struct sb_thread *thread = value;
-    if (!sb_log_is_open && !sb_contexts_are_ours())
+    if (!sb_log_is_open && exit_key_pid != getpid())
         return; /* a forked child, whose copies of our locks may be held */
-    sb_polling_end(thread);
-    sb_stream_release(thread->latest_stream);
-    thread->latest_stream = NULL;
-    if (thread->own_stream.default_of)
-        sb_stream_forget_key(&thread->own_stream);
-    sb_stack_cache_free(thread->stacks);
-    thread->stacks = NULL;
+    live_count--;
+    SB_NOTIFY_COLLECTORS(thread_exited);
     sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
     atomic_store(&thread->slot->taken, false);
     /* A later destructor that calls CUDA registers the thread again, and so brings us back. */
     thread->slot = NULL;
-    if (!--live_count)
-        sb_watcher_rouse();
 }
 
 bool sb_threads_remain(void)
@@ -56,6 +49,7 @@ bool sb_threads_remain(void)
 
 static void create_exit_key(void)
 {
+    exit_key_pid = getpid();
     has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
 }
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "core/base.h"
-#include "cuda/query_loop.h"
-#include "driver/streams.h"
 
 /* One cache line, written by its thread and read by the watcher. */
 struct sb_thread_slot {
@@ -20,11 +18,10 @@ struct sb_thread {
     bool may_hold_lock;   /* a signal handler interrupted the shim's code, and is ending things */
     uint64_t call_number; /* of the real call that is under way, for CUPTI's records */
     struct sb_stream *latest_stream; /* see sb_stream_use */
-    struct sb_stream_key own_stream; /* the per-thread default one that it used last, if any */
     struct sb_stack_cache *stacks;
     int *own_errno;              /* which libc finds by a call; set once it has a slot */
     struct sb_thread_slot *slot; /* NULL until it is registered */
-    struct sb_polling_loop loop;
+    bool in_query_loop;          /* its next query may belong to a loop; see cuda/query_loop.h */
 };
 
 extern _Thread_local struct sb_thread sb_this_thread;

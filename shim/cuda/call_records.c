@@ -1,13 +1,13 @@
 #include "cuda/call_records.h"
 
 #include "core/call_clock.h"
+#include "core/collector.h"
 #include "core/log.h"
 #include "core/threads.h"
 #include "cuda/context_teardown.h"
 #include "cuda/jit_cache.h"
 #include "cuda/mapped_files.h"
 #include "cuda/query_loop.h"
-#include "cupti/collector.h"
 #include "driver/driver.h"
 #include "nvtx/ranges.h"
 #include "process/session.h"
@@ -29,7 +29,7 @@ SB_SELDOM bool sb_call_admit(struct sb_thread *thread)
     int saved_errno = errno;
     bool is_admitted = sb_session_is_recording() && (thread->slot || sb_thread_register(thread));
     if (is_admitted)
-        sb_ranges_admit_thread();
+        SB_NOTIFY_COLLECTORS(thread_started);
     errno = saved_errno;
     return is_admitted;
 }
@@ -91,10 +91,10 @@ SB_HOT void sb_call_record_entry(struct sb_call *call)
         sb_on_context(call, NULL);
     entry->thread = call->thread->id;
     entry->api = api_id(hook);
-    uint64_t asked_ns = SB_UNLIKELY(call->thread->loop.is_live) ? sb_call_now_ns() : 0;
+    uint64_t asked_ns = SB_UNLIKELY(call->thread->in_query_loop) ? sb_call_now_ns() : 0;
     uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
     entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api);
-    if (SB_UNLIKELY(call->thread->loop.is_live) && sb_polling_absorbs(call, asked_ns))
+    if (SB_UNLIKELY(call->thread->in_query_loop) && sb_polling_absorbs(call, asked_ns))
         return;
 
     sb_ranges_before_call();
@@ -149,9 +149,14 @@ static bool mark_would_disturb_capture(const struct sb_call *call)
             capture != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
+SB_SELDOM static void announce_driver(void)
+{
+    SB_NOTIFY_COLLECTORS(driver_started);
+}
+
 SB_HOT void sb_call_record_return(struct sb_call *call)
 {
-    if (SB_UNLIKELY(call->thread->loop.is_live || call->hook->action == SB_ACTION_POLL) &&
+    if (SB_UNLIKELY(call->thread->in_query_loop || call->hook->action == SB_ACTION_POLL) &&
         sb_polling_goes_on(call))
         return;
     struct sb_return_record *exit = &call->exit;
@@ -184,8 +189,27 @@ SB_HOT void sb_call_record_return(struct sb_call *call)
     if (SB_LIKELY(mark))
         sb_watcher_start();
     /* In a polling loop, the time would be taken for work of the program's between two queries. */
-    if (SB_LIKELY(!call->thread->loop.is_live))
+    if (SB_LIKELY(!call->thread->in_query_loop))
         sb_log_look_ahead();
     if (succeeded && call->hook->action == SB_ACTION_START_DRIVER)
-        sb_cupti_start();
+        announce_driver();
 }
+
+static void end_query_loop(void)
+{
+    /* A signal handler may have interrupted the thread in the midst of its loop's record. */
+    if (!sb_this_thread.in_hook)
+        sb_polling_end();
+}
+
+static void forget_thread(void)
+{
+    sb_polling_end();
+    sb_release_thread_streams();
+}
+
+const struct sb_collector sb_calls_collector = {
+    .thread_exited = forget_thread,
+    .flush = end_query_loop,
+    .stop = end_query_loop,
+};

@@ -3,7 +3,6 @@
 #include "core/call_clock.h"
 #include "core/log.h"
 #include "core/threads.h"
-#include "cuda/hooked_call.h"
 
 /* A bare loop comes round within this, even in Python. Only longer gaps need the CPU clock, which
  * is a system call. */
@@ -20,7 +19,33 @@
 #define LARGEST_LOOK_BYTES 4096
 #define LONGEST_LOOK_NS SB_MS
 
-static bool remembers(const struct sb_loop_memory *memory, uint32_t item)
+#define LOOP_MEMORY 16
+
+struct loop_memory {
+    uint32_t items[LOOP_MEMORY];
+    unsigned count;
+};
+
+struct query_loop {
+    bool open;                    /* a piece is on record, with no return yet */
+    bool follows;                 /* the thread did no work between the last piece and this */
+    bool resumes;                 /* and this one repeats a question of an earlier one */
+    bool heard_news;              /* the last query found done what had not been */
+    uint64_t start_ns;            /* 0 until it hears "not ready" */
+    struct sb_return_record last; /* how the piece ends if no further query joins it */
+    struct loop_memory not_ready;
+    struct loop_memory answered;
+    struct loop_memory stacks;
+    uint64_t checkpoint_ns;
+    uint64_t checkpoint_cpu_ns;
+    uint64_t worked_ns;
+    uint64_t looking_since_ns;
+    uint64_t looked_ns; /* in other calls, since the last query */
+};
+
+static _Thread_local struct query_loop own_loop;
+
+static bool remembers(const struct loop_memory *memory, uint32_t item)
 {
     for (unsigned i = 0; i < memory->count; i++)
         if (memory->items[i] == item)
@@ -28,19 +53,19 @@ static bool remembers(const struct sb_loop_memory *memory, uint32_t item)
     return false;
 }
 
-static bool may_have_seen(const struct sb_loop_memory *memory, uint32_t item)
+static bool may_have_seen(const struct loop_memory *memory, uint32_t item)
 {
-    return memory->count == SB_LOOP_MEMORY || remembers(memory, item);
+    return memory->count == LOOP_MEMORY || remembers(memory, item);
 }
 
-static void remember(struct sb_loop_memory *memory, uint32_t item)
+static void remember(struct loop_memory *memory, uint32_t item)
 {
     if (!may_have_seen(memory, item))
         memory->items[memory->count++] = item;
 }
 
 /* Returns whether the item was there. */
-static bool forget(struct sb_loop_memory *memory, uint32_t item)
+static bool forget(struct loop_memory *memory, uint32_t item)
 {
     for (unsigned i = 0; i < memory->count; i++) {
         if (memory->items[i] == item) {
@@ -51,14 +76,14 @@ static bool forget(struct sb_loop_memory *memory, uint32_t item)
     return false;
 }
 
-/* Folded, since a loop is thread-local and there is little such space. */
+/* Cut to 32 bits, since a loop is thread-local and there is little such space. */
 static uint32_t subject_of(const struct sb_call *call)
 {
     uint64_t event = call->entry.detail.subject.handle;
     return call->on_stream ? call->entry.stream : (uint32_t)(event ^ event >> 32);
 }
 
-static bool was_asked_about(const struct sb_polling_loop *loop, uint32_t subject)
+static bool was_asked_about(const struct query_loop *loop, uint32_t subject)
 {
     return remembers(&loop->not_ready, subject) || remembers(&loop->answered, subject);
 }
@@ -76,7 +101,7 @@ static bool only_looks(const struct sb_call *call)
 
 /* Interrupts lengthen a gap now and then, so one busy gap ends a loop only if it is long, or if
  * such gaps are a good part of the loop. */
-static bool worked_in_gap(struct sb_polling_loop *loop, uint64_t now_ns)
+static bool worked_in_gap(struct query_loop *loop, uint64_t now_ns)
 {
     uint64_t gap_ns = now_ns - loop->last.return_ns - loop->looked_ns;
     uint64_t cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -91,7 +116,7 @@ static bool worked_in_gap(struct sb_polling_loop *loop, uint64_t now_ns)
     return work_ns > 4 * SURELY_WORK_NS || loop->worked_ns > (now_ns - loop->start_ns) / 8;
 }
 
-static bool is_next_query(struct sb_polling_loop *loop, const struct sb_call *call, uint64_t gap_ns)
+static bool is_next_query(struct query_loop *loop, const struct sb_call *call, uint64_t gap_ns)
 {
     /* Code that runs for the first time is slow, and the loop may have a next thing to ask about.
      */
@@ -105,19 +130,19 @@ static bool is_next_query(struct sb_polling_loop *loop, const struct sb_call *ca
 
 static void end_piece(struct sb_thread *thread)
 {
-    if (!thread->loop.open)
+    if (!own_loop.open)
         return;
-    thread->loop.open = false;
-    sb_log_append(SB_RECORD_RETURN, &thread->loop.last, sizeof thread->loop.last);
-    sb_thread_left(thread, thread->loop.last.return_ns);
+    own_loop.open = false;
+    sb_log_append(SB_RECORD_RETURN, &own_loop.last, sizeof own_loop.last);
+    sb_thread_left(thread, own_loop.last.return_ns);
 }
 
 SB_APART bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns)
 {
-    struct sb_polling_loop *loop = &call->thread->loop;
+    struct query_loop *loop = &own_loop;
     if (call->hook->action != SB_ACTION_POLL) {
         end_piece(call->thread);
-        loop->is_live = loop->not_ready.count && only_looks(call);
+        call->thread->in_query_loop = loop->not_ready.count && only_looks(call);
         loop->looking_since_ns = asked_ns;
         return false;
     }
@@ -136,11 +161,12 @@ SB_APART bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns)
     loop->resumes = is_next && loop->start_ns && may_have_seen(&loop->stacks, call->entry.stack) &&
                     was_asked_about(loop, subject_of(call));
     /* What was done when first asked about may be asked about again on each turn of a loop. */
-    loop->is_live = is_next || (!loop->not_ready.count && gap_ns < LONGEST_FIRST_SLEEP_NS);
+    call->thread->in_query_loop =
+        is_next || (!loop->not_ready.count && gap_ns < LONGEST_FIRST_SLEEP_NS);
     return false;
 }
 
-static void take_not_ready(struct sb_polling_loop *loop, const struct sb_call *call)
+static void take_not_ready(struct query_loop *loop, const struct sb_call *call)
 {
     if (!loop->not_ready.count) {
         loop->start_ns = loop->checkpoint_ns = call->exit.return_ns;
@@ -153,7 +179,7 @@ static void take_not_ready(struct sb_polling_loop *loop, const struct sb_call *c
     loop->last = call->exit;
 }
 
-static void take_ready(struct sb_polling_loop *loop, const struct sb_call *call)
+static void take_ready(struct query_loop *loop, const struct sb_call *call)
 {
     /* A loop over several events keeps asking about those that are done. */
     loop->heard_news = forget(&loop->not_ready, subject_of(call));
@@ -166,14 +192,15 @@ static void take_ready(struct sb_polling_loop *loop, const struct sb_call *call)
 
 SB_APART bool sb_polling_goes_on(struct sb_call *call)
 {
-    struct sb_polling_loop *loop = &call->thread->loop;
+    struct query_loop *loop = &own_loop;
     if (call->hook->action != SB_ACTION_POLL) {
         loop->looked_ns += call->exit.return_ns - loop->looking_since_ns;
-        loop->is_live = loop->looked_ns < LONGEST_LOOK_NS;
+        call->thread->in_query_loop = loop->looked_ns < LONGEST_LOOK_NS;
         return false;
     }
-    if (!loop->is_live)
-        *loop = (struct sb_polling_loop){.is_live = true};
+    if (!call->thread->in_query_loop)
+        *loop = (struct query_loop){0};
+    call->thread->in_query_loop = true;
     uint32_t polls = loop->open ? loop->last.detail.poll.polls : 0;
     call->exit.flags |= loop->resumes ? SB_RETURN_LOOP_RESUMED : 0;
     call->exit.detail.poll = (struct sb_poll_detail){
@@ -188,7 +215,7 @@ SB_APART bool sb_polling_goes_on(struct sb_call *call)
     else if (call->exit.result == CUDA_SUCCESS)
         take_ready(loop, call);
     else
-        loop->is_live = loop->open = false;
+        call->thread->in_query_loop = loop->open = false;
     if (!loop->open)
         return false;
     sb_store_relaxed(&call->thread->slot->polling, true);
@@ -196,8 +223,8 @@ SB_APART bool sb_polling_goes_on(struct sb_call *call)
     return true;
 }
 
-void sb_polling_end(struct sb_thread *thread)
+void sb_polling_end(void)
 {
-    end_piece(thread);
-    thread->loop.is_live = false;
+    end_piece(&sb_this_thread);
+    sb_this_thread.in_query_loop = false;
 }

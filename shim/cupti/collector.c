@@ -1,5 +1,5 @@
-#include "cupti/collector.h"
-
+/* CUPTI as the second source of GPU times. On any trouble, marks carry on alone. */
+#include "core/collector.h"
 #include "core/log.h"
 #include "core/threads.h"
 #include "cuda/hooks/hooks.h"
@@ -39,7 +39,7 @@ static void *subscriber;
 static const enum sb_cupti_kind kinds[] = {SB_CUPTI_KIND_KERNEL, SB_CUPTI_KIND_COPY,
                                            SB_CUPTI_KIND_MEMSET, SB_CUPTI_KIND_PEER_COPY};
 
-bool sb_cupti_is_requested(void)
+static bool is_requested(void)
 {
     bool is_on = false;
     sb_read_switch("STALLBLAME_CUPTI", &is_on);
@@ -76,8 +76,11 @@ static void *flush_now_and_then(void *unused)
     return unused;
 }
 
-void sb_cupti_await_flush(void)
+/* Our own thread fetches the finished records, so a signal handler may call this. */
+static void await_flush(void)
 {
+    if (sb_this_thread.may_hold_lock)
+        return;
     unsigned asked = ++flushes_asked;
     syscall(SYS_futex, &flushes_asked, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
     uint64_t deadline_ns = sb_now_ns() + FLUSH_TIMEOUT_NS;
@@ -117,8 +120,11 @@ static void let_go(void)
     sb_cupti.unsubscribe(subscriber);
 }
 
-void sb_cupti_give_way(void)
+/* Another profiler is about to use CUPTI, which serves only one. We leave it as we found it, or do
+ * not start at all. */
+static void release_to_other_profiler(const char *function)
 {
+    (void)function;
     enum state expected = UNTRIED;
     if (atomic_compare_exchange_strong(&state, &expected, CLAIMED_BY_ANOTHER))
         return;
@@ -190,10 +196,10 @@ static const char *activate(uint32_t *version)
     return NULL;
 }
 
-SB_SELDOM void sb_cupti_start(void)
+static void start_if_requested(void)
 {
     enum state expected = UNTRIED;
-    if (state == ACTIVE || state == ENDED || !sb_cupti_is_requested())
+    if (state == ACTIVE || state == ENDED || !is_requested())
         return;
     if (!atomic_compare_exchange_strong(&state, &expected, STARTING)) {
         if (expected == CLAIMED_BY_ANOTHER && atomic_exchange(&state, ENDED) == expected)
@@ -211,3 +217,27 @@ SB_SELDOM void sb_cupti_start(void)
     atexit(flush_at_exit);
     sb_start_own_thread(flush_now_and_then, "sb-cupti-flush");
 }
+
+static uint32_t process_flags(void)
+{
+    return is_requested() ? SB_PROCESS_CUPTI_REQUESTED : 0;
+}
+
+static void note_bad_setting(void)
+{
+    if (!sb_read_switch("STALLBLAME_CUPTI", &(bool){false}))
+        sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_CUPTI is not " SB_SWITCH_ADVICE);
+}
+
+static const char *const contested_functions[] = {"cuptiSubscribe", "cuptiSubscribe_v2",
+                                                  "cuptiActivityRegisterCallbacks", NULL};
+
+const struct sb_collector sb_cupti_collector = {
+    .process_flags = process_flags,
+    .start = note_bad_setting,
+    .driver_started = start_if_requested,
+    .flush = await_flush,
+    .stop = flush_at_exit,
+    .contested_functions = contested_functions,
+    .release = release_to_other_profiler,
+};

@@ -1,6 +1,6 @@
-#include "nvtx/injection.h"
-
+/* NVTX's tool interface. NVTX loads the shim as its tool through NVTX_INJECTION64_PATH. */
 #include "core/base.h"
+#include "core/collector.h"
 #include "core/digest.h"
 #include "core/log.h"
 #include "loader/installation.h"
@@ -200,9 +200,15 @@ int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
     return 1;
 }
 
-void sb_nvtx_note_rival(void)
+/* If the variable names another tool, there will be no ranges. */
+static void note_other_tool(void)
 {
     const char *tool = getenv("NVTX_INJECTION64_PATH");
     if (tool && *tool && !sb_is_the_shim(tool) && !strstr(tool, "libstallblame"))
         sb_log_note(SB_NOTE_NVTX_TAKEN, 0, tool);
 }
+
+const struct sb_collector sb_nvtx_collector = {
+    .start = note_other_tool,
+    .thread_started = sb_ranges_admit_thread,
+};

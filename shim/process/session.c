@@ -1,27 +1,20 @@
 #include "process/session.h"
 
 #include "core/call_clock.h"
+#include "core/collector.h"
 #include "core/threads.h"
-#include "cuda/hooks/unknown_calls.h"
-#include "cupti/collector.h"
 #include "driver/driver.h"
 #include "loader/dl_error.h"
 #include "loader/installation.h"
-#include "loader/symbols.h"
-#include "nvtx/injection.h"
 #include "process/ancestors.h"
 #include "process/command_line.h"
 #include "process/exit_report.h"
 #include "process/job.h"
 #include "process/reporter.h"
 #include "process/signals.h"
-#include "python/frames.h"
 #include "recording/budget.h"
-#include "stacks/stacks.h"
 #include "support/typed.h"
-#include "watcher/watcher.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
@@ -52,6 +45,7 @@ static void in_forked_child(void)
         sb_log_is_open = false;
         sb_session_is_ready = true;
     }
+    SB_NOTIFY_COLLECTORS(forked);
 }
 
 /* Another library's constructor may call CUDA before ours has run, so both ways lead here. */
@@ -125,7 +119,9 @@ static uint32_t process_flags(const struct utsname *system)
         flags |= SB_PROCESS_ONE_CORE;
     if (strcasestr(system->release, "microsoft"))
         flags |= SB_PROCESS_WSL;
-    return flags | (sb_cupti_is_requested() ? SB_PROCESS_CUPTI_REQUESTED : 0);
+    for (const struct sb_collector *const *each = sb_collectors; *each; each++)
+        flags |= (*each)->process_flags ? (*each)->process_flags() : 0;
+    return flags;
 }
 
 static void record_process(const struct utsname *system)
@@ -169,8 +165,6 @@ static void note_bad_settings(void)
 {
     if (!sb_max_size_setting(&(uint64_t){0}))
         sb_log_note(SB_NOTE_BAD_SETTING, 0, SB_MAX_SIZE_VARIABLE " is not " SB_SIZE_ADVICE);
-    if (!sb_read_switch("STALLBLAME_CUPTI", &(bool){false}))
-        sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_CUPTI is not " SB_SWITCH_ADVICE);
     if (!sb_read_switch("STALLBLAME_REPORT", &(bool){false}))
         sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_REPORT is not " SB_SWITCH_ADVICE);
 }
@@ -190,11 +184,6 @@ static void prepare_for_leaving(void)
         sb_reporter_appoint(folder);
 }
 
-static void *find_global(const char *name)
-{
-    return sb_find_symbol(RTLD_DEFAULT, name);
-}
-
 /* The caller may hold the loader's lock, as a constructor does, so no thread calls the loader while
  * it holds ours. */
 SB_SELDOM bool sb_session_start(void)
@@ -205,7 +194,7 @@ SB_SELDOM bool sb_session_start(void)
     on_load();
     sb_driver_attach();
     sb_call_clock_prepare();
-    bool unwinds_fast = sb_stacks_prepare();
+    SB_NOTIFY_COLLECTORS(prepare);
 
     starting = true;
     pthread_mutex_lock(&start_lock);
@@ -214,13 +203,9 @@ SB_SELDOM bool sb_session_start(void)
     pthread_mutex_unlock(&start_lock);
 
     if (is_first) {
-        if (!unwinds_fast)
-            sb_log_note(SB_NOTE_SLOW_UNWINDER, 0, NULL);
         note_bad_settings();
         prepare_for_leaving();
-        sb_unknown_calls_flush();
-        sb_nvtx_note_rival();
-        sb_python_attach(find_global);
+        SB_NOTIFY_COLLECTORS(start);
     }
     sb_dl_error_put_back(unread);
     pthread_setcancelstate(cancel_state, NULL);
@@ -232,23 +217,13 @@ bool sb_session_is_ours(void)
     return recorded_pid && recorded_pid == getpid();
 }
 
-static void end_polling(void)
-{
-    /* A signal handler may have interrupted the thread in the midst of its loop's record. */
-    if (!sb_this_thread.in_hook)
-        sb_polling_end(&sb_this_thread);
-}
-
 /* What the exit handlers would have had written. */
 static void catch_up(void)
 {
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    end_polling();
     sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
-    sb_watcher_await_pass();
-    if (!sb_this_thread.may_hold_lock)
-        sb_cupti_await_flush();
+    SB_NOTIFY_COLLECTORS(flush);
     sb_this_thread.may_hold_lock = false;
     pthread_setcancelstate(cancel_state, NULL);
 }
@@ -297,7 +272,7 @@ __attribute__((destructor)) static void on_unload(void)
 {
     bool is_ours = sb_session_is_ours();
     if (is_ours) {
-        end_polling();
+        SB_NOTIFY_COLLECTORS(stop);
         sb_log_close();
     }
     report_if_due(is_ours, true);

@@ -3,7 +3,6 @@
 #include "core/base.h"
 #include "core/log.h"
 #include "python/code.h"
-#include "python/frames.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

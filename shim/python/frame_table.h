@@ -3,6 +3,7 @@
 #pragma once
 
 #include "python/interpreter.h"
+#include "recording/format.h"
 
 /* Where a frame is. */
 struct sb_python_place {
@@ -14,3 +15,6 @@ struct sb_python_place {
 /* Returns 0 if the table is full, or if the interpreter began to finalise meanwhile. */
 uint32_t sb_python_frame_id(const struct sb_python_interpreter *interpreter,
                             struct sb_python_place place);
+
+/* Id 0, which a frame gets once the table is full, gives all zeros. */
+struct sb_python_frame sb_python_frame_of(uint32_t frame_id);

@@ -18,6 +18,3 @@ size_t sb_python_frames(uint32_t *frame_ids, size_t capacity);
 /* Stands for what sb_python_frames would give, at a fraction of its cost: different stacks have
  * different keys, and code that is compiled again keeps its key. */
 uint64_t sb_python_stack_key(void);
-
-/* Id 0, which a frame gets once the table is full, gives all zeros. */
-struct sb_python_frame sb_python_frame_of(uint32_t frame_id);

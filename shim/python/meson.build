@@ -1,5 +1,6 @@
 python_sources = files(
   'code.c',
+  'collector.c',
   'frame_table.c',
   'frames.c',
   'interpreter.c',

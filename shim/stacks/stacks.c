@@ -1,10 +1,13 @@
 #include "stacks/stacks.h"
 
+#include "core/collector.h"
 #include "core/digest.h"
 #include "core/log.h"
+#include "core/threads.h"
 #include "loader/installation.h"
 #include "loader/modules.h"
 #include "loader/symbols.h"
+#include "python/frame_table.h"
 #include "python/frames.h"
 #include "stacks/unwinder_reads.h"
 
@@ -17,6 +20,7 @@
 typedef int backtrace_function(void **frames, int capacity);
 
 static backtrace_function *_Atomic unwind;
+static atomic_bool lacks_libunwind;
 static struct sb_digest_table stacks;
 
 /* In local scope, or its C++ unwinding functions would replace libgcc's for later libraries. */
@@ -35,7 +39,8 @@ static backtrace_function *load_libunwind(void)
     return library ? (backtrace_function *)sb_find_symbol(library, "unw_backtrace") : NULL;
 }
 
-bool sb_stacks_prepare(void)
+/* Takes no lock, because the caller may hold the loader's. */
+static void choose_unwinder(void)
 {
     /* libunwind takes a lock in a thread's very last destructor, where ThreadSanitizer crashes. */
     bool has_tsan = sb_find_symbol(RTLD_DEFAULT, "__tsan_init");
@@ -44,7 +49,7 @@ bool sb_stacks_prepare(void)
     /* The first walk loads and builds what the later ones need. */
     void *frames[1];
     unwind(frames, 1);
-    return fast || has_tsan;
+    lacks_libunwind = !fast && !has_tsan;
 }
 
 static uint32_t define(void *const *addresses, size_t native_count, const uint32_t *python_ids,
@@ -125,3 +130,21 @@ uint32_t sb_stack_of_function(void *function, void *in_data)
                                    (void *)((uintptr_t)in_data + 1)};
     return function ? id_of(as_return_addresses, in_data ? 2 : 1, NULL, 0) : 0;
 }
+
+static void note_slow_unwinder(void)
+{
+    if (lacks_libunwind)
+        sb_log_note(SB_NOTE_SLOW_UNWINDER, 0, NULL);
+}
+
+static void free_thread_cache(void)
+{
+    sb_stack_cache_free(sb_this_thread.stacks);
+    sb_this_thread.stacks = NULL;
+}
+
+const struct sb_collector sb_stacks_collector = {
+    .prepare = choose_unwinder,
+    .start = note_slow_unwinder,
+    .thread_exited = free_thread_cache,
+};

@@ -3,10 +3,6 @@
 
 #include "stacks/stack_cache.h"
 
-/* Before the first stack. Returns false if it has to make do with glibc's slower unwinder. Takes no
- * lock, because the caller may hold the loader's. */
-bool sb_stacks_prepare(void);
-
 /* Returns a stack's id, or 0. `hint` is anything that tends to differ between call sites. */
 uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint);
 

@@ -1,5 +1,6 @@
 #include "watcher/watcher.h"
 
+#include "core/collector.h"
 #include "core/log.h"
 #include "core/threads.h"
 #include "driver/driver.h"
@@ -51,7 +52,8 @@ static void futex_wake(atomic_uint *word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-SB_SELDOM void sb_watcher_rouse(void)
+/* Ends its rest, whatever kind that is. */
+SB_SELDOM static void wake_watcher(void)
 {
     alarm_count++;
     futex_wake(&alarm_count);
@@ -63,7 +65,7 @@ void sb_watcher_wake(bool expects_wait)
         atomic_exchange(&waking, SB_WAKE_FOR_NONE) == SB_WAKE_FOR_NONE)
         return;
     sb_store_relaxed(&woken_for_wait, expects_wait);
-    sb_watcher_rouse();
+    wake_watcher();
 }
 
 void sb_watcher_never_spin(void)
@@ -216,7 +218,7 @@ static void *run(void *unused)
 /* Also returns when the watcher has ended, which is all that `asked` can mean while stopping. */
 static void wait_for_watcher(unsigned asked, bool until_ended)
 {
-    sb_watcher_rouse();
+    wake_watcher();
     uint64_t deadline_ns =
         sb_now_ns() + (sb_this_thread.may_hold_lock ? INTERRUPTED_TIMEOUT_NS : PASS_TIMEOUT_NS);
     for (uint64_t now_ns; (now_ns = sb_now_ns()) < deadline_ns;) {
@@ -237,7 +239,7 @@ void sb_watcher_await_pass(void)
  * forked child has no watcher, and its recording is closed. */
 static void stop_at_exit(void)
 {
-    if (!sb_log_is_open)
+    if (!sb_log_is_open || stopping)
         return;
     sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
     sb_watcher_await_pass();
@@ -265,3 +267,16 @@ void sb_watcher_start(void)
     else
         start_thread();
 }
+
+/* A watcher with no thread left to watch must end, or the process would not. */
+static void wake_if_last_thread(void)
+{
+    if (!sb_threads_remain())
+        wake_watcher();
+}
+
+const struct sb_collector sb_marks_collector = {
+    .thread_exited = wake_if_last_thread,
+    .flush = sb_watcher_await_pass,
+    .stop = stop_at_exit,
+};

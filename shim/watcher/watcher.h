@@ -15,6 +15,3 @@ void sb_watcher_await_pass(void);
 
 /* The program chose blocking waits for an event, so it does not want a core to spin. */
 void sb_watcher_never_spin(void);
-
-/* Ends its rest, whatever kind that is. */
-void sb_watcher_rouse(void);

@@ -1,9 +1,9 @@
 #include "cuda/hooks/interposition.h"
 
+#include "core/collector.h"
 #include "cuda/hooks/forwarders.h"
 #include "cuda/hooks/hooks.h"
 #include "cuda/hooks/unknown_calls.h"
-#include "cupti/collector.h"
 #include "driver/driver.h"
 #include "loader/elf_object.h"
 #include "loader/symbols.h"
@@ -14,10 +14,6 @@
 #include <string.h>
 
 #define DRIVER_FILE "libcuda.so"
-
-/* With any of these, another profiler takes what only one can have. */
-static const char *const cupti_claims[] = {"cuptiSubscribe", "cuptiSubscribe_v2",
-                                           "cuptiActivityRegisterCallbacks"};
 
 /* These change only inside dl_iterate_phdr, which lets one thread in at a time. */
 static _Atomic unsigned long long loads_seen;
@@ -64,21 +60,15 @@ static void divert_driver(const struct sb_object *driver)
     sb_object_protect(driver, driver->symbols, count * sizeof *driver->symbols);
 }
 
-static void give_way(const char *name)
-{
-    (void)name;
-    sb_cupti_give_way();
-}
-
-/* CUPTI may be linked into any library. */
-static bool divert_cupti(const struct sb_object *object)
+/* They may be linked into any library, as CUPTI's are. */
+static bool divert_contested(const struct sb_object *object, const struct sb_collector *collector)
 {
     bool has_diverted = false;
-    for (size_t i = 0; i < SB_LENGTH(cupti_claims); i++) {
-        Elf64_Sym *symbol = sb_object_find(object, cupti_claims[i]);
+    for (const char *const *name = collector->contested_functions; name && *name; name++) {
+        Elf64_Sym *symbol = sb_object_find(object, *name);
         void *function = sb_object_function(object, symbol);
         if (function && sb_object_unprotect(object, symbol, sizeof *symbol)) {
-            point_at(object, symbol, sb_relay_make(cupti_claims[i], function, give_way));
+            point_at(object, symbol, sb_relay_make(*name, function, collector->release));
             sb_object_protect(object, symbol, sizeof *symbol);
             has_diverted = true;
         }
@@ -108,7 +98,8 @@ static int examine(struct dl_phdr_info *info, size_t info_bytes, void *data)
             divert_driver(&object);
             survey->has_driver = survey->has_diverted = true;
         }
-        survey->has_diverted |= divert_cupti(&object);
+        for (const struct sb_collector *const *each = sb_collectors; *each; each++)
+            survey->has_diverted |= divert_contested(&object, *each);
     }
     return 0;
 }
@@ -128,7 +119,7 @@ static int is_preloaded(struct dl_phdr_info *info, size_t info_bytes, void *unus
     (void)unused;
     if (info->dlpi_name && strcmp(basename(info->dlpi_name), LIBC_SO) == 0)
         return -1;
-    return sb_object_holds(info, cupti_claims);
+    return sb_object_holds(info, sb_collectors);
 }
 
 /* As a callback, so that the list of objects stays the same throughout. */
@@ -182,7 +173,7 @@ void sb_divert_new_libraries(void)
         /* What was loaded along with the library is bound already. dladdr waits for any dlopen on
          * another thread, whose pages must not be protected while it still writes to them. */
         Dl_info unused;
-        dladdr(cupti_claims, &unused);
+        dladdr(sb_collectors, &unused);
         dl_iterate_phdr(rebind, NULL);
     }
     errno = saved_errno;

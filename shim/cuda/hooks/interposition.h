@@ -3,7 +3,7 @@
  * An export would also capture every variable, stub and weak reference of the same name. So the
  * driver's own symbols are given our addresses, once it is loaded and before its constructors run.
  * The loader then hands out a wrapper exactly where it would have handed out the driver's function.
- * CUPTI's entry points get relays in the same way. */
+ * The functions that a collector contests get relays in the same way. */
 #pragma once
 
 #include <stdbool.h>

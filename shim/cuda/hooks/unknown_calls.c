@@ -1,5 +1,6 @@
 #include "cuda/hooks/unknown_calls.h"
 
+#include "core/collector.h"
 #include "core/log.h"
 #include "cuda/hooks/forwarders.h"
 #include "cuda/hooks/hooks.h"
@@ -22,7 +23,8 @@ static struct {
 } noted[MAX_NOTED];
 static atomic_uint noted_count;
 
-void sb_unknown_calls_flush(void)
+/* Some may have come before there was a recording. */
+static void write_notes(void)
 {
     for (unsigned i = 0; sb_log_is_open && i < noted_count && i < MAX_NOTED; i++)
         if (atomic_exchange(&noted[i].unreported, false))
@@ -40,7 +42,7 @@ void sb_note_unknown_call(const char *name)
     memcpy(noted[index].name, name, strnlen(name, NAME_BYTES - 1));
     noted[index].named = true;
     noted[index].unreported = true;
-    sb_unknown_calls_flush();
+    write_notes();
 }
 
 /* A call that needs no hook needs none in a later ABI either. */
@@ -64,3 +66,7 @@ void *sb_watch_if_unknown(const char *name, void *function)
         sb_note_unknown_call(name);
     return relay;
 }
+
+const struct sb_collector sb_unknown_calls_collector = {
+    .start = write_notes,
+};

@@ -16,6 +16,3 @@ static inline __attribute__((always_inline)) bool sb_is_driver_name(const char *
 void *sb_watch_if_unknown(const char *name, void *function);
 
 void sb_note_unknown_call(const char *name);
-
-/* Writes the notes that came before there was a recording. */
-void sb_unknown_calls_flush(void);
