@@ -25,9 +25,18 @@ unhooked_calls = custom_target(
   capture: true,
 )
 
+# A unit test runs these on a fake clock.
+watcher_sources = files(
+  'watcher/host_timestamps.c',
+  'watcher/marks.c',
+  'watcher/poll_policy.c',
+  'watcher/watcher.c',
+)
+
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'
-shim_sources = writer_sources + command_line_sources + python_sources + [unhooked_calls] + files(
+shim_sources = writer_sources + command_line_sources + python_sources + watcher_sources
+shim_sources += [unhooked_calls] + files(
   'collectors.c',
   'core/call_clock.c',
   'core/digest.c',
@@ -82,8 +91,4 @@ shim_sources = writer_sources + command_line_sources + python_sources + [unhooke
   'stacks/stack_cache.c',
   'stacks/stacks.c',
   'stacks/unwinder_reads.c',
-  'watcher/host_timestamps.c',
-  'watcher/marks.c',
-  'watcher/poll_policy.c',
-  'watcher/watcher.c',
 )

@@ -18,7 +18,7 @@ endif
 foreach name, sources : {
   'call_clock': files('../../shim/core/call_clock.c'),
   'handle_map': files('../../shim/core/handle_map.c'),
-  'pace': files('../../shim/watcher/poll_policy.c'),
+  'poll_policy': files('../../shim/watcher/poll_policy.c'),
   'stack_cache': files('../../shim/core/digest.c', '../../shim/stacks/stack_cache.c'),
   'writer': writer_sources,
 }
@@ -29,3 +29,22 @@ foreach name, sources : {
     dependencies: [cmocka, threads],
   )
 endforeach
+
+# The simulation has its own version of each function in the first list. It has none for the other
+# ways to wait, so a watcher that used one would not link.
+simulated = ['clock_gettime', 'nanosleep', 'usleep', 'syscall', 'prctl', 'sched_getaffinity']
+simulated += ['pthread_create', 'pthread_detach']
+forbidden = ['sleep', 'clock_nanosleep', 'thrd_sleep', 'sched_yield', 'pause', 'sigtimedwait']
+forbidden += ['poll', 'ppoll', 'select', 'pselect', 'epoll_wait', 'epoll_pwait', 'read']
+forbidden += ['sem_wait', 'sem_timedwait', 'sem_clockwait', 'pthread_mutex_timedlock']
+forbidden += ['pthread_cond_wait', 'pthread_cond_timedwait', 'pthread_cond_clockwait']
+executable(
+  'test_watcher',
+  'test_watcher.c',
+  'watcher_simulation.c',
+  files('../../shim/core/threads.c', '../../shim/driver/mark_pool.c', '../../src/support/typed.c'),
+  watcher_sources,
+  include_directories: [source_root, shim_root],
+  link_args: '-Wl,--wrap=' + ',--wrap='.join(simulated + forbidden),
+  dependencies: [cmocka, cuda_headers, threads],
+)
