@@ -37,7 +37,7 @@ static int after_failure(bool had_ended, int result)
 {
     int saved_errno = errno;
     if (had_ended)
-        sb_log_go_on();
+        sb_session_go_on();
     errno = saved_errno;
     return result;
 }

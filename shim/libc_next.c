@@ -17,6 +17,8 @@ SB_BEFORE_SANITIZERS const struct sb_libc *sb_libc(void)
         FIND(execvpe, "execvpe");
         FIND(fexecve, "fexecve");
         FIND(sigaction, "sigaction");
+        FIND(sigset, "sigset");
+        FIND(sysv_signal, "__sysv_signal");
         FIND(signal, "signal");
     }
     return &libc;

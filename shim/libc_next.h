@@ -9,6 +9,8 @@ struct sb_libc {
     int (*execvpe)(const char *name, char *const *words, char *const *environment);
     int (*fexecve)(int descriptor, char *const *words, char *const *environment);
     int (*sigaction)(int number, const struct sigaction *action, struct sigaction *previous);
+    sighandler_t (*sigset)(int number, sighandler_t handler);
+    sighandler_t (*sysv_signal)(int number, sighandler_t handler);
     sighandler_t (*signal)(int number, sighandler_t handler);
 };
 

@@ -83,10 +83,31 @@ static void drop_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* Unlike the rest of the shim, ranges go on in a forked child, so the lock must be free there. */
+static void abandon(struct owner *owner)
+{
+    *owner = (struct owner){.thread = owner->thread, .is_shared = true};
+}
+
+/* Unlike the rest of the shim, ranges go on in a forked child. Holding the lock across the fork
+ * would deadlock with other fork handlers, so the child gives up what was being changed. */
+static void in_forked_child(void)
+{
+    if (sb_thread_was_interrupted(&sb_this_thread))
+        return;
+    if (pthread_mutex_trylock(&lock) == 0) {
+        drop_lock();
+        return;
+    }
+    lock = (pthread_mutex_t)SB_LOCK_INITIALIZER;
+    due = NULL;
+    abandon(&process);
+    if (own_ranges && own_ranges->owner.is_shared)
+        abandon(&own_ranges->owner);
+}
+
 __attribute__((constructor)) static void guard_against_fork(void)
 {
-    pthread_atfork(take_lock, drop_lock, drop_lock);
+    pthread_atfork(NULL, NULL, in_forked_child);
 }
 
 /* Returns false in a signal handler that interrupted the shim, which may hold a lock. Until the

@@ -41,6 +41,12 @@ static char folder[PATH_MAX];
 static pid_t recorded_pid;
 static int32_t rank;
 
+/* Of the thread that is in exec, under the log's lock. */
+static struct hook_state {
+    bool in_hook;
+    uint64_t call_number;
+} before_exec;
+
 /* The child has our memory but not the watcher, and cannot use the parent's CUDA. One forked
  * before the first CUDA call is a process like any other. */
 static void in_forked_child(void)
@@ -219,7 +225,8 @@ SB_SELDOM bool sb_session_start(void)
         prepare_for_leaving();
         sb_unknown_calls_flush();
         sb_nvtx_note_rival();
-        sb_python_attach(find_global);
+        if (sb_python_attach(find_global))
+            sb_catch_segmentation_faults();
     }
     sb_dl_error_put_back(unread);
     pthread_setcancelstate(cancel_state, NULL);
@@ -234,8 +241,11 @@ bool sb_session_is_ours(void)
 static void end_polling(void)
 {
     /* A signal handler may have interrupted the thread in the midst of its loop's record. */
-    if (!sb_this_thread.in_hook)
-        sb_polling_end(&sb_this_thread);
+    if (sb_this_thread.in_hook)
+        return;
+    sb_this_thread.in_hook = true;
+    sb_polling_end(&sb_this_thread);
+    sb_this_thread.in_hook = false;
 }
 
 /* What the exit handlers would have had written. */
@@ -258,12 +268,35 @@ void sb_session_end(void)
     sb_log_close();
 }
 
+static struct hook_state swap_hook_state(struct hook_state next)
+{
+    struct hook_state before = {sb_this_thread.in_hook, sb_this_thread.call_number};
+    atomic_signal_fence(memory_order_seq_cst);
+    sb_this_thread.in_hook = next.in_hook;
+    sb_this_thread.call_number = next.call_number;
+    atomic_signal_fence(memory_order_seq_cst);
+    return before;
+}
+
 bool sb_session_end_for_exec(void)
 {
     if (!sb_session_is_ours())
         return false;
     catch_up();
-    return sb_log_end_for_now();
+    struct hook_state before = swap_hook_state((struct hook_state){.in_hook = true});
+    bool has_ended = sb_log_end_for_now();
+    if (has_ended)
+        before_exec = before;
+    else
+        swap_hook_state(before);
+    return has_ended;
+}
+
+void sb_session_go_on(void)
+{
+    struct hook_state before = before_exec;
+    sb_log_go_on();
+    swap_hook_state(before);
 }
 
 /* libc flushes after a destructor, which is never if an impatient user ends a long report. */

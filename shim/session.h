@@ -10,15 +10,17 @@ bool sb_session_start(void);
 /* Whether this very process records, rather than the one that it was forked from. */
 bool sb_session_is_ours(void);
 
-/* Ends our own recording, without the exit handlers. A signal handler may call these three, and a
- * vfork's child the last two. */
+/* Ends our own recording, without the exit handlers. A signal handler may call all of these, and
+ * a vfork's child all but the first. */
 void sb_session_end(void);
 
 /* At _exit: the same if the program is done, and then any report that is due. */
 void sb_session_leave(bool is_done);
 
-/* Returns true if sb_log_go_on must follow when the exec has failed. */
+/* Returns true if the second must follow when the exec has failed. In between, the thread holds the
+ * log's lock, so the CUDA calls and ranges of a signal handler or another preload pass unseen. */
 bool sb_session_end_for_exec(void);
+void sb_session_go_on(void);
 
 extern atomic_bool sb_session_is_ready;
 

@@ -3,6 +3,7 @@
 #include "driver.h"
 #include "family.h"
 #include "libc_next.h"
+#include "python/frames.h"
 #include "session.h"
 #include "threads.h"
 
@@ -17,23 +18,36 @@ struct caught {
 };
 
 static struct caught bus_error;
+static struct caught segmentation_fault;
 static struct caught termination;
 
 SB_BEFORE_SANITIZERS static struct caught *caught_as(int number)
 {
-    return number == SIGBUS ? &bus_error : number == SIGTERM ? &termination : NULL;
+    return number == SIGBUS    ? &bus_error
+           : number == SIGSEGV ? &segmentation_fault
+           : number == SIGTERM ? &termination
+                               : NULL;
 }
 
-/* It is delivered again, as it came, once the handler returns. */
-static void take_default_action(int number, siginfo_t *info)
+/* It is delivered again, as it came. A fault waits for the handler's return, so that a core shows
+ * its place. Others cannot, as the return from sigsuspend or ppoll would block them again. */
+static void take_default_action(int number, siginfo_t *info, bool is_fault)
 {
     sb_libc()->sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info) != 0)
         raise(number);
+    if (is_fault)
+        return;
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
 }
 
 static bool is_dismissal(const siginfo_t *info)
 {
+    /* Reading /proc would act on a pending cancellation, and the process would live on. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     return sb_session_is_ours() && info->si_code == SI_USER && sb_is_elder(info->si_pid) &&
            !sb_threads_activity(sb_now_ns()).in_call;
 }
@@ -41,16 +55,17 @@ static bool is_dismissal(const siginfo_t *info)
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
-    bool is_fault = number == SIGBUS && info->si_code > 0;
+    bool is_fault = number != SIGTERM && info->si_code > 0;
     struct sigaction action = caught_as(number)->programs;
-    if (is_fault && sb_log_survive_fault(info->si_addr)) {
+    if (is_fault &&
+        (number == SIGBUS ? sb_log_survive_fault(info->si_addr) : sb_python_survive_fault(info))) {
         errno = saved_errno;
         return;
     }
     if (action.sa_handler == SIG_DFL || (action.sa_handler == SIG_IGN && is_fault)) {
         if (number == SIGTERM && is_dismissal(info))
             sb_session_end();
-        take_default_action(number, info);
+        take_default_action(number, info, is_fault);
     } else if (action.sa_handler != SIG_IGN) {
         if (action.sa_flags & SA_RESETHAND)
             caught_as(number)->programs.sa_handler = SIG_DFL;
@@ -64,15 +79,18 @@ static void on_signal(int number, siginfo_t *info, void *context)
 
 static int stand_before(int number, const struct sigaction *action)
 {
-    if (action->sa_sigaction == on_signal) /* learnt past us, and now put back */
-        return sb_libc()->sigaction(number, action, NULL);
-    if (number == SIGTERM && action->sa_handler != SIG_DFL)
-        return sb_libc()->sigaction(number, action, NULL);
     struct sigaction ours = *action;
+    ours.sa_flags |= SA_SIGINFO;
+    if (action->sa_sigaction == on_signal) /* learnt past us, and now put back */
+        return sb_libc()->sigaction(number, &ours, NULL);
+    /* A signal stays ignored across exec only if the kernel knows that it is. */
+    if ((number == SIGTERM && action->sa_handler != SIG_DFL) ||
+        (number == SIGSEGV && action->sa_handler == SIG_IGN))
+        return sb_libc()->sigaction(number, action, NULL);
     ours.sa_sigaction = on_signal;
-    ours.sa_flags = (int)((action->sa_flags | SA_SIGINFO) & ~SA_RESETHAND);
+    ours.sa_flags = (int)(ours.sa_flags & ~SA_RESETHAND);
     if (action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
-        ours.sa_flags = SA_SIGINFO | SA_RESTART | (number == SIGBUS ? SA_ONSTACK : 0);
+        ours.sa_flags = SA_SIGINFO | SA_RESTART | (number == SIGTERM ? 0 : SA_ONSTACK);
     caught_as(number)->programs = *action;
     return sb_libc()->sigaction(number, &ours, NULL);
 }
@@ -88,6 +106,11 @@ static void begin_catching(int number)
 void sb_catch_bus_errors(void)
 {
     begin_catching(SIGBUS);
+}
+
+void sb_catch_segmentation_faults(void)
+{
+    begin_catching(SIGSEGV);
 }
 
 void sb_catch_dismissal(void)
@@ -117,13 +140,39 @@ SB_EXPORT SB_BEFORE_SANITIZERS int sigaction(int sig, const struct sigaction *re
     return caught && caught->pid ? exchange(sig, act, oact) : sb_libc()->sigaction(sig, act, oact);
 }
 
+/* libc sets the action, as only it knows each form's flags and what siginterrupt has asked for. */
+SB_BEFORE_SANITIZERS static sighandler_t set_handler(__typeof__(signal) *set, int number,
+                                                     sighandler_t handler)
+{
+    struct sigaction previous = {.sa_handler = set(number, handler)};
+    struct caught *caught = caught_as(number);
+    if (!caught || !caught->pid)
+        return previous.sa_handler;
+    if (previous.sa_sigaction == on_signal)
+        previous = caught->programs;
+    if (caught->pid == getpid())
+        begin_catching(number);
+    return previous.sa_handler;
+}
+
 SB_EXPORT SB_BEFORE_SANITIZERS sighandler_t signal(int sig, sighandler_t handler)
 {
-    struct caught *caught = caught_as(sig);
-    if (!caught || !caught->pid || handler == SIG_ERR)
-        return sb_libc()->signal(sig, handler);
-    struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART};
-    struct sigaction previous;
-    sigaddset(&action.sa_mask, sig);
-    return exchange(sig, &action, &previous) == 0 ? previous.sa_handler : SIG_ERR;
+    return set_handler(sb_libc()->signal, sig, handler);
 }
+
+SB_EXPORT SB_BEFORE_SANITIZERS sighandler_t sysv_signal(int sig, sighandler_t handler)
+{
+    return set_handler(sb_libc()->sysv_signal, sig, handler);
+}
+
+SB_EXPORT SB_BEFORE_SANITIZERS sighandler_t sigset(int sig, sighandler_t disp)
+{
+    return set_handler(sb_libc()->sigset, sig, disp);
+}
+
+/* The last is what `signal` means to a program that is built as strict ISO C. */
+#define SAME_AS(function) __attribute__((alias(#function), nothrow, leaf))
+SB_EXPORT sighandler_t ssignal(int sig, sighandler_t handler) SAME_AS(signal);
+SB_EXPORT sighandler_t bsd_signal(int sig, sighandler_t handler) SAME_AS(signal);
+SB_EXPORT sighandler_t iso_signal(int sig, sighandler_t handler) __asm__("__sysv_signal")
+    SAME_AS(sysv_signal);

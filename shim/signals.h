@@ -6,6 +6,9 @@
  * raises SIGBUS. That then stops only the recording. */
 void sb_catch_bus_errors(void);
 
+/* For Python, whose finalisation may unmap what a daemon thread's call is reading. */
+void sb_catch_segmentation_faults(void);
+
 /* A pool of workers ends its idle ones with SIGTERM. While that would kill this process, and if it
  * comes from the family, the recording gets its end first. */
 void sb_catch_dismissal(void);

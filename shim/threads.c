@@ -34,6 +34,8 @@ static void on_thread_exit(void *value)
     struct sb_thread *thread = value;
     if (!sb_log_is_open && !sb_contexts_are_ours())
         return; /* a forked child, whose copies of our locks may be held */
+    bool in_hook = thread->in_hook;
+    thread->in_hook = true; /* a signal handler must not take the locks that are taken here */
     sb_polling_end(thread);
     sb_stream_release(thread->latest_stream);
     thread->latest_stream = NULL;
@@ -45,6 +47,7 @@ static void on_thread_exit(void *value)
     atomic_store(&thread->slot->taken, false);
     /* A later destructor that calls CUDA registers the thread again, and so brings us back. */
     thread->slot = NULL;
+    thread->in_hook = in_hook;
     if (!--live_count)
         sb_watcher_rouse();
 }

@@ -18,6 +18,7 @@ struct sb_thread {
     uint32_t id;
     bool in_hook;         /* also set for good on the shim's own threads */
     bool may_hold_lock;   /* a signal handler interrupted the shim's code, and is ending things */
+    bool reads_python;    /* so that a fault may be in what Python has freed */
     uint64_t call_number; /* of the real call that is under way, for CUPTI's records */
     struct sb_stream *latest_stream; /* see sb_stream_use */
     struct sb_stream_key own_stream; /* the per-thread default one that it used last, if any */

@@ -135,6 +135,23 @@ def test_the_program_gets_its_own_bus_errors_and_none_of_ours(tmp_path):
 
 
 @pytest.mark.unsanitized
+def test_no_form_of_signal_shows_our_handler(tmp_path):
+    succeed(TRIAL, "forms_of_signal", env=preloaded(tmp_path))
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("way", [0, 1], ids=["sigsuspend", "cancelled"])
+def test_a_dismissed_worker_dies_at_once(way, tmp_path):
+    succeed(TRIAL, "dismissed", way, env=preloaded(tmp_path), timeout=20)
+
+
+@pytest.mark.unsanitized
+def test_a_signal_handler_may_call_cuda_during_a_failing_exec(tmp_path):
+    succeed(TRIAL, "calls_during_exec", env=preloaded(tmp_path), timeout=20)
+    assert calls(harness.report(tmp_path), "cuCtxSynchronize") == 1
+
+
+@pytest.mark.unsanitized
 def test_a_thread_leaves_no_memory_behind(tmp_path):
     plain, under = (
         int(succeed(TRIAL, "late_destructors", 300, env=env).stdout)

@@ -3,12 +3,14 @@
 import json
 import os
 import platform
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import harness
 import pytest
+from harmless import preloaded
 from harness import MS
 from python_scripts import FOLDER, PACKAGE, VARIABLES, kernel_cause, line_of, stall_at
 
@@ -20,6 +22,11 @@ PYTHONS = {v: harness.SOURCE / ".venv" / "pythons" / v / "bin" / "python" for v 
 }
 # Of kernels that run for 150 ms.
 LEAST_WAIT_NS = 30 * MS
+# Following freed memory faults in the first case, and even reading it does in the second.
+FREED_MEMORY = {
+    "overwritten": {"PYTHONMALLOC": "debug"},
+    "unmapped": {"MALLOC_MMAP_THRESHOLD_": 0, "MALLOC_TOP_PAD_": 0},
+}
 
 
 def evaluate(python, expression):
@@ -137,6 +144,16 @@ def test_survives_calls_during_finalisation(python, tmp_path):
     assert record(tmp_path, python, "finalising.py").stdout == "destructor got 0\n"
 
 
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("options", [[], ["-X", "faulthandler"]], ids=["plain", "faulthandler"])
+def test_a_crash_of_the_programs_own_is_still_one(options, tmp_path):
+    source = "import ctypes, gpulib; gpulib.start(); ctypes.string_at(8)"
+    env = preloaded(tmp_path, **VARIABLES)
+    done = harness.execute(sys.executable, *options, "-c", source, env=env, cwd=tmp_path)
+    assert done.returncode == -signal.SIGSEGV
+    assert done.stderr.count("Fatal Python error: Segmentation fault") == bool(options)
+
+
 def build_library(tmp_path_factory, name):
     library = tmp_path_factory.mktemp(name) / f"lib{name}.so"
     compiler = [os.environ.get("CC", "cc"), "-g", "-shared", "-fPIC"]
@@ -151,16 +168,27 @@ def held_threads(tmp_path_factory):
     return build_library(tmp_path_factory, "held_threads")
 
 
-@pytest.mark.unsanitized
-@pytest.mark.parametrize("stride", [97, pytest.param(7, marks=pytest.mark.slow)])
-def test_finalisation_may_come_at_any_point_of_a_walk(python, held_threads, tmp_path, stride):
-    # The debug allocator overwrites what is freed, so that following it faults.
-    env = {"PYTHONMALLOC": "debug", "SIMCUDA_COSTS": 0}
+def finalise_during_walks(python, held_threads, tmp_path, stride, fate):
+    env = FREED_MEMORY[fate] | {"SIMCUDA_COSTS": 0}
     run = record(tmp_path, python, "finalising_threads.py", held_threads, stride, env=env)
     threads = int(run.stdout.removesuffix(" calls returned\n"))
     assert threads > 64, "the walk was not covered"
     calls = [stall["count"] for stall in run.json["stalls"] if stall["call"] == "cuCtxSynchronize"]
     assert sum(calls) == 2 * threads
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("stride", "fate"),
+    [(97, "overwritten"), *(pytest.param(7, f, marks=pytest.mark.slow) for f in FREED_MEMORY)],
+)
+def test_finalisation_may_come_at_any_point_of_a_walk(python, held_threads, tmp_path, stride, fate):
+    finalise_during_walks(python, held_threads, tmp_path, stride, fate)
+
+
+@pytest.mark.unsanitized
+def test_finalisation_may_unmap_what_a_walk_reads(held_threads, tmp_path):
+    finalise_during_walks(sys.executable, held_threads, tmp_path, 97, "unmapped")
 
 
 @pytest.fixture(scope="module")

@@ -101,6 +101,11 @@ def test_ranges_from_before_the_first_call_and_a_fork_are_kept(tmp_path):
     assert counts_by_range(run.json) == {"job/main": 1}
 
 
+def test_a_librarys_fork_handlers_may_use_ranges(tmp_path):
+    run = play(tmp_path, "start=job mark_forks fork init sync done")
+    assert counts_by_range(run.json) == {"job": 1}
+
+
 def test_ranges_alone_begin_no_recording(tmp_path):
     stallblame("run", "-o", tmp_path, "--", PROGRAM, "push=a", "sleep=2", "pop")
     assert not list(tmp_path.glob("*.sbr*"))

@@ -16,6 +16,7 @@ moved_functions = {
     'pthread_detach',
     'pthread_getattr_np',
     'pthread_key_create',
+    'pthread_mutex_trylock',
     'pthread_once',
     'pthread_setname_np',
     'pthread_setspecific',

@@ -4,12 +4,16 @@
 
 #include "base.h"
 #include "digest.h"
+#include "peek.h"
 #include "python/block_hash.h"
 #include "python/code.h"
 #include "python/frame_table.h"
 #include "python/interpreter.h"
+#include "threads.h"
 
 #include <stdatomic.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 
 #define CODE_UNIT_BYTES 2
 /* From 3.14, a frame's reference to its code has a flag in its low bit. */
@@ -30,10 +34,34 @@ static struct known_stack known_stacks[1U << KNOWN_STACK_BITS];
 static struct sb_python_interpreter interpreter;
 static atomic_bool attached;
 
-void sb_python_attach(void *(*find_symbol)(const char *name))
+bool sb_python_attach(void *(*find_symbol)(const char *name))
 {
     if (sb_python_find_interpreter(find_symbol, &interpreter))
         atomic_store_explicit(&attached, true, memory_order_release);
+    return attached;
+}
+
+static inline void set_reading(bool is_reading)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    sb_this_thread.reads_python = is_reading;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* Zeros serve as well as anything, since nothing that is read by now is followed. */
+bool sb_python_survive_fault(const siginfo_t *fault)
+{
+    if (!sb_this_thread.reads_python || !interpreter.is_finalizing())
+        return false;
+    size_t bytes = getauxval(AT_PAGESZ);
+    void *page = (void *)((uintptr_t)fault->si_addr & ~(bytes - 1));
+    if (fault->si_code == SEGV_ACCERR) /* an allocator has kept the addresses for later */
+        return sb_is_readable((uintptr_t)page) || mprotect(page, bytes, PROT_READ) == 0;
+    /* Not MAP_FIXED: another thread may have been given the page meanwhile. */
+    void *zeros = mmap(page, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (zeros != page && zeros != MAP_FAILED)
+        munmap(zeros, bytes);
+    return zeros == page || (page && sb_is_readable((uintptr_t)page));
 }
 
 static inline const uint8_t *innermost_frame(const struct sb_python_layout *layout)
@@ -93,10 +121,8 @@ static bool find_place(const struct sb_python_layout *layout, const uint8_t *fra
     return true;
 }
 
-SB_APART size_t sb_python_frames(uint32_t *frame_ids, size_t capacity)
+static size_t read_frames(uint32_t *frame_ids, size_t capacity)
 {
-    if (!atomic_load_explicit(&attached, memory_order_acquire))
-        return 0;
     const struct sb_python_layout *layout = interpreter.layout;
     size_t count = 0;
     const uint8_t *previous;
@@ -112,6 +138,16 @@ SB_APART size_t sb_python_frames(uint32_t *frame_ids, size_t capacity)
             return 0;
         frame_ids[count++] = frame_id;
     }
+    return count;
+}
+
+SB_APART size_t sb_python_frames(uint32_t *frame_ids, size_t capacity)
+{
+    if (!atomic_load_explicit(&attached, memory_order_acquire))
+        return 0;
+    set_reading(true);
+    size_t count = read_frames(frame_ids, capacity);
+    set_reading(false);
     return count;
 }
 
@@ -147,10 +183,12 @@ uint64_t sb_python_stack_key(void)
 {
     if (SB_UNLIKELY(!atomic_load_explicit(&attached, memory_order_acquire)))
         return 0;
+    set_reading(true);
     const uint8_t *frame = innermost_frame(interpreter.layout);
+    uint64_t hash = hash_frames(interpreter.layout, frame);
+    set_reading(false);
     if (!frame)
         return 0;
-    uint64_t hash = hash_frames(interpreter.layout, frame);
     if (SB_UNLIKELY(!hash))
         return key_from_ids();
     struct known_stack *known = &known_stacks[hash >> (64 - KNOWN_STACK_BITS)];

@@ -4,12 +4,19 @@
 
 #include "recording/format.h"
 
+#include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* Call once, at the first CUDA call. find_symbol looks in the global scope and gives NULL for what
- * is absent. An interpreter that cannot be read gets SB_NOTE_PYTHON_UNKNOWN. */
-void sb_python_attach(void *(*find_symbol)(const char *name));
+ * is absent. An interpreter that cannot be read gets SB_NOTE_PYTHON_UNKNOWN. Returns whether
+ * frames will be read. */
+bool sb_python_attach(void *(*find_symbol)(const char *name));
+
+/* For the handler of SIGSEGV. If this thread was reading its frames when finalisation took the
+ * memory away, it lets the read succeed, and returns true. */
+bool sb_python_survive_fault(const siginfo_t *fault);
 
 /* Stores the ids of the innermost frames, innermost first, and returns their count. Any thread may
  * call it, with or without the GIL. Returns 0 at once without Python. */

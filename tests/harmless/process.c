@@ -1,6 +1,7 @@
 /* Trials of what the shim shares with the process: files, descriptors and signals. */
 #include "trials.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -9,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define REUSED_DESCRIPTORS 16
@@ -148,6 +150,79 @@ void trial_own_bus_errors(void)
     printf("read %d\n", read_past_end());
     fflush(stdout);
     read_past_end();
+}
+
+/* Looked up by name, since the headers hide or deprecate most of them. */
+void trial_forms_of_signal(void)
+{
+    static const char *const names[] = {"signal",      "ssignal",       "bsd_signal",
+                                        "sysv_signal", "__sysv_signal", "sigset"};
+    open_stage();
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        __typeof__(signal) *set = dlsym(RTLD_DEFAULT, names[i]);
+        require(set(SIGBUS, ignore) == SIG_DFL && set(SIGBUS, SIG_DFL) == ignore, names[i]);
+    }
+    int (*interrupt)(int, int) = dlsym(RTLD_DEFAULT, "siginterrupt");
+    struct sigaction seen;
+    interrupt(SIGBUS, 1);
+    signal(SIGBUS, ignore);
+    sigaction(SIGBUS, NULL, &seen);
+    require(!(seen.sa_flags & SA_RESTART), "siginterrupt holds");
+}
+
+/* A worker lets its parent's SIGTERM in only while it waits. With trial_size it sends its own,
+ * while it is being cancelled. */
+void trial_dismissed(void)
+{
+    sigset_t termination, before;
+    sigemptyset(&termination);
+    sigaddset(&termination, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &termination, &before);
+    pid_t worker = fork();
+    if (!worker) {
+        open_stage();
+        if (trial_size) {
+            kill(getpid(), SIGTERM);
+            pthread_cancel(pthread_self());
+            pthread_sigmask(SIG_SETMASK, &before, NULL);
+        } else {
+            sigsuspend(&before);
+        }
+        _exit(0);
+    }
+    int status = 0;
+    require(worker > 0 && (trial_size || kill(worker, SIGTERM) == 0), "the worker is dismissed");
+    waitpid(worker, &status, 0);
+    require(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM, "the worker died of it");
+}
+
+static volatile sig_atomic_t calls_in_handler;
+
+static void call_cuda(int signal)
+{
+    (void)signal;
+    size_t free_bytes, total_bytes;
+    CHECK(cuMemGetInfo(&free_bytes, &total_bytes));
+    calls_in_handler++;
+}
+
+/* With no mark there is no watcher to wait for, so nearly all the time is spent inside exec. */
+void trial_calls_during_exec(void)
+{
+    sigset_t timer;
+    sigemptyset(&timer);
+    sigaddset(&timer, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &timer, NULL); /* for the driver's threads */
+    CHECK(cuInit(0));
+    new_context(0);
+    call_cuda(0);
+    pthread_sigmask(SIG_UNBLOCK, &timer, NULL);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = call_cuda}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+    while (calls_in_handler < 50)
+        execlp("no such program", "none", NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    CHECK(cuCtxSynchronize());
 }
 
 void trial_reused_stderr(void)

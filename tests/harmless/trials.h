@@ -32,6 +32,9 @@
     TRIAL(exit_in_signal_handler)                                                                  \
     TRIAL(leave)                                                                                   \
     TRIAL(own_bus_errors)                                                                          \
+    TRIAL(forms_of_signal)                                                                         \
+    TRIAL(dismissed)                                                                               \
+    TRIAL(calls_during_exec)                                                                       \
     TRIAL(late_destructors)                                                                        \
     TRIAL(no_thread_left)                                                                          \
     TRIAL(legacy_launch_beside_capture)                                                            \

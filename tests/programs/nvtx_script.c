@@ -93,6 +93,22 @@ static void begin(bool pushes, const char *text)
         nvtxDomainRangePushEx(domain, &range);
 }
 
+static bool marks_forks;
+
+static void mark_fork(void)
+{
+    if (marks_forks)
+        nvtxRangeEnd(nvtxRangeStartA("fork"));
+}
+
+/* Before the shim's constructors, as a linked library would. */
+static void watch_forks(void)
+{
+    pthread_atfork(mark_fork, mark_fork, mark_fork);
+}
+
+__attribute__((used, section(".preinit_array"))) static void (*early)(void) = watch_forks;
+
 static void do_word(const char *word, const char *text)
 {
     if (is(word, "push") || is(word, "start")) {
@@ -118,6 +134,8 @@ static void do_word(const char *word, const char *text)
         check(cuModuleLoadData(&module, "any image"));
     } else if (is(word, "sleep")) {
         usleep(1000 * (unsigned)strtoul(text, NULL, 10));
+    } else if (is(word, "mark_forks")) {
+        marks_forks = true;
     } else if (is(word, "kill")) {
         raise(SIGKILL);
     } else if (is(word, "peak")) {
