@@ -128,7 +128,7 @@ def test_a_library_is_seen_however_it_reaches_the_driver(plugin, result, seen, s
     for binding in BINDINGS:
         assert run_plugin(tmp_path, f"{plugin}_{binding}", scope) == result
         assert run_plugin(tmp_path, f"{plugin}_{binding}", scope, ["local", DRIVER]) == result
-    assert calls(harness.report(tmp_path), "cuInit") == 2 * len(BINDINGS) * seen
+    assert calls(harness.report("--job", "all", tmp_path), "cuInit") == 2 * len(BINDINGS) * seen
 
 
 @pytest.mark.unsanitized
