@@ -34,12 +34,15 @@ static void on_thread_exit(void *value)
     struct sb_thread *thread = value;
     if (!sb_log_is_open && exit_key_pid != getpid())
         return; /* a forked child, whose copies of our locks may be held */
+    bool in_hook = thread->in_hook;
+    thread->in_hook = true; /* a signal handler must not take the locks that are taken here */
     live_count--;
     SB_NOTIFY_COLLECTORS(thread_exited);
     sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
     atomic_store(&thread->slot->taken, false);
     /* A later destructor that calls CUDA registers the thread again, and so brings us back. */
     thread->slot = NULL;
+    thread->in_hook = in_hook;
 }
 
 bool sb_threads_remain(void)

@@ -198,8 +198,11 @@ SB_HOT void sb_call_record_return(struct sb_call *call)
 static void end_query_loop(void)
 {
     /* A signal handler may have interrupted the thread in the midst of its loop's record. */
-    if (!sb_this_thread.in_hook)
-        sb_polling_end();
+    if (sb_this_thread.in_hook)
+        return;
+    sb_this_thread.in_hook = true;
+    sb_polling_end();
+    sb_this_thread.in_hook = false;
 }
 
 static void forget_thread(void)

@@ -211,4 +211,5 @@ static void note_other_tool(void)
 const struct sb_collector sb_nvtx_collector = {
     .start = note_other_tool,
     .thread_started = sb_ranges_admit_thread,
+    .forked = sb_ranges_in_forked_child,
 };

@@ -19,6 +19,8 @@ void sb_range_end(uint64_t handle);
 /* At the calling thread's first CUDA call. */
 void sb_ranges_admit_thread(void);
 
+void sb_ranges_in_forked_child(void);
+
 extern atomic_bool sb_ranges_are_due;
 void sb_ranges_write_due(void);
 

@@ -35,6 +35,12 @@ static char folder[PATH_MAX];
 static pid_t recorded_pid;
 static int32_t rank;
 
+/* Of the thread that is in exec, under the log's lock. */
+static struct hook_state {
+    bool in_hook;
+    uint64_t call_number;
+} before_exec;
+
 /* The child has our memory but not the watcher, and cannot use the parent's CUDA. One forked
  * before the first CUDA call is a process like any other. */
 static void in_forked_child(void)
@@ -145,12 +151,19 @@ static void record_process(const struct utsname *system)
     sb_log_append(SB_RECORD_PROCESS, &process, sizeof process);
 }
 
+/* A store into a segment that was truncated, or that a copy-on-write file system has no room for,
+ * raises SIGBUS. That then stops only the recording. */
+static bool survive_bus_error(const siginfo_t *fault)
+{
+    return sb_log_survive_fault(fault->si_addr);
+}
+
 static bool begin_recording(void)
 {
     struct utsname system = {0};
     uname(&system);
     int status = make_folder();
-    sb_catch_bus_errors();
+    sb_catch_fault(SIGBUS, survive_bus_error);
     if (!status)
         status = open_log(system.nodename);
     if (status)
@@ -169,6 +182,33 @@ static void note_bad_settings(void)
         sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_REPORT is not " SB_SWITCH_ADVICE);
 }
 
+/* What the exit handlers would have had written. */
+static void catch_up(void)
+{
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
+    SB_NOTIFY_COLLECTORS(flush);
+    sb_this_thread.may_hold_lock = false;
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+static void end_recording(void)
+{
+    catch_up();
+    sb_log_close();
+}
+
+/* A pool of workers ends its idle ones with SIGTERM, which is a normal end for their recordings. */
+static void end_if_idle_worker(const siginfo_t *info)
+{
+    /* Reading /proc would act on a pending cancellation, and the process would live on. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    if (sb_session_is_ours() && info->si_code == SI_USER && sb_is_elder(info->si_pid) &&
+        !sb_threads_activity(sb_now_ns()).in_call)
+        end_recording();
+}
+
 static void leave_done(void)
 {
     sb_session_leave(true);
@@ -179,7 +219,7 @@ static void prepare_for_leaving(void)
 {
     at_quick_exit(leave_done);
     if (sb_job_rank().world_size <= 1 && sb_family_head() != getpid())
-        sb_catch_dismissal();
+        sb_catch_termination(end_if_idle_worker);
     if (sb_report_is_wanted(rank))
         sb_reporter_appoint(folder);
 }
@@ -217,21 +257,14 @@ bool sb_session_is_ours(void)
     return recorded_pid && recorded_pid == getpid();
 }
 
-/* What the exit handlers would have had written. */
-static void catch_up(void)
+static struct hook_state swap_hook_state(struct hook_state next)
 {
-    int cancel_state = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
-    SB_NOTIFY_COLLECTORS(flush);
-    sb_this_thread.may_hold_lock = false;
-    pthread_setcancelstate(cancel_state, NULL);
-}
-
-void sb_session_end(void)
-{
-    catch_up();
-    sb_log_close();
+    struct hook_state before = {sb_this_thread.in_hook, sb_this_thread.call_number};
+    atomic_signal_fence(memory_order_seq_cst);
+    sb_this_thread.in_hook = next.in_hook;
+    sb_this_thread.call_number = next.call_number;
+    atomic_signal_fence(memory_order_seq_cst);
+    return before;
 }
 
 bool sb_session_end_for_exec(void)
@@ -239,7 +272,20 @@ bool sb_session_end_for_exec(void)
     if (!sb_session_is_ours())
         return false;
     catch_up();
-    return sb_log_end_for_now();
+    struct hook_state before = swap_hook_state((struct hook_state){.in_hook = true});
+    bool has_ended = sb_log_end_for_now();
+    if (has_ended)
+        before_exec = before;
+    else
+        swap_hook_state(before);
+    return has_ended;
+}
+
+void sb_session_go_on(void)
+{
+    struct hook_state before = before_exec;
+    sb_log_go_on();
+    swap_hook_state(before);
 }
 
 /* libc flushes after a destructor, which is never if an impatient user ends a long report. */
@@ -263,7 +309,7 @@ SB_SELDOM void sb_session_leave(bool is_done)
 {
     bool has_ended = is_done && sb_session_is_ours();
     if (has_ended)
-        sb_session_end();
+        end_recording();
     report_if_due(has_ended, false);
 }
 

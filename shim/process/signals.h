@@ -2,10 +2,15 @@
  * signal that is not ours goes where it would have gone. */
 #pragma once
 
-/* A store into a segment that was truncated, or that a copy-on-write file system has no room for,
- * raises SIGBUS. That then stops only the recording. */
-void sb_catch_bus_errors(void);
+#include <signal.h>
+#include <stdbool.h>
 
-/* A pool of workers ends its idle ones with SIGTERM. While that would kill this process, and if it
- * comes from the family, the recording gets its end first. */
-void sb_catch_dismissal(void);
+/* Returns true if the fault was the shim's own, and the access can now be made again. */
+typedef bool sb_fault_recovery(const siginfo_t *fault);
+
+/* The number is SIGBUS or SIGSEGV. */
+void sb_catch_fault(int number, sb_fault_recovery *recover);
+
+/* The listener runs in the handler, when a SIGTERM is about to kill this process. */
+typedef void sb_termination_listener(const siginfo_t *info);
+void sb_catch_termination(sb_termination_listener *listener);
