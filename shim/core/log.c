@@ -132,14 +132,14 @@ SB_SELDOM static bool populate_ahead(size_t bytes)
     return true;
 }
 
-void sb_log_look_ahead(void)
+void sb_log_prefault(void)
 {
     if (saw_pages_running_out)
         populate_ahead(THREAD_AHEAD_BYTES);
     saw_pages_running_out = false;
 }
 
-bool sb_log_look_far_ahead(void)
+bool sb_log_prefault_early(void)
 {
     return populate_ahead(WATCHER_AHEAD_BYTES);
 }

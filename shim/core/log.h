@@ -36,10 +36,10 @@ uint64_t sb_log_call(struct sb_call_record *record);
 
 /* Readies pages for the records to come, if the thread's last call found few left. That takes long,
  * so it is for the end of a call, when no lock is held and nothing is being timed. */
-void sb_log_look_ahead(void);
+void sb_log_prefault(void);
 
 /* The same, sooner, for a watcher that has time to spare. Returns whether any were due. */
-bool sb_log_look_far_ahead(void);
+bool sb_log_prefault_early(void);
 
 /* Appends a definition, followed by tail_bytes of tail. Returns the id that it gave it, or 0. */
 uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, const void *tail,

@@ -24,7 +24,8 @@ bool sb_can_tell_readable(void)
     return sb_is_readable((uintptr_t)&word) && !sb_is_readable(1);
 }
 
-__attribute__((no_sanitize("address", "thread"))) bool sb_peek(uintptr_t address, uintptr_t *word)
+__attribute__((no_sanitize("address", "thread"))) bool sb_safe_read(uintptr_t address,
+                                                                    uintptr_t *word)
 {
     if (!address || address % sizeof *word || !sb_is_readable(address) || !sb_can_tell_readable())
         return false;

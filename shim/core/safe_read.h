@@ -9,4 +9,4 @@ bool sb_can_tell_readable(void);
 
 /* Both are about the word at this address. */
 bool sb_is_readable(uintptr_t address);
-bool sb_peek(uintptr_t address, uintptr_t *word);
+bool sb_safe_read(uintptr_t address, uintptr_t *word);

@@ -105,28 +105,28 @@ bool sb_thread_register(struct sb_thread *thread)
     return true;
 }
 
-struct sb_activity sb_threads_activity(uint64_t now_ns)
+struct sb_thread_summary sb_threads_summarise(uint64_t now_ns)
 {
-    struct sb_activity activity = {0};
+    struct sb_thread_summary summary = {0};
     for (struct sb_thread_slot *slot = slots, *end = slots + slots_used; slot < end; slot++) {
         uint64_t since_ns = atomic_load(&slot->in_call_since_ns);
         uint64_t active_ns = sb_load_relaxed(&slot->active_ns);
-        if (active_ns > activity.last_active_ns)
-            activity.last_active_ns = active_ns;
+        if (active_ns > summary.last_active_ns)
+            summary.last_active_ns = active_ns;
         bool has_lapsed = sb_load_relaxed(&slot->polling) && active_ns + LOOP_LAPSES_NS < now_ns;
         bool in_call = since_ns && !has_lapsed;
         bool expects_wait = in_call && sb_load_relaxed(&slot->expects_wait);
         uint64_t grace_ns = expects_wait ? STALLED_AFTER_NS : UNEXPECTEDLY_STALLED_AFTER_NS;
         bool is_stalled = in_call && since_ns + grace_ns < now_ns;
-        activity.in_call |= in_call;
-        activity.expects_wait |= expects_wait;
-        activity.expected_stall |= expects_wait && is_stalled;
-        if (is_stalled && since_ns > activity.stalled_since_ns)
-            activity.stalled_since_ns = since_ns;
-        if (!is_stalled && active_ns > activity.unstalled_active_ns)
-            activity.unstalled_active_ns = active_ns;
+        summary.in_call |= in_call;
+        summary.expects_wait |= expects_wait;
+        summary.expected_stall |= expects_wait && is_stalled;
+        if (is_stalled && since_ns > summary.stalled_since_ns)
+            summary.stalled_since_ns = since_ns;
+        if (!is_stalled && active_ns > summary.unstalled_active_ns)
+            summary.unstalled_active_ns = active_ns;
     }
-    return activity;
+    return summary;
 }
 
 int sb_start_own_thread(void *(*run)(void *), const char *name)

@@ -46,7 +46,7 @@ static inline void sb_thread_entered(struct sb_thread *thread, uint64_t now_ns, 
     sb_store_relaxed(&thread->slot->expects_wait, expects_wait);
     sb_store_relaxed(&thread->slot->active_ns, now_ns);
     sb_store_relaxed(&thread->slot->polling, false);
-    /* Sequentially consistent: a watcher that is about to doze sees this, or we see it dozing. */
+    /* Sequentially consistent: a watcher that is about to sleep sees this, or we see it asleep. */
     atomic_store(&thread->slot->in_call_since_ns, now_ns);
 }
 
@@ -56,16 +56,16 @@ static inline void sb_thread_left(struct sb_thread *thread, uint64_t now_ns)
     sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
 }
 
-struct sb_activity {
+struct sb_thread_summary {
     uint64_t last_active_ns;
     uint64_t stalled_since_ns;    /* of the latest stall to begin; 0 if no thread is stalled */
-    uint64_t unstalled_active_ns; /* as last_active_ns, among the threads that are not stalled */
+    uint64_t unstalled_active_ns; /* the latest entry or return of a thread that is not stalled */
     bool in_call;
     bool expects_wait;   /* some thread is in a call that is likely to wait */
     bool expected_stall; /* and such a thread is stalled */
 };
 
-struct sb_activity sb_threads_activity(uint64_t now_ns);
+struct sb_thread_summary sb_threads_summarise(uint64_t now_ns);
 
 /* Starts a thread of the shim's own, on which no signal lands but its own SIGBUS. Returns 0 or an
  * errno. */

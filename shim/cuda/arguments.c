@@ -216,7 +216,7 @@ static void describe(const struct targets *targets, struct sb_return_record *exi
     }
 }
 
-SB_APART static void read_if_sampled(struct sb_call *call, void *kernel, void **arguments,
+SB_APART static void read_if_sampled(struct sb_hooked_call *call, void *kernel, void **arguments,
                                      void **extra)
 {
     atomic_uint *count =
@@ -231,7 +231,7 @@ SB_APART static void read_if_sampled(struct sb_call *call, void *kernel, void **
         describe(&targets, &call->exit);
 }
 
-void sb_read_arguments(struct sb_call *call, void *kernel, void **arguments, void **extra)
+void sb_read_arguments(struct sb_hooked_call *call, void *kernel, void **arguments, void **extra)
 {
     if (SB_UNLIKELY(sb_load_relaxed(&allocation_count)) && call->stream)
         read_if_sampled(call, kernel, arguments, extra);

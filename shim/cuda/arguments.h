@@ -15,4 +15,4 @@ void sb_batch_placed(const CUdeviceptr *addresses, size_t count, const CUmemLoca
 void sb_memory_advised(CUdeviceptr address, CUmem_advise advice);
 
 /* After a launch has succeeded, which shows that its arguments can be read. Reads a sample. */
-void sb_read_arguments(struct sb_call *call, void *kernel, void **arguments, void **extra);
+void sb_read_arguments(struct sb_hooked_call *call, void *kernel, void **arguments, void **extra);

@@ -53,13 +53,13 @@ static uint16_t api_id(struct sb_hook *hook)
     return (uint16_t)(id ? id : define_api(hook));
 }
 
-static bool needs_mark(const struct sb_call *call)
+static bool needs_mark(const struct sb_hooked_call *call)
 {
     /* Without a mark of its own, a wait for another process would be blamed on the next kernel. */
-    bool waits_for_stranger = SB_UNLIKELY(call->hook->action == SB_ACTION_EVENT_WAIT) &&
-                              call->entry.flags & SB_CALL_SHARED_EVENT;
+    bool waits_for_shared_event = SB_UNLIKELY(call->hook->action == SB_ACTION_EVENT_WAIT) &&
+                                  call->entry.flags & SB_CALL_SHARED_EVENT;
     return SB_LIKELY(call->stream && !call->finishes_at_once && !call->is_brief) &&
-           (SB_LIKELY(sb_action_enqueues(call->hook->action)) || waits_for_stranger);
+           (SB_LIKELY(sb_action_enqueues(call->hook->action)) || waits_for_shared_event);
 }
 
 /* Leaves in *faults what has been added to the counts that it held. */
@@ -72,7 +72,7 @@ SB_SELDOM static void count_faults(struct sb_fault_detail *faults)
     faults->major_faults = (uint32_t)usage.ru_majflt - faults->major_faults;
 }
 
-static bool is_likely_to_wait(const struct sb_call *call)
+static bool is_likely_to_wait(const struct sb_hooked_call *call)
 {
     if (SB_LIKELY(call->stream) &&
         SB_UNLIKELY(sb_load_relaxed(&call->stream->pending_marks) >= DEEP_QUEUE_MARKS))
@@ -82,7 +82,7 @@ static bool is_likely_to_wait(const struct sb_call *call)
     return call->hook->scope != SB_SCOPE_NOTHING || call->entry.flags & SB_CALL_FIRST_LAUNCH;
 }
 
-SB_HOT void sb_call_record_entry(struct sb_call *call)
+SB_HOT void sb_call_record_entry(struct sb_hooked_call *call)
 {
     struct sb_hook *hook = call->hook;
     struct sb_call_record *entry = &call->entry;
@@ -94,7 +94,7 @@ SB_HOT void sb_call_record_entry(struct sb_call *call)
     uint64_t asked_ns = SB_UNLIKELY(call->thread->in_query_loop) ? sb_call_now_ns() : 0;
     uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
     entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api);
-    if (SB_UNLIKELY(call->thread->in_query_loop) && sb_polling_absorbs(call, asked_ns))
+    if (SB_UNLIKELY(call->thread->in_query_loop) && sb_query_loop_absorbs(call, asked_ns))
         return;
 
     sb_ranges_before_call();
@@ -108,10 +108,10 @@ SB_HOT void sb_call_record_entry(struct sb_call *call)
     call->thread->call_number = call->number;
     bool expects_wait = is_likely_to_wait(call);
     sb_thread_entered(call->thread, entry->entry_ns, expects_wait);
-    sb_watcher_wake(expects_wait);
+    sb_watcher_notify_call(expects_wait);
 }
 
-SB_HOT void sb_call_take_result(struct sb_call *call, CUresult result)
+SB_HOT void sb_call_take_result(struct sb_hooked_call *call, CUresult result)
 {
     call->exit.return_ns = sb_call_now_ns();
     call->thread->call_number = 0;
@@ -127,7 +127,7 @@ SB_HOT void sb_call_take_result(struct sb_call *call, CUresult result)
         call->exit.flags |= SB_RETURN_COMPILED | sb_jit_cache_flags(call_ns);
 }
 
-SB_SELDOM static void note_unknown_stream(const struct sb_call *call)
+SB_SELDOM static void note_unknown_stream(const struct sb_hooked_call *call)
 {
     static atomic_bool noted;
     if (call->on_stream && !(call->entry.flags & SB_CALL_CAPTURED) &&
@@ -138,13 +138,14 @@ SB_SELDOM static void note_unknown_stream(const struct sb_call *call)
 /* While the call waited, another thread may have begun a capture. A launch into the legacy stream
  * would have failed beside one, but a call that had nothing to do, such as an empty copy, need not.
  */
-static bool mark_would_disturb_capture(const struct sb_call *call)
+static bool mark_would_disturb_capture(const struct sb_hooked_call *call)
 {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    bool is_in_doubt = SB_UNLIKELY(call->exit.return_ns - call->entry.entry_ns > MARK_HELD_UP_NS) ||
-                       (SB_UNLIKELY(call->hook->action != SB_ACTION_KERNEL) &&
-                        call->stream_handle == CU_STREAM_LEGACY);
-    return SB_UNLIKELY(is_in_doubt) &&
+    bool may_be_capturing =
+        SB_UNLIKELY(call->exit.return_ns - call->entry.entry_ns > MARK_HELD_UP_NS) ||
+        (SB_UNLIKELY(call->hook->action != SB_ACTION_KERNEL) &&
+         call->stream_handle == CU_STREAM_LEGACY);
+    return SB_UNLIKELY(may_be_capturing) &&
            (SB_DRIVER(stream_capturing, call->stream_handle, &capture) != CUDA_SUCCESS ||
             capture != CU_STREAM_CAPTURE_STATUS_NONE);
 }
@@ -154,10 +155,10 @@ SB_SELDOM static void announce_driver(void)
     SB_NOTIFY_COLLECTORS(driver_started);
 }
 
-SB_HOT void sb_call_record_return(struct sb_call *call)
+SB_HOT void sb_call_record_return(struct sb_hooked_call *call)
 {
     if (SB_UNLIKELY(call->thread->in_query_loop || call->hook->action == SB_ACTION_POLL) &&
-        sb_polling_goes_on(call))
+        sb_query_loop_goes_on(call))
         return;
     struct sb_return_record *exit = &call->exit;
     bool succeeded = SB_LIKELY(exit->result == CUDA_SUCCESS);
@@ -168,7 +169,7 @@ SB_HOT void sb_call_record_return(struct sb_call *call)
     if (SB_UNLIKELY(call->is_brief) && succeeded && !call->finishes_at_once)
         exit->flags |= SB_RETURN_BRIEF;
     if (call->hook->action == SB_ACTION_END_CONTEXT &&
-        sb_context_finish_ending(&call->ending, succeeded))
+        sb_teardown_finish(&call->teardown, succeeded))
         exit->flags |= SB_RETURN_CONTEXT_ENDED;
 
     struct sb_mark *mark = NULL;
@@ -190,7 +191,7 @@ SB_HOT void sb_call_record_return(struct sb_call *call)
         sb_watcher_start();
     /* In a polling loop, the time would be taken for work of the program's between two queries. */
     if (SB_LIKELY(!call->thread->in_query_loop))
-        sb_log_look_ahead();
+        sb_log_prefault();
     if (succeeded && call->hook->action == SB_ACTION_START_DRIVER)
         announce_driver();
 }
@@ -201,13 +202,13 @@ static void end_query_loop(void)
     if (sb_this_thread.in_hook)
         return;
     sb_this_thread.in_hook = true;
-    sb_polling_end();
+    sb_query_loop_end();
     sb_this_thread.in_hook = false;
 }
 
 static void forget_thread(void)
 {
-    sb_polling_end();
+    sb_query_loop_end();
     sb_release_thread_streams();
 }
 

@@ -9,15 +9,15 @@
 
 /* The parts of the four steps below that are not in each wrapper. */
 bool sb_call_admit(struct sb_thread *thread);
-void sb_call_record_entry(struct sb_call *call);
-void sb_call_take_result(struct sb_call *call, CUresult result);
-void sb_call_record_return(struct sb_call *call);
+void sb_call_record_entry(struct sb_hooked_call *call);
+void sb_call_take_result(struct sb_hooked_call *call, CUresult result);
+void sb_call_record_return(struct sb_hooked_call *call);
 
 #define SB_IN_WRAPPER static inline __attribute__((always_inline))
 
 /* Returns false if the call is to pass through unseen: the recording has stopped, or the thread is
  * already inside a hook. Otherwise the other three must follow, around the real call. */
-SB_IN_WRAPPER bool sb_call_begin(struct sb_call *call, struct sb_hook *hook,
+SB_IN_WRAPPER bool sb_call_begin(struct sb_hooked_call *call, struct sb_hook *hook,
                                  enum sb_variant variant)
 {
     struct sb_thread *thread = &sb_this_thread;
@@ -37,21 +37,21 @@ SB_IN_WRAPPER bool sb_call_begin(struct sb_call *call, struct sb_hook *hook,
     return true;
 }
 
-SB_IN_WRAPPER void sb_call_enter(struct sb_call *call)
+SB_IN_WRAPPER void sb_call_enter(struct sb_hooked_call *call)
 {
     if (SB_LIKELY(!call->unrecorded))
         sb_call_record_entry(call);
     *sb_this_thread.own_errno = call->saved_errno;
 }
 
-SB_IN_WRAPPER void sb_call_returned(struct sb_call *call, CUresult result)
+SB_IN_WRAPPER void sb_call_returned(struct sb_hooked_call *call, CUresult result)
 {
     call->saved_errno = *sb_this_thread.own_errno;
     if (SB_LIKELY(!call->unrecorded))
         sb_call_take_result(call, result);
 }
 
-SB_IN_WRAPPER void sb_call_end(struct sb_call *call)
+SB_IN_WRAPPER void sb_call_end(struct sb_hooked_call *call)
 {
     if (SB_LIKELY(!call->unrecorded))
         sb_call_record_return(call);

@@ -57,19 +57,20 @@ static struct sb_context *find_primary(CUdevice device)
     return handle ? sb_context_find(handle) : sb_context_like_primary(device);
 }
 
-static void suspend(struct sb_call *call, struct sb_context *destroyed, struct sb_context *released)
+static void suspend(struct sb_hooked_call *call, struct sb_context *destroyed,
+                    struct sb_context *released)
 {
     struct sb_context *subject = destroyed ? destroyed : released;
     if (!subject)
         return;
     call->entry.detail.subject.context = subject->id;
-    call->ending.destroyed = destroyed;
-    call->ending.released = released;
-    /* The first pass reports what earlier calls waited for, and leaves stamps behind what is still
-     * pending. After the second, no query of these contexts' events is under way. */
-    subject->wants_stamps = true;
+    call->teardown.destroyed = destroyed;
+    call->teardown.released = released;
+    /* The first pass reports what earlier calls waited for, and leaves timestamps behind what is
+     * still pending. After the second, no query of these contexts' events is under way. */
+    subject->wants_timestamps = true;
     sb_watcher_await_pass();
-    subject->wants_stamps = false;
+    subject->wants_timestamps = false;
     if (destroyed)
         destroyed->suspensions++;
     if (released)
@@ -77,26 +78,26 @@ static void suspend(struct sb_call *call, struct sb_context *destroyed, struct s
     sb_watcher_await_pass();
 }
 
-void sb_context_destroy(struct sb_call *call, CUcontext handle)
+void sb_context_destroy(struct sb_hooked_call *call, CUcontext handle)
 {
     suspend(call, sb_context_find(handle), NULL);
 }
 
 /* A green context holds a retain of its primary one. */
-void sb_green_destroy(struct sb_call *call, void *green)
+void sb_green_destroy(struct sb_hooked_call *call, void *green)
 {
     struct sb_context *context = sb_context_find(sb_green_handle(green));
     suspend(call, context, context ? context->parent : NULL);
 }
 
-void sb_primary_reset(struct sb_call *call, CUdevice device)
+void sb_primary_reset(struct sb_hooked_call *call, CUdevice device)
 {
     suspend(call, find_primary(device), NULL);
 }
 
-void sb_primary_release(struct sb_call *call, CUdevice device)
+void sb_primary_release(struct sb_hooked_call *call, CUdevice device)
 {
-    struct sb_primary *primary = call->ending.primary = primary_of(device);
+    struct sb_primary *primary = call->teardown.primary = primary_of(device);
     bool may_be_last = true;
     if (primary) {
         pthread_mutex_lock(&lock);
@@ -143,42 +144,42 @@ static bool finish_release(struct sb_primary *primary, struct sb_context *releas
     return has_ended;
 }
 
-static bool judge(const struct sb_context_ending *ending, bool succeeded)
+static bool judge(const struct sb_context_teardown *teardown, bool succeeded)
 {
-    if (ending->primary)
-        return finish_release(ending->primary, ending->released);
+    if (teardown->primary)
+        return finish_release(teardown->primary, teardown->released);
     bool has_ended = false;
-    if (ending->released) {
-        has_ended = succeeded && !primary_is_active(ending->released->device);
-        resume_or_end(ending->released, has_ended);
+    if (teardown->released) {
+        has_ended = succeeded && !primary_is_active(teardown->released->device);
+        resume_or_end(teardown->released, has_ended);
     }
-    if (ending->destroyed)
-        resume_or_end(ending->destroyed, succeeded);
-    return ending->destroyed ? succeeded : has_ended;
+    if (teardown->destroyed)
+        resume_or_end(teardown->destroyed, succeeded);
+    return teardown->destroyed ? succeeded : has_ended;
 }
 
-SB_SELDOM bool sb_context_finish_ending(const struct sb_context_ending *ending, bool succeeded)
+SB_SELDOM bool sb_teardown_finish(const struct sb_context_teardown *teardown, bool succeeded)
 {
-    bool has_ended = judge(ending, succeeded);
+    bool has_ended = judge(teardown, succeeded);
     if (has_ended)
         sb_streams_forget_ended();
     return has_ended;
 }
 
 /* A forked child has no watcher, and its copies of our locks may be held. */
-bool sb_unseen_ending_begin(struct sb_call *call)
+bool sb_unrecorded_teardown_begin(struct sb_hooked_call *call)
 {
-    *call = (struct sb_call){.saved_errno = errno};
+    *call = (struct sb_hooked_call){.saved_errno = errno};
     sb_this_thread.may_hold_lock = sb_thread_was_interrupted(&sb_this_thread);
     return sb_contexts_are_ours();
 }
 
 /* This may be an exit handler under a signal that came while the thread held the lock of the marks
  * or of the log, so what has ended is left for a later call to forget. */
-CUresult sb_unseen_ending_end(struct sb_call *call, CUresult result)
+CUresult sb_unrecorded_teardown_end(struct sb_hooked_call *call, CUresult result)
 {
     int saved_errno = errno;
-    judge(&call->ending, result == CUDA_SUCCESS);
+    judge(&call->teardown, result == CUDA_SUCCESS);
     sb_this_thread.may_hold_lock = false;
     errno = saved_errno;
     return result;

@@ -37,7 +37,7 @@ static enum sb_memory_kind ask_kind(uint64_t address)
     return type == CU_MEMORYTYPE_HOST ? SB_MEMORY_PINNED : SB_MEMORY_PAGEABLE;
 }
 
-void sb_memory_kinds_doubt(void)
+void sb_memory_kinds_invalidate(void)
 {
     allocation_count++;
 }
@@ -78,7 +78,7 @@ enum sb_memory_kind sb_memory_kind_at(CUdeviceptr address)
     return ask_kind(address);
 }
 
-static void describe(struct sb_call *call, struct sb_copy_end to, struct sb_copy_end from,
+static void describe(struct sb_hooked_call *call, struct sb_copy_end to, struct sb_copy_end from,
                      size_t bytes, CUstream stream)
 {
     struct sb_copy_detail *copy = &call->entry.detail.copy;
@@ -102,8 +102,8 @@ static void describe(struct sb_call *call, struct sb_copy_end to, struct sb_copy
 
 /* The driver returns early from a copy out of pageable memory, once that is staged, and from one
  * within the GPU. A copy of nothing waits for nothing. */
-void sb_copy(struct sb_call *call, struct sb_copy_end to, struct sb_copy_end from, size_t bytes,
-             CUstream stream)
+void sb_copy(struct sb_hooked_call *call, struct sb_copy_end to, struct sb_copy_end from,
+             size_t bytes, CUstream stream)
 {
     describe(call, to, from, bytes, stream);
     enum sb_memory_kind source = call->entry.detail.copy.source_kind;
@@ -134,19 +134,19 @@ static struct sb_copy_end end_of(CUmemorytype type, const void *host, CUdevicept
     sb_copy(call, END_OF(copy, dst), END_OF(copy, src),                                            \
             (copy)->WidthInBytes *(copy)->Height *(depth), stream)
 
-void sb_copy_2d(struct sb_call *call, const CUDA_MEMCPY2D *copy, CUstream stream)
+void sb_copy_2d(struct sb_hooked_call *call, const CUDA_MEMCPY2D *copy, CUstream stream)
 {
     if (copy)
         COPY_SHAPE(call, copy, 1, stream);
 }
 
-void sb_copy_3d(struct sb_call *call, const CUDA_MEMCPY3D *copy, CUstream stream)
+void sb_copy_3d(struct sb_hooked_call *call, const CUDA_MEMCPY3D *copy, CUstream stream)
 {
     if (copy)
         COPY_SHAPE(call, copy, copy->Depth, stream);
 }
 
-void sb_copy_3d_peer(struct sb_call *call, const CUDA_MEMCPY3D_PEER *copy, CUstream stream)
+void sb_copy_3d_peer(struct sb_hooked_call *call, const CUDA_MEMCPY3D_PEER *copy, CUstream stream)
 {
     if (copy)
         COPY_SHAPE(call, copy, copy->Depth, stream);
@@ -166,7 +166,7 @@ static size_t total(const size_t *sizes, size_t count)
     return bytes;
 }
 
-void sb_copy_batch(struct sb_call *call, const CUdeviceptr *to, const CUdeviceptr *from,
+void sb_copy_batch(struct sb_hooked_call *call, const CUdeviceptr *to, const CUdeviceptr *from,
                    const size_t *sizes, size_t count, CUstream stream)
 {
     if (to && from && sizes && count)
@@ -181,7 +181,7 @@ static struct sb_copy_end batch_end(const struct sb_batch_operand *operand)
 }
 
 /* Where an end is an array, the extent counts elements, which are taken for bytes here. */
-void sb_copy_3d_batch(struct sb_call *call, const struct sb_batch_3d *copies, size_t count,
+void sb_copy_3d_batch(struct sb_hooked_call *call, const struct sb_batch_3d *copies, size_t count,
                       CUstream stream)
 {
     if (!copies || !count)
@@ -198,8 +198,8 @@ static struct sb_copy_end fabric_end(const struct sb_fabric_operand *operand)
                                                        : SB_UNIFIED(operand->address_or_endpoint);
 }
 
-void sb_copy_fabric_batch(struct sb_call *call, const struct sb_fabric_copy *copies, size_t count,
-                          CUstream stream)
+void sb_copy_fabric_batch(struct sb_hooked_call *call, const struct sb_fabric_copy *copies,
+                          size_t count, CUstream stream)
 {
     if (!copies || !count)
         return;
@@ -209,7 +209,7 @@ void sb_copy_fabric_batch(struct sb_call *call, const struct sb_fabric_copy *cop
     describe(call, fabric_end(&copies->destination), fabric_end(&copies->source), bytes, stream);
 }
 
-void sb_memset(struct sb_call *call, CUdeviceptr to, size_t bytes, CUstream stream)
+void sb_memset(struct sb_hooked_call *call, CUdeviceptr to, size_t bytes, CUstream stream)
 {
     sb_on_stream(call, stream);
     call->entry.detail.copy = (struct sb_copy_detail){
@@ -219,7 +219,7 @@ void sb_memset(struct sb_call *call, CUdeviceptr to, size_t bytes, CUstream stre
     };
 }
 
-void sb_prefetch(struct sb_call *call, const CUdeviceptr *addresses, const size_t *sizes,
+void sb_prefetch(struct sb_hooked_call *call, const CUdeviceptr *addresses, const size_t *sizes,
                  size_t count, CUstream stream)
 {
     if (!addresses || !sizes || !count)

@@ -39,25 +39,25 @@ struct sb_fabric_copy {
 enum sb_memory_kind sb_memory_kind_at(CUdeviceptr address);
 
 /* After any call that allocates, pins or maps memory, or loads managed variables. */
-void sb_memory_kinds_doubt(void);
+void sb_memory_kinds_invalidate(void);
 
-void sb_copy(struct sb_call *call, struct sb_copy_end to, struct sb_copy_end from, size_t bytes,
-             CUstream stream);
-void sb_copy_2d(struct sb_call *call, const CUDA_MEMCPY2D *copy, CUstream stream);
-void sb_copy_3d(struct sb_call *call, const CUDA_MEMCPY3D *copy, CUstream stream);
-void sb_copy_3d_peer(struct sb_call *call, const CUDA_MEMCPY3D_PEER *copy, CUstream stream);
+void sb_copy(struct sb_hooked_call *call, struct sb_copy_end to, struct sb_copy_end from,
+             size_t bytes, CUstream stream);
+void sb_copy_2d(struct sb_hooked_call *call, const CUDA_MEMCPY2D *copy, CUstream stream);
+void sb_copy_3d(struct sb_hooked_call *call, const CUDA_MEMCPY3D *copy, CUstream stream);
+void sb_copy_3d_peer(struct sb_hooked_call *call, const CUDA_MEMCPY3D_PEER *copy, CUstream stream);
 
 /* The sb_call_flags that a graph's launch gets from a node with this copy. */
 uint16_t sb_copy_node_flags(const CUDA_MEMCPY3D *copy);
 
 /* A batch is one operation, with the bytes of all its copies and the ends of the first. */
-void sb_copy_batch(struct sb_call *call, const CUdeviceptr *to, const CUdeviceptr *from,
+void sb_copy_batch(struct sb_hooked_call *call, const CUdeviceptr *to, const CUdeviceptr *from,
                    const size_t *sizes, size_t count, CUstream stream);
-void sb_copy_3d_batch(struct sb_call *call, const struct sb_batch_3d *copies, size_t count,
+void sb_copy_3d_batch(struct sb_hooked_call *call, const struct sb_batch_3d *copies, size_t count,
                       CUstream stream);
-void sb_copy_fabric_batch(struct sb_call *call, const struct sb_fabric_copy *copies, size_t count,
-                          CUstream stream);
+void sb_copy_fabric_batch(struct sb_hooked_call *call, const struct sb_fabric_copy *copies,
+                          size_t count, CUstream stream);
 
-void sb_memset(struct sb_call *call, CUdeviceptr to, size_t bytes, CUstream stream);
-void sb_prefetch(struct sb_call *call, const CUdeviceptr *addresses, const size_t *sizes,
+void sb_memset(struct sb_hooked_call *call, CUdeviceptr to, size_t bytes, CUstream stream);
+void sb_prefetch(struct sb_hooked_call *call, const CUdeviceptr *addresses, const size_t *sizes,
                  size_t count, CUstream stream);

@@ -11,7 +11,7 @@ enum event_traits {
 /* Holds only events that have a trait, so for most programs it is empty and free to consult. */
 static struct sb_handle_map traits = SB_HANDLE_MAP_INITIALIZER;
 
-void sb_on_event(struct sb_call *call, CUevent event)
+void sb_on_event(struct sb_hooked_call *call, CUevent event)
 {
     uint64_t has = sb_handle_map_get(&traits, event);
     call->entry.detail.subject.handle = (uintptr_t)event;
@@ -21,19 +21,19 @@ void sb_on_event(struct sb_call *call, CUevent event)
         sb_watcher_never_spin();
 }
 
-void sb_on_events(struct sb_call *call, CUevent start, CUevent end)
+void sb_on_events(struct sb_hooked_call *call, CUevent start, CUevent end)
 {
     call->entry.detail.subject.handle = (uintptr_t)end;
     call->entry.detail.subject.bytes = (uintptr_t)start;
 }
 
-void sb_event_on_stream(struct sb_call *call, CUevent event, CUstream stream)
+void sb_event_on_stream(struct sb_hooked_call *call, CUevent event, CUstream stream)
 {
     sb_on_event(call, event);
     sb_on_stream(call, stream);
 }
 
-void sb_event_on_context(struct sb_call *call, CUevent event, CUcontext context)
+void sb_event_on_context(struct sb_hooked_call *call, CUevent event, CUcontext context)
 {
     sb_on_event(call, event);
     sb_on_context(call, context);
@@ -46,7 +46,7 @@ void sb_event_created(CUevent event, unsigned flags)
                           (flags & CU_EVENT_BLOCKING_SYNC ? BLOCKING : 0));
 }
 
-void sb_event_forget(struct sb_call *call, CUevent event)
+void sb_event_forget(struct sb_hooked_call *call, CUevent event)
 {
     call->entry.detail.subject.handle = (uintptr_t)event;
     sb_handle_map_set(&traits, event, 0);

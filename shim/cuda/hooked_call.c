@@ -6,7 +6,7 @@
 static _Thread_local struct sb_stream_key own_stream;
 
 /* A mark would join the graph being captured, and other questions could invalidate it. */
-SB_APART static void ask_about_stream(struct sb_call *call)
+SB_APART static void ask_about_stream(struct sb_hooked_call *call)
 {
     CUstream stream = call->stream_handle;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -21,7 +21,7 @@ SB_APART static void ask_about_stream(struct sb_call *call)
         own_stream = call->stream->key;
 }
 
-void sb_on_stream(struct sb_call *call, CUstream stream)
+void sb_on_stream(struct sb_hooked_call *call, CUstream stream)
 {
     if (SB_LIKELY(!stream))
         stream = call->variant == SB_VARIANT_PER_THREAD ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
@@ -36,7 +36,7 @@ void sb_on_stream(struct sb_call *call, CUstream stream)
     call->entry.stream = call->stream ? call->stream->id : 0;
 }
 
-SB_APART void sb_on_context(struct sb_call *call, CUcontext context)
+SB_APART void sb_on_context(struct sb_hooked_call *call, CUcontext context)
 {
     struct sb_context *known = sb_context_of(context);
     /* Memory and modules belong to a green context's parent, so calls about them wait for that. */
@@ -48,7 +48,7 @@ SB_APART void sb_on_context(struct sb_call *call, CUcontext context)
 }
 
 /* Freeing waits for the allocation's context, which need not be the current one. */
-void sb_on_allocation(struct sb_call *call, CUdeviceptr address)
+void sb_on_allocation(struct sb_hooked_call *call, CUdeviceptr address)
 {
     CUcontext owner = NULL;
     CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_CONTEXT;

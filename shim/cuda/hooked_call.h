@@ -8,13 +8,13 @@
 #include <cuda.h>
 
 /* A primary context takes its green ones with it. */
-struct sb_context_ending {
+struct sb_context_teardown {
     struct sb_context *destroyed;
     struct sb_context *released; /* a primary context, which ends if that was its last retain */
     struct sb_primary *primary;  /* of a release, even one that is surely not the last */
 };
 
-struct sb_call {
+struct sb_hooked_call {
     struct sb_hook *hook;
     enum sb_variant variant;
     struct sb_thread *thread;
@@ -33,25 +33,25 @@ struct sb_call {
     bool marks;
     uint64_t enqueue_ticket;
     unsigned jit_count;
-    struct sb_context_ending ending;
+    struct sb_context_teardown teardown;
 };
 
 /* Before the real call, these say what the call is about. */
-void sb_on_stream(struct sb_call *call, CUstream stream);
-void sb_on_context(struct sb_call *call, CUcontext context); /* NULL is the current one */
-void sb_on_allocation(struct sb_call *call, CUdeviceptr address);
+void sb_on_stream(struct sb_hooked_call *call, CUstream stream);
+void sb_on_context(struct sb_hooked_call *call, CUcontext context); /* NULL is the current one */
+void sb_on_allocation(struct sb_hooked_call *call, CUdeviceptr address);
 
-static inline void sb_on_bytes(struct sb_call *call, size_t bytes)
+static inline void sb_on_bytes(struct sb_hooked_call *call, size_t bytes)
 {
     call->entry.detail.subject.bytes = bytes;
 }
 
-static inline void sb_on_question(struct sb_call *call, uint64_t question)
+static inline void sb_on_question(struct sb_hooked_call *call, uint64_t question)
 {
     call->entry.detail.subject.handle = question;
 }
 
-static inline void sb_leave_unrecorded(struct sb_call *call)
+static inline void sb_leave_unrecorded(struct sb_hooked_call *call)
 {
     call->unrecorded = true;
 }

@@ -25,7 +25,7 @@ static bool ptx_is_debug(const char *text)
     return line_end && memmem(target, (size_t)(line_end - target), "debug", strlen("debug"));
 }
 
-void sb_image_loaded(struct sb_call *call, void *module, const void *image)
+void sb_image_loaded(struct sb_hooked_call *call, void *module, const void *image)
 {
     const uint8_t *start = image;
     if (start && strncmp(image, WRAPPER_MAGIC, strlen(WRAPPER_MAGIC)) == 0) {

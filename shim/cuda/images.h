@@ -5,7 +5,7 @@
 
 /* After a load has succeeded, which shows that the image is sound. `module` may be a CUlibrary,
  * and `image` is NULL for one that came from a file. */
-void sb_image_loaded(struct sb_call *call, void *module, const void *image);
+void sb_image_loaded(struct sb_hooked_call *call, void *module, const void *image);
 
 /* The module is another handle to the library. */
 void sb_image_alias(void *module, void *library);

@@ -59,12 +59,12 @@ SB_HOT void sb_kernel_alias(void *function, void *kernel)
         sb_handle_map_set(&kernels, function, named);
 }
 
-void sb_kernels_doubt(void)
+void sb_kernels_invalidate(void)
 {
     sb_handle_map_clear_bits(&kernels, NAME_IS_SURE);
 }
 
-SB_HOT void sb_kernel_touch(struct sb_call *call, void *kernel)
+SB_HOT void sb_kernel_touch(struct sb_hooked_call *call, void *kernel)
 {
     CUcontext context = NULL;
     SB_DRIVER(context_current, &context);
@@ -78,12 +78,12 @@ SB_HOT void sb_kernel_touch(struct sb_call *call, void *kernel)
     call->entry.detail.subject.name_string = sb_handle_map_get(&kernels, kernel) & NAME_MASK;
 }
 
-void sb_kernel_sought(struct sb_call *call, const char *name)
+void sb_kernel_lookup(struct sb_hooked_call *call, const char *name)
 {
     call->entry.detail.subject.name_string = name ? sb_log_string(name) : 0;
 }
 
-SB_HOT void sb_launch(struct sb_call *call, void *kernel, CUstream stream,
+SB_HOT void sb_launch(struct sb_hooked_call *call, void *kernel, CUstream stream,
                       const struct sb_geometry *geometry)
 {
     sb_on_stream(call, stream);
@@ -106,7 +106,7 @@ SB_HOT void sb_launch(struct sb_call *call, void *kernel, CUstream stream,
     call->entry.detail.launch = (struct sb_launch_detail){entry & NAME_MASK, *geometry};
 }
 
-void sb_launch_configured(struct sb_call *call, void *kernel, const CUlaunchConfig *config)
+void sb_launch_configured(struct sb_hooked_call *call, void *kernel, const CUlaunchConfig *config)
 {
     if (!config)
         return;
@@ -120,7 +120,8 @@ void sb_launch_configured(struct sb_call *call, void *kernel, const CUlaunchConf
             sb_event_is_shared(config->attrs[i].value.programmaticEvent.event);
 }
 
-void sb_launch_on_devices(struct sb_call *call, const CUDA_LAUNCH_PARAMS *launches, unsigned count)
+void sb_launch_on_devices(struct sb_hooked_call *call, const CUDA_LAUNCH_PARAMS *launches,
+                          unsigned count)
 {
     if (launches && count)
         sb_launch(call, launches->function, launches->hStream,
@@ -129,7 +130,7 @@ void sb_launch_on_devices(struct sb_call *call, const CUDA_LAUNCH_PARAMS *launch
                                launches->sharedMemBytes));
 }
 
-void sb_host_function(struct sb_call *call, void *function, CUstream stream)
+void sb_host_function(struct sb_hooked_call *call, void *function, CUstream stream)
 {
     sb_on_stream(call, stream);
     call->entry.detail.subject.handle = sb_stack_of_function(function, NULL);
@@ -137,11 +138,12 @@ void sb_host_function(struct sb_call *call, void *function, CUstream stream)
 
 /* The runtime passes a trampoline of its own, with data that starts with the program's function.
  * Only symbols can tell whose call this is, so both go on record. */
-void sb_stream_callback(struct sb_call *call, void *function, const void *data, CUstream stream)
+void sb_stream_callback(struct sb_hooked_call *call, void *function, const void *data,
+                        CUstream stream)
 {
     uintptr_t word = 0;
     bool holds_function = sb_memory_kind_at((uintptr_t)data) == SB_MEMORY_PAGEABLE &&
-                          sb_peek((uintptr_t)data, &word) && sb_module_frame(word + 1).module;
+                          sb_safe_read((uintptr_t)data, &word) && sb_module_frame(word + 1).module;
     sb_on_stream(call, stream);
     call->entry.detail.subject.handle =
         sb_stack_of_function(function, holds_function ? (void *)word : NULL);

@@ -30,7 +30,7 @@ struct query_loop {
     bool open;                    /* a piece is on record, with no return yet */
     bool follows;                 /* the thread did no work between the last piece and this */
     bool resumes;                 /* and this one repeats a question of an earlier one */
-    bool heard_news;              /* the last query found done what had not been */
+    bool saw_completion;          /* the last query found done what had not been */
     uint64_t start_ns;            /* 0 until it hears "not ready" */
     struct sb_return_record last; /* how the piece ends if no further query joins it */
     struct loop_memory not_ready;
@@ -77,7 +77,7 @@ static bool forget(struct loop_memory *memory, uint32_t item)
 }
 
 /* Cut to 32 bits, since a loop is thread-local and there is little such space. */
-static uint32_t subject_of(const struct sb_call *call)
+static uint32_t subject_of(const struct sb_hooked_call *call)
 {
     uint64_t event = call->entry.detail.subject.handle;
     return call->on_stream ? call->entry.stream : (uint32_t)(event ^ event >> 32);
@@ -88,7 +88,7 @@ static bool was_asked_about(const struct query_loop *loop, uint32_t subject)
     return remembers(&loop->not_ready, subject) || remembers(&loop->answered, subject);
 }
 
-static bool only_looks(const struct sb_call *call)
+static bool only_looks(const struct sb_hooked_call *call)
 {
     const struct sb_copy_detail *copy = &call->entry.detail.copy;
     enum sb_action action = call->hook->action;
@@ -116,11 +116,12 @@ static bool worked_in_gap(struct query_loop *loop, uint64_t now_ns)
     return work_ns > 4 * SURELY_WORK_NS || loop->worked_ns > (now_ns - loop->start_ns) / 8;
 }
 
-static bool is_next_query(struct query_loop *loop, const struct sb_call *call, uint64_t gap_ns)
+static bool is_next_query(struct query_loop *loop, const struct sb_hooked_call *call,
+                          uint64_t gap_ns)
 {
     /* Code that runs for the first time is slow, and the loop may have a next thing to ask about.
      */
-    if (gap_ns <= (loop->heard_news ? SURELY_WORK_NS : TIGHT_GAP_NS))
+    if (gap_ns <= (loop->saw_completion ? SURELY_WORK_NS : TIGHT_GAP_NS))
         return true;
     bool is_same_loop =
         may_have_seen(&loop->stacks, call->entry.stack) ||
@@ -137,7 +138,7 @@ static void end_piece(struct sb_thread *thread)
     sb_thread_left(thread, own_loop.last.return_ns);
 }
 
-SB_APART bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns)
+SB_APART bool sb_query_loop_absorbs(struct sb_hooked_call *call, uint64_t asked_ns)
 {
     struct query_loop *loop = &own_loop;
     if (call->hook->action != SB_ACTION_POLL) {
@@ -149,7 +150,7 @@ SB_APART bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns)
     uint64_t gap_ns = asked_ns - loop->last.return_ns - loop->looked_ns;
     bool is_next = is_next_query(loop, call, gap_ns);
     loop->looked_ns = 0;
-    loop->heard_news = false;
+    loop->saw_completion = false;
     if (is_next && loop->open) {
         loop->resumes |= loop->follows && remembers(&loop->answered, subject_of(call));
         return true;
@@ -166,7 +167,7 @@ SB_APART bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns)
     return false;
 }
 
-static void take_not_ready(struct query_loop *loop, const struct sb_call *call)
+static void take_not_ready(struct query_loop *loop, const struct sb_hooked_call *call)
 {
     if (!loop->not_ready.count) {
         loop->start_ns = loop->checkpoint_ns = call->exit.return_ns;
@@ -179,18 +180,18 @@ static void take_not_ready(struct query_loop *loop, const struct sb_call *call)
     loop->last = call->exit;
 }
 
-static void take_ready(struct query_loop *loop, const struct sb_call *call)
+static void take_ready(struct query_loop *loop, const struct sb_hooked_call *call)
 {
     /* A loop over several events keeps asking about those that are done. */
-    loop->heard_news = forget(&loop->not_ready, subject_of(call));
+    loop->saw_completion = forget(&loop->not_ready, subject_of(call));
     remember(&loop->answered, subject_of(call));
-    loop->open &= !loop->heard_news;
+    loop->open &= !loop->saw_completion;
     loop->last.flags = call->exit.flags;
     loop->last.return_ns = call->exit.return_ns;
     loop->last.detail.poll.polls = call->exit.detail.poll.polls;
 }
 
-SB_APART bool sb_polling_goes_on(struct sb_call *call)
+SB_APART bool sb_query_loop_goes_on(struct sb_hooked_call *call)
 {
     struct query_loop *loop = &own_loop;
     if (call->hook->action != SB_ACTION_POLL) {
@@ -223,7 +224,7 @@ SB_APART bool sb_polling_goes_on(struct sb_call *call)
     return true;
 }
 
-void sb_polling_end(void)
+void sb_query_loop_end(void)
 {
     end_piece(&sb_this_thread);
     sb_this_thread.in_query_loop = false;

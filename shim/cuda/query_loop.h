@@ -8,11 +8,11 @@
 /* Before any call in a live loop: returns true if it joins the thread's open piece. Otherwise that
  * piece is ended. `asked_ns` is from before its stack was read, which is no work of the program's.
  */
-bool sb_polling_absorbs(struct sb_call *call, uint64_t asked_ns);
+bool sb_query_loop_absorbs(struct sb_hooked_call *call, uint64_t asked_ns);
 
 /* After a query, or any call in a live loop: returns true if it leaves a piece open, so that its
  * return is not to be written. */
-bool sb_polling_goes_on(struct sb_call *call);
+bool sb_query_loop_goes_on(struct sb_hooked_call *call);
 
 /* Ends the calling thread's loop, if it has one, at its last query. */
-void sb_polling_end(void);
+void sb_query_loop_end(void);

@@ -17,7 +17,7 @@
 
 /* CUPTI delivers a buffer by itself only once it is full. */
 #define FLUSH_EVERY_NS (250 * SB_MS)
-#define FLUSHES_AFTER_NEWS 8
+#define FLUSHES_AFTER_NEW_WORK 8
 #define FLUSH_TIMEOUT_NS (2 * SB_SECOND)
 
 #define MAX_CALLBACK_ID 2048
@@ -62,9 +62,9 @@ static void *flush_now_and_then(void *unused)
         syscall(SYS_futex, &flushes_asked, FUTEX_WAIT_PRIVATE, (unsigned)flushes_served,
                 &(struct timespec){.tv_nsec = FLUSH_EVERY_NS}, NULL, 0);
         unsigned asked = flushes_asked;
-        if (atomic_exchange(&sb_cupti_has_news, false) || asked != flushes_served ||
-            sb_threads_activity(sb_now_ns()).in_call)
-            flushes_due = FLUSHES_AFTER_NEWS;
+        if (atomic_exchange(&sb_cupti_has_new_work, false) || asked != flushes_served ||
+            sb_threads_summarise(sb_now_ns()).in_call)
+            flushes_due = FLUSHES_AFTER_NEW_WORK;
         flushing = true;
         if (flushes_due && state == ACTIVE) {
             flushes_due--;

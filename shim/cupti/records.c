@@ -20,7 +20,7 @@
 /* Allows for the error of CUPTI's conversion from the GPU's clock. */
 #define CLOCK_SLACK_NS (10 * SB_MS)
 
-atomic_bool sb_cupti_has_news;
+atomic_bool sb_cupti_has_new_work;
 
 static _Atomic uint64_t *ring;
 static uint64_t started_ns;
@@ -42,8 +42,8 @@ void sb_cupti_on_driver_call(void *user, unsigned domain, uint32_t id, const voi
         return;
     sb_store_relaxed(&ring[call->correlation % RING_SLOTS],
                      (uint64_t)(call->correlation >> RING_BITS) << NUMBER_BITS | number);
-    if (!sb_load_relaxed(&sb_cupti_has_news))
-        sb_cupti_has_news = true;
+    if (!sb_load_relaxed(&sb_cupti_has_new_work))
+        sb_cupti_has_new_work = true;
 }
 
 static uint64_t call_number_of(uint32_t correlation)

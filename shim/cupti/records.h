@@ -5,7 +5,7 @@
 #include "cupti/interface.h"
 
 /* Set by each enqueuing call, so that an idle program is not flushed. */
-extern atomic_bool sb_cupti_has_news;
+extern atomic_bool sb_cupti_has_new_work;
 
 /* Returns false if there is no memory. */
 bool sb_cupti_records_prepare(void);

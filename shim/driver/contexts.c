@@ -36,7 +36,7 @@ static uint32_t flags_of(const struct sb_context *context)
               context->device);
     SB_DRIVER(loading_mode, &loading);
     const char *queues = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
-    return (context->gentle ? SB_CONTEXT_GENTLE : 0) |
+    return (context->yields ? SB_CONTEXT_YIELDS : 0) |
            (shares_managed ? 0 : SB_CONTEXT_NO_CONCURRENT_MANAGED) |
            (loading == CU_MODULE_EAGER_LOADING ? SB_CONTEXT_EAGER_LOADING : 0) |
            (queues && *queues ? SB_CONTEXT_QUEUES_CHOSEN : 0);
@@ -67,7 +67,7 @@ static bool describe(struct sb_context *context, struct sb_context_record *recor
               context->device);
     SB_DRIVER(device_attribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
               context->device);
-    context->gentle = flags & (CU_CTX_SCHED_YIELD | CU_CTX_SCHED_BLOCKING_SYNC);
+    context->yields = flags & (CU_CTX_SCHED_YIELD | CU_CTX_SCHED_BLOCKING_SYNC);
     *record = (struct sb_context_record){
         .device = (uint32_t)context->device,
         .device_name_string = name[0] ? sb_log_string(name) : 0,

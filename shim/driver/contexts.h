@@ -11,9 +11,9 @@ struct sb_context {
     CUcontext handle;
     CUdevice device;
     struct sb_context *_Atomic parent; /* of a green context */
-    bool gentle;                       /* see SB_CONTEXT_GENTLE */
+    bool yields;                       /* see SB_CONTEXT_YIELDS */
     atomic_bool created;               /* by cuCtxCreate, and so not a primary context */
-    atomic_bool wants_stamps;          /* for the watcher's last look before a suspension */
+    atomic_bool wants_timestamps;      /* for the watcher's last look before a suspension */
     atomic_int suspensions;            /* while above 0, a call that may end it is under way */
     atomic_bool ended;
     atomic_bool faulted;

@@ -63,7 +63,7 @@ static void free_chain(struct sb_mark *mark)
     while (mark) {
         struct sb_mark *next = sb_load_relaxed(&mark->next);
         /* Not every call that ends a context is known to wait for its host functions. */
-        if (!mark->stamps_owed)
+        if (!mark->pending_callbacks)
             free(mark);
         mark = next;
     }

@@ -11,9 +11,9 @@
 struct sb_mark {
     CUevent event;
     struct sb_mark *_Atomic next;
-    _Atomic uint64_t stamp_ns; /* see watcher/host_timestamps.h */
-    atomic_uint stamps_owed;   /* host functions that have yet to write it */
-    bool awaits_stamp;
+    _Atomic uint64_t timestamp_ns; /* see watcher/host_timestamps.h */
+    atomic_uint pending_callbacks; /* host functions that have yet to write it */
+    bool awaits_timestamp;
 };
 
 struct sb_mark_pool {
@@ -33,8 +33,7 @@ struct sb_mark_pools {
 struct sb_mark *sb_mark_take(struct sb_mark_pools *pools, struct sb_mark_pool *pool,
                              const CUcontext *context, const char **why_not);
 
-/* Takes back a chain of marks, or frees it if its context has ended. The pool's lock must be held.
- */
+/* Takes back a chain of marks, or frees it if its context has ended. Hold the pool's lock. */
 void sb_marks_give_back_locked(struct sb_mark_pool *pool, struct sb_mark *first,
                                struct sb_mark *last, bool context_has_ended);
 

@@ -28,9 +28,9 @@ static int visit(struct dl_phdr_info *info, size_t info_bytes, void *data)
 {
     (void)info_bytes;
     struct search *search = data;
-    struct sb_object object;
-    void *found = sb_object_read(info, &object)
-                      ? sb_object_function(&object, sb_object_find(&object, "dlerror"))
+    struct sb_elf_object object;
+    void *found = sb_elf_object_read(info, &object)
+                      ? sb_elf_object_function(&object, sb_elf_object_find(&object, "dlerror"))
                       : NULL;
     if (sb_is_own_address(found)) {
         search->is_past_us = true;

@@ -31,7 +31,7 @@ static const Elf64_Phdr *find_segment(const struct dl_phdr_info *info, uint32_t 
     return NULL;
 }
 
-bool sb_object_holds(const struct dl_phdr_info *info, const void *address)
+bool sb_elf_object_holds(const struct dl_phdr_info *info, const void *address)
 {
     return address && find_segment(info, PT_LOAD, address);
 }
@@ -40,12 +40,13 @@ bool sb_object_holds(const struct dl_phdr_info *info, const void *address)
 static void *address_in(const struct dl_phdr_info *info, const Elf64_Dyn *entry)
 {
     void *address = (void *)entry->d_un.d_ptr;
-    return sb_object_holds(info, address) ? address : (void *)(entry->d_un.d_ptr + info->dlpi_addr);
+    return sb_elf_object_holds(info, address) ? address
+                                              : (void *)(entry->d_un.d_ptr + info->dlpi_addr);
 }
 
-bool sb_object_read(const struct dl_phdr_info *info, struct sb_object *object)
+bool sb_elf_object_read(const struct dl_phdr_info *info, struct sb_elf_object *object)
 {
-    *object = (struct sb_object){.info = info};
+    *object = (struct sb_elf_object){.info = info};
     const Elf64_Phdr *dynamic = find_segment(info, PT_DYNAMIC, NULL);
     if (!dynamic || !dynamic->p_filesz)
         return false;
@@ -83,7 +84,7 @@ static bool ends_chain(const struct gnu_hash *table, uint32_t symbol)
     return buckets_of(table)[table->bucket_count + symbol - table->first_symbol] & 1;
 }
 
-size_t sb_object_symbol_count(const struct sb_object *object)
+size_t sb_elf_object_symbol_count(const struct sb_elf_object *object)
 {
     const struct gnu_hash *table = (const void *)object->gnu_hash;
     if (!table)
@@ -97,17 +98,17 @@ size_t sb_object_symbol_count(const struct sb_object *object)
     return last + 1;
 }
 
-static bool is_named(const struct sb_object *object, size_t symbol, const char *name)
+static bool is_named(const struct sb_elf_object *object, size_t symbol, const char *name)
 {
     return strcmp(object->strings + object->symbols[symbol].st_name, name) == 0;
 }
 
 /* The few objects that have only the older hash table are searched from end to end. */
-Elf64_Sym *sb_object_find(const struct sb_object *object, const char *name)
+Elf64_Sym *sb_elf_object_find(const struct sb_elf_object *object, const char *name)
 {
     const struct gnu_hash *table = (const void *)object->gnu_hash;
     if (!table || !table->bucket_count) {
-        for (size_t i = sb_object_symbol_count(object); i--;)
+        for (size_t i = sb_elf_object_symbol_count(object); i--;)
             if (is_named(object, i, name))
                 return &object->symbols[i];
         return NULL;
@@ -122,12 +123,12 @@ Elf64_Sym *sb_object_find(const struct sb_object *object, const char *name)
     return NULL;
 }
 
-void *sb_object_function(const struct sb_object *object, const Elf64_Sym *symbol)
+void *sb_elf_object_function(const struct sb_elf_object *object, const Elf64_Sym *symbol)
 {
     if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF)
         return NULL;
     void *function = (void *)(object->info->dlpi_addr + symbol->st_value);
-    return sb_object_holds(object->info, function) ? function : NULL;
+    return sb_elf_object_holds(object->info, function) ? function : NULL;
 }
 
 static uintptr_t page_of(uintptr_t address)
@@ -146,7 +147,7 @@ static int protection_at(const struct dl_phdr_info *info, const void *address)
     return PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0);
 }
 
-static bool protect(const struct sb_object *object, void *start, size_t bytes, int added)
+static bool protect(const struct sb_elf_object *object, void *start, size_t bytes, int added)
 {
     int protection = protection_at(object->info, start);
     uintptr_t page = page_of((uintptr_t)start);
@@ -154,18 +155,18 @@ static bool protect(const struct sb_object *object, void *start, size_t bytes, i
            mprotect((void *)page, (uintptr_t)start + bytes - page, protection | added) == 0;
 }
 
-bool sb_object_unprotect(const struct sb_object *object, void *start, size_t bytes)
+bool sb_elf_object_unprotect(const struct sb_elf_object *object, void *start, size_t bytes)
 {
     return protect(object, start, bytes, PROT_WRITE);
 }
 
-void sb_object_protect(const struct sb_object *object, void *start, size_t bytes)
+void sb_elf_object_protect(const struct sb_elf_object *object, void *start, size_t bytes)
 {
     protect(object, start, bytes, 0);
 }
 
-static void rebind(const struct sb_object *object, const Elf64_Rela *relocation, const char *prefix,
-                   sb_replacer *replacement)
+static void rebind(const struct sb_elf_object *object, const Elf64_Rela *relocation,
+                   const char *prefix, sb_replacer *replacement)
 {
     if (!HOLDS_ADDRESS(ELF64_R_TYPE(relocation->r_info)))
         return;
@@ -177,13 +178,14 @@ static void rebind(const struct sb_object *object, const Elf64_Rela *relocation,
     void *function = NULL;
     memcpy(&function, slot, sizeof function);
     function = function ? replacement(name, function) : NULL;
-    if (function && sb_object_unprotect(object, slot, sizeof function)) {
+    if (function && sb_elf_object_unprotect(object, slot, sizeof function)) {
         memcpy(slot, &function, sizeof function);
-        sb_object_protect(object, slot, sizeof function);
+        sb_elf_object_protect(object, slot, sizeof function);
     }
 }
 
-void sb_object_rebind(const struct sb_object *object, const char *prefix, sb_replacer *replacement)
+void sb_elf_object_rebind(const struct sb_elf_object *object, const char *prefix,
+                          sb_replacer *replacement)
 {
     for (size_t table = 0; table < SB_LENGTH(object->relocations); table++)
         for (size_t i = 0; i < object->relocations[table].count; i++)

@@ -53,7 +53,7 @@ struct thread_ranges {
     struct nesting others;
 };
 
-struct visit {
+struct guard {
     int saved_errno;
     bool in_hook;
     uint64_t call_number;
@@ -106,35 +106,35 @@ void sb_ranges_in_forked_child(void)
 }
 
 /* Returns false in a signal handler that interrupted the shim, which may hold a lock. Until the
- * visit ends, such a handler's CUDA calls and ranges pass unseen in turn. */
-static bool begin_visit(struct visit *visit)
+ * guard ends, such a handler's CUDA calls and ranges pass unseen in turn. */
+static bool begin_guard(struct guard *guard)
 {
     struct sb_thread *thread = &sb_this_thread;
     if (thread->in_hook && !thread->call_number)
         return false;
-    *visit = (struct visit){errno, thread->in_hook, thread->call_number, false};
+    *guard = (struct guard){errno, thread->in_hook, thread->call_number, false};
     thread->call_number = 0;
     thread->in_hook = true;
     atomic_signal_fence(memory_order_seq_cst);
     return true;
 }
 
-static struct owner *visit_owner(struct visit *visit, struct owner *owner)
+static struct owner *lock_if_shared(struct guard *guard, struct owner *owner)
 {
-    visit->is_locked = owner->is_shared;
-    if (visit->is_locked)
+    guard->is_locked = owner->is_shared;
+    if (guard->is_locked)
         take_lock();
     return owner;
 }
 
-static void end_visit(const struct visit *visit)
+static void end_guard(const struct guard *guard)
 {
-    if (visit->is_locked)
+    if (guard->is_locked)
         drop_lock();
     atomic_signal_fence(memory_order_seq_cst);
-    sb_this_thread.in_hook = visit->in_hook;
-    sb_this_thread.call_number = visit->call_number;
-    errno = visit->saved_errno;
+    sb_this_thread.in_hook = guard->in_hook;
+    sb_this_thread.call_number = guard->call_number;
+    errno = guard->saved_errno;
 }
 
 static void let_go(struct owner *owner, struct held_range *range)
@@ -266,10 +266,10 @@ static void end_range(struct owner *owner, uint64_t handle)
 static void on_thread_exit(void *value)
 {
     struct thread_ranges *ranges = value;
-    struct visit visit;
-    if (!begin_visit(&visit))
+    struct guard guard;
+    if (!begin_guard(&guard))
         return;
-    struct owner *owner = visit_owner(&visit, &ranges->owner);
+    struct owner *owner = lock_if_shared(&guard, &ranges->owner);
     if (owner->is_due)
         LL_DELETE(due, owner);
     while (owner->held)
@@ -278,7 +278,7 @@ static void on_thread_exit(void *value)
         write_end(owner, 0, sb_call_now_ns());
     own_ranges = NULL;
     free(ranges);
-    end_visit(&visit);
+    end_guard(&guard);
 }
 
 static void create_exit_key(void)
@@ -326,8 +326,8 @@ static uint64_t innermost_handle(const struct nesting *nesting)
 
 void sb_range_push(uint32_t domain, struct sb_range_name name)
 {
-    struct visit visit;
-    if (!begin_visit(&visit))
+    struct guard guard;
+    if (!begin_guard(&guard))
         return;
     if (has_own_ranges()) {
         struct thread_ranges *ranges = own_ranges;
@@ -338,41 +338,41 @@ void sb_range_push(uint32_t domain, struct sb_range_name name)
         }
         /* Handle 0 is no range's, so a depth that has gone all the way round passes over it. */
         nesting->depth += nesting->depth == UINT32_MAX ? 2 : 1;
-        hold(visit_owner(&visit, &ranges->owner), innermost_handle(nesting), name);
+        hold(lock_if_shared(&guard, &ranges->owner), innermost_handle(nesting), name);
     }
-    end_visit(&visit);
+    end_guard(&guard);
 }
 
 void sb_range_pop(uint32_t domain)
 {
     struct thread_ranges *ranges = own_ranges;
     struct nesting *nesting = ranges ? nesting_of(ranges, domain) : NULL;
-    struct visit visit;
-    if (!nesting || !nesting->depth || !begin_visit(&visit))
+    struct guard guard;
+    if (!nesting || !nesting->depth || !begin_guard(&guard))
         return;
-    end_range(visit_owner(&visit, &ranges->owner), innermost_handle(nesting));
+    end_range(lock_if_shared(&guard, &ranges->owner), innermost_handle(nesting));
     if (!--nesting->depth && nesting != &ranges->others)
         *nesting = ranges->domains[--ranges->domain_count];
-    end_visit(&visit);
+    end_guard(&guard);
 }
 
 uint64_t sb_range_start(struct sb_range_name name)
 {
-    struct visit visit;
-    if (!begin_visit(&visit))
+    struct guard guard;
+    if (!begin_guard(&guard))
         return SB_NO_RANGE;
-    struct owner *owner = visit_owner(&visit, &process);
+    struct owner *owner = lock_if_shared(&guard, &process);
     uint64_t handle = ++last_handle;
     hold(owner, handle, name);
-    end_visit(&visit);
+    end_guard(&guard);
     return handle;
 }
 
 void sb_range_end(uint64_t handle)
 {
-    struct visit visit;
-    if (!handle || handle > last_handle || !begin_visit(&visit))
+    struct guard guard;
+    if (!handle || handle > last_handle || !begin_guard(&guard))
         return;
-    end_range(visit_owner(&visit, &process), handle);
-    end_visit(&visit);
+    end_range(lock_if_shared(&guard, &process), handle);
+    end_guard(&guard);
 }

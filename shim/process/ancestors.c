@@ -70,19 +70,19 @@ pid_t sb_preloaded_parent(pid_t pid)
     return parent && has_the_preload(parent) ? parent : 0;
 }
 
-pid_t sb_family_head(void)
+pid_t sb_root_process(void)
 {
-    pid_t head = getpid();
+    pid_t root = getpid();
     for (int i = 0; i < SB_MAX_ANCESTORS; i++) {
-        pid_t parent = sb_preloaded_parent(head);
+        pid_t parent = sb_preloaded_parent(root);
         if (!parent || !runs_our_program(parent))
             break;
-        head = parent;
+        root = parent;
     }
-    return head;
+    return root;
 }
 
-bool sb_is_elder(pid_t pid)
+bool sb_is_ancestor_in_program(pid_t pid)
 {
     pid_t ancestor = getppid();
     for (int i = 0; i < SB_MAX_ANCESTORS && ancestor && ancestor != pid; i++)

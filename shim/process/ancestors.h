@@ -17,11 +17,11 @@ unsigned long long sb_start_time(pid_t pid);
  * preload is thus no part of their jobs. */
 pid_t sb_preloaded_parent(pid_t pid);
 
-/* The eldest in the line of preloaded parents that run our program, or this process. */
-pid_t sb_family_head(void);
+/* The oldest in the line of preloaded parents that run our program, or this process. */
+pid_t sb_root_process(void);
 
 /* Whether it is an ancestor that runs our program. A signal handler may ask. */
-bool sb_is_elder(pid_t pid);
+bool sb_is_ancestor_in_program(pid_t pid);
 
 /* The environment that it started with, in one block that the caller frees; or NULL. */
 char **sb_environment_of(pid_t pid);

@@ -23,7 +23,7 @@ static bool has_stack_to_spare(void)
 SB_EXPORT void _exit(int status)
 {
     if (has_stack_to_spare())
-        sb_session_leave(status == 0);
+        sb_session_end_at_exit(status == 0);
     sb_libc()->exit_at_once(status);
     __builtin_unreachable();
 }

@@ -174,8 +174,8 @@ void sb_job_folder_name(char name[NAME_MAX])
 {
     if (name_by_job(environ, name))
         return;
-    pid_t head = sb_family_head();
-    if (has_peers(environ) && head == getpid())
-        head = getppid();
-    snprintf(name, NAME_MAX, "stallblame-%d-%llu", head, sb_start_time(head));
+    pid_t root = sb_root_process();
+    if (has_peers(environ) && root == getpid())
+        root = getppid();
+    snprintf(name, NAME_MAX, "stallblame-%d-%llu", root, sb_start_time(root));
 }

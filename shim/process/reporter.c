@@ -93,7 +93,7 @@ bool sb_reporter_is_appointed(void)
     return own_pid && own_pid == getpid() && access(own_file, F_OK) == 0;
 }
 
-const char *sb_reporter_take_up(pid_t *descendant)
+const char *sb_reporter_claim_report(pid_t *descendant)
 {
     char text[16];
     if (!sb_reporter_is_appointed())

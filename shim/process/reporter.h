@@ -1,4 +1,4 @@
-/* Who reports at exit. A process leaves that to its eldest ancestor that has the shim and the same
+/* Who reports at exit. A process leaves that to its oldest ancestor that has the shim and the same
  * folder, so that a script of many programs gets one report. It says so by a file in the folder,
  * which the ancestor removes as it exits. */
 #pragma once
@@ -23,4 +23,4 @@ bool sb_reporter_is_appointed(void);
 
 /* The same, once: returns the folder and the last such descendant, or NULL. A signal handler or a
  * vfork's child may ask. */
-const char *sb_reporter_take_up(pid_t *descendant);
+const char *sb_reporter_claim_report(pid_t *descendant);

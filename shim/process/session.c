@@ -183,7 +183,7 @@ static void note_bad_settings(void)
 }
 
 /* What the exit handlers would have had written. */
-static void catch_up(void)
+static void flush_collectors(void)
 {
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -195,7 +195,7 @@ static void catch_up(void)
 
 static void end_recording(void)
 {
-    catch_up();
+    flush_collectors();
     sb_log_close();
 }
 
@@ -204,21 +204,21 @@ static void end_if_idle_worker(const siginfo_t *info)
 {
     /* Reading /proc would act on a pending cancellation, and the process would live on. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    if (sb_session_is_ours() && info->si_code == SI_USER && sb_is_elder(info->si_pid) &&
-        !sb_threads_activity(sb_now_ns()).in_call)
+    if (sb_session_is_ours() && info->si_code == SI_USER &&
+        sb_is_ancestor_in_program(info->si_pid) && !sb_threads_summarise(sb_now_ns()).in_call)
         end_recording();
 }
 
-static void leave_done(void)
+static void end_at_quick_exit(void)
 {
-    sb_session_leave(true);
+    sb_session_end_at_exit(true);
 }
 
 /* A rank that its launcher ends is not done. */
-static void prepare_for_leaving(void)
+static void prepare_for_exit(void)
 {
-    at_quick_exit(leave_done);
-    if (sb_job_rank().world_size <= 1 && sb_family_head() != getpid())
+    at_quick_exit(end_at_quick_exit);
+    if (sb_job_rank().world_size <= 1 && sb_root_process() != getpid())
         sb_catch_termination(end_if_idle_worker);
     if (sb_report_is_wanted(rank))
         sb_reporter_appoint(folder);
@@ -244,7 +244,7 @@ SB_SELDOM bool sb_session_start(void)
 
     if (is_first) {
         note_bad_settings();
-        prepare_for_leaving();
+        prepare_for_exit();
         SB_NOTIFY_COLLECTORS(start);
     }
     sb_dl_error_put_back(unread);
@@ -271,7 +271,7 @@ bool sb_session_end_for_exec(void)
 {
     if (!sb_session_is_ours())
         return false;
-    catch_up();
+    flush_collectors();
     struct hook_state before = swap_hook_state((struct hook_state){.in_hook = true});
     bool has_ended = sb_log_end_for_now();
     if (has_ended)
@@ -293,7 +293,7 @@ static void report_if_due(bool has_ended, bool flushes)
 {
     bool is_own_due = has_ended && sb_report_is_wanted(rank) && !sb_reporter_is_another();
     pid_t descendant = 0;
-    const char *descendants = sb_reporter_take_up(&descendant);
+    const char *descendants = sb_reporter_claim_report(&descendant);
     if (flushes && (is_own_due || descendants) && ftrylockfile(stdout) == 0) {
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
         fflush_unlocked(stdout);
@@ -305,7 +305,7 @@ static void report_if_due(bool has_ended, bool flushes)
         sb_report_at_exit(descendants, descendant);
 }
 
-SB_SELDOM void sb_session_leave(bool is_done)
+SB_SELDOM void sb_session_end_at_exit(bool is_done)
 {
     bool has_ended = is_done && sb_session_is_ours();
     if (has_ended)

@@ -12,7 +12,7 @@ bool sb_session_is_ours(void);
 
 /* At _exit: ends the recording if the program is done, and then makes any report that is due. A
  * signal handler or a vfork's child may call this and the next two. */
-void sb_session_leave(bool is_done);
+void sb_session_end_at_exit(bool is_done);
 
 /* Returns true if the second must follow when the exec has failed. In between, the thread holds the
  * log's lock, so the CUDA calls and ranges of a signal handler or another preload pass unseen. */

@@ -116,7 +116,7 @@ uint32_t sb_python_code_file(const struct sb_python_interpreter *interpreter, co
     append_string(&text, file, first);
     uint32_t id = log_text(interpreter, &text);
     text.data[text.bytes] = '\0';
-    sb_python_stamp_source(id, text.data);
+    sb_python_record_source(id, text.data);
     return id;
 }
 

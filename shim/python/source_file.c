@@ -6,10 +6,10 @@
 
 #include <sys/stat.h>
 
-/* Files that share a slot are stamped again, which does no harm. */
+/* Files that share a slot are recorded again, which does no harm. */
 #define SLOTS 8192U
 
-static _Atomic uint32_t stamped[SLOTS];
+static _Atomic uint32_t recorded[SLOTS];
 
 /* Not the process's start: a forked child has its parent's modules. */
 static uint64_t loaded_unix_ns;
@@ -19,9 +19,9 @@ __attribute__((constructor)) static void note_load(void)
     loaded_unix_ns = sb_clock_ns(CLOCK_REALTIME);
 }
 
-void sb_python_stamp_source(uint32_t file_string, const char *path)
+void sb_python_record_source(uint32_t file_string, const char *path)
 {
-    _Atomic uint32_t *slot = &stamped[file_string % SLOTS];
+    _Atomic uint32_t *slot = &recorded[file_string % SLOTS];
     if (!file_string || *path != '/' || *slot == file_string)
         return;
     struct sb_source_record record = {.file_string = file_string};

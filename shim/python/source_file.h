@@ -4,4 +4,4 @@
 #include <stdint.h>
 
 /* Costs one stat() for each file, and reads none. */
-void sb_python_stamp_source(uint32_t file_string, const char *path);
+void sb_python_record_source(uint32_t file_string, const char *path);

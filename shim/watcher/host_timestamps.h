@@ -6,7 +6,7 @@
 #include "driver/streams.h"
 
 /* How long after its mark a host function runs, at most. */
-#define SB_STAMP_DELAY_NS (200 * SB_US)
+#define SB_TIMESTAMP_DELAY_NS (200 * SB_US)
 
-/* For the watcher alone. Each pending mark's stamp_ns is set once it is done, or stays 0. */
-void sb_stamps_request(struct sb_stream *stream);
+/* For the watcher alone. Each pending mark's timestamp_ns is set once it is done, or stays 0. */
+void sb_host_timestamps_request(struct sb_stream *stream);

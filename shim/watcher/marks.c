@@ -10,7 +10,7 @@
 
 /* A GPU that keeps up with the host is no more than this many marks behind it. */
 #define MARKS_IN_FLIGHT 3
-#define LONG_REST_NS (200 * SB_US)
+#define LONG_INTERVAL_NS (200 * SB_US)
 
 /* Calls push streams here, and the watcher moves them to its own list. */
 static struct sb_stream *_Atomic arrivals;
@@ -66,8 +66,8 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
 {
     returned->flags |= SB_RETURN_MARKED;
     sb_store_relaxed(&mark->next, NULL);
-    sb_store_relaxed(&mark->stamp_ns, 0);
-    mark->awaits_stamp = false;
+    sb_store_relaxed(&mark->timestamp_ns, 0);
+    mark->awaits_timestamp = false;
     sb_spin_lock(&pool_of(stream)->lock);
     if (SB_UNLIKELY(sb_marks_were_overlapped(stream, ticket)))
         returned->flags |= SB_RETURN_OVERLAPPED;
@@ -123,16 +123,16 @@ static void give_up(struct sb_stream *stream, struct sb_mark *oldest)
     retire(stream, oldest, count, 0);
 }
 
-/* The context has ended, so its marks can no longer be asked, but some may have been stamped. */
-static void retire_by_stamps(struct sb_stream *stream, struct sb_mark *mark)
+/* The context has ended, so its marks cannot be queried, but some may have timestamps. */
+static void retire_by_timestamps(struct sb_stream *stream, struct sb_mark *mark)
 {
     for (uint32_t count = 1; mark; count++) {
         struct sb_mark *next = mark->next;
-        uint64_t stamp_ns = mark->stamp_ns;
-        if (stamp_ns > stream->seen_pending_ns) {
-            if (count == 1 && stamp_ns - stream->seen_pending_ns > SB_STAMP_DELAY_NS)
-                stream->seen_pending_ns = stamp_ns - SB_STAMP_DELAY_NS;
-            retire(stream, mark, count, stamp_ns);
+        uint64_t timestamp_ns = mark->timestamp_ns;
+        if (timestamp_ns > stream->seen_pending_ns) {
+            if (count == 1 && timestamp_ns - stream->seen_pending_ns > SB_TIMESTAMP_DELAY_NS)
+                stream->seen_pending_ns = timestamp_ns - SB_TIMESTAMP_DELAY_NS;
+            retire(stream, mark, count, timestamp_ns);
             count = 0;
         }
         mark = next;
@@ -141,11 +141,11 @@ static void retire_by_stamps(struct sb_stream *stream, struct sb_mark *mark)
         give_up(stream, stream->oldest_mark);
 }
 
-/* After a long rest, a stream that has been keeping up has finished all but its newest marks. */
+/* After a long sleep, a stream that has been keeping up has finished all but its newest marks. */
 static uint32_t first_stride(const struct sb_stream *stream, uint64_t now_ns)
 {
     uint32_t marks = sb_load_relaxed(&stream->pending_marks);
-    bool may_leap = stream->keeps_up && now_ns - stream->seen_pending_ns > LONG_REST_NS;
+    bool may_leap = stream->keeps_up && now_ns - stream->seen_pending_ns > LONG_INTERVAL_NS;
     return may_leap && marks > MARKS_IN_FLIGHT + 1 ? marks - MARKS_IN_FLIGHT - 1 : 1;
 }
 
@@ -201,7 +201,7 @@ static void poll_stream(struct sb_stream *stream, struct sb_poll_outcome *outcom
         return;
     if (!sb_context_is_usable(stream->context)) {
         if (sb_context_has_ended(stream->context))
-            retire_by_stamps(stream, oldest);
+            retire_by_timestamps(stream, oldest);
         return;
     }
     uint64_t asked_ns = sb_now_ns();
@@ -215,8 +215,8 @@ static void poll_stream(struct sb_stream *stream, struct sb_poll_outcome *outcom
         note_fault(stream->context, result);
         give_up(stream, oldest);
     }
-    if (sb_load_relaxed(&stream->context->wants_stamps))
-        sb_stamps_request(stream);
+    if (sb_load_relaxed(&stream->context->wants_timestamps))
+        sb_host_timestamps_request(stream);
 }
 
 /* Returns true if the stream has no marks, in which case the next one will announce it again. */
@@ -252,7 +252,7 @@ struct sb_poll_outcome sb_marks_poll(void)
             sb_stream_release(stream);
         } else {
             outcome.pending = true;
-            outcome.gentle |= stream->context->gentle;
+            outcome.yields |= stream->context->yields;
             link = &stream->next_watched;
         }
     }

@@ -19,7 +19,7 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
 struct sb_poll_outcome {
     bool completed; /* some mark was newly seen done */
     bool pending;
-    bool gentle; /* a context with pending marks wants no spinning */
+    bool yields; /* a context with pending marks wants no spinning */
 };
 
 /* For the watcher alone: asks about each stream's oldest marks, and records what has finished. */

@@ -7,25 +7,25 @@
  * its age, which bounds the error of its share by about that fraction. */
 #define SPIN_BELOW_AGE_NS (500 * US)
 #define POLLS_PER_AGE 100
-#define SHORTEST_REST_NS (25 * US)
-#define SHORTEST_GENTLE_REST_NS (100 * US)
-#define LONGEST_STALLED_REST_NS (400 * US)
+#define SHORTEST_INTERVAL_NS (25 * US)
+#define SHORTEST_YIELDING_INTERVAL_NS (100 * US)
+#define LONGEST_STALLED_INTERVAL_NS (400 * US)
 
-/* Between stalls. A call that is likely to wait wakes the watcher from the longer rest, after which
- * it keeps to the shorter one for a while, so that a program of many short waits seldom pays. */
-#define BUSY_REST_NS MS
-#define ALERT_REST_NS (250 * US)
+/* Between stalls. A call that is likely to wait wakes the watcher from the longer sleep, after
+ * which it keeps to the shorter one for a while, so that many short waits seldom pay for that. */
+#define BUSY_INTERVAL_NS MS
+#define ALERT_INTERVAL_NS (250 * US)
 #define ALERT_FOR_NS (2 * MS)
 
 /* Each poll takes the driver's lock from the program. Once this many have found its waits too short
- * to be stalls, the alert is kept by glances at its threads, with polls at the busy pace. */
+ * to be stalls, the watcher checks only its threads that often, and polls at the busy interval. */
 #define CALM_AFTER_PASSES 8
-#define RESTS_PER_CALM_PASS (BUSY_REST_NS / ALERT_REST_NS)
+#define SLEEPS_PER_CALM_PASS (BUSY_INTERVAL_NS / ALERT_INTERVAL_NS)
 
 /* A program that has made no call for this long will not notice the cost of waking us. */
 #define QUIET_NS (2 * MS)
-#define QUIET_PENDING_REST_NS (2 * MS)
-#define QUIET_IN_CALL_REST_NS (50 * MS)
+#define QUIET_PENDING_INTERVAL_NS (2 * MS)
+#define QUIET_IN_CALL_INTERVAL_NS (50 * MS)
 
 /* Short stalls behind many short operations are over before a slow poll notices them. Each earns
  * credit, which is spent on polling closely while the next one's work is being enqueued. */
@@ -58,113 +58,120 @@ static uint64_t since(uint64_t then_ns, uint64_t now_ns)
 
 /* Polls cost a thread that only waits nothing, but one that goes on beside it pays for each
  * wake-up, and on a shared core for each poll. */
-static bool another_thread_works(const struct sb_pace_input *input)
+static bool another_thread_works(const struct sb_poll_policy_input *input)
 {
     return input->unstalled_active_ns > input->stalled_since_ns &&
            since(input->unstalled_active_ns, input->now_ns) < QUIET_NS;
 }
 
 /* A launch among busy threads can wait long for the driver's lock, or for a core. */
-static bool only_waits_its_turn(const struct sb_pace_input *input)
+static bool only_waits_its_turn(const struct sb_poll_policy_input *input)
 {
     return !input->expected_stall && another_thread_works(input);
 }
 
-static void follow_stall(struct sb_pace *pace, const struct sb_pace_input *input)
+static void follow_stall(struct sb_poll_policy *policy, const struct sb_poll_policy_input *input)
 {
-    if (input->stalled_since_ns != pace->stall_ns) {
-        pace->stall_ns = input->stalled_since_ns;
-        pace->completed_ns = input->stalled_since_ns;
-        pace->gaps_ns[0] = pace->gaps_ns[1] = 0;
-        pace->completions = 0;
+    if (input->stalled_since_ns != policy->stall_ns) {
+        policy->stall_ns = input->stalled_since_ns;
+        policy->completed_ns = input->stalled_since_ns;
+        policy->gaps_ns[0] = policy->gaps_ns[1] = 0;
+        policy->completions = 0;
     }
     if (!input->completed)
         return;
-    uint64_t gap_ns = since(pace->completed_ns, input->now_ns);
-    pace->gaps_ns[1] = pace->gaps_ns[0];
-    pace->gaps_ns[0] = gap_ns;
-    pace->completed_ns = input->now_ns;
-    if (++pace->completions > 1 && gap_ns < SPIN_BELOW_AGE_NS && !only_waits_its_turn(input))
-        pace->credit_ns = smaller(pace->credit_ns + 2 * gap_ns, MAX_CREDIT_NS);
+    uint64_t gap_ns = since(policy->completed_ns, input->now_ns);
+    policy->gaps_ns[1] = policy->gaps_ns[0];
+    policy->gaps_ns[0] = gap_ns;
+    policy->completed_ns = input->now_ns;
+    if (++policy->completions > 1 && gap_ns < SPIN_BELOW_AGE_NS && !only_waits_its_turn(input))
+        policy->credit_ns = smaller(policy->credit_ns + 2 * gap_ns, MAX_CREDIT_NS);
 }
 
-static struct sb_rest rest_in_stall(struct sb_pace *pace, const struct sb_pace_input *input)
+static struct sb_poll_interval interval_in_stall(struct sb_poll_policy *policy,
+                                                 const struct sb_poll_policy_input *input)
 {
     if (input->shares_core && another_thread_works(input))
-        return (struct sb_rest){.ns = LONGEST_STALLED_REST_NS};
+        return (struct sb_poll_interval){.ns = LONGEST_STALLED_INTERVAL_NS};
     if (only_waits_its_turn(input))
-        return (struct sb_rest){.ns = ALERT_REST_NS};
+        return (struct sb_poll_interval){.ns = ALERT_INTERVAL_NS};
     /* After two long operations, the next is taken to be long as well. */
-    uint64_t age_ns = larger(since(pace->completed_ns, input->now_ns),
-                             smaller(pace->gaps_ns[0], pace->gaps_ns[1]));
+    uint64_t age_ns = larger(since(policy->completed_ns, input->now_ns),
+                             smaller(policy->gaps_ns[0], policy->gaps_ns[1]));
     if (age_ns < SPIN_BELOW_AGE_NS && input->may_spin)
-        return (struct sb_rest){0};
-    if (input->may_spin_briefly && pace->completions > 1 && age_ns < BURST_NS) {
-        if (since(pace->burst_ns, input->now_ns) >= BURST_EVERY_NS)
-            pace->burst_ns = input->now_ns;
-        if (since(pace->burst_ns, input->now_ns) < BURST_NS)
-            return (struct sb_rest){0};
+        return (struct sb_poll_interval){0};
+    if (input->may_spin_briefly && policy->completions > 1 && age_ns < BURST_NS) {
+        if (since(policy->burst_ns, input->now_ns) >= BURST_EVERY_NS)
+            policy->burst_ns = input->now_ns;
+        if (since(policy->burst_ns, input->now_ns) < BURST_NS)
+            return (struct sb_poll_interval){0};
     }
-    uint64_t shortest_ns = input->may_spin ? SHORTEST_REST_NS : SHORTEST_GENTLE_REST_NS;
-    uint64_t longest_ns = another_thread_works(input) ? ALERT_REST_NS : LONGEST_STALLED_REST_NS;
+    uint64_t shortest_ns = input->may_spin ? SHORTEST_INTERVAL_NS : SHORTEST_YIELDING_INTERVAL_NS;
+    uint64_t longest_ns =
+        another_thread_works(input) ? ALERT_INTERVAL_NS : LONGEST_STALLED_INTERVAL_NS;
     uint64_t ns = smaller(larger(age_ns / POLLS_PER_AGE, shortest_ns), longest_ns);
-    return (struct sb_rest){.ns = ns,
-                            .waking = ns > ALERT_REST_NS ? SB_WAKE_FOR_ANY : SB_WAKE_FOR_NONE};
+    return (struct sb_poll_interval){
+        .ns = ns, .waking = ns > ALERT_INTERVAL_NS ? SB_WAKE_FOR_ANY : SB_WAKE_FOR_NONE};
 }
 
-static unsigned rests_per_alert_pass(const struct sb_pace *pace)
+static unsigned sleeps_per_alert_pass(const struct sb_poll_policy *policy)
 {
-    return pace->calm_passes < CALM_AFTER_PASSES ? 1 : RESTS_PER_CALM_PASS;
+    return policy->calm_passes < CALM_AFTER_PASSES ? 1 : SLEEPS_PER_CALM_PASS;
 }
 
-static void follow_alert(struct sb_pace *pace, const struct sb_pace_input *input)
+static void follow_alert(struct sb_poll_policy *policy, const struct sb_poll_policy_input *input)
 {
-    if (input->stalled_since_ns || input->now_ns >= pace->alert_until_ns)
-        pace->calm_passes = 0;
-    else if (input->expects_wait && pace->calm_passes < CALM_AFTER_PASSES)
-        pace->calm_passes++;
+    if (input->stalled_since_ns || input->now_ns >= policy->alert_until_ns)
+        policy->calm_passes = 0;
+    else if (input->expects_wait && policy->calm_passes < CALM_AFTER_PASSES)
+        policy->calm_passes++;
     if (input->was_woken || (input->expects_wait && !input->stalled_since_ns))
-        pace->alert_until_ns = input->now_ns + ALERT_FOR_NS * rests_per_alert_pass(pace);
+        policy->alert_until_ns = input->now_ns + ALERT_FOR_NS * sleeps_per_alert_pass(policy);
 }
 
-static struct sb_rest rest_between_stalls(const struct sb_pace *pace,
-                                          const struct sb_pace_input *input)
+static struct sb_poll_interval interval_between_stalls(const struct sb_poll_policy *policy,
+                                                       const struct sb_poll_policy_input *input)
 {
     uint64_t quiet_ns = since(input->last_active_ns, input->now_ns);
-    if (pace->credit_ns && input->may_spin) {
+    if (policy->credit_ns && input->may_spin) {
         if (input->pending || quiet_ns < CREDIT_IDLE_NS)
-            return (struct sb_rest){0};
-    } else if (pace->short_waits > MAX_SHORT_WAITS && quiet_ns < QUIET_NS) {
-        return (struct sb_rest){.ns = BUSY_REST_NS};
+            return (struct sb_poll_interval){0};
+    } else if (policy->short_waits > MAX_SHORT_WAITS && quiet_ns < QUIET_NS) {
+        return (struct sb_poll_interval){.ns = BUSY_INTERVAL_NS};
     } else if (input->was_woken && input->expects_wait && input->pending) {
-        return (struct sb_rest){.ns = SHORTEST_REST_NS};
-    } else if (input->now_ns < pace->alert_until_ns) {
-        return (struct sb_rest){.ns = ALERT_REST_NS, .repeats = rests_per_alert_pass(pace) - 1};
+        return (struct sb_poll_interval){.ns = SHORTEST_INTERVAL_NS};
+    } else if (input->now_ns < policy->alert_until_ns) {
+        return (struct sb_poll_interval){.ns = ALERT_INTERVAL_NS,
+                                         .repeats = sleeps_per_alert_pass(policy) - 1};
     } else if (quiet_ns < QUIET_NS) {
-        return (struct sb_rest){.ns = BUSY_REST_NS, .waking = SB_WAKE_FOR_WAITS};
+        return (struct sb_poll_interval){.ns = BUSY_INTERVAL_NS, .waking = SB_WAKE_FOR_WAITS};
     }
     if (input->pending)
-        return (struct sb_rest){.ns = QUIET_PENDING_REST_NS, .waking = SB_WAKE_FOR_ANY};
-    return (struct sb_rest){.ns = input->in_call ? QUIET_IN_CALL_REST_NS : SB_REST_UNTIL_WOKEN,
-                            .waking = SB_WAKE_FOR_ANY};
+        return (struct sb_poll_interval){.ns = QUIET_PENDING_INTERVAL_NS,
+                                         .waking = SB_WAKE_FOR_ANY};
+    return (struct sb_poll_interval){.ns = input->in_call ? QUIET_IN_CALL_INTERVAL_NS
+                                                          : SB_SLEEP_UNTIL_WOKEN,
+                                     .waking = SB_WAKE_FOR_ANY};
 }
 
-struct sb_rest sb_pace_next(struct sb_pace *pace, const struct sb_pace_input *input)
+struct sb_poll_interval sb_poll_policy_next(struct sb_poll_policy *policy,
+                                            const struct sb_poll_policy_input *input)
 {
     if (input->stalled_since_ns)
-        follow_stall(pace, input);
-    follow_alert(pace, input);
+        follow_stall(policy, input);
+    follow_alert(policy, input);
     if (input->may_spin ||
         (input->stalled_since_ns && since(input->stalled_since_ns, input->now_ns) >= LONG_WAIT_NS))
-        pace->short_waits = 0;
-    else if (input->expects_wait && pace->short_waits <= MAX_SHORT_WAITS)
-        pace->short_waits++;
+        policy->short_waits = 0;
+    else if (input->expects_wait && policy->short_waits <= MAX_SHORT_WAITS)
+        policy->short_waits++;
     bool in_stall =
-        input->stalled_since_ns && input->pending && pace->short_waits <= MAX_SHORT_WAITS;
-    if (!in_stall && pace->spun)
-        pace->credit_ns -= smaller(pace->credit_ns, since(pace->last_pass_ns, input->now_ns));
-    struct sb_rest rest = in_stall ? rest_in_stall(pace, input) : rest_between_stalls(pace, input);
-    pace->last_pass_ns = input->now_ns;
-    pace->spun = !rest.ns;
-    return rest;
+        input->stalled_since_ns && input->pending && policy->short_waits <= MAX_SHORT_WAITS;
+    if (!in_stall && policy->spun)
+        policy->credit_ns -= smaller(policy->credit_ns, since(policy->last_pass_ns, input->now_ns));
+    struct sb_poll_interval interval =
+        in_stall ? interval_in_stall(policy, input) : interval_between_stalls(policy, input);
+    policy->last_pass_ns = input->now_ns;
+    policy->spun = !interval.ns;
+    return interval;
 }

@@ -24,7 +24,7 @@
 #define SHORT_SLICE_NS (500 * SB_US)
 
 /* Longer than readying the log's next pages takes. */
-#define SPARE_REST_NS (200 * SB_US)
+#define SPARE_INTERVAL_NS (200 * SB_US)
 
 static atomic_bool started;
 static atomic_bool running;
@@ -32,7 +32,7 @@ static atomic_bool stopping;
 static atomic_bool never_spin;
 static _Thread_local bool shares_core;
 
-/* The watcher rests on `alarm`, so changing it ends a rest, or keeps one from beginning. */
+/* The watcher sleeps on `alarm`, so changing it ends a sleep, or keeps one from beginning. */
 static atomic_uint alarm_count;
 static _Atomic enum sb_waking waking;
 static atomic_bool woken_for_wait;
@@ -44,7 +44,7 @@ static void futex_wait(atomic_uint *word, unsigned expected, uint64_t ns)
 {
     struct timespec timeout = {(time_t)(ns / SB_SECOND), (long)(ns % SB_SECOND)};
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected,
-            ns == SB_REST_UNTIL_WOKEN ? NULL : &timeout, NULL, 0);
+            ns == SB_SLEEP_UNTIL_WOKEN ? NULL : &timeout, NULL, 0);
 }
 
 static void futex_wake(atomic_uint *word)
@@ -52,14 +52,14 @@ static void futex_wake(atomic_uint *word)
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-/* Ends its rest, whatever kind that is. */
+/* Ends its sleep, whatever kind that is. */
 SB_SELDOM static void wake_watcher(void)
 {
     alarm_count++;
     futex_wake(&alarm_count);
 }
 
-void sb_watcher_wake(bool expects_wait)
+void sb_watcher_notify_call(bool expects_wait)
 {
     if (SB_LIKELY(waking < (expects_wait ? SB_WAKE_FOR_WAITS : SB_WAKE_FOR_ANY)) ||
         atomic_exchange(&waking, SB_WAKE_FOR_NONE) == SB_WAKE_FOR_NONE)
@@ -109,29 +109,31 @@ static void choose_core(void)
     shares_core = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1;
 }
 
-static void take_rest(struct sb_rest rest, unsigned alarm, const struct sb_pace_input *seen)
+static void sleep_between_polls(struct sb_poll_interval interval, unsigned alarm,
+                                const struct sb_poll_policy_input *seen)
 {
-    if (rest.waking) {
+    if (interval.waking) {
         /* Either a call that began meanwhile sees this, or the second look sees the call. */
-        waking = rest.waking;
-        struct sb_activity activity = sb_threads_activity(seen->now_ns);
-        bool is_news = activity.last_active_ns != seen->last_active_ns && !seen->stalled_since_ns;
-        if (rest.waking == SB_WAKE_FOR_WAITS
-                ? is_news && activity.expects_wait
-                : is_news || (!seen->pending && sb_marks_are_watched()))
-            rest.ns = 0;
+        waking = interval.waking;
+        struct sb_thread_summary threads = sb_threads_summarise(seen->now_ns);
+        bool has_new_call =
+            threads.last_active_ns != seen->last_active_ns && !seen->stalled_since_ns;
+        if (interval.waking == SB_WAKE_FOR_WAITS
+                ? has_new_call && threads.expects_wait
+                : has_new_call || (!seen->pending && sb_marks_are_watched()))
+            interval.ns = 0;
     }
-    if (rest.ns)
-        futex_wait(&alarm_count, alarm, rest.ns);
-    while (rest.repeats-- && !sb_threads_activity(sb_now_ns()).stalled_since_ns)
-        futex_wait(&alarm_count, alarm, rest.ns);
-    if (rest.waking)
+    if (interval.ns)
+        futex_wait(&alarm_count, alarm, interval.ns);
+    while (interval.repeats-- && !sb_threads_summarise(sb_now_ns()).stalled_since_ns)
+        futex_wait(&alarm_count, alarm, interval.ns);
+    if (interval.waking)
         waking = SB_WAKE_FOR_NONE;
 }
 
 /* A program whose threads all end by pthread_exit lives until its last thread has, ours included.
- * So with no work and no thread to watch, the watcher leaves, and the next mark starts another. */
-static bool leave(void)
+ * So with no work and no thread to watch, the watcher ends, and the next mark starts another. */
+static bool try_to_end(void)
 {
     running = false;
     passes_served = passes_asked;
@@ -146,10 +148,10 @@ static bool leave(void)
     return false;
 }
 
-/* Returns true if it left, after which another watcher may be at work. */
+/* Returns true if it ended for lack of work, after which another watcher may be at work. */
 static bool watch(void)
 {
-    struct sb_pace pace = {0};
+    struct sb_poll_policy policy = {0};
     uint64_t heartbeat_ns = sb_now_ns();
     while (!stopping && sb_load_relaxed(&sb_log_is_open)) {
         unsigned alarm = alarm_count;
@@ -160,38 +162,38 @@ static bool watch(void)
             futex_wake(&passes_served);
         }
 
-        if (!outcome.pending && !sb_threads_remain() && leave())
+        if (!outcome.pending && !sb_threads_remain() && try_to_end())
             return true;
 
         uint64_t now_ns = sb_now_ns();
-        struct sb_activity activity = sb_threads_activity(now_ns);
-        if (now_ns - heartbeat_ns >= HEARTBEAT_NS && (outcome.pending || activity.in_call)) {
+        struct sb_thread_summary threads = sb_threads_summarise(now_ns);
+        if (now_ns - heartbeat_ns >= HEARTBEAT_NS && (outcome.pending || threads.in_call)) {
             struct sb_heartbeat_record heartbeat = {.now_ns = heartbeat_ns = now_ns};
             sb_log_append(SB_RECORD_HEARTBEAT, &heartbeat, sizeof heartbeat);
         }
-        bool is_gentle = outcome.gentle || sb_load_relaxed(&never_spin);
-        struct sb_pace_input seen = {
+        bool must_yield = outcome.yields || sb_load_relaxed(&never_spin);
+        struct sb_poll_policy_input seen = {
             .now_ns = now_ns,
-            .last_active_ns = activity.last_active_ns,
-            .stalled_since_ns = activity.stalled_since_ns,
-            .unstalled_active_ns = activity.unstalled_active_ns,
-            .in_call = activity.in_call,
-            .expects_wait = activity.expects_wait,
-            .expected_stall = activity.expected_stall,
+            .last_active_ns = threads.last_active_ns,
+            .stalled_since_ns = threads.stalled_since_ns,
+            .unstalled_active_ns = threads.unstalled_active_ns,
+            .in_call = threads.in_call,
+            .expects_wait = threads.expects_wait,
+            .expected_stall = threads.expected_stall,
             .was_woken =
                 sb_load_relaxed(&woken_for_wait) && atomic_exchange(&woken_for_wait, false),
             .completed = outcome.completed,
             .pending = outcome.pending,
             .shares_core = shares_core,
-            .may_spin = !is_gentle && !shares_core,
-            .may_spin_briefly = !is_gentle && shares_core,
+            .may_spin = !must_yield && !shares_core,
+            .may_spin_briefly = !must_yield && shares_core,
         };
-        struct sb_rest rest = sb_pace_next(&pace, &seen);
-        bool has_spare_time =
-            rest.ns >= SPARE_REST_NS && seen.completed && !seen.stalled_since_ns && !shares_core;
-        /* That work takes the rest's place, so that the next poll is not late. */
-        if (!has_spare_time || !sb_log_look_far_ahead())
-            take_rest(rest, alarm, &seen);
+        struct sb_poll_interval interval = sb_poll_policy_next(&policy, &seen);
+        bool has_spare_time = interval.ns >= SPARE_INTERVAL_NS && seen.completed &&
+                              !seen.stalled_since_ns && !shares_core;
+        /* That work takes the sleep's place, so that the next poll is not late. */
+        if (!has_spare_time || !sb_log_prefault_early())
+            sleep_between_polls(interval, alarm, &seen);
     }
     return false;
 }
@@ -263,7 +265,7 @@ SB_SELDOM static void start_thread(void)
 void sb_watcher_start(void)
 {
     if (SB_LIKELY(started) || atomic_exchange(&started, true))
-        sb_watcher_wake(false);
+        sb_watcher_notify_call(false);
     else
         start_thread();
 }

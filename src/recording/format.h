@@ -207,7 +207,7 @@ struct sb_api_record {
 
 enum sb_context_flags {
     /* The program asked for yielding or blocking waits, so the watcher does not spin. */
-    SB_CONTEXT_GENTLE = 1,
+    SB_CONTEXT_YIELDS = 1,
     /* The device cannot share managed memory with a running host, and so cannot prefetch. */
     SB_CONTEXT_NO_CONCURRENT_MANAGED = 2,
     /* Kernels are loaded with their modules, not when they are first used. */

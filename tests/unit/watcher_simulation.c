@@ -79,7 +79,7 @@ static void go_on_at(uint64_t time_ns, void (*step)(void))
 static void enter_call(bool expects_wait)
 {
     sb_thread_entered(&thread, now_ns, expects_wait);
-    sb_watcher_wake(expects_wait);
+    sb_watcher_notify_call(expects_wait);
 }
 
 static void close_recording(void)
@@ -344,7 +344,7 @@ uint32_t sb_log_string(const char *text)
     return 1;
 }
 
-bool sb_log_look_far_ahead(void)
+bool sb_log_prefault_early(void)
 {
     return false;
 }
@@ -363,7 +363,7 @@ static void run_watcher(void)
     if (program.rounds * program.kernels_per_round > MAX_KERNELS)
         give_up("too many kernels");
     unsetenv("STALLBLAME_WATCHER_CPU");
-    context.gentle = program.yields;
+    context.yields = program.yields;
     sb_thread_register(&thread);
     pass_time(THREAD_START_NS, true, NULL);
     if (!watcher_main)

@@ -223,7 +223,7 @@ void sb_graph_node_enabled(CUgraphExec exec, CUgraphNode node, bool is_enabled)
     pthread_mutex_unlock(&lock);
 }
 
-void sb_graph_launch(struct sb_call *call, CUgraphExec exec, CUstream stream)
+void sb_graph_launch(struct sb_hooked_call *call, CUgraphExec exec, CUstream stream)
 {
     sb_on_stream(call, stream);
     uint64_t summary = sb_handle_map_get(&summaries, exec);

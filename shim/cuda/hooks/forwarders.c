@@ -8,50 +8,51 @@
 #define NAME_BYTES 80
 
 /* Shared with trampolines.S. */
-extern char sb_relay_entries[];
-__attribute__((used)) void *sb_relay_called(unsigned index);
+extern char sb_forwarder_entries[];
+__attribute__((used)) void *sb_forwarder_called(unsigned index);
 
 /* Without a lock, because a forked child may look things up too. Threads that race make two. */
 static struct {
     void *_Atomic target; /* stored last */
-    sb_relay_listener *listener;
+    sb_forwarder_listener *listener;
     char name[NAME_BYTES];
-} relays[SB_RELAY_COUNT];
+} forwarders[SB_FORWARDER_COUNT];
 static atomic_uint count;
 
-void *sb_relay_find(const char *name, const void *target)
+void *sb_forwarder_find(const char *name, const void *target)
 {
-    for (size_t i = 0; i < count && i < SB_RELAY_COUNT; i++)
-        if (relays[i].target == target && strncmp(relays[i].name, name, NAME_BYTES - 1) == 0)
-            return sb_relay_entries + i * SB_RELAY_BYTES;
+    for (size_t i = 0; i < count && i < SB_FORWARDER_COUNT; i++)
+        if (forwarders[i].target == target &&
+            strncmp(forwarders[i].name, name, NAME_BYTES - 1) == 0)
+            return sb_forwarder_entries + i * SB_FORWARDER_BYTES;
     return NULL;
 }
 
-void *sb_relay_make(const char *name, void *target, sb_relay_listener *listener)
+void *sb_forwarder_make(const char *name, void *target, sb_forwarder_listener *listener)
 {
-    void *known = sb_relay_find(name, target);
+    void *known = sb_forwarder_find(name, target);
     if (known)
         return known;
-    size_t index = count < SB_RELAY_COUNT ? count++ : SB_RELAY_COUNT;
-    if (index >= SB_RELAY_COUNT)
+    size_t index = count < SB_FORWARDER_COUNT ? count++ : SB_FORWARDER_COUNT;
+    if (index >= SB_FORWARDER_COUNT)
         return NULL;
-    memcpy(relays[index].name, name, strnlen(name, NAME_BYTES - 1));
-    relays[index].listener = listener;
-    relays[index].target = target;
-    return sb_relay_entries + index * SB_RELAY_BYTES;
+    memcpy(forwarders[index].name, name, strnlen(name, NAME_BYTES - 1));
+    forwarders[index].listener = listener;
+    forwarders[index].target = target;
+    return sb_forwarder_entries + index * SB_FORWARDER_BYTES;
 }
 
-void *sb_relay_target(const void *relay)
+void *sb_forwarder_target(const void *forwarder)
 {
-    size_t index = ((uintptr_t)relay - (uintptr_t)sb_relay_entries) / SB_RELAY_BYTES;
-    return index < SB_RELAY_COUNT ? relays[index].target : NULL;
+    size_t index = ((uintptr_t)forwarder - (uintptr_t)sb_forwarder_entries) / SB_FORWARDER_BYTES;
+    return index < SB_FORWARDER_COUNT ? forwarders[index].target : NULL;
 }
 
-void *sb_relay_called(unsigned index)
+void *sb_forwarder_called(unsigned index)
 {
     int saved_errno = errno;
-    void *target = relays[index].target;
-    relays[index].listener(relays[index].name);
+    void *target = forwarders[index].target;
+    forwarders[index].listener(forwarders[index].name);
     errno = saved_errno;
     return target;
 }

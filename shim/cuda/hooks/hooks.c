@@ -46,22 +46,22 @@
     CUresult wrap_##id(void *target, enum sb_variant variant, SB_PARAMETERS(__VA_ARGS__))          \
     {                                                                                              \
         CUresult (*real)(SB_PARAMETERS(__VA_ARGS__)) = (__typeof__(real))target;                   \
-        struct sb_call storage;                                                                    \
-        struct sb_call *call = &storage;                                                           \
+        struct sb_hooked_call storage;                                                             \
+        struct sb_hooked_call *call = &storage;                                                    \
         bool is_seen = sb_call_begin(call, &hook_##id, variant);                                   \
         if (!is_seen &&                                                                            \
-            !(SB_ACTION_##does == SB_ACTION_END_CONTEXT && sb_unseen_ending_begin(call)))          \
+            !(SB_ACTION_##does == SB_ACTION_END_CONTEXT && sb_unrecorded_teardown_begin(call)))    \
             return real(SB_ARGUMENTS(__VA_ARGS__));                                                \
         before;                                                                                    \
         if (SB_ACTION_##does == SB_ACTION_END_CONTEXT && !is_seen) {                               \
             errno = call->saved_errno;                                                             \
-            return sb_unseen_ending_end(call, real(SB_ARGUMENTS(__VA_ARGS__)));                    \
+            return sb_unrecorded_teardown_end(call, real(SB_ARGUMENTS(__VA_ARGS__)));              \
         }                                                                                          \
         sb_call_enter(call);                                                                       \
         CUresult result = real(SB_ARGUMENTS(__VA_ARGS__));                                         \
         sb_call_returned(call, result);                                                            \
         if (SB_ACTION_##does == SB_ACTION_ALLOCATE || SB_ACTION_##does == SB_ACTION_LOAD_MODULE)   \
-            sb_memory_kinds_doubt();                                                               \
+            sb_memory_kinds_invalidate();                                                          \
         if (SB_LIKELY(result == CUDA_SUCCESS))                                                     \
             after;                                                                                 \
         sb_call_end(call);                                                                         \

@@ -19,15 +19,15 @@
 static _Atomic unsigned long long loads_seen;
 static const void *_Atomic driver_headers;
 
-static atomic_bool hears_of_loads;
+static atomic_bool sees_loads;
 
-struct survey {
+struct scan {
     size_t unchanged; /* of the objects still to come; the loader lists new ones last */
     bool has_driver;
-    bool has_diverted;
+    bool has_interposed;
 };
 
-static void point_at(const struct sb_object *object, Elf64_Sym *symbol, void *stand_in)
+static void point_at(const struct sb_elf_object *object, Elf64_Sym *symbol, void *stand_in)
 {
     if (stand_in)
         __atomic_store_n(&symbol->st_value, (uintptr_t)stand_in - object->info->dlpi_addr,
@@ -44,36 +44,37 @@ static void *stand_in_for_call(const char *name, void *function)
     return hook->exported_wrappers[variant];
 }
 
-static void divert_driver(const struct sb_object *driver)
+static void interpose_driver(const struct sb_elf_object *driver)
 {
-    size_t count = sb_object_symbol_count(driver);
-    if (!sb_object_unprotect(driver, driver->symbols, count * sizeof *driver->symbols)) {
+    size_t count = sb_elf_object_symbol_count(driver);
+    if (!sb_elf_object_unprotect(driver, driver->symbols, count * sizeof *driver->symbols)) {
         sb_note_unknown_call(DRIVER_FILE);
         return;
     }
     for (Elf64_Sym *symbol = driver->symbols; symbol < driver->symbols + count; symbol++) {
         const char *name = driver->strings + symbol->st_name;
-        void *function = sb_object_function(driver, symbol);
+        void *function = sb_elf_object_function(driver, symbol);
         if (function && sb_is_driver_name(name))
             point_at(driver, symbol, stand_in_for_call(name, function));
     }
-    sb_object_protect(driver, driver->symbols, count * sizeof *driver->symbols);
+    sb_elf_object_protect(driver, driver->symbols, count * sizeof *driver->symbols);
 }
 
 /* They may be linked into any library, as CUPTI's are. */
-static bool divert_contested(const struct sb_object *object, const struct sb_collector *collector)
+static bool interpose_contested(const struct sb_elf_object *object,
+                                const struct sb_collector *collector)
 {
-    bool has_diverted = false;
+    bool has_interposed = false;
     for (const char *const *name = collector->contested_functions; name && *name; name++) {
-        Elf64_Sym *symbol = sb_object_find(object, *name);
-        void *function = sb_object_function(object, symbol);
-        if (function && sb_object_unprotect(object, symbol, sizeof *symbol)) {
-            point_at(object, symbol, sb_relay_make(*name, function, collector->release));
-            sb_object_protect(object, symbol, sizeof *symbol);
-            has_diverted = true;
+        Elf64_Sym *symbol = sb_elf_object_find(object, *name);
+        void *function = sb_elf_object_function(object, symbol);
+        if (function && sb_elf_object_unprotect(object, symbol, sizeof *symbol)) {
+            point_at(object, symbol, sb_forwarder_make(*name, function, collector->release));
+            sb_elf_object_protect(object, symbol, sizeof *symbol);
+            has_interposed = true;
         }
     }
-    return has_diverted;
+    return has_interposed;
 }
 
 static bool names_driver(const char *path)
@@ -85,21 +86,21 @@ static bool names_driver(const char *path)
 static int examine(struct dl_phdr_info *info, size_t info_bytes, void *data)
 {
     (void)info_bytes;
-    struct survey *survey = data;
-    struct sb_object object;
-    if (survey->unchanged) {
-        survey->unchanged--;
-        survey->has_driver |= info->dlpi_phdr == driver_headers;
-    } else if (sb_object_read(info, &object)) {
+    struct scan *scan = data;
+    struct sb_elf_object object;
+    if (scan->unchanged) {
+        scan->unchanged--;
+        scan->has_driver |= info->dlpi_phdr == driver_headers;
+    } else if (sb_elf_object_read(info, &object)) {
         const char *path = info->dlpi_name ? info->dlpi_name : "";
-        if (!survey->has_driver && (names_driver(object.soname) || names_driver(path))) {
+        if (!scan->has_driver && (names_driver(object.soname) || names_driver(path))) {
             sb_driver_was_loaded(path);
             driver_headers = info->dlpi_phdr;
-            divert_driver(&object);
-            survey->has_driver = survey->has_diverted = true;
+            interpose_driver(&object);
+            scan->has_driver = scan->has_interposed = true;
         }
         for (const struct sb_collector *const *each = sb_collectors; *each; each++)
-            survey->has_diverted |= divert_contested(&object, *each);
+            scan->has_interposed |= interpose_contested(&object, *each);
     }
     return 0;
 }
@@ -119,20 +120,20 @@ static int is_preloaded(struct dl_phdr_info *info, size_t info_bytes, void *unus
     (void)unused;
     if (info->dlpi_name && strcmp(basename(info->dlpi_name), LIBC_SO) == 0)
         return -1;
-    return sb_object_holds(info, sb_collectors);
+    return sb_elf_object_holds(info, sb_collectors);
 }
 
 /* As a callback, so that the list of objects stays the same throughout. */
-static int survey_new_objects(struct dl_phdr_info *info, size_t info_bytes, void *data)
+static int scan_new_objects(struct dl_phdr_info *info, size_t info_bytes, void *data)
 {
     (void)info_bytes;
-    struct survey *survey = data;
+    struct scan *scan = data;
     size_t loads = info->dlpi_adds - atomic_exchange(&loads_seen, info->dlpi_adds);
     size_t count = 0;
     if (loads && dl_iterate_phdr(is_preloaded, NULL) > 0) {
         dl_iterate_phdr(count_object, &count);
-        survey->unchanged = count > loads ? count - loads : 0;
-        dl_iterate_phdr(examine, survey);
+        scan->unchanged = count > loads ? count - loads : 0;
+        dl_iterate_phdr(examine, scan);
     }
     return 1;
 }
@@ -142,7 +143,7 @@ static void *stand_in_for(const char *name, void *function)
     enum sb_variant variant = 0;
     struct sb_hook *hook = sb_hook_exported_as(name, &variant);
     if (!hook)
-        return sb_relay_find(name, function);
+        return sb_forwarder_find(name, function);
     return function == hook->exported_targets[variant] ? hook->exported_wrappers[variant] : NULL;
 }
 
@@ -150,9 +151,9 @@ static int rebind(struct dl_phdr_info *info, size_t info_bytes, void *unused)
 {
     (void)info_bytes;
     (void)unused;
-    struct sb_object object;
-    if (sb_object_read(info, &object))
-        sb_object_rebind(&object, "cu", stand_in_for);
+    struct sb_elf_object object;
+    if (sb_elf_object_read(info, &object))
+        sb_elf_object_rebind(&object, "cu", stand_in_for);
     return 0;
 }
 
@@ -160,16 +161,16 @@ static void *original_of(const char *name, void *wrapper)
 {
     enum sb_variant variant = 0;
     struct sb_hook *hook = sb_hook_exported_as(name, &variant);
-    return hook ? hook->exported_targets[variant] : sb_relay_target(wrapper);
+    return hook ? hook->exported_targets[variant] : sb_forwarder_target(wrapper);
 }
 
-void sb_divert_new_libraries(void)
+void sb_interpose_new_libraries(void)
 {
     int saved_errno = errno;
     sb_set_unwrapper(original_of);
-    struct survey survey = {0};
-    dl_iterate_phdr(survey_new_objects, &survey);
-    if (survey.has_diverted) {
+    struct scan scan = {0};
+    dl_iterate_phdr(scan_new_objects, &scan);
+    if (scan.has_interposed) {
         /* What was loaded along with the library is bound already. dladdr waits for any dlopen on
          * another thread, whose pages must not be protected while it still writes to them. */
         Dl_info unused;
@@ -179,9 +180,9 @@ void sb_divert_new_libraries(void)
     errno = saved_errno;
 }
 
-bool sb_diversion_hears_of_loads(void)
+bool sb_library_loads_are_seen(void)
 {
-    return hears_of_loads;
+    return sees_loads;
 }
 
 /* Every library calls gprof's start-up hook, if there is one, between its relocation and its first
@@ -193,11 +194,11 @@ SB_BEFORE_SANITIZERS void on_library_start(void)
     sb_start_sanitizer();
     if (sb_is_own_address(__builtin_return_address(0)))
         return;
-    hears_of_loads = true;
-    sb_divert_new_libraries();
+    sees_loads = true;
+    sb_interpose_new_libraries();
 }
 
-__attribute__((constructor)) static void divert_if_unheard(void)
+__attribute__((constructor)) static void interpose_at_load(void)
 {
-    sb_divert_new_libraries();
+    sb_interpose_new_libraries();
 }

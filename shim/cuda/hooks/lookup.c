@@ -78,10 +78,10 @@ SB_BEFORE_SANITIZERS sb_dlsym_function *sb_route_dlsym(void *handle, const char 
     if (!sb_dlsym_target)
         sb_next_dlsym(NULL, NULL);
     if (handle == RTLD_DEFAULT && symbol && sb_is_driver_name(symbol))
-        sb_divert_new_libraries();
+        sb_interpose_new_libraries();
     if (handle != RTLD_DEFAULT && handle != RTLD_NEXT && symbol) {
-        if (sb_is_driver_name(symbol) || !sb_diversion_hears_of_loads())
-            sb_divert_new_libraries();
+        if (sb_is_driver_name(symbol) || !sb_library_loads_are_seen())
+            sb_interpose_new_libraries();
         if (sb_is_driver_name(symbol))
             return look_up_driver_call;
         if (strcmp(symbol, JIT_ENTRY) == 0)

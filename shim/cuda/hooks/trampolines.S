@@ -40,19 +40,19 @@ sb_jit_entry:
     .cfi_endproc
     .size sb_jit_entry, . - sb_jit_entry
 
-/* Each relay loads its index. All that can carry an argument is kept across sb_relay_called. */
-    .globl sb_relay_entries
-    .hidden sb_relay_entries
-    .type sb_relay_entries, @function
-    .balign SB_RELAY_BYTES
-sb_relay_entries:
+/* Each forwarder loads its index. Argument registers are kept across sb_forwarder_called. */
+    .globl sb_forwarder_entries
+    .hidden sb_forwarder_entries
+    .type sb_forwarder_entries, @function
+    .balign SB_FORWARDER_BYTES
+sb_forwarder_entries:
     .cfi_startproc
     .set index, 0
-    .rept SB_RELAY_COUNT
+    .rept SB_FORWARDER_COUNT
     endbr64
     mov $index, %r11d
     jmp 1f
-    .balign SB_RELAY_BYTES
+    .balign SB_FORWARDER_BYTES
     .set index, index + 1
     .endr
 1:  .irp register, rax, rdi, rsi, rdx, rcx, r8, r9
@@ -65,7 +65,7 @@ sb_relay_entries:
     movups %xmm\n, 16 * \n(%rsp)
     .endr
     mov %r11d, %edi
-    call sb_relay_called
+    call sb_forwarder_called
     mov %rax, %r11
     .irp n, 0, 1, 2, 3, 4, 5, 6, 7
     movups 16 * \n(%rsp), %xmm\n
@@ -78,7 +78,7 @@ sb_relay_entries:
     .endr
     jmp *%r11
     .cfi_endproc
-    .size sb_relay_entries, . - sb_relay_entries
+    .size sb_forwarder_entries, . - sb_forwarder_entries
 
 #elif defined(__aarch64__)
 
@@ -121,18 +121,18 @@ sb_jit_entry:
     .cfi_endproc
     .size sb_jit_entry, . - sb_jit_entry
 
-    .globl sb_relay_entries
-    .hidden sb_relay_entries
-    .type sb_relay_entries, %function
-    .balign SB_RELAY_BYTES
-sb_relay_entries:
+    .globl sb_forwarder_entries
+    .hidden sb_forwarder_entries
+    .type sb_forwarder_entries, %function
+    .balign SB_FORWARDER_BYTES
+sb_forwarder_entries:
     .cfi_startproc
     .set index, 0
-    .rept SB_RELAY_COUNT
+    .rept SB_FORWARDER_COUNT
     hint #34
     mov w17, #index
     b 1f
-    .balign SB_RELAY_BYTES
+    .balign SB_FORWARDER_BYTES
     .set index, index + 1
     .endr
 1:  stp x29, x30, [sp, #-224]!
@@ -149,7 +149,7 @@ sb_relay_entries:
     stp q4, q5, [sp, #160]
     stp q6, q7, [sp, #192]
     mov w0, w17
-    bl sb_relay_called
+    bl sb_forwarder_called
     mov x16, x0
     ldp x0, x1, [sp, #16]
     ldp x2, x3, [sp, #32]
@@ -166,7 +166,7 @@ sb_relay_entries:
     .cfi_restore 30
     br x16
     .cfi_endproc
-    .size sb_relay_entries, . - sb_relay_entries
+    .size sb_forwarder_entries, . - sb_forwarder_entries
 
 #else
 #error "The shim has trampolines for x86-64 and aarch64 only."

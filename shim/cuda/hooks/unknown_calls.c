@@ -61,10 +61,10 @@ void *sb_watch_if_unknown(const char *name, void *function)
 {
     if (needs_no_hook(name))
         return NULL;
-    void *relay = sb_relay_make(name, function, sb_note_unknown_call);
-    if (!relay)
+    void *forwarder = sb_forwarder_make(name, function, sb_note_unknown_call);
+    if (!forwarder)
         sb_note_unknown_call(name);
-    return relay;
+    return forwarder;
 }
 
 const struct sb_collector sb_unknown_calls_collector = {
