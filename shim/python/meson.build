@@ -1,9 +1,10 @@
 python_sources = files(
   'code.c',
+  'collector.c',
   'frame_table.c',
   'frames.c',
   'interpreter.c',
   'layouts.c',
   'line_table.c',
-  'source_stamp.c',
+  'source_file.c',
 )
