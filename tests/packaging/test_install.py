@@ -29,9 +29,11 @@ def venv(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def wheel(venv, tmp_path_factory):
+def wheel(venv, tmp_path_factory, pytestconfig):
+    """Unoptimized, which builds faster, except under --full."""
+    flags = [] if pytestconfig.getoption("--full") else ["-Csetup-args=-Doptimization=0"]
     folder = tmp_path_factory.mktemp("wheel")
-    pip(venv, "wheel", "-w", folder, harness.SOURCE)
+    pip(venv, "wheel", "-w", folder, *flags, harness.SOURCE)
     (made,) = folder.glob("*.whl")
     return made
 
