@@ -114,7 +114,7 @@ def test_a_device_fault_names_its_kernel_whoever_sees_it(tmp_path, steps):
 
 @pytest.mark.unsanitized
 def test_the_alarm_sounds_once_for_each_long_wait_and_the_program_runs_on(tmp_path):
-    steps = ["chatter=50000", "stall=2500", "stall=1", "launch=2500", "poll=1", "wait"]
+    steps = ["chatter=50000", "stall=4000", "stall=1", "launch=4000", "poll=1", "wait"]
     run = harness.record(tmp_path, *COMMAND, *steps, flags=["--hang-after", "1"])
     _, first, second = run.text.split(ALARM)
     assert "in cuCtxSynchronize" in first

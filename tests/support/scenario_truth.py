@@ -220,7 +220,9 @@ class Judge:
             return any(harness.is_at(s["site"], *truth["suspect"]) for s in cause["suspects"])
 
         unexplained = filter(names_the_other_call, _of_kinds(stall, {"unexplained"}))
-        told_ns = _total_ns(unexplained) + harness.cause_ns([stall], "kernel", "first")
+        holders = _of_kinds(stall, {"thread"})
+        held = (cause for cause in holders if harness.is_at(cause["site"], *truth["suspect"]))
+        told_ns = _total_ns([*unexplained, *held]) + harness.cause_ns([stall], "kernel", "first")
         self.expect(
             told_ns >= truth["ns"] - self.outcome.tolerance_ns(truth),
             f"neither the other thread's call at {truth['suspect']} nor its kernel is named",
