@@ -1,9 +1,8 @@
 #include "python/frame_table.h"
 
-#include "base.h"
-#include "log.h"
+#include "core/base.h"
+#include "core/log.h"
 #include "python/code.h"
-#include "python/frames.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
