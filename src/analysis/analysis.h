@@ -1,7 +1,7 @@
 /* From recordings to blame. */
 #pragma once
 
-#include "recording/packing/shortcut.h"
+#include "recording/checkpoints/seek.h"
 #include "result/result.h"
 #include "support/error.h"
 
@@ -11,7 +11,7 @@ struct sb_analysis_options {
     struct sb_symbol_options symbols;
     char *const *folders; /* these may keep symbols for binaries that are gone */
     size_t folder_count;
-    uint32_t job; /* which of each folder's, as cli/jobs.h numbers them */
+    uint32_t job; /* which of each folder's, as recording/reader/jobs.h numbers them */
     bool stacks;
     bool stacks_are_optional; /* the summary of a long run, which has none, will do */
     bool marks_only;          /* ignore CUPTI's activity records */

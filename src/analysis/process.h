@@ -3,7 +3,7 @@
 
 #include "analysis/job/job.h"
 #include "analysis/summaries/totals.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 struct sb_pass;
 

@@ -2,12 +2,12 @@
 #include "compare/check.h"
 
 #include "cli/commands.h"
-#include "cli/durations.h"
-#include "cli/flags.h"
-#include "cli/input.h"
-#include "cli/messages.h"
-#include "cli/output.h"
-#include "cli/report_flags.h"
+#include "cli/common/durations.h"
+#include "cli/common/flags.h"
+#include "cli/common/input.h"
+#include "cli/common/messages.h"
+#include "cli/common/output.h"
+#include "cli/common/report_flags.h"
 #include "support/typed.h"
 #include "support/units.h"
 

@@ -2,11 +2,11 @@
 #include "compare/diff.h"
 
 #include "cli/commands.h"
-#include "cli/flags.h"
-#include "cli/input.h"
-#include "cli/messages.h"
-#include "cli/output.h"
-#include "cli/report_flags.h"
+#include "cli/common/flags.h"
+#include "cli/common/input.h"
+#include "cli/common/messages.h"
+#include "cli/common/output.h"
+#include "cli/common/report_flags.h"
 #include "support/typed.h"
 
 #include <errno.h>

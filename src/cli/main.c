@@ -1,7 +1,7 @@
 #include "cli/commands.h"
-#include "cli/messages.h"
-#include "cli/paths.h"
+#include "cli/common/messages.h"
 #include "cli/run/given_command.h"
+#include "support/files/paths.h"
 #include "support/memory.h"
 #include "support/spelling.h"
 

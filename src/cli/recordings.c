@@ -1,10 +1,10 @@
 #include "cli/recordings.h"
 
 #include "analysis/summaries/notes.h"
-#include "cli/jobs.h"
-#include "cli/progress.h"
-#include "cli/report_flags.h"
-#include "cli/summary.h"
+#include "cli/common/report_flags.h"
+#include "live/summary.h"
+#include "recording/reader/jobs.h"
+#include "support/progress.h"
 #include "support/times.h"
 
 #include <errno.h>

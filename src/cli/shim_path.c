@@ -1,7 +1,7 @@
 /* stallblame shim-path: the wrapper script asks this when LD_PRELOAD cannot hold the plain path. */
 #include "cli/commands.h"
-#include "cli/messages.h"
-#include "cli/preload.h"
+#include "cli/common/messages.h"
+#include "cli/common/preload.h"
 
 #include <stdio.h>
 #include <stdlib.h>

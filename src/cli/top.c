@@ -1,17 +1,17 @@
 /* stallblame top */
 #include "cli/commands.h"
-#include "cli/durations.h"
-#include "cli/flags.h"
-#include "cli/messages.h"
-#include "cli/output.h"
-#include "cli/report_flags.h"
-#include "cli/saved_report.h"
-#include "cli/screen.h"
-#include "cli/snapshot.h"
+#include "cli/common/durations.h"
+#include "cli/common/flags.h"
+#include "cli/common/messages.h"
+#include "cli/common/output.h"
+#include "cli/common/report_flags.h"
+#include "cli/common/saved_report.h"
+#include "cli/common/screen.h"
+#include "live/snapshot.h"
 #include "report/live.h"
-#include "report/utf8.h"
 #include "support/clock.h"
 #include "support/units.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 #include <unistd.h>

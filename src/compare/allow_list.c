@@ -1,6 +1,6 @@
 #include "compare/allow_list.h"
 
-#include "support/text_file.h"
+#include "support/files/text_file.h"
 #include "symbols/names/short_name.h"
 
 #include <ctype.h>

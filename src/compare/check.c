@@ -3,7 +3,7 @@
 #include "compare/blocking.h"
 #include "compare/match.h"
 #include "report/text/phrases.h"
-#include "report/utf8.h"
+#include "support/utf8.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "recording/budget.h"
 #include "recording/format.h"
-#include "support/own_file.h"
+#include "support/files/own_file.h"
 #include "support/text.h"
 
 #include <ctype.h>

@@ -1,8 +1,8 @@
 /* Folded stacks, as flame graph tools read them: "outer;inner;leaf nanoseconds". */
 #include "report/export.h"
-#include "report/utf8.h"
 #include "support/index.h"
 #include "support/text.h"
+#include "support/utf8.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

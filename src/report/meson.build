@@ -46,7 +46,6 @@ report = declare_dependency(
       'text/text.c',
       'text/totals.c',
       'text/verdict.c',
-      'utf8.c',
     ),
     dependencies: report_dependencies,
   ),

@@ -1,9 +1,9 @@
 #include "symbols/ownership.h"
 
+#include "support/files/path_text.h"
 #include "support/text.h"
 #include "symbols/names/cxx_name.h"
 #include "symbols/names/runtime_names.h"
-#include "symbols/paths.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

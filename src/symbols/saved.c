@@ -1,7 +1,7 @@
 /* Keeps the facts read from binaries beside a recording. It keeps no judgement, so --own and --skip
  * still apply. Like the recording, the file is untrusted. */
-#include "support/own_file.h"
-#include "support/regular_file.h"
+#include "support/files/own_file.h"
+#include "support/files/regular_file.h"
 #include "support/text.h"
 #include "symbols/store.h"
 

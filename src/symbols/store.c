@@ -1,7 +1,7 @@
 #include "symbols/store.h"
 
+#include "support/files/path_text.h"
 #include "symbols/names/demangle.h"
-#include "symbols/paths.h"
 
 #include <sys/stat.h>
 

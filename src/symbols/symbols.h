@@ -1,7 +1,7 @@
 /* Turns recorded stacks and mangled names into what the user wrote. */
 #pragma once
 
-#include "recording/definitions.h"
+#include "recording/reader/definitions.h"
 
 #include <stdbool.h>
 #include <stddef.h>

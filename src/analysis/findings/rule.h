@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/pass.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 /* One driver call, just blamed. A thread's calls come in order, a window behind the records. */
 struct sb_rule_call {

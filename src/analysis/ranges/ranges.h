@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/pass.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 /* One time that a range was open. A format 1 recording has none. */
 struct sb_range_run {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "recording/open_ranges.h"
+#include "recording/reader/open_ranges.h"
 
 struct sb_selected_thread;
 

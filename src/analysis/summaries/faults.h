@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/pass.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 /* Must see each record before the timeline does, which forgets the work that a fault ends. */
 void sb_watch_for_fault(struct sb_pass *pass, const union sb_record *record);

@@ -2,7 +2,7 @@
  * quotes the figures. */
 #pragma once
 
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 /* Between a call's two times on record. */
 #define SB_OVERHEAD_IN_CALL_NS 300

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/pass.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 /* Sees each record before any other stage does. */
 void sb_watch_for_ending(struct sb_pass *pass, const union sb_record *record);

@@ -3,7 +3,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/ranges/paths.h"
-#include "recording/definitions.h"
+#include "recording/reader/definitions.h"
 #include "support/index.h"
 
 /* Operations of one kind and name, enqueued by one stack in one range. */

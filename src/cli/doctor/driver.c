@@ -1,7 +1,7 @@
 /* The checks that start the driver: on its own, and then under the shim. */
 #include "cli/doctor/checkup.h"
 #include "cli/doctor/probe.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 #include "support/units.h"
 
 #include <dirent.h>

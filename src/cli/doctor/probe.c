@@ -1,8 +1,8 @@
 #include "cli/doctor/probe.h"
 
 #include "cli/commands.h"
-#include "cli/messages.h"
-#include "cli/preload.h"
+#include "cli/common/messages.h"
+#include "cli/common/preload.h"
 #include "support/clock.h"
 
 #include <dlfcn.h>

@@ -1,8 +1,8 @@
 /* The checks of a program's file: whether the preload reaches it, and what a report can show. */
 #include "cli/doctor/checkup.h"
-#include "cli/paths.h"
+#include "support/files/paths.h"
+#include "support/files/regular_file.h"
 #include "support/memory.h"
-#include "support/regular_file.h"
 #include "symbols/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>

@@ -1,7 +1,7 @@
 /* The checks of what a program would inherit: its folder, its limits and its environment. */
 #include "cli/doctor/checkup.h"
-#include "cli/paths.h"
 #include "recording/format.h"
+#include "support/files/paths.h"
 #include "support/memory.h"
 #include "support/units.h"
 

@@ -1,8 +1,8 @@
 #include "cli/run/ending.h"
 
 #include "analysis/summaries/waiting.h"
-#include "cli/messages.h"
-#include "cli/snapshot.h"
+#include "cli/common/messages.h"
+#include "live/snapshot.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "cli/run/folder.h"
 
-#include "cli/recorders.h"
+#include "recording/reader/recorders.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "cli/run/supervisor.h"
 
-#include "cli/run/census_taker.h"
 #include "cli/run/given_command.h"
-#include "cli/run/packer.h"
-#include "cli/run/witness.h"
+#include "cli/run/signal_sentinel.h"
+#include "live/gpu_process_monitor.h"
+#include "live/packer.h"
 #include "support/clock.h"
 #include "support/memory.h"
 

@@ -1,7 +1,7 @@
 /* Turns paragraphs and names into JSON of a bounded size. */
 #include "report/html/content.h"
 #include "report/json/shape.h"
-#include "report/utf8.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Writes the JSON report, as the tables of json_shape.h say. docs/json.md describes every field. */
 #include "report/json/shape.h"
 #include "report/report.h"
-#include "report/utf8.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>

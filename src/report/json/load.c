@@ -1,7 +1,7 @@
 #include "report/json/load.h"
 
 #include "report/json/shape.h"
-#include "support/text_file.h"
+#include "support/files/text_file.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "report/text/page.h"
 
-#include "report/utf8.h"
+#include "support/utf8.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "symbols/elf/debug_info.h"
 
+#include "support/files/path_text.h"
 #include "support/text.h"
 #include "symbols/elf/elf_file.h"
 #include "symbols/elf/line_program.h"
 #include "symbols/names/demangle.h"
-#include "symbols/paths.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

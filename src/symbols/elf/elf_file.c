@@ -1,7 +1,7 @@
 #include "symbols/elf/elf_file.h"
 
+#include "support/files/regular_file.h"
 #include "support/memory.h"
-#include "support/regular_file.h"
 #include "support/text.h"
 
 #include <elfutils/libdwelf.h>

@@ -2,7 +2,7 @@
  * those that a tail call took away, and Python's frames. It goes only as far as it is asked to. */
 #pragma once
 
-#include "symbols/origin/meaning.h"
+#include "symbols/origin/frame_kinds.h"
 
 struct sb_step {
     struct sb_level level;

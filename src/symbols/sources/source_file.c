@@ -1,6 +1,6 @@
 #include "symbols/sources/source_file.h"
 
-#include "support/regular_file.h"
+#include "support/files/regular_file.h"
 
 #include <md5.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/findings/replay/clocks.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 /* Up to this size, the time that a copy was seen to take is mostly the round trip to the GPU. */
 #define SB_SMALL_COPY_BYTES 65536

@@ -1,6 +1,6 @@
 /* shared-gpu: NVML counted more processes on a GPU than the recording has there. */
 #include "analysis/findings/line.h"
-#include "recording/census.h"
+#include "recording/gpu_processes.h"
 
 #include <stdlib.h>
 #include <string.h>

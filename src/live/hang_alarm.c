@@ -1,0 +1,158 @@
+#include "live/hang_alarm.h"
+
+#include "cli/common/messages.h"
+#include "cli/common/output.h"
+#include "live/open_calls.h"
+#include "live/snapshot.h"
+#include "recording/reader/recorders.h"
+#include "report/live.h"
+#include "support/clock.h"
+#include "support/units.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <uthash.h>
+
+#define LOOKS_PER_LIMIT 10
+#define SHORTEST_REST_NS (50 * SB_MS)
+#define LONGEST_REST_NS (2 * SB_SECOND)
+#define ALARM_LINES 60
+
+struct followed {
+    char *prefix;
+    struct sb_open_calls calls;
+    UT_hash_handle hh;
+};
+
+struct alarm {
+    char *folder;
+    uint64_t after_ns;
+    struct sb_analysis_options options;
+    struct followed *processes;
+    struct sb_segment buffer;
+    SB_LIST(uint64_t) overdue_since_ns; /* of the calls that have just become so */
+};
+
+static struct sb_open_calls *calls_of(struct alarm *alarm, const char *prefix)
+{
+    struct followed *process = NULL;
+    HASH_FIND_STR(alarm->processes, prefix, process);
+    if (!process) {
+        process = sb_allocate(sizeof *process);
+        process->prefix = sb_duplicate(prefix);
+        HASH_ADD_KEYPTR(hh, alarm->processes, process->prefix, strlen(prefix), process);
+    }
+    return &process->calls;
+}
+
+static void look_at(struct alarm *alarm, const struct sb_process_files *files)
+{
+    struct sb_open_calls *calls = calls_of(alarm, files->prefix);
+    calls->has_ended = calls->has_ended || sb_recorder_is_gone(files);
+    if (calls->has_ended)
+        return;
+    uint64_t now_ns = sb_recorder_local_pid(files) ? sb_clock_now_ns() : 0;
+    sb_open_calls_update(calls, files, &alarm->buffer);
+    if (calls->stopped_early)
+        sb_say("the recording %s stopped early, so --hang-after no longer covers that process",
+               basename(files->prefix));
+    SB_EACH (call, calls->list) {
+        uint64_t for_ns = sb_minus_or_zero(sb_max(now_ns, calls->latest_ns), call->entry_ns);
+        if (calls->has_ended || call->is_told || for_ns < alarm->after_ns)
+            continue;
+        call->is_told = true;
+        *SB_APPEND(alarm->overdue_since_ns) = call->entry_ns;
+    }
+}
+
+/* An open call may have returned meanwhile, or be a polling loop that is no wait. */
+static void keep_overdue(const struct alarm *alarm, struct sb_result *result)
+{
+    size_t kept = 0;
+    SB_EACH (waiting, result->waiting) {
+        bool is_overdue = false;
+        SB_EACH (since_ns, alarm->overdue_since_ns)
+            is_overdue |= waiting->since_ns == *since_ns;
+        if (is_overdue)
+            result->waiting.items[kept++] = *waiting;
+    }
+    result->waiting.count = kept;
+}
+
+static void sound(struct alarm *alarm)
+{
+    struct sb_snapshot snapshot;
+    struct sb_error error;
+    if (sb_take_snapshot(alarm->folder, &alarm->options, &snapshot, &error) < 0)
+        sb_say("a call has lasted over %s, but: %s", sb_duration(alarm->after_ns).text,
+               error.message);
+    if (snapshot.result)
+        keep_overdue(alarm, snapshot.result);
+    if (snapshot.live_count && snapshot.result && snapshot.result->waiting.count) {
+        sb_say("a wait has lasted over %s. The program is left running.",
+               sb_duration(alarm->after_ns).text);
+        struct sb_live_options options = {.lines = ALARM_LINES, .colour = sb_wants_colour(stderr)};
+        sb_report_live(snapshot.result, &options, stderr);
+        fputc('\n', stderr);
+    }
+    sb_result_free(snapshot.result);
+}
+
+static _Noreturn void keep_watch(struct alarm *alarm)
+{
+    /* Each answer goes out in one piece, between the program's own lines. */
+    static char whole_answer[1 << 16];
+    setvbuf(stderr, whole_answer, _IOFBF, sizeof whole_answer);
+    uint64_t rest_ns =
+        sb_clamp(alarm->after_ns / LOOKS_PER_LIMIT, SHORTEST_REST_NS, LONGEST_REST_NS);
+    for (;;) {
+        struct sb_folder folder = {0};
+        struct sb_error ignored;
+        sb_folder_list(alarm->folder, &folder, &ignored);
+        alarm->overdue_since_ns.count = 0;
+        SB_EACH (files, folder.processes)
+            look_at(alarm, files);
+        sb_folder_free(&folder);
+        uint64_t began_ns = sb_clock_now_ns();
+        if (alarm->overdue_since_ns.count)
+            sound(alarm);
+        fflush(stderr);
+        poll(NULL, 0, sb_ms_until(began_ns + sb_period_after_work(began_ns, rest_ns)));
+    }
+}
+
+pid_t sb_hang_alarm_start(char *folder, uint64_t after_ns, struct sb_symbol_options symbols)
+{
+    pid_t parent = getpid();
+    pid_t child = after_ns ? fork() : -1;
+    if (child == 0) {
+        /* A scheduler's warning to the whole job, or a Ctrl-C that the program survives, must
+         * not end it. */
+        sigset_t all;
+        sigfillset(&all);
+        sigdelset(&all, SIGTSTP);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+            _exit(0);
+        static struct sb_shortcuts shortcuts;
+        /* Only open calls matter, and any span that reaches the present has them all. */
+        struct sb_analysis_options options = {
+            .symbols = symbols, .last_ns = SB_SECOND, .shortcuts = &shortcuts};
+        keep_watch(&(struct alarm){.folder = folder, .after_ns = after_ns, .options = options});
+    }
+    if (child < 0 && after_ns)
+        sb_say("--hang-after is ignored: cannot fork: %s", strerror(errno));
+    return child < 0 ? 0 : child;
+}
+
+void sb_hang_alarm_stop(pid_t alarm)
+{
+    if (alarm > 0 && kill(alarm, SIGKILL) == 0)
+        waitpid(alarm, NULL, 0);
+}

@@ -1,0 +1,116 @@
+#include "live/retention_process.h"
+
+#include "cli/run/supervisor.h"
+#include "live/packer.h"
+#include "live/retention.h"
+#include "recording/reader/recorders.h"
+#include "support/times.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SHORTEST_PAUSE_NS (10 * SB_MS)
+#define LONGEST_PAUSE_NS (250 * SB_MS)
+
+/* A high limit means thousands of files to list, and leaves time enough: 50 ms for 1 GB. */
+#define LIMIT_BYTES_PER_PAUSE_NS 20
+
+static bool anyone_records(const struct sb_folder *listing)
+{
+    SB_EACH (files, listing->processes)
+        if (sb_recorder_local_pid(files) && !sb_recorder_is_gone(files))
+            return true;
+    return false;
+}
+
+/* Returns true when the supervisor asks for the report, or false once it and the job are gone. */
+static bool fold_until_end(struct sb_folding *folding, const struct sb_folding_task *task,
+                           int socket)
+{
+    const char *folder = task->folder;
+    uint64_t busy_pause_ns =
+        sb_clamp(task->max_bytes / LIMIT_BYTES_PER_PAUSE_NS, SHORTEST_PAUSE_NS, LONGEST_PAUSE_NS);
+    uint64_t pause_ns = busy_pause_ns;
+    for (bool goes_on = true; goes_on;) {
+        if (poll(&(struct pollfd){socket, POLLIN, 0}, 1, (int)(pause_ns / SB_MS)) > 0) {
+            if (recv(socket, task->data, task->data_bytes, 0) == (ssize_t)task->data_bytes)
+                return true;
+            socket = -1;
+        }
+        bool is_orphan = socket < 0;
+        if (is_orphan)
+            sb_pack_finished_segments(folder);
+        struct sb_folder listing = {0};
+        struct sb_error ignored;
+        sb_folder_list(folder, &listing, &ignored);
+        enum sb_folding_pace pace = sb_folding_step(folding, &listing);
+        if (pace == SB_FOLDING_BEHIND)
+            pause_ns = 0;
+        else if (pace == SB_FOLDING_KEEPING_UP || is_orphan)
+            pause_ns = busy_pause_ns;
+        else
+            pause_ns = sb_clamp(pause_ns + pause_ns / 4, busy_pause_ns, LONGEST_PAUSE_NS);
+        goes_on = !is_orphan || anyone_records(&listing);
+        sb_folder_free(&listing);
+    }
+    return false;
+}
+
+static _Noreturn void serve(const struct sb_folding_task *task, int socket)
+{
+    prctl(PR_SET_NAME, "stallblame-fold");
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct sb_folding *folding = sb_folding_open(task->folder, task->max_bytes, task->wanted);
+    bool is_asked = fold_until_end(folding, task, socket);
+    /* From here on, a Ctrl-C that ends the supervisor is meant to end the report too. */
+    if (is_asked)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    struct sb_result *result = sb_folding_finish(folding);
+    if (!is_asked)
+        sb_pack_remaining_segments(task->folder);
+    if (!is_asked || !result)
+        _exit(0);
+    task->announce(result, task->data);
+    _exit(write(socket, "\n", 1) != 1);
+}
+
+struct sb_folding_process sb_folding_process_start(const struct sb_folding_task *task)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return (struct sb_folding_process){0};
+    sigset_t spared = sb_signals_for_program();
+    sigset_t original;
+    sigprocmask(SIG_BLOCK, &spared, &original);
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        serve(task, ends[1]);
+    }
+    sigprocmask(SIG_SETMASK, &original, NULL);
+    close(ends[1]);
+    if (pid < 0)
+        close(ends[0]);
+    return (struct sb_folding_process){pid, ends[0]};
+}
+
+bool sb_folding_process_finish(struct sb_folding_process *process,
+                               const struct sb_folding_task *task)
+{
+    if (process->pid <= 0)
+        return false;
+    char answer = 0;
+    ssize_t got = send(process->socket, task->data, task->data_bytes, MSG_NOSIGNAL);
+    if (got > 0)
+        got = TEMP_FAILURE_RETRY(read(process->socket, &answer, 1));
+    close(process->socket);
+    waitpid(process->pid, NULL, 0);
+    return got == 1;
+}
