@@ -64,11 +64,11 @@ static int meet(struct sb_analysis *analysis, const struct sb_process_files *fil
         int status = sb_reader_open(files, &reader, error);
         if (status)
             return status;
-        const struct sb_head_header *head = sb_reader_head(reader);
+        const struct sb_checkpoint_header *checkpoint = sb_reader_checkpoint(reader);
         sb_index_of(&analysis->member_index, SB_KEY(SB_WORD(prefix)), number);
         *SB_APPEND(analysis->members) = (struct member){
             .prefix = prefix,
-            .segments_read = head ? head->segment.sequence : 0,
+            .segments_read = checkpoint ? checkpoint->segment.sequence : 0,
             .identity = sb_identify_process(sb_reader_definitions(reader), analysis->result),
         };
         sb_observe_meeting(&analysis->options, &analysis->members.items[number].identity);
@@ -109,15 +109,15 @@ static int begin_member(struct sb_analysis *analysis, struct member *member, str
     if (options->last_ns)
         from_ns = sb_max(from_ns, sb_minus_or_zero(sb_last_recorded_ns(&files), options->last_ns));
 
-    struct sb_shortcuts own = {0};
-    files.shortcut = sb_shortcut_to(options->shortcuts ? options->shortcuts : &own, &files, from_ns,
-                                    count_skipped, &(struct skipping){analysis, member});
+    struct sb_seek_cache own = {0};
+    files.seek_checkpoint = sb_seek(options->seek_cache ? options->seek_cache : &own, &files,
+                                    from_ns, count_skipped, &(struct skipping){analysis, member});
     int status = sb_reader_open(&files, &member->reader, error);
-    sb_shortcuts_free(&own);
+    sb_seek_cache_free(&own);
     if (status)
         return status;
-    const struct sb_head_header *head = sb_reader_head(member->reader);
-    member->segments_read = head ? head->segment.sequence : 0;
+    const struct sb_checkpoint_header *checkpoint = sb_reader_checkpoint(member->reader);
+    member->segments_read = checkpoint ? checkpoint->segment.sequence : 0;
     member->pass = sb_pass_begin(member->reader, options, from_ns, &analysis->tallies);
     return 0;
 }
@@ -145,8 +145,8 @@ static int read_member(struct sb_analysis *analysis, struct member *member, bool
     return status;
 }
 
-int sb_analysis_fold(struct sb_analysis *analysis, const struct sb_process_files *files,
-                     bool has_ended, struct sb_error *error)
+int sb_analysis_advance(struct sb_analysis *analysis, const struct sb_process_files *files,
+                        bool has_ended, struct sb_error *error)
 {
     struct member *member = NULL;
     int status = meet(analysis, files, &member, error);

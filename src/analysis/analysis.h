@@ -24,7 +24,7 @@ struct sb_analysis_options {
     uint64_t last_ns;
     void (*show_progress)(uint64_t done, uint64_t total); /* may be NULL */
     const struct sb_observer *observer;                   /* likewise */
-    struct sb_shortcuts *shortcuts;                       /* likewise; they outlast one analysis */
+    struct sb_seek_cache *seek_cache;                     /* likewise; they outlast one analysis */
 };
 
 /* Analyses the processes as one job. Returns 0, or a negative errno with *out unchanged. */
@@ -40,8 +40,8 @@ struct sb_analysis *sb_analysis_open(const struct sb_analysis_options *options);
 
 /* Reads on through all but the process's last segment; or through all, letting go of its memory, if
  * it has ended. After a negative errno, the analysis can only be closed. */
-int sb_analysis_fold(struct sb_analysis *analysis, const struct sb_process_files *files,
-                     bool has_ended, struct sb_error *error);
+int sb_analysis_advance(struct sb_analysis *analysis, const struct sb_process_files *files,
+                        bool has_ended, struct sb_error *error);
 
 /* Reads what remains of the processes, returns as sb_analyse does, and closes the analysis. */
 int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_files *processes,

@@ -134,15 +134,16 @@ struct sb_process sb_identify_process(const struct sb_definitions *definitions,
     };
 }
 
-static void choose_times(struct sb_pass *pass, const struct sb_head_header *head, uint64_t from_ns)
+static void choose_times(struct sb_pass *pass, const struct sb_checkpoint_header *checkpoint,
+                         uint64_t from_ns)
 {
     const struct sb_analysis_options *options = pass->names.options;
     uint64_t start_ns = pass->process->start_ns;
     pass->from_ns = from_ns;
     pass->to_ns = options->to_ns ? start_ns + sb_min(options->to_ns, SB_MAX_TIME_NS) : SB_NEVER;
-    if (head && pass->from_ns < head->kept_from_ns) {
-        pass->from_ns = head->kept_from_ns;
-        pass->process->dropped_ns = sb_max(sb_minus_or_zero(head->kept_from_ns, start_ns), 1);
+    if (checkpoint && pass->from_ns < checkpoint->kept_from_ns) {
+        pass->from_ns = checkpoint->kept_from_ns;
+        pass->process->dropped_ns = sb_max(sb_minus_or_zero(checkpoint->kept_from_ns, start_ns), 1);
     }
 }
 
@@ -166,7 +167,7 @@ struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
     pass->process = SB_APPEND(result->processes);
     *pass->process = sb_identify_process(pass->definitions, result);
     pass->now_ns = pass->process->start_ns;
-    choose_times(pass, sb_reader_head(reader), from_ns);
+    choose_times(pass, sb_reader_checkpoint(reader), from_ns);
     sb_ranges_begin(pass);
     sb_rules_begin_process(pass);
     sb_observe_begin(pass);

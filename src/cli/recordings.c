@@ -76,7 +76,7 @@ static bool needs_summary(const struct sb_folder *all, const struct sb_analysis_
         sb_narrowing_flag(options))
         return false;
     SB_EACH (files, all->processes)
-        if (sb_has_head(files))
+        if (sb_has_checkpoint(files))
             return true;
     return false;
 }

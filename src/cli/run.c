@@ -227,7 +227,7 @@ static int record(struct run *run)
         return sb_refuse("%s", error.message);
     setenv("STALLBLAME_REPORT", "0", 1);
     run->request.analysis.job = SB_ALL_JOBS; /* the folder has no earlier one */
-    struct sb_folding_task task = {
+    struct sb_retention_task task = {
         .folder = run->folder.path,
         .max_bytes = max_bytes,
         .wanted = &run->request.analysis,
@@ -237,10 +237,10 @@ static int record(struct run *run)
     };
     pid_t alarm =
         sb_hang_alarm_start(run->folder.path, run->hang_after_ns, run->request.analysis.symbols);
-    struct sb_folding_process folding = sb_folding_process_start(&task);
+    struct sb_retention_process retention = sb_retention_process_start(&task);
     int exit_code = sb_supervise(run->command, run->folder.path, &run->ending, &error);
     sb_hang_alarm_stop(alarm);
-    bool announced = sb_folding_process_finish(&folding, &task);
+    bool announced = sb_retention_process_finish(&retention, &task);
     if (exit_code < 0)
         return sb_refuse("%s", error.message);
     finish_apart(run, announced);

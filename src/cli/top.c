@@ -44,7 +44,7 @@ struct top {
     uint64_t interval_ns;
     struct sb_report_request request;
     struct sb_snapshot snapshot;
-    struct sb_shortcuts shortcuts;
+    struct sb_seek_cache seek_cache;
 };
 
 static void print_help(void)
@@ -199,9 +199,9 @@ int sb_top_command(int argc, char **argv)
 {
     struct top top = {.interval_ns = DEFAULT_INTERVAL_NS,
                       .request.analysis.last_ns = DEFAULT_LAST_NS};
-    top.request.analysis.shortcuts = &top.shortcuts;
+    top.request.analysis.seek_cache = &top.seek_cache;
     int exit_code = parse_and_show(argc, argv, &top);
-    sb_shortcuts_free(&top.shortcuts);
+    sb_seek_cache_free(&top.seek_cache);
     sb_result_free(top.snapshot.result);
     sb_report_request_free(&top.request);
     return exit_code;

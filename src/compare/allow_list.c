@@ -17,7 +17,7 @@
 /* What editors, chat programs and web pages put in, unseen. */
 static const struct {
     const char *bytes;
-    const char *meaning;
+    const char *replacement;
 } invisibles[] = {
     {"\r\n", "\n"},  {"\r", "\n"},    {"\t", " "},     {"\f", " "},     {"\u00a0", " "},
     {"\u2007", " "}, {"\u2009", " "}, {"\u202f", " "}, {"\u3000", " "}, {"\u200b", ""},
@@ -50,7 +50,7 @@ static void make_plain(char *text)
             continue;
         }
         text += strlen(invisibles[i].bytes);
-        end = mempcpy(end, invisibles[i].meaning, strlen(invisibles[i].meaning));
+        end = mempcpy(end, invisibles[i].replacement, strlen(invisibles[i].replacement));
     }
     *end = '\0';
 }

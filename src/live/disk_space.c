@@ -52,8 +52,8 @@ static struct usage *measure(const char *folder, const struct sb_folder *listing
 
 /* The shim never passes the limit. Files that came another way and did can only get back under it
  * by being summed and dropped. */
-static uint64_t room_of(const struct sb_process_files *files, struct usage usage,
-                        uint64_t max_bytes)
+static uint64_t free_bytes_of(const struct sb_process_files *files, struct usage usage,
+                              uint64_t max_bytes)
 {
     if (usage.bytes > max_bytes)
         return max_bytes;
@@ -62,57 +62,61 @@ static uint64_t room_of(const struct sb_process_files *files, struct usage usage
     return sb_minus_or_zero(max_bytes, usage.bytes);
 }
 
-bool sb_hold_room_for_summary(const char *folder, uint64_t max_bytes, uint64_t bytes)
+bool sb_reserve_for_summary(const char *folder, uint64_t max_bytes, uint64_t bytes)
 {
     struct sb_folder listing = {0};
     sb_folder_list(folder, &listing, &(struct sb_error){0});
     struct usage *usages = measure(folder, &listing);
-    double *rooms = sb_allocate(listing.processes.count * sizeof *rooms);
-    double all_room = 0;
+    double *shares = sb_allocate(listing.processes.count * sizeof *shares);
+    double all_free_bytes = 0;
     for (size_t i = 0; i < listing.processes.count; i++) {
         const struct sb_process_files *files = &listing.processes.items[i];
-        rooms[i] = sb_recorder_local_pid(files) ? (double)room_of(files, usages[i], max_bytes) : 0;
-        all_room += rooms[i];
+        shares[i] =
+            sb_recorder_local_pid(files) ? (double)free_bytes_of(files, usages[i], max_bytes) : 0;
+        all_free_bytes += shares[i];
     }
-    bool fits = all_room > (double)bytes;
+    bool fits = all_free_bytes > (double)bytes;
     for (size_t i = 0; fits && i < listing.processes.count; i++) {
         const struct sb_process_files *files = &listing.processes.items[i];
         if (sb_recorder_local_pid(files) && !sb_recorder_is_gone(files))
             sb_held_set(files->prefix, SB_HELD_FOR_SUMMARY,
-                        (uint64_t)((double)bytes * rooms[i] / all_room) + 1);
+                        (uint64_t)((double)bytes * shares[i] / all_free_bytes) + 1);
     }
-    free(rooms);
+    free(shares);
     free(usages);
     sb_folder_free(&listing);
     return fits;
 }
 
-static uint64_t room_for_head(const char *folder, const char *prefix, uint64_t max_bytes)
+static uint64_t free_bytes_for_checkpoint(const char *folder, const char *prefix,
+                                          uint64_t max_bytes)
 {
     struct sb_folder listing = {0};
     sb_folder_list(folder, &listing, &(struct sb_error){0});
     struct usage *usages = measure(folder, &listing);
-    uint64_t room = 0;
+    uint64_t free_bytes = 0;
     SB_EACH (files, listing.processes)
         if (strcmp(files->prefix, prefix) == 0)
-            room = room_of(files, usages[files - listing.processes.items], max_bytes);
+            free_bytes = free_bytes_of(files, usages[files - listing.processes.items], max_bytes);
     free(usages);
     sb_folder_free(&listing);
-    return sb_minus_or_zero(room, sb_held_bytes(prefix, SB_HELD_FOR_SUMMARY));
+    return sb_minus_or_zero(free_bytes, sb_held_bytes(prefix, SB_HELD_FOR_SUMMARY));
 }
 
-/* The head's size is known only once it is written, so the system holds it to its room. The other
- * half is for what the process records meanwhile. */
+/* The checkpoint's size is known only once it is written, so the system holds it to its room. The
+ * other half is for what the process records meanwhile. */
 int sb_drop_segments_within(const char *folder, const char *prefix, uint32_t first_kept,
                             uint64_t max_bytes, uint64_t wanted_bytes)
 {
-    uint64_t room = sb_min(room_for_head(folder, prefix, max_bytes) / 2, wanted_bytes);
-    struct rlimit usual;
-    getrlimit(RLIMIT_FSIZE, &usual);
-    sb_held_set(prefix, SB_HELD_FOR_HEAD, room);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){sb_min(room, usual.rlim_cur), usual.rlim_max});
+    uint64_t free_bytes =
+        sb_min(free_bytes_for_checkpoint(folder, prefix, max_bytes) / 2, wanted_bytes);
+    struct rlimit original;
+    getrlimit(RLIMIT_FSIZE, &original);
+    sb_held_set(prefix, SB_HELD_FOR_CHECKPOINT, free_bytes);
+    setrlimit(RLIMIT_FSIZE,
+              &(struct rlimit){sb_min(free_bytes, original.rlim_cur), original.rlim_max});
     int status = sb_drop_segments(prefix, first_kept, &(struct sb_error){0});
-    setrlimit(RLIMIT_FSIZE, &usual);
-    sb_held_set(prefix, SB_HELD_FOR_HEAD, 0);
+    setrlimit(RLIMIT_FSIZE, &original);
+    sb_held_set(prefix, SB_HELD_FOR_CHECKPOINT, 0);
     return status;
 }

@@ -44,12 +44,12 @@ static bool open_nvml(struct nvml *nvml)
 static void count_on_device(const struct nvml *nvml, unsigned index, const char *folder)
 {
     static struct nvml_process processes[MAX_PROCESSES];
-    struct sb_census census = {.at_ns = sb_clock_now_ns()};
+    struct sb_gpu_processes sample = {.at_ns = sb_clock_now_ns()};
     void *device = NULL;
     unsigned count = MAX_PROCESSES;
     if (nvml->device(index, &device) || nvml->processes(device, &count, processes) || count < 2 ||
-        count > MAX_PROCESSES || nvml->uuid(device, census.uuid, sizeof census.uuid - 1) ||
-        gethostname(census.host, sizeof census.host - 1))
+        count > MAX_PROCESSES || nvml->uuid(device, sample.uuid, sizeof sample.uuid - 1) ||
+        gethostname(sample.host, sizeof sample.host - 1))
         return;
     /* A process may be listed twice. Pid 0 stands for any that cannot be seen from here. */
     for (unsigned i = 0; i < count; i++) {
@@ -58,11 +58,11 @@ static void count_on_device(const struct nvml *nvml, unsigned index, const char 
             first++;
         if (first < i && processes[i].pid)
             continue;
-        if (census.count < SB_CENSUS_MAX_PIDS)
-            census.pids[census.count] = processes[i].pid;
-        census.count++;
+        if (sample.count < SB_GPU_PROCESSES_MAX_PIDS)
+            sample.pids[sample.count] = processes[i].pid;
+        sample.count++;
     }
-    sb_census_append(folder, &census);
+    sb_gpu_processes_append(folder, &sample);
 }
 
 static bool is_recording(const char *folder)
@@ -74,7 +74,7 @@ static bool is_recording(const char *folder)
     return has_process;
 }
 
-static void take_censuses(const char *folder)
+static void monitor(const char *folder)
 {
     struct nvml nvml;
     do
@@ -92,23 +92,23 @@ static void take_censuses(const char *folder)
     }
 }
 
-pid_t sb_start_census_taker(const char *folder)
+pid_t sb_gpu_process_monitor_start(const char *folder)
 {
     pid_t parent = getpid();
-    pid_t taker = fork();
-    if (taker)
-        return taker;
+    pid_t monitor = fork();
+    if (monitor)
+        return monitor;
     /* Whoever reads our output must not have to wait for this process to close it. */
     int nothing = open("/dev/null", O_RDWR);
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         dup2(nothing, descriptor);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
-        take_censuses(folder);
+        monitor(folder);
     _exit(0);
 }
 
-void sb_stop_census_taker(pid_t taker)
+void sb_gpu_process_monitor_stop(pid_t monitor)
 {
-    if (taker > 0)
-        kill(taker, SIGKILL);
+    if (monitor > 0)
+        kill(monitor, SIGKILL);
 }

@@ -5,7 +5,7 @@
 
 /* It is a process of its own, so that however slow NVML is to start or to answer, nothing waits for
  * it. Returns its pid, or -1. */
-pid_t sb_start_census_taker(const char *folder);
+pid_t sb_gpu_process_monitor_start(const char *folder);
 
 /* Returns at once. */
-void sb_stop_census_taker(pid_t taker);
+void sb_gpu_process_monitor_stop(pid_t monitor);

@@ -140,10 +140,10 @@ pid_t sb_hang_alarm_start(char *folder, uint64_t after_ns, struct sb_symbol_opti
         sigprocmask(SIG_BLOCK, &all, NULL);
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
             _exit(0);
-        static struct sb_shortcuts shortcuts;
-        /* Only open calls matter, and any span that reaches the present has them all. */
+        static struct sb_seek_cache seek_cache;
+        /* Only open calls matter, and any interval that reaches the present has them all. */
         struct sb_analysis_options options = {
-            .symbols = symbols, .last_ns = SB_SECOND, .shortcuts = &shortcuts};
+            .symbols = symbols, .last_ns = SB_SECOND, .seek_cache = &seek_cache};
         keep_watch(&(struct alarm){.folder = folder, .after_ns = after_ns, .options = options});
     }
     if (child < 0 && after_ns)

@@ -19,13 +19,13 @@
 
 /* A process's pass holds some megabytes, so it is begun only for one that is too long to read at
  * exit; and beyond a few of those, only for one that needs room. */
-#define SEGMENTS_BEFORE_FOLDING 6
+#define SEGMENTS_BEFORE_ANALYSING 6
 #define MAX_EAGER_PASSES 8
 
-/* One turn's worth, so that room is made as it goes even when folding is far behind. */
+/* One turn's worth, so that room is made as it goes even when the analysis is far behind. */
 #define SEGMENTS_PER_TURN 6
 
-/* Kept free under the limit, for segments that are not yet packed or folded. */
+/* Kept free under the limit, for segments that are not yet packed or analysed. */
 #define HEADROOM_BYTES (64ULL << 20)
 
 /* A summary that would take more of the limit is compressed. */
@@ -44,9 +44,9 @@ struct tracked {
     uint32_t dropped;
     uint32_t packed;
     uint32_t summed;
-    uint32_t folded;
+    uint32_t analysed;
     uint32_t tried;        /* a drop that failed is not tried again until it would be larger */
-    uint64_t packed_bytes; /* of those that are kept, and the head */
+    uint64_t packed_bytes; /* of those that are kept, and the checkpoint */
     bool was_alive;
     bool is_gone;
     bool has_pass;
@@ -54,7 +54,7 @@ struct tracked {
     bool has_ended;
 };
 
-struct sb_folding {
+struct sb_retention {
     char *folder;
     uint64_t max_bytes;
     uint64_t most_packed_bytes;
@@ -79,76 +79,77 @@ static uint64_t most_packed_bytes(uint64_t max_bytes, uint64_t summary_bytes)
     return sb_min(max_bytes - headroom_bytes, beside_summary_bytes);
 }
 
-struct sb_folding *sb_folding_open(const char *folder, uint64_t max_bytes,
-                                   const struct sb_analysis_options *wanted)
+struct sb_retention *sb_retention_open(const char *folder, uint64_t max_bytes,
+                                       const struct sb_analysis_options *wanted)
 {
-    struct sb_folding *folding = sb_allocate(sizeof *folding);
-    *folding = (struct sb_folding){
+    struct sb_retention *retention = sb_allocate(sizeof *retention);
+    *retention = (struct sb_retention){
         .folder = (char *)folder,
         .max_bytes = max_bytes,
         .most_packed_bytes = most_packed_bytes(max_bytes, 0),
         .serves_exit_report = !sb_narrowing_flag(wanted),
         .offer_fd = -1,
     };
-    folding->options = sb_options_for_folders(
-        &(struct sb_analysis_options){.stacks = folding->serves_exit_report && wanted->stacks},
-        &folding->folder, 1);
-    return folding;
+    retention->options = sb_options_for_folders(
+        &(struct sb_analysis_options){.stacks = retention->serves_exit_report && wanted->stacks},
+        &retention->folder, 1);
+    return retention;
 }
 
-static uint64_t head_bytes_of(const struct tracked *process)
+static uint64_t checkpoint_bytes_of(const struct tracked *process)
 {
-    char *path = sb_format("%s" SB_HEAD_SUFFIX, process->prefix);
+    char *path = sb_format("%s" SB_CHECKPOINT_SUFFIX, process->prefix);
     uint64_t bytes = sb_file_disk_bytes(path);
     free(path);
     return bytes;
 }
 
-static bool needs_room(const struct sb_folding *folding, const struct tracked *process)
+static bool needs_dropping(const struct sb_retention *retention, const struct tracked *process)
 {
-    return process->packed_bytes > folding->most_packed_bytes && !process->is_gone;
+    return process->packed_bytes > retention->most_packed_bytes && !process->is_gone;
 }
 
 /* Returns whether it read anything. */
-static bool fold(struct sb_folding *folding, struct tracked *process,
-                 const struct sb_process_files *files)
+static bool analyse_more(struct sb_retention *retention, struct tracked *process,
+                         const struct sb_process_files *files)
 {
-    bool is_eager = folding->serves_exit_report && folding->pass_count < MAX_EAGER_PASSES &&
-                    files->segment_count >= SEGMENTS_BEFORE_FOLDING;
+    bool is_eager = retention->serves_exit_report && retention->pass_count < MAX_EAGER_PASSES &&
+                    files->segment_count >= SEGMENTS_BEFORE_ANALYSING;
     /* Begun well before room is needed, so that it has caught up by then. */
-    bool is_large = process->packed_bytes > folding->most_packed_bytes / 2;
+    bool is_large = process->packed_bytes > retention->most_packed_bytes / 2;
     if (process->has_ended || !(process->has_pass || is_eager || is_large) ||
-        (process->folded + 1 >= files->segment_count && !process->is_gone))
+        (process->analysed + 1 >= files->segment_count && !process->is_gone))
         return false;
-    if (!folding->analysis) {
+    if (!retention->analysis) {
         if (nice(NICENESS) < 0)
             errno = 0;
-        folding->analysis = sb_analysis_open(&folding->options);
+        retention->analysis = sb_analysis_open(&retention->options);
     }
     struct sb_process_files turn = *files;
     turn.segment_count =
-        (uint32_t)sb_min(files->segment_count, process->folded + 1ULL + SEGMENTS_PER_TURN);
+        (uint32_t)sb_min(files->segment_count, process->analysed + 1ULL + SEGMENTS_PER_TURN);
     process->is_behind = turn.segment_count < files->segment_count;
     process->has_ended = process->is_gone && !process->is_behind;
     struct sb_error ignored; /* the report at exit meets the same fault, and tells of it */
-    folding->has_failed = sb_analysis_fold(folding->analysis, &turn, process->has_ended, &ignored);
-    folding->pass_count -= process->has_pass;
+    retention->has_failed =
+        sb_analysis_advance(retention->analysis, &turn, process->has_ended, &ignored);
+    retention->pass_count -= process->has_pass;
     process->has_pass = !process->has_ended;
-    folding->pass_count += process->has_pass;
-    process->folded = turn.segment_count - 1;
+    retention->pass_count += process->has_pass;
+    process->analysed = turn.segment_count - 1;
     return true;
 }
 
-static bool follow(struct sb_folding *folding, const struct sb_process_files *files)
+static bool follow(struct sb_retention *retention, const struct sb_process_files *files)
 {
-    const char *prefix = sb_intern(&folding->prefixes, files->prefix);
+    const char *prefix = sb_intern(&retention->prefixes, files->prefix);
     struct tracked *process =
-        SB_ITEM_FOR(&folding->index, SB_KEY(SB_WORD(prefix)), folding->processes);
+        SB_ITEM_FOR(&retention->index, SB_KEY(SB_WORD(prefix)), retention->processes);
     process->prefix = prefix;
     for (uint64_t bytes; (bytes = sb_packed_bytes(process->prefix, process->packed));
          process->packed++)
         process->packed_bytes += bytes;
-    bool advanced = fold(folding, process, files);
+    bool advanced = analyse_more(retention, process, files);
     /* Only the next listing surely has its last segment. A pid that was never seen alive may belong
      * to another namespace. */
     if (!process->is_gone) {
@@ -159,160 +160,163 @@ static bool follow(struct sb_folding *folding, const struct sb_process_files *fi
     return advanced;
 }
 
-static bool is_behind(const struct sb_folding *folding)
+static bool is_behind(const struct sb_retention *retention)
 {
-    SB_EACH (process, folding->processes)
+    SB_EACH (process, retention->processes)
         if (process->is_behind)
             return true;
     return false;
 }
 
-/* A backlog would be read for the summary and then again for folding, and so would only grow. */
-static void leave_backlogs_out(const struct sb_folding *folding, struct sb_folder *listing)
+/* A backlog would be read for the summary and then again in its turn, and so would only grow. */
+static void leave_backlogs_out(const struct sb_retention *retention, struct sb_folder *listing)
 {
     SB_EACH (files, listing->processes)
-        SB_EACH (process, folding->processes)
+        SB_EACH (process, retention->processes)
             if (process->is_behind && strcmp(process->prefix, files->prefix) == 0)
-                files->segment_count = process->folded + 1;
+                files->segment_count = process->analysed + 1;
 }
 
-static struct sb_result *finish_analysis(struct sb_folding *folding, bool whole)
+static struct sb_result *finish_analysis(struct sb_retention *retention, bool whole)
 {
     struct sb_folder listing = {0};
     struct sb_result *result = NULL;
     struct sb_error ignored;
-    int status = sb_folder_list(folding->folder, &listing, &ignored);
+    int status = sb_folder_list(retention->folder, &listing, &ignored);
     if (!whole)
-        leave_backlogs_out(folding, &listing);
+        leave_backlogs_out(retention, &listing);
     if (status < 0)
-        sb_analysis_close(folding->analysis);
-    else if (sb_analysis_finish(folding->analysis, listing.processes.items, listing.processes.count,
-                                &result, &ignored) == 0)
-        sb_symbols_save(result->symbols, folding->folder);
-    folding->analysis = NULL;
+        sb_analysis_close(retention->analysis);
+    else if (sb_analysis_finish(retention->analysis, listing.processes.items,
+                                listing.processes.count, &result, &ignored) == 0)
+        sb_symbols_save(result->symbols, retention->folder);
+    retention->analysis = NULL;
     sb_folder_free(&listing);
     return result;
 }
 
-static uint64_t summary_bytes(const struct sb_folding *folding)
+static uint64_t summary_bytes(const struct sb_retention *retention)
 {
-    return sb_summary_disk_bytes(folding->folder, folding->processes.items[0].prefix);
+    return sb_summary_disk_bytes(retention->folder, retention->processes.items[0].prefix);
 }
 
 /* Only a summary that can be read back, and that fits under the limit, is saved. */
-static int save_summary(const struct sb_folding *folding, const struct sb_result *result)
+static int save_summary(const struct sb_retention *retention, const struct sb_result *result)
 {
-    const char *folder = folding->folder;
-    uint64_t max_bytes = folding->max_bytes;
+    const char *folder = retention->folder;
+    uint64_t max_bytes = retention->max_bytes;
     struct sb_summary_draft draft;
-    int status = sb_summary_draft(result, folding->processes.items[0].prefix,
+    int status = sb_summary_draft(result, retention->processes.items[0].prefix,
                                   max_bytes / PLAIN_SUMMARIES_IN_LIMIT, &draft);
-    uint64_t both_bytes = summary_bytes(folding) + sb_summary_draft_disk_bytes(&draft);
-    if (status == 0 && !sb_hold_room_for_summary(folder, max_bytes, both_bytes))
+    uint64_t both_bytes = summary_bytes(retention) + sb_summary_draft_disk_bytes(&draft);
+    if (status == 0 && !sb_reserve_for_summary(folder, max_bytes, both_bytes))
         status = -ENOSPC;
     if (status == 0) {
         status = sb_summary_write(&draft, folder);
-        sb_hold_room_for_summary(folder, max_bytes, summary_bytes(folding));
+        sb_reserve_for_summary(folder, max_bytes, summary_bytes(retention));
     }
     sb_summary_draft_free(&draft);
     return status;
 }
 
 /* Finishing uses the analysis up, so a copy of this process does it. */
-static void update_summary(struct sb_folding *folding)
+static void update_summary(struct sb_retention *retention)
 {
     uint64_t start_ns = sb_clock_now_ns();
     pid_t child = fork();
     if (child == 0) {
-        struct sb_result *result = finish_analysis(folding, false);
-        _exit(result && save_summary(folding, result) == 0 ? 0 : 1);
+        struct sb_result *result = finish_analysis(retention, false);
+        _exit(result && save_summary(retention, result) == 0 ? 0 : 1);
     }
     int status = 1;
     if (child > 0 && waitpid(child, &status, 0) == child && status == 0) {
-        SB_EACH (process, folding->processes)
-            process->summed = process->folded;
-        if (!folding->has_summary)
-            folding->offer_fd = sb_summary_offer(folding->folder);
-        folding->has_summary = true;
-        folding->most_packed_bytes = most_packed_bytes(
-            folding->max_bytes, summary_bytes(folding) / folding->processes.count);
+        SB_EACH (process, retention->processes)
+            process->summed = process->analysed;
+        if (!retention->has_summary)
+            retention->offer_fd = sb_summary_offer(retention->folder);
+        retention->has_summary = true;
+        retention->most_packed_bytes = most_packed_bytes(
+            retention->max_bytes, summary_bytes(retention) / retention->processes.count);
     }
     uint64_t pause_ns = (sb_clock_now_ns() - start_ns) * SUMMARY_TIME_FRACTION;
-    folding->summary_due_ns = sb_clock_now_ns() + sb_max(pause_ns, SUMMARY_EVERY_NS);
+    retention->summary_due_ns = sb_clock_now_ns() + sb_max(pause_ns, SUMMARY_EVERY_NS);
 }
 
-/* Drops an eighth at a time, as each drop rewrites the head. The newest finished segment stays. */
-static void make_room(struct sb_folding *folding, struct tracked *process)
+/* Drops an eighth at a time, as each drop rewrites the checkpoint. The newest finished segment
+ * stays. */
+static void drop_oldest(struct sb_retention *retention, struct tracked *process)
 {
     uint32_t first_kept = process->dropped;
     uint64_t kept_bytes = process->packed_bytes;
-    while (kept_bytes > folding->most_packed_bytes / 8 * 7 && first_kept + 1 < process->packed &&
-           first_kept < process->folded)
+    while (kept_bytes > retention->most_packed_bytes / 8 * 7 && first_kept + 1 < process->packed &&
+           first_kept < process->analysed)
         kept_bytes = sb_minus_or_zero(kept_bytes, sb_packed_bytes(process->prefix, first_kept++));
     if (first_kept == process->dropped || first_kept == process->tried)
         return;
     process->tried = first_kept;
     if (first_kept > process->summed)
-        update_summary(folding);
+        update_summary(retention);
     if (first_kept > process->summed)
         return;
-    uint64_t old_head_bytes = head_bytes_of(process);
-    /* A head gains at most what the segments held, and the calls that it carries. */
+    uint64_t old_checkpoint_bytes = checkpoint_bytes_of(process);
+    /* A checkpoint gains at most what the segments held, and the calls that it carries. */
     uint64_t wanted_bytes =
-        old_head_bytes + process->packed_bytes - kept_bytes + SB_MAX_SEGMENT_BYTES;
+        old_checkpoint_bytes + process->packed_bytes - kept_bytes + SB_MAX_SEGMENT_BYTES;
     /* Without room, the shim stops at the limit and the report says so. */
-    if (sb_drop_segments_within(folding->folder, process->prefix, first_kept, folding->max_bytes,
-                                wanted_bytes) == 0) {
+    if (sb_drop_segments_within(retention->folder, process->prefix, first_kept,
+                                retention->max_bytes, wanted_bytes) == 0) {
         process->dropped = first_kept;
-        process->packed_bytes = kept_bytes + head_bytes_of(process) - old_head_bytes;
+        process->packed_bytes = kept_bytes + checkpoint_bytes_of(process) - old_checkpoint_bytes;
     }
 }
 
-enum sb_folding_pace sb_folding_step(struct sb_folding *folding, const struct sb_folder *listing)
+enum sb_retention_state sb_retention_step(struct sb_retention *retention,
+                                          const struct sb_folder *listing)
 {
     bool advanced = false;
     SB_EACH (files, listing->processes)
         /* A network file system may not yet show all that another host has stored. */
-        if (!folding->has_failed && files->segment_count > 1 && sb_recorder_local_pid(files))
-            advanced |= follow(folding, files);
-    if (folding->has_failed) {
-        sb_summary_withdraw(folding->folder, folding->offer_fd);
-        folding->offer_fd = -1;
-        sb_analysis_close(folding->analysis);
-        folding->analysis = NULL;
-        return SB_FOLDING_IDLE;
+        if (!retention->has_failed && files->segment_count > 1 && sb_recorder_local_pid(files))
+            advanced |= follow(retention, files);
+    if (retention->has_failed) {
+        sb_summary_withdraw(retention->folder, retention->offer_fd);
+        retention->offer_fd = -1;
+        sb_analysis_close(retention->analysis);
+        retention->analysis = NULL;
+        return SB_RETENTION_IDLE;
     }
-    bool can_answer = folding->offer_fd >= 0 && !is_behind(folding);
-    int request_fd = can_answer ? sb_summary_take_request(folding->folder) : -1;
-    if (request_fd >= 0 || (folding->has_summary && sb_clock_now_ns() >= folding->summary_due_ns))
-        update_summary(folding);
+    bool can_answer = retention->offer_fd >= 0 && !is_behind(retention);
+    int request_fd = can_answer ? sb_summary_take_request(retention->folder) : -1;
+    if (request_fd >= 0 ||
+        (retention->has_summary && sb_clock_now_ns() >= retention->summary_due_ns))
+        update_summary(retention);
     sb_summary_answer(request_fd);
-    SB_EACH (process, folding->processes)
-        if (needs_room(folding, process))
-            make_room(folding, process);
-    return is_behind(folding) ? SB_FOLDING_BEHIND
-           : advanced         ? SB_FOLDING_KEEPING_UP
-                              : SB_FOLDING_IDLE;
+    SB_EACH (process, retention->processes)
+        if (needs_dropping(retention, process))
+            drop_oldest(retention, process);
+    return is_behind(retention) ? SB_RETENTION_BEHIND
+           : advanced           ? SB_RETENTION_KEEPING_UP
+                                : SB_RETENTION_IDLE;
 }
 
-struct sb_result *sb_folding_finish(struct sb_folding *folding)
+struct sb_result *sb_retention_finish(struct sb_retention *retention)
 {
     struct sb_result *result = NULL;
     sb_progress_begin();
-    if (folding->analysis && (folding->serves_exit_report || folding->has_summary))
-        result = finish_analysis(folding, true);
+    if (retention->analysis && (retention->serves_exit_report || retention->has_summary))
+        result = finish_analysis(retention, true);
     sb_progress_end();
-    if (result && folding->has_summary)
-        save_summary(folding, result);
-    if (!folding->serves_exit_report) {
+    if (result && retention->has_summary)
+        save_summary(retention, result);
+    if (!retention->serves_exit_report) {
         sb_result_free(result);
         result = NULL;
     }
-    sb_summary_withdraw(folding->folder, folding->offer_fd);
-    sb_analysis_close(folding->analysis);
-    sb_index_clear(&folding->index);
-    sb_string_pool_clear(&folding->prefixes);
-    free(folding->processes.items);
-    free(folding);
+    sb_summary_withdraw(retention->folder, retention->offer_fd);
+    sb_analysis_close(retention->analysis);
+    sb_index_clear(&retention->index);
+    sb_string_pool_clear(&retention->prefixes);
+    free(retention->processes.items);
+    free(retention);
     return result;
 }

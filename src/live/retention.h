@@ -1,24 +1,25 @@
-/* Analyses a running job's finished segments, and keeps each process under the size limit by
- * dropping the oldest of those. */
+/* Keeps each process of a running job under the size limit. It analyses finished segments, saves
+ * their totals as the summary, and then drops the oldest of them. */
 #pragma once
 
 #include "analysis/analysis.h"
 
-struct sb_folding;
+struct sb_retention;
 
-/* `wanted` is what the report at exit is to cover. It and `folder` must outlive the folding. */
-struct sb_folding *sb_folding_open(const char *folder, uint64_t max_bytes,
-                                   const struct sb_analysis_options *wanted);
+/* `wanted` is what the report at exit is to cover. It and `folder` must outlive the retention. */
+struct sb_retention *sb_retention_open(const char *folder, uint64_t max_bytes,
+                                       const struct sb_analysis_options *wanted);
 
-enum sb_folding_pace {
-    SB_FOLDING_IDLE,
-    SB_FOLDING_KEEPING_UP,
-    SB_FOLDING_BEHIND,
+enum sb_retention_state {
+    SB_RETENTION_IDLE,
+    SB_RETENTION_KEEPING_UP,
+    SB_RETENTION_BEHIND,
 };
 
 /* Gives each process in the listing one turn. */
-enum sb_folding_pace sb_folding_step(struct sb_folding *folding, const struct sb_folder *listing);
+enum sb_retention_state sb_retention_step(struct sb_retention *retention,
+                                          const struct sb_folder *listing);
 
-/* Saves the last summary, if detail was dropped, and frees the folding. Returns the result that was
- * wanted; or NULL if the folder must be analysed for it. */
-struct sb_result *sb_folding_finish(struct sb_folding *folding);
+/* Saves the last summary, if detail was dropped, and frees the retention. Returns the result that
+ * was wanted; or NULL if the folder must be analysed for it. */
+struct sb_result *sb_retention_finish(struct sb_retention *retention);

@@ -29,8 +29,8 @@ static bool anyone_records(const struct sb_folder *listing)
 }
 
 /* Returns true when the supervisor asks for the report, or false once it and the job are gone. */
-static bool fold_until_end(struct sb_folding *folding, const struct sb_folding_task *task,
-                           int socket)
+static bool retain_until_end(struct sb_retention *retention, const struct sb_retention_task *task,
+                             int socket)
 {
     const char *folder = task->folder;
     uint64_t busy_pause_ns =
@@ -48,10 +48,10 @@ static bool fold_until_end(struct sb_folding *folding, const struct sb_folding_t
         struct sb_folder listing = {0};
         struct sb_error ignored;
         sb_folder_list(folder, &listing, &ignored);
-        enum sb_folding_pace pace = sb_folding_step(folding, &listing);
-        if (pace == SB_FOLDING_BEHIND)
+        enum sb_retention_state state = sb_retention_step(retention, &listing);
+        if (state == SB_RETENTION_BEHIND)
             pause_ns = 0;
-        else if (pace == SB_FOLDING_KEEPING_UP || is_orphan)
+        else if (state == SB_RETENTION_KEEPING_UP || is_orphan)
             pause_ns = busy_pause_ns;
         else
             pause_ns = sb_clamp(pause_ns + pause_ns / 4, busy_pause_ns, LONGEST_PAUSE_NS);
@@ -61,18 +61,18 @@ static bool fold_until_end(struct sb_folding *folding, const struct sb_folding_t
     return false;
 }
 
-static _Noreturn void serve(const struct sb_folding_task *task, int socket)
+static _Noreturn void serve(const struct sb_retention_task *task, int socket)
 {
     prctl(PR_SET_NAME, "stallblame-fold");
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    struct sb_folding *folding = sb_folding_open(task->folder, task->max_bytes, task->wanted);
-    bool is_asked = fold_until_end(folding, task, socket);
+    struct sb_retention *retention = sb_retention_open(task->folder, task->max_bytes, task->wanted);
+    bool is_asked = retain_until_end(retention, task, socket);
     /* From here on, a Ctrl-C that ends the supervisor is meant to end the report too. */
     if (is_asked)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-    struct sb_result *result = sb_folding_finish(folding);
+    struct sb_result *result = sb_retention_finish(retention);
     if (!is_asked)
         sb_pack_remaining_segments(task->folder);
     if (!is_asked || !result)
@@ -81,11 +81,11 @@ static _Noreturn void serve(const struct sb_folding_task *task, int socket)
     _exit(write(socket, "\n", 1) != 1);
 }
 
-struct sb_folding_process sb_folding_process_start(const struct sb_folding_task *task)
+struct sb_retention_process sb_retention_process_start(const struct sb_retention_task *task)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return (struct sb_folding_process){0};
+        return (struct sb_retention_process){0};
     sigset_t spared = sb_signals_for_program();
     sigset_t original;
     sigprocmask(SIG_BLOCK, &spared, &original);
@@ -98,11 +98,11 @@ struct sb_folding_process sb_folding_process_start(const struct sb_folding_task 
     close(ends[1]);
     if (pid < 0)
         close(ends[0]);
-    return (struct sb_folding_process){pid, ends[0]};
+    return (struct sb_retention_process){pid, ends[0]};
 }
 
-bool sb_folding_process_finish(struct sb_folding_process *process,
-                               const struct sb_folding_task *task)
+bool sb_retention_process_finish(struct sb_retention_process *process,
+                                 const struct sb_retention_task *task)
 {
     if (process->pid <= 0)
         return false;

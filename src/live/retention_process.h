@@ -1,13 +1,13 @@
-/* Folding runs in a process of its own, so that however slow it is, and even if it crashes, signals
- * still reach the program and its exit code is still ours. It outlives a killed supervisor for as
- * long as the job records. */
+/* Retention runs in a process of its own, so that however slow it is, and even if it crashes,
+ * signals still reach the program and its exit code is still ours. It outlives a killed supervisor
+ * for as long as the job records. */
 #pragma once
 
 #include "analysis/analysis.h"
 
 #include <sys/types.h>
 
-struct sb_folding_task {
+struct sb_retention_task {
     const char *folder;
     uint64_t max_bytes;
     const struct sb_analysis_options *wanted;
@@ -18,13 +18,13 @@ struct sb_folding_task {
     size_t data_bytes;
 };
 
-struct sb_folding_process {
+struct sb_retention_process {
     pid_t pid; /* not positive if it could not be started */
     int socket;
 };
 
-struct sb_folding_process sb_folding_process_start(const struct sb_folding_task *task);
+struct sb_retention_process sb_retention_process_start(const struct sb_retention_task *task);
 
 /* Waits for it to finish. Returns whether it announced the report. */
-bool sb_folding_process_finish(struct sb_folding_process *process,
-                               const struct sb_folding_task *task);
+bool sb_retention_process_finish(struct sb_retention_process *process,
+                                 const struct sb_retention_task *task);

@@ -200,7 +200,7 @@ static int read_unmarked(const char *folder, const struct sb_folder *listing,
     bool fits = sb_is_regular_file(path) && sb_json_load(path, &result, &(struct sb_error){0}) == 0;
     free(path);
     SB_EACH (files, listing->processes)
-        fits = fits && (!sb_has_head(files) || covers(result, files));
+        fits = fits && (!sb_has_checkpoint(files) || covers(result, files));
     if (fits)
         *out = result;
     else

@@ -86,7 +86,7 @@ int64_t sb_freed_bytes(const char *prefix)
 {
     struct ledger ledger = read_ledger(prefix);
     return (int64_t)(ledger.freed[SB_FREED_BY_PACKING] + ledger.freed[SB_FREED_BY_DROPPING] -
-                     ledger.held[SB_HELD_FOR_SUMMARY] - ledger.held[SB_HELD_FOR_HEAD]);
+                     ledger.held[SB_HELD_FOR_SUMMARY] - ledger.held[SB_HELD_FOR_CHECKPOINT]);
 }
 
 void sb_freed_add(const char *prefix, enum sb_freed_by by, int64_t bytes)

@@ -33,7 +33,7 @@ enum sb_freed_by {
 
 enum sb_held_for {
     SB_HELD_FOR_SUMMARY,
-    SB_HELD_FOR_HEAD,
+    SB_HELD_FOR_CHECKPOINT,
     SB_HELD_FOR_COUNT
 };
 

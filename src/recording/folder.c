@@ -105,14 +105,14 @@ void sb_folder_free(struct sb_folder *folder)
 bool sb_names_records(const char *path)
 {
     return sb_ends_with(path, SB_SEGMENT_SUFFIX) || sb_ends_with(path, SB_PACKED_SUFFIX) ||
-           sb_ends_with(path, SB_HEAD_SUFFIX) || sb_ends_with(path, SB_PACKED_SUMMARY_SUFFIX);
+           sb_ends_with(path, SB_CHECKPOINT_SUFFIX) || sb_ends_with(path, SB_PACKED_SUMMARY_SUFFIX);
 }
 
 bool sb_is_part_of_recording(const char *path)
 {
     const char *name = sb_file_name(path);
     if (!sb_is_name_for(name, SB_SUMMARY_NAME) && !sb_is_name_for(name, SB_SYMBOLS_NAME) &&
-        !sb_is_name_for(name, SB_CENSUS_NAME))
+        !sb_is_name_for(name, SB_GPU_PROCESSES_NAME))
         return sb_names_records(path);
     char *parent = sb_format("%.*s", (int)(name - path), path);
     struct sb_folder folder;
@@ -142,9 +142,9 @@ uint64_t sb_packed_bytes(const char *prefix, uint32_t sequence)
     return bytes;
 }
 
-bool sb_has_head(const struct sb_process_files *files)
+bool sb_has_checkpoint(const struct sb_process_files *files)
 {
-    char *path = sb_format("%s" SB_HEAD_SUFFIX, files->prefix);
+    char *path = sb_format("%s" SB_CHECKPOINT_SUFFIX, files->prefix);
     bool present = sb_file_disk_bytes(path);
     free(path);
     return present;

@@ -8,9 +8,10 @@
 #include <stdint.h>
 
 struct sb_process_files {
-    char *prefix;             /* the path up to the sequence number: DIR/host-pid-random */
-    uint32_t segment_count;   /* the highest sequence number present, plus one */
-    const sb_bytes *shortcut; /* a head to start from, instead of what is on disk; or NULL */
+    char *prefix;           /* the path up to the sequence number: DIR/host-pid-random */
+    uint32_t segment_count; /* the highest sequence number present, plus one */
+    const sb_bytes
+        *seek_checkpoint; /* a checkpoint to start from, instead of what is on disk; or NULL */
 };
 
 struct sb_folder {
@@ -22,11 +23,11 @@ struct sb_folder {
 int sb_folder_list(const char *path, struct sb_folder *out, struct sb_error *error);
 void sb_folder_free(struct sb_folder *folder);
 
-/* Whether it is named as a segment or a head is. */
+/* Whether it is named as a segment or a checkpoint is. */
 bool sb_names_records(const char *path);
 
-/* The same, or it is one of the other files that a recording needs, in a folder that holds one.
- * The path must be absolute. */
+/* Whether it is named so, or is one of the other files that a recording needs, in a folder that
+ * holds one. The path must be absolute. */
 bool sb_is_part_of_recording(const char *path);
 
 /* The caller frees it. */
@@ -35,8 +36,8 @@ char *sb_segment_path(const char *prefix, uint32_t sequence, const char *suffix)
 /* In whole blocks; 0 if there is no such file. */
 uint64_t sb_file_disk_bytes(const char *path);
 
-/* The same for a segment's packed file. */
+/* The disk space of a segment's packed file, or 0 if the segment is not packed. */
 uint64_t sb_packed_bytes(const char *prefix, uint32_t sequence);
 
 /* Whether the process's oldest segments were dropped. */
-bool sb_has_head(const struct sb_process_files *files);
+bool sb_has_checkpoint(const struct sb_process_files *files);

@@ -11,13 +11,13 @@
 /* A segment is named <process>.<six-digit sequence>.sbr, with .zst added once it is packed. */
 #define SB_SEGMENT_SUFFIX ".sbr"
 #define SB_PACKED_SUFFIX ".sbr.zst"
-/* These two follow <process> directly; see sb_head_header and budget.h. */
-#define SB_HEAD_SUFFIX ".head.zst"
+/* These two follow <process> directly; see sb_checkpoint_header and budget.h. */
+#define SB_CHECKPOINT_SUFFIX ".head.zst"
 
 /* The files that a folder has one of. */
 #define SB_SUMMARY_NAME "summary.json"
 #define SB_SYMBOLS_NAME "symbols.json"
-#define SB_CENSUS_NAME "gpu-processes.txt"
+#define SB_GPU_PROCESSES_NAME "gpu-processes.txt"
 #define SB_FREED_SUFFIX ".freed"
 #define SB_PACKED_SUMMARY_SUFFIX ".summary.zst"
 
@@ -26,7 +26,7 @@
 
 #define SB_WORD_BYTES 8U
 #define SB_MAX_SEGMENT_BYTES (4U << 20)
-#define SB_MAX_HEAD_BYTES (256U << 20)
+#define SB_MAX_CHECKPOINT_BYTES (256U << 20)
 #define SB_MAX_STRING_BYTES 32000U
 #define SB_MAX_RANGE_NAME_BYTES 200U
 #define SB_MAX_NATIVE_FRAMES 256U
@@ -41,9 +41,9 @@ struct sb_segment_header {
     uint32_t sequence;
 };
 
-/* A head stands for the segments up to segment.sequence, which were dropped. Records follow as in a
- * segment: their definitions and notes, then the few records that later ones depend on. */
-struct sb_head_header {
+/* A checkpoint stands for the segments up to segment.sequence, which were dropped. Records follow
+ * as in a segment: their definitions and notes, then the few records that later ones depend on. */
+struct sb_checkpoint_header {
     struct sb_segment_header segment;
     uint64_t calls_before; /* in all the dropped segments */
     uint64_t carried_calls;
@@ -539,7 +539,7 @@ struct sb_end_record {
 
 #define SB_ASSERT_SIZE(type, bytes) _Static_assert(sizeof(struct type) == (bytes), #type " changed")
 SB_ASSERT_SIZE(sb_segment_header, 16);
-SB_ASSERT_SIZE(sb_head_header, 40);
+SB_ASSERT_SIZE(sb_checkpoint_header, 40);
 SB_ASSERT_SIZE(sb_string_record, 16);
 SB_ASSERT_SIZE(sb_module_record, 48);
 SB_ASSERT_SIZE(sb_native_frame, 16);

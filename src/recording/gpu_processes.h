@@ -6,18 +6,20 @@
 
 #include <stdint.h>
 
-#define SB_CENSUS_MAX_PIDS 32
+#define SB_GPU_PROCESSES_MAX_PIDS 32
 
-struct sb_census {
+struct sb_gpu_processes {
     char host[256];
     uint64_t at_ns; /* on the recording's clock */
     char uuid[96];
     uint32_t count;
-    uint32_t pids[SB_CENSUS_MAX_PIDS]; /* as NVML gave them, which may be in another namespace */
+    uint32_t
+        pids[SB_GPU_PROCESSES_MAX_PIDS]; /* as NVML gave them, which may be in another namespace */
 };
 
 /* A failure costs only that line. */
-void sb_census_append(const char *folder, const struct sb_census *census);
+void sb_gpu_processes_append(const char *folder, const struct sb_gpu_processes *sample);
 
 /* Passes on each line that is sound. */
-void sb_census_read(const char *folder, void (*take)(const struct sb_census *, void *), void *data);
+void sb_gpu_processes_read(const char *folder,
+                           void (*take)(const struct sb_gpu_processes *, void *), void *data);

@@ -8,7 +8,7 @@
 struct sb_live_options {
     size_t lines;     /* it writes no more */
     size_t columns;   /* 0 for the width of a report */
-    uint64_t last_ns; /* the span that the result's stalls cover; 0 leaves them out */
+    uint64_t last_ns; /* the time that the result's stalls cover; 0 leaves them out */
     bool colour;
 };
 

@@ -30,4 +30,6 @@ bool sb_is_typed_as(const char *text, const char *names);
 
 /* Leaves *is_on alone if the variable is unset or empty, and returns false if it is unreadable. */
 bool sb_read_switch(const char *variable, bool *is_on);
-bool sb_parse_switch(const char *text, bool *is_on); /* the same for its value, or NULL */
+
+/* Reads a switch's value, which is NULL if it is unset, as sb_read_switch would. */
+bool sb_parse_switch(const char *text, bool *is_on);

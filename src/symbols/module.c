@@ -31,7 +31,7 @@ static void close_module(struct sb_module *module)
         struct sb_location *next = location->hh.next;
         free(location->lines.items);
         free(location->tail_calls.items);
-        free(location->meaning);
+        free(location->frame_kinds);
         free(location);
         location = next;
     }

@@ -30,7 +30,7 @@ struct sb_location {
     struct sb_callee callee;
     sb_tail_calls tail_calls; /* only where the address is the function's start plus one */
 
-    struct sb_meaning *meaning; /* one block, worked out from the above on first need */
+    struct sb_frame_kinds *frame_kinds; /* one block, worked out from the above on first need */
     UT_hash_handle hh;
 };
 

@@ -1,4 +1,4 @@
-"""Packing, folding and the size limit."""
+"""Packing, retention and the size limit."""
 
 import json
 import os
@@ -74,7 +74,7 @@ def test_a_packed_segment_that_is_cut_or_changed_is_noticed(tmp_path):
     assert_refused(stallblame("report", folder), "damaged")
 
 
-def test_interleaved_ranks_fold_to_the_same_report_as_their_whole_recordings(tmp_path):
+def test_interleaved_ranks_sum_to_the_same_report_as_their_whole_recordings(tmp_path):
     for rank in range(3):
         process = Program(seed=rank, calls=1500, lines=30).process
         process.pid, process.rank, process.world_size = 100 + rank, rank, 3
@@ -142,7 +142,7 @@ def test_the_kept_detail_is_blamed_as_before(tmp_path, cupti):
     lines = sorted(stall["site"]["line"] for stall in kept["stalls"] if stall["site"]["line"] > 1)
     assert lines == [*range(lines[0], 1001 + ROUNDS), OLD_SYNC_LINE, WORKER_LINE]
     assert 1001 < lines[0] < 1000 + ROUNDS
-    # The launches that the head carries have marks, but no activity records.
+    # The launches that the checkpoint carries have marks, but no activity records.
     for line in lines[cupti:]:
         assert shares(stall_at(kept, line)) == shares(stall_at(whole, line))
     assert not note_ids(harness.report("--last", "100ms", run.folder), "warning")
@@ -166,7 +166,7 @@ def test_kept_detail_follows_events_that_were_recorded_in_the_dropped_part(tmp_p
         assert shares(stall_at(kept, line)) == shares(stall_at(harness.report(source), line))
 
 
-def test_the_end_of_a_long_recording_is_analysed_from_a_shortcut(tmp_path):
+def test_the_end_of_a_long_recording_is_analysed_from_a_seek_checkpoint(tmp_path):
     settings = {"STALLBLAME_OUTPUT": tmp_path, "STALLBLAME_REPORT": 0}
     done = harness.execute(PROGRAM, 500_000, env=environment(LD_PRELOAD=harness.SHIM, **settings))
     counts, whole = json.loads(done.stdout)["counts"], harness.report(tmp_path)
@@ -182,17 +182,17 @@ def test_the_end_of_a_long_recording_is_analysed_from_a_shortcut(tmp_path):
         assert {parts[0][call] + parts[1][call] - counts[call] for call in counts} <= {0, 1}
 
 
-def test_a_damaged_head_or_summary_is_refused(tmp_path):
+def test_a_damaged_checkpoint_or_summary_is_refused(tmp_path):
     source = rounds_of_launches(False).write(tmp_path / "source", segment_bytes=TINY_SEGMENT_BYTES)
     folder = feed(source, tmp_path / "rec").folder
     os.truncate(folder / "summary.json", 100)
     assert_refused(stallblame("report", folder), "summary.json")
     (folder / "summary.json").unlink()
     assert "detail-dropped" in note_ids(harness.report(folder), "warning")
-    (head,) = folder.glob("*.head.zst")
-    for size in (head.stat().st_size - 1, 30, 3):
-        os.truncate(head, size)
-        assert_refused(stallblame("report", folder), head.name)
+    (checkpoint,) = folder.glob("*.head.zst")
+    for size in (checkpoint.stat().st_size - 1, 30, 3):
+        os.truncate(checkpoint, size)
+        assert_refused(stallblame("report", folder), checkpoint.name)
 
 
 def test_the_users_summary_is_neither_replaced_nor_taken_for_ours(tmp_path):
@@ -280,7 +280,7 @@ def test_totals_are_exact_under_the_limit_while_the_job_lives_and_after(tmp_path
 
 
 @pytest.mark.unsanitized
-def test_folding_outlives_a_killed_supervisor_while_a_grandchild_records(tmp_path):
+def test_retention_outlives_a_killed_supervisor_while_a_grandchild_records(tmp_path):
     with start_long_job(tmp_path, "sh", "-c", '"$@"; exit', "sh") as run:
         wait_until(lambda: list(tmp_path.glob("*.sbr.zst")))
         run.kill()
@@ -290,7 +290,7 @@ def test_folding_outlives_a_killed_supervisor_while_a_grandchild_records(tmp_pat
     assert_counts_are_exact(tmp_path, counts)
 
 
-def test_if_folding_dies_the_program_ends_well_and_the_report_says_what_it_lacks(tmp_path):
+def test_if_retention_dies_the_program_ends_well_and_the_report_says_what_it_lacks(tmp_path):
     with DiskPeak(tmp_path) as disk, start_long_job(tmp_path) as run:
         wait_until(lambda: list(tmp_path.glob("*.head.zst")))
         os.kill(folding_pid(run), signal.SIGKILL)

@@ -20,10 +20,10 @@ LIMITS = ["-timeout=20", "-rss_limit_mb=2048", "-malloc_limit_mb=256"]
 SHORT_RUNS = {
     "recording": 500,
     "packed": 300,
-    "head": 300,
+    "checkpoint": 300,
     "columns": 5000,
     "symbols": 100,
-    "census": 5000,
+    "gpu_processes": 5000,
     "binary_code": 20000,
     "report": 500,
     "allow_list": 5000,
@@ -60,7 +60,7 @@ BINARY_CODE = [
 ]
 
 
-def as_head(segment):
+def as_checkpoint(segment):
     """Its records, but for the last, which would end the recording."""
     start = layout.SEGMENT_HEADER.size
     last = max(offset for _, offset, _ in layout.walk(segment))
@@ -106,8 +106,8 @@ def make_seeds(scratch):
     return {
         "recording": segments,
         "packed": columns + packed + segments[-1:],
-        "head": [as_head(segment) for segment in segments],
-        "census": [b"node1 1200 GPU-00-11 2 71 72\nnode1 1300 GPU-00-11 1 71\n"],
+        "checkpoint": [as_checkpoint(segment) for segment in segments],
+        "gpu_processes": [b"node1 1200 GPU-00-11 2 71 72\nnode1 1300 GPU-00-11 1 71\n"],
         "binary_code": BINARY_CODE,
         "columns": columns + segments,
         "symbols": symbols,

@@ -109,24 +109,24 @@ static void fuzz_packed(const uint8_t *data, size_t bytes)
     report_on(".", bytes);
 }
 
-/* The input stands for the first segment. A head that is made from it must open in turn. */
-static void fuzz_head(const uint8_t *data, size_t bytes)
+/* The input stands for the first segment. A checkpoint that is made from it must open in turn. */
+static void fuzz_checkpoint(const uint8_t *data, size_t bytes)
 {
     static const struct {
         struct sb_segment_header header;
         struct sb_next_segment_record link;
     } second = {{SB_SEGMENT_MAGIC, SB_FORMAT_VERSION, 1}, {.header = {SB_RECORD_NEXT_SEGMENT, 1}}};
     unlink(SEGMENT);
-    write_packed(PROCESS SB_HEAD_SUFFIX, data, bytes);
+    write_packed(PROCESS SB_CHECKPOINT_SUFFIX, data, bytes);
     write_file(PROCESS ".000001" SB_SEGMENT_SUFFIX, &second, sizeof second);
     report_on(".", bytes);
 
-    sb_bytes head = {0};
+    sb_bytes checkpoint = {0};
     struct sb_process_files files = {.prefix = PROCESS, .segment_count = 2};
     struct sb_reader *reader = NULL;
     struct sb_error error;
-    if (sb_head_make(&files, &head, &error) == 0) {
-        files.shortcut = &head;
+    if (sb_checkpoint_make(&files, &checkpoint, &error) == 0) {
+        files.seek_checkpoint = &checkpoint;
         REQUIRE(sb_reader_open(&files, &reader, &error) == 0);
         int status = 1;
         for (union sb_record record; status > 0;)
@@ -134,19 +134,19 @@ static void fuzz_head(const uint8_t *data, size_t bytes)
         REQUIRE(status == 0);
     }
     sb_reader_close(reader);
-    free(head.items);
+    free(checkpoint.items);
 }
 
-static void take_census(const struct sb_census *census, void *unused)
+static void take_gpu_processes(const struct sb_gpu_processes *sample, void *unused)
 {
     (void)unused;
-    REQUIRE(strlen(census->host) < sizeof census->host && census->at_ns <= SB_MAX_TIME_NS);
+    REQUIRE(strlen(sample->host) < sizeof sample->host && sample->at_ns <= SB_MAX_TIME_NS);
 }
 
-static void fuzz_census(const uint8_t *data, size_t bytes)
+static void fuzz_gpu_processes(const uint8_t *data, size_t bytes)
 {
-    write_file(SB_CENSUS_NAME, data, bytes);
-    sb_census_read(".", take_census, NULL);
+    write_file(SB_GPU_PROCESSES_NAME, data, bytes);
+    sb_gpu_processes_read(".", take_gpu_processes, NULL);
 }
 
 /* The input is a fatbin, a line program, and cuobjdump's listing of a kernel named k. */
@@ -269,11 +269,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     } targets[] = {
         {"recording", fuzz_recording},
         {"packed", fuzz_packed},
-        {"head", fuzz_head},
+        {"checkpoint", fuzz_checkpoint},
         {"columns", fuzz_columns},
         {"symbols", fuzz_symbols},
         {"report", fuzz_report},
-        {"census", fuzz_census},
+        {"gpu_processes", fuzz_gpu_processes},
         {"binary_code", fuzz_binary_code},
         {"allow_list", fuzz_allow_list},
         {"names", fuzz_names},

@@ -4,7 +4,7 @@
 /* Prints one line, whatever bytes its arguments hold. */
 void sb_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Likewise, and returns the exit code for bad input. */
+/* Prints one line as sb_say does, and returns the exit code for bad input. */
 int sb_refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The path, quoted if a shell would need that. The caller frees it. */

@@ -80,11 +80,11 @@ static void answer_questions(const sigset_t *signals, int socket)
     }
 }
 
-struct sb_witness sb_witness_start(const sigset_t *signals, char *const *command)
+struct sb_sentinel sb_sentinel_start(const sigset_t *signals, char *const *command)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return (struct sb_witness){0};
+        return (struct sb_sentinel){0};
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
@@ -95,27 +95,27 @@ struct sb_witness sb_witness_start(const sigset_t *signals, char *const *command
     close(ends[1]);
     if (pid < 0)
         close(ends[0]);
-    return (struct sb_witness){pid, ends[0]};
+    return (struct sb_sentinel){pid, ends[0]};
 }
 
-bool sb_witness_also_got(struct sb_witness *witness, const struct signalfd_siginfo *info)
+bool sb_sentinel_also_got(struct sb_sentinel *sentinel, const struct signalfd_siginfo *info)
 {
     bool was_seen = false;
     bool has_answered =
-        witness->pid > 0 && send(witness->socket, info, sizeof *info, MSG_NOSIGNAL) > 0 &&
-        poll(&(struct pollfd){witness->socket, POLLIN, 0}, 1, ANSWER_WITHIN_MS) > 0 &&
-        recv(witness->socket, &was_seen, sizeof was_seen, 0) > 0;
+        sentinel->pid > 0 && send(sentinel->socket, info, sizeof *info, MSG_NOSIGNAL) > 0 &&
+        poll(&(struct pollfd){sentinel->socket, POLLIN, 0}, 1, ANSWER_WITHIN_MS) > 0 &&
+        recv(sentinel->socket, &was_seen, sizeof was_seen, 0) > 0;
     if (!has_answered) /* a late answer would be taken for that to the next question */
-        sb_witness_stop(witness);
+        sb_sentinel_stop(sentinel);
     return was_seen;
 }
 
-void sb_witness_stop(struct sb_witness *witness)
+void sb_sentinel_stop(struct sb_sentinel *sentinel)
 {
-    if (witness->pid <= 0)
+    if (sentinel->pid <= 0)
         return;
-    close(witness->socket);
-    kill(witness->pid, SIGKILL);
-    waitpid(witness->pid, NULL, 0);
-    witness->pid = 0;
+    close(sentinel->socket);
+    kill(sentinel->pid, SIGKILL);
+    waitpid(sentinel->pid, NULL, 0);
+    sentinel->pid = 0;
 }

@@ -77,23 +77,23 @@ static pid_t start(char **command, const struct signal_state *original)
     return code ? -code : child;
 }
 
-static bool went_to_group(const struct signalfd_siginfo *info, struct sb_witness *witness)
+static bool went_to_group(const struct signalfd_siginfo *info, struct sb_sentinel *sentinel)
 {
     bool was_typed =
         info->ssi_code == SI_KERNEL && (info->ssi_signo == SIGINT || info->ssi_signo == SIGQUIT);
-    return was_typed || sb_witness_also_got(witness, info);
+    return was_typed || sb_sentinel_also_got(sentinel, info);
 }
 
 /* `child` is 0 once it has ended: the Ctrl-C that did that must not end its report too. Returns
  * whether our group was interrupted. */
-static bool pass_signals_on(int signal_fd, pid_t child, struct sb_witness *witness)
+static bool pass_signals_on(int signal_fd, pid_t child, struct sb_sentinel *sentinel)
 {
     bool was_interrupted = false;
     struct signalfd_siginfo info;
     while (read(signal_fd, &info, sizeof info) == sizeof info) {
         if (info.ssi_signo == SIGCHLD)
             continue;
-        bool is_for_group = went_to_group(&info, witness);
+        bool is_for_group = went_to_group(&info, sentinel);
         was_interrupted |= is_for_group && info.ssi_signo == SIGINT;
         if (child && (pid_t)info.ssi_pid != child && !(is_for_group && getpgid(child) == getpgrp()))
             kill(child, (int)info.ssi_signo);
@@ -101,17 +101,17 @@ static bool pass_signals_on(int signal_fd, pid_t child, struct sb_witness *witne
     return was_interrupted;
 }
 
-static int wait_for(pid_t child, int signal_fd, struct sb_witness *witness,
+static int wait_for(pid_t child, int signal_fd, struct sb_sentinel *sentinel,
                     struct sb_ending *ending)
 {
     bool was_interrupted = false;
     int status = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
         poll(&(struct pollfd){signal_fd, POLLIN, 0}, 1, -1);
-        was_interrupted |= pass_signals_on(signal_fd, child, witness);
+        was_interrupted |= pass_signals_on(signal_fd, child, sentinel);
     }
     *ending = (struct sb_ending){.pid = child, .status = status, .at_ns = sb_clock_now_ns()};
-    was_interrupted |= pass_signals_on(signal_fd, 0, witness);
+    was_interrupted |= pass_signals_on(signal_fd, 0, sentinel);
     ending->by_ctrl_c = was_interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
@@ -145,14 +145,14 @@ int sb_supervise(char **command, const char *folder, struct sb_ending *ending,
     } else {
         /* After the program, or it could vouch for a signal that came too early for that. */
         sigset_t signals = sb_signals_for_program();
-        struct sb_witness witness = sb_witness_start(&signals, command);
+        struct sb_sentinel sentinel = sb_sentinel_start(&signals, command);
         struct sb_packer packer = sb_packer_start(folder);
-        pid_t census_taker = sb_start_census_taker(folder);
-        outcome = wait_for(child, signal_fd, &witness, ending);
-        sb_stop_census_taker(census_taker);
+        pid_t monitor = sb_gpu_process_monitor_start(folder);
+        outcome = wait_for(child, signal_fd, &sentinel, ending);
+        sb_gpu_process_monitor_stop(monitor);
         sb_packer_stop(packer);
-        pass_signals_on(signal_fd, 0, &witness);
-        sb_witness_stop(&witness);
+        pass_signals_on(signal_fd, 0, &sentinel);
+        sb_sentinel_stop(&sentinel);
     }
     close(signal_fd);
     sigprocmask(SIG_SETMASK, &original.mask, NULL);

@@ -110,7 +110,7 @@ void sb_carried_ranges_close(struct sb_carried_ranges *ranges)
 }
 
 void sb_carried_ranges_write(struct sb_carried_ranges *ranges, uint64_t before_place,
-                             sb_bytes *head)
+                             sb_bytes *checkpoint)
 {
     for (; ranges->edges_written < ranges->edges.count; ranges->edges_written++) {
         const struct sb_range_edge *edge = &ranges->edges.items[ranges->edges_written];
@@ -122,9 +122,9 @@ void sb_carried_ranges_write(struct sb_carried_ranges *ranges, uint64_t before_p
                                           edge->range->end_ns,
                                           begin->handle};
         if (edge->place == edge->range->begin_place)
-            sb_bytes_append(head, begin, (size_t)begin->header.words * SB_WORD_BYTES);
+            sb_bytes_append(checkpoint, begin, (size_t)begin->header.words * SB_WORD_BYTES);
         else
-            sb_bytes_append(head, &end, sizeof end);
+            sb_bytes_append(checkpoint, &end, sizeof end);
     }
 }
 

@@ -1,5 +1,5 @@
-/* The NVTX ranges that a head carries: those still open, and those around a call that it carries.
- * A place is a record's position among all that the head stands for. */
+/* The NVTX ranges that a checkpoint carries: those still open, and those around a call that it
+ * carries. A place is a record's position among all that the checkpoint stands for. */
 #pragma once
 
 #include "recording/reader/open_ranges.h"
@@ -29,6 +29,6 @@ void sb_carried_ranges_prune(struct sb_carried_ranges *ranges, sb_places *entrie
 /* After the last record. Then each write appends the records that lie before a place. */
 void sb_carried_ranges_close(struct sb_carried_ranges *ranges);
 void sb_carried_ranges_write(struct sb_carried_ranges *ranges, uint64_t before_place,
-                             sb_bytes *head);
+                             sb_bytes *checkpoint);
 
 void sb_carried_ranges_free(struct sb_carried_ranges *ranges);

@@ -39,7 +39,7 @@ struct pending_marks {
 struct carrier {
     const struct sb_definitions *definitions;
     sb_bytes bytes;
-    struct sb_head_header header;
+    struct sb_checkpoint_header header;
     uint64_t place;
     SB_LIST(struct placed) open;           /* by thread */
     SB_LIST(struct pending_marks) streams; /* by id */
@@ -185,7 +185,7 @@ static int by_place(const void *left, const void *right)
     return (a->place > b->place) - (a->place < b->place);
 }
 
-static void close_head(struct carrier *carrier)
+static void close_checkpoint(struct carrier *carrier)
 {
     prune_ranges(carrier);
     sb_carried_ranges_close(&carrier->ranges);
@@ -229,7 +229,7 @@ static int gather(struct carrier *carrier, const struct sb_process_files *files,
     int status = sb_reader_open_copying(files, &carrier->bytes, &reader, error);
     if (status)
         return status;
-    const struct sb_head_header *earlier = sb_reader_head(reader);
+    const struct sb_checkpoint_header *earlier = sb_reader_checkpoint(reader);
     bool is_news = !earlier || earlier->segment.sequence < carrier->header.segment.sequence;
     carrier->header.segment.version = sb_reader_version(reader);
     carrier->definitions = sb_reader_definitions(reader);
@@ -244,13 +244,13 @@ static int gather(struct carrier *carrier, const struct sb_process_files *files,
                          files->prefix);
     sb_reader_close(reader);
     if (!status)
-        close_head(carrier);
-    if (carrier->bytes.count > SB_MAX_HEAD_BYTES)
+        close_checkpoint(carrier);
+    if (carrier->bytes.count > SB_MAX_CHECKPOINT_BYTES)
         status = sb_fail(error, EFBIG, "%s has too many names and stacks to carry", files->prefix);
     return status;
 }
 
-int sb_head_make(const struct sb_process_files *files, sb_bytes *out, struct sb_error *error)
+int sb_checkpoint_make(const struct sb_process_files *files, sb_bytes *out, struct sb_error *error)
 {
     struct carrier carrier = {
         .header.segment = {.magic = SB_SEGMENT_MAGIC, .sequence = files->segment_count - 1}};
@@ -285,17 +285,17 @@ static int64_t remove_segments(const char *prefix, uint32_t first_kept)
 int sb_drop_segments(const char *prefix, uint32_t first_kept, struct sb_error *error)
 {
     struct sb_process_files files = {.prefix = (char *)prefix, .segment_count = first_kept};
-    sb_bytes head = {0};
-    char *path = sb_format("%s" SB_HEAD_SUFFIX, prefix);
+    sb_bytes checkpoint = {0};
+    char *path = sb_format("%s" SB_CHECKPOINT_SUFFIX, prefix);
     int64_t freed_bytes = (int64_t)sb_file_disk_bytes(path);
-    int status = sb_head_make(&files, &head, error);
-    if (!status && (status = sb_write_packed(path, head.items, head.count)))
+    int status = sb_checkpoint_make(&files, &checkpoint, error);
+    if (!status && (status = sb_write_packed(path, checkpoint.items, checkpoint.count)))
         sb_fail(error, -status, "cannot write %s: %s", path, strerror(-status));
     if (!status) {
         freed_bytes += remove_segments(prefix, first_kept) - (int64_t)sb_file_disk_bytes(path);
         sb_freed_add(prefix, SB_FREED_BY_DROPPING, freed_bytes);
     }
     free(path);
-    free(head.items);
+    free(checkpoint.items);
     return status;
 }

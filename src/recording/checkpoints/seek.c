@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The analysis learns from earlier calls what is usual. This is several of its windows. */
+/* The analysis learns from earlier calls its baselines. This is several of its windows. */
 #define LEAD_IN_BYTES (6U << 20)
 
 #define SEGMENTS_PER_STEP 16
@@ -28,7 +28,8 @@ static uint32_t first_needed(const struct sb_process_files *files, uint64_t from
         else
             after = middle;
     }
-    /* One segment more is loaded than the lead-in needs, to see that a head would skip any. */
+    /* One segment more is loaded than the lead-in needs, to see that a checkpoint would skip any.
+     */
     for (size_t bytes = 0; first; first--) {
         if (sb_segment_load(&segment, files->prefix, first - 1, &ignored) < 0)
             first = 1;
@@ -40,73 +41,73 @@ static uint32_t first_needed(const struct sb_process_files *files, uint64_t from
     return first;
 }
 
-static sb_bytes *head_of(struct sb_shortcuts *shortcuts, const char *prefix)
+static sb_bytes *checkpoint_of(struct sb_seek_cache *cache, const char *prefix)
 {
-    SB_EACH (shortcut, shortcuts->processes)
-        if (strcmp(shortcut->prefix, prefix) == 0)
-            return &shortcut->head;
-    struct sb_shortcut *added = SB_APPEND(shortcuts->processes);
+    SB_EACH (entry, cache->processes)
+        if (strcmp(entry->prefix, prefix) == 0)
+            return &entry->checkpoint;
+    struct sb_seek_checkpoint *added = SB_APPEND(cache->processes);
     added->prefix = sb_duplicate(prefix);
-    return &added->head;
+    return &added->checkpoint;
 }
 
-static struct sb_head_header header_of(const sb_bytes *head)
+static struct sb_checkpoint_header header_of(const sb_bytes *checkpoint)
 {
-    struct sb_head_header header;
-    memcpy(&header, head->items, sizeof header);
+    struct sb_checkpoint_header header;
+    memcpy(&header, checkpoint->items, sizeof header);
     return header;
 }
 
-/* Returns the first segment after the head, or after the one on disk; or UINT32_MAX. */
+/* Returns the first segment after the checkpoint, or after the one on disk; or UINT32_MAX. */
 static uint32_t first_unpassed(struct sb_process_files files)
 {
     struct sb_reader *reader = NULL;
     struct sb_error ignored;
     if (sb_reader_open(&files, &reader, &ignored) < 0)
         return UINT32_MAX;
-    const struct sb_head_header *head = sb_reader_head(reader);
-    uint32_t first = head ? head->segment.sequence + 1 : 0;
+    const struct sb_checkpoint_header *checkpoint = sb_reader_checkpoint(reader);
+    uint32_t first = checkpoint ? checkpoint->segment.sequence + 1 : 0;
     sb_reader_close(reader);
     return first;
 }
 
-const sb_bytes *sb_shortcut_to(struct sb_shortcuts *shortcuts, const struct sb_process_files *files,
-                               uint64_t from_ns, void (*passed)(void *data, uint32_t segments),
-                               void *data)
+const sb_bytes *sb_seek(struct sb_seek_cache *cache, const struct sb_process_files *files,
+                        uint64_t from_ns, void (*passed)(void *data, uint32_t segments), void *data)
 {
     uint32_t wanted = from_ns && files->segment_count > 1 ? first_needed(files, from_ns) : 0;
     if (!wanted)
         return NULL;
-    sb_bytes *head = head_of(shortcuts, files->prefix);
+    sb_bytes *checkpoint = checkpoint_of(cache, files->prefix);
     uint32_t done = first_unpassed(*files);
-    if (head->count && header_of(head).segment.sequence >= done)
-        done = header_of(head).segment.sequence + 1;
+    if (checkpoint->count && header_of(checkpoint).segment.sequence >= done)
+        done = header_of(checkpoint).segment.sequence + 1;
     else
-        head->count = 0; /* the job has dropped more than it stood for */
+        checkpoint->count = 0; /* the job has dropped more than it stood for */
 
     while (done < wanted) {
         done = wanted - done > SEGMENTS_PER_STEP ? done + SEGMENTS_PER_STEP : wanted;
-        struct sb_process_files skipped = {files->prefix, done, head->count ? head : NULL};
+        struct sb_process_files skipped = {files->prefix, done,
+                                           checkpoint->count ? checkpoint : NULL};
         sb_bytes next = {0};
         struct sb_error ignored; /* the reader will meet the same fault, and tell of it */
-        int status = sb_head_make(&skipped, &next, &ignored);
-        free(head->items);
-        *head = next;
+        int status = sb_checkpoint_make(&skipped, &next, &ignored);
+        free(checkpoint->items);
+        *checkpoint = next;
         if (status) {
-            head->count = 0;
+            checkpoint->count = 0;
             return NULL;
         }
         passed(data, done);
     }
-    return head->count && header_of(head).kept_from_ns <= from_ns ? head : NULL;
+    return checkpoint->count && header_of(checkpoint).kept_from_ns <= from_ns ? checkpoint : NULL;
 }
 
-void sb_shortcuts_free(struct sb_shortcuts *shortcuts)
+void sb_seek_cache_free(struct sb_seek_cache *cache)
 {
-    SB_EACH (shortcut, shortcuts->processes) {
-        free(shortcut->prefix);
-        free(shortcut->head.items);
+    SB_EACH (entry, cache->processes) {
+        free(entry->prefix);
+        free(entry->checkpoint.items);
     }
-    free(shortcuts->processes.items);
-    *shortcuts = (struct sb_shortcuts){0};
+    free(cache->processes.items);
+    *cache = (struct sb_seek_cache){0};
 }

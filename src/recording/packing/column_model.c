@@ -48,7 +48,9 @@ uint64_t sb_clock_base(const struct sb_models *models, const union sb_model_reco
                        unsigned clock)
 {
     if (record->header.type == SB_RECORD_ACTIVITY)
-        return clock == 0 ? models->activity_call : clock == 1 ? models->span_ns : record->words[2];
+        return clock == 0   ? models->activity_call
+               : clock == 1 ? models->activity_ns
+                            : record->words[2];
     if (record->header.type == SB_RECORD_PROGRESS)
         return clock && record->words[2] ? record->words[2] : models->host_ns;
     uint64_t thread_ns = models->thread_ns[thread_of(record)];
@@ -60,7 +62,7 @@ void sb_models_learn(struct sb_models *models, const union sb_model_record *reco
 {
     if (record->header.type == SB_RECORD_ACTIVITY) {
         models->activity_call = record->words[1] ? record->words[1] : models->activity_call;
-        models->span_ns = record->words[3];
+        models->activity_ns = record->words[3];
     } else if (record->header.type == SB_RECORD_PROGRESS) {
         models->host_ns = record->words[2] ? record->words[2] : models->host_ns;
     } else {

@@ -57,7 +57,7 @@ struct sb_model_lane {
 /* What records of one type and key looked like so far. */
 struct sb_model {
     struct sb_model_lane lanes[SB_MODEL_LANES];
-    uint64_t usual_steps[SB_MAX_CLOCKS];
+    uint64_t baseline_steps[SB_MAX_CLOCKS];
 };
 
 struct sb_models {
@@ -66,7 +66,7 @@ struct sb_models {
     uint16_t open_key[SB_MODEL_KEYS]; /* by thread: the key of its last call */
     uint64_t thread_ns[SB_MODEL_KEYS];
     uint64_t host_ns;
-    uint64_t span_ns;
+    uint64_t activity_ns;
     uint64_t activity_call;
 };
 
@@ -102,13 +102,13 @@ static inline void sb_lane_learn(struct sb_model_lane *lane, uint32_t value)
     *lane = (struct sb_model_lane){value, step, step == lane->last_step ? step : 0};
 }
 
-/* Follows the usual step, but one long stall moves it little. Sums wrap. */
-static inline void sb_step_learn(uint64_t *usual, uint64_t step)
+/* Follows the baseline step, but one long stall moves it little. Sums wrap. */
+static inline void sb_step_learn(uint64_t *baseline, uint64_t step)
 {
-    int64_t most = (int64_t)((*usual >> 63 ? -*usual : *usual) / 8 + 16);
-    int64_t error = (int64_t)(step - *usual);
-    if (!*usual || error < -4 * most)
-        *usual = step;
+    int64_t most = (int64_t)((*baseline >> 63 ? -*baseline : *baseline) / 8 + 16);
+    int64_t error = (int64_t)(step - *baseline);
+    if (!*baseline || error < -4 * most)
+        *baseline = step;
     else
-        *usual += (uint64_t)((error > most ? most : error) / 4);
+        *baseline += (uint64_t)((error > most ? most : error) / 4);
 }

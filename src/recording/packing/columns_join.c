@@ -70,7 +70,7 @@ static inline uint32_t take_lane(struct joiner *joiner, struct sb_model_lane *la
 }
 
 /* These two return the record's size, or 0 if it is damaged or does not fit. */
-static size_t take_modelled(struct joiner *joiner, unsigned type, uint8_t *out, size_t room)
+static size_t take_modelled(struct joiner *joiner, unsigned type, uint8_t *out, size_t capacity)
 {
     const struct sb_record_form *form = sb_record_form(type);
     uint32_t key = take_varint(joiner, SB_COLUMN_KEYS);
@@ -81,7 +81,7 @@ static size_t take_modelled(struct joiner *joiner, unsigned type, uint8_t *out, 
     union sb_model_record record = {0};
     record.lanes[0] = take_lane(joiner, &model->lanes[0], mask & 1);
     size_t bytes = (size_t)record.header.words * SB_WORD_BYTES;
-    if (record.header.type != type || bytes > sizeof record || bytes > room)
+    if (record.header.type != type || bytes > sizeof record || bytes > capacity)
         return 0;
     for (unsigned i = 1; i < 2U * record.header.words; i++)
         if (!(form->clock_lanes >> i & 1))
@@ -90,16 +90,16 @@ static size_t take_modelled(struct joiner *joiner, unsigned type, uint8_t *out, 
         const struct sb_model_clock *clock = &form->clocks[i];
         if (mask >> 2 * clock->word & 1)
             continue;
-        uint64_t step = model->usual_steps[i] + take_error(joiner, clock->column);
+        uint64_t step = model->baseline_steps[i] + take_error(joiner, clock->column);
         record.words[clock->word] = sb_clock_base(joiner->models, &record, i) + step;
-        sb_step_learn(&model->usual_steps[i], step);
+        sb_step_learn(&model->baseline_steps[i], step);
     }
     sb_models_learn(joiner->models, &record, key);
     memcpy(out, &record, bytes);
     return bytes;
 }
 
-static size_t take_plain(struct joiner *joiner, uint8_t *out, size_t room)
+static size_t take_plain(struct joiner *joiner, uint8_t *out, size_t capacity)
 {
     struct cursor *plain = &joiner->columns[SB_COLUMN_PLAIN];
     size_t left_bytes = (size_t)(plain->end - plain->at);
@@ -108,7 +108,7 @@ static size_t take_plain(struct joiner *joiner, uint8_t *out, size_t room)
         return 0;
     memcpy(&header, plain->at, sizeof header);
     size_t bytes = (size_t)header.words * SB_WORD_BYTES;
-    if (bytes > left_bytes || bytes > room)
+    if (bytes > left_bytes || bytes > capacity)
         return 0;
     memcpy(out, plain->at, bytes);
     plain->at += bytes;

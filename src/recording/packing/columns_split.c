@@ -63,7 +63,7 @@ static uint32_t key_of_range(const union sb_model_record *record)
     if (record->header.type == SB_RECORD_RANGE_END)
         return place;
     return thread +
-           sb_range_likeness((const char *)record + name_offset, sizeof *record - name_offset);
+           sb_range_name_hash((const char *)record + name_offset, sizeof *record - name_offset);
 }
 
 static uint32_t key_of(const union sb_model_record *record)
@@ -101,8 +101,8 @@ static void put_modelled(struct splitter *splitter, const struct sb_record_form 
         }
         uint64_t base = sb_clock_base(splitter->models, record, i);
         uint64_t step = record->words[clock->word] - base;
-        put_error(splitter, clock->column, step - model->usual_steps[i]);
-        sb_step_learn(&model->usual_steps[i], step);
+        put_error(splitter, clock->column, step - model->baseline_steps[i]);
+        sb_step_learn(&model->baseline_steps[i], step);
     }
     put_byte(&splitter->columns[SB_COLUMN_TYPES], (uint8_t)record->header.type);
     put_varint(&splitter->columns[SB_COLUMN_KEYS], key);

@@ -41,7 +41,7 @@ static int read_contents(int fd, struct segment *segment)
     return 0;
 }
 
-/* Drops the room that was reserved but not used. Damage is kept, for the reader to report. */
+/* Drops the capacity that was reserved but not used. Damage is kept, for the reader to report. */
 static void trim(struct segment *segment)
 {
     size_t offset = sizeof(struct sb_segment_header);
@@ -100,8 +100,8 @@ static int write_compressed(int fd, const uint8_t *bytes, size_t size, bool in_c
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, SHORTEST_MATCH_BYTES);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    size_t room = ZSTD_compressBound(size);
-    ZSTD_outBuffer frame = {.dst = sb_allocate(room), .size = room};
+    size_t capacity = ZSTD_compressBound(size);
+    ZSTD_outBuffer frame = {.dst = sb_allocate(capacity), .size = capacity};
     struct sb_columns columns = {0};
     bool compressed = in_columns && sb_columns_split(bytes, size, &columns)
                           ? compress_columns(context, &frame, &columns)

@@ -111,20 +111,21 @@ static bool has_frames(const struct sb_definitions *all, const struct sb_stack *
 
 static const char *add_stack(struct sb_definitions *all, const uint8_t *record, size_t bytes)
 {
-    struct sb_stack_record head;
-    sb_widen_record(&head, sizeof head, record, bytes);
-    if (!IS_NEXT(all->stacks, head.id))
+    struct sb_stack_record checkpoint;
+    sb_widen_record(&checkpoint, sizeof checkpoint, record, bytes);
+    if (!IS_NEXT(all->stacks, checkpoint.id))
         return OUT_OF_ORDER;
-    size_t native_bytes = head.native_count * sizeof(struct sb_native_frame);
-    size_t python_bytes = head.python_count * sizeof(struct sb_python_frame);
-    if (head.native_count > SB_MAX_NATIVE_FRAMES || head.python_count > SB_MAX_PYTHON_FRAMES ||
-        sizeof head + native_bytes + python_bytes > bytes)
+    size_t native_bytes = checkpoint.native_count * sizeof(struct sb_native_frame);
+    size_t python_bytes = checkpoint.python_count * sizeof(struct sb_python_frame);
+    if (checkpoint.native_count > SB_MAX_NATIVE_FRAMES ||
+        checkpoint.python_count > SB_MAX_PYTHON_FRAMES ||
+        sizeof checkpoint + native_bytes + python_bytes > bytes)
         return "a stack has a bad length";
     struct sb_stack stack = {
-        .native = copy_of(record + sizeof head, native_bytes, 0),
-        .python = copy_of(record + sizeof head + native_bytes, python_bytes, 0),
-        .native_count = head.native_count,
-        .python_count = head.python_count,
+        .native = copy_of(record + sizeof checkpoint, native_bytes, 0),
+        .python = copy_of(record + sizeof checkpoint + native_bytes, python_bytes, 0),
+        .native_count = checkpoint.native_count,
+        .python_count = checkpoint.python_count,
     };
     if (!has_frames(all, &stack)) {
         free(stack.native);

@@ -17,5 +17,5 @@ struct sb_job_choice {
 /* Leaves the processes of one job in the listing; none if there is no such job. */
 struct sb_job_choice sb_keep_job(struct sb_folder *listing, uint32_t number);
 
-/* The same for the job of this host's latest process with that pid, or else the last job. */
+/* Leaves the job of this host's latest process with that pid in the listing, or else the last. */
 struct sb_job_choice sb_keep_job_of(struct sb_folder *listing, pid_t pid);

@@ -10,10 +10,10 @@
 #define MAX_OPEN 65536
 
 /* Thinning goes through half of them, and so frees a quarter at the least. */
-#define LIKENESSES 2048
-#define KEPT_OF_A_LIKENESS 4
+#define NAME_BUCKETS 2048
+#define KEPT_PER_BUCKET 4
 
-uint32_t sb_range_likeness(const char *name, size_t most_bytes)
+uint32_t sb_range_name_hash(const char *name, size_t most_bytes)
 {
     uint32_t hash = 0;
     for (size_t i = 0; i < most_bytes && name[i]; i++)
@@ -34,13 +34,13 @@ static void take_out(struct sb_open_ranges *ranges, struct sb_open_range *range,
 
 static void thin_out(struct sb_open_ranges *ranges)
 {
-    uint8_t kept[2][LIKENESSES] = {0};
+    uint8_t kept[2][NAME_BUCKETS] = {0};
     struct sb_open_range *range = ranges->table;
     for (size_t i = 0; i < MAX_OPEN / 2; i++) {
         struct sb_open_range *next = range->hh.next;
-        uint32_t likeness = sb_range_likeness(range->name, SB_MAX_RANGE_NAME_BYTES) % LIKENESSES;
-        if (kept[range->is_wanted][likeness] < KEPT_OF_A_LIKENESS)
-            kept[range->is_wanted][likeness]++;
+        uint32_t bucket = sb_range_name_hash(range->name, SB_MAX_RANGE_NAME_BYTES) % NAME_BUCKETS;
+        if (kept[range->is_wanted][bucket] < KEPT_PER_BUCKET)
+            kept[range->is_wanted][bucket]++;
         else
             take_out(ranges, range, 0);
         range = next;

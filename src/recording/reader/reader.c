@@ -18,7 +18,7 @@ struct sb_reader {
     bool between_segments;
     bool finished;
     bool cut_off;
-    struct sb_head_header head; /* zeros if there is none */
+    struct sb_checkpoint_header checkpoint; /* zeros if there is none */
     sb_bytes *definitions_copy;
     struct sb_definitions definitions;
     struct sb_record_checker checker;
@@ -45,10 +45,10 @@ static bool more_segments_were_listed(const struct sb_reader *reader)
 static bool was_dropped(struct sb_reader *reader, struct sb_error *error)
 {
     struct sb_segment_header header = {0};
-    bool has_head = sb_segment_load_head(&reader->segment, reader->prefix, error) == 0;
-    if (has_head)
+    bool has_checkpoint = sb_segment_load_checkpoint(&reader->segment, reader->prefix, error) == 0;
+    if (has_checkpoint)
         memcpy(&header, reader->segment.bytes, sizeof header);
-    return has_head && header.sequence >= reader->sequence;
+    return has_checkpoint && header.sequence >= reader->sequence;
 }
 
 /* Stops at the segments that were there at the start, or a live recording would never end. */
@@ -75,11 +75,13 @@ static int damaged(const struct sb_reader *reader, const char *problem, struct s
                    reader->offset, problem);
 }
 
-/* The few activity records of calls from before the head are lost, and their marks stand in for
- * them. */
-static uint64_t renumber(const struct sb_head_header *head, uint64_t call)
+/* The few activity records of calls from before the checkpoint are lost, and their marks stand in
+ * for them. */
+static uint64_t renumber(const struct sb_checkpoint_header *checkpoint, uint64_t call)
 {
-    return call > head->calls_before ? call - head->calls_before + head->carried_calls : 0;
+    return call > checkpoint->calls_before
+               ? call - checkpoint->calls_before + checkpoint->carried_calls
+               : 0;
 }
 
 static void name_range(struct sb_reader *reader, struct sb_range_begin *begin, const uint8_t *at)
@@ -141,7 +143,7 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
     if (is_definition && reader->definitions_copy)
         sb_bytes_append(reader->definitions_copy, at, bytes);
     if (header.type == SB_RECORD_ACTIVITY)
-        record->activity.call = renumber(&reader->head, record->activity.call);
+        record->activity.call = renumber(&reader->checkpoint, record->activity.call);
     if (header.type == SB_RECORD_RANGE_BEGIN)
         name_range(reader, &record->range_begin, at);
     reader->offset += bytes;
@@ -177,42 +179,44 @@ bool sb_reader_has_ended(const struct sb_reader *reader)
     return reader->finished;
 }
 
-const struct sb_head_header *sb_reader_head(const struct sb_reader *reader)
+const struct sb_checkpoint_header *sb_reader_checkpoint(const struct sb_reader *reader)
 {
-    return reader->head.segment.version ? &reader->head : NULL;
+    return reader->checkpoint.segment.version ? &reader->checkpoint : NULL;
 }
 
-static int enter_head(struct sb_reader *reader, struct sb_error *error)
+static int enter_checkpoint(struct sb_reader *reader, struct sb_error *error)
 {
-    memcpy(&reader->head, reader->segment.bytes, sizeof reader->head);
-    reader->offset = sizeof reader->head;
-    reader->sequence = reader->head.segment.sequence;
-    return reader->head.kept_from_ns > SB_MAX_TIME_NS ? damaged(reader, SB_BAD_TIME, error) : 0;
+    memcpy(&reader->checkpoint, reader->segment.bytes, sizeof reader->checkpoint);
+    reader->offset = sizeof reader->checkpoint;
+    reader->sequence = reader->checkpoint.segment.sequence;
+    return reader->checkpoint.kept_from_ns > SB_MAX_TIME_NS ? damaged(reader, SB_BAD_TIME, error)
+                                                            : 0;
 }
 
-/* A head is written before the segments that it stands for are removed, oldest first. So if the
- * first segment is there, either start is sound, and if it is not, the head is. */
+/* A checkpoint is written before the segments that it stands for are removed, oldest first. So if
+ * the first segment is there, either start is sound, and if it is not, the checkpoint is. */
 static int load_start(struct sb_reader *reader, struct sb_error *error)
 {
     reader->offset = sizeof(struct sb_segment_header);
     int status = sb_segment_load(&reader->segment, reader->prefix, 0, error);
     if (status != -ENOENT)
         return status;
-    status = sb_segment_load_head(&reader->segment, reader->prefix, error);
+    status = sb_segment_load_checkpoint(&reader->segment, reader->prefix, error);
     if (status == -ENOENT)
         return sb_fail(error, ENOENT, "the first segment of %s is missing", reader->prefix);
-    return status ? status : enter_head(reader, error);
+    return status ? status : enter_checkpoint(reader, error);
 }
 
-static int take_shortcut(struct sb_reader *reader, const sb_bytes *head, struct sb_error *error)
+static int seek_to_start(struct sb_reader *reader, const sb_bytes *checkpoint,
+                         struct sb_error *error)
 {
     reader->segment = (struct sb_segment){
         .path = sb_duplicate(reader->prefix),
-        .bytes = memcpy(sb_allocate(head->count), head->items, head->count),
-        .capacity = head->count,
-        .size = head->count,
+        .bytes = memcpy(sb_allocate(checkpoint->count), checkpoint->items, checkpoint->count),
+        .capacity = checkpoint->count,
+        .size = checkpoint->count,
     };
-    return enter_head(reader, error);
+    return enter_checkpoint(reader, error);
 }
 
 int sb_reader_open(const struct sb_process_files *files, struct sb_reader **out,
@@ -231,8 +235,8 @@ int sb_reader_open_copying(const struct sb_process_files *files, sb_bytes *defin
     sb_definitions_init(&reader->definitions);
     reader->checker.definitions = &reader->definitions;
 
-    int status =
-        files->shortcut ? take_shortcut(reader, files->shortcut, error) : load_start(reader, error);
+    int status = files->seek_checkpoint ? seek_to_start(reader, files->seek_checkpoint, error)
+                                        : load_start(reader, error);
     reader->finished = !reader->segment.size;
     union sb_record unused;
     while (!status && !reader->definitions.process.header.type)

@@ -35,15 +35,16 @@ struct sb_segment;
 int sb_reader_open(const struct sb_process_files *files, struct sb_reader **out,
                    struct sb_error *error);
 
-/* Likewise, and appends each definition to `definitions` as it is met, byte for byte. */
+/* Opens as sb_reader_open does, and appends each definition to `definitions` as it is met, byte for
+ * byte. */
 int sb_reader_open_copying(const struct sb_process_files *files, sb_bytes *definitions,
                            struct sb_reader **out, struct sb_error *error);
 
-/* NULL unless the reader started from one. The calls that the head carries then come first,
+/* NULL unless the reader started from one. The calls that the checkpoint carries then come first,
  * and calls are numbered from there. */
-const struct sb_head_header *sb_reader_head(const struct sb_reader *reader);
+const struct sb_checkpoint_header *sb_reader_checkpoint(const struct sb_reader *reader);
 
-/* The format version of the segment or head that is being read. */
+/* The format version of the segment or checkpoint that is being read. */
 uint32_t sb_reader_version(const struct sb_reader *reader);
 
 /* Lets the reader go as far as the segments below `segment_count`. There it pauses if more follow,

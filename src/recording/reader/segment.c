@@ -99,7 +99,7 @@ static int read_packed(struct sb_segment *segment, int descriptor, struct sb_err
     return status;
 }
 
-/* A head has no sequence in its name. */
+/* A checkpoint has no sequence in its name. */
 static int check_header(struct sb_segment *segment, const uint32_t *sequence,
                         struct sb_error *error)
 {
@@ -163,23 +163,24 @@ int sb_segment_load(struct sb_segment *segment, const char *prefix, uint32_t seq
     return status ? status : check_header(segment, &sequence, error);
 }
 
-int sb_segment_load_head(struct sb_segment *segment, const char *prefix, struct sb_error *error)
+int sb_segment_load_checkpoint(struct sb_segment *segment, const char *prefix,
+                               struct sb_error *error)
 {
-    int descriptor = open_as(segment, sb_format("%s" SB_HEAD_SUFFIX, prefix), error);
+    int descriptor = open_as(segment, sb_format("%s" SB_CHECKPOINT_SUFFIX, prefix), error);
     if (descriptor < 0)
         return descriptor;
     uint8_t start[FRAME_HEADER_BYTES];
     ssize_t got = pread(descriptor, start, sizeof start, 0);
     unsigned long long size = ZSTD_getFrameContentSize(start, got < 0 ? 0 : (size_t)got);
     int status = 0;
-    if (size <= SB_MAX_HEAD_BYTES) {
+    if (size <= SB_MAX_CHECKPOINT_BYTES) {
         make_room(segment, size + 1);
         status = read_packed(segment, descriptor, error);
     }
     close(descriptor);
     if (!status && segment->size)
         status = check_header(segment, NULL, error);
-    if (!status && (segment->cut_off || segment->size < sizeof(struct sb_head_header)))
+    if (!status && (segment->cut_off || segment->size < sizeof(struct sb_checkpoint_header)))
         status = sb_fail(error, EBADMSG, "%s is damaged: it is not a whole head", segment->path);
     return status;
 }

@@ -20,7 +20,8 @@ struct sb_segment {
 int sb_segment_load(struct sb_segment *segment, const char *prefix, uint32_t sequence,
                     struct sb_error *error);
 
-/* Likewise for the process's head, which then holds at least its whole header. */
-int sb_segment_load_head(struct sb_segment *segment, const char *prefix, struct sb_error *error);
+/* Loads the process's checkpoint, which then holds at least its whole header. */
+int sb_segment_load_checkpoint(struct sb_segment *segment, const char *prefix,
+                               struct sb_error *error);
 
 void sb_segment_free(struct sb_segment *segment);

@@ -10,7 +10,7 @@
  * know are skipped. Returns 0, or a negative errno with *out unchanged. */
 int sb_json_load(const char *path, struct sb_result **out, struct sb_error *error);
 
-/* The same for the text of the file at `path`, which it frees. */
+/* Loads a report from text that was read from `path`, and frees the text. */
 int sb_json_load_text(char *text, const char *path, struct sb_result **out, struct sb_error *error);
 
 /* The loader's last step: checks what ties fields together, and works out those that a short

@@ -49,7 +49,7 @@ struct sb_placed {
 struct sb_placed sb_place_operation(struct sb_tracks *tracks,
                                     const struct sb_seen_operation *operation);
 
-/* Likewise for the ranges that need not nest. */
+/* The track for a range that need not nest. */
 struct sb_placed sb_place_range(struct sb_tracks *tracks, const struct sb_seen_range *range);
 
 void sb_tracks_free(struct sb_tracks *tracks);

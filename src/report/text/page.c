@@ -135,14 +135,14 @@ static void break_into_lines(struct sb_page *page, size_t later_indent, size_t l
     size_t from = 0;
     size_t indent = 0;
     for (size_t lines = 1;; lines++) {
-        size_t room = (page->columns ? page->columns : SB_PAGE_COLUMNS) - indent;
-        size_t end = fit(page, from, room);
+        size_t capacity = (page->columns ? page->columns : SB_PAGE_COLUMNS) - indent;
+        size_t end = fit(page, from, capacity);
         if (end == page->cells.count) {
             print_line(page, indent, from, end, "");
             break;
         }
         if (lines == line_limit) {
-            print_line(page, indent, from, fit(page, from, room - strlen(ELLIPSIS)), ELLIPSIS);
+            print_line(page, indent, from, fit(page, from, capacity - strlen(ELLIPSIS)), ELLIPSIS);
             break;
         }
         end = last_break(page, from, end);

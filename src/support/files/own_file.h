@@ -20,7 +20,7 @@ char *sb_own_file_find(const struct sb_own_file *file);
  * errno. */
 int sb_own_file_save(const struct sb_own_file *file, const void *content, size_t bytes);
 
-/* The same for a path that only we can have chosen. */
+/* Saves in one step, to a path that only we can have chosen. */
 int sb_replace_file(const char *path, const void *content, size_t bytes);
 
 /* Returns 0, -EEXIST if something has the new name, or another negative errno. */

@@ -4,5 +4,5 @@
 /* A copy of the name if it is not mangled, or too large to demangle safely. The caller frees it. */
 char *sb_demangle(const char *name);
 
-/* Likewise for a function's symbol, less a suffix such as .cold or .constprop.0. */
+/* Demangles a function's symbol, less a suffix such as .cold or .constprop.0. */
 char *sb_demangle_symbol(const char *symbol);

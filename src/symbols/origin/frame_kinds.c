@@ -62,21 +62,22 @@ static bool is_own(const struct sb_symbols *symbols, const struct sb_module *mod
     return own_module && !(file && sb_is_library_source(file)) && is_own_by_name(level);
 }
 
-const struct sb_meaning *sb_meaning_of(struct sb_symbols *symbols, struct sb_module *module,
-                                       struct sb_location *location, bool detailed)
+const struct sb_frame_kinds *sb_frame_kinds_of(struct sb_symbols *symbols, struct sb_module *module,
+                                               struct sb_location *location, bool detailed)
 {
     detailed |= module->kind == SB_MODULE_OWN ||
                 (module->kind == SB_MODULE_LIBRARY && symbols->ownership.has_own_paths);
-    if (location->meaning && location->meaning->detailed >= detailed)
-        return location->meaning;
+    if (location->frame_kinds && location->frame_kinds->detailed >= detailed)
+        return location->frame_kinds;
     if (detailed)
         sb_module_detail(module, location);
 
     size_t lines = detailed ? location->lines.count : 0;
     size_t count = lines ? lines : 1;
-    struct sb_meaning *meaning = sb_allocate(sizeof *meaning + count * sizeof *meaning->levels);
-    meaning->detailed = detailed;
-    meaning->level_count = count;
+    struct sb_frame_kinds *frame_kinds =
+        sb_allocate(sizeof *frame_kinds + count * sizeof *frame_kinds->levels);
+    frame_kinds->detailed = detailed;
+    frame_kinds->level_count = count;
     for (size_t i = 0; i < count; i++) {
         struct sb_source_line source = {0};
         if (lines)
@@ -84,14 +85,14 @@ const struct sb_meaning *sb_meaning_of(struct sb_symbols *symbols, struct sb_mod
         else if (location->symbol)
             source.function =
                 sb_intern_and_free(&symbols->strings, sb_demangle_symbol(location->symbol));
-        struct sb_level *level = &meaning->levels[i];
+        struct sb_level *level = &frame_kinds->levels[i];
         *level = name_level(symbols, source);
         level->part =
             is_own(symbols, module, level) ? SB_PART_OWN : foreign_part(level, module->kind);
     }
-    free(location->meaning);
-    location->meaning = meaning;
-    return meaning;
+    free(location->frame_kinds);
+    location->frame_kinds = frame_kinds;
+    return frame_kinds;
 }
 
 struct sb_level sb_level_of_symbol(struct sb_symbols *symbols, const char *symbol)

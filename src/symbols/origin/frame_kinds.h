@@ -20,7 +20,7 @@ struct sb_level {
     enum sb_frame_part part;
 };
 
-struct sb_meaning {
+struct sb_frame_kinds {
     bool detailed;
     size_t level_count;
     struct sb_level levels[]; /* innermost first; at least one */
@@ -28,8 +28,8 @@ struct sb_meaning {
 
 /* Reads debug information only where the user's code may be, unless `detailed` is set. Asking for
  * more detail than before frees the earlier answer. */
-const struct sb_meaning *sb_meaning_of(struct sb_symbols *symbols, struct sb_module *module,
-                                       struct sb_location *location, bool detailed);
+const struct sb_frame_kinds *sb_frame_kinds_of(struct sb_symbols *symbols, struct sb_module *module,
+                                               struct sb_location *location, bool detailed);
 
 /* For a function of which only the symbol is known. */
 struct sb_level sb_level_of_symbol(struct sb_symbols *symbols, const char *symbol);

@@ -122,10 +122,10 @@ static void add_step(struct sb_walk *walk, struct sb_step step)
 
 static void add_levels(struct sb_walk *walk, struct sb_module *module, struct sb_location *location)
 {
-    const struct sb_meaning *meaning =
-        sb_meaning_of(walk->symbols, module, location, walk->detailed);
-    for (size_t i = 0; i < meaning->level_count; i++)
-        add_step(walk, (struct sb_step){.level = meaning->levels[i],
+    const struct sb_frame_kinds *frame_kinds =
+        sb_frame_kinds_of(walk->symbols, module, location, walk->detailed);
+    for (size_t i = 0; i < frame_kinds->level_count; i++)
+        add_step(walk, (struct sb_step){.level = frame_kinds->levels[i],
                                         .module = module,
                                         .location = location,
                                         .address = location->address});
@@ -139,9 +139,9 @@ static void add_lost_function(struct sb_walk *walk, struct sb_module *module,
         step.module = module;
         step.address = callee.start;
         step.location = sb_module_locate(module, callee.start + 1);
-        const struct sb_meaning *meaning =
-            sb_meaning_of(walk->symbols, module, step.location, walk->detailed);
-        step.level = meaning->levels[meaning->level_count - 1];
+        const struct sb_frame_kinds *frame_kinds =
+            sb_frame_kinds_of(walk->symbols, module, step.location, walk->detailed);
+        step.level = frame_kinds->levels[frame_kinds->level_count - 1];
     } else {
         step.level = sb_level_of_symbol(walk->symbols, callee.name);
         /* Another module's function may only be an alias of the one that is on the stack. */
@@ -179,7 +179,7 @@ static void add_native_frame(struct sb_walk *walk)
     struct sb_module *module = sb_walk_module(walk, walk->next_native);
     if (module) {
         struct sb_location *location = sb_module_locate(module, address);
-        sb_meaning_of(walk->symbols, module, location, walk->detailed);
+        sb_frame_kinds_of(walk->symbols, module, location, walk->detailed);
         if (module->kind == SB_MODULE_OWN && location->callee.name)
             add_tail_callers(walk, module, location);
         add_levels(walk, module, location);

@@ -10,9 +10,9 @@
 #include <sys/utsname.h>
 
 /* Its strings are interned. */
-struct sb_witness {
+struct sb_source_use {
     struct sb_source_digest digest;
-    const char *name; /* equal for witnesses that are bound to say the same */
+    const char *name; /* equal for uses that are bound to say the same */
     bool has_site;    /* else it was only loaded */
     const char *host;
     uint64_t start_unix_ns;
@@ -23,18 +23,18 @@ struct sb_witness {
 
 void sb_versions_clear(struct sb_versions *versions)
 {
-    free(versions->witnesses.items);
+    free(versions->uses.items);
     sb_index_clear(&versions->index);
 }
 
-static struct sb_witness *witness_for(struct sb_versions *versions, const char *file,
-                                      const char *name)
+static struct sb_source_use *use_for(struct sb_versions *versions, const char *file,
+                                     const char *name)
 {
-    struct sb_witness *witness =
-        SB_ITEM_FOR(&versions->index, SB_KEY(SB_WORD(file), SB_WORD(name)), versions->witnesses);
-    witness->digest.file = file;
-    witness->name = name;
-    return witness;
+    struct sb_source_use *use =
+        SB_ITEM_FOR(&versions->index, SB_KEY(SB_WORD(file), SB_WORD(name)), versions->uses);
+    use->digest.file = file;
+    use->name = name;
+    return use;
 }
 
 static struct sb_source_record stamp_of(struct sb_symbols *symbols,
@@ -51,19 +51,19 @@ static struct sb_source_record stamp_of(struct sb_symbols *symbols,
     return (struct sb_source_record){0};
 }
 
-static char *name_of(const struct sb_witness *witness)
+static char *name_of(const struct sb_source_use *use)
 {
-    const struct sb_module_key *key = witness->module ? &witness->module->key : NULL;
+    const struct sb_module_key *key = use->module ? &use->module->key : NULL;
     if (key && key->build_id_bytes) {
         char digits[2 * SB_MAX_BUILD_ID_BYTES + 1];
         for (size_t i = 0; i < key->build_id_bytes; i++)
             snprintf(digits + 2 * i, 3, "%02x", key->build_id[i]);
         return sb_format("build %s", digits);
     }
-    if (witness->stamp.changed_unix_ns)
-        return sb_format("stamp %" PRIu64 " %" PRIu64, witness->stamp.changed_unix_ns,
-                         witness->stamp.bytes);
-    return sb_format("start %" PRIu64 " %s", witness->start_unix_ns, key ? key->path : "");
+    if (use->stamp.changed_unix_ns)
+        return sb_format("stamp %" PRIu64 " %" PRIu64, use->stamp.changed_unix_ns,
+                         use->stamp.bytes);
+    return sb_format("start %" PRIu64 " %s", use->start_unix_ns, key ? key->path : "");
 }
 
 void sb_versions_add_site(struct sb_symbols *symbols, const struct sb_definitions *definitions,
@@ -72,7 +72,7 @@ void sb_versions_add_site(struct sb_symbols *symbols, const struct sb_definition
     const char *file = step->level.source.file;
     if (!file || (!step->python && !step->location))
         return;
-    struct sb_witness seen = {
+    struct sb_source_use seen = {
         .has_site = true,
         .host =
             sb_intern(&symbols->strings, sb_string(definitions, definitions->process.host_string)),
@@ -83,39 +83,39 @@ void sb_versions_add_site(struct sb_symbols *symbols, const struct sb_definition
     if (step->python)
         seen.stamp = stamp_of(symbols, definitions, stack, file);
     seen.name = sb_intern_and_free(&symbols->strings, name_of(&seen));
-    struct sb_witness *witness = witness_for(&symbols->versions, file, seen.name);
-    seen.digest = witness->digest;
-    if (!witness->has_site)
-        *witness = seen;
+    struct sb_source_use *use = use_for(&symbols->versions, file, seen.name);
+    seen.digest = use->digest;
+    if (!use->has_site)
+        *use = seen;
 }
 
 /* No program can set a file's time of change, and every host that mounts it sees the same. With no
  * stamp, a file is known only on its own host, by being older than the process. */
-static bool is_as_it_was(const struct sb_witness *witness, const char *path,
+static bool is_as_it_was(const struct sb_source_use *use, const char *path,
                          const struct stat *status)
 {
     uint64_t changed_ns = sb_timespec_ns(status->st_ctim);
-    if (witness->stamp.header.type)
-        return changed_ns && changed_ns == witness->stamp.changed_unix_ns &&
-               (uint64_t)status->st_size == witness->stamp.bytes;
+    if (use->stamp.header.type)
+        return changed_ns && changed_ns == use->stamp.changed_unix_ns &&
+               (uint64_t)status->st_size == use->stamp.bytes;
     struct utsname system;
-    return path == witness->digest.file && witness->host && uname(&system) == 0 &&
-           strcmp(system.nodename, witness->host) == 0 && changed_ns < witness->start_unix_ns;
+    return path == use->digest.file && use->host && uname(&system) == 0 &&
+           strcmp(system.nodename, use->host) == 0 && changed_ns < use->start_unix_ns;
 }
 
-static void find_python_source(struct sb_symbols *symbols, struct sb_witness *witness)
+static void find_python_source(struct sb_symbols *symbols, struct sb_source_use *use)
 {
     sb_paths paths = {0};
-    *SB_APPEND(paths) = witness->digest.file;
-    sb_add_moved_paths(&paths, &symbols->strings, ".", witness->digest.file);
+    *SB_APPEND(paths) = use->digest.file;
+    sb_add_moved_paths(&paths, &symbols->strings, ".", use->digest.file);
     SB_EACH (path, paths) {
         struct sb_source_file file;
-        if (witness->digest.md5 || stat(*path, &file.status) != 0 ||
-            !is_as_it_was(witness, *path, &file.status) || !sb_source_file_read(*path, &file))
+        if (use->digest.md5 || stat(*path, &file.status) != 0 ||
+            !is_as_it_was(use, *path, &file.status) || !sb_source_file_read(*path, &file))
             continue;
-        if (is_as_it_was(witness, *path, &file.status)) {
-            witness->digest.md5 = sb_intern(&symbols->strings, file.md5);
-            witness->digest.path = *path;
+        if (is_as_it_was(use, *path, &file.status)) {
+            use->digest.md5 = sb_intern(&symbols->strings, file.md5);
+            use->digest.path = *path;
         }
         free(file.text);
     }
@@ -123,19 +123,18 @@ static void find_python_source(struct sb_symbols *symbols, struct sb_witness *wi
 }
 
 /* What was saved stands, as it was proved nearer to the run. */
-static void hear(struct sb_symbols *symbols, struct sb_witness *witness)
+static void find_digest(struct sb_symbols *symbols, struct sb_source_use *use)
 {
-    const char *saved = witness->digest.md5;
-    if (witness->module)
-        sb_find_native_source(witness->module, witness->address, witness->start_unix_ns,
-                              &witness->digest);
+    const char *saved = use->digest.md5;
+    if (use->module)
+        sb_find_native_source(use->module, use->address, use->start_unix_ns, &use->digest);
     else if (!saved)
-        find_python_source(symbols, witness);
-    symbols->versions.has_news |= witness->digest.md5 != saved;
+        find_python_source(symbols, use);
+    symbols->versions.has_news |= use->digest.md5 != saved;
 }
 
 /* Each host of a job may have its own copy, which only a report made there could prove. */
-static bool agrees(const struct sb_witness *other, const struct sb_witness *proved)
+static bool agrees(const struct sb_source_use *other, const struct sb_source_use *proved)
 {
     if (other->digest.md5)
         return other->digest.md5 == proved->digest.md5;
@@ -147,21 +146,21 @@ void sb_symbols_sources(struct sb_symbols *symbols, sb_source_digests *digests)
 {
     struct sb_index index = {0};
     SB_LIST(struct {
-        const struct sb_witness *proved;
+        const struct sb_source_use *proved;
         bool is_disputed;
     })
     files = {0};
-    SB_EACH (witness, symbols->versions.witnesses) {
-        if (!witness->has_site)
+    SB_EACH (use, symbols->versions.uses) {
+        if (!use->has_site)
             continue;
-        hear(symbols, witness);
-        if (witness->digest.md5)
-            SB_ITEM_FOR(&index, SB_KEY(SB_WORD(witness->digest.file)), files)->proved = witness;
+        find_digest(symbols, use);
+        if (use->digest.md5)
+            SB_ITEM_FOR(&index, SB_KEY(SB_WORD(use->digest.file)), files)->proved = use;
     }
-    SB_EACH (witness, symbols->versions.witnesses) {
+    SB_EACH (use, symbols->versions.uses) {
         size_t i = 0;
-        if (witness->has_site && sb_index_find(&index, SB_KEY(SB_WORD(witness->digest.file)), &i))
-            files.items[i].is_disputed |= !agrees(witness, files.items[i].proved);
+        if (use->has_site && sb_index_find(&index, SB_KEY(SB_WORD(use->digest.file)), &i))
+            files.items[i].is_disputed |= !agrees(use, files.items[i].proved);
     }
     SB_EACH (file, files)
         if (!file->is_disputed)
@@ -173,11 +172,10 @@ void sb_symbols_sources(struct sb_symbols *symbols, sb_source_digests *digests)
 json_t *sb_versions_to_json(const struct sb_versions *versions)
 {
     json_t *list = json_array();
-    SB_EACH (witness, versions->witnesses)
-        if (witness->digest.md5)
-            json_array_append_new(list,
-                                  json_pack("{s:s, s:s, s:s}", "file", witness->digest.file,
-                                            "witness", witness->name, "md5", witness->digest.md5));
+    SB_EACH (use, versions->uses)
+        if (use->digest.md5)
+            json_array_append_new(list, json_pack("{s:s, s:s, s:s}", "file", use->digest.file,
+                                                  "witness", use->name, "md5", use->digest.md5));
     return list;
 }
 
@@ -189,7 +187,7 @@ void sb_versions_load(struct sb_symbols *symbols, const json_t *list)
     json_array_foreach (list, index, item) {
         const char *file = NULL, *name = NULL, *md5 = NULL;
         if (json_unpack(item, "{s:s, s:s, s:s}", "file", &file, "witness", &name, "md5", &md5) == 0)
-            witness_for(&symbols->versions, sb_intern(strings, file), sb_intern(strings, name))
+            use_for(&symbols->versions, sb_intern(strings, file), sb_intern(strings, name))
                 ->digest.md5 = sb_intern(strings, md5);
     }
 }

@@ -1,5 +1,5 @@
 /* Works out which version of each source file ran. Each process or binary that has a site in a file
- * is a witness to that, and the file has a digest only if its witnesses agree. */
+ * is one use of it, and the file has a digest only if all its uses agree. */
 #pragma once
 
 #include "support/index.h"
@@ -8,11 +8,11 @@
 #include <jansson.h>
 
 struct sb_step;
-struct sb_witness;
+struct sb_source_use;
 
 /* All zeros is empty. */
 struct sb_versions {
-    SB_LIST(struct sb_witness) witnesses;
+    SB_LIST(struct sb_source_use) uses;
     struct sb_index index;
     bool has_news; /* something was proved that no folder had saved */
 };

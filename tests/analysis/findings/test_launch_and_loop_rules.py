@@ -282,10 +282,10 @@ def test_debug_code_matters_where_it_is_blamed(tmp_path, ns, count):
     assert len(findings_of(process, tmp_path, "slow-setup")) == count
 
 
-def census(folder, at, pids):
+def findings_with_gpu_processes(folder, at, pids):
     (process, *_) = harness.report(folder)["processes"]
     fields = process["host"], 10**12 + at, process["devices"][0]["uuid"], len(pids), *pids
-    lines = ["not a census", " ".join(map(str, fields)), "n1 5 GPU-cut 3 1"]
+    lines = ["not a sample", " ".join(map(str, fields)), "n1 5 GPU-cut 3 1"]
     (folder / "gpu-processes.txt").write_text("\n".join(lines))
     found = harness.report(folder)["findings"]
     return [f["figures"]["other_processes"] for f in found if f["rule"] == "shared-gpu"]
@@ -294,9 +294,9 @@ def census(folder, at, pids):
 def test_processes_on_the_gpu_beyond_the_recordings_own_are_strangers(tmp_path):
     for pid in 100, 101:
         awaited_kernel(process=Process(pid=pid, gpu="one")).write(tmp_path)
-    assert census(tmp_path, 20 * MS, [7001, 7002]) == []
-    assert census(tmp_path, 20 * MS, [7001, 7002, 7003]) == [1]
-    assert census(tmp_path, 60_000 * MS, [7001, 7002, 7003]) == []
+    assert findings_with_gpu_processes(tmp_path, 20 * MS, [7001, 7002]) == []
+    assert findings_with_gpu_processes(tmp_path, 20 * MS, [7001, 7002, 7003]) == [1]
+    assert findings_with_gpu_processes(tmp_path, 60_000 * MS, [7001, 7002, 7003]) == []
 
 
 def helps(folder, *flags):

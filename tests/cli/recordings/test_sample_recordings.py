@@ -90,7 +90,7 @@ def test_a_killed_script_s_unpacked_segment(sample):
     assert harness.cause_ns([copy], "kernel", "forward") == pytest.approx(200 * MS, rel=0.01)
 
 
-def test_a_long_job_s_summary_and_the_detail_behind_its_head(sample):
+def test_a_long_job_s_summary_and_the_detail_behind_its_checkpoint(sample):
     folder = sample("v1/long_job")
     whole = harness.report(folder)
     assert only_stall(whole, "train.py", 11, "cuMemcpyDtoH")["count"] == 150_000
@@ -131,7 +131,7 @@ def test_overlapping_ranges_in_a_killed_program_s_segment(sample):
     assert waits_by_range(result) == {"a": 1, "a/b": 1, "b/c": 1, "b": 1}
 
 
-def test_the_ranges_that_a_head_carries(sample):
+def test_the_ranges_that_a_checkpoint_carries(sample):
     """init start=job push=train repeat=60000 'push=step {}' launch=k sync pop done"""
     folder = sample("v2/long_job")
     assert waits_by_range(harness.report(folder)) == {"job/train/step *": 60_000}

@@ -17,7 +17,7 @@ static bool may_have_lived(const struct sb_process *process, const struct sb_dev
 }
 
 static const struct sb_device *device_of(const struct sb_process *process,
-                                         const struct sb_census *census)
+                                         const struct sb_gpu_processes *census)
 {
     SB_EACH (device, process->devices)
         if (device->uuid && strcmp(device->uuid, census->uuid) == 0)
@@ -25,17 +25,17 @@ static const struct sb_device *device_of(const struct sb_process *process,
     return NULL;
 }
 
-static bool is_on_host(const struct sb_process *process, const struct sb_census *census)
+static bool is_on_host(const struct sb_process *process, const struct sb_gpu_processes *census)
 {
     return process->host && strcmp(process->host, census->host) == 0;
 }
 
 /* NVML's pids may be another namespace's, so one that is missing from them proves nothing. Each
  * doubt is settled toward a process's being ours. */
-static bool may_be_counted(const struct sb_process *process, const struct sb_census *census)
+static bool may_be_counted(const struct sb_process *process, const struct sb_gpu_processes *census)
 {
     const struct sb_device *device = device_of(process, census);
-    for (uint32_t i = 0; i < census->count && i < SB_CENSUS_MAX_PIDS; i++)
+    for (uint32_t i = 0; i < census->count && i < SB_GPU_PROCESSES_MAX_PIDS; i++)
         if (census->pids[i] == process->pid)
             return true;
     return device ? may_have_lived(process, device, census->at_ns, TEARDOWN_NS)
@@ -62,7 +62,7 @@ struct search {
     struct worst *by_process;
 };
 
-static void take_census(const struct sb_census *census, void *data)
+static void take_gpu_processes(const struct sb_gpu_processes *census, void *data)
 {
     struct search *search = data;
     const struct sb_result *result = search->result;
@@ -96,7 +96,7 @@ static void finish(struct sb_result *result, const struct sb_analysis_options *o
     struct search search = {result,
                             sb_allocate((result->processes.count + 1) * sizeof(struct worst))};
     for (size_t i = 0; i < options->folder_count; i++)
-        sb_census_read(options->folders[i], take_census, &search);
+        sb_gpu_processes_read(options->folders[i], take_gpu_processes, &search);
     for (size_t i = 0; i < result->processes.count; i++)
         if (search.by_process[i].others)
             report(result, i, &search.by_process[i]);
