@@ -1,10 +1,10 @@
 /* stallblame at-exit DIR PID [quiet]: the shim runs this as a process exits under a bare preload.
  * It reports on the job of PID, which is that process or one that left the report to it. */
 #include "cli/commands.h"
+#include "cli/common/input.h"
 #include "cli/common/messages.h"
 #include "cli/common/output.h"
 #include "cli/common/saved_report.h"
-#include "cli/recordings.h"
 #include "recording/reader/jobs.h"
 #include "recording/reader/recorders.h"
 #include "support/clock.h"

@@ -18,7 +18,6 @@ cli_sources = files(
   'doctor/program.c',
   'doctor/surroundings.c',
   'main.c',
-  'recordings.c',
   'report.c',
   'run.c',
   'run/ending.c',

@@ -2,17 +2,19 @@
 #include "cli/commands.h"
 #include "cli/common/durations.h"
 #include "cli/common/flags.h"
+#include "cli/common/input.h"
 #include "cli/common/messages.h"
+#include "cli/common/output.h"
 #include "cli/common/preload.h"
 #include "cli/common/report_flags.h"
 #include "cli/common/saved_report.h"
-#include "cli/recordings.h"
 #include "cli/run/folder.h"
 #include "cli/run/given_command.h"
 #include "cli/run/supervisor.h"
 #include "live/hang_alarm.h"
 #include "live/packer.h"
 #include "live/retention_process.h"
+#include "live/snapshot.h"
 #include "recording/budget.h"
 #include "recording/format.h"
 #include "recording/reader/jobs.h"
@@ -231,12 +233,18 @@ static int record(struct run *run)
         .folder = run->folder.path,
         .max_bytes = max_bytes,
         .wanted = &run->request.analysis,
+        .blocked_signals = sb_signals_for_program(),
         .announce = announce,
         .data = run,
         .data_bytes = sizeof *run,
     };
-    pid_t alarm =
-        sb_hang_alarm_start(run->folder.path, run->hang_after_ns, run->request.analysis.symbols);
+    pid_t alarm = sb_hang_alarm_start(&(struct sb_hang_alarm_task){
+        .folder = run->folder.path,
+        .after_ns = run->hang_after_ns,
+        .symbols = run->request.analysis.symbols,
+        .colour = sb_wants_colour(stderr),
+        .say = sb_say,
+    });
     struct sb_retention_process retention = sb_retention_process_start(&task);
     int exit_code = sb_supervise(run->command, run->folder.path, &run->ending, &error);
     sb_hang_alarm_stop(alarm);

@@ -121,7 +121,7 @@ static void draw(const struct top *top, uint64_t period_ns)
 static int refresh(struct top *top, struct sb_error *error)
 {
     sb_result_free(top->snapshot.result);
-    return sb_take_snapshot(top->folder, &top->request.analysis, &top->snapshot, error);
+    return sb_take_snapshot(&top->request.analysis, SB_SNAPSHOT_RUNNING, &top->snapshot, error);
 }
 
 static bool job_has_ended(const struct top *top, uint64_t active_ns)
@@ -192,6 +192,8 @@ static int parse_and_show(int argc, char **argv, struct top *top)
     if (optind != argc - 1 || !*argv[optind])
         return sb_refuse("top needs the one folder that a job records into");
     top->folder = argv[optind];
+    top->request.analysis.folders = &top->folder;
+    top->request.analysis.folder_count = 1;
     return once ? print_once(top, &error) : follow(top, &error);
 }
 

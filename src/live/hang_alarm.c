@@ -1,7 +1,5 @@
 #include "live/hang_alarm.h"
 
-#include "cli/common/messages.h"
-#include "cli/common/output.h"
 #include "live/open_calls.h"
 #include "live/snapshot.h"
 #include "recording/reader/recorders.h"
@@ -31,8 +29,7 @@ struct followed {
 };
 
 struct alarm {
-    char *folder;
-    uint64_t after_ns;
+    const struct sb_hang_alarm_task *task;
     struct sb_analysis_options options;
     struct followed *processes;
     struct sb_segment buffer;
@@ -60,11 +57,12 @@ static void look_at(struct alarm *alarm, const struct sb_process_files *files)
     uint64_t now_ns = sb_recorder_local_pid(files) ? sb_clock_now_ns() : 0;
     sb_open_calls_update(calls, files, &alarm->buffer);
     if (calls->stopped_early)
-        sb_say("the recording %s stopped early, so --hang-after no longer covers that process",
-               basename(files->prefix));
+        alarm->task->say(
+            "the recording %s stopped early, so --hang-after no longer covers that process",
+            basename(files->prefix));
     SB_EACH (call, calls->list) {
         uint64_t for_ns = sb_minus_or_zero(sb_max(now_ns, calls->latest_ns), call->entry_ns);
-        if (calls->has_ended || call->is_told || for_ns < alarm->after_ns)
+        if (calls->has_ended || call->is_told || for_ns < alarm->task->after_ns)
             continue;
         call->is_told = true;
         *SB_APPEND(alarm->overdue_since_ns) = call->entry_ns;
@@ -89,15 +87,15 @@ static void sound(struct alarm *alarm)
 {
     struct sb_snapshot snapshot;
     struct sb_error error;
-    if (sb_take_snapshot(alarm->folder, &alarm->options, &snapshot, &error) < 0)
-        sb_say("a call has lasted over %s, but: %s", sb_duration(alarm->after_ns).text,
-               error.message);
+    if (sb_take_snapshot(&alarm->options, SB_SNAPSHOT_RUNNING, &snapshot, &error) < 0)
+        alarm->task->say("a call has lasted over %s, but: %s",
+                         sb_duration(alarm->task->after_ns).text, error.message);
     if (snapshot.result)
         keep_overdue(alarm, snapshot.result);
     if (snapshot.live_count && snapshot.result && snapshot.result->waiting.count) {
-        sb_say("a wait has lasted over %s. The program is left running.",
-               sb_duration(alarm->after_ns).text);
-        struct sb_live_options options = {.lines = ALARM_LINES, .colour = sb_wants_colour(stderr)};
+        alarm->task->say("a wait has lasted over %s. The program is left running.",
+                         sb_duration(alarm->task->after_ns).text);
+        struct sb_live_options options = {.lines = ALARM_LINES, .colour = alarm->task->colour};
         sb_report_live(snapshot.result, &options, stderr);
         fputc('\n', stderr);
     }
@@ -110,11 +108,11 @@ static _Noreturn void keep_watch(struct alarm *alarm)
     static char whole_answer[1 << 16];
     setvbuf(stderr, whole_answer, _IOFBF, sizeof whole_answer);
     uint64_t rest_ns =
-        sb_clamp(alarm->after_ns / LOOKS_PER_LIMIT, SHORTEST_REST_NS, LONGEST_REST_NS);
+        sb_clamp(alarm->task->after_ns / LOOKS_PER_LIMIT, SHORTEST_REST_NS, LONGEST_REST_NS);
     for (;;) {
         struct sb_folder folder = {0};
         struct sb_error ignored;
-        sb_folder_list(alarm->folder, &folder, &ignored);
+        sb_folder_list(alarm->task->folder, &folder, &ignored);
         alarm->overdue_since_ns.count = 0;
         SB_EACH (files, folder.processes)
             look_at(alarm, files);
@@ -127,10 +125,10 @@ static _Noreturn void keep_watch(struct alarm *alarm)
     }
 }
 
-pid_t sb_hang_alarm_start(char *folder, uint64_t after_ns, struct sb_symbol_options symbols)
+pid_t sb_hang_alarm_start(const struct sb_hang_alarm_task *task)
 {
     pid_t parent = getpid();
-    pid_t child = after_ns ? fork() : -1;
+    pid_t child = task->after_ns ? fork() : -1;
     if (child == 0) {
         /* A scheduler's warning to the whole job, or a Ctrl-C that the program survives, must
          * not end it. */
@@ -143,11 +141,16 @@ pid_t sb_hang_alarm_start(char *folder, uint64_t after_ns, struct sb_symbol_opti
         static struct sb_seek_cache seek_cache;
         /* Only open calls matter, and any interval that reaches the present has them all. */
         struct sb_analysis_options options = {
-            .symbols = symbols, .last_ns = SB_SECOND, .seek_cache = &seek_cache};
-        keep_watch(&(struct alarm){.folder = folder, .after_ns = after_ns, .options = options});
+            .symbols = task->symbols,
+            .folders = &task->folder,
+            .folder_count = 1,
+            .last_ns = SB_SECOND,
+            .seek_cache = &seek_cache,
+        };
+        keep_watch(&(struct alarm){.task = task, .options = options});
     }
-    if (child < 0 && after_ns)
-        sb_say("--hang-after is ignored: cannot fork: %s", strerror(errno));
+    if (child < 0 && task->after_ns)
+        task->say("--hang-after is ignored: cannot fork: %s", strerror(errno));
     return child < 0 ? 0 : child;
 }
 

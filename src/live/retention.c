@@ -1,8 +1,7 @@
 #include "live/retention.h"
 
-#include "cli/common/report_flags.h"
-#include "cli/recordings.h"
 #include "live/disk_space.h"
+#include "live/snapshot.h"
 #include "live/summary.h"
 #include "live/summary_file.h"
 #include "recording/format.h"
@@ -90,9 +89,12 @@ struct sb_retention *sb_retention_open(const char *folder, uint64_t max_bytes,
         .serves_exit_report = !sb_narrowing_flag(wanted),
         .offer_fd = -1,
     };
-    retention->options = sb_options_for_folders(
-        &(struct sb_analysis_options){.stacks = retention->serves_exit_report && wanted->stacks},
-        &retention->folder, 1);
+    retention->options = (struct sb_analysis_options){
+        .folders = &retention->folder,
+        .folder_count = 1,
+        .stacks = retention->serves_exit_report && wanted->stacks,
+        .show_progress = sb_progress_show,
+    };
     return retention;
 }
 

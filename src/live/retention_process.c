@@ -1,6 +1,5 @@
 #include "live/retention_process.h"
 
-#include "cli/run/supervisor.h"
 #include "live/packer.h"
 #include "live/retention.h"
 #include "recording/reader/recorders.h"
@@ -86,9 +85,8 @@ struct sb_retention_process sb_retention_process_start(const struct sb_retention
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return (struct sb_retention_process){0};
-    sigset_t spared = sb_signals_for_program();
     sigset_t original;
-    sigprocmask(SIG_BLOCK, &spared, &original);
+    sigprocmask(SIG_BLOCK, &task->blocked_signals, &original);
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);

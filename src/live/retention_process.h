@@ -5,12 +5,14 @@
 
 #include "analysis/analysis.h"
 
+#include <signal.h>
 #include <sys/types.h>
 
 struct sb_retention_task {
     const char *folder;
     uint64_t max_bytes;
     const struct sb_analysis_options *wanted;
+    sigset_t blocked_signals; /* those that are meant for the program, but go to its whole group */
     /* Called in that process, with a copy of `data` as it is at the finish. What `data` points to
      * is as it was at the start. */
     void (*announce)(struct sb_result *result, void *data);

@@ -1,6 +1,8 @@
 #include "live/snapshot.h"
 
+#include "analysis/summaries/notes.h"
 #include "analysis/summaries/waiting.h"
+#include "live/summary.h"
 #include "recording/reader/jobs.h"
 #include "recording/reader/recorders.h"
 #include "support/clock.h"
@@ -27,6 +29,18 @@ bool sb_process_is_local(const struct sb_process *process)
     return process->host && strcmp(process->host, host) == 0;
 }
 
+const char *sb_narrowing_flag(const struct sb_analysis_options *options)
+{
+    return options->range                     ? "--range"
+           : options->from_ns                 ? "--from"
+           : options->to_ns                   ? "--to"
+           : options->last_ns                 ? "--last"
+           : options->symbols.own_path_count  ? "--own"
+           : options->symbols.skip_path_count ? "--skip"
+           : options->marks_only              ? "--source"
+                                              : NULL;
+}
+
 static void bring_up_to(struct sb_snapshot *snapshot, uint64_t now_ns)
 {
     struct sb_result *result = snapshot->result;
@@ -44,41 +58,152 @@ static void bring_up_to(struct sb_snapshot *snapshot, uint64_t now_ns)
     snapshot->quiet_ns = latest_ns ? sb_minus_or_zero(now_ns, latest_ns) : 0;
 }
 
-static int attempt(char *folder, const struct sb_analysis_options *options, struct sb_snapshot *out,
-                   struct sb_error *error)
+static int compare_names(const void *left, const void *right)
+{
+    const struct sb_process_files *a = left, *b = right;
+    int order = strcmp(basename(a->prefix), basename(b->prefix));
+    /* Of two copies of one process, the later one has more segments. */
+    return order ? order : sb_order(b->segment_count, a->segment_count);
+}
+
+/* A process's name has a random part, so equal names are one process, by whatever path. */
+static void drop_repeats(struct sb_folder *all)
+{
+    SB_SORT(all->processes, compare_names);
+    struct sb_process_files *items = all->processes.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < all->processes.count; i++) {
+        if (kept && strcmp(basename(items[kept - 1].prefix), basename(items[i].prefix)) == 0)
+            free(items[i].prefix);
+        else
+            items[kept++] = items[i];
+    }
+    all->processes.count = kept;
+}
+
+/* Returns how many there are, and changes nothing if that is none. */
+static size_t keep_running(struct sb_folder *listing)
+{
+    struct sb_process_files *items = listing->processes.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < listing->processes.count; i++) {
+        struct sb_process_files files = items[i];
+        if (!sb_recorder_has_finished(&files)) {
+            items[i] = items[kept];
+            items[kept++] = files;
+        }
+    }
+    while (kept && listing->processes.count > kept)
+        free(items[--listing->processes.count].prefix);
+    return kept;
+}
+
+static int list_running(const char *path, struct sb_folder *listing, struct sb_snapshot *snapshot,
+                        struct sb_error *error)
+{
+    int status = sb_folder_list(path, listing, error);
+    size_t listed = listing->processes.count;
+    size_t running = keep_running(listing);
+    if (!running)
+        sb_keep_job(listing, SB_LAST_JOB);
+    snapshot->live_count += running;
+    snapshot->process_count += running ? listed : listing->processes.count;
+    return status == -ENOENT ? 0 : status;
+}
+
+/* *among_most is kept for the folder with the most jobs. */
+static int list_job(const char *path, uint32_t job, struct sb_folder *listing,
+                    struct sb_job_choice *among_most, struct sb_error *error)
+{
+    int status = sb_folder_list(path, listing, error);
+    if (status == 0 && listing->processes.count == 0)
+        status = sb_fail(
+            error, ENODATA,
+            "%s holds no recording: it is the wrong folder, or " SB_WHY_NOTHING_IS_RECORDED, path);
+    struct sb_job_choice choice = sb_keep_job(listing, job);
+    if (status == 0 && listing->processes.count == 0)
+        status = sb_fail(error, ENODATA, "%s has no job %u: it holds %u", path, job, choice.count);
+    if (choice.count > among_most->count)
+        *among_most = choice;
+    return status;
+}
+
+static bool is_one_job(const char *path)
+{
+    struct sb_folder folder = {0};
+    sb_folder_list(path, &folder, &(struct sb_error){0});
+    uint32_t count = sb_keep_job(&folder, SB_LAST_JOB).count;
+    sb_folder_free(&folder);
+    return count == 1;
+}
+
+/* A summary is of the one job that `run` recorded into one folder, and two cannot be added up. */
+static bool needs_summary(const struct sb_folder *all, const struct sb_analysis_options *options)
+{
+    bool needs_stacks = options->stacks && !options->stacks_are_optional;
+    if (options->folder_count != 1 || needs_stacks || options->observer ||
+        sb_narrowing_flag(options))
+        return false;
+    SB_EACH (files, all->processes)
+        if (sb_has_checkpoint(files))
+            return options->job != SB_ALL_JOBS || is_one_job(options->folders[0]);
+    return false;
+}
+
+static int analyse(const struct sb_folder *all, const struct sb_analysis_options *options,
+                   enum sb_snapshot_scope scope, struct sb_result **out, struct sb_error *error)
+{
+    int status = needs_summary(all, options) ? sb_summary_load(options->folders[0], all, out, error)
+                                             : -ENOENT;
+    if (status != -ENOENT)
+        return status;
+    status = sb_analyse(all->processes.items, all->processes.count, options, out, error);
+    for (size_t i = 0; status == 0 && scope == SB_SNAPSHOT_JOB && i < options->folder_count; i++)
+        sb_symbols_save((*out)->symbols, options->folders[i]);
+    return status;
+}
+
+static int attempt(const struct sb_analysis_options *options, enum sb_snapshot_scope scope,
+                   struct sb_snapshot *out, struct sb_error *error)
 {
     uint64_t now_ns = sb_clock_now_ns();
     struct sb_folder all = {0};
-    SB_LIST(struct sb_process_files) live = {0};
-    int status = sb_folder_list(folder, &all, error);
-    bool is_missing = status == -ENOENT;
-    SB_EACH (files, all.processes)
-        if (!sb_recorder_has_finished(files))
-            *SB_APPEND(live) = *files;
-    if (!live.count)
-        sb_keep_job(&all, SB_LAST_JOB);
-    *out = (struct sb_snapshot){.process_count = all.processes.count, .live_count = live.count};
-
-    struct sb_analysis_options with_folder = *options;
-    with_folder.folders = &folder;
-    with_folder.folder_count = 1;
-    if (all.processes.count)
-        status = sb_analyse(live.count ? live.items : all.processes.items,
-                            live.count ? live.count : all.processes.count, &with_folder,
-                            &out->result, error);
-    if (out->result && live.count)
-        bring_up_to(out, now_ns);
-    bool has_just_begun = status == -ENODATA && live.count;
-    free(live.items);
+    struct sb_job_choice among_most = {0};
+    int status = 0;
+    *out = (struct sb_snapshot){0};
+    for (size_t i = 0; status == 0 && i < options->folder_count; i++) {
+        struct sb_folder listing = {0};
+        status = scope == SB_SNAPSHOT_RUNNING
+                     ? list_running(options->folders[i], &listing, out, error)
+                     : list_job(options->folders[i], options->job, &listing, &among_most, error);
+        SB_EACH (files, listing.processes)
+            *SB_APPEND(all.processes) = *files;
+        free(listing.processes.items);
+    }
+    drop_repeats(&all);
+    if (status == 0 && all.processes.count)
+        status = analyse(&all, options, scope, &out->result, error);
     sb_folder_free(&all);
-    return is_missing || has_just_begun ? 0 : status;
+
+    bool has_just_begun = status == -ENODATA && out->live_count;
+    if (!out->result)
+        return has_just_begun ? 0 : status;
+    if (out->live_count)
+        bring_up_to(out, now_ns);
+    if (among_most.count > 1)
+        sb_add_note(out->result, SB_LEVEL_WARNING, "other-jobs",
+                    "This is job %u of %u in the folder. --job N picks another, and --job all adds "
+                    "them up.",
+                    among_most.number, among_most.count);
+    return 0;
 }
 
-int sb_take_snapshot(char *folder, const struct sb_analysis_options *options,
+int sb_take_snapshot(const struct sb_analysis_options *options, enum sb_snapshot_scope scope,
                      struct sb_snapshot *out, struct sb_error *error)
 {
+    unsigned attempts = options->observer ? 1 : ATTEMPTS; /* what it was told stays told */
     int status = -ESTALE;
-    for (unsigned i = 0; i < ATTEMPTS && status == -ESTALE; i++)
-        status = attempt(folder, options, out, error);
+    for (unsigned i = 0; i < attempts && status == -ESTALE; i++)
+        status = attempt(options, scope, out, error);
     return status;
 }

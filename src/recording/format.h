@@ -156,10 +156,10 @@ enum sb_action {
     SB_ACTION_EXTERNAL_WAIT = 7,  /* the stream waits for a value or a semaphore */
     SB_ACTION_STREAM_WORK = 8,    /* other stream-ordered work, of no duration to speak of */
     SB_ACTION_EVENT_RECORD = 9,   /* subject.handle; subject.context if there is no stream */
-    SB_ACTION_EVENT_WAIT = 10,    /* likewise */
+    SB_ACTION_EVENT_WAIT = 10,    /* subject.handle; subject.context if there is no stream */
     SB_ACTION_EVENT_DESTROY = 11, /* subject.handle */
     SB_ACTION_SYNCHRONIZE = 12,   /* subject.handle or subject.context, as the scope needs */
-    SB_ACTION_POLL = 13,          /* likewise; one record covers many queries of a loop */
+    SB_ACTION_POLL = 13,          /* subject as for a synchronize; one record covers many queries */
     SB_ACTION_ALLOCATE = 14,      /* subject.bytes */
     SB_ACTION_FREE = 15,          /* subject.context */
     SB_ACTION_QUERY = 16,         /* subject.handle: what was asked for */

@@ -2,7 +2,6 @@
 
 #include "cli/common/input.h"
 #include "cli/common/output.h"
-#include "cli/recordings.h"
 
 #include <errno.h>
 

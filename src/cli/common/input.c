@@ -1,13 +1,29 @@
 #include "cli/common/input.h"
 
-#include "cli/common/report_flags.h"
-#include "cli/recordings.h"
 #include "compare/range_filter.h"
+#include "live/snapshot.h"
 #include "report/json/load.h"
+#include "support/progress.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+
+int sb_analyse_folders(char *const *paths, size_t path_count,
+                       const struct sb_analysis_options *options, struct sb_result **out,
+                       struct sb_error *error)
+{
+    struct sb_analysis_options completed = *options;
+    completed.folders = paths;
+    completed.folder_count = path_count;
+    completed.show_progress = sb_progress_show;
+    struct sb_snapshot snapshot = {0};
+    sb_progress_begin();
+    int status = sb_take_snapshot(&completed, SB_SNAPSHOT_JOB, &snapshot, error);
+    sb_progress_end();
+    *out = snapshot.result;
+    return status;
+}
 
 bool sb_names_a_report(const char *path)
 {

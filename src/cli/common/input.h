@@ -3,6 +3,12 @@
 
 #include "analysis/analysis.h"
 
+/* Takes a snapshot of the job in the folders, with a progress line if that is slow. Returns 0 or a
+ * negative errno. */
+int sb_analyse_folders(char *const *paths, size_t path_count,
+                       const struct sb_analysis_options *options, struct sb_result **out,
+                       struct sb_error *error);
+
 /* The paths are folders, or one JSON report. Returns 0, or a negative errno, as for options that
  * need a recording when there is only a report. */
 int sb_read_input(char *const *paths, size_t path_count, const struct sb_analysis_options *options,

@@ -126,15 +126,3 @@ void sb_report_request_free(struct sb_report_request *request)
     free(request->own_paths.items);
     free(request->skip_paths.items);
 }
-
-const char *sb_narrowing_flag(const struct sb_analysis_options *options)
-{
-    return options->range                     ? "--range"
-           : options->from_ns                 ? "--from"
-           : options->to_ns                   ? "--to"
-           : options->last_ns                 ? "--last"
-           : options->symbols.own_path_count  ? "--own"
-           : options->symbols.skip_path_count ? "--skip"
-           : options->marks_only              ? "--source"
-                                              : NULL;
-}

@@ -69,6 +69,3 @@ int sb_take_report_flag(struct sb_report_request *request, int flag, char **argv
                         struct sb_error *error);
 
 void sb_report_request_free(struct sb_report_request *request);
-
-/* The first flag that was given and that a finished result could not honour; or NULL. */
-const char *sb_narrowing_flag(const struct sb_analysis_options *options);
