@@ -1,12 +1,6 @@
 /* The subcommands. Each takes the arguments from its own name on, and returns the exit code. */
 #pragma once
 
-enum sb_exit_code {
-    SB_EXIT_DONE = 0,
-    SB_EXIT_CHECK_FAILED = 1,
-    SB_EXIT_BAD_INPUT = 2,
-};
-
 int sb_run_command(int argc, char **argv);
 int sb_report_command(int argc, char **argv);
 int sb_diff_command(int argc, char **argv);

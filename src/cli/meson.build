@@ -17,6 +17,7 @@ cli_sources = files(
   'doctor/probe.c',
   'doctor/program.c',
   'doctor/surroundings.c',
+  'driver_probe.c',
   'main.c',
   'report.c',
   'run.c',

@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Stands for each secret. It means nothing to a shell. */
+#define SB_HIDDEN "REDACTED"
+
 enum sb_secrecy {
     SB_NAME_ORDINARY,
     SB_NAME_OF_HASH,  /* --revision: a hash or a UUID is what it should hold */

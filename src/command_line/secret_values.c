@@ -1,7 +1,6 @@
 #include "command_line/secret_values.h"
 
 #include "command_line/secret_names.h"
-#include "command_line/secrets.h"
 #include "support/text.h"
 
 #define SPACES " \t\r\n"

@@ -3,11 +3,10 @@
  * free, or NULL if memory ran out. Cut a text only afterwards: half a secret has no shape. */
 #pragma once
 
+#include "command_line/secret_names.h"
+
 #include <stdbool.h>
 #include <stddef.h>
-
-/* Stands for each secret. It means nothing to a shell. */
-#define SB_HIDDEN "REDACTED"
 
 /* words[index], whose meaning depends on the words before it. NULL ends the words. */
 char *sb_hide_in_argument(char *const *words, size_t index);

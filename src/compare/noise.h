@@ -1,7 +1,7 @@
 /* How far two runs of one program differ by chance. */
 #pragma once
 
-#include "compare/diff.h"
+#include "compare/change.h"
 #include "support/times.h"
 
 #define SB_LEAST_CHANGE_NS SB_MS

@@ -1,17 +1,10 @@
 /* The output formats. Each writes one result to a stream; the caller checks the stream's errors. */
 #pragma once
 
-#include "result/result.h"
+#include "result/cause_rows.h"
 
 #include <stdbool.h>
 #include <stdio.h>
-
-enum sb_grouping {
-    SB_GROUP_AUTOMATIC, /* cause by cause, or by launching line where there are many */
-    SB_GROUP_BY_LINE,
-    SB_GROUP_BY_KERNEL,
-    SB_GROUP_BY_RANGE,
-};
 
 struct sb_report_options {
     enum sb_grouping grouping;

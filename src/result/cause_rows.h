@@ -3,6 +3,13 @@
 
 #include "result/entries.h"
 
+enum sb_grouping {
+    SB_GROUP_AUTOMATIC, /* cause by cause, or by launching line where there are many */
+    SB_GROUP_BY_LINE,
+    SB_GROUP_BY_KERNEL,
+    SB_GROUP_BY_RANGE,
+};
+
 struct sb_cause_row {
     const struct sb_cause *largest;
     struct sb_cause_key key; /* the largest's, as the entry sees it */

@@ -2,7 +2,7 @@
  * calls; its user wrote one call, so they are one entry. */
 #pragma once
 
-#include "report/report.h"
+#include "result/result.h"
 
 struct sb_entry {
     const struct sb_stall *largest; /* apart from start-up; speaks for the site, via and role */

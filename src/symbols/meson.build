@@ -21,6 +21,7 @@ symbols = declare_dependency(
       'names/cxx_name.c',
       'names/demangle.c',
       'names/python_names.c',
+      'names/python_paths.c',
       'names/runtime_names.c',
       'names/short_name.c',
       'origin/frame_kinds.c',

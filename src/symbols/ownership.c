@@ -5,7 +5,6 @@
 #include "symbols/names/cxx_name.h"
 #include "symbols/names/runtime_names.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,16 +12,6 @@ struct sb_chosen_path {
     char *path;
     enum sb_choice choice;
 };
-
-#define MATCHES_ANY(text, patterns) matches_any(text, patterns, SB_LENGTH(patterns))
-
-static bool matches_any(const char *text, const char *const *patterns, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (fnmatch(patterns[i], text, 0) == 0)
-            return true;
-    return false;
-}
 
 /* A recording may hold the path with its links resolved, or without. */
 static void choose(struct sb_ownership *ownership, const char *path, enum sb_choice choice)
@@ -67,54 +56,10 @@ enum sb_choice sb_ownership_choice(const struct sb_ownership *ownership, const c
     return best ? best->choice : SB_CHOICE_NONE;
 }
 
-const char *sb_python_package_path(const char *path)
-{
-    const char *found = NULL;
-    for (const char *at = path; (at = strstr(at, "-packages/")); at++)
-        if (at - path >= 4 && sb_is_word_of(at - 4, 4, "site dist") &&
-            (at - path == 4 || at[-5] == '/'))
-            found = at + strlen("-packages/");
-    return found;
-}
-
 bool sb_is_xla(const char *path)
 {
     const char *package = sb_python_package_path(path);
     return package && sb_is_word_of(package, strcspn(package, "/"), "jaxlib jax_plugins");
-}
-
-static bool is_in_standard_library(const char *path)
-{
-    static const char *const folders[] = {
-        "*/lib/python[23].[0-9]*/*", "*/lib64/python[23].[0-9]*/*", "*/lib/python3[0-9]*.zip/*"};
-    return MATCHES_ANY(path, folders);
-}
-
-static bool is_generated_by_framework(const char *path)
-{
-    static const char *const caches[] = {
-        "*/torchinductor_*/*",       "*/.triton/*", "*/torch_compile_cache/*",
-        "*/__autograph_generated_*", "*/.cupy/*",
-    };
-    /* Inductor's cache can be moved, but its files keep their names: "c" and a base-32 hash. */
-    enum {
-        INDUCTOR_NAME_BYTES = 52
-    };
-    const char *name = sb_file_name(path);
-    bool hashed =
-        *name == 'c' && strspn(name, "abcdefghijklmnopqrstuvwxyz234567") == INDUCTOR_NAME_BYTES;
-    return hashed || MATCHES_ANY(path, caches);
-}
-
-bool sb_is_python_library(const char *path)
-{
-    /* Code without a file is generated, unless it is what was typed or given with -c. */
-    static const char *const typed[] = {"<string>", "<stdin>*", "<console>", "<python-input-*",
-                                        "<ipython-input-*"};
-    if (*path == '<')
-        return !MATCHES_ANY(path, typed);
-    return sb_python_package_path(path) || is_in_standard_library(path) ||
-           is_generated_by_framework(path);
 }
 
 enum sb_module_kind sb_module_kind_of(const char *path)
@@ -141,7 +86,7 @@ enum sb_module_kind sb_module_kind_of(const char *path)
         return SB_MODULE_DRIVER;
     if (shared && sb_is_word_of(name, stem_bytes, "libcudart"))
         return SB_MODULE_RUNTIME;
-    if (MATCHES_ANY(name, interpreters))
+    if (SB_MATCHES_ANY(name, interpreters))
         return SB_MODULE_INTERPRETER;
     if (shared &&
         (strstr(path, "/lib-dynload/") ||
@@ -150,9 +95,9 @@ enum sb_module_kind sb_module_kind_of(const char *path)
                        "libgcc_s libgomp libomp libiomp5 libtbb libffi libasan libtsan "
                        "libcoreclr libjvm libstallblame _ctypes _cffi_backend")))
         return SB_MODULE_SYSTEM;
-    bool library = MATCHES_ANY(name, library_names) ||
-                   (shared && MATCHES_ANY(path, library_folders)) || sb_python_package_path(path) ||
-                   is_generated_by_framework(path);
+    bool library = SB_MATCHES_ANY(name, library_names) ||
+                   (shared && SB_MATCHES_ANY(path, library_folders)) ||
+                   sb_python_package_path(path) || is_generated_by_framework(path);
     return library ? SB_MODULE_LIBRARY : SB_MODULE_OWN;
 }
 
@@ -181,7 +126,7 @@ bool sb_is_library_source(const char *path)
     };
     static const char *const files[] = {"tmpxft_*", "*.cudafe1.*", "link.stub", "cuda_runtime.h",
                                         "cuda_runtime_api.h"};
-    return MATCHES_ANY(path, folders) || MATCHES_ANY(sb_file_name(path), files) ||
+    return SB_MATCHES_ANY(path, folders) || SB_MATCHES_ANY(sb_file_name(path), files) ||
            sb_python_package_path(path);
 }
 

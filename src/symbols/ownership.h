@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/memory.h"
+#include "symbols/names/python_paths.h"
 #include "symbols/symbols.h"
 
 enum sb_module_kind {
@@ -37,9 +38,5 @@ bool sb_is_library_source(const char *path);
 /* By a plain name alone. Without lines there is nothing else to go by, so more names count. */
 bool sb_is_library_function(const char *plain, bool has_lines);
 
-/* The part of a Python file's path below the folder of installed packages, or NULL. */
-const char *sb_python_package_path(const char *path);
-
 /* Whether the module is part of JAX's runtime. */
 bool sb_is_xla(const char *path);
-bool sb_is_python_library(const char *path);

@@ -95,6 +95,31 @@ static int replace_file(const char *folder, const json_t *document)
     return result;
 }
 
+/* What was proved of source files, for when those have been touched or moved. */
+static json_t *versions_to_json(const struct sb_versions *versions)
+{
+    json_t *list = json_array();
+    SB_EACH (use, versions->uses)
+        if (use->digest.md5)
+            json_array_append_new(list, json_pack("{s:s, s:s, s:s}", "file", use->digest.file,
+                                                  "witness", use->name, "md5", use->digest.md5));
+    return list;
+}
+
+static void load_versions(struct sb_symbols *symbols, const json_t *list)
+{
+    struct sb_string_pool *strings = &symbols->strings;
+    size_t index = 0;
+    json_t *item = NULL;
+    json_array_foreach (list, index, item) {
+        const char *file = NULL, *name = NULL, *md5 = NULL;
+        if (json_unpack(item, "{s:s, s:s, s:s}", "file", &file, "witness", &name, "md5", &md5) == 0)
+            sb_store_source_use(&symbols->versions, sb_intern(strings, file),
+                                sb_intern(strings, name))
+                ->digest.md5 = sb_intern(strings, md5);
+    }
+}
+
 int sb_symbols_save(const struct sb_symbols *symbols, const char *folder)
 {
     bool read_any = symbols->versions.has_news;
@@ -107,7 +132,7 @@ int sb_symbols_save(const struct sb_symbols *symbols, const char *folder)
         if (module->locations)
             json_array_append_new(modules, module_to_json(module));
     json_t *document = json_pack("{s:i, s:o}", "version", SAVED_VERSION, "modules", modules);
-    json_object_set_new(document, "sources", sb_versions_to_json(&symbols->versions));
+    json_object_set_new(document, "sources", versions_to_json(&symbols->versions));
     int result = replace_file(folder, document);
     json_decref(document);
     return result;
@@ -209,7 +234,7 @@ int sb_symbols_load(struct sb_symbols *symbols, const char *folder)
     json_t *module = NULL;
     json_array_foreach (known ? json_object_get(document, "modules") : NULL, index, module)
         load_module(symbols, module);
-    sb_versions_load(symbols, known ? json_object_get(document, "sources") : NULL);
+    load_versions(symbols, known ? json_object_get(document, "sources") : NULL);
     json_decref(document);
     return known ? 0 : -EINVAL;
 }

@@ -41,7 +41,8 @@ void sb_symbols_close(struct sb_symbols *symbols)
     FREE_TABLE(symbols->sites);
     FREE_TABLE(symbols->python_files);
     FREE_TABLE(symbols->demangled);
-    sb_versions_clear(&symbols->versions);
+    free(symbols->versions.uses.items);
+    sb_index_clear(&symbols->versions.index);
     free(symbols->notes.items);
     sb_ownership_clear(&symbols->ownership);
     sb_string_pool_clear(&symbols->strings);
@@ -85,6 +86,16 @@ const struct sb_python_file *sb_store_python_file(struct sb_symbols *symbols, co
         choice ? choice == SB_CHOICE_OWN : *path && !sb_is_python_library(file->normal_path);
     HASH_ADD_KEYPTR(hh, symbols->python_files, file->path, strlen(file->path), file);
     return file;
+}
+
+struct sb_source_use *sb_store_source_use(struct sb_versions *versions, const char *file,
+                                          const char *name)
+{
+    struct sb_source_use *use =
+        SB_ITEM_FOR(&versions->index, SB_KEY(SB_WORD(file), SB_WORD(name)), versions->uses);
+    use->digest.file = file;
+    use->name = name;
+    return use;
 }
 
 const char *sb_symbols_demangle(struct sb_symbols *symbols, const char *name)

@@ -1,9 +1,27 @@
 /* What the parts of this folder share: modules, interned strings and sites, and notes. */
 #pragma once
 
+#include "support/index.h"
 #include "symbols/module.h"
-#include "symbols/sources/versions.h"
 #include "symbols/symbols.h"
+
+/* One process's or binary's use of a source file. Its strings are interned. */
+struct sb_source_use {
+    struct sb_source_digest digest;
+    const char *name; /* equal for uses that are bound to say the same */
+    bool has_site;    /* else it was only loaded */
+    const char *host;
+    uint64_t start_unix_ns;
+    struct sb_source_record stamp; /* Python's; all zeros in format 1 */
+    struct sb_module *module;      /* native code's */
+    uint64_t address;
+};
+
+struct sb_versions {
+    SB_LIST(struct sb_source_use) uses;
+    struct sb_index index;
+    bool has_news; /* something was proved that no folder had saved */
+};
 
 struct sb_symbols {
     struct sb_string_pool strings;
@@ -27,6 +45,10 @@ struct sb_python_file {
 };
 
 const struct sb_python_file *sb_store_python_file(struct sb_symbols *symbols, const char *path);
+
+/* Finds the use, or adds it. The strings must be interned. */
+struct sb_source_use *sb_store_source_use(struct sb_versions *versions, const char *file,
+                                          const char *name);
 
 /* Says once why the module gave no lines: it has none, or is missing, or was rebuilt. */
 void sb_store_note_no_lines(struct sb_symbols *symbols, struct sb_module *module);

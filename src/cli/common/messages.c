@@ -1,6 +1,5 @@
 #include "cli/common/messages.h"
 
-#include "cli/commands.h"
 #include "command_line/shell.h"
 #include "support/memory.h"
 #include "support/utf8.h"

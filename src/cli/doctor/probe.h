@@ -6,6 +6,9 @@
 
 #define SB_PROBE_TEXT_BYTES 512
 
+/* Not standard output, where a driver or another preload may print. */
+#define SB_PROBE_ANSWER_FD 3
+
 enum sb_probe_stage {
     SB_PROBE_SILENT,
     SB_PROBE_NO_DRIVER,

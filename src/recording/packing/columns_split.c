@@ -1,6 +1,6 @@
 #include "recording/packing/columns.h"
 
-#include "recording/reader/open_ranges.h"
+#include "recording/range_name_hash.h"
 
 #include <stdlib.h>
 #include <string.h>

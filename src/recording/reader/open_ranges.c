@@ -1,8 +1,8 @@
 #include "recording/reader/open_ranges.h"
 
+#include "recording/range_name_hash.h"
 #include "support/times.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utlist.h>
@@ -12,15 +12,6 @@
 /* Thinning goes through half of them, and so frees a quarter at the least. */
 #define NAME_BUCKETS 2048
 #define KEPT_PER_BUCKET 4
-
-uint32_t sb_range_name_hash(const char *name, size_t most_bytes)
-{
-    uint32_t hash = 0;
-    for (size_t i = 0; i < most_bytes && name[i]; i++)
-        if (!isxdigit((unsigned char)name[i]))
-            hash = (hash ^ (unsigned char)name[i]) * 0x01000193U;
-    return hash ^ hash >> 16;
-}
 
 static void take_out(struct sb_open_ranges *ranges, struct sb_open_range *range, uint64_t end_ns)
 {

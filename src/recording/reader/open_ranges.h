@@ -43,6 +43,3 @@ void sb_open_ranges_end(struct sb_open_ranges *ranges, const struct sb_range_end
 
 /* Gives up all that are left, newest first, and frees the set's memory. */
 void sb_open_ranges_clear(struct sb_open_ranges *ranges);
-
-/* A hash that is the same for names that differ only by counters. It stops at a terminator. */
-uint32_t sb_range_name_hash(const char *name, size_t most_bytes);

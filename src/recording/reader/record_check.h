@@ -1,7 +1,8 @@
 /* Holds each record that is not a definition to what sb_reader_next promises of it. */
 #pragma once
 
-#include "recording/reader/reader.h"
+#include "recording/reader/definitions.h"
+#include "recording/reader/record.h"
 
 #define SB_BAD_TIME "a time is out of range"
 

@@ -3,6 +3,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 char *sb_path_join(const char *folder, const char *path)
@@ -35,4 +36,12 @@ bool sb_path_is_under(const char *path, const char *folder)
 {
     const char *rest = *folder ? sb_after(path, folder) : NULL;
     return rest && (*rest == '\0' || *rest == '/' || rest[-1] == '/');
+}
+
+bool sb_matches_any(const char *text, const char *const *patterns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fnmatch(patterns[i], text, 0) == 0)
+            return true;
+    return false;
 }

@@ -3,7 +3,7 @@
 #include "support/memory.h"
 #include "support/text.h"
 #include "symbols/names/cxx_name.h"
-#include "symbols/ownership.h"
+#include "symbols/names/python_paths.h"
 
 #include <stdlib.h>
 

@@ -5,6 +5,7 @@
 #include "symbols/origin/intent.h"
 #include "symbols/origin/role.h"
 #include "symbols/origin/via.h"
+#include "symbols/sources/versions.h"
 
 /* The runtime's own frames, start-up included, are far fewer. */
 enum {
@@ -209,8 +210,11 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
         origin.site = whole_function_site(&walk, node);
         origin.via = sb_via_operator(&walk, call.caller, node);
     } else if (site != SB_NO_STEP || (site = find_telling_step(&walk, call.caller)) != SB_NO_STEP) {
-        origin.site = sb_step_site(symbols, sb_walk_step(&walk, site), approximate);
-        sb_versions_add_site(symbols, definitions, stack, sb_walk_step(&walk, site));
+        const struct sb_step *step = sb_walk_step(&walk, site);
+        origin.site = sb_step_site(symbols, step, approximate);
+        if (step->level.source.file && (step->python || step->location))
+            sb_versions_add_site(symbols, definitions, stack, step->level.source.file, step->module,
+                                 step->address);
         origin.via = sb_via(&walk, call.caller, site);
         note_gaps(&walk, site);
     } else {

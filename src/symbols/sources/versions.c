@@ -1,41 +1,12 @@
 #include "symbols/sources/versions.h"
 
 #include "support/times.h"
-#include "symbols/origin/walk.h"
 #include "symbols/sources/native_source.h"
 #include "symbols/sources/source_file.h"
 #include "symbols/store.h"
 
 #include <inttypes.h>
 #include <sys/utsname.h>
-
-/* Its strings are interned. */
-struct sb_source_use {
-    struct sb_source_digest digest;
-    const char *name; /* equal for uses that are bound to say the same */
-    bool has_site;    /* else it was only loaded */
-    const char *host;
-    uint64_t start_unix_ns;
-    struct sb_source_record stamp; /* Python's; all zeros in format 1 */
-    struct sb_module *module;      /* native code's */
-    uint64_t address;
-};
-
-void sb_versions_clear(struct sb_versions *versions)
-{
-    free(versions->uses.items);
-    sb_index_clear(&versions->index);
-}
-
-static struct sb_source_use *use_for(struct sb_versions *versions, const char *file,
-                                     const char *name)
-{
-    struct sb_source_use *use =
-        SB_ITEM_FOR(&versions->index, SB_KEY(SB_WORD(file), SB_WORD(name)), versions->uses);
-    use->digest.file = file;
-    use->name = name;
-    return use;
-}
 
 static struct sb_source_record stamp_of(struct sb_symbols *symbols,
                                         const struct sb_definitions *definitions, uint32_t stack,
@@ -67,23 +38,21 @@ static char *name_of(const struct sb_source_use *use)
 }
 
 void sb_versions_add_site(struct sb_symbols *symbols, const struct sb_definitions *definitions,
-                          uint32_t stack, const struct sb_step *step)
+                          uint32_t stack, const char *file, struct sb_module *module,
+                          uint64_t return_address)
 {
-    const char *file = step->level.source.file;
-    if (!file || (!step->python && !step->location))
-        return;
     struct sb_source_use seen = {
         .has_site = true,
         .host =
             sb_intern(&symbols->strings, sb_string(definitions, definitions->process.host_string)),
         .start_unix_ns = definitions->process.start_unix_ns,
-        .module = step->module,
-        .address = step->address - 1,
+        .module = module,
+        .address = return_address - 1,
     };
-    if (step->python)
+    if (!module)
         seen.stamp = stamp_of(symbols, definitions, stack, file);
     seen.name = sb_intern_and_free(&symbols->strings, name_of(&seen));
-    struct sb_source_use *use = use_for(&symbols->versions, file, seen.name);
+    struct sb_source_use *use = sb_store_source_use(&symbols->versions, file, seen.name);
     seen.digest = use->digest;
     if (!use->has_site)
         *use = seen;
@@ -167,27 +136,4 @@ void sb_symbols_sources(struct sb_symbols *symbols, sb_source_digests *digests)
             *SB_APPEND(*digests) = file->proved->digest;
     free(files.items);
     sb_index_clear(&index);
-}
-
-json_t *sb_versions_to_json(const struct sb_versions *versions)
-{
-    json_t *list = json_array();
-    SB_EACH (use, versions->uses)
-        if (use->digest.md5)
-            json_array_append_new(list, json_pack("{s:s, s:s, s:s}", "file", use->digest.file,
-                                                  "witness", use->name, "md5", use->digest.md5));
-    return list;
-}
-
-void sb_versions_load(struct sb_symbols *symbols, const json_t *list)
-{
-    struct sb_string_pool *strings = &symbols->strings;
-    size_t index = 0;
-    json_t *item = NULL;
-    json_array_foreach (list, index, item) {
-        const char *file = NULL, *name = NULL, *md5 = NULL;
-        if (json_unpack(item, "{s:s, s:s, s:s}", "file", &file, "witness", &name, "md5", &md5) == 0)
-            use_for(&symbols->versions, sb_intern(strings, file), sb_intern(strings, name))
-                ->digest.md5 = sb_intern(strings, md5);
-    }
 }
