@@ -150,7 +150,9 @@ void sb_report_at_exit(const char *folder, pid_t member)
     char command[PATH_MAX];
     bool found = sb_path_beside_shim("stallblame", command) ||
                  sb_path_beside_shim(SB_BIN_FROM_LIB "/stallblame", command);
-    char *word = found && run_command(command, folder, member) ? NULL : sb_shell_folder(folder);
+    char *word = found && run_command(command, folder, member)
+                     ? NULL
+                     : sb_shell_folder(folder, sb_printable_ascii_bytes);
     if (word)
         sb_say("the recording is in %s; read it with: stallblame report %s", word, word);
     free(word);

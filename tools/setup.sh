@@ -3,7 +3,7 @@
 
 # The tests are configured along with the reproducers, so even the demo needs cmocka.
 build_packages=(build-essential meson ninja-build pkg-config libdw-dev libelf-dev libunwind-dev
-    libjansson-dev libzstd-dev uthash-dev libiberty-dev libmd-dev libcmocka-dev)
+    libjansson-dev libzstd-dev uthash-dev libiberty-dev libmd-dev libutf8proc-dev libcmocka-dev)
 test_packages=(patchelf clang libclang-rt-dev clang-format clang-tidy shellcheck python3-venv
     openmpi-bin libdevel-nytprof-perl chromium)
 packaging_packages=(git mandoc zsh)

@@ -1,24 +1,26 @@
 #include "command_line/shell.h"
 
-#include "support/characters.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #define PLAIN "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ/._-+,:@%="
 
-/* The bytes of the character at `text`; 0 if it is not printable, or goes on past `end`. */
-static size_t printable_bytes(const char *text, const char *end)
+size_t sb_printable_ascii_bytes(const char *text)
 {
-    uint32_t code_point = 0;
-    size_t bytes = sb_utf8_decode(text, &code_point);
-    return bytes <= (size_t)(end - text) && sb_is_printable(code_point) ? bytes : 0;
+    return *text >= ' ' && *text <= '~';
 }
 
-static bool is_all_printable(const char *text, const char *end)
+/* The bytes of the character at `text`; 0 if it is not printable, or goes on past `end`. */
+static size_t printable_bytes(const char *text, const char *end, sb_printable_test *test)
+{
+    size_t bytes = test(text);
+    return bytes <= (size_t)(end - text) ? bytes : 0;
+}
+
+static bool is_all_printable(const char *text, const char *end, sb_printable_test *test)
 {
     for (size_t bytes = 1; bytes && text < end; text += bytes)
-        bytes = printable_bytes(text, end);
+        bytes = printable_bytes(text, end, test);
     return text == end;
 }
 
@@ -34,11 +36,12 @@ static void write_in_quotes(FILE *out, const char *text, const char *end)
 }
 
 /* Not $'...', which dash lacks. Within the double quotes, bash may expand a ! from its history. */
-static void write_through_printf(FILE *out, const char *start, const char *end)
+static void write_through_printf(FILE *out, const char *start, const char *end,
+                                 sb_printable_test *test)
 {
     fputs("\"$(printf '", out);
     for (const char *at = start; at < end;) {
-        size_t bytes = printable_bytes(at, end);
+        size_t bytes = printable_bytes(at, end, test);
         if (*at == '\n')
             fputs("\\n", out);
         else if (*at == '%' || *at == '\\')
@@ -52,7 +55,7 @@ static void write_through_printf(FILE *out, const char *start, const char *end)
     fputs("')\"", out);
 }
 
-bool sb_shell_write(FILE *out, const char *text, size_t bytes)
+bool sb_shell_write(FILE *out, const char *text, size_t bytes, sb_printable_test *test)
 {
     size_t newlines = 0;
     while (newlines < bytes && text[bytes - newlines - 1] == '\n')
@@ -61,16 +64,16 @@ bool sb_shell_write(FILE *out, const char *text, size_t bytes)
     /* zsh takes =name for a program's path. */
     if (bytes && *text != '=' && strspn(text, PLAIN) >= bytes)
         fwrite(text, 1, bytes, out);
-    else if (is_all_printable(text, end))
+    else if (is_all_printable(text, end, test))
         write_in_quotes(out, text, end);
     else
-        write_through_printf(out, text, end);
+        write_through_printf(out, text, end, test);
     for (size_t i = 0; i < newlines; i++)
         fputs("\"${nl%.}\"", out);
     return newlines;
 }
 
-char *sb_shell_folder(const char *path)
+char *sb_shell_folder(const char *path, sb_printable_test *test)
 {
     size_t bytes = strlen(path);
     char *operand = NULL;
@@ -80,7 +83,7 @@ char *sb_shell_folder(const char *path)
     char *word = NULL;
     FILE *out = open_memstream(&word, &bytes);
     if (out) {
-        sb_shell_write(out, operand, strlen(operand));
+        sb_shell_write(out, operand, strlen(operand), test);
         fclose(out);
     }
     free(operand);

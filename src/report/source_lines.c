@@ -2,13 +2,14 @@
 
 #include "command_line/secrets.h"
 #include "support/text.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 
 #define MAX_LINE_BYTES 400
 /* Enough beyond that to know a secret that begins within it. */
 #define MAX_SCANNED_BYTES 8192
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define BYTE_ORDER_MARK "\ufeff"
 
 static const struct sb_source_digest *digest_of(const struct sb_result *result, const char *file)
 {
@@ -54,7 +55,7 @@ static char *quote_line(const struct sb_source_file *file, uint32_t wanted)
     for (char *tab = line; (tab = strchr(tab, '\t'));)
         *tab = ' ';
     char *text = sb_allocated(sb_hide_in_source(line));
-    text[strnlen(text, MAX_LINE_BYTES)] = '\0';
+    text[sb_utf8_prefix_bytes(text, MAX_LINE_BYTES)] = '\0';
     free(line);
     return text;
 }

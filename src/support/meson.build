@@ -1,4 +1,6 @@
+utf8proc = dependency('libutf8proc')
 support = declare_dependency(
+  dependencies: utf8proc,
   include_directories: source_root,
   link_with: static_library(
     'support',
@@ -20,5 +22,6 @@ support = declare_dependency(
       'utf8.c',
     ),
     include_directories: source_root,
+    dependencies: utf8proc,
   ),
 )

@@ -62,5 +62,6 @@ def assert_works(prefix, libraries, scratch):
         assert (prefix / "share" / file).stat().st_size
     assert json.loads((prefix / "share/stallblame/report.schema.json").read_text())
     notices = [file.name for file in (prefix / "share/doc/stallblame/notices").iterdir()]
-    for name in "NOTICE", "LGPL-3", "libdw", "libelf", "libunwind", "libjansson", "libiberty":
+    carried = "libdw", "libelf", "libunwind", "libjansson", "libiberty", "libutf8proc"
+    for name in "NOTICE", "LGPL-3", *carried:
         assert any(notice.startswith(name) for notice in notices), notices

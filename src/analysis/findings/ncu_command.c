@@ -5,6 +5,7 @@
 #include "command_line/secrets.h"
 #include "command_line/shell.h"
 #include "support/text.h"
+#include "support/utf8.h"
 #include "symbols/names/cxx_name.h"
 #include "symbols/names/short_name.h"
 
@@ -105,11 +106,12 @@ static void write_word(struct line *line, const char *word)
     const char *at = word;
     for (const char *secret; (secret = strstr(at, SB_HIDDEN)); at = secret + strlen(SB_HIDDEN)) {
         if (secret > at)
-            line->needs_newline |= sb_shell_write(line->out, at, (size_t)(secret - at));
+            line->needs_newline |=
+                sb_shell_write(line->out, at, (size_t)(secret - at), sb_printable_bytes);
         fprintf(line->out, "\"${SECRET_%u:?}\"", ++line->secret_count);
     }
     if (*at || at == word)
-        line->needs_newline |= sb_shell_write(line->out, at, strlen(at));
+        line->needs_newline |= sb_shell_write(line->out, at, strlen(at), sb_printable_bytes);
 }
 
 /* Whether the words begin with the process's own. A launcher may have looked its program up. */
@@ -162,7 +164,7 @@ static const char *compose(struct sb_result *result, const word_list *options, c
     size_t bytes = 0;
     struct line line = {.out = sb_open_memory(&text, &bytes)};
     if (*start[0] == '/') {
-        char *folder = sb_allocated(sb_shell_folder(start[0]));
+        char *folder = sb_allocated(sb_shell_folder(start[0], sb_printable_bytes));
         fprintf(line.out, "cd %s && ", folder);
         free(folder);
     }
@@ -174,7 +176,8 @@ static const char *compose(struct sb_result *result, const word_list *options, c
     fputs(is_known && starts_process(words + place, own) ? "ncu " : "ncu --target-processes all ",
           line.out);
     SB_EACH (option, *options) {
-        line.needs_newline |= sb_shell_write(line.out, *option, strlen(*option));
+        line.needs_newline |=
+            sb_shell_write(line.out, *option, strlen(*option), sb_printable_bytes);
         fputc(' ', line.out);
     }
     fputs(is_known ? "-c 1" : "-c 1 " UNKNOWN_COMMAND, line.out);

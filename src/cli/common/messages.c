@@ -37,5 +37,5 @@ int sb_refuse(const char *format, ...)
 
 char *sb_shell_word(const char *path)
 {
-    return sb_allocated(sb_shell_folder(path));
+    return sb_allocated(sb_shell_folder(path, sb_printable_bytes));
 }

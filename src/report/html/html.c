@@ -24,6 +24,7 @@ static const unsigned char page_script[] = {
 #include "stalls.js.inc"
 
 #include "page.js.inc"
+#include "support/utf8.h"
     0,
 };
 
@@ -78,9 +79,7 @@ static void write_plain_report(const struct sb_result *result, FILE *out)
     FILE *memory = sb_open_memory(&text, &length);
     sb_report_text(result, &(struct sb_report_options){0}, memory);
     sb_close_memory(memory);
-    size_t shown = length < MAX_PLAIN_BYTES ? length : MAX_PLAIN_BYTES;
-    while (shown && (text[shown] & 0xc0) == 0x80) /* inside a character */
-        shown--;
+    size_t shown = sb_utf8_prefix_bytes(text, MAX_PLAIN_BYTES);
     for (size_t i = 0; i < shown; i++) {
         if (text[i] == '<' || text[i] == '&')
             fputs(text[i] == '<' ? "&lt;" : "&amp;", out);

@@ -8,7 +8,7 @@
 
 #define MAX_CHARACTERS 1500
 #define MAX_COMMAND_BYTES 65536
-#define ELLIPSIS "\xe2\x80\xa6"
+#define ELLIPSIS "\u2026"
 
 static const char *const style_names[] = {
     [SB_PLAIN] = "plain",     [SB_STRONG] = "strong", [SB_FAINT] = "faint",
@@ -28,9 +28,8 @@ json_t *sb_html_string(struct sb_html *html, const char *text)
         return json_null();
     char *printable = sb_printable(text);
     const char *end = printable;
-    uint32_t code_point;
     for (size_t count = 0; *end && count < MAX_CHARACTERS; count++)
-        end += sb_utf8_decode(end, &code_point);
+        end += sb_printable_bytes(end);
     html->left_out.text_ends += *end != '\0';
     json_t *value = json_sprintf("%.*s%s", (int)(end - printable), printable, *end ? ELLIPSIS : "");
     free(printable);

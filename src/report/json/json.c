@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
-
 json_t *sb_json_text(const char *text)
 {
     if (!text)
@@ -16,13 +14,7 @@ json_t *sb_json_text(const char *text)
     if (value)
         return value;
 
-    char *mended = sb_allocate(strlen(text) * strlen(REPLACEMENT_CHARACTER) + 1);
-    for (char *end = mended; *text;) {
-        uint32_t code_point;
-        size_t length = sb_utf8_decode(text, &code_point);
-        end = length ? mempcpy(end, text, length) : stpcpy(end, REPLACEMENT_CHARACTER);
-        text += length ? length : 1;
-    }
+    char *mended = sb_valid_utf8(text);
     value = json_string(mended);
     free(mended);
     return value;

@@ -14,13 +14,6 @@ static const char *const style_codes[] = {
     [SB_CULPRIT] = "\033[0;1;31m", [SB_PLACE] = "\033[0;36m", [SB_WARNING] = "\033[0;1;33m",
 };
 
-/* wcwidth would need a locale. Erring on the wide side keeps lines within the margin. */
-static uint8_t columns_of(uint32_t code_point)
-{
-    bool symbol = code_point >= 0x1e00 && code_point < 0x2300;
-    return code_point < 0x1100 || symbol ? 1 : 2;
-}
-
 void sb_page_add(struct sb_page *page, enum sb_style style, const char *format, ...)
 {
     va_list arguments;
@@ -30,10 +23,9 @@ void sb_page_add(struct sb_page *page, enum sb_style style, const char *format, 
 
     char *text = sb_printable(raw);
     for (const char *next = text; *next;) {
-        uint32_t code_point = 0;
         struct sb_cell *cell = SB_APPEND(page->cells);
-        cell->length = (uint8_t)sb_utf8_decode(next, &code_point);
-        cell->columns = columns_of(code_point);
+        cell->length = (uint8_t)sb_printable_bytes(next);
+        cell->columns = (uint8_t)sb_character_columns(next);
         cell->style = (uint8_t)style;
         memcpy(cell->bytes, next, cell->length);
         next += cell->length;

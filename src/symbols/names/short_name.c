@@ -2,6 +2,7 @@
 
 #include "support/memory.h"
 #include "support/text.h"
+#include "support/utf8.h"
 #include "symbols/names/cxx_name.h"
 
 #include <stdlib.h>
@@ -244,10 +245,7 @@ static void fit(char *name)
     if (strlen(name) <= MAX_KERNEL_NAME_BYTES)
         return;
     const char *ending = sb_ends_with(name, ")") ? "...)" : "...";
-    size_t bytes = MAX_KERNEL_NAME_BYTES - strlen(ending);
-    while (bytes && (name[bytes] & 0xc0) == 0x80) /* inside a UTF-8 character */
-        bytes--;
-    strcpy(name + bytes, ending);
+    strcpy(name + sb_utf8_prefix_bytes(name, MAX_KERNEL_NAME_BYTES - strlen(ending)), ending);
 }
 
 static bool is_cxx_name(const char *name)
