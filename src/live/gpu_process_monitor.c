@@ -74,7 +74,7 @@ static bool is_recording(const char *folder)
     return has_process;
 }
 
-static void monitor(const char *folder)
+static void keep_sampling(const char *folder)
 {
     struct nvml nvml;
     do
@@ -103,7 +103,7 @@ pid_t sb_gpu_process_monitor_start(const char *folder)
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         dup2(nothing, descriptor);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
-        monitor(folder);
+        keep_sampling(folder);
     _exit(0);
 }
 

@@ -97,7 +97,7 @@ enum sb_module_kind sb_module_kind_of(const char *path)
         return SB_MODULE_SYSTEM;
     bool library = SB_MATCHES_ANY(name, library_names) ||
                    (shared && SB_MATCHES_ANY(path, library_folders)) ||
-                   sb_python_package_path(path) || is_generated_by_framework(path);
+                   sb_python_package_path(path) || sb_is_generated_by_framework(path);
     return library ? SB_MODULE_LIBRARY : SB_MODULE_OWN;
 }
 

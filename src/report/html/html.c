@@ -1,5 +1,6 @@
 /* The HTML report: the page's own files, with its content as JSON, in one file of bounded size. */
 #include "report/html/content.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +25,6 @@ static const unsigned char page_script[] = {
 #include "stalls.js.inc"
 
 #include "page.js.inc"
-#include "support/utf8.h"
     0,
 };
 

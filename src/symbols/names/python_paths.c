@@ -20,7 +20,7 @@ static bool is_in_standard_library(const char *path)
     return SB_MATCHES_ANY(path, folders);
 }
 
-static bool is_generated_by_framework(const char *path)
+bool sb_is_generated_by_framework(const char *path)
 {
     static const char *const caches[] = {
         "*/torchinductor_*/*",       "*/.triton/*", "*/torch_compile_cache/*",
@@ -44,5 +44,5 @@ bool sb_is_python_library(const char *path)
     if (*path == '<')
         return !SB_MATCHES_ANY(path, typed);
     return sb_python_package_path(path) || is_in_standard_library(path) ||
-           is_generated_by_framework(path);
+           sb_is_generated_by_framework(path);
 }
