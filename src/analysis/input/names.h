@@ -4,10 +4,11 @@
 #include "analysis/analysis.h"
 #include "analysis/ranges/paths.h"
 #include "recording/reader/definitions.h"
+#include "result/call_table.h"
 #include "support/index.h"
 
 /* Operations of one kind and name, enqueued by one stack in one range. */
-struct sb_source {
+struct sb_op_descriptor {
     struct sb_cause_key key;
     const char *via;
     const char *role;
@@ -20,8 +21,14 @@ struct sb_source {
 struct sb_named_stack {
     bool has_origin;
     struct sb_origin origin;
+    uint32_t runtime_traits;
     struct sb_frame *frames;
     size_t depth;
+};
+
+struct sb_named_api {
+    const char *name;
+    uint32_t traits;
 };
 
 struct sb_named_range {
@@ -34,9 +41,9 @@ struct sb_names {
     const struct sb_analysis_options *options;
     struct sb_result *result;
     SB_LIST(struct sb_named_stack) stacks;
-    SB_LIST(const char *) apis;
-    SB_LIST(struct sb_source *) sources;
-    struct sb_index source_index;
+    SB_LIST(struct sb_named_api) apis;
+    SB_LIST(struct sb_op_descriptor *) descriptors;
+    struct sb_index descriptor_index;
 
     struct sb_range_labels labels;
     struct sb_range_paths *job_paths;
@@ -56,11 +63,15 @@ uint32_t sb_name_range_of_call(struct sb_names *names, const struct sb_label_lis
                                bool is_selected, const struct sb_call_record *call);
 struct sb_named_range sb_name_range(const struct sb_names *names, uint32_t range);
 
-/* Gives the ranges and sources that were named earlier the labels that they would get now. */
+/* Gives the ranges and descriptors that were named earlier the labels that they would get now. */
 void sb_names_catch_up(struct sb_names *names);
 
 /* The runtime's name for the call where its stack shows one, else the driver's. */
 const char *sb_name_call(struct sb_names *names, uint16_t api, uint32_t stack);
+
+/* The call table's flags for a driver call, and for the runtime call that a stack shows. */
+uint32_t sb_api_traits(struct sb_names *names, uint16_t api);
+uint32_t sb_runtime_traits(struct sb_names *names, uint32_t stack);
 
 /* Yields the frames only if stacks were asked for. */
 void sb_name_stack(struct sb_names *names, uint32_t stack, const struct sb_frame **frames,
@@ -70,8 +81,10 @@ void sb_name_stack(struct sb_names *names, uint32_t stack, const struct sb_frame
 const char *sb_name_site(struct sb_names *names, const struct sb_site *site);
 
 /* What a call enqueues. */
-const struct sb_source *sb_name_source(struct sb_names *names, const struct sb_call_record *call);
+const struct sb_op_descriptor *sb_describe_op(struct sb_names *names,
+                                              const struct sb_call_record *call);
 
 /* One node of a launch of the graph. */
-const struct sb_source *sb_name_node(struct sb_names *names, const struct sb_source *graph,
-                                     const struct sb_activity_record *activity);
+const struct sb_op_descriptor *sb_describe_node(struct sb_names *names,
+                                                const struct sb_op_descriptor *graph,
+                                                const struct sb_activity_record *activity);
