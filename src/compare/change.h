@@ -43,6 +43,9 @@ struct sb_run_totals {
     uint64_t awaited_ns;
     uint64_t startup_ns;
     uint64_t run_ns; /* of the longest process */
+    /* The longest call that had not returned, which the times leave out; or NULL. A run that hung
+     * has fewer stalls on record, and must not pass for the better one. */
+    const struct sb_waiting *unreturned;
 };
 
 typedef SB_LIST(const struct sb_finding *) sb_finding_list;

@@ -20,6 +20,15 @@ const char *sb_change_name(enum sb_change_kind kind)
     return names[kind];
 }
 
+static const struct sb_waiting *longest_unreturned(const struct sb_result *result)
+{
+    const struct sb_waiting *longest = NULL;
+    SB_EACH (waiting, result->waiting)
+        if (!waiting->polling && waiting->for_ns >= (longest ? longest->for_ns : SB_MS))
+            longest = waiting;
+    return longest;
+}
+
 static struct sb_run_totals totals_of(const struct sb_side *side)
 {
     struct sb_run_totals totals = {0};
@@ -30,6 +39,7 @@ static struct sb_run_totals totals_of(const struct sb_side *side)
     }
     SB_EACH (process, side->result->processes)
         totals.run_ns = sb_max(totals.run_ns, sb_run_ns(process));
+    totals.unreturned = longest_unreturned(side->result);
     return totals;
 }
 

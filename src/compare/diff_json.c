@@ -25,6 +25,22 @@ static const struct sb_json_field finding_shape[] = {
     {0},
 };
 
+static const struct sb_json_field unreturned_shape[] = {
+    {SB_JSON_FIELD(sb_waiting, call)},
+    {SB_JSON_FIELD(sb_waiting, via)},
+    {SB_JSON_FIELD(sb_waiting, site)},
+    {SB_JSON_FIELD(sb_waiting, for_ns)},
+    {0},
+};
+
+static json_t *totals_json(const struct sb_run_totals *totals)
+{
+    json_t *object = sb_json_object(NULL, totals_shape, totals);
+    json_object_set_new(object, "unreturned",
+                        sb_json_object(NULL, unreturned_shape, totals->unreturned));
+    return object;
+}
+
 static json_t *entry_json(const struct sb_entry *entry)
 {
     if (!entry)
@@ -67,9 +83,8 @@ void sb_diff_json(const struct sb_diff *diff, const struct sb_report_options *op
     (void)options;
     json_set_alloc_funcs(sb_allocate, free);
     json_t *root = json_pack("{si ss so so}", "schema", SB_JSON_SCHEMA, "verdict",
-                             sb_change_name(diff->verdict), "before",
-                             sb_json_object(NULL, totals_shape, &diff->before), "after",
-                             sb_json_object(NULL, totals_shape, &diff->after));
+                             sb_change_name(diff->verdict), "before", totals_json(&diff->before),
+                             "after", totals_json(&diff->after));
     SET_LIST(root, diff, changes, change, change_json(change));
     SET_LIST(root, diff, moves, move, move_json(move));
     SET_LIST(root, diff, findings_came, finding, sb_json_object(NULL, finding_shape, *finding));

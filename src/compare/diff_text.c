@@ -63,13 +63,9 @@ static const char *change_clause(struct sb_text *text, const struct sb_change *c
     return SB_PHRASE(text, "%s %s by %s", call, sb_change_name(change->kind), sb_duration(ns).text);
 }
 
-/* A run that hung has fewer stalls on record, and must not pass for the better one. */
-static void add_unreturned(struct sb_text *text, const char *label, const struct sb_result *result)
+static void add_unreturned(struct sb_text *text, const char *label,
+                           const struct sb_waiting *longest)
 {
-    const struct sb_waiting *longest = NULL;
-    SB_EACH (waiting, result->waiting)
-        if (!waiting->polling && waiting->for_ns >= (longest ? longest->for_ns : SB_MS))
-            longest = waiting;
     if (longest)
         sb_page_add(&text->page, SB_WARNING,
                     " But %s was still in %s %s after %s, which is not counted.", label,
@@ -99,8 +95,8 @@ static void write_verdict(struct sb_text *text, const struct sb_diff *diff)
         sb_page_add(page, SB_STRONG,
                     differs ? ", in many small steps" : ": no call changed notably");
     sb_page_add(page, SB_STRONG, ".");
-    add_unreturned(text, "A", diff->sides.before.result);
-    add_unreturned(text, "B", diff->sides.after.result);
+    add_unreturned(text, "A", diff->before.unreturned);
+    add_unreturned(text, "B", diff->after.unreturned);
     sb_page_end_headline(page);
     sb_page_gap(page);
 }

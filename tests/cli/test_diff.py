@@ -164,6 +164,10 @@ def test_a_run_that_hung_does_not_pass_for_a_gain(tmp_path):
     runs = step().write(tmp_path / "a"), hung.write(tmp_path / "b", end=None)
     verdict = harness.execute(STALLBLAME, "diff", *runs).stdout.splitlines()[0]
     assert "But B was still in cuMemcpyDtoH at a.py:11 after 900 ms" in verdict
+    result = json.loads(harness.execute(STALLBLAME, "diff", "--format", "json", *runs).stdout)
+    assert result["before"]["unreturned"] is None
+    wait = result["after"]["unreturned"]
+    assert (wait["site"]["line"], wait["for_ns"]) == (11, 900 * MS)
 
 
 def test_many_changes_fit_a_screen_and_all_shows_the_rest(diff, tmp_path):
