@@ -4,6 +4,7 @@ executable('test_symbols', 'test_symbols.c', c_args: '-g', dependencies: [cmocka
 
 executable('test_report_text', 'test_report_text.c', dependencies: [cmocka, report])
 executable('test_secrets', 'test_secrets.c', dependencies: [cmocka, support])
+executable('test_utf8', 'test_utf8.c', dependencies: [cmocka, support])
 executable('test_columns', 'test_columns.c', dependencies: [cmocka, recording])
 
 if cc.has_header('cupti.h', dependencies: cuda_headers)
