@@ -41,7 +41,7 @@ static int read_contents(int fd, struct segment *segment)
     return 0;
 }
 
-/* Drops the capacity that was reserved but not used. Damage is kept, for the reader to report. */
+/* Drops the space that was reserved but not used. Damage is kept, for the reader to report. */
 static void trim(struct segment *segment)
 {
     size_t offset = sizeof(struct sb_segment_header);
