@@ -98,6 +98,7 @@ def test_exit_from_a_signal_handler_ends_the_recording(runs, tmp_path):
 
 
 @pytest.mark.parametrize("way", range(7))
+@pytest.mark.gpu_quick("gpu-0", "gpu-3")
 def test_every_way_of_leaving_ends_the_recording(way, tmp_path, driver):
     result = trial(tmp_path, "leave", way, driver=driver)
     assert [process["complete"] for process in result["processes"]] == [True]
@@ -105,6 +106,7 @@ def test_every_way_of_leaving_ends_the_recording(way, tmp_path, driver):
 
 
 @pytest.mark.parametrize("way", [0, 3], ids=["exec", "_Exit"])
+@pytest.mark.gpu_quick("gpu-exec")
 def test_cuptis_last_records_are_fetched_before_leaving(way, tmp_path, driver):
     mock = library("mock_cupti")
     mocked = {"after": [mock], "STALLBLAME_CUPTI_LIBRARY": mock} if driver == "simulator" else {}
@@ -132,6 +134,23 @@ def test_a_truncated_segment_stops_only_the_recording(blocked, tmp_path):
 @pytest.mark.unsanitized
 def test_the_program_gets_its_own_bus_errors_and_none_of_ours(tmp_path):
     assert with_truncated_segment(tmp_path, "own_bus_errors") == ("read 0\n", -signal.SIGBUS)
+
+
+@pytest.mark.unsanitized
+def test_no_form_of_signal_shows_our_handler(tmp_path):
+    succeed(TRIAL, "forms_of_signal", env=preloaded(tmp_path))
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("way", [0, 1], ids=["sigsuspend", "cancelled"])
+def test_a_dismissed_worker_dies_at_once(way, tmp_path):
+    succeed(TRIAL, "dismissed", way, env=preloaded(tmp_path), timeout=20)
+
+
+@pytest.mark.unsanitized
+def test_a_signal_handler_may_call_cuda_during_a_failing_exec(tmp_path):
+    succeed(TRIAL, "calls_during_exec", env=preloaded(tmp_path), timeout=20)
+    assert calls(harness.report(tmp_path), "cuCtxSynchronize") == 1
 
 
 @pytest.mark.unsanitized
