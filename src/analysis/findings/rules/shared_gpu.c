@@ -17,28 +17,28 @@ static bool may_have_lived(const struct sb_process *process, const struct sb_dev
 }
 
 static const struct sb_device *device_of(const struct sb_process *process,
-                                         const struct sb_gpu_processes *census)
+                                         const struct sb_gpu_processes *sample)
 {
     SB_EACH (device, process->devices)
-        if (device->uuid && strcmp(device->uuid, census->uuid) == 0)
+        if (device->uuid && strcmp(device->uuid, sample->uuid) == 0)
             return device;
     return NULL;
 }
 
-static bool is_on_host(const struct sb_process *process, const struct sb_gpu_processes *census)
+static bool is_on_host(const struct sb_process *process, const struct sb_gpu_processes *sample)
 {
-    return process->host && strcmp(process->host, census->host) == 0;
+    return process->host && strcmp(process->host, sample->host) == 0;
 }
 
 /* NVML's pids may be another namespace's, so one that is missing from them proves nothing. Each
  * doubt is settled toward a process's being ours. */
-static bool may_be_counted(const struct sb_process *process, const struct sb_gpu_processes *census)
+static bool may_be_counted(const struct sb_process *process, const struct sb_gpu_processes *sample)
 {
-    const struct sb_device *device = device_of(process, census);
-    for (uint32_t i = 0; i < census->count && i < SB_GPU_PROCESSES_MAX_PIDS; i++)
-        if (census->pids[i] == process->pid)
+    const struct sb_device *device = device_of(process, sample);
+    for (uint32_t i = 0; i < sample->count && i < SB_GPU_PROCESSES_MAX_PIDS; i++)
+        if (sample->pids[i] == process->pid)
             return true;
-    return device ? may_have_lived(process, device, census->at_ns, TEARDOWN_NS)
+    return device ? may_have_lived(process, device, sample->at_ns, TEARDOWN_NS)
                   : !process->devices.count;
 }
 
@@ -62,18 +62,18 @@ struct search {
     struct worst *by_process;
 };
 
-static void take_gpu_processes(const struct sb_gpu_processes *census, void *data)
+static void take_gpu_processes(const struct sb_gpu_processes *sample, void *data)
 {
     struct search *search = data;
     const struct sb_result *result = search->result;
-    uint32_t others = census->count;
+    uint32_t others = sample->count;
     SB_EACH (process, result->processes)
-        others -= others && is_on_host(process, census) && may_be_counted(process, census);
+        others -= others && is_on_host(process, sample) && may_be_counted(process, sample);
     SB_EACH (process, result->processes) {
         struct worst *worst = &search->by_process[process - result->processes.items];
-        const struct sb_device *device = others ? device_of(process, census) : NULL;
-        if (device && device->operations && is_on_host(process, census) && others > worst->others &&
-            may_have_lived(process, device, census->at_ns, 0))
+        const struct sb_device *device = others ? device_of(process, sample) : NULL;
+        if (device && device->operations && is_on_host(process, sample) && others > worst->others &&
+            may_have_lived(process, device, sample->at_ns, 0))
             *worst = (struct worst){others, device};
     }
 }
