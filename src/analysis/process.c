@@ -127,7 +127,8 @@ struct sb_process sb_identify_process(const struct sb_definitions *definitions,
     };
 }
 
-static void choose_times(struct sb_pass *pass, const struct sb_head_header *head, uint64_t from_ns)
+static void choose_times(struct sb_pass *pass, const struct sb_checkpoint_header *checkpoint,
+                         uint64_t from_ns)
 {
     const struct sb_analysis_options *options = pass->input.options;
     uint64_t start_ns = pass->input.process->start_ns;
@@ -177,7 +178,7 @@ struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
     input->process = SB_APPEND(result->processes);
     *input->process = sb_identify_process(input->definitions, result);
     input->now_ns = input->process->start_ns;
-    choose_times(pass, sb_reader_head(reader), from_ns);
+    choose_times(pass, sb_reader_checkpoint(reader), from_ns);
     pass->job = &shared->job;
     begin_stages(pass, &shared->tallies, &shared->nominees);
     return pass;

@@ -4,7 +4,7 @@
 #include "analysis/findings/kernel_code.h"
 #include "analysis/job/job.h"
 #include "analysis/summaries/totals.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 struct sb_pass;
 

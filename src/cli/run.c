@@ -1,23 +1,25 @@
 /* stallblame run */
 #include "cli/commands.h"
-#include "cli/durations.h"
-#include "cli/flags.h"
-#include "cli/jobs.h"
-#include "cli/messages.h"
-#include "cli/paths.h"
-#include "cli/preload.h"
-#include "cli/recordings.h"
-#include "cli/report_flags.h"
+#include "cli/common/durations.h"
+#include "cli/common/flags.h"
+#include "cli/common/input.h"
+#include "cli/common/messages.h"
+#include "cli/common/output.h"
+#include "cli/common/preload.h"
+#include "cli/common/report_flags.h"
+#include "cli/common/saved_report.h"
 #include "cli/run/folder.h"
-#include "cli/run/folding_process.h"
 #include "cli/run/given_command.h"
-#include "cli/run/hang_alarm.h"
-#include "cli/run/packer.h"
 #include "cli/run/supervisor.h"
-#include "cli/saved_report.h"
+#include "live/hang_alarm.h"
+#include "live/packer.h"
+#include "live/retention_process.h"
+#include "live/snapshot.h"
 #include "recording/budget.h"
 #include "recording/format.h"
+#include "recording/reader/jobs.h"
 #include "support/clock.h"
+#include "support/files/paths.h"
 #include "support/typed.h"
 
 #include <errno.h>
@@ -227,20 +229,26 @@ static int record(struct run *run)
         return sb_refuse("%s", error.message);
     setenv("STALLBLAME_REPORT", "0", 1);
     run->request.analysis.job = SB_ALL_JOBS; /* the folder has no earlier one */
-    struct sb_folding_task task = {
+    struct sb_retention_task task = {
         .folder = run->folder.path,
         .max_bytes = max_bytes,
         .wanted = &run->request.analysis,
+        .blocked_signals = sb_signals_for_program(),
         .announce = announce,
         .data = run,
         .data_bytes = sizeof *run,
     };
-    pid_t alarm =
-        sb_hang_alarm_start(run->folder.path, run->hang_after_ns, run->request.analysis.symbols);
-    struct sb_folding_process folding = sb_folding_process_start(&task);
+    pid_t alarm = sb_hang_alarm_start(&(struct sb_hang_alarm_task){
+        .folder = run->folder.path,
+        .after_ns = run->hang_after_ns,
+        .symbols = run->request.analysis.symbols,
+        .colour = sb_wants_colour(stderr),
+        .say = sb_say,
+    });
+    struct sb_retention_process retention = sb_retention_process_start(&task);
     int exit_code = sb_supervise(run->command, run->folder.path, &run->ending, &error);
     sb_hang_alarm_stop(alarm);
-    bool announced = sb_folding_process_finish(&folding, &task);
+    bool announced = sb_retention_process_finish(&retention, &task);
     if (exit_code < 0)
         return sb_refuse("%s", error.message);
     finish_apart(run, announced);

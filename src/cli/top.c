@@ -1,17 +1,17 @@
 /* stallblame top */
 #include "cli/commands.h"
-#include "cli/durations.h"
-#include "cli/flags.h"
-#include "cli/messages.h"
-#include "cli/output.h"
-#include "cli/report_flags.h"
-#include "cli/saved_report.h"
-#include "cli/screen.h"
-#include "cli/snapshot.h"
+#include "cli/common/durations.h"
+#include "cli/common/flags.h"
+#include "cli/common/messages.h"
+#include "cli/common/output.h"
+#include "cli/common/report_flags.h"
+#include "cli/common/saved_report.h"
+#include "cli/common/screen.h"
+#include "live/snapshot.h"
 #include "report/live.h"
-#include "report/utf8.h"
 #include "support/clock.h"
 #include "support/units.h"
+#include "support/utf8.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,7 +44,7 @@ struct top {
     uint64_t interval_ns;
     struct sb_report_request request;
     struct sb_snapshot snapshot;
-    struct sb_shortcuts shortcuts;
+    struct sb_seek_cache seek_cache;
 };
 
 static void print_help(void)
@@ -121,7 +121,7 @@ static void draw(const struct top *top, uint64_t period_ns)
 static int refresh(struct top *top, struct sb_error *error)
 {
     sb_result_free(top->snapshot.result);
-    return sb_take_snapshot(top->folder, &top->request.analysis, &top->snapshot, error);
+    return sb_take_snapshot(&top->request.analysis, SB_SNAPSHOT_RUNNING, &top->snapshot, error);
 }
 
 static bool job_has_ended(const struct top *top, uint64_t active_ns)
@@ -192,6 +192,8 @@ static int parse_and_show(int argc, char **argv, struct top *top)
     if (optind != argc - 1 || !*argv[optind])
         return sb_refuse("top needs the one folder that a job records into");
     top->folder = argv[optind];
+    top->request.analysis.folders = &top->folder;
+    top->request.analysis.folder_count = 1;
     return once ? print_once(top, &error) : follow(top, &error);
 }
 
@@ -199,9 +201,9 @@ int sb_top_command(int argc, char **argv)
 {
     struct top top = {.interval_ns = DEFAULT_INTERVAL_NS,
                       .request.analysis.last_ns = DEFAULT_LAST_NS};
-    top.request.analysis.shortcuts = &top.shortcuts;
+    top.request.analysis.seek_cache = &top.seek_cache;
     int exit_code = parse_and_show(argc, argv, &top);
-    sb_shortcuts_free(&top.shortcuts);
+    sb_seek_cache_free(&top.seek_cache);
     sb_result_free(top.snapshot.result);
     sb_report_request_free(&top.request);
     return exit_code;

@@ -3,8 +3,8 @@
 #include "compare/blocking.h"
 #include "compare/match.h"
 #include "report/text/phrases.h"
-#include "report/utf8.h"
 #include "result/call_table.h"
+#include "support/utf8.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "analysis/input/name_cache.h"
 #include "analysis/input/options.h"
-#include "recording/definitions.h"
+#include "recording/reader/definitions.h"
 
 struct sb_input {
     const struct sb_definitions *definitions;

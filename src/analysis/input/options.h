@@ -1,7 +1,7 @@
 /* What an analysis is asked to cover, and whom it tells as it goes. */
 #pragma once
 
-#include "recording/packing/shortcut.h"
+#include "recording/checkpoints/seek.h"
 #include "symbols/symbols.h"
 
 struct sb_observer;
@@ -10,7 +10,7 @@ struct sb_analysis_options {
     struct sb_symbol_options symbols;
     char *const *folders; /* these may keep symbols for binaries that are gone */
     size_t folder_count;
-    uint32_t job; /* which of each folder's, as cli/jobs.h numbers them */
+    uint32_t job; /* which of each folder's, as recording/reader/jobs.h numbers them */
     bool stacks;
     bool stacks_are_optional; /* the summary of a long run, which has none, will do */
     bool marks_only;          /* ignore CUPTI's activity records */
@@ -23,5 +23,5 @@ struct sb_analysis_options {
     uint64_t last_ns;
     void (*show_progress)(uint64_t done, uint64_t total); /* may be NULL */
     const struct sb_observer *observer;                   /* may be NULL */
-    struct sb_shortcuts *shortcuts; /* may be NULL; they outlast one analysis */
+    struct sb_seek_cache *seek_cache; /* may be NULL; it outlasts one analysis */
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/timeline/tracker.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 /* All zeros but the tracker is one that has seen nothing. */
 struct sb_fault_watch {

@@ -3,7 +3,7 @@
 
 #include "analysis/summaries/faults.h"
 #include "analysis/summaries/totals.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 /* How a process's recording ended. All zeros but the pointers is one that has seen nothing. */
 struct sb_exit_watch {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/timeline/call.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 struct sb_ranges;
 

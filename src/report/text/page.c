@@ -1,6 +1,6 @@
 #include "report/text/page.h"
 
-#include "report/utf8.h"
+#include "support/utf8.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -14,13 +14,6 @@ static const char *const style_codes[] = {
     [SB_CULPRIT] = "\033[0;1;31m", [SB_PLACE] = "\033[0;36m", [SB_WARNING] = "\033[0;1;33m",
 };
 
-/* wcwidth would need a locale. Erring on the wide side keeps lines within the margin. */
-static uint8_t columns_of(uint32_t code_point)
-{
-    bool symbol = code_point >= 0x1e00 && code_point < 0x2300;
-    return code_point < 0x1100 || symbol ? 1 : 2;
-}
-
 void sb_page_add(struct sb_page *page, enum sb_style style, const char *format, ...)
 {
     va_list arguments;
@@ -30,10 +23,9 @@ void sb_page_add(struct sb_page *page, enum sb_style style, const char *format, 
 
     char *text = sb_printable(raw);
     for (const char *next = text; *next;) {
-        uint32_t code_point = 0;
         struct sb_cell *cell = SB_APPEND(page->cells);
-        cell->length = (uint8_t)sb_utf8_decode(next, &code_point);
-        cell->columns = columns_of(code_point);
+        cell->length = (uint8_t)sb_printable_bytes(next);
+        cell->columns = (uint8_t)sb_character_columns(next);
         cell->style = (uint8_t)style;
         memcpy(cell->bytes, next, cell->length);
         next += cell->length;
@@ -135,14 +127,14 @@ static void break_into_lines(struct sb_page *page, size_t later_indent, size_t l
     size_t from = 0;
     size_t indent = 0;
     for (size_t lines = 1;; lines++) {
-        size_t room = (page->columns ? page->columns : SB_PAGE_COLUMNS) - indent;
-        size_t end = fit(page, from, room);
+        size_t capacity = (page->columns ? page->columns : SB_PAGE_COLUMNS) - indent;
+        size_t end = fit(page, from, capacity);
         if (end == page->cells.count) {
             print_line(page, indent, from, end, "");
             break;
         }
         if (lines == line_limit) {
-            print_line(page, indent, from, fit(page, from, room - strlen(ELLIPSIS)), ELLIPSIS);
+            print_line(page, indent, from, fit(page, from, capacity - strlen(ELLIPSIS)), ELLIPSIS);
             break;
         }
         end = last_break(page, from, end);

@@ -4,7 +4,7 @@
 
 #include "analysis/findings/replay/clocks.h"
 #include "analysis/timeline/tracker.h"
-#include "recording/reader.h"
+#include "recording/reader/reader.h"
 
 /* Up to this size, the time that a copy was seen to take is mostly the round trip to the GPU. */
 #define SB_SMALL_COPY_BYTES 65536
