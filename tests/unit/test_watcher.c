@@ -101,6 +101,18 @@ static void beside_waits_that_yield_the_watcher_never_spins(void **state)
     assert_in_range(seen.core_per_mille, 0, 60);
 }
 
+static void kernels_that_nothing_waits_for_are_polled_every_two_milliseconds(void **state)
+{
+    (void)state;
+    struct outcome seen = watch((struct program){.rounds = 5,
+                                                 .kernels_per_round = 10,
+                                                 .kernel_ns = 10 * MS,
+                                                 .host_work_ns = 110 * MS,
+                                                 .skips_wait = true});
+    assert_in_range(seen.widest_bracket_ns, 0, 2020 * US);
+    assert_in_range(seen.core_per_mille, 0, 2);
+}
+
 static void idleness_costs_nothing_and_the_next_launch_ends_it(void **state)
 {
     (void)state;
@@ -145,6 +157,7 @@ int main(void)
         cmocka_unit_test(on_one_core_long_kernels_are_bracketed_as_closely),
         cmocka_unit_test(on_one_core_short_kernels_are_sampled_in_bursts),
         cmocka_unit_test(beside_waits_that_yield_the_watcher_never_spins),
+        cmocka_unit_test(kernels_that_nothing_waits_for_are_polled_every_two_milliseconds),
         cmocka_unit_test(idleness_costs_nothing_and_the_next_launch_ends_it),
         cmocka_unit_test(launches_that_the_gpu_keeps_up_with_are_polled_each_millisecond),
         cmocka_unit_test(many_brief_waits_seldom_pay_for_waking_the_watcher),

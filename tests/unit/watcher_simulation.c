@@ -94,11 +94,16 @@ static void end_program(void)
     go_on_at(now_ns + LAST_POLLS_NS, close_recording);
 }
 
+static void work_on_host(void)
+{
+    bool is_last = kernel_count == program.rounds * program.kernels_per_round;
+    go_on_at(now_ns + program.host_work_ns, is_last ? end_program : enter_launch);
+}
+
 static void return_from_wait(void)
 {
     sb_thread_left(&thread, now_ns);
-    bool is_last = kernel_count == program.rounds * program.kernels_per_round;
-    go_on_at(now_ns + program.host_work_ns, is_last ? end_program : enter_launch);
+    work_on_host();
 }
 
 static void enter_wait(void)
@@ -118,7 +123,10 @@ static void return_from_launch(void)
     sb_mark_publish(&stream, mark, &(struct sb_return_record){0}, ticket);
     sb_thread_left(&thread, now_ns);
     sb_watcher_start();
-    go_on_at(now_ns + SB_US, kernel_count % program.kernels_per_round ? enter_launch : enter_wait);
+    if (kernel_count % program.kernels_per_round)
+        go_on_at(now_ns + SB_US, enter_launch);
+    else
+        go_on_at(now_ns + SB_US, program.skips_wait ? work_on_host : enter_wait);
 }
 
 static void enter_launch(void)

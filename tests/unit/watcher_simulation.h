@@ -16,6 +16,7 @@ struct program {
     uint64_t kernel_ns;
     uint64_t first_kernel_ns; /* replaces kernel_ns for the first of each round, unless it is 0 */
     uint64_t host_work_ns;
+    bool skips_wait; /* it goes on to its host work while the kernels run */
     bool has_one_core;
     bool yields; /* its context asks for waits that leave the core to others */
 };
