@@ -79,7 +79,7 @@ static bool continues(const struct sb_group *group, const struct sb_call *call,
     return true;
 }
 
-static void complete(struct sb_grouping *grouping, struct sb_group *group)
+static void complete(struct sb_call_grouping *grouping, struct sb_group *group)
 {
     struct sb_blamed *blamed = &group->blamed;
     uint64_t return_ns = blamed->entry_ns + blamed->ns;
@@ -96,7 +96,7 @@ static void complete(struct sb_grouping *grouping, struct sb_group *group)
     group->is_open = false;
 }
 
-static void begin(struct sb_grouping *grouping, struct sb_group *group, const struct sb_call *call,
+static void begin(struct sb_call_grouping *grouping, struct sb_group *group, const struct sb_call *call,
                   const struct sb_origin *origin)
 {
     struct sb_blamed *blamed = &group->blamed;
@@ -116,7 +116,7 @@ static void begin(struct sb_grouping *grouping, struct sb_group *group, const st
 }
 
 /* A gap is the runtime's work: part of the start-up that it is in, or else of the next step. */
-static void add_gap(struct sb_grouping *grouping, struct sb_group *group,
+static void add_gap(struct sb_call_grouping *grouping, struct sb_group *group,
                     const struct sb_call *call)
 {
     struct sb_blamed *blamed = &group->blamed;
@@ -130,7 +130,7 @@ static void add_gap(struct sb_grouping *grouping, struct sb_group *group,
     blamed->ns += ns;
 }
 
-void sb_blame_call(struct sb_grouping *grouping, const struct sb_call *call)
+void sb_blame_call(struct sb_call_grouping *grouping, const struct sb_call *call)
 {
     struct sb_grouped_thread *thread = SB_ITEM_AT(grouping->threads, call->entry.thread);
     if (!thread->group)
@@ -187,7 +187,7 @@ void sb_blame_call(struct sb_grouping *grouping, const struct sb_call *call)
         *SB_APPEND(group->steps) = step_of(call);
 }
 
-void sb_end_grouping(struct sb_grouping *grouping)
+void sb_end_grouping(struct sb_call_grouping *grouping)
 {
     SB_EACH (thread, grouping->threads) {
         struct sb_group *group = thread->group;

@@ -14,7 +14,7 @@ struct sb_grouped_thread {
 };
 
 /* All zeros but the pointers is empty. */
-struct sb_grouping {
+struct sb_call_grouping {
     struct sb_tracker *tracker;
     struct sb_totals *totals;
     struct sb_rules *rules;
@@ -23,7 +23,7 @@ struct sb_grouping {
 };
 
 /* Blames a driver call, and adds the user's call to the totals once that is complete. */
-void sb_blame_call(struct sb_grouping *grouping, const struct sb_call *call);
+void sb_blame_call(struct sb_call_grouping *grouping, const struct sb_call *call);
 
 /* Completes each thread's last call. The caller frees `threads` when it has read them. */
-void sb_end_grouping(struct sb_grouping *grouping);
+void sb_end_grouping(struct sb_call_grouping *grouping);

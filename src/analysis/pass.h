@@ -13,7 +13,7 @@ struct sb_pass {
     struct sb_input input;
     struct sb_ranges *ranges;
     struct sb_tracker tracker;
-    struct sb_grouping grouping;
+    struct sb_call_grouping grouping;
     struct sb_totals totals;
     struct sb_devices devices;
     struct sb_exit_watch exit;

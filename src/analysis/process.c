@@ -135,9 +135,9 @@ static void choose_times(struct sb_pass *pass, const struct sb_checkpoint_header
     pass->input.from_ns = from_ns;
     pass->input.to_ns =
         options->to_ns ? start_ns + sb_min(options->to_ns, SB_MAX_TIME_NS) : SB_NEVER;
-    if (head && pass->input.from_ns < head->kept_from_ns) {
-        pass->input.from_ns = head->kept_from_ns;
-        pass->input.process->dropped_ns = sb_max(sb_minus_or_zero(head->kept_from_ns, start_ns), 1);
+    if (checkpoint && pass->input.from_ns < checkpoint->kept_from_ns) {
+        pass->input.from_ns = checkpoint->kept_from_ns;
+        pass->input.process->dropped_ns = sb_max(sb_minus_or_zero(checkpoint->kept_from_ns, start_ns), 1);
     }
 }
 
@@ -154,7 +154,7 @@ static void begin_stages(struct sb_pass *pass, struct sb_tallies *tallies,
         .tracker = tracker, .totals = &pass->totals, .faults.tracker = tracker};
     pass->rules = sb_rules_begin_process(tracker, &pass->exit.faults.fault, nominees);
     pass->observing = sb_observe_begin(tracker);
-    pass->grouping = (struct sb_grouping){.tracker = tracker,
+    pass->grouping = (struct sb_call_grouping){.tracker = tracker,
                                           .totals = &pass->totals,
                                           .rules = pass->rules,
                                           .observing = pass->observing};
