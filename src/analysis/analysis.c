@@ -8,6 +8,7 @@
 #include "analysis/summaries/notes.h"
 #include "analysis/summaries/range_totals.h"
 #include "analysis/summaries/ranking.h"
+#include "analysis/verdict/verdict.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -199,6 +200,7 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
         sb_symbols_sources(result->symbols, &result->sources);
         sb_note_coverage(result);
         sb_note_result(result, &analysis->options);
+        sb_decide_verdict(result);
         *out = result;
         analysis->result = NULL;
     }

@@ -2,7 +2,7 @@
 
 #include "compare/blocking.h"
 #include "compare/match.h"
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 #include "result/call_table.h"
 #include "support/utf8.h"
 
@@ -52,13 +52,14 @@ static const char *entry_phrase(struct sb_text *text, const struct sb_entry *ent
     const char *function = stall->site->function;
     const char *phrase = SB_PHRASE(
         text, "%s%s%s took %s in %s call%s", sb_call_phrase(stall->call, stall->via),
-        function ? " in " : "", function ? sb_function_phrase(text, function) : "",
+        function ? " in " : "", function ? sb_function_phrase(&text->phrases, function) : "",
         sb_duration(entry->ns).text, sb_number(entry->count).text, sb_plural(entry->count));
     const struct sb_cause *cause = sb_main_awaited(entry);
     if (!cause)
         return phrase;
     return SB_PHRASE(text, "%s, %s of it waiting for %s", phrase,
-                     sb_percent(cause->ns, entry->ns).text, sb_cause_phrase(text, &cause->key));
+                     sb_percent(cause->ns, entry->ns).text,
+                     sb_cause_phrase(&text->phrases, &cause->key));
 }
 
 /* Why the result may lack some of the program's stalls, or NULL. */
@@ -78,7 +79,8 @@ static const char *why_incomplete(struct sb_text *text)
     SB_EACH (process, result->processes)
         if (!process->complete)
             return SB_PHRASE(text, "%s did not run to its end, or part of its recording is lost",
-                             sb_process_phrase(text, (size_t)(process - result->processes.items)));
+                             sb_process_phrase(&text->phrases, text->result,
+                                               (size_t)(process - result->processes.items)));
     return NULL;
 }
 

@@ -1,6 +1,6 @@
 /* A diff as text: the verdict, the totals, then as many of the largest changes as fit a screen. */
 #include "compare/diff.h"
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 #include "support/times.h"
 
 #include <inttypes.h>
@@ -15,7 +15,7 @@ static const char *call_at(struct sb_text *text, const struct sb_entry *entry)
 {
     const struct sb_stall *stall = entry->largest;
     return SB_PHRASE(text, "%s %s", sb_call_phrase(stall->call, stall->via),
-                     sb_at(text, stall->site));
+                     sb_at(&text->phrases, stall->site));
 }
 
 static const char *from_to(struct sb_text *text, uint64_t before_ns, uint64_t after_ns)
@@ -28,7 +28,7 @@ static const char *moved_phrase(struct sb_text *text, const struct sb_move *move
 {
     const char *what = move->largest_cause.kind == SB_CAUSE_TRANSFER
                            ? "a transfer"
-                           : sb_cause_phrase(text, &move->largest_cause);
+                           : sb_cause_phrase(&text->phrases, &move->largest_cause);
     return SB_PHRASE(text, "waiting for %s%s", what,
                      move->largest_ns < move->ns - move->ns / 10 ? " and other work" : "");
 }
@@ -54,7 +54,7 @@ static const char *change_clause(struct sb_text *text, const struct sb_change *c
     if (sb_cause_is_awaited(cause->kind) &&
         (came ? change->moved_in_ns : change->kind == SB_CHANGE_WENT && change->moved_out_ns))
         return SB_PHRASE(text, "the wait for %s %s by %s, and moved %s %s",
-                         sb_cause_phrase(text, cause), came ? "grew" : "shrank",
+                         sb_cause_phrase(&text->phrases, cause), came ? "grew" : "shrank",
                          sb_duration(ns).text, came ? "to" : "from", call);
     if (came)
         return SB_PHRASE(text, "%s is new and adds %s", call, sb_duration(ns).text);
@@ -69,8 +69,8 @@ static void add_unreturned(struct sb_text *text, const char *label,
     if (longest)
         sb_page_add(&text->page, SB_WARNING,
                     " But %s was still in %s %s after %s, which is not counted.", label,
-                    sb_call_phrase(longest->call, longest->via), sb_at(text, longest->site),
-                    sb_duration(longest->for_ns).text);
+                    sb_call_phrase(longest->call, longest->via),
+                    sb_at(&text->phrases, longest->site), sb_duration(longest->for_ns).text);
 }
 
 static void write_verdict(struct sb_text *text, const struct sb_diff *diff)
@@ -166,7 +166,7 @@ static void write_change(struct sb_text *text, const struct sb_change *change)
     uint64_t moved_ns = change->moved_in_ns + change->moved_out_ns;
     sb_write_remark(
         text, DETAIL_COLUMN,
-        SB_PHRASE(text, "%s: %s%s", sb_cause_phrase(text, &cause->key),
+        SB_PHRASE(text, "%s: %s%s", sb_cause_phrase(&text->phrases, &cause->key),
                   from_to(text, cause->before_ns, cause->after_ns),
                   moved_ns ? SB_PHRASE(text, "; %s only moved", sb_duration(moved_ns).text) : ""));
 }
@@ -198,7 +198,7 @@ static void write_findings(struct sb_text *text, const char *heading, const sb_f
         const struct sb_finding *finding = list->items[i];
         sb_page_add(&text->page, SB_PLAIN, "%s%s%s%s", sb_list_separator(i, list->count),
                     finding->rule, finding->site ? " " : "",
-                    finding->site ? sb_at(text, finding->site) : "");
+                    finding->site ? sb_at(&text->phrases, finding->site) : "");
     }
     sb_page_add(&text->page, SB_PLAIN, ".");
     sb_page_wrap(&text->page, 2);

@@ -1,6 +1,7 @@
 #include "compare/range_filter.h"
 
 #include "analysis/summaries/notes.h"
+#include "analysis/verdict/verdict.h"
 #include "result/range_pattern.h"
 #include "support/index.h"
 #include "support/times.h"
@@ -92,6 +93,7 @@ int sb_keep_range(struct sb_result *result, const char *path, const char *range,
 {
     const char *hiding = path_that_hides(result, range);
     keep_inside(result, range);
+    sb_decide_verdict(result);
     if (hiding && !result->stalls.count)
         return sb_fail(error, EINVAL, HIDDEN, path, range, hiding);
     if (hiding)

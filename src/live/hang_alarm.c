@@ -1,5 +1,6 @@
 #include "live/hang_alarm.h"
 
+#include "analysis/verdict/verdict.h"
 #include "live/open_calls.h"
 #include "live/snapshot.h"
 #include "recording/reader/recorders.h"
@@ -81,6 +82,7 @@ static void keep_overdue(const struct alarm *alarm, struct sb_result *result)
             result->waiting.items[kept++] = *waiting;
     }
     result->waiting.count = kept;
+    sb_decide_verdict(result);
 }
 
 static void sound(struct alarm *alarm)

@@ -2,6 +2,7 @@
 
 #include "analysis/summaries/notes.h"
 #include "analysis/summaries/waiting.h"
+#include "analysis/verdict/verdict.h"
 #include "live/summary.h"
 #include "recording/reader/jobs.h"
 #include "recording/reader/recorders.h"
@@ -54,6 +55,7 @@ static void bring_up_to(struct sb_snapshot *snapshot, uint64_t now_ns)
         sb_extend_waits(result, i, now_ns);
         latest_ns = sb_max(latest_ns, process->last_record_ns);
     }
+    sb_decide_verdict(result);
     snapshot->live_count -= result->processes.count - unended;
     snapshot->quiet_ns = latest_ns ? sb_minus_or_zero(now_ns, latest_ns) : 0;
 }

@@ -127,3 +127,12 @@ struct sb_copies sb_entry_copies(const struct sb_entry *entry)
         add_to(&sum, &entry->copies.items[i]);
     return sum;
 }
+
+const struct sb_entry *sb_main_entry(const struct sb_entries *entries)
+{
+    const struct sb_entry *largest = NULL;
+    SB_EACH (entry, entries->list)
+        if (!entry->largest->background && entry->ns > (largest ? largest->ns : 0))
+            largest = entry;
+    return largest;
+}

@@ -107,3 +107,20 @@ int sb_compare_processes(const struct sb_process *left, const struct sb_process 
     return left->pid != right->pid ? sb_order(left->pid, right->pid)
                                    : sb_order(left->start_ns, right->start_ns);
 }
+
+const struct sb_finding *sb_leading_finding(const struct sb_result *result)
+{
+    const struct sb_finding *leader = NULL;
+    SB_EACH (finding, result->findings)
+        if (finding->leads && (!leader || finding->stake_ns > leader->stake_ns))
+            leader = finding;
+    return leader;
+}
+
+bool sb_has_unfinished(const struct sb_result *result)
+{
+    bool any = result->waiting.count || result->faults.count;
+    SB_EACH (running, result->running)
+        any |= !result->processes.items[running->process].ended;
+    return any;
+}

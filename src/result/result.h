@@ -359,7 +359,38 @@ struct sb_note {
     const char *text;
 };
 
+/* Interned text, in which a stretch names what is to blame. */
+struct sb_sentence {
+    const char *text;
+    size_t culprit_start;
+    size_t culprit_bytes;
+};
+
+enum sb_verdict_kind {
+    SB_VERDICT_NONE,
+    SB_VERDICT_GPU,   /* calls waited for the GPU's work */
+    SB_VERDICT_CALLS, /* calls spent their time on their own transfers and driver work */
+    SB_VERDICT_HOST,
+    SB_VERDICT_STARTUP,
+    SB_VERDICT_RANK,
+    SB_VERDICT_HANG,
+    SB_VERDICT_FAULT,
+    SB_VERDICT_KIND_COUNT
+};
+
+/* The one thing to know about the run. */
+struct sb_verdict {
+    enum sb_verdict_kind kind;
+    const char *text;
+    const struct sb_site *site; /* the waiting line for SB_VERDICT_GPU, else the culprit's */
+    /* What is said about the stalls, which JSON has only within `text`. After a hang or a fault,
+     * `text` is about that instead, and these follow it. */
+    struct sb_sentence sentences[2];
+    size_t sentence_count;
+};
+
 struct sb_result {
+    struct sb_verdict verdict;
     /* By rank, then host and pid. process_order.c renumbers each list that refers to them. */
     SB_LIST(struct sb_process) processes;
     SB_LIST(struct sb_stall) stalls;
@@ -397,6 +428,12 @@ uint64_t sb_awaited_ns(const struct sb_stall *stall);
 
 /* By rank, host, pid and start. Processes outside a job come last. */
 int sb_compare_processes(const struct sb_process *left, const struct sb_process *right);
+
+/* The finding whose evidence is the verdict, or NULL. */
+const struct sb_finding *sb_leading_finding(const struct sb_result *result);
+
+/* Whether there is a fault, or a call or an operation that never ended. */
+bool sb_has_unfinished(const struct sb_result *result);
 
 /* A finding whose fix saves time at the call that `finding` is about, or NULL. */
 const struct sb_finding *sb_saving_at_same_call(const struct sb_result *result,

@@ -1,4 +1,5 @@
 /* The text report's wording and layout, on hand-made results. */
+#include "analysis/verdict/verdict.h"
 #include "report/report.h"
 #include "support/units.h"
 
@@ -112,6 +113,7 @@ static size_t render(void)
     size_t size = 0;
     free(text);
     FILE *out = open_memstream(&text, &size);
+    sb_decide_verdict(&result);
     sb_report_text(&result, &options, out);
     fclose(out);
     if (getenv("SHOW_REPORTS")) /* for whoever is changing the layout */
@@ -292,7 +294,7 @@ CASE(a_library_call_is_one_entry)
     assert_omits("earlier cudaMemcpyAsync");
 }
 
-CASE(small_copies_outlast_longer_allocations)
+CASE(small_copies_do_not_push_out_longer_allocations)
 {
     for (uint32_t line = 1; line <= 12; line++)
         add_cause(add_stall("cudaMalloc", line, 1), SB_CAUSE_DRIVER, NULL, 0, (200 - line) * US);
@@ -300,9 +302,9 @@ CASE(small_copies_outlast_longer_allocations)
     add_copy(32, 1, 4096, 8 * US);
     add_cause(add_copy(35, 1, 4096, 12 * US), SB_CAUSE_KERNEL, "product()", 34, 3 * US);
     assert_in_range(render(), 1, 24);
-    assert_says("cudaMemcpy at a.cu:31");
-    assert_says("cudaMemcpy at a.cu:32");
-    assert_says("kernel product");
+    assert_says("cudaMalloc at a.cu:2");
+    assert_says("cudaMalloc at a.cu:4");
+    assert_null(strstr(text, "cudaMemcpy"));
 }
 
 CASE(what_a_total_hides_is_remarked)
@@ -415,7 +417,7 @@ int main(void)
         TEST(starved_gpu_is_the_verdict),
         TEST(many_kernels_roll_up_by_line),
         TEST(a_library_call_is_one_entry),
-        TEST(small_copies_outlast_longer_allocations),
+        TEST(small_copies_do_not_push_out_longer_allocations),
         TEST(what_a_total_hides_is_remarked),
         TEST(a_job_names_its_odd_and_late_ranks),
         TEST(calls_that_never_returned_come_first),

@@ -1,6 +1,7 @@
 #include "cli/run/ending.h"
 
 #include "analysis/summaries/waiting.h"
+#include "analysis/verdict/verdict.h"
 #include "cli/common/messages.h"
 #include "live/snapshot.h"
 
@@ -43,8 +44,10 @@ void sb_tell_ending(const struct sb_ending *ending, struct sb_result *result)
             own = i;
     }
     bool is_unended = own != SIZE_MAX && !result->processes.items[own].ended;
-    if (is_unended)
+    if (is_unended) {
         sb_extend_waits(result, own, ending->at_ns);
+        sb_decide_verdict(result);
+    }
 
     char *words = words_for(ending->status, is_unended);
     if (result && (ending->status || is_unended))

@@ -64,7 +64,7 @@ static json_t *process_json(struct sb_html *html, size_t index)
     }
     // clang-format off
     return json_pack("{ss sb so so sb sb so so}",
-        "name", sb_process_phrase(&html->text, index),
+        "name", sb_process_phrase(&html->text.phrases, html->text.result, index),
         "ranked", process->rank >= 0,
         "host", sb_html_string(html, process->host),
         "command", sb_html_string(html, process->command),
@@ -89,7 +89,7 @@ static json_t *processes_json(struct sb_html *html)
 static json_t *stalls_json(struct sb_html *html)
 {
     struct sb_text *text = &html->text;
-    const struct sb_entry *main_entry = sb_main_entry(text);
+    const struct sb_entry *main_entry = sb_main_entry(&text->entries);
     json_t *stalls = json_array();
     size_t bytes = 0;
     SB_EACH (entry, text->entries.list) {

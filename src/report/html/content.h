@@ -2,7 +2,7 @@
  * their paragraphs here instead of to a terminal. */
 #pragma once
 
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 
 #include <jansson.h>
 

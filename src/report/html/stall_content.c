@@ -87,10 +87,11 @@ static json_t *summary_json(struct sb_html *html, const struct sb_entry *entry)
     if (rows.list.count) {
         const struct sb_cause_row *row = rows.list.items;
         bool awaited = sb_cause_is_awaited(row->key.kind);
-        const char *launch = awaited && row->one_site ? sb_launch_phrase(text, &row->key) : NULL;
+        const char *launch =
+            awaited && row->one_site ? sb_launch_phrase(&text->phrases, &row->key) : NULL;
         summary = json_pack("{so so ss sb}", "cause",
-                            sb_html_string(html, sb_cause_phrase(text, &row->key)), "launch",
-                            sb_html_string(html, launch), "share",
+                            sb_html_string(html, sb_cause_phrase(&text->phrases, &row->key)),
+                            "launch", sb_html_string(html, launch), "share",
                             sb_percent(row->ns, entry->shown_ns).text, "awaited", awaited);
     }
     free(rows.list.items);
@@ -113,8 +114,8 @@ static json_t *operation_json(struct sb_html *html, const struct sb_instance *in
     // clang-format off
     return json_pack("{ss so so ss so so so sb sb so so sb}",
         "kind", sb_cause_kind_name(operation->key.kind),
-        "name", sb_html_string(html, sb_cause_phrase(text, &operation->key)),
-        "launch", sb_html_string(html, sb_launch_phrase(text, &operation->key)),
+        "name", sb_html_string(html, sb_cause_phrase(&text->phrases, &operation->key)),
+        "launch", sb_html_string(html, sb_launch_phrase(&text->phrases, &operation->key)),
         "lane", lane,
         "launchNs", since(placed->launch_at_ns, instance),
         "startNs", since(placed->start_at_ns, instance),
@@ -136,7 +137,8 @@ static json_t *timeline_json(struct sb_html *html, const struct sb_stall *stall,
     for (size_t i = 0; i < shown; i++)
         json_array_append_new(operations,
                               operation_json(html, instance, &instance->timeline.items[i]));
-    const char *thread = sb_thread_phrase(&html->text, instance->process, instance->tid);
+    const char *thread =
+        sb_thread_phrase(&html->text.phrases, html->text.result, instance->process, instance->tid);
     return json_pack("{so so so so so}", "call", sb_html_string(html, stall->call), "thread",
                      sb_html_string(html, thread), "atNs", sb_json_count(instance->at_ns), "ns",
                      sb_json_count(instance->ns), "operations", operations);
@@ -161,7 +163,7 @@ json_t *sb_html_stall(struct sb_html *html, const struct sb_entry *entry)
     struct sb_text *text = &html->text;
     const struct sb_stall *stall = entry->largest;
     const char *function = stall->site->function && stall->site->line
-                               ? sb_function_phrase(text, stall->site->function)
+                               ? sb_function_phrase(&text->phrases, stall->site->function)
                                : NULL;
     uint64_t longest_ns = 0;
     SB_EACH (part, entry->stalls)
@@ -173,7 +175,7 @@ json_t *sb_html_stall(struct sb_html *html, const struct sb_entry *entry)
     // clang-format off
     return json_pack("{so so so so so so so so so so so so so so}",
         "call", sb_html_string(html, sb_call_phrase(stall->call, stall->via)),
-        "place", sb_html_string(html, sb_at(text, stall->site)),
+        "place", sb_html_string(html, sb_at(&text->phrases, stall->site)),
         "function", sb_html_string(html, function),
         "ns", sb_json_count(entry->shown_ns),
         "startupNs", sb_json_count(entry->by_kind_ns[SB_CAUSE_STARTUP]),

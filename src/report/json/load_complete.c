@@ -1,4 +1,5 @@
 #include "analysis/findings/ncu_command.h"
+#include "analysis/verdict/verdict.h"
 #include "command_line/secrets.h"
 #include "report/json/load.h"
 #include "support/times.h"
@@ -11,7 +12,11 @@ static void complete_processes(struct sb_result *result)
     if (!result->processes.count)
         SB_APPEND(result->processes)->rank = -1;
     const char *unknown = sb_intern(&result->strings, "");
+    bool waits_outside_cuda = false;
+    SB_EACH (note, result->notes)
+        waits_outside_cuda |= note->id && strcmp(note->id, "waits-unseen") == 0;
     SB_EACH (process, result->processes) {
+        process->waits_outside_cuda = waits_outside_cuda;
         process->host = process->host ? process->host : unknown;
         /* An older release's report has the secrets still in it. */
         char *command = sb_hide_in_joined(process->command ? process->command : unknown);
@@ -105,5 +110,6 @@ int sb_json_complete(struct sb_result *result, const char *path, struct sb_error
     SB_EACH (finding, result->findings)
         complete_finding(result, finding);
     assume_one_thread(result);
+    sb_decide_verdict(result);
     return 0;
 }

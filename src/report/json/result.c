@@ -184,7 +184,26 @@ static const struct sb_json_field note_shape[] = {
 };
 
 /* Processes come first, since the loader checks references to them as it goes. */
+static const char *verdict_kind_name(unsigned kind)
+{
+    static const char *const names[SB_VERDICT_KIND_COUNT] = {
+        [SB_VERDICT_NONE] = "none", [SB_VERDICT_GPU] = "gpu",         [SB_VERDICT_CALLS] = "calls",
+        [SB_VERDICT_HOST] = "host", [SB_VERDICT_STARTUP] = "startup", [SB_VERDICT_RANK] = "rank",
+        [SB_VERDICT_HANG] = "hang", [SB_VERDICT_FAULT] = "fault",
+    };
+    return names[kind];
+}
+
+static const struct sb_json_field verdict_shape[] = {
+    {SB_JSON_CHOICE_OF(sb_verdict, kind, verdict_kind_name, SB_VERDICT_KIND_COUNT),
+     .required = true},
+    {SB_JSON_FIELD(sb_verdict, text), .required = true},
+    {SB_JSON_FIELD(sb_verdict, site)},
+    {0},
+};
+
 const struct sb_json_field sb_json_result[] = {
+    {SB_JSON_AS(SB_JSON_STRUCT, sb_result, verdict), .members = verdict_shape},
     {SB_JSON_LIST_OF(sb_result, processes, process_shape)},
     {SB_JSON_LIST_OF(sb_result, stalls, sb_json_stall), .required = true},
     {SB_JSON_LIST_OF(sb_result, waiting, waiting_shape)},

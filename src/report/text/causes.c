@@ -1,5 +1,5 @@
 /* The rows under a stall that say where its time went. */
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 #include "result/cause_rows.h"
 #include "result/terms.h"
 
@@ -49,15 +49,16 @@ static void write_operation(struct sb_text *text, const struct sb_cause_row *row
         sb_page_add(page, SB_CULPRIT, "%s %s", sb_number(row->name_count).text,
                     sb_kind_plural(row->key.kind));
         sb_page_add(page, SB_PLAIN, ", longest %s",
-                    row->key.kind == SB_CAUSE_KERNEL ? sb_kernel_phrase(text, row->key.name)
-                                                     : sb_cause_phrase(text, &row->key));
+                    row->key.kind == SB_CAUSE_KERNEL
+                        ? sb_kernel_phrase(&text->phrases, row->key.name)
+                        : sb_cause_phrase(&text->phrases, &row->key));
     } else {
-        sb_page_add(page, SB_CULPRIT, "%s", sb_cause_phrase(text, &row->key));
+        sb_page_add(page, SB_CULPRIT, "%s", sb_cause_phrase(&text->phrases, &row->key));
         add_geometry(text, cause);
     }
     sb_page_add(page, SB_PLAIN, ", %s%s%s ", cause->in_graph ? "in a graph " : "",
                 row->one_site ? "" : "chiefly ", sb_launch_verb(row->key.kind));
-    sb_page_add(page, SB_PLACE, "%s", sb_at(text, row->key.site));
+    sb_page_add(page, SB_PLACE, "%s", sb_at(&text->phrases, row->key.site));
     if (row->key.range && row->one_range && grouping != SB_GROUP_BY_RANGE)
         sb_page_add(page, SB_PLAIN, " in range %s", row->key.range);
     if (sb_is_estimated(row->estimated_ns, row->ns))
@@ -73,11 +74,11 @@ static const char *bystanders_phrase(struct sb_text *text, const char *lead, boo
     size_t named = sb_how_many_to_name(text, count, BYSTANDERS_NAMED);
     const char *phrase = count ? lead : NULL;
     for (size_t i = 0; i < named; i++) {
-        const char *name = are_kernels ? sb_kernel_phrase(text, bystanders[i].name)
+        const char *name = are_kernels ? sb_kernel_phrase(&text->phrases, bystanders[i].name)
                                        : sb_call_phrase(bystanders[i].name, NULL);
-        phrase =
-            SB_PHRASE(text, "%s%s%s %s (%s)", phrase, sb_list_separator(i, named + (named < count)),
-                      name, sb_at(text, bystanders[i].site), sb_duration(bystanders[i].ns).text);
+        phrase = SB_PHRASE(
+            text, "%s%s%s %s (%s)", phrase, sb_list_separator(i, named + (named < count)), name,
+            sb_at(&text->phrases, bystanders[i].site), sb_duration(bystanders[i].ns).text);
     }
     return named < count ? SB_PHRASE(text, "%s and %zu more", phrase, count - named) : phrase;
 }
@@ -90,7 +91,7 @@ static void write_details(struct sb_text *text, const struct sb_entry *entry,
     if (row->key.site != entry->largest->site)
         sb_write_source(text, column, row->key.site);
     if (row->key.kind == SB_CAUSE_COPY && cause->copies.count)
-        sb_write_remark(text, column, sb_copies_phrase(text, &cause->copies));
+        sb_write_remark(text, column, sb_copies_phrase(&text->phrases, &cause->copies));
     if (cause->why)
         sb_write_remark(text, column, SB_PHRASE(text, "why: %s", cause->why));
     if (cause->role)
@@ -122,7 +123,7 @@ static void add_copies(struct sb_text *text, const struct sb_entry *entry)
     size_t named = sb_how_many_to_name(text, count, COPY_ROUTES_NAMED);
     for (size_t i = 0; i < named; i++)
         sb_page_add(&text->page, SB_PLAIN, "%s%s", i ? "; " : ": ",
-                    sb_copies_phrase(text, &entry->copies.items[i]));
+                    sb_copies_phrase(&text->phrases, &entry->copies.items[i]));
     if (named < count)
         sb_page_add(&text->page, SB_PLAIN, "; and others");
 }
@@ -135,7 +136,7 @@ static void write_own_row(struct sb_text *text, const struct sb_entry *entry,
                 row->key.kind == SB_CAUSE_UNEXPLAINED ? SB_WARNING
                 : row->key.kind == SB_CAUSE_THREAD    ? SB_CULPRIT
                                                       : SB_PLAIN,
-                "%s", sb_cause_phrase(text, &row->key));
+                "%s", sb_cause_phrase(&text->phrases, &row->key));
     if (row->key.kind == SB_CAUSE_TRANSFER)
         add_copies(text, entry);
     sb_page_wrap(&text->page, SB_CAUSE_COLUMN + 2);

@@ -1,5 +1,5 @@
 /* The findings, as `help:` lines. */
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 #include "result/call_table.h"
 #include "support/times.h"
 
@@ -120,7 +120,7 @@ static void write_help(struct sb_text *text, const struct help *help)
     bool is_verdict = finding == sb_leading_finding(text->result) && !text->options.all;
     sb_page_add(page, SB_PLAIN, "%s", is_verdict ? "" : finding->evidence);
     if (help->count == 2)
-        sb_page_add(page, SB_PLAIN, " Likewise %s.", sb_at(text, help->second->site));
+        sb_page_add(page, SB_PLAIN, " Likewise %s.", sb_at(&text->phrases, help->second->site));
     else if (help->count > 2)
         sb_page_add(page, SB_PLAIN, " Likewise at %zu more lines.", help->count - 1);
     const char *command = finding->command ? strstr(finding->fix, finding->command) : NULL;

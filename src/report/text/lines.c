@@ -1,5 +1,5 @@
 /* The kinds of line that several sections write. */
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 
 #include <inttypes.h>
 
@@ -12,7 +12,7 @@ void sb_start_row(struct sb_text *text, size_t column, enum sb_style style, uint
 void sb_add_call(struct sb_text *text, enum sb_style style, const struct sb_stall *stall)
 {
     sb_page_add(&text->page, style, "%s ", sb_call_phrase(stall->call, stall->via));
-    sb_page_add(&text->page, SB_PLACE, "%s", sb_at(text, stall->site));
+    sb_page_add(&text->page, SB_PLACE, "%s", sb_at(&text->phrases, stall->site));
 }
 
 void sb_write_source(struct sb_text *text, size_t column, const struct sb_site *site)
@@ -37,11 +37,12 @@ void sb_write_stack(struct sb_text *text, size_t column, const struct sb_frame *
         sb_page_pad(&text->page, column);
         sb_page_add(&text->page, style, "%c ", frames[i].own ? '*' : '.');
         if (site->function)
-            sb_page_add(&text->page, style, "%s ", sb_function_phrase(text, site->function));
+            sb_page_add(&text->page, style, "%s ",
+                        sb_function_phrase(&text->phrases, site->function));
         struct sb_site place = *site;
         place.function = NULL;
         if (!site->function || site->line || site->module)
-            sb_page_add(&text->page, style, "%s", sb_at(text, &place));
+            sb_page_add(&text->page, style, "%s", sb_at(&text->phrases, &place));
         sb_page_wrap(&text->page, column + 4);
     }
 }

@@ -2,7 +2,7 @@
 #include "report/live.h"
 
 #include "report/text/opening.h"
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 #include "support/times.h"
 
 #define FEWEST_COLUMNS 40
@@ -29,12 +29,13 @@ static void write_wait(struct sb_text *text, const struct sb_waiting *waiting, s
 {
     struct sb_page *page = &text->page;
     sb_start_row(text, SB_STALL_COLUMN, SB_STRONG, waiting->for_ns);
-    sb_page_add(page, SB_PLAIN, "%s", sb_thread_phrase(text, waiting->process, waiting->tid));
+    sb_page_add(page, SB_PLAIN, "%s",
+                sb_thread_phrase(&text->phrases, text->result, waiting->process, waiting->tid));
     if (others)
         sb_page_add(page, SB_PLAIN, " and %zu other%s", others, sb_plural(others));
     sb_page_add(page, SB_PLAIN, " %s %s ", waiting->polling ? "since first polling with" : "in",
                 sb_call_phrase(waiting->call, waiting->via));
-    sb_page_add(page, SB_PLACE, "%s", sb_at(text, waiting->site));
+    sb_page_add(page, SB_PLACE, "%s", sb_at(&text->phrases, waiting->site));
     sb_page_clip(page);
     if (!waiting->has_on)
         return;
@@ -66,7 +67,8 @@ static void write_running(struct sb_text *text, size_t limit)
         const struct sb_running *running = &text->result->running.items[i];
         sb_start_row(text, SB_STALL_COLUMN, SB_STRONG, running->for_ns);
         if (text->result->processes.count > 1)
-            sb_page_add(&text->page, SB_PLAIN, "%s: ", sb_process_phrase(text, running->process));
+            sb_page_add(&text->page, SB_PLAIN,
+                        "%s: ", sb_process_phrase(&text->phrases, text->result, running->process));
         sb_add_operation(text, SB_PLAIN, &running->key);
         if (running->queued)
             sb_page_add(&text->page, SB_PLAIN, "; %s queued", sb_number(running->queued).text);
@@ -100,7 +102,7 @@ static void write_stalls(struct sb_text *text, uint64_t last_ns)
 {
     struct sb_page *page = &text->page;
     text->entries = sb_make_entries(text->result, false);
-    const struct sb_entry *largest = sb_main_entry(text);
+    const struct sb_entry *largest = sb_main_entry(&text->entries);
     write_heading(
         text, SB_PHRASE(text, "Largest stalls of the last %s on record", sb_duration(last_ns).text),
         !largest);

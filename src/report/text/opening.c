@@ -1,10 +1,9 @@
-/* What must be said even before the verdict: a shared GPU, a fault, and what never ended. */
+/* The report's first lines: a shared GPU, a fault, what never ended, and the verdict. */
 #include "report/text/opening.h"
 
-#include "report/text/phrases.h"
+#include "analysis/verdict/unfinished_sentences.h"
+#include "report/text/text.h"
 #include "support/times.h"
-
-#include <ctype.h>
 
 #define SHARERS_NAMED 4
 #define FAULTS_NAMED 2
@@ -43,18 +42,20 @@ void sb_write_shared_gpus(struct sb_text *text)
     sb_page_end_headline(page);
 }
 
-static void add_gpu(struct sb_text *text, size_t process)
-{
-    sb_page_add(&text->page, SB_STRONG, "The GPU");
-    if (text->result->processes.count > 1)
-        sb_page_add(&text->page, SB_STRONG, " of %s", sb_process_phrase(text, process));
-}
-
 void sb_add_operation(struct sb_text *text, enum sb_style style, const struct sb_cause_key *key)
 {
-    sb_page_add(&text->page, SB_CULPRIT, "%s", sb_cause_phrase(text, key));
+    sb_page_add(&text->page, SB_CULPRIT, "%s", sb_cause_phrase(&text->phrases, key));
     if (key->site)
-        sb_page_add(&text->page, style, ", %s", sb_launch_phrase(text, key));
+        sb_page_add(&text->page, style, ", %s", sb_launch_phrase(&text->phrases, key));
+}
+
+static void write_sentence(struct sb_text *text, struct sb_sentence sentence)
+{
+    const char *culprit = sentence.text + sentence.culprit_start;
+    sb_page_add(&text->page, SB_STRONG, "%.*s", (int)sentence.culprit_start, sentence.text);
+    sb_page_add(&text->page, SB_CULPRIT, "%.*s", (int)sentence.culprit_bytes, culprit);
+    sb_page_add(&text->page, SB_STRONG, "%s", culprit + sentence.culprit_bytes);
+    sb_page_end_headline(&text->page);
 }
 
 static void write_more(struct sb_text *text, uint64_t count, const char *noun, const char *state)
@@ -89,19 +90,8 @@ static void write_in_flight(struct sb_text *text, const struct sb_fault *fault)
 
 static void write_fault(struct sb_text *text, const struct sb_fault *fault)
 {
-    struct sb_page *page = &text->page;
     size_t count = fault->in_flight.count;
-    add_gpu(text, fault->process);
-    sb_page_add(page, SB_STRONG, " faulted with %s ", fault->error);
-    if (count > 1)
-        sb_page_add(page, SB_STRONG, "while %s operations were in flight, the first being ",
-                    sb_number(fault->operations).text);
-    else
-        sb_page_add(page, SB_STRONG, count ? "in " : "while no recorded work was in flight");
-    if (count)
-        sb_add_operation(text, SB_STRONG, &fault->in_flight.items->key);
-    sb_page_add(page, SB_STRONG, ".");
-    sb_page_end_headline(page);
+    write_sentence(text, sb_fault_sentence(&text->phrases, text->result, fault));
     if (count > 1)
         write_in_flight(text, fault);
     else if (count)
@@ -110,7 +100,7 @@ static void write_fault(struct sb_text *text, const struct sb_fault *fault)
         sb_write_remark(text, 0,
                         SB_PHRASE(text, "The first call to return the error was %s %s.",
                                   sb_call_phrase(fault->call, fault->via),
-                                  sb_at(text, fault->site)));
+                                  sb_at(&text->phrases, fault->site)));
 }
 
 void sb_write_faults(struct sb_text *text)
@@ -122,63 +112,9 @@ void sb_write_faults(struct sb_text *text)
     write_more(text, count - named, "fault", "seen");
 }
 
-static bool same_work(const struct sb_cause_key *a, const struct sb_cause_key *b)
-{
-    return a->name == b->name && a->site == b->site;
-}
-
-static bool wait_alike(const struct sb_waiting *a, const struct sb_waiting *b)
-{
-    return a->call == b->call && a->site == b->site && a->has_on == b->has_on &&
-           (!a->has_on || same_work(&a->on, &b->on));
-}
-
 size_t sb_wait_speaks_for(const struct sb_text *text, const struct sb_waiting *waiting)
 {
-    if (text->options.all)
-        return 1;
-    size_t count = 0;
-    SB_EACH (other, text->result->waiting) {
-        if (other < waiting && wait_alike(other, waiting))
-            return 0;
-        count += wait_alike(other, waiting);
-    }
-    return count;
-}
-
-static bool awaits(const struct sb_waiting *waiting, const struct sb_running *running)
-{
-    return waiting->has_on && waiting->process == running->process &&
-           same_work(&waiting->on, &running->key);
-}
-
-/* ", with 3 operations queued behind it", or nothing. */
-static const char *queue_phrase(struct sb_text *text, uint64_t queued)
-{
-    return queued ? SB_PHRASE(text, ", with %s operation%s queued behind it",
-                              sb_number(queued).text, sb_plural(queued))
-                  : "";
-}
-
-static void write_wait(struct sb_text *text, const struct sb_waiting *waiting, size_t others)
-{
-    struct sb_page *page = &text->page;
-    const char *who = sb_thread_phrase(text, waiting->process, waiting->tid);
-    sb_page_add(page, SB_STRONG, "%c%s", toupper((unsigned char)who[0]), who + 1);
-    if (others)
-        sb_page_add(page, SB_STRONG, ", like %zu other%s,", others, sb_plural(others));
-    sb_page_add(page, SB_STRONG,
-                waiting->polling ? " began to poll with %s %s, %s before the end"
-                                 : " was still in %s %s after %s",
-                sb_call_phrase(waiting->call, waiting->via), sb_at(text, waiting->site),
-                sb_duration(waiting->for_ns).text);
-    if (waiting->has_on) {
-        sb_page_add(page, SB_STRONG,
-                    waiting->polling ? ", and never saw the end of " : ", waiting for ");
-        sb_add_operation(text, SB_STRONG, &waiting->on);
-    }
-    sb_page_add(page, SB_STRONG, ".");
-    sb_page_end_headline(page);
+    return text->options.all ? 1 : sb_like_waits(text->result, waiting);
 }
 
 static void write_wait_details(struct sb_text *text, const struct sb_waiting *waiting)
@@ -187,11 +123,11 @@ static void write_wait_details(struct sb_text *text, const struct sb_waiting *wa
     if (waiting->has_on && waiting->on.site != waiting->site)
         sb_write_source(text, SB_STALL_COLUMN, waiting->on.site);
     SB_EACH (running, text->result->running) {
-        if (!awaits(waiting, running))
+        if (!sb_awaits(waiting, running))
             continue;
         sb_write_remark(text, SB_STALL_COLUMN,
                         SB_PHRASE(text, "That had run for %s%s.", sb_duration(running->for_ns).text,
-                                  queue_phrase(text, running->queued)));
+                                  sb_queue_phrase(&text->phrases, running->queued)));
         break;
     }
 }
@@ -204,7 +140,7 @@ static void write_waits(struct sb_text *text)
         size_t threads = lines < text->layout.waiting ? sb_wait_speaks_for(text, waiting) : 0;
         if (!threads)
             continue;
-        write_wait(text, waiting, threads - 1);
+        write_sentence(text, sb_wait_sentence(&text->phrases, text->result, waiting, threads - 1));
         if (lines++ < text->layout.detailed_causes)
             write_wait_details(text, waiting);
         told += threads;
@@ -212,40 +148,17 @@ static void write_waits(struct sb_text *text)
     write_more(text, text->result->waiting.count - told, "thread", "in a CUDA call");
 }
 
-/* Work that a program leaves behind at its exit only gets a hint. */
-static bool is_news(const struct sb_result *result, const struct sb_running *running)
-{
-    SB_EACH (waiting, result->waiting)
-        if (awaits(waiting, running))
-            return false;
-    return !result->processes.items[running->process].ended;
-}
-
 static void write_running(struct sb_text *text)
 {
-    struct sb_page *page = &text->page;
     size_t count = 0;
     SB_EACH (running, text->result->running) {
-        if (!is_news(text->result, running) || count++ >= text->layout.waiting)
+        if (!sb_is_still_running(text->result, running) || count++ >= text->layout.waiting)
             continue;
-        add_gpu(text, running->process);
-        sb_page_add(page, SB_STRONG, " was still in ");
-        sb_add_operation(text, SB_STRONG, &running->key);
-        sb_page_add(page, SB_STRONG, ", after %s%s.", sb_duration(running->for_ns).text,
-                    queue_phrase(text, running->queued));
-        sb_page_end_headline(page);
+        write_sentence(text, sb_running_sentence(&text->phrases, text->result, running));
         if (count <= text->layout.detailed_causes)
             sb_write_source(text, SB_STALL_COLUMN, running->key.site);
     }
     write_more(text, sb_minus_or_zero(count, text->layout.waiting), "operation", "running");
-}
-
-bool sb_has_unfinished(const struct sb_result *result)
-{
-    bool any = result->waiting.count || result->faults.count;
-    SB_EACH (running, result->running)
-        any |= !result->processes.items[running->process].ended;
-    return any;
 }
 
 void sb_write_unfinished(struct sb_text *text)
@@ -254,5 +167,14 @@ void sb_write_unfinished(struct sb_text *text)
     write_waits(text);
     write_running(text);
     if (sb_has_unfinished(text->result))
+        sb_page_gap(&text->page);
+}
+
+void sb_write_verdict(struct sb_text *text)
+{
+    const struct sb_verdict *verdict = &text->result->verdict;
+    for (size_t i = 0; i < verdict->sentence_count; i++)
+        write_sentence(text, verdict->sentences[i]);
+    if (verdict->sentence_count)
         sb_page_gap(&text->page);
 }

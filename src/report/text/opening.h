@@ -3,9 +3,6 @@
 
 #include "report/text/text.h"
 
-/* Whether the report opens with a fault, a call or an operation that never ended. */
-bool sb_has_unfinished(const struct sb_result *result);
-
 void sb_write_faults(struct sb_text *text);
 
 /* In a hung job most ranks stand at one line, and the few that do not are the news. So the first

@@ -1,5 +1,5 @@
 /* What a stall's total hides: its first call, its spikes, its odd rank. */
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 
 /* A call is a spike if it took this many medians, and this much of the stall or a millisecond. */
 #define SPIKE_MEDIANS 5
@@ -97,7 +97,8 @@ static const char *when(struct sb_text *text, const struct sb_instance *instance
 {
     const char *time = SB_PHRASE(text, "at %.3f s", (double)instance->at_ns / 1e9);
     return text->result->processes.count > 1
-               ? SB_PHRASE(text, "%s in %s", time, sb_process_phrase(text, instance->process))
+               ? SB_PHRASE(text, "%s in %s", time,
+                           sb_process_phrase(&text->phrases, text->result, instance->process))
                : time;
 }
 
@@ -139,7 +140,7 @@ static const char *instance_remark(struct sb_text *text, const struct sb_instanc
     for (size_t i = 0; i < instance->causes.count && i < SHARES_NAMED; i++) {
         const struct sb_share *share = &instance->causes.items[i];
         remark = SB_PHRASE(text, "%s%s %s %s", remark, i ? "," : ":", sb_duration(share->ns).text,
-                           sb_cause_phrase(text, &share->key));
+                           sb_cause_phrase(&text->phrases, &share->key));
     }
     if (instance->causes.count > SHARES_NAMED)
         return SB_PHRASE(text, "%s and %zu more", remark, instance->causes.count - SHARES_NAMED);
@@ -161,7 +162,7 @@ static const char *spread_remark(struct sb_text *text, const struct sb_stall *st
     if (!spread->has_odd_process)
         return remark;
     return SB_PHRASE(text, "%s; %s is the odd one out, with %s", remark,
-                     sb_process_phrase(text, spread->odd_process),
+                     sb_process_phrase(&text->phrases, text->result, spread->odd_process),
                      sb_duration(spread->odd_ns).text);
 }
 

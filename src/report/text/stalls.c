@@ -1,5 +1,5 @@
 /* Chooses the stalls to show, and writes each in full or as one line. */
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 #include "result/cause_rows.h"
 
 #include <stdlib.h>
@@ -50,9 +50,9 @@ static const char *context_phrase(struct sb_text *text, const struct sb_site *si
     if (!site->function)
         return "";
     if (site->file && site->line)
-        return SB_PHRASE(text, " in %s", sb_function_phrase(text, site->function));
+        return SB_PHRASE(text, " in %s", sb_function_phrase(&text->phrases, site->function));
     struct sb_site offset = {.module = site->module, .offset = site->offset};
-    return site->module ? SB_PHRASE(text, " %s", sb_at(text, &offset)) : "";
+    return site->module ? SB_PHRASE(text, " %s", sb_at(&text->phrases, &offset)) : "";
 }
 
 static void write_full(struct sb_text *text, const struct sb_entry *entry)
@@ -82,7 +82,7 @@ static void add_brief_wait(struct sb_text *text, const struct sb_entry *entry,
         sb_page_add(page, SB_PLAIN, "waited %s for ", sb_duration(row->ns).text);
     else
         sb_page_add(page, SB_PLAIN, "waited for ");
-    sb_page_add(page, SB_CULPRIT, "%s", sb_cause_phrase(text, &row->key));
+    sb_page_add(page, SB_CULPRIT, "%s", sb_cause_phrase(&text->phrases, &row->key));
     if (entry->awaited_ns - row->ns > negligible_ns)
         sb_page_add(page, SB_PLAIN, ", %s for others",
                     sb_duration(entry->awaited_ns - row->ns).text);
@@ -109,14 +109,14 @@ static void write_brief(struct sb_text *text, const struct sb_entry *entry)
     }
     if (own && own->ns > entry->awaited_ns &&
         (!entry->copies.count || own->key.kind >= SB_CAUSE_THREAD)) {
-        sb_page_add(page, SB_PLAIN, "%s%s", separator, sb_cause_phrase(text, &own->key));
+        sb_page_add(page, SB_PLAIN, "%s%s", separator, sb_cause_phrase(&text->phrases, &own->key));
         if (entry->count > 1 && !entry->copies.count)
             sb_page_add(page, SB_PLAIN, ", %s calls", sb_number(entry->count).text);
         separator = "; ";
     }
     if (entry->copies.count)
         sb_page_add(page, SB_PLAIN, "%s%s%s", separator,
-                    sb_copies_phrase(text, &entry->copies.items[0]),
+                    sb_copies_phrase(&text->phrases, &entry->copies.items[0]),
                     entry->copies.count > 1 ? ", and others" : "");
     if (entry->largest->first_differs && entry->copies.count)
         sb_page_add(page, SB_PLAIN, "; first %s, then %s each",
@@ -180,7 +180,7 @@ static size_t count_shown(const struct sb_text *text, const struct sb_entry *mai
 
 static void choose_forms(const struct sb_text *text, enum form *forms)
 {
-    const struct sb_entry *main_entry = sb_main_entry(text);
+    const struct sb_entry *main_entry = sb_main_entry(&text->entries);
     size_t left = main_entry ? count_shown(text, main_entry) : 0;
     size_t full = 0;
     SB_EACH (entry, text->entries.list) {

@@ -1,5 +1,5 @@
 /* The tables of ranges, threads and idle time. */
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 #include "support/times.h"
 
 #include <stdlib.h>
@@ -18,9 +18,9 @@ static void write_totals_row(struct sb_text *text, const char *name, uint64_t ca
 {
     sb_start_row(text, SB_STALL_COLUMN, SB_PLAIN, total_ns);
     sb_page_add(&text->page, SB_STRONG, "%s", name);
-    sb_page_add(
-        &text->page, SB_PLAIN, ", %s call%s: %s", sb_number(calls).text, sb_plural(calls),
-        sb_kinds_phrase(text, by_kind_ns, text->options.all ? SB_CAUSE_KIND_COUNT : KINDS_IN_ROW));
+    sb_page_add(&text->page, SB_PLAIN, ", %s call%s: %s", sb_number(calls).text, sb_plural(calls),
+                sb_kinds_phrase(&text->phrases, by_kind_ns,
+                                text->options.all ? SB_CAUSE_KIND_COUNT : KINDS_IN_ROW));
     sb_page_wrap(&text->page, SB_STALL_COLUMN + 2);
 }
 
@@ -87,8 +87,9 @@ void sb_write_threads(struct sb_text *text)
                 text->left_out.table_rows++;
                 continue;
             }
-            const char *name = SB_PHRASE(text, "%s%s", sb_thread_phrase(text, process, thread->tid),
-                                         thread->background ? ", which only polls" : "");
+            const char *name = SB_PHRASE(
+                text, "%s%s", sb_thread_phrase(&text->phrases, text->result, process, thread->tid),
+                thread->background ? ", which only polls" : "");
             write_totals_row(text, name, thread->calls, thread->total_ns, thread->by_kind_ns);
         }
     }
@@ -106,9 +107,9 @@ void sb_write_idle(struct sb_text *text)
         const struct sb_idle *idle = &result->idle.items[i];
         sb_start_row(text, SB_STALL_COLUMN, SB_PLAIN, idle->ns);
         sb_page_add(&text->page, SB_PLAIN, "from %s ", sb_call_phrase(idle->after_call, NULL));
-        sb_page_add(&text->page, SB_PLACE, "%s", sb_at(text, idle->after));
+        sb_page_add(&text->page, SB_PLACE, "%s", sb_at(&text->phrases, idle->after));
         sb_page_add(&text->page, SB_PLAIN, " until the work enqueued ");
-        sb_page_add(&text->page, SB_PLACE, "%s", sb_at(text, idle->until));
+        sb_page_add(&text->page, SB_PLACE, "%s", sb_at(&text->phrases, idle->until));
         sb_page_add(&text->page, SB_PLAIN, ", %s time%s", sb_number(idle->count).text,
                     sb_plural(idle->count));
         sb_page_wrap(&text->page, SB_STALL_COLUMN + 2);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#define MOST_NAMED_IN_SENTENCE 32
 #define SCREEN_LINES 24
 #define TALL_SCREEN_LINES 40
 #define LAST_LINES 5 /* kept free for what was left out: a gap, a sentence, a wrapped command */
@@ -87,6 +88,12 @@ void sb_report_text(const struct sb_result *result, const struct sb_report_optio
                     options->grouping == SB_GROUP_BY_RANGE;
     write_report(&text, out, extended ? SIZE_MAX : TALL_SCREEN_LINES);
     sb_text_free(&text);
+}
+
+size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t usual_limit)
+{
+    size_t limit = text->options.all ? MOST_NAMED_IN_SENTENCE : usual_limit;
+    return count < limit ? count : limit;
 }
 
 void sb_text_free(struct sb_text *text)

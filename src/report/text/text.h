@@ -5,6 +5,7 @@
 #include "report/source_lines.h"
 #include "report/text/page.h"
 #include "result/cause_rows.h"
+#include "result/phrases.h"
 
 /* A stall's time ends before the first column, and a cause's before the second. */
 #define SB_STALL_COLUMN 10
@@ -43,6 +44,12 @@ struct sb_text {
 };
 
 void sb_text_free(struct sb_text *text);
+
+/* The phrase lives as long as the report. */
+#define SB_PHRASE(text, ...) sb_intern_format(&(text)->phrases, __VA_ARGS__)
+
+/* Of a list inside a sentence. Even with --all, a sentence cannot hold thousands. */
+size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t usual_limit);
 
 /* In the order in which they appear. */
 void sb_write_shared_gpus(struct sb_text *text);
@@ -91,10 +98,3 @@ struct sb_typical {
 };
 
 struct sb_typical sb_typical_thread(const struct sb_text *text);
-
-/* The finding whose evidence is the verdict, or NULL. */
-const struct sb_finding *sb_leading_finding(const struct sb_result *result);
-
-/* The stall that the verdict is about: the largest but for start-up and background polling. NULL
- * if there is none. */
-const struct sb_entry *sb_main_entry(const struct sb_text *text);

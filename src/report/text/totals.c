@@ -1,5 +1,5 @@
 /* The sentence that sets the stalls against the whole run. */
-#include "report/text/phrases.h"
+#include "report/text/text.h"
 #include "support/times.h"
 
 #include <stdlib.h>
@@ -41,13 +41,13 @@ static void add_kinds(struct sb_text *text, const struct sb_thread_totals *threa
 {
     size_t limit = text->options.all ? SB_CAUSE_KIND_COUNT : KINDS_IN_SENTENCE;
     const char *words =
-        SB_PHRASE(text, " waited %s.", sb_kinds_phrase(text, thread->by_kind_ns, limit));
+        SB_PHRASE(text, " waited %s.", sb_kinds_phrase(&text->phrases, thread->by_kind_ns, limit));
     if (!text->options.all && sb_page_column(&text->page) + strlen(words) > SB_PAGE_COLUMNS) {
         uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT] = {0};
         for (enum sb_cause_kind kind = 0; kind < SB_CAUSE_KIND_COUNT; kind++)
             if ((double)thread->by_kind_ns[kind] > MINOR_KIND_FRACTION * (double)stalled_ns(thread))
                 by_kind_ns[kind] = thread->by_kind_ns[kind];
-        words = SB_PHRASE(text, " waited %s.", sb_kinds_phrase(text, by_kind_ns, limit));
+        words = SB_PHRASE(text, " waited %s.", sb_kinds_phrase(&text->phrases, by_kind_ns, limit));
     }
     sb_page_add(&text->page, SB_PLAIN, "%s", words);
 }
@@ -71,7 +71,7 @@ static const struct sb_thread_totals *thread_to_tell(const struct sb_entry *main
 struct sb_typical sb_typical_thread(const struct sb_text *text)
 {
     const struct sb_result *result = text->result;
-    const struct sb_entry *main_entry = sb_main_entry(text);
+    const struct sb_entry *main_entry = sb_main_entry(&text->entries);
     bool job = false;
     SB_EACH (process, result->processes)
         job |= process->rank >= 0;
@@ -104,11 +104,13 @@ void sb_write_totals(struct sb_text *text)
                 process->covered_ns < process->wall_ns ? "the chosen " : "",
                 sb_duration(process->covered_ns).text);
     if (chosen.candidates > 1)
-        sb_page_add(page, SB_PLAIN, "%s, the %s of %s,", sb_process_phrase(text, chosen.process),
+        sb_page_add(page, SB_PLAIN, "%s, the %s of %s,",
+                    sb_process_phrase(&text->phrases, text->result, chosen.process),
                     chosen.job ? "median" : "most stalled", sb_number(chosen.candidates).text);
     else
-        sb_page_add(page, SB_PLAIN, "%s",
-                    sb_thread_phrase(text, chosen.process, chosen.thread->tid));
+        sb_page_add(
+            page, SB_PLAIN, "%s",
+            sb_thread_phrase(&text->phrases, text->result, chosen.process, chosen.thread->tid));
     add_kinds(text, chosen.thread);
     if (chosen.candidates > 1)
         sb_page_add(page, SB_PLAIN, " The times below are sums over all %s.",

@@ -285,7 +285,7 @@ def test_debug_code_matters_where_it_is_blamed(tmp_path, ns, count):
 def findings_with_gpu_processes(folder, at, pids):
     (process, *_) = harness.report(folder)["processes"]
     fields = process["host"], 10**12 + at, process["devices"][0]["uuid"], len(pids), *pids
-    lines = ["not a sample", " ".join(map(str, fields)), "n1 5 GPU-cut 3 1"]
+    lines = [" ".join(map(str, fields)), "not a sample", "n1 5 GPU-cut 3 1"]
     (folder / "gpu-processes.txt").write_text("\n".join(lines))
     found = harness.report(folder)["findings"]
     return [f["figures"]["other_processes"] for f in found if f["rule"] == "shared-gpu"]

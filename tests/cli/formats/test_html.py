@@ -148,7 +148,7 @@ def test_it_suits_a_dark_narrow_screen_and_needs_no_colour(show, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     patterns = page.evaluate("""Object.keys(content.kindNames).map(kind =>
         getComputedStyle(document.body.appendChild(swatch(kind))).backgroundImage)""")
-    assert len(set(patterns)) == len(patterns) == 9
+    assert len(set(patterns)) == len(patterns) == 10
 
 
 def test_without_script_it_shows_the_text_report(show, tmp_path):

@@ -7,8 +7,8 @@
 #define LEAST_TUNINGS 8
 #define LEAST_COST_NS (10 * SB_MS)
 
-/* Before its first call a tuner builds its candidates, which takes cuDNN some 30 ms. A much longer
- * gap is the program's own work. */
+/* Before its first call cuDNN builds its candidates, which takes some 30 ms. A much longer gap is
+ * the program's own work, as is any gap before another tuner. */
 #define LONGEST_PREPARATION_NS (200 * SB_MS)
 
 /* One tuner's work, under the line that it costs most. */
@@ -95,7 +95,9 @@ static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_
     if (call->is_tuning && !thread->tuner) {
         uint64_t gap_ns = sb_gap_ns(env, thread->resumed_ns, call);
         thread->tuner = call->origin->tuner;
-        thread->began_ns = entry->entry_ns - (gap_ns <= LONGEST_PREPARATION_NS ? gap_ns : 0);
+        if (thread->tuner != SB_TUNER_CUDNN || gap_ns > LONGEST_PREPARATION_NS)
+            gap_ns = 0;
+        thread->began_ns = entry->entry_ns - gap_ns;
         thread->other_work_ns = 0;
         sb_line_see(&thread->line, call, 1);
         sb_index_of(&state->tuned_sites, SB_KEY(SB_WORD(call->origin->site)), 0);

@@ -92,19 +92,28 @@ static const char *culprit_phrase(struct sb_result *result, const struct sb_caus
                   sb_say_at(result, key->site));
 }
 
-static const char *remedy(struct sb_rule_env *env, const struct tally *tally, const char **command)
+/* Returns a sentence with a space after it, or nothing. */
+static const char *remedy(struct sb_rule_env *env, const struct tally *tally,
+                          struct sb_finding *finding)
 {
     struct sb_result *result = env->input->result;
     const struct sb_cause_key *key = &tally->culprit->key;
+    /* Tuning does not shorten the time that a kernel stands in line. */
+    if (tally->queued_ns > tally->wait_ns / 2)
+        return "";
+    bool is_kernel = key->kind == SB_CAUSE_KERNEL && key->name && !tally->culprit->communication;
+    if (is_kernel)
+        finding->command = sb_ncu_command(result, env->input->definitions, key->name);
+    if (sb_saving_at_same_call(result, finding))
+        return "Beyond what the other fix at this line saves, the time is that work's. ";
     if (tally->culprit->communication)
-        return "Look for the rank that joins that collective last, not at this call.";
+        return "Look for the rank that joins that collective last, not at this call. ";
     if (key->kind == SB_CAUSE_GRAPH)
-        return "Tune the graph's kernels, not this call; --cupti tells them apart.";
-    if (key->kind != SB_CAUSE_KERNEL || !key->name)
-        return "Tune that, not this call.";
-    *command = sb_ncu_command(result, env->input->definitions, key->name);
-    return SB_SAY(result, "Tune %s, not this call.",
-                  tally->culprit_ns > tally->wait_ns / 2 ? "the kernel" : "the kernels");
+        return "Tune the graph's kernels, not this call; --cupti tells them apart. ";
+    if (!is_kernel)
+        return "Tune that, not this call. ";
+    return tally->culprit_ns > tally->wait_ns / 2 ? "Tune the kernel, not this call. "
+                                                  : "Tune the kernels, not this call. ";
 }
 
 static void judge(struct sb_rule_env *env, const struct tally *tally)
@@ -119,11 +128,9 @@ static void judge(struct sb_rule_env *env, const struct tally *tally)
         SB_SAY(result, "%s is %s a wait for %s%s.", sb_say_line(result, &tally->line),
                sb_percent(tally->wait_ns, tally->total_ns).text, culprit_phrase(result, key),
                tally->culprit_ns < tally->wait_ns - tally->wait_ns / 10 ? " and other work" : "");
-    /* Tuning is then not the first thing to do, or would not shorten the wait. */
-    bool is_moot = sb_saving_at_same_call(result, finding) || tally->queued_ns > tally->wait_ns / 2;
-    finding->fix = SB_SAY(result, "%s%sTo time the call alone, put %s before it.",
-                          is_moot ? "" : remedy(env, tally, &finding->command), is_moot ? "" : " ",
-                          sb_in_dialect(env, &tally->line, synchronizations));
+    finding->fix =
+        SB_SAY(result, "%sTo time the call alone, put %s before it.", remedy(env, tally, finding),
+               sb_in_dialect(env, &tally->line, synchronizations));
     if (finding->command)
         finding->fix = SB_SAY(result, "%s Profile it with: %s", finding->fix, finding->command);
     sb_add_figure(finding, "total_ns", tally->total_ns);
