@@ -137,8 +137,7 @@ static void choose_times(struct sb_pass *pass, const struct sb_checkpoint_header
         options->to_ns ? start_ns + sb_min(options->to_ns, SB_MAX_TIME_NS) : SB_NEVER;
     if (checkpoint && pass->input.from_ns < checkpoint->kept_from_ns) {
         pass->input.from_ns = checkpoint->kept_from_ns;
-        pass->input.process->dropped_ns =
-            sb_max(sb_minus_or_zero(checkpoint->kept_from_ns, start_ns), 1);
+        pass->input.process->dropped_ns = sb_max(sb_minus_or_zero(checkpoint->kept_from_ns, start_ns), 1);
     }
 }
 
@@ -155,7 +154,7 @@ static void begin_stages(struct sb_pass *pass, struct sb_tallies *tallies,
         .tracker = tracker, .totals = &pass->totals, .faults.tracker = tracker};
     pass->rules = sb_rules_begin_process(tracker, &pass->exit.faults.fault, nominees);
     pass->observing = sb_observe_begin(tracker);
-    pass->grouping = (struct sb_grouping){.tracker = tracker,
+    pass->grouping = (struct sb_call_grouping){.tracker = tracker,
                                           .totals = &pass->totals,
                                           .rules = pass->rules,
                                           .observing = pass->observing};

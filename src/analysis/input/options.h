@@ -23,5 +23,5 @@ struct sb_analysis_options {
     uint64_t last_ns;
     void (*show_progress)(uint64_t done, uint64_t total); /* may be NULL */
     const struct sb_observer *observer;                   /* may be NULL */
-    struct sb_seek_cache *seek_cache; /* may be NULL; they outlast one analysis */
+    struct sb_seek_cache *seek_cache; /* may be NULL; it outlasts one analysis */
 };
