@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 struct sb_report_options {
-    enum sb_cause_grouping grouping;
+    enum sb_grouping grouping;
     bool all; /* no limit of one screen */
     bool threads;
     bool stacks;

@@ -18,7 +18,7 @@ struct member {
 };
 
 static struct member make_member(const struct sb_entry *entry, const struct sb_cause *cause,
-                                 enum sb_cause_grouping grouping, size_t position)
+                                 enum sb_grouping grouping, size_t position)
 {
     struct sb_cause_key key = sb_key_in_entry(entry, cause);
     struct member member = {{key.kind, cause->communication, NULL, NULL}, key, cause, position};
@@ -69,7 +69,7 @@ static void add_member(struct sb_cause_row *row, const struct member *member)
     row->migration_ns += cause->migration_ns;
 }
 
-struct sb_cause_rows sb_roll_up(const struct sb_entry *entry, enum sb_cause_grouping grouping)
+struct sb_cause_rows sb_roll_up(const struct sb_entry *entry, enum sb_grouping grouping)
 {
     SB_LIST(struct member) members = {0};
     SB_EACH (stall, entry->stalls) {

@@ -3,7 +3,7 @@
 
 #include "result/entries.h"
 
-enum sb_cause_grouping {
+enum sb_grouping {
     SB_GROUP_AUTOMATIC, /* cause by cause, or by launching line where there are many */
     SB_GROUP_BY_LINE,
     SB_GROUP_BY_KERNEL,
@@ -29,7 +29,7 @@ struct sb_cause_rows {
 };
 
 /* SB_GROUP_AUTOMATIC here keeps each name and site apart. Kinds are never mixed in a row. */
-struct sb_cause_rows sb_roll_up(const struct sb_entry *entry, enum sb_cause_grouping grouping);
+struct sb_cause_rows sb_roll_up(const struct sb_entry *entry, enum sb_grouping grouping);
 
 /* The largest row of that kind, or NULL. */
 const struct sb_cause_row *sb_first_row(const struct sb_cause_rows *rows, enum sb_cause_kind kind);

@@ -25,7 +25,7 @@ static int parse_limit(const char *flag, const char *text, uint64_t *out_ns, str
     return status;
 }
 
-static int parse_grouping(const char *text, enum sb_cause_grouping *out, struct sb_error *error)
+static int parse_grouping(const char *text, enum sb_grouping *out, struct sb_error *error)
 {
     if (sb_is_typed_as(text, "line lines"))
         *out = SB_GROUP_BY_LINE;

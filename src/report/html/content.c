@@ -33,7 +33,7 @@ static void write_opening(struct sb_text *text)
 
 static void write_ranges(struct sb_text *text)
 {
-    enum sb_cause_grouping asked = text->options.grouping;
+    enum sb_grouping asked = text->options.grouping;
     text->options.grouping = text->result->ranges.count ? SB_GROUP_BY_RANGE : SB_GROUP_AUTOMATIC;
     sb_write_ranges(text);
     text->options.grouping = asked;

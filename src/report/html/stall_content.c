@@ -16,7 +16,7 @@ static json_t *stack_json(struct sb_html *html, const struct sb_frame *frames, s
 }
 
 static json_t *cause_json(struct sb_html *html, const struct sb_entry *entry,
-                          const struct sb_cause_row *row, enum sb_cause_grouping grouping)
+                          const struct sb_cause_row *row, enum sb_grouping grouping)
 {
     sb_write_cause_row(&html->text, entry, row, grouping);
     json_t *paragraphs = sb_html_take_paragraphs(html);
@@ -29,7 +29,7 @@ static json_t *cause_json(struct sb_html *html, const struct sb_entry *entry,
 }
 
 static json_t *grouping_json(struct sb_html *html, const struct sb_entry *entry,
-                             enum sb_cause_grouping grouping, size_t *left_out)
+                             enum sb_grouping grouping, size_t *left_out)
 {
     static const char *const titles[] = {
         [SB_GROUP_AUTOMATIC] = "Each cause",
@@ -54,7 +54,7 @@ static json_t *grouping_json(struct sb_html *html, const struct sb_entry *entry,
 
 static json_t *groupings_json(struct sb_html *html, const struct sb_entry *entry)
 {
-    enum sb_cause_grouping asked = html->text.options.grouping;
+    enum sb_grouping asked = html->text.options.grouping;
     struct sb_cause_rows rows = sb_roll_up(entry, SB_GROUP_AUTOMATIC);
     bool has_ranges = false;
     bool has_lines = false; /* where one line launched them all, only names tell them apart */

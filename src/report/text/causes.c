@@ -36,7 +36,7 @@ static void add_geometry(struct sb_text *text, const struct sb_cause *cause)
 }
 
 static void write_operation(struct sb_text *text, const struct sb_cause_row *row,
-                            enum sb_cause_grouping grouping)
+                            enum sb_grouping grouping)
 {
     struct sb_page *page = &text->page;
     const struct sb_cause *cause = row->largest;
@@ -146,7 +146,7 @@ static void write_own_row(struct sb_text *text, const struct sb_entry *entry,
 }
 
 void sb_write_cause_row(struct sb_text *text, const struct sb_entry *entry,
-                        const struct sb_cause_row *row, enum sb_cause_grouping grouping)
+                        const struct sb_cause_row *row, enum sb_grouping grouping)
 {
     if (!sb_cause_is_awaited(row->key.kind)) {
         write_own_row(text, entry, row);

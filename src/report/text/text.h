@@ -65,7 +65,7 @@ void sb_write_remarks(struct sb_text *text, const struct sb_entry *entry);
 
 /* One row of causes, and all its details but the stack. */
 void sb_write_cause_row(struct sb_text *text, const struct sb_entry *entry,
-                        const struct sb_cause_row *row, enum sb_cause_grouping grouping);
+                        const struct sb_cause_row *row, enum sb_grouping grouping);
 
 /* Starts a row with its time, so that what follows begins at the column. */
 void sb_start_row(struct sb_text *text, size_t column, enum sb_style style, uint64_t ns);
