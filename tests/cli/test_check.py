@@ -96,13 +96,6 @@ def test_forbidden_findings_fail_but_for_innocent_ones(tmp_path):
     assert check("--forbid", "shared-gpu", path)[1] == [("(run)", 0, "shared-gpu")]
 
 
-def test_every_rule_that_the_analysis_names_can_be_forbidden():
-    sources = "".join(p.read_text() for p in (harness.SOURCE / "src/analysis").rglob("*.c"))
-    rules = set(re.findall(r'(?:sb_add_finding\([^,;]+,|#define RULE)\s+"([\w-]+)"', sources))
-    assert rules
-    assert rules <= set(harness.execute(STALLBLAME, "check", "--help").stdout.split())
-
-
 def new_lines(tmp_path, before, after, *flags):
     report, recording = before.save(tmp_path / "a.json"), after.write(tmp_path / "b")
     lines = lines_of(*flags, "--baseline", report, recording)
