@@ -8,6 +8,7 @@
 #include "analysis/summaries/notes.h"
 #include "analysis/summaries/range_totals.h"
 #include "analysis/summaries/ranking.h"
+#include "analysis/verdict/verdict.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -25,8 +26,7 @@ struct member {
 struct sb_analysis {
     struct sb_analysis_options options;
     struct sb_result *result;
-    struct sb_tallies tallies;
-    struct sb_job job;
+    struct sb_job_state shared;
     SB_LIST(struct member) members;
     struct sb_index member_index;
     uint64_t segments_to_read; /* for progress; 0 until the analysis is being finished */
@@ -37,7 +37,7 @@ struct sb_analysis *sb_analysis_open(const struct sb_analysis_options *options)
 {
     struct sb_analysis *analysis = sb_allocate(sizeof *analysis);
     analysis->options = *options;
-    analysis->result = analysis->tallies.result = sb_allocate(sizeof *analysis->result);
+    analysis->result = analysis->shared.tallies.result = sb_allocate(sizeof *analysis->result);
     analysis->result->symbols = sb_symbols_open(&options->symbols);
     for (size_t i = 0; i < options->folder_count; i++)
         sb_symbols_load(analysis->result->symbols, options->folders[i]);
@@ -64,11 +64,11 @@ static int meet(struct sb_analysis *analysis, const struct sb_process_files *fil
         int status = sb_reader_open(files, &reader, error);
         if (status)
             return status;
-        const struct sb_head_header *head = sb_reader_head(reader);
+        const struct sb_checkpoint_header *checkpoint = sb_reader_checkpoint(reader);
         sb_index_of(&analysis->member_index, SB_KEY(SB_WORD(prefix)), number);
         *SB_APPEND(analysis->members) = (struct member){
             .prefix = prefix,
-            .segments_read = head ? head->segment.sequence : 0,
+            .segments_read = checkpoint ? checkpoint->segment.sequence : 0,
             .identity = sb_identify_process(sb_reader_definitions(reader), analysis->result),
         };
         sb_observe_meeting(&analysis->options, &analysis->members.items[number].identity);
@@ -79,10 +79,10 @@ static int meet(struct sb_analysis *analysis, const struct sb_process_files *fil
     return 0;
 }
 
-static void end_member(struct sb_analysis *analysis, struct member *member)
+static void end_member(struct member *member)
 {
     if (member->pass)
-        sb_pass_end(member->pass, member->reader, &analysis->job);
+        sb_pass_end(member->pass, member->reader);
     sb_reader_close(member->reader);
     member->pass = NULL;
     member->reader = NULL;
@@ -109,16 +109,16 @@ static int begin_member(struct sb_analysis *analysis, struct member *member, str
     if (options->last_ns)
         from_ns = sb_max(from_ns, sb_minus_or_zero(sb_last_recorded_ns(&files), options->last_ns));
 
-    struct sb_shortcuts own = {0};
-    files.shortcut = sb_shortcut_to(options->shortcuts ? options->shortcuts : &own, &files, from_ns,
-                                    count_skipped, &(struct skipping){analysis, member});
+    struct sb_seek_cache own = {0};
+    files.seek_checkpoint = sb_seek(options->seek_cache ? options->seek_cache : &own, &files,
+                                    from_ns, count_skipped, &(struct skipping){analysis, member});
     int status = sb_reader_open(&files, &member->reader, error);
-    sb_shortcuts_free(&own);
+    sb_seek_cache_free(&own);
     if (status)
         return status;
-    const struct sb_head_header *head = sb_reader_head(member->reader);
-    member->segments_read = head ? head->segment.sequence : 0;
-    member->pass = sb_pass_begin(member->reader, options, from_ns, &analysis->tallies);
+    const struct sb_checkpoint_header *checkpoint = sb_reader_checkpoint(member->reader);
+    member->segments_read = checkpoint ? checkpoint->segment.sequence : 0;
+    member->pass = sb_pass_begin(member->reader, options, from_ns, &analysis->shared);
     return 0;
 }
 
@@ -134,19 +134,19 @@ static int read_member(struct sb_analysis *analysis, struct member *member, bool
            (to_end || member->segments_read + 1 < member->segment_count)) {
         uint32_t count = member->segments_read + 1;
         sb_reader_allow(member->reader, count, count < member->segment_count);
-        status = sb_pass_read(member->pass, member->reader, &analysis->job, error);
+        status = sb_pass_read(member->pass, member->reader, error);
         count_segments(analysis, member, count);
     }
     sb_reader_rest(member->reader);
     if (to_end)
-        end_member(analysis, member);
+        end_member(member);
     else if (!status && sb_reader_has_ended(member->reader))
         status = sb_fail(error, EBADMSG, "%s breaks off before its last segment", member->prefix);
     return status;
 }
 
-int sb_analysis_fold(struct sb_analysis *analysis, const struct sb_process_files *files,
-                     bool has_ended, struct sb_error *error)
+int sb_analysis_advance(struct sb_analysis *analysis, const struct sb_process_files *files,
+                        bool has_ended, struct sb_error *error)
 {
     struct member *member = NULL;
     int status = meet(analysis, files, &member, error);
@@ -189,15 +189,18 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
         if (!status)
             status = read_member(analysis, member, true, error);
     if (!status) {
-        sb_order_processes(result, &analysis->job);
-        sb_job_finish(&analysis->job, result);
-        sb_settle_ranges(&analysis->tallies, analysis->options.range);
-        sb_rank_result(&analysis->tallies);
-        sb_rules_finish(result, &analysis->options);
-        sb_settle_finding_ranges(&analysis->tallies);
+        size_t *places = sb_order_processes(result, &analysis->shared.job);
+        sb_renumber_nominees(&analysis->shared.nominees, places);
+        free(places);
+        sb_job_finish(&analysis->shared.job, result);
+        sb_settle_ranges(&analysis->shared.tallies, analysis->options.range);
+        sb_rank_result(&analysis->shared.tallies);
+        sb_rules_finish(result, &analysis->options, &analysis->shared.nominees);
+        sb_settle_finding_ranges(&analysis->shared.tallies);
         sb_symbols_sources(result->symbols, &result->sources);
         sb_note_coverage(result);
         sb_note_result(result, &analysis->options);
+        sb_decide_verdict(result);
         *out = result;
         analysis->result = NULL;
     }
@@ -210,11 +213,12 @@ void sb_analysis_close(struct sb_analysis *analysis)
     if (!analysis)
         return;
     SB_EACH (member, analysis->members)
-        end_member(analysis, member);
+        end_member(member);
     free(analysis->members.items);
     sb_index_clear(&analysis->member_index);
-    sb_job_free(&analysis->job);
-    sb_tallies_free(&analysis->tallies);
+    sb_job_free(&analysis->shared.job);
+    free(analysis->shared.nominees.list.items);
+    sb_tallies_free(&analysis->shared.tallies);
     sb_result_free(analysis->result);
     free(analysis);
 }
