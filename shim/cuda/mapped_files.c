@@ -53,7 +53,8 @@ SB_SELDOM bool sb_copy_was_of_mapped_file(const struct sb_copy_detail *copy, uin
         return false;
     uint64_t address =
         copy->source_kind == SB_MEMORY_PAGEABLE ? copy->source_address : copy->destination_address;
-    if ((credit_ns += (int64_t)(call_ns / BUDGET_ONE_IN)) > 0) {
+    int64_t earned_ns = (int64_t)(call_ns / BUDGET_ONE_IN);
+    if (atomic_fetch_add(&credit_ns, earned_ns) + earned_ns > 0) {
         uint64_t began_ns = sb_now_ns();
         last = mapping_at(address);
         credit_ns -= (int64_t)(sb_now_ns() - began_ns);
