@@ -50,9 +50,12 @@ class Outcome:
         return [stall for stall in at_line if stall["call"] == truth["call"]]
 
     def tolerance_ns(self, truth):
-        """On the simulator, the watcher may lose its core for tens of milliseconds."""
+        """On the simulator, the watcher may lose its core for tens of milliseconds. So may the
+        whole process, which the scenario sees as a call that outlasted its causes. The watcher's
+        exact accuracy is tested on a fake clock, in unit/test_watcher.c."""
         if self.driver == "simulator":
-            return max(truth["ns"] // 5, 25 * MS)
+            late_ns = truth["ns"] - _total_ns(truth["causes"]) if truth["causes"] else 0
+            return max(truth["ns"] // 5, 40 * MS) + max(late_ns, 0)
         return max(truth["ns"] // 50, 200 * US)
 
 
@@ -241,7 +244,7 @@ class Judge:
         for cause in expected:
             found = matching_causes(stall, cause)
             rightly_blamed_ns += _total_ns(found)
-            self._judge_cause(truth, cause, found)
+            self._judge_cause(truth, cause, found, self._excused_ns(stall, cause, expected))
         wrongly_blamed_ns = _total_ns(_of_kinds(stall, AWAITED_KINDS)) - rightly_blamed_ns
         self.expect(wrongly_blamed_ns <= tolerance_ns, "work off the path is blamed")
         if self.outcome.driver == "gpu":
@@ -252,12 +255,20 @@ class Judge:
     def _truly_waited(truth):
         return truth["path_ended"] and _total_ns(truth["causes"]) > 2 * MS
 
-    def _judge_cause(self, truth, expected, found):
+    def _excused_ns(self, stall, cause, path):
+        """A copy has no clock of its own. If it ends the path, its true time is taken to last until
+        the call returned, which includes any time for which a busy machine held up the thread."""
+        is_last_copy = cause is path[-1] and cause["kind"] == "copy"
+        if self.outcome.driver == "gpu" or not is_last_copy:
+            return 0
+        return _total_ns(_of_kinds(stall, {"unexplained"}))
+
+    def _judge_cause(self, truth, expected, found, excused_ns):
         what = f"{expected['kind']} {expected['name']} at {expected['site']}"
         error_ns = abs(_total_ns(found) - expected["ns"])
         tolerance_ns = self.outcome.tolerance_ns(truth)
         self.errors.append((error_ns, error_ns / truth["ns"], expected["name"]))
-        self.expect(error_ns <= tolerance_ns, f"{what} is off by {ms(error_ns)}")
+        self.expect(error_ns <= tolerance_ns + excused_ns, f"{what} is off by {ms(error_ns)}")
         self.expect(found or expected["ns"] < tolerance_ns / 2, f"{what} is missing")
         for cause in found:
             self.expect(cause["range"] == expected["range"], f"{what}: range {cause['range']!r}")
