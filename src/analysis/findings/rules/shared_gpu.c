@@ -1,6 +1,6 @@
 /* shared-gpu: NVML counted more processes on a GPU than the recording has there. */
 #include "analysis/findings/line.h"
-#include "recording/census.h"
+#include "recording/gpu_processes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,28 +17,28 @@ static bool may_have_lived(const struct sb_process *process, const struct sb_dev
 }
 
 static const struct sb_device *device_of(const struct sb_process *process,
-                                         const struct sb_census *census)
+                                         const struct sb_gpu_processes *sample)
 {
     SB_EACH (device, process->devices)
-        if (device->uuid && strcmp(device->uuid, census->uuid) == 0)
+        if (device->uuid && strcmp(device->uuid, sample->uuid) == 0)
             return device;
     return NULL;
 }
 
-static bool is_on_host(const struct sb_process *process, const struct sb_census *census)
+static bool is_on_host(const struct sb_process *process, const struct sb_gpu_processes *sample)
 {
-    return process->host && strcmp(process->host, census->host) == 0;
+    return process->host && strcmp(process->host, sample->host) == 0;
 }
 
 /* NVML's pids may be another namespace's, so one that is missing from them proves nothing. Each
  * doubt is settled toward a process's being ours. */
-static bool may_be_counted(const struct sb_process *process, const struct sb_census *census)
+static bool may_be_counted(const struct sb_process *process, const struct sb_gpu_processes *sample)
 {
-    const struct sb_device *device = device_of(process, census);
-    for (uint32_t i = 0; i < census->count && i < SB_CENSUS_MAX_PIDS; i++)
-        if (census->pids[i] == process->pid)
+    const struct sb_device *device = device_of(process, sample);
+    for (uint32_t i = 0; i < sample->count && i < SB_GPU_PROCESSES_MAX_PIDS; i++)
+        if (sample->pids[i] == process->pid)
             return true;
-    return device ? may_have_lived(process, device, census->at_ns, TEARDOWN_NS)
+    return device ? may_have_lived(process, device, sample->at_ns, TEARDOWN_NS)
                   : !process->devices.count;
 }
 
@@ -62,25 +62,26 @@ struct search {
     struct worst *by_process;
 };
 
-static void take_census(const struct sb_census *census, void *data)
+static void take_gpu_processes(const struct sb_gpu_processes *sample, void *data)
 {
     struct search *search = data;
     const struct sb_result *result = search->result;
-    uint32_t others = census->count;
+    uint32_t others = sample->count;
     SB_EACH (process, result->processes)
-        others -= others && is_on_host(process, census) && may_be_counted(process, census);
+        others -= others && is_on_host(process, sample) && may_be_counted(process, sample);
     SB_EACH (process, result->processes) {
         struct worst *worst = &search->by_process[process - result->processes.items];
-        const struct sb_device *device = others ? device_of(process, census) : NULL;
-        if (device && device->operations && is_on_host(process, census) && others > worst->others &&
-            may_have_lived(process, device, census->at_ns, 0))
+        const struct sb_device *device = others ? device_of(process, sample) : NULL;
+        if (device && device->operations && is_on_host(process, sample) && others > worst->others &&
+            may_have_lived(process, device, sample->at_ns, 0))
             *worst = (struct worst){others, device};
     }
 }
 
-static void report(struct sb_result *result, size_t process, const struct worst *worst)
+static void report(const char *rule, struct sb_result *result, size_t process,
+                   const struct worst *worst)
 {
-    struct sb_finding *finding = sb_add_finding(result, "shared-gpu", process);
+    struct sb_finding *finding = sb_add_finding(result, rule, process);
     finding->stake_ns = kernel_wait_ns(&result->processes.items[process]);
     finding->evidence =
         SB_SAY(result, "%u other process%s on GPU %u during the run.", worst->others,
@@ -91,15 +92,16 @@ static void report(struct sb_result *result, size_t process, const struct worst 
     sb_add_figure(finding, "device", worst->device->ordinal);
 }
 
-static void finish(struct sb_result *result, const struct sb_analysis_options *options)
+static void finish(const char *rule, struct sb_result *result,
+                   const struct sb_analysis_options *options)
 {
     struct search search = {result,
                             sb_allocate((result->processes.count + 1) * sizeof(struct worst))};
     for (size_t i = 0; i < options->folder_count; i++)
-        sb_census_read(options->folders[i], take_census, &search);
+        sb_gpu_processes_read(options->folders[i], take_gpu_processes, &search);
     for (size_t i = 0; i < result->processes.count; i++)
         if (search.by_process[i].others)
-            report(result, i, &search.by_process[i]);
+            report(rule, result, i, &search.by_process[i]);
     free(search.by_process);
 }
 
