@@ -178,7 +178,7 @@ def test_json_survives_invalid_utf8(tmp_path):
 
 
 def test_every_json_field_is_documented():
-    sources = "".join(path.read_text() for path in (harness.SOURCE / "src/report").glob("json*.c"))
+    sources = "".join(path.read_text() for path in (harness.SOURCE / "src/report/json").glob("*.c"))
     fields = re.findall(r'(?:\.name = |SB_JSON_DERIVE\()"(\w+)"', sources)
     fields += re.findall(r"\{SB_JSON_\w+\((?:SB_JSON_(?!FLAT)\w+, )?sb_\w+, (\w+)[,)]", sources)
     page = (harness.SOURCE / "docs/json.md").read_text()
