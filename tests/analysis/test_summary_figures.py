@@ -86,6 +86,17 @@ def test_only_calls_of_one_size_are_compared_with_the_first(tmp_path, first_byte
     assert ("later ones" in text_of(process, tmp_path)) == differs
 
 
+def test_later_calls_are_not_called_alike_if_a_few_are_as_long_as_the_first(tmp_path):
+    process = Process()
+    for step in range(5):
+        at = (1 + 30 * step) * MS
+        process.launch("k", at, ends=at + 20 * MS)
+        process.sync_stream(at + 10 * US, at + 20 * MS + 5 * US, site=7)
+        for turn in range(100):
+            process.sync_stream(at + 21 * MS + turn * 20 * US, site=7)
+    assert "later ones" not in text_of(process, tmp_path)
+
+
 def test_copies_that_took_turns_on_the_bus_get_its_rate_as_an_estimate(tmp_path):
     process = Process()
     for i in range(4):

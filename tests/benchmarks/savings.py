@@ -20,9 +20,8 @@ from profilers import RunError
 from savings_programs import FORMS, Program, Reproducer, Suite, run
 
 SYNC = "avoidable-sync"
-# Pageable memory and allocation can be half again as fast in one process as in the next, and only a
-# process's first tunings load cuDNN's kernels.
-PACED_BY_THE_PROCESS = ("pageable-copy", "round-trip", "alloc-in-loop", "autotune-in-loop")
+# Pageable memory and allocation can be half again as fast in one process as in the next.
+PACED_BY_THE_PROCESS = ("pageable-copy", "round-trip", "alloc-in-loop")
 COPY_TOLERANCE = 0.15
 SYNC_TOLERANCE = 0.25
 INNOCENT_TOLERANCE = 0.02  # of the slow form's time

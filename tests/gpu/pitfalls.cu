@@ -182,12 +182,14 @@ static void two_threads(bool pinned)
         size_t bytes = block.size() * sizeof(int);
         while (!done) {
             check(cudaMemcpyAsync(device + 1, block.data(), bytes, cudaMemcpyDefault, own));
+            check(cudaStreamSynchronize(own));
             check(cudaMemcpyAsync(block.data(), device + 1, bytes, cudaMemcpyDefault, own));
+            check(cudaStreamSynchronize(own));
         }
     });
     cudaStream_t stream = new_stream();
-    for (int step = 0; step < 10; step++) {
-        busy<<<1, 1, 0, stream>>>(30 * ms);
+    for (int step = 0; step < 40; step++) {
+        busy<<<1, 1, 0, stream>>>(20 * ms);
         check(cudaMemcpyAsync(result, device, 4, cudaMemcpyDefault, stream)); // site: holder
         check(cudaStreamSynchronize(stream));
     }

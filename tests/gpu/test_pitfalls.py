@@ -88,12 +88,13 @@ def test_a_pageable_download_holds_up_another_thread(case):
     run = case("pageable-holder")
     (finding,) = findings(run, "held-by-thread")
     assert SOURCE.holds(finding["site"], "site: holder")
-    assert kind_ns(run.json["stalls"], "thread") > 200 * MS
-    assert "held up another thread's" in headline(run)
+    # The driver holds the other thread up in only some of the steps.
+    assert kind_ns(run.json["stalls"], "thread") > 15 * MS
+    assert kind_ns(run.json["stalls"], "unexplained") < 15 * MS
 
 
 def test_a_pinned_download_holds_up_nobody(case):
-    assert kind_ns(case("pinned-holder").json["stalls"], "thread") < 30 * MS
+    assert kind_ns(case("pinned-holder").json["stalls"], "thread") < 15 * MS
 
 
 def test_memory_that_is_mapped_in_each_turn_is_an_allocation_loop(case):

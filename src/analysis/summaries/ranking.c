@@ -85,6 +85,9 @@ static void rank_stall(struct sb_stall *stall, struct sb_stall_tally *tally)
     uint64_t shorter_ns = sb_min(stall->first.ns, stall->later_median_ns);
     bool later_agree =
         sb_quantile(&tally->later, 90) <= 2 * sb_quantile(&tally->later, 10) + FIRST_DIFFERS_BY_NS;
+    /* Rare long calls leave the quantiles alone, but not the mean. */
+    uint64_t later_mean_ns = (stall->total_ns - stall->first.ns) / sb_max(stall->count - 1, 1);
+    later_agree &= later_mean_ns <= 2 * stall->later_median_ns + FIRST_DIFFERS_BY_NS;
     bool sizes_agree = tally->most_bytes - tally->least_bytes <= tally->most_bytes / 4;
     stall->first_differs = stall->count > 1 && later_agree && sizes_agree &&
                            longer_ns > 2 * shorter_ns &&

@@ -115,7 +115,7 @@ static void judge(const struct state *state, struct sb_rule_env *env, enum sb_tu
     if (!tuners[tuner].name || tally->tunings < LEAST_TUNINGS || tally->ns < LEAST_COST_NS ||
         tally->launches_before_last * 2 <= state->launches)
         return;
-    /* The first also starts the library, which the program needs in any case. */
+    /* The first also starts the library, which the program may need in any case. */
     uint64_t later_ns = tally->ns - tally->first_ns;
     uint64_t ns = sb_min(later_ns + sb_min(tally->first_ns, later_ns / (tally->tunings - 1)),
                          env->input->process->covered_ns);
@@ -131,7 +131,8 @@ static void judge(const struct state *state, struct sb_rule_env *env, enum sb_tu
                                         : "Keep the algorithm that it found for each shape, or ask "
                                           "cuDNN's heuristics instead.");
     /* A kernel that was not tuned may take up to twice as long. */
-    sb_set_saving(finding, ns, sb_minus_or_zero(ns, state->awaited_ns), ns);
+    sb_set_saving(finding, ns, sb_minus_or_zero(ns, state->awaited_ns),
+                  sb_min(tally->ns, env->input->process->covered_ns));
     finding->leads = sb_explains_most_stalls(env, ns);
     sb_add_figure(finding, "tunings", tally->tunings);
 }
