@@ -1,4 +1,4 @@
-/* A diff as JSON. docs/ci.md describes every field. */
+/* A diff as JSON. docs/reference/diff-and-check.md describes every field. */
 #include "compare/diff.h"
 #include "report/json/shape.h"
 

@@ -1,4 +1,4 @@
-/* The recording's layout on disk. docs/recording.md describes it in prose. */
+/* The recording's layout on disk. docs/internals/recording.md describes it in prose. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-/* Tells the user's code from libraries', by path and by name. docs/sites.md lists the rules. */
+/* Tells the user's code from libraries', by path and by name.
+ * docs/reference/sites.md lists the rules. */
 #pragma once
 
 #include "support/memory.h"

@@ -1,4 +1,4 @@
-"""The oldest glibc, CUDA and meson that docs/install.md states, and the other architecture."""
+"""The oldest glibc, CUDA and meson that docs/reference/installation.md states, and aarch64."""
 
 import platform
 import re

@@ -1,5 +1,5 @@
-/* What recording costs the calling thread, estimated from what was recorded. docs/performance.md
- * quotes the figures. */
+/* What recording costs the calling thread, estimated from what was recorded.
+ * docs/reference/performance.md quotes the figures. */
 #pragma once
 
 #include "recording/reader/reader.h"

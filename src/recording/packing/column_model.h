@@ -1,5 +1,5 @@
 /* What the two directions of packing share: the columns' layout, and the predictions that only a
- * record's differences from are stored. docs/packing.md describes both. */
+ * record's differences from are stored. docs/internals/packing.md describes both. */
 #pragma once
 
 #include "recording/format.h"

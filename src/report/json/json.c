@@ -1,4 +1,5 @@
-/* Writes the JSON report, as the tables of json_shape.h say. docs/json.md describes every field. */
+/* Writes the JSON report, as the tables of shape.h say. docs/reference/json.md describes
+ * every field. */
 #include "report/json/shape.h"
 #include "report/report.h"
 #include "support/utf8.h"
