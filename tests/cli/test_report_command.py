@@ -181,6 +181,6 @@ def test_every_json_field_is_documented():
     sources = "".join(path.read_text() for path in (harness.SOURCE / "src/report/json").glob("*.c"))
     fields = re.findall(r'(?:\.name = |SB_JSON_DERIVE\()"(\w+)"', sources)
     fields += re.findall(r"\{SB_JSON_\w+\((?:SB_JSON_(?!FLAT)\w+, )?sb_\w+, (\w+)[,)]", sources)
-    page = (harness.SOURCE / "docs/json.md").read_text()
+    page = (harness.SOURCE / "docs/reference/json.md").read_text()
     assert "total_ns" in fields
     assert not {name for name in fields if f"`{name}`" not in page}
