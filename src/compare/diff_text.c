@@ -51,8 +51,13 @@ static const char *change_clause(struct sb_text *text, const struct sb_change *c
     /* A call that took over another's wait, or handed it on, did not change the work's length. */
     const struct sb_cause_key *cause = &change->main_cause.key;
     bool came = change->kind == SB_CHANGE_CAME;
-    if (sb_cause_is_awaited(cause->kind) &&
-        (came ? change->moved_in_ns : change->kind == SB_CHANGE_WENT && change->moved_out_ns))
+    bool moved =
+        came ? change->moved_in_ns : change->kind == SB_CHANGE_WENT && change->moved_out_ns;
+    /* One of many causes must not be given the change of them all. */
+    if (moved && sb_max(change->main_cause.before_ns, change->main_cause.after_ns) < ns - ns / 10)
+        return SB_PHRASE(text, "%s is %s, which %s %s beyond the waits that only moved", call,
+                         came ? "new" : "gone", came ? "adds" : "saves", sb_duration(ns).text);
+    if (moved && sb_cause_is_awaited(cause->kind))
         return SB_PHRASE(text, "the wait for %s %s by %s, and moved %s %s",
                          sb_cause_phrase(&text->phrases, cause), came ? "grew" : "shrank",
                          sb_duration(ns).text, came ? "to" : "from", call);

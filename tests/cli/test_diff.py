@@ -215,3 +215,14 @@ def test_a_sync_that_went_gets_no_credit_for_a_kernel_that_shrank(diff):
     short, long = step(100 * MS), Version().launch(10, "k", 300 * MS).sync(11).copy(12)
     headline = diff(long, short)["text"].splitlines()[0]
     assert "the wait for kernel k shrank by 200 ms, and moved from " in headline
+
+
+def test_one_of_many_kernels_is_not_given_the_change_of_all(diff):
+    def version(kernel_ns):
+        made = Version()
+        for line, name in enumerate("abcd", 1):
+            made.launch(line, name, kernel_ns)
+        return made
+
+    text = diff(version(100 * MS).sync(11).copy(12), version(25 * MS).copy(12))["text"]
+    assert "is gone, which saves 300 ms beyond the waits that only moved" in text.splitlines()[0]
