@@ -75,6 +75,7 @@ enum sb_record_type {
     SB_RECORD_RANGE_BEGIN = 19,
     SB_RECORD_RANGE_END = 20,
     SB_RECORD_SOURCE = 23, /* a definition, though it has no id of its own */
+    SB_RECORD_HOST_SAMPLE = 24,
 };
 
 /* Stored last and in one piece, so a record is either whole or not there. A record may be shorter
@@ -491,6 +492,49 @@ struct sb_heartbeat_record {
     uint64_t now_ns;
 };
 
+enum sb_sample_flags {
+    /* The kernel said what the thread was doing: running or waiting for a core, or else blocked. */
+    SB_SAMPLE_RUNNABLE = 1,
+    SB_SAMPLE_BLOCKED = 2,
+    /* The thread was inside a hooked call. */
+    SB_SAMPLE_IN_CALL = 4,
+    /* What the Python interpreter's state showed. */
+    SB_SAMPLE_HOLDS_GIL = 8,
+    SB_SAMPLE_WANTS_GIL = 16,
+    SB_SAMPLE_COLLECTING =
+        32, /* this thread, or with WANTS_GIL the holder, was collecting garbage */
+    /* Some device of the process had work pending. The thread was sampled because it had made no
+     * call for long, and so may be waiting for that work outside CUDA. */
+    SB_SAMPLE_GPU_BUSY = 64,
+    /* Its stack changed while it was read, and was dropped. */
+    SB_SAMPLE_TORN = 128,
+    /* run_delay_ns is known. */
+    SB_SAMPLE_RUN_DELAY = 256,
+};
+
+/* What a blocked thread's system call was for. The numbers of calls differ between machines. */
+enum sb_blocked_on {
+    SB_BLOCKED_UNKNOWN = 0,
+    SB_BLOCKED_SLEEP = 1,
+    SB_BLOCKED_IO = 2,   /* a file, a pipe or a socket, or a page of a file */
+    SB_BLOCKED_LOCK = 3, /* another thread or process */
+    SB_BLOCKED_COUNT
+};
+
+/* One look at one of the program's threads, from outside it. */
+struct sb_host_sample_record {
+    struct sb_record_header header;
+    uint32_t thread;
+    uint64_t at_ns;
+    /* Both count from the thread's start: its time on a core, and its time waiting for one. */
+    uint64_t cpu_ns;
+    uint64_t run_delay_ns;
+    uint32_t stack;        /* whichever of its native and Python frames could be read, or 0 */
+    uint32_t holder_stack; /* with SB_SAMPLE_WANTS_GIL, that of the thread which had the GIL */
+    uint32_t flags;
+    uint32_t blocked_on; /* an sb_blocked_on */
+};
+
 enum sb_note_kind {
     SB_NOTE_PASSED_THROUGH = 0,     /* text: a call that was resolved but could not be hooked */
     SB_NOTE_MARKS_SKIPPED = 1,      /* text: why */
@@ -553,6 +597,7 @@ SB_ASSERT_SIZE(sb_stream_record, 24);
 SB_ASSERT_SIZE(sb_range_record, 16);
 SB_ASSERT_SIZE(sb_process_record, 72);
 SB_ASSERT_SIZE(sb_call_record, 64);
+SB_ASSERT_SIZE(sb_host_sample_record, 48);
 SB_ASSERT_SIZE(sb_return_record, 40);
 SB_ASSERT_SIZE(sb_progress_record, 32);
 SB_ASSERT_SIZE(sb_activity_record, 64);

@@ -70,6 +70,10 @@ void sb_result_free(struct sb_result *result)
     free(result->shared_gpus.items);
     free(result->collectives.items);
     free(result->sources.items);
+    SB_EACH (line, result->idle_by_line)
+        free(line->causes.items);
+    free(result->idle_by_line.items);
+    free(result->away.items);
     free(result->notes.items);
     free(result->allocations.items);
     sb_string_pool_clear(&result->strings);

@@ -249,6 +249,77 @@ struct sb_device {
     uint64_t last_ns;
 };
 
+/* Where a process's time went. The five add up to its covered_ns. */
+struct sb_account {
+    uint64_t before_ns;   /* before its first CUDA call */
+    uint64_t startup_ns;  /* in start-up calls, while no device had work */
+    uint64_t gpu_busy_ns; /* some device had work of this process */
+    uint64_t gpu_idle_ns; /* none had, and more was to come */
+    uint64_t after_ns;    /* after its last operation */
+};
+
+/* What a host thread was doing. */
+enum sb_host_kind {
+    SB_HOST_COMPUTE,
+    SB_HOST_SLEEP,
+    SB_HOST_IO,
+    SB_HOST_LOCK,
+    SB_HOST_GIL,
+    SB_HOST_GC,
+    SB_HOST_DRIVER, /* inside CUDA calls */
+    SB_HOST_DESCHEDULED,
+    SB_HOST_UNKNOWN,
+    SB_HOST_KIND_COUNT
+};
+
+/* What a line's work means, where its stack tells. */
+enum sb_host_activity {
+    SB_HOST_ACTIVITY_NONE,
+    SB_HOST_ACTIVITY_DATA_LOADING,
+    SB_HOST_ACTIVITY_COMPILING,
+    SB_HOST_ACTIVITY_IMPORT,
+    SB_HOST_ACTIVITY_CHECKPOINT,
+    SB_HOST_ACTIVITY_COMMUNICATION,
+    SB_HOST_ACTIVITY_COUNT
+};
+
+struct sb_idle_cause {
+    enum sb_host_kind kind;
+    uint64_t ns;
+    const struct sb_site *site; /* for SB_HOST_GIL, the holder's line; otherwise NULL */
+};
+
+/* The GPU's idle time that is charged to one line of the host, summed over processes. */
+struct sb_idle_line {
+    /* The innermost line of the user's own code on the thread to blame. Where no stack could be
+     * read, it is the line of the call that ended the gaps, and `after` is set. */
+    const struct sb_site *site;
+    const char *via; /* the library function that it called */
+    enum sb_host_activity activity;
+    /* The user's line that the activity began at, such as the loop over a DataLoader whose dataset
+     * `site` is in. NULL if that is `site` itself. */
+    const struct sb_site *outer;
+    /* The time passed somewhere between the call at this line and the one at `site`. Else NULL. */
+    const struct sb_site *after;
+    uint64_t total_ns;
+    uint64_t gaps;
+    size_t process_count;
+    SB_LIST(struct sb_idle_cause) causes; /* these add up to total_ns */
+    const struct sb_frame *stack;         /* its most usual one, if stacks were asked for */
+    size_t stack_depth;
+};
+
+/* A thread that feeds a GPU and was outside CUDA, with the GPU idle, when the recording ended. */
+struct sb_away {
+    size_t process;
+    uint32_t tid;
+    const struct sb_site *site;
+    const char *via;
+    enum sb_host_kind kind;
+    enum sb_host_activity activity;
+    uint64_t for_ns; /* since its last CUDA call */
+};
+
 struct sb_process {
     uint32_t pid;
     const char *host;
@@ -269,6 +340,7 @@ struct sb_process {
     bool cupti;              /* JSON: "source" is "cupti" or "marks" */
     uint64_t migrated_to_gpu_bytes; /* CUPTI, where the GPU reports managed memory */
     uint64_t migrated_to_host_bytes;
+    const struct sb_account *account; /* NULL in a saved report that has none */
     SB_LIST(struct sb_thread_totals) threads;
     SB_LIST(struct sb_device) devices; /* by ordinal */
 };
@@ -394,7 +466,10 @@ struct sb_result {
     /* By rank, then host and pid. process_order.c renumbers each list that refers to them. */
     SB_LIST(struct sb_process) processes;
     SB_LIST(struct sb_stall) stalls;
+    SB_LIST(struct sb_idle_line) idle_by_line;
+    bool has_idle_by_line; /* false where the recording has no samples: then it is null in JSON */
     SB_LIST(struct sb_waiting) waiting;
+    SB_LIST(struct sb_away) away;
     SB_LIST(struct sb_running) running;
     SB_LIST(struct sb_fault) faults;     /* in order of process */
     SB_LIST(struct sb_finding) findings; /* by saving, then by stake */
