@@ -144,6 +144,14 @@ def print_row(row: Row, samples: Samples) -> None:
         print(line, flush=True)
 
 
+def print_sampler_row(label: str, samples: Samples) -> None:
+    """Processes differ by more than sampling costs, so the figure comes with its standard error."""
+    print_row(Row("", f"{label}, with sampling off and on", "ms"), samples)
+    off, on = (statistics.mean(samples[name]) for name in ("off", "on"))
+    error = sum(statistics.variance(each) / len(each) for each in samples.values()) ** 0.5
+    print(f"  sampling adds {on / off - 1:+.2%}, give or take {error / off:.2%}", flush=True)
+
+
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
@@ -162,6 +170,7 @@ def parse_options() -> argparse.Namespace:
         help="add the time and size for N element writes (default: 500000, a minute under nsys)",
     )
     add("--pytorch", action="store_true", help="add a launch-bound PyTorch training step")
+    add("--sampler", action="store_true", help="add what sampling the host costs in PyTorch")
     add("--keep", type=Path, metavar="DIR", help="keep the PyTorch recordings in this new folder")
     add("--one-core", action="store_true", help="pin everything to one core")
     add("--watcher", action="store_true", help="add the watcher thread's CPU use")
@@ -200,6 +209,11 @@ def main() -> int:
             figures = pytorch_rounds.measure(profilers, options.keep or Path(scratch))
         for (label, unit), samples in figures.items():
             print_row(Row("", label, unit), samples)
+    if options.sampler:
+        with tempfile.TemporaryDirectory() as scratch:
+            costs = pytorch_rounds.measure_sampler(options.keep or Path(scratch))
+        for label, samples in costs.items():
+            print_sampler_row(label, samples)
     return 1 if failed else 0
 
 

@@ -13,12 +13,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import harness
-from profilers import Native, Profiler
+from profilers import Native, Profiler, Stallblame
 
 SCRIPT = Path(__file__).with_name("pytorch_step.py")
 TURNS = 40
 PROCESSES = {"native": 12, "stallblame": 12, "nsys": 2}
 TIMEOUT_S = 120
+SAMPLER_PROCESSES = 8
+SAMPLER_TURNS = {"step": 20, "products": 6}
+LABELS = {"step": "launch-bound PyTorch training step", "products": "GPU-bound PyTorch loop"}
 
 Figures = dict[tuple[str, str], dict[str, list[float]]]
 
@@ -30,10 +33,10 @@ class Worker:
     folder: Path
     listener: socket.socket
     process: subprocess.Popen[bytes]
-    steps_ms: list[float] = field(default_factory=list)
+    times_ms: dict[str, list[float]] = field(default_factory=dict)
 
 
-def start(name: str, profiler: Profiler, folder: Path) -> Worker:
+def start(name: str, profiler: Profiler, folder: Path, **variables: str) -> Worker:
     folder.mkdir(parents=True)
     listener = socket.socket(socket.AF_UNIX)
     listener.settimeout(TIMEOUT_S)
@@ -41,18 +44,19 @@ def start(name: str, profiler: Profiler, folder: Path) -> Worker:
     listener.listen()
     command = [*profiler.prefix(folder), sys.executable, str(SCRIPT), str(folder / "turns"), name]
     env = harness.environment("gpu", LD_LIBRARY_PATH=profiler.library_path, OMP_NUM_THREADS=1)
+    env |= variables
     with (folder / "output.txt").open("wb") as output:
         process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
     return Worker(name, profiler, folder, listener, process)
 
 
-def take_turns(workers: list[Worker]) -> None:
+def take_turns(workers: list[Worker], counts: dict[str, int]) -> None:
     turns = [(worker, worker.listener.accept()[0]) for worker in workers]
-    for _ in range(TURNS):
+    for work in [work for work, count in counts.items() for _ in range(count)]:
         random.shuffle(turns)
         for worker, connection in turns:
-            connection.sendall(b"go\n")
-            worker.steps_ms.append(float(connection.recv(100)))
+            connection.sendall(f"{work}\n".encode())
+            worker.times_ms.setdefault(work, []).append(float(connection.recv(100)))
     for worker, connection in turns:
         connection.close()
         (worker.folder / "turns").unlink()
@@ -77,15 +81,15 @@ def measure(profilers: list[Profiler], folder: Path) -> Figures:
         for copy in range(PROCESSES.get(name, 1))
     ]
     try:
-        take_turns(workers)
+        take_turns(workers, {"step": TURNS})
     finally:
         for worker in workers:
             worker.process.terminate()
 
     figures: Figures = collections.defaultdict(lambda: collections.defaultdict(list))
     for worker in workers:
-        step = figures["launch-bound PyTorch training step", "ms"]
-        step[worker.name].append(statistics.median(worker.steps_ms))
+        step = figures[LABELS["step"], "ms"]
+        step[worker.name].append(statistics.median(worker.times_ms["step"]))
         if size := worker.profiler.recording_bytes(worker.folder):
             figures["recording size, PyTorch steps", "kB"][worker.name].append(size / 1e3)
         if worker.name == "stallblame":
@@ -93,3 +97,25 @@ def measure(profilers: list[Profiler], folder: Path) -> Figures:
             figures["report on the PyTorch recording", "s"][worker.name].append(seconds)
             figures["report on the PyTorch recording", "MB"][worker.name].append(megabytes)
     return figures
+
+
+def measure_sampler(folder: Path) -> dict[str, dict[str, list[float]]]:
+    """For each kind of work, each process's median milliseconds, with sampling "off" and "on"."""
+    profiler = Stallblame(cupti=False)
+    workers = [
+        start(name, profiler, folder / f"sampling-{name}-{copy}", **variables)
+        for copy in range(SAMPLER_PROCESSES)
+        for name, variables in (("off", {"STALLBLAME_SAMPLE": "0"}), ("on", {}))
+    ]
+    try:
+        take_turns(workers, SAMPLER_TURNS)
+    finally:
+        for worker in workers:
+            worker.process.terminate()
+    return {
+        LABELS[work]: {
+            name: [statistics.median(each.times_ms[work]) for each in workers if each.name == name]
+            for name in ("off", "on")
+        }
+        for work in SAMPLER_TURNS
+    }

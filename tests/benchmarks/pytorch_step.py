@@ -1,6 +1,7 @@
-"""A launch-bound training step, timed on request so that several processes can take turns.
+"""A launch-bound training step and a GPU-bound loop, timed on request so that several processes
+can take turns.
 
-For each line on the socket it runs some steps, and answers with the median step's milliseconds.
+A line on the socket names one. It runs a few times, and the answer is its median in milliseconds.
 """
 
 import contextlib
@@ -14,6 +15,7 @@ import torch
 
 STEPS_PER_TURN = 3
 WARM_UP_STEPS = 5
+PRODUCTS = 20
 
 
 def main(address: str, with_profiler: bool) -> None:
@@ -22,6 +24,7 @@ def main(address: str, with_profiler: bool) -> None:
     model = torch.nn.TransformerEncoder(layer, 6).cuda()
     optimizer = torch.optim.AdamW(model.parameters())
     batch = torch.randn(8, 32, 128, device="cuda")
+    matrix = torch.randn(2048, 2048, device="cuda")
 
     def timed_step_ms() -> float:
         start = time.perf_counter()
@@ -32,17 +35,26 @@ def main(address: str, with_profiler: bool) -> None:
         loss.item()
         return (time.perf_counter() - start) * 1e3
 
+    def timed_products_ms() -> float:
+        start = time.perf_counter()
+        for _ in range(PRODUCTS):
+            product = matrix @ matrix
+        product[0, 0].item()
+        return (time.perf_counter() - start) * 1e3
+
     def profiler() -> Any:
         only_gpu = [torch.profiler.ProfilerActivity.CUDA]
         return torch.profiler.profile(activities=only_gpu)
 
     for _ in range(WARM_UP_STEPS):
         timed_step_ms()
+    timed_products_ms()
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(address)
-        for _ in connection.makefile():
+        for line in connection.makefile():
+            timed_ms = timed_products_ms if line == "products\n" else timed_step_ms
             with profiler() if with_profiler else contextlib.nullcontext():
-                step_ms = statistics.median(timed_step_ms() for _ in range(STEPS_PER_TURN))
+                step_ms = statistics.median(timed_ms() for _ in range(STEPS_PER_TURN))
             connection.sendall(f"{step_ms}\n".encode())
 
 
