@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 subdir('support/simulator')
 subdir('fixtures/scenarios')
+subdir('fixtures/idle')
 subdir('fixtures/programs')
 subdir('fixtures/sites')
 subdir('fixtures/harmless')

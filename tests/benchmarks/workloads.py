@@ -86,7 +86,6 @@ class Player:
             TRITON_CACHE_DIR=scratch / self.name / "triton_cache",
             TORCHINDUCTOR_COMPILE_THREADS=1,
             XLA_PYTHON_CLIENT_PREALLOCATE="false",
-            XLA_FLAGS="--xla_gpu_autotune_level=0",
             HF_HUB_OFFLINE=1,
             TOKENIZERS_PARALLELISM="false",
             OMP_NUM_THREADS=1,

@@ -160,6 +160,17 @@ def waits_of(runs, name, case):
     return stalls, "\n".join(lines)
 
 
+def idle_ns_at(runs, name, marker, kind=None):
+    program = PROGRAMS[name]
+    return sum(
+        cause["ns"]
+        for line in runs.recorded(name).json["idle_by_line"]
+        if harness.is_at(line["site"], program.path, program.line(marker))
+        for cause in line["causes"]
+        if kind in (None, cause["kind"])
+    )
+
+
 def awaited_ns(stalls, kind, kernel, path, lines):
     return sum(
         cause["ns"]
@@ -256,18 +267,33 @@ def test_torch_profiler_still_gets_its_gpu_events(runs):
 
 
 @pytest.mark.gpu_quick
+def test_the_host_is_sampled_while_torch_profiler_runs(runs):
+    """It sleeps for 100 ms, twice."""
+    slept_ns = idle_ns_at(runs, "pytorch", "profiler idles", "sleep")
+    assert slept_ns > 150 * MS, runs.recorded("pytorch").text
+
+
+@pytest.mark.gpu_quick
 def test_cupti_gives_way_to_torch_profiler(runs):
     run = runs.recorded("cupti")
     assert "cupti-taken" in [note["id"] for note in run.json["notes"]], run.text
 
 
 @pytest.mark.gpu_quick
-def test_jax_work_is_seen_though_its_waits_are_not(runs):
+def test_jax_work_is_seen(runs):
     run = runs.recorded("jax")
     devices = [device for process in run.json["processes"] for device in process["devices"]]
     assert sum(device["operations"] for device in devices) >= 600, (devices, run.text)
     assert sum(device["busy_ns"] for device in devices) > LEAST_WAIT_NS, (devices, run.text)
-    assert "waits-unseen" in {note["id"] for note in run.json["notes"]}, run.text
+
+
+@pytest.mark.gpu_quick
+@pytest.mark.parametrize("case", ["until_ready", "as_array"])
+def test_a_jax_wait_outside_cuda_is_a_stall_and_no_idle_time(runs, case):
+    stalls, shown = waits_of(runs, "jax", case)
+    waited_ns = sum(harness.cause_ns(stalls, kind) for kind in ("kernel", "graph"))
+    assert waited_ns > LEAST_WAIT_NS, shown
+    assert idle_ns_at(runs, "jax", f"{case} waits") < waited_ns / 5, shown
 
 
 @pytest.mark.gpu_quick

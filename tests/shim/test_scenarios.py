@@ -35,7 +35,7 @@ def test_a_wait_crosses_devices(tmp_path):
     assert [device["ordinal"] for device in process["devices"]] == [0, 1]
 
 
-def test_the_demo_blames_its_kernel(tmp_path, driver):
+def test_the_demo_shows_a_wait_in_each_direction(tmp_path, driver):
     run = play(tmp_path, "demo", driver, "marks").run
     path = "tests/fixtures/scenarios/demo.c"
     (copy,) = harness.stalls_at(run.json, path, harness.line_of(path, "cuMemcpyDtoH("))
@@ -44,6 +44,9 @@ def test_the_demo_blames_its_kernel(tmp_path, driver):
     assert harness.is_at(kernel["site"], path, harness.line_of(path, "cuLaunchKernel("))
     assert kernel["ns"] > 0.75 * copy["total_ns"], truth.describe(copy)
     assert "move_bodies" in run.text
+    pause = harness.line_of(path, "usleep(")
+    assert harness.is_at(run.json["idle_by_line"][0]["site"], path, pause), run.text
+    assert f"demo.c:{pause}" in run.text
 
 
 @pytest.mark.parametrize(("driver", "source"), SOURCES)

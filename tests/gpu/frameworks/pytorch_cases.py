@@ -1,5 +1,7 @@
 """PyTorch and Triton. In each case the GPU works for 0.1 s or more while one line waits."""
 
+import time
+
 import runner
 import torch
 import triton
@@ -90,6 +92,8 @@ def profiler():
     with torch.profiler.profile(activities=activities) as profile:
         torch.cuda._sleep(SLEEP_CYCLES)  # profiler launches
         total.item()  # profiler waits
+        time.sleep(0.1)  # profiler idles
+        total.item()
     on_gpu = [e for e in profile.events() if e.device_type == torch.autograd.DeviceType.CUDA]
     return sum("spin_kernel" in event.name for event in on_gpu)
 

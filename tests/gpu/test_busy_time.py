@@ -1,0 +1,47 @@
+"""Marks and CUPTI agree on how much of the time the GPU had work, in one and the same recording."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+import harness
+import pytest
+
+pytestmark = pytest.mark.gpu
+
+MOST_POINTS = 5
+
+
+def busy_percent(source, *arguments):
+    flags = ["--source", "marks"] if source == "marks" else []
+    (process,) = harness.report(*flags, *arguments)["processes"]
+    assert process["source"] == source
+    account = process["account"]
+    return 100 * account["gpu_busy_ns"] / (account["gpu_busy_ns"] + account["gpu_idle_ns"])
+
+
+def assert_sources_agree(figure, *arguments):
+    marks, cupti = (busy_percent(source, *arguments) for source in ("marks", "cupti"))
+    figure(f"busy for {marks:.1f}% by marks, {cupti:.1f}% by CUPTI")
+    assert abs(marks - cupti) <= MOST_POINTS
+
+
+@pytest.mark.gpu_quick("2-10", "20-0")
+@pytest.mark.parametrize(("kernel_us", "host_us"), [(0, 0), (2, 10), (10, 15), (100, 200), (20, 0)])
+def test_a_loop_of_launches(recorded, figure, kernel_us, host_us):
+    run = recorded(f"tests/fixtures/idle/planted loop {kernel_us} {host_us}", flags=["--cupti"])
+    assert_sources_agree(figure, run.folder)
+
+
+@pytest.fixture(scope="module")
+def training(tmp_path_factory):
+    if not importlib.util.find_spec("torch"):
+        pytest.skip("needs torch")
+    folder = tmp_path_factory.mktemp("busy_training") / "recording"
+    script = Path(__file__).with_name("frameworks") / "pytorch_steps.py"
+    return harness.record(folder, sys.executable, script, driver="gpu", flags=["--cupti"])
+
+
+@pytest.mark.parametrize("batch", ["small", "medium", "large"])
+def test_a_training_step(training, figure, batch):
+    assert_sources_agree(figure, "--range", batch, training.folder)
