@@ -258,6 +258,7 @@ enum sb_process_flags {
     SB_PROCESS_ONE_CORE = 2,
     SB_PROCESS_WSL = 4,
     SB_PROCESS_CUPTI_REQUESTED = 8,
+    SB_PROCESS_SAMPLED = 16, /* its threads are sampled while the GPU has no work */
 };
 
 /* Every time in a recording is CLOCK_MONOTONIC on its host, except those in _unix_ns. */

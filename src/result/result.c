@@ -20,6 +20,30 @@ const char *sb_cause_kind_name(enum sb_cause_kind kind)
     return names[kind];
 }
 
+const char *sb_host_kind_name(enum sb_host_kind kind)
+{
+    static const char *const names[SB_HOST_KIND_COUNT] = {
+        [SB_HOST_COMPUTE] = "compute", [SB_HOST_SLEEP] = "sleep",
+        [SB_HOST_IO] = "io",           [SB_HOST_LOCK] = "lock",
+        [SB_HOST_GIL] = "gil",         [SB_HOST_GC] = "gc",
+        [SB_HOST_DRIVER] = "driver",   [SB_HOST_DESCHEDULED] = "descheduled",
+        [SB_HOST_UNKNOWN] = "unknown",
+    };
+    return names[kind];
+}
+
+const char *sb_host_activity_name(enum sb_host_activity activity)
+{
+    static const char *const names[SB_HOST_ACTIVITY_COUNT] = {
+        [SB_HOST_ACTIVITY_DATA_LOADING] = "data loading",
+        [SB_HOST_ACTIVITY_COMPILING] = "compiling",
+        [SB_HOST_ACTIVITY_IMPORT] = "import",
+        [SB_HOST_ACTIVITY_CHECKPOINT] = "checkpoint",
+        [SB_HOST_ACTIVITY_COMMUNICATION] = "communication",
+    };
+    return names[activity];
+}
+
 void sb_stall_free(struct sb_stall *stall)
 {
     SB_EACH (cause, stall->causes) {

@@ -491,6 +491,10 @@ struct sb_result {
 /* "kernel", "graph" and so on, as in the JSON report. */
 const char *sb_cause_kind_name(enum sb_cause_kind kind);
 
+/* "compute", "sleep" and so on; "data loading", "compiling" and so on, or NULL for none. */
+const char *sb_host_kind_name(enum sb_host_kind kind);
+const char *sb_host_activity_name(enum sb_host_activity activity);
+
 /* Whether the kind is earlier work that the call waited for, rather than the call's own time. */
 static inline bool sb_cause_is_awaited(enum sb_cause_kind kind)
 {

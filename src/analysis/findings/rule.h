@@ -5,6 +5,7 @@
 #include "analysis/blame/blamed.h"
 #include "analysis/findings/finding.h"
 #include "analysis/findings/replay/replay.h"
+#include "analysis/input/host_stretch.h"
 
 /* What a rule may use while one process is read. */
 struct sb_rule_env {
@@ -33,6 +34,13 @@ struct sb_rule_call {
     const struct sb_part *parts; /* these add up to its time */
     size_t part_count;
     uint64_t awaited_ns; /* of the parts that are earlier work */
+    /* What the host did from the return of the thread's previous call to this one's entry, in order
+     * of time. There may be holes, as where the GPU was busy and no sample was taken. A worker's
+     * are those of the thread that handed it its work. None if the process was not sampled. */
+    const struct sb_host_stretch *stretches;
+    size_t stretch_count;
+    uint64_t idle_before_ns; /* the GPU's idle time in those */
+    uint64_t idle_inside_ns; /* and during the call itself, where it waited for this thread */
 };
 
 /* Any hook may be NULL. `state` is the rule's own for one process: state_bytes, zeroed at first.

@@ -3,7 +3,7 @@
  * for. Times are on the host's clock. Sites, frames and names last as long as the result. */
 #pragma once
 
-#include "result/result.h"
+#include "analysis/input/host_stretch.h"
 
 struct sb_seen_thread {
     uint32_t tid;
@@ -84,6 +84,14 @@ struct sb_seen_range {
     bool has_ended;
 };
 
+/* A stretch in which no device had work, and what the thread to blame was doing. They do not
+ * overlap within a process, and add up to its gpu_idle_ns. */
+struct sb_seen_idle {
+    struct sb_seen_thread thread;
+    const struct sb_host_stretch *stretch; /* all of it is idle; SB_HOST_DRIVER is inside a call */
+    struct sb_seen_stack stack;
+};
+
 /* Any hook may be NULL. All processes are met before the first is begun. Within a process the order
  * is not that of time, except among one thread's calls and ranges. */
 struct sb_observer {
@@ -92,6 +100,7 @@ struct sb_observer {
     void (*begin_process)(void *data, const struct sb_process *identity);
     void (*take_call)(void *data, const struct sb_seen_call *call);
     void (*take_operation)(void *data, const struct sb_seen_operation *operation);
+    void (*take_idle)(void *data, const struct sb_seen_idle *idle);
     /* In format 1 only calls show a range, so it lasts from the first to the last of a run. */
     void (*enter_range)(void *data, struct sb_seen_thread thread, const char *name, uint64_t at_ns);
     void (*leave_range)(void *data, struct sb_seen_thread thread, uint64_t at_ns);

@@ -61,6 +61,7 @@ size_t *sb_order_processes(struct sb_result *result, struct sb_job *job)
         SB_SORT(tally->shares, by_share);
     }
     RENUMBER(result->waiting, places);
+    RENUMBER(result->away, places);
     RENUMBER(result->running, places);
     RENUMBER(result->faults, places);
     SB_SORT(result->faults, by_fault);

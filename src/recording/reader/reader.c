@@ -287,6 +287,8 @@ uint64_t sb_record_time(const union sb_record *record)
         return record->range_end.end_ns;
     case SB_RECORD_HEARTBEAT:
         return record->heartbeat.now_ns;
+    case SB_RECORD_HOST_SAMPLE:
+        return record->sample.at_ns;
     case SB_RECORD_END:
         return record->end.end_ns;
     default:

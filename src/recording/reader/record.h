@@ -18,6 +18,7 @@ union sb_record {
     struct sb_range_begin range_begin;
     struct sb_range_end_record range_end;
     struct sb_heartbeat_record heartbeat;
+    struct sb_host_sample_record sample;
     struct sb_note_record note;
     struct sb_stream_end_record stream_end;
     struct sb_end_record end;

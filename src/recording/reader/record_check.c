@@ -97,6 +97,18 @@ static const char *check_range_begin(const struct sb_definitions *all,
     return check_range(all, begin->thread, begin->begin_ns);
 }
 
+static const char *check_sample(const struct sb_definitions *all,
+                                const struct sb_host_sample_record *sample)
+{
+    if (!sample->thread || sample->thread >= all->threads.count ||
+        sample->stack >= all->stacks.count || sample->holder_stack >= all->stacks.count)
+        return UNDEFINED;
+    if (sample->blocked_on >= SB_BLOCKED_COUNT)
+        return sb_unknown_type;
+    return (sample->at_ns | sample->cpu_ns | sample->run_delay_ns) < SB_MAX_TIME_NS ? NULL
+                                                                                    : SB_BAD_TIME;
+}
+
 static const char *check_fields(struct sb_record_checker *checker, const union sb_record *record)
 {
     switch (record->header.type) {
@@ -117,6 +129,8 @@ static const char *check_fields(struct sb_record_checker *checker, const union s
                            record->range_end.end_ns);
     case SB_RECORD_HEARTBEAT:
         return record->heartbeat.now_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
+    case SB_RECORD_HOST_SAMPLE:
+        return check_sample(checker->definitions, &record->sample);
     case SB_RECORD_NOTE:
         if (record->note.kind >= SB_NOTE_KIND_COUNT)
             return sb_unknown_type;

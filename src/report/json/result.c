@@ -24,6 +24,12 @@ static const char *source_name(unsigned cupti)
     return cupti ? "cupti" : "marks";
 }
 
+static const struct sb_json_field account_shape[] = {
+    {SB_JSON_FIELD(sb_account, before_ns)},   {SB_JSON_FIELD(sb_account, startup_ns)},
+    {SB_JSON_FIELD(sb_account, gpu_busy_ns)}, {SB_JSON_FIELD(sb_account, gpu_idle_ns)},
+    {SB_JSON_FIELD(sb_account, after_ns)},    {0},
+};
+
 static const struct sb_json_field process_shape[] = {
     {SB_JSON_FIELD(sb_process, pid)},
     {SB_JSON_FIELD(sb_process, host)},
@@ -31,6 +37,7 @@ static const struct sb_json_field process_shape[] = {
     {SB_JSON_FIELD(sb_process, command)},
     {SB_JSON_FIELD(sb_process, wall_ns)},
     {SB_JSON_FIELD(sb_process, covered_ns)},
+    {SB_JSON_POINTER_TO(sb_process, account, account_shape)},
     {SB_JSON_FIELD(sb_process, overhead_ns)},
     {SB_JSON_FIELD(sb_process, complete)},
     {SB_JSON_FIELD(sb_process, ended)},
@@ -57,6 +64,48 @@ static const struct sb_json_field waiting_shape[] = {
     {SB_JSON_FIELD(sb_waiting, polling)},
     {SB_JSON_AS(SB_JSON_STRUCT, sb_waiting, on), .members = sb_json_cause_key,
      SB_JSON_IF(sb_waiting, has_on)},
+    {0},
+};
+
+static const char *host_kind_name(unsigned kind)
+{
+    return sb_host_kind_name(kind);
+}
+
+static const char *activity_name(unsigned activity)
+{
+    return sb_host_activity_name(activity);
+}
+
+static const struct sb_json_field idle_cause_shape[] = {
+    {SB_JSON_CHOICE_OF(sb_idle_cause, kind, host_kind_name, SB_HOST_KIND_COUNT), .required = true},
+    {SB_JSON_FIELD(sb_idle_cause, ns)},
+    {SB_JSON_FIELD(sb_idle_cause, site)},
+    {0},
+};
+
+static const struct sb_json_field idle_line_shape[] = {
+    {SB_JSON_FIELD(sb_idle_line, site), .required = true},
+    {SB_JSON_FIELD(sb_idle_line, via)},
+    {SB_JSON_CHOICE_OF(sb_idle_line, activity, activity_name, SB_HOST_ACTIVITY_COUNT)},
+    {SB_JSON_FIELD(sb_idle_line, outer)},
+    {SB_JSON_FIELD(sb_idle_line, after)},
+    {SB_JSON_FIELD(sb_idle_line, total_ns)},
+    {SB_JSON_FIELD(sb_idle_line, gaps)},
+    {SB_JSON_FIELD(sb_idle_line, process_count)},
+    {SB_JSON_LIST_OF(sb_idle_line, causes, idle_cause_shape)},
+    {SB_JSON_STACK_OF(sb_idle_line)},
+    {0},
+};
+
+static const struct sb_json_field away_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_away)},
+    {SB_JSON_FIELD(sb_away, tid)},
+    {SB_JSON_FIELD(sb_away, site), .required = true},
+    {SB_JSON_FIELD(sb_away, via)},
+    {SB_JSON_CHOICE_OF(sb_away, kind, host_kind_name, SB_HOST_KIND_COUNT), .required = true},
+    {SB_JSON_CHOICE_OF(sb_away, activity, activity_name, SB_HOST_ACTIVITY_COUNT)},
+    {SB_JSON_FIELD(sb_away, for_ns)},
     {0},
 };
 
@@ -206,7 +255,10 @@ const struct sb_json_field sb_json_result[] = {
     {SB_JSON_AS(SB_JSON_STRUCT, sb_result, verdict), .members = verdict_shape},
     {SB_JSON_LIST_OF(sb_result, processes, process_shape)},
     {SB_JSON_LIST_OF(sb_result, stalls, sb_json_stall), .required = true},
+    {SB_JSON_LIST_OF(sb_result, idle_by_line, idle_line_shape),
+     SB_JSON_IF(sb_result, has_idle_by_line)},
     {SB_JSON_LIST_OF(sb_result, waiting, waiting_shape)},
+    {SB_JSON_LIST_OF(sb_result, away, away_shape)},
     {SB_JSON_LIST_OF(sb_result, running, running_shape)},
     {SB_JSON_LIST_OF(sb_result, faults, fault_shape)},
     {SB_JSON_LIST_OF(sb_result, findings, finding_shape)},

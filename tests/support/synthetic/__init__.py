@@ -8,7 +8,16 @@
 Times are nanoseconds from the process's start. Calls may be added in any order.
 """
 
-from synthetic.layout import ActivityKind, CallFlag, Memory, Note, ReturnFlag, StreamKind
+from synthetic.layout import (
+    ActivityKind,
+    BlockedOn,
+    CallFlag,
+    Memory,
+    Note,
+    ReturnFlag,
+    SampleFlag,
+    StreamKind,
+)
 from synthetic.process import QUICK_NS, Process
 from synthetic.things import SCRIPT, Call, Context, Frame, Stream, Thread
 
@@ -22,6 +31,7 @@ __all__ = [
     "QUICK_NS",
     "SCRIPT",
     "ActivityKind",
+    "BlockedOn",
     "Call",
     "CallFlag",
     "Context",
@@ -30,6 +40,7 @@ __all__ = [
     "Note",
     "Process",
     "ReturnFlag",
+    "SampleFlag",
     "Stream",
     "StreamKind",
     "Thread",

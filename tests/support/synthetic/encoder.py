@@ -16,6 +16,7 @@ class Encoder:
         self._ids = {}
         self._counts = Counter()
         self._call_numbers = {}
+        self._clocks = {}
 
     def add(self, record, *fields, tail=b""):
         self.records.append(layout.pack(record, *fields, tail=tail))
@@ -144,6 +145,23 @@ class Encoder:
 
     def range_end(self, opened, at):
         self.add(Record.RANGE_END, self._thread(opened.thread), self._start_ns + at, opened.handle)
+
+    def sample(self, sample):
+        since, cpu_ns, delay_ns = self._clocks.get(sample.thread, (0, 0, 0))
+        cpu_ns += round((sample.at - since) * sample.running)
+        delay_ns += round((sample.at - since) * sample.delayed)
+        self._clocks[sample.thread] = sample.at, cpu_ns, delay_ns
+        self.add(
+            Record.HOST_SAMPLE,
+            self._thread(sample.thread),
+            self._start_ns + sample.at,
+            cpu_ns,
+            delay_ns,
+            self._stack(sample.stack),
+            self._stack(sample.holder),
+            sample.flags,
+            sample.blocked_on,
+        )
 
     def verbatim(self, record):
         self.records.append(record)

@@ -17,7 +17,9 @@ _NUMBERED_IN_ORDER = (
     "HEARTBEAT NOTE STREAM_END NEXT_SEGMENT END RANGE_BEGIN RANGE_END"
 )
 Record = IntEnum(
-    "Record", {name: n for n, name in enumerate(_NUMBERED_IN_ORDER.split(), 1)} | {"SOURCE": 23}
+    "Record",
+    {name: n for n, name in enumerate(_NUMBERED_IN_ORDER.split(), 1)}
+    | {"SOURCE": 23, "HOST_SAMPLE": 24},
 )
 Action = IntEnum(
     "Action",
@@ -46,7 +48,11 @@ ReturnFlag = IntFlag(
     "MANAGED_ARGUMENT IMAGE_READ LOOP_RESUMED MAPPED_FILE JIT_FORCED JIT_CACHE_OFF "
     "JIT_CACHE_DENIED JIT_CACHE_SMALL",
 )
-ProcessFlag = IntFlag("ProcessFlag", "LAUNCH_BLOCKING ONE_CORE WSL CUPTI_REQUESTED")
+ProcessFlag = IntFlag("ProcessFlag", "LAUNCH_BLOCKING ONE_CORE WSL CUPTI_REQUESTED SAMPLED")
+SampleFlag = IntFlag(
+    "SampleFlag", "RUNNABLE BLOCKED IN_CALL HOLDS_GIL WANTS_GIL COLLECTING GPU_BUSY TORN RUN_DELAY"
+)
+BlockedOn = IntEnum("BlockedOn", "UNKNOWN SLEEP IO LOCK", start=0)
 
 # What follows each record's four-byte header, up to its variable part.
 FIELDS = {
@@ -71,6 +77,7 @@ FIELDS = {
     Record.END: struct.Struct("<IQ"),
     Record.RANGE_BEGIN: struct.Struct("<IQQII"),
     Record.RANGE_END: struct.Struct("<IQQ"),
+    Record.HOST_SAMPLE: struct.Struct("<IQQQIIII"),
 }
 NATIVE_FRAME = struct.Struct("<QI4x")
 PYTHON_FRAME = struct.Struct("<IIII")

@@ -8,7 +8,17 @@ from pathlib import Path
 
 from synthetic import layout
 from synthetic.encoder import Encoder, split_into_segments
-from synthetic.layout import ActivityKind, CallFlag, Memory, Note, Record, ReturnFlag, StreamKind
+from synthetic.layout import (
+    ActivityKind,
+    BlockedOn,
+    CallFlag,
+    Memory,
+    Note,
+    Record,
+    ReturnFlag,
+    SampleFlag,
+    StreamKind,
+)
 from synthetic.things import (
     SCRIPT,
     Call,
@@ -18,6 +28,7 @@ from synthetic.things import (
     Launch,
     NativeFrame,
     Range,
+    Sample,
     Stream,
     Subject,
     Thread,
@@ -182,6 +193,35 @@ class Process:
             usual_kind, detail = ActivityKind.COPY, size or getattr(detail, "bytes", 0)
         arguments = usual_kind if kind is None else kind, call, start, end, detail
         self._others.append((written or end, _OTHER, Encoder.activity, arguments))
+
+    def sample(
+        self,
+        at,
+        until=None,
+        *,
+        site=None,
+        every=1_000_000,
+        thread=None,
+        blocked_on=None,
+        holder=None,
+        flags=0,
+        running=None,
+        delayed=0.0,
+    ):
+        """A look at a thread, or with `until`, one in the middle of each period up to then. It is
+        on a core, unless it is `blocked_on` something or wants the GIL from a `holder`, a site.
+        `running` and `delayed` are the parts of its time on a core, and waiting for one."""
+        self.flags |= layout.ProcessFlag.SAMPLED
+        if holder is not None:
+            flags, blocked_on = flags | SampleFlag.WANTS_GIL, BlockedOn.LOCK
+        is_blocked = blocked_on is not None
+        flags |= SampleFlag.RUN_DELAY | (SampleFlag.BLOCKED if is_blocked else SampleFlag.RUNNABLE)
+        if running is None:
+            running = 0.0 if is_blocked else 1.0 - delayed
+        rest = _stack_of(site), _stack_of(holder), flags, blocked_on or 0, running, delayed
+        for time in [at] if until is None else range(at + every // 2, until, every):
+            sample = Sample(thread or self.main, time, *rest)
+            self._others.append((time, _OTHER, Encoder.sample, (sample,)))
 
     def note(self, kind, at, *, count=0, text=None):
         self._others.append((at, _OTHER, Encoder.note, (kind, count, text)))

@@ -95,6 +95,18 @@ class Call:
     seen: tuple | None = None
 
 
+class Sample(NamedTuple):
+    thread: Thread
+    at: int
+    stack: tuple
+    holder: tuple
+    flags: int
+    blocked_on: int
+    # The parts of the time since the thread's previous sample that it ran, and waited for a core.
+    running: float
+    delayed: float
+
+
 def in_package(package, function, line):
     """The stack of a line of SCRIPT that called into an installed package."""
     return Frame(f"/env/lib/site-packages/{package}/core.py", 1, function), Frame(SCRIPT, line)
