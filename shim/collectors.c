@@ -10,7 +10,8 @@
     ROW(sb_marks_collector)                                                                        \
     ROW(sb_cupti_collector)                                                                        \
     ROW(sb_nvtx_collector)                                                                         \
-    ROW(sb_python_collector)
+    ROW(sb_python_collector)                                                                       \
+    ROW(sb_sampler_collector)
 
 #define DECLARATION(name) extern const struct sb_collector name;
 #define ADDRESS(name) &(name),

@@ -1,5 +1,6 @@
 subdir('old_glibc')
 subdir('python')
+subdir('sampler')
 
 # The shim compiles the recording's writer into itself.
 writer_sources = files(
@@ -36,7 +37,7 @@ watcher_sources = files(
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'
 shim_sources = writer_sources + command_line_sources + python_sources + watcher_sources
-shim_sources += [unhooked_calls] + files(
+shim_sources += sampler_sources + [unhooked_calls] + files(
   'collectors.c',
   'core/call_clock.c',
   'core/digest.c',

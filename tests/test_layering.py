@@ -9,7 +9,10 @@ import pytest
 
 # A folder may include those before it, and no others.
 COMMON = "support support/files recording command_line"
-SHIM = "core . loader driver process watcher python nvtx stacks cuda cuda/graphs cuda/hooks cupti"
+SHIM = """
+    core . loader driver process watcher python nvtx stacks sampler
+    cuda cuda/graphs cuda/hooks cupti
+"""
 COMMAND = """
     recording/packing recording/reader recording/checkpoints
     symbols/names symbols/elf symbols symbols/sources symbols/origin device_code

@@ -10,9 +10,8 @@
 #else
 #include <internal/pycore_interpframe_structs.h>
 #endif
-#if PY_MINOR_VERSION >= 13
+#include <internal/pycore_interp.h>
 #include <internal/pycore_runtime.h>
-#endif
 
 #include <stddef.h>
 #include <stdio.h>
@@ -92,6 +91,46 @@ static void print_strings(void)
     OFFSET(string_data_pointer, PyUnicodeObject, data);
 }
 
+/* What an interpreter publishes is read from it, since these move between a version's releases. */
+#if PY_MINOR_VERSION >= 13
+#define FIELD(name, entry, type, field)                                                            \
+    printf("." #name ".published_at = %zu,\n", offsetof(_PyRuntimeState, debug_offsets.entry))
+#else
+#define FIELD(name, entry, type, field) printf("." #name ".offset = %zu,\n", offsetof(type, field))
+#endif
+
+static void print_threads(void)
+{
+    FIELD(runtime_interpreters, runtime_state.interpreters_head, _PyRuntimeState,
+          interpreters.head);
+#if PY_MINOR_VERSION < 12
+    OFFSET(runtime_gil, _PyRuntimeState, ceval.gil);
+#else
+    FIELD(interpreter_gil, interpreter_state.ceval_gil, PyInterpreterState, ceval.gil);
+#endif
+#if PY_MINOR_VERSION == 10
+    FIELD(interpreter_threads, , PyInterpreterState, tstate_head);
+#else
+    FIELD(interpreter_threads, interpreter_state.threads_head, PyInterpreterState, threads.head);
+#endif
+    FIELD(interpreter_gc, interpreter_state.gc, PyInterpreterState, gc);
+    FIELD(gc_collecting, gc.collecting, struct _gc_runtime_state, collecting);
+#if PY_MINOR_VERSION < 13
+    OFFSET(gc_youngest, struct _gc_runtime_state, generations);
+    OFFSET(gc_youngest_pointer, struct _gc_runtime_state, generation0);
+#endif
+    FIELD(thread_next, thread_state.next, PyThreadState, next);
+    FIELD(thread_handle, thread_state.thread_id, PyThreadState, thread_id);
+}
+
+_Static_assert(offsetof(_PyRuntimeState, interpreters.main) ==
+                   offsetof(_PyRuntimeState, interpreters.head) + sizeof(void *),
+               "the main interpreter has moved");
+_Static_assert(offsetof(struct _gil_runtime_state, last_holder) == 8 &&
+                   offsetof(struct _gil_runtime_state, locked) == 16 &&
+                   offsetof(struct _gil_runtime_state, cond) == 32,
+               "the GIL has changed");
+
 static void print_published(void)
 {
 #if PY_MINOR_VERSION >= 13
@@ -116,6 +155,7 @@ int main(void)
     print_frames();
     print_code();
     print_strings();
+    print_threads();
     print_published();
     return 0;
 }

@@ -9,9 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Threads beyond these share the last slot, which costs them only some closeness of polling. */
-#define SLOT_COUNT 256
-
 /* Longer than a small copy takes by itself; and than a launch does among busy threads, which close
  * polling would slow further. */
 #define STALLED_AFTER_NS (20 * SB_US)
@@ -22,12 +19,19 @@
 
 _Thread_local struct sb_thread sb_this_thread;
 
-static struct sb_thread_slot slots[SLOT_COUNT];
+static struct sb_thread_slot slots[SB_THREAD_SLOTS];
 static atomic_uint slots_used;
 static atomic_uint live_count;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 static pid_t exit_key_pid;
+
+static struct {
+    _Atomic uint32_t tid;
+    _Atomic uint32_t id;
+    _Atomic uintptr_t handle; /* 0 once it has ended */
+    char name[16];
+} main_thread;
 
 static void on_thread_exit(void *value)
 {
@@ -39,6 +43,8 @@ static void on_thread_exit(void *value)
     live_count--;
     SB_NOTIFY_COLLECTORS(thread_exited);
     sb_store_relaxed(&thread->slot->in_call_since_ns, 0);
+    sb_store_relaxed(&thread->slot->uses_streams, false);
+    atomic_store(&thread->slot->identity, 0);
     atomic_store(&thread->slot->taken, false);
     /* A later destructor that calls CUDA registers the thread again, and so brings us back. */
     thread->slot = NULL;
@@ -59,7 +65,7 @@ static void create_exit_key(void)
 static struct sb_thread_slot *take_slot(void)
 {
     unsigned index = 0;
-    while (index < SLOT_COUNT - 1 && atomic_exchange(&slots[index].taken, true))
+    while (index < SB_THREAD_SLOTS - 1 && atomic_exchange(&slots[index].taken, true))
         index++;
     unsigned used = slots_used;
     while (used <= index && !atomic_compare_exchange_weak(&slots_used, &used, index + 1))
@@ -73,17 +79,26 @@ static bool blocks_bus_errors(void)
     return pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && sigismember(&blocked, SIGBUS);
 }
 
+static uint32_t define_as(uint32_t tid, const char *name)
+{
+    bool is_main = tid == main_thread.tid;
+    if (is_main && main_thread.id)
+        return main_thread.id;
+    struct sb_thread_record record = {.tid = tid, .name_string = sb_log_string(name)};
+    uint32_t id = sb_log_define(SB_RECORD_THREAD, &record, sizeof record, NULL, 0);
+    /* The main thread and the sampler may both get here, and must agree. */
+    uint32_t first_id = 0;
+    return !is_main || atomic_compare_exchange_strong(&main_thread.id, &first_id, id) ? id
+                                                                                      : first_id;
+}
+
 static uint32_t define(void)
 {
     if (blocks_bus_errors())
         sb_log_stop_mapping();
     char name[16] = "";
     prctl(PR_GET_NAME, name);
-    struct sb_thread_record record = {
-        .tid = (uint32_t)syscall(SYS_gettid),
-        .name_string = sb_log_string(name),
-    };
-    return sb_log_define(SB_RECORD_THREAD, &record, sizeof record, NULL, 0);
+    return define_as((uint32_t)syscall(SYS_gettid), name);
 }
 
 bool sb_thread_identify(struct sb_thread *thread)
@@ -98,11 +113,75 @@ bool sb_thread_register(struct sb_thread *thread)
         return false;
     thread->own_errno = &errno;
     thread->slot = take_slot();
+    sb_store_relaxed(&thread->slot->handle, (uintptr_t)pthread_self());
+    atomic_store(&thread->slot->identity,
+                 (uint64_t)thread->id << 32 | (uint32_t)syscall(SYS_gettid));
     live_count++;
     pthread_once(&once, create_exit_key);
     if (has_exit_key)
         pthread_setspecific(exit_key, thread);
     return true;
+}
+
+static bool has_lapsed(struct sb_thread_slot *slot, uint64_t active_ns, uint64_t now_ns)
+{
+    return sb_load_relaxed(&slot->polling) && active_ns + LOOP_LAPSES_NS < now_ns;
+}
+
+unsigned sb_thread_slots_used(void)
+{
+    return slots_used;
+}
+
+struct sb_thread_view sb_thread_view(unsigned index, uint64_t now_ns)
+{
+    struct sb_thread_slot *slot = &slots[index];
+    uint64_t identity = slot->identity;
+    struct sb_thread_view view = {
+        .id = (uint32_t)(identity >> 32),
+        .tid = (uint32_t)identity,
+        .handle = slot->handle,
+        .active_ns = slot->active_ns,
+        .uses_streams = slot->uses_streams,
+        .is_main = (uint32_t)identity == main_thread.tid,
+    };
+    view.in_call = slot->in_call_since_ns && !has_lapsed(slot, view.active_ns, now_ns);
+    return identity && slot->identity == identity ? view : (struct sb_thread_view){0};
+}
+
+static void on_main_thread_exit(void *unused)
+{
+    (void)unused;
+    main_thread.handle = 0;
+}
+
+void sb_main_thread_note(void)
+{
+    static pthread_key_t key;
+    static bool has_key;
+    pid_t pid = getpid();
+    if (syscall(SYS_gettid) != pid)
+        return;
+    has_key = has_key || pthread_key_create(&key, on_main_thread_exit) == 0;
+    prctl(PR_GET_NAME, main_thread.name);
+    main_thread.tid = (uint32_t)pid;
+    if (has_key && pthread_setspecific(key, &main_thread) == 0)
+        main_thread.handle = (uintptr_t)pthread_self();
+}
+
+bool sb_main_thread_lives(void)
+{
+    return main_thread.handle;
+}
+
+struct sb_thread_view sb_main_thread_view(void)
+{
+    uintptr_t handle = main_thread.handle;
+    uint32_t id = handle ? define_as(main_thread.tid, main_thread.name) : 0;
+    if (!id)
+        return (struct sb_thread_view){0};
+    return (struct sb_thread_view){
+        .id = id, .tid = main_thread.tid, .handle = handle, .is_main = true};
 }
 
 struct sb_thread_summary sb_threads_summarise(uint64_t now_ns)
@@ -113,8 +192,7 @@ struct sb_thread_summary sb_threads_summarise(uint64_t now_ns)
         uint64_t active_ns = sb_load_relaxed(&slot->active_ns);
         if (active_ns > summary.last_active_ns)
             summary.last_active_ns = active_ns;
-        bool has_lapsed = sb_load_relaxed(&slot->polling) && active_ns + LOOP_LAPSES_NS < now_ns;
-        bool in_call = since_ns && !has_lapsed;
+        bool in_call = since_ns && !has_lapsed(slot, active_ns, now_ns);
         bool expects_wait = in_call && sb_load_relaxed(&slot->expects_wait);
         uint64_t grace_ns = expects_wait ? STALLED_AFTER_NS : UNEXPECTEDLY_STALLED_AFTER_NS;
         bool is_stalled = in_call && since_ns + grace_ns < now_ns;

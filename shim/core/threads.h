@@ -3,13 +3,20 @@
 
 #include "core/base.h"
 
-/* One cache line, written by its thread and read by the watcher. */
+/* Threads beyond these share the last slot, which costs them their samples and some closeness of
+ * polling. */
+#define SB_THREAD_SLOTS 256U
+
+/* One cache line, written by its thread and read by the watcher and the sampler. */
 struct sb_thread_slot {
     _Alignas(SB_CACHE_LINE_BYTES) _Atomic uint64_t in_call_since_ns; /* 0 outside calls */
     _Atomic uint64_t active_ns; /* the last entry, return or poll */
     atomic_bool polling;
     atomic_bool expects_wait;
     atomic_bool taken;
+    atomic_bool uses_streams;
+    _Atomic uint64_t identity; /* the thread's id above its tid, or 0 */
+    _Atomic uintptr_t handle;  /* its pthread_t */
 };
 
 struct sb_thread {
@@ -66,6 +73,26 @@ struct sb_thread_summary {
 };
 
 struct sb_thread_summary sb_threads_summarise(uint64_t now_ns);
+
+/* One thread, as another sees it. All zeros if there is none. */
+struct sb_thread_view {
+    uint32_t id;
+    uint32_t tid;
+    uintptr_t handle;
+    uint64_t active_ns;
+    bool in_call;
+    bool uses_streams;
+    bool is_main;
+};
+
+unsigned sb_thread_slots_used(void);
+struct sb_thread_view sb_thread_view(unsigned slot, uint64_t now_ns);
+
+/* Call as the shim loads, and in a forked child. The main thread is then followed even if it never
+ * makes a call; its first view puts it on record. */
+void sb_main_thread_note(void);
+bool sb_main_thread_lives(void);
+struct sb_thread_view sb_main_thread_view(void);
 
 /* Starts a thread of the shim's own, on which no signal lands but its own SIGBUS. Returns 0 or an
  * errno. */

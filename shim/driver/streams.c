@@ -2,6 +2,7 @@
 
 #include "core/handle_map.h"
 #include "core/log.h"
+#include "core/threads.h"
 #include "driver/driver.h"
 
 #include <stdlib.h>
@@ -120,6 +121,8 @@ struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest)
     struct sb_stream *stream = *latest;
     if (stream && memcmp(&stream->key, &key, sizeof key) == 0 && still_stands(stream))
         return stream;
+    if (sb_this_thread.slot)
+        sb_store_relaxed(&sb_this_thread.slot->uses_streams, true);
     sb_stream_release(stream);
     stream = find(&key);
     if (stream && sb_context_has_ended(stream->context)) {

@@ -26,7 +26,8 @@ struct sb_stream {
     bool watched;
     struct sb_stream *next_watched;
     uint64_t seen_pending_ns;
-    bool keeps_up; /* few marks were left pending when some were last retired */
+    uint32_t old_marks; /* pending now, and at the end of the poll before */
+    bool keeps_up;      /* few marks were left pending when some were last retired */
 };
 
 /* Returns the stream, which is on record, or NULL. *latest is the calling thread's reference to the

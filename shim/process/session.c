@@ -46,6 +46,7 @@ static struct hook_state {
 static void in_forked_child(void)
 {
     start_ns = sb_now_ns();
+    sb_main_thread_note();
     sb_reporter_take_new_pid();
     if (starting) {
         sb_log_is_open = false;
@@ -60,6 +61,7 @@ static void note_start(void)
     start_ns = sb_now_ns();
     if (!getcwd(start_folder, sizeof start_folder))
         strcpy(start_folder, ".");
+    sb_main_thread_note();
     sb_installation_locate();
     if (sb_reporter_prepare())
         sb_keep_stderr_for_report();

@@ -52,7 +52,7 @@ static struct cache_slot *set_of(struct sb_python_place place)
     return cache[key * HASH_MULTIPLIER >> (64 - CACHE_SET_BITS)];
 }
 
-static uint32_t intern(const struct sb_python_frame *frame)
+static uint32_t intern(const struct sb_python_frame *frame, uint32_t most_frames)
 {
     uint64_t hash = ((uint64_t)frame->file_string << 32 | frame->function_string) * HASH_MULTIPLIER;
     hash = (hash + ((uint64_t)frame->line << 1 | frame->flags)) * HASH_MULTIPLIER;
@@ -60,7 +60,7 @@ static uint32_t intern(const struct sb_python_frame *frame)
     for (; frame_index[at]; at = (at + 1) % (1U << INDEX_BITS))
         if (memcmp(&frames[frame_index[at]], frame, sizeof *frame) == 0)
             return frame_index[at];
-    if (frame_count == MAX_FRAMES)
+    if (frame_count >= most_frames)
         return 0;
     frames[++frame_count] = *frame;
     frame_index[at] = frame_count;
@@ -105,7 +105,7 @@ SB_SELDOM static uint32_t learn(const struct sb_python_interpreter *interpreter,
         return 0;
 
     pthread_mutex_lock(&lock);
-    uint32_t frame_id = intern(&frame);
+    uint32_t frame_id = intern(&frame, MAX_FRAMES);
     remember(place, identity, found.table_bytes, frame_id);
     pthread_mutex_unlock(&lock);
 
@@ -133,6 +133,28 @@ uint32_t sb_python_frame_id(const struct sb_python_interpreter *interpreter,
         break;
     }
     return learn(interpreter, place);
+}
+
+static int never(void)
+{
+    return 0;
+}
+
+uint32_t sb_python_frame_id_of_copy(const struct sb_python_layout *layout,
+                                    struct sb_python_place place)
+{
+    struct sb_python_interpreter owner = {.layout = layout, .is_finalizing = never};
+    struct sb_python_frame frame = {
+        .line = sb_python_code_line(layout, place.code, place.instruction).line,
+        .flags = place.flags,
+    };
+    frame.file_string = sb_python_code_file(&owner, place.code);
+    frame.function_string = sb_python_code_name(&owner, place.code);
+    pthread_mutex_lock(&lock);
+    /* The calls' own frames matter more, so half of the table is kept for them. */
+    uint32_t frame_id = intern(&frame, MAX_FRAMES / 2);
+    pthread_mutex_unlock(&lock);
+    return frame_id;
 }
 
 struct sb_python_frame sb_python_frame_of(uint32_t frame_id)

@@ -16,5 +16,9 @@ struct sb_python_place {
 uint32_t sb_python_frame_id(const struct sb_python_interpreter *interpreter,
                             struct sb_python_place place);
 
+/* The same for a private copy of a code object and its strings, which is not cached. */
+uint32_t sb_python_frame_id_of_copy(const struct sb_python_layout *layout,
+                                    struct sb_python_place place);
+
 /* Id 0, which a frame gets once the table is full, gives all zeros. */
 struct sb_python_frame sb_python_frame_of(uint32_t frame_id);

@@ -41,6 +41,11 @@ bool sb_python_attach(void *(*find_symbol)(const char *name))
     return attached;
 }
 
+const struct sb_python_layout *sb_python_attached_layout(void)
+{
+    return attached ? interpreter.layout : NULL;
+}
+
 static inline void set_reading(bool is_reading)
 {
     atomic_signal_fence(memory_order_seq_cst);

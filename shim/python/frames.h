@@ -14,6 +14,9 @@
  * frames will be read. */
 bool sb_python_attach(void *(*find_symbol)(const char *name));
 
+/* NULL unless frames are read. */
+const struct sb_python_layout *sb_python_attached_layout(void);
+
 /* For the handler of SIGSEGV. If this thread was reading its frames when finalisation took the
  * memory away, it lets the read succeed, and returns true. */
 bool sb_python_survive_fault(const siginfo_t *fault);

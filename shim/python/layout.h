@@ -13,6 +13,12 @@ struct sb_python_published {
     uint16_t value;
 };
 
+/* An offset that is either fixed for a version, or published at this position. */
+struct sb_python_field {
+    uint16_t offset;
+    uint16_t published_at;
+};
+
 /* Offsets in bytes, unless the name says otherwise. 0 where a version has no such field. */
 struct sb_python_layout {
     uint16_t minor_version;
@@ -48,6 +54,18 @@ struct sb_python_layout {
     uint16_t string_ascii_data;
     uint16_t string_compact_data;
     uint16_t string_data_pointer;
+
+    /* For finding a thread's state from outside it. */
+    struct sb_python_field runtime_interpreters;
+    uint16_t runtime_gil;                   /* the GIL itself, until 3.11 */
+    struct sb_python_field interpreter_gil; /* a pointer to it */
+    struct sb_python_field interpreter_threads;
+    struct sb_python_field interpreter_gc;
+    struct sb_python_field gc_collecting;
+    uint16_t gc_youngest;
+    uint16_t gc_youngest_pointer;
+    struct sb_python_field thread_next;
+    struct sb_python_field thread_handle;
 
     struct sb_python_published published[SB_PYTHON_MAX_PUBLISHED];
 };

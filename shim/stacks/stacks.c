@@ -74,12 +74,26 @@ static uint32_t define(void *const *addresses, size_t native_count, const uint32
     return id;
 }
 
-SB_APART static uint32_t id_of(void *const *addresses, size_t native_count,
-                               const uint32_t *python_ids, size_t python_count)
+static struct sb_digest digest_of(void *const *addresses, size_t native_count,
+                                  const uint32_t *python_ids, size_t python_count)
 {
     struct sb_digest digest = {{sb_modules_generation(), 0}};
     sb_digest_add(&digest, addresses, native_count * sizeof *addresses);
     sb_digest_add(&digest, python_ids, python_count * sizeof *python_ids);
+    return digest;
+}
+
+uint32_t sb_stack_find(void *const *addresses, size_t native_count, const uint32_t *python_ids,
+                       size_t python_count)
+{
+    struct sb_digest digest = digest_of(addresses, native_count, python_ids, python_count);
+    return sb_digest_find(&stacks, &digest);
+}
+
+SB_APART uint32_t sb_stack_of(void *const *addresses, size_t native_count,
+                              const uint32_t *python_ids, size_t python_count)
+{
+    struct sb_digest digest = digest_of(addresses, native_count, python_ids, python_count);
     uint32_t id = sb_digest_find(&stacks, &digest);
     if (!id) {
         id = define(addresses, native_count, python_ids, python_count);
@@ -118,7 +132,7 @@ SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint)
     /* A sanitizer's backtrace puts a frame of its own inside ours. */
     size_t here = skip(addresses, 0, count < 2 ? 0 : 1, false);
     size_t first = skip(addresses, here, count, true);
-    id = id_of(addresses + first, count - first, python_ids, python_count);
+    id = sb_stack_of(addresses + first, count - first, python_ids, python_count);
     if (here < first)
         sb_stack_cache_learn(*cache, &query, addresses + here + 1, count - here - 1, id);
     return id;
@@ -128,7 +142,7 @@ uint32_t sb_stack_of_function(void *function, void *in_data)
 {
     void *as_return_addresses[] = {(void *)((uintptr_t)function + 1),
                                    (void *)((uintptr_t)in_data + 1)};
-    return function ? id_of(as_return_addresses, in_data ? 2 : 1, NULL, 0) : 0;
+    return function ? sb_stack_of(as_return_addresses, in_data ? 2 : 1, NULL, 0) : 0;
 }
 
 static void note_slow_unwinder(void)

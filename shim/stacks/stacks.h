@@ -8,3 +8,10 @@ uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint);
 
 /* The frames are entry addresses, plus one. The second is left out if it is NULL. */
 uint32_t sb_stack_of_function(void *function, void *in_data);
+
+/* The id of the stack with these frames, innermost first. The first gives 0 for a new one, which
+ * the second puts on record. */
+uint32_t sb_stack_find(void *const *addresses, size_t native_count, const uint32_t *python_ids,
+                       size_t python_count);
+uint32_t sb_stack_of(void *const *addresses, size_t native_count, const uint32_t *python_ids,
+                     size_t python_count);

@@ -107,6 +107,7 @@ static void retire(struct sb_stream *stream, struct sb_mark *last, uint32_t coun
         .marks = count,
     };
     sb_log_append(SB_RECORD_PROGRESS, &progress, sizeof progress);
+    stream->old_marks -= count < stream->old_marks ? count : stream->old_marks;
     sb_spin_lock(&pool_of(stream)->lock);
     struct sb_mark *first = sb_load_relaxed(&stream->oldest_mark);
     sb_store_relaxed(&stream->oldest_mark, sb_load_relaxed(&last->next));
@@ -252,6 +253,8 @@ struct sb_poll_outcome sb_marks_poll(void)
             sb_stream_release(stream);
         } else {
             outcome.pending = true;
+            outcome.lags |= stream->old_marks != 0;
+            stream->old_marks = sb_load_relaxed(&stream->pending_marks);
             outcome.yields |= stream->context->yields;
             link = &stream->next_watched;
         }

@@ -19,6 +19,7 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
 struct sb_poll_outcome {
     bool completed; /* some mark was newly seen done */
     bool pending;
+    bool lags;   /* some mark was already pending at the poll before */
     bool yields; /* a context with pending marks wants no spinning */
 };
 

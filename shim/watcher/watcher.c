@@ -37,6 +37,10 @@ static atomic_uint alarm_count;
 static _Atomic enum sb_waking waking;
 static atomic_bool woken_for_wait;
 
+static _Atomic enum sb_backlog backlog;
+static atomic_uint news_count;
+static atomic_bool news_is_awaited;
+
 static atomic_uint passes_asked;
 static atomic_uint passes_served;
 
@@ -104,9 +108,50 @@ static void choose_core(void)
             CPU_SET(core, &cores);
         if (sched_setaffinity(0, sizeof cores, &cores) == 0)
             return;
-        sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_WATCHER_CPU names no usable CPU");
+        static atomic_bool is_noted;
+        if (!atomic_exchange(&is_noted, true))
+            sb_log_note(SB_NOTE_BAD_SETTING, 0, "STALLBLAME_WATCHER_CPU names no usable CPU");
     }
     shares_core = sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1;
+}
+
+bool sb_watcher_place_thread(void)
+{
+    /* By default a sleep may run 50 us over, which is longer than most of ours. */
+    prctl(PR_SET_TIMERSLACK, 1);
+    ask_for_short_slices();
+    choose_core();
+    return shares_core;
+}
+
+enum sb_backlog sb_watcher_backlog(void)
+{
+    return backlog;
+}
+
+unsigned sb_watcher_news(void)
+{
+    return news_count;
+}
+
+void sb_watcher_await_news(unsigned news, uint64_t ns)
+{
+    news_is_awaited = true;
+    futex_wait(&news_count, news, ns);
+    news_is_awaited = false;
+}
+
+static void tell_news(struct sb_poll_outcome outcome)
+{
+    enum sb_backlog found = outcome.lags      ? SB_BACKLOG_LONG
+                            : outcome.pending ? SB_BACKLOG_SHORT
+                                              : SB_BACKLOG_NONE;
+    if (found == sb_load_relaxed(&backlog) && !outcome.completed)
+        return;
+    backlog = found;
+    news_count++;
+    if (news_is_awaited && atomic_exchange(&news_is_awaited, false))
+        futex_wake(&news_count);
 }
 
 static void sleep_between_polls(struct sb_poll_interval interval, unsigned alarm,
@@ -157,6 +202,7 @@ static bool watch(void)
         unsigned alarm = alarm_count;
         unsigned asked = passes_asked;
         struct sb_poll_outcome outcome = sb_marks_poll();
+        tell_news(outcome);
         if (asked != sb_load_relaxed(&passes_served)) {
             passes_served = asked;
             futex_wake(&passes_served);
@@ -201,10 +247,7 @@ static bool watch(void)
 static void *run(void *unused)
 {
     sb_this_thread.in_hook = true;
-    /* By default a sleep may run 50 us over, which is longer than most of ours. */
-    prctl(PR_SET_TIMERSLACK, 1);
-    ask_for_short_slices();
-    choose_core();
+    sb_watcher_place_thread();
     /* In the default mode, any query would invalidate another thread's graph capture. */
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     if (SB_DRIVER(exchange_capture_mode, &mode) != CUDA_SUCCESS)

@@ -68,7 +68,7 @@ static uint32_t key_of_range(const union sb_model_record *record)
 
 static uint32_t key_of(const union sb_model_record *record)
 {
-    if (record->header.type >= SB_RECORD_RANGE_BEGIN)
+    if (record->header.type == SB_RECORD_RANGE_BEGIN || record->header.type == SB_RECORD_RANGE_END)
         return key_of_range(record);
     if (record->header.type == SB_RECORD_CALL)
         return record->lanes[offsetof(struct sb_call_record, stack) / sizeof(uint32_t)];
@@ -119,9 +119,10 @@ static bool put_records(struct splitter *splitter, const uint8_t *at, const uint
         if (!bytes || bytes > (size_t)(end - at))
             return false;
         const struct sb_record_form *form = sb_record_form(record.header.type);
-        /* Later types could be modelled too, but need not have a time where the form has one. */
-        if (form->clock_count && record.header.type <= SB_RECORD_RANGE_END &&
-            bytes <= sizeof record) {
+        /* Other types could be modelled too, but need not have a time where the form has one. */
+        bool fits_form = record.header.type <= SB_RECORD_RANGE_END ||
+                         record.header.type == SB_RECORD_HOST_SAMPLE;
+        if (form->clock_count && fits_form && bytes <= sizeof record) {
             memcpy(&record, at, bytes);
             put_modelled(splitter, form, &record);
             continue;
