@@ -14,7 +14,8 @@ COMMAND = """
     recording/packing recording/reader recording/checkpoints
     symbols/names symbols/elf symbols symbols/sources symbols/origin device_code
     result
-    analysis/ranges analysis/input analysis/timeline analysis/blame analysis/summaries analysis/job
+    analysis/ranges analysis/input analysis/timeline analysis/blame analysis/idle
+    analysis/summaries analysis/job
     analysis/findings/replay analysis/findings analysis/findings/rules analysis/verdict analysis
     report report/text report/json report/html report/perfetto compare
     live cli/common cli/doctor cli/run cli

@@ -195,6 +195,7 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
         sb_job_finish(&analysis->shared.job, result);
         sb_settle_ranges(&analysis->shared.tallies, analysis->options.range);
         sb_rank_result(&analysis->shared.tallies);
+        sb_rank_idle_lines(result);
         sb_rules_finish(result, &analysis->options, &analysis->shared.nominees);
         sb_settle_finding_ranges(&analysis->shared.tallies);
         sb_symbols_sources(result->symbols, &result->sources);

@@ -96,8 +96,8 @@ static void complete(struct sb_call_grouping *grouping, struct sb_group *group)
     group->is_open = false;
 }
 
-static void begin(struct sb_call_grouping *grouping, struct sb_group *group, const struct sb_call *call,
-                  const struct sb_origin *origin)
+static void begin(struct sb_call_grouping *grouping, struct sb_group *group,
+                  const struct sb_call *call, const struct sb_origin *origin)
 {
     struct sb_blamed *blamed = &group->blamed;
     group->is_open = true;
@@ -130,16 +130,40 @@ static void add_gap(struct sb_call_grouping *grouping, struct sb_group *group,
     blamed->ns += ns;
 }
 
-void sb_blame_call(struct sb_call_grouping *grouping, const struct sb_call *call)
+static struct sb_group *group_of(struct sb_call_grouping *grouping, uint32_t id)
 {
-    struct sb_grouped_thread *thread = SB_ITEM_AT(grouping->threads, call->entry.thread);
+    struct sb_grouped_thread *thread = SB_ITEM_AT(grouping->threads, id);
     if (!thread->group)
         thread->group = sb_allocate(sizeof *thread->group);
-    struct sb_group *group = thread->group;
+    return thread->group;
+}
+
+void sb_blame_outside_waits(struct sb_call_grouping *grouping, uint64_t by_ns)
+{
+    for (const struct sb_outside_wait *wait;
+         (wait = sb_idling_next_wait(grouping->idling, by_ns));) {
+        struct sb_group *group = group_of(grouping, wait->thread);
+        complete(grouping, group);
+        begin(grouping, group, &(struct sb_call){.entry.range = wait->range},
+              &(struct sb_origin){0});
+        group->blamed.failed = false;
+        sb_blame_outside_wait(grouping->tracker, grouping->observing, wait, &group->blamed);
+        group->is_open = group->blamed.ns;
+        complete(grouping, group);
+    }
+}
+
+void sb_blame_call(struct sb_call_grouping *grouping, const struct sb_call *call)
+{
+    sb_blame_outside_waits(grouping, call->exit.return_ns);
+    struct sb_group *group = group_of(grouping, call->entry.thread);
+    enum sb_lead_in lead_in = SB_LEAD_IN_PROGRAM;
     struct sb_blamed *blamed = &group->blamed;
     struct sb_origin origin = sb_name_origin(grouping->tracker->input, call->entry.stack);
     uint32_t runtime_traits = sb_runtime_traits(grouping->tracker->input, call->entry.stack);
     if (group->is_open && continues(group, call, &origin, runtime_traits)) {
+        bool is_starting = group->is_starting || sb_call_is_startup(call);
+        lead_in = is_starting ? SB_LEAD_IN_STARTUP : SB_LEAD_IN_RUNTIME;
         add_gap(grouping, group, call);
     } else {
         complete(grouping, group);
@@ -164,7 +188,8 @@ void sb_blame_call(struct sb_call_grouping *grouping, const struct sb_call *call
         blamed->bytes += call->entry.detail.subject.bytes;
     if (call->action == SB_ACTION_POLL)
         blamed->polls += call->exit.detail.poll.polls;
-    sb_rules_take_call(grouping->rules, call, &origin, blamed, first_part);
+    struct sb_host_time host = sb_idling_take_call(grouping->idling, call, lead_in);
+    sb_rules_take_call(grouping->rules, call, &origin, blamed, first_part, &host);
     sb_observe_launch(grouping->observing, call, blamed);
 
     struct sb_cause_key own = sb_own_cause(grouping->tracker, call, ns);

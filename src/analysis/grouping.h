@@ -4,6 +4,7 @@
 
 #include "analysis/blame/observing.h"
 #include "analysis/findings/registry.h"
+#include "analysis/idle/idle.h"
 #include "analysis/summaries/totals.h"
 
 struct sb_grouped_thread {
@@ -19,11 +20,15 @@ struct sb_call_grouping {
     struct sb_totals *totals;
     struct sb_rules *rules;
     struct sb_observing *observing;
+    struct sb_idling *idling;
     SB_LIST(struct sb_grouped_thread) threads;
 };
 
 /* Blames a driver call, and adds the user's call to the totals once that is complete. */
 void sb_blame_call(struct sb_call_grouping *grouping, const struct sb_call *call);
+
+/* Likewise for the waits outside CUDA that were over by a time. */
+void sb_blame_outside_waits(struct sb_call_grouping *grouping, uint64_t by_ns);
 
 /* Completes each thread's last call. The caller frees `threads` when it has read them. */
 void sb_end_grouping(struct sb_call_grouping *grouping);

@@ -19,6 +19,7 @@ struct sb_pass {
     struct sb_exit_watch exit;
     struct sb_rules *rules;
     struct sb_observing *observing; /* NULL if there is no observer */
+    struct sb_idling *idling;
     struct sb_job *job;
 
     /* The sequence of the last operation whose duration has been learnt from. */

@@ -44,6 +44,8 @@ static void finish(struct sb_pass *pass)
     sb_window_forget_all(pass);
     uint64_t range_ns = sb_ranges_end(pass->ranges);
     pass->input.process->covered_ns = pass->input.options->range ? range_ns : covered_ns(pass);
+    if (!sb_idling_end(pass->idling, &pass->job->idle_lines))
+        sb_note_unseen_waits(&pass->input, pass->input.process);
     sb_totals_end_process(&pass->totals, &pass->input);
     sb_devices_finish(&pass->devices, pass->input.process);
 
@@ -107,6 +109,7 @@ static void take(struct sb_pass *pass, const union sb_record *record)
     default:
         break;
     }
+    sb_idling_take_record(pass->idling, record);
     sb_rules_take_record(pass->rules, record);
 }
 
@@ -137,12 +140,13 @@ static void choose_times(struct sb_pass *pass, const struct sb_checkpoint_header
         options->to_ns ? start_ns + sb_min(options->to_ns, SB_MAX_TIME_NS) : SB_NEVER;
     if (checkpoint && pass->input.from_ns < checkpoint->kept_from_ns) {
         pass->input.from_ns = checkpoint->kept_from_ns;
-        pass->input.process->dropped_ns = sb_max(sb_minus_or_zero(checkpoint->kept_from_ns, start_ns), 1);
+        pass->input.process->dropped_ns =
+            sb_max(sb_minus_or_zero(checkpoint->kept_from_ns, start_ns), 1);
     }
 }
 
 static void begin_stages(struct sb_pass *pass, struct sb_tallies *tallies,
-                         struct sb_nominees *nominees)
+                         struct sb_nominees *nominees, bool had_calls)
 {
     struct sb_input *input = &pass->input;
     struct sb_tracker *tracker = &pass->tracker;
@@ -154,10 +158,12 @@ static void begin_stages(struct sb_pass *pass, struct sb_tallies *tallies,
         .tracker = tracker, .totals = &pass->totals, .faults.tracker = tracker};
     pass->rules = sb_rules_begin_process(tracker, &pass->exit.faults.fault, nominees);
     pass->observing = sb_observe_begin(tracker);
+    pass->idling = sb_idling_begin(tracker, pass->ranges, pass->observing, had_calls);
     pass->grouping = (struct sb_call_grouping){.tracker = tracker,
-                                          .totals = &pass->totals,
-                                          .rules = pass->rules,
-                                          .observing = pass->observing};
+                                               .totals = &pass->totals,
+                                               .rules = pass->rules,
+                                               .observing = pass->observing,
+                                               .idling = pass->idling};
 }
 
 struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
@@ -178,9 +184,10 @@ struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
     input->process = SB_APPEND(result->processes);
     *input->process = sb_identify_process(input->definitions, result);
     input->now_ns = input->process->start_ns;
-    choose_times(pass, sb_reader_checkpoint(reader), from_ns);
+    const struct sb_checkpoint_header *checkpoint = sb_reader_checkpoint(reader);
+    choose_times(pass, checkpoint, from_ns);
     pass->job = &shared->job;
-    begin_stages(pass, &shared->tallies, &shared->nominees);
+    begin_stages(pass, &shared->tallies, &shared->nominees, checkpoint && checkpoint->calls_before);
     return pass;
 }
 
@@ -210,7 +217,6 @@ void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader)
     pass->input.process->complete = end && !end->error && !cut_off;
     pass->input.process->reached_max_size = end && end->error == SB_END_AT_MAX_SIZE;
     sb_note_process(&pass->input, end, cut_off);
-    sb_note_unseen_waits(&pass->input, pass->input.process);
 
     sb_tracker_free(&pass->tracker);
     sb_names_free(&pass->input);

@@ -10,7 +10,8 @@
 #define WINDOW_CALLS 32768
 #define CUPTI_WINDOW_CALLS 131072
 
-/* A few calls can have any number of activity records, so this many cut the window short. */
+/* A few calls can have any number of activity records or samples, so this many cut the window
+ * short. */
 #define MAX_ACTIVITIES 393216
 
 /* Twice the time between the shim's flushes. Only an activity record that shares CUPTI's buffer
@@ -141,17 +142,23 @@ static void forget_past(struct sb_pass *pass, uint64_t before_ns)
     pass->tracker.long_calls.count = kept;
 }
 
-static void blame(struct sb_pass *pass, size_t count)
+static void blame(struct sb_pass *pass, size_t count, bool is_last)
 {
-    if (!count)
-        return;
+    uint64_t until_ns = is_last ? pass->input.now_ns : 0;
     struct sb_call *calls = pass->tracker.window.items;
+    for (size_t i = 0; i < count; i++)
+        until_ns = sb_max(until_ns, calls[i].exit.return_ns);
+    sb_idling_begin_round(pass->idling, until_ns, is_last);
     for (size_t i = 0; i < count; i++) {
         /* The runtime's own clean-up at exit finds the driver already shut down. */
         if (calls[i].exit.result != SB_RESULT_DEINITIALIZED && !calls[i].is_taken_over)
             sb_blame_call(&pass->grouping, &calls[i]);
         sb_call_release(&calls[i]);
     }
+    sb_blame_outside_waits(&pass->grouping, SB_NEVER);
+    sb_idling_end_round(pass->idling);
+    if (!count)
+        return;
     pass->tracker.window.count -= count;
     pass->tracker.studied -= count;
     pass->tracker.blamed_count += count;
@@ -160,7 +167,8 @@ static void blame(struct sb_pass *pass, size_t count)
 
 static size_t activities_held(const struct sb_pass *pass)
 {
-    return pass->tracker.timeline.activity_count + pass->tracker.migrations.count;
+    return pass->tracker.timeline.activity_count + pass->tracker.migrations.count +
+           sb_idling_samples_held(pass->idling);
 }
 
 /* Blaming a call settles its operation if that has ended, which then takes no more activity
@@ -182,8 +190,8 @@ static void make_room_for_activities(struct sb_pass *pass)
            has_its_activities(&pass->tracker.window.items[count], delivered_ns))
         count++;
     study(pass, count);
-    blame(pass, count);
-    forget_past(pass, delivered_ns);
+    blame(pass, count, false);
+    forget_past(pass, sb_min(delivered_ns, sb_idling_needs_from_ns(pass->idling)));
     /* If little could go, trying again for each new activity record would be quadratic. */
     pass->next_room_at_activities = activities_held(pass) + activities_held(pass) / 4;
 }
@@ -193,8 +201,8 @@ void sb_window_advance(struct sb_pass *pass)
     size_t count = pass->tracker.window.count;
     if (count >= (pass->takes_activities ? CUPTI_WINDOW_CALLS : WINDOW_CALLS)) {
         study(pass, count - count / 4);
-        blame(pass, count / 2);
-        forget_past(pass, pass->input.now_ns);
+        blame(pass, count / 2, false);
+        forget_past(pass, sb_idling_needs_from_ns(pass->idling));
     } else if (activities_held(pass) >= sb_max(MAX_ACTIVITIES, pass->next_room_at_activities)) {
         make_room_for_activities(pass);
     }
@@ -205,7 +213,7 @@ void sb_window_blame_all(struct sb_pass *pass)
     sb_timeline_settle_joins(&pass->tracker.timeline);
     sb_loading_confirm(&pass->tracker.loading, true);
     study(pass, pass->tracker.window.count);
-    blame(pass, pass->tracker.window.count);
+    blame(pass, pass->tracker.window.count, true);
 }
 
 void sb_window_forget_all(struct sb_pass *pass)

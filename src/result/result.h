@@ -272,17 +272,6 @@ enum sb_host_kind {
     SB_HOST_KIND_COUNT
 };
 
-/* What a line's work means, where its stack tells. */
-enum sb_host_activity {
-    SB_HOST_ACTIVITY_NONE,
-    SB_HOST_ACTIVITY_DATA_LOADING,
-    SB_HOST_ACTIVITY_COMPILING,
-    SB_HOST_ACTIVITY_IMPORT,
-    SB_HOST_ACTIVITY_CHECKPOINT,
-    SB_HOST_ACTIVITY_COMMUNICATION,
-    SB_HOST_ACTIVITY_COUNT
-};
-
 struct sb_idle_cause {
     enum sb_host_kind kind;
     uint64_t ns;
@@ -317,7 +306,8 @@ struct sb_away {
     const char *via;
     enum sb_host_kind kind;
     enum sb_host_activity activity;
-    uint64_t for_ns; /* since its last CUDA call */
+    uint64_t for_ns;   /* since its last CUDA call */
+    bool is_last_call; /* its stack could not be read, and the site is that call's */
 };
 
 struct sb_process {

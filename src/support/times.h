@@ -46,6 +46,12 @@ static inline uint64_t sb_overlap(uint64_t start_a, uint64_t end_a, uint64_t sta
     return sb_minus_or_zero(sb_min(end_a, end_b), sb_max(start_a, start_b));
 }
 
+/* `ns` times `new_whole` over `whole`, of which it is a part. */
+static inline uint64_t sb_scale(uint64_t ns, uint64_t new_whole, uint64_t whole)
+{
+    return whole ? (uint64_t)(__extension__(unsigned __int128) ns * new_whole / whole) : 0;
+}
+
 /* For qsort: smallest first. */
 static inline int sb_order(uint64_t a, uint64_t b)
 {

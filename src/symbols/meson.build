@@ -24,6 +24,7 @@ symbols = declare_dependency(
       'names/python_paths.c',
       'names/runtime_names.c',
       'names/short_name.c',
+      'origin/activity.c',
       'origin/frame_kinds.c',
       'origin/intent.c',
       'origin/origin.c',

@@ -35,6 +35,17 @@ enum sb_tuner {
     SB_TUNER_COUNT
 };
 
+/* What a line's work means, where its stack tells. */
+enum sb_host_activity {
+    SB_HOST_ACTIVITY_NONE,
+    SB_HOST_ACTIVITY_DATA_LOADING,
+    SB_HOST_ACTIVITY_COMPILING,
+    SB_HOST_ACTIVITY_IMPORT,
+    SB_HOST_ACTIVITY_CHECKPOINT,
+    SB_HOST_ACTIVITY_COMMUNICATION,
+    SB_HOST_ACTIVITY_COUNT
+};
+
 /* Where a call came from. */
 struct sb_origin {
     const struct sb_site *site; /* the innermost frame of the user's own code; never NULL */
@@ -50,6 +61,10 @@ struct sb_origin {
     bool is_direct;
     bool is_in_pools_allocation; /* PyTorch's pool frees there only when memory has run out */
     enum sb_tuner tuner;
+    bool is_in_jax; /* the site called into JAX or XLA */
+    enum sb_host_activity activity;
+    const struct sb_site
+        *outer; /* the user's line that began the activity, unless that is `site` */
 };
 
 struct sb_symbol_options {

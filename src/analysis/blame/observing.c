@@ -185,6 +185,17 @@ void sb_observe_call(struct sb_observing *observing, const struct sb_blamed *bla
     observer->take_call(observer->data, &seen);
 }
 
+void sb_observe_idle(struct sb_observing *observing, const struct sb_host_stretch *stretch)
+{
+    if (!observing || !observing->observer->take_idle)
+        return;
+    struct sb_seen_idle seen = {.thread = sb_seen_thread_of(observing->input, stretch->thread),
+                                .stretch = stretch};
+    if (stretch->stack)
+        seen.stack = seen_stack(observing, stretch->stack);
+    observing->observer->take_idle(observing->observer->data, &seen);
+}
+
 static int by_time(const void *left, const void *right)
 {
     const struct sb_activity *a = left;

@@ -23,5 +23,6 @@ void sb_observe_share(struct sb_observing *observing, const struct sb_call *call
 
 void sb_observe_call(struct sb_observing *observing, const struct sb_blamed *blamed, uint32_t range,
                      uint32_t defined_range);
+void sb_observe_idle(struct sb_observing *observing, const struct sb_host_stretch *stretch);
 void sb_observe_retirement(struct sb_observing *observing, struct sb_op *op);
 void sb_observe_end(struct sb_observing *observing);

@@ -69,7 +69,7 @@ void sb_rules_take_record(struct sb_rules *rules, const union sb_record *record)
 
 void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
                         const struct sb_origin *origin, const struct sb_blamed *blamed,
-                        size_t first_part)
+                        size_t first_part, const struct sb_host_time *host)
 {
     size_t part_count = blamed->parts.count - first_part;
     bool passes_filters = sb_filters_select(rules->env.input, call->entry.range,
@@ -85,6 +85,10 @@ void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
         .continues = blamed->entry_ns != call->entry.entry_ns,
         .parts = part_count ? &blamed->parts.items[first_part] : NULL,
         .part_count = part_count,
+        .stretches = host->stretches,
+        .stretch_count = host->stretch_count,
+        .idle_before_ns = host->idle_before_ns,
+        .idle_inside_ns = host->idle_inside_ns,
     };
     for (size_t i = 0; i < part_count; i++)
         if (sb_cause_is_awaited(taken.parts[i].key.kind))

@@ -19,3 +19,11 @@ struct sb_host_stretch {
     uint32_t thread; /* that was there: the one that handed the work over, if another makes calls */
     bool is_inferred; /* no sample fell in it, so it is taken to be like others between its calls */
 };
+
+/* The host's side of the time up to a call's return. sb_rule_call describes the fields. */
+struct sb_host_time {
+    const struct sb_host_stretch *stretches;
+    size_t stretch_count;
+    uint64_t idle_before_ns;
+    uint64_t idle_inside_ns;
+};

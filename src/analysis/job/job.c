@@ -204,4 +204,5 @@ void sb_job_free(struct sb_job *job)
     free(job->collectives.items);
     sb_index_clear(&job->collective_index);
     sb_index_clear(&job->idle_index);
+    sb_idle_lines_free(&job->idle_lines);
 }

@@ -1,6 +1,7 @@
 /* What only shows across a job's processes. No two hosts' clocks are ever compared. */
 #pragma once
 
+#include "analysis/idle/lines.h"
 #include "analysis/timeline/operation.h"
 
 struct sb_collective_share {
@@ -20,6 +21,7 @@ struct sb_job {
     struct sb_index collective_index;
     SB_LIST(struct sb_collective_tally) collectives;
     struct sb_index idle_index;
+    struct sb_idle_lines idle_lines;
 };
 
 /* Takes a resolved operation of the process being read. */

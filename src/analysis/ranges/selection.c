@@ -9,6 +9,9 @@
 /* A name can be a path itself, and each of its parts has a place. */
 #define PLACES_IN_NAME (SB_MAX_RANGE_NAME_BYTES + 1)
 
+/* Beyond this many that no call has come to pass, times are joined. */
+#define MAX_TIMES 262144
+
 typedef SB_LIST(uint64_t) place_list;
 
 struct sb_selected_thread {
@@ -64,6 +67,36 @@ static void note_activity(struct sb_range_selection *selection, uint32_t id)
     selection->threads.items[0].activity++;
 }
 
+void sb_range_selection_add_time(struct sb_range_selection *selection, uint64_t from_ns,
+                                 uint64_t to_ns)
+{
+    while (selection->times.count > selection->times_passed) {
+        const struct sb_selected_time *last = &selection->times.items[selection->times.count - 1];
+        if (last->to_ns < from_ns && selection->times.count < MAX_TIMES)
+            break;
+        from_ns = sb_min(from_ns, last->from_ns);
+        to_ns = sb_max(to_ns, last->to_ns);
+        selection->times.count--;
+    }
+    *SB_APPEND(selection->times) = (struct sb_selected_time){from_ns, to_ns};
+}
+
+struct sb_selected_time sb_range_selection_next_time(struct sb_range_selection *selection,
+                                                     uint64_t after_ns)
+{
+    struct sb_selected_time *times = selection->times.items;
+    size_t *passed = &selection->times_passed;
+    while (*passed < selection->times.count && times[*passed].to_ns <= after_ns)
+        ++*passed;
+    if (*passed > selection->times.count / 2) {
+        selection->times.count -= *passed;
+        memmove(times, times + *passed, selection->times.count * sizeof *times);
+        *passed = 0;
+    }
+    return *passed < selection->times.count ? times[*passed]
+                                            : (struct sb_selected_time){SB_NEVER, SB_NEVER};
+}
+
 static void update(struct sb_range_selection *selection, uint32_t id, uint64_t at_ns)
 {
     size_t outer = id ? count_found(selection, 0, 0) : 0;
@@ -76,6 +109,12 @@ static void update(struct sb_range_selection *selection, uint32_t id, uint64_t a
         note_activity(selection, id);
     else
         thread->ns += sb_overlap(thread->since_ns, at_ns, selection->from_ns, selection->to_ns);
+    if (is_inside && !selection->inside_count++) {
+        sb_range_selection_add_time(selection, at_ns, SB_NEVER);
+    } else if (!is_inside && !--selection->inside_count) {
+        struct sb_selected_time *last = &selection->times.items[selection->times.count - 1];
+        last->to_ns = sb_max(at_ns, last->from_ns);
+    }
     thread->is_inside = is_inside;
     thread->since_ns = sb_max(thread->since_ns, at_ns);
 }
@@ -179,5 +218,6 @@ void sb_range_selection_free(struct sb_range_selection *selection)
     }
     free(selection->threads.items);
     free(selection->involved.items);
+    free(selection->times.items);
     free((void *)selection->wanted.items);
 }

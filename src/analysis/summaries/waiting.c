@@ -107,4 +107,7 @@ void sb_extend_waits(struct sb_result *result, size_t process, uint64_t alive_ns
     SB_EACH (waiting, result->waiting)
         if (waiting->process == process && !details->ended && !waiting->polling)
             waiting->for_ns += sb_minus_or_zero(alive_ns, details->last_record_ns);
+    SB_EACH (away, result->away)
+        if (away->process == process)
+            away->for_ns += sb_minus_or_zero(alive_ns, details->last_record_ns);
 }

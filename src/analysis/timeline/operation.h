@@ -76,6 +76,10 @@ struct sb_op {
     uint64_t start_ns;
     uint64_t end_ns;
 
+    /* For the process's account, which has a closer estimate of short work's end. */
+    uint32_t thread;
+    uint64_t worked_until_ns;
+
     /* For the device's totals. */
     bool selected;
     struct sb_host_place host_before;

@@ -284,9 +284,27 @@ void sb_ranges_take_return(struct sb_ranges *ranges, const struct sb_call *call)
     bool is_selected = sb_filters_select(ranges->input, entry->range, entry->entry_ns, return_ns);
     uint64_t from_ns = thread->selected_until_ns ? thread->selected_until_ns : entry->entry_ns;
     thread->selected_until_ns = is_selected && !ranges->has_records ? return_ns : 0;
-    if (is_selected)
-        thread->selected_ns +=
-            sb_overlap(from_ns, return_ns, ranges->input->from_ns, ranges->input->to_ns);
+    if (!is_selected)
+        return;
+    thread->selected_ns +=
+        sb_overlap(from_ns, return_ns, ranges->input->from_ns, ranges->input->to_ns);
+    if (!ranges->selection.inside_count)
+        sb_range_selection_add_time(&ranges->selection, from_ns, return_ns);
+}
+
+uint32_t sb_ranges_around(struct sb_ranges *ranges, uint32_t thread, uint32_t stack)
+{
+    struct sb_call_record entry = {.thread = thread, .stack = stack};
+    struct sb_label_list list;
+    list.count = 0;
+    bool is_selected = ranges->has_records && list_by_records(ranges, &entry, &list);
+    return sb_name_range_of_call(ranges->input, &list, is_selected, &entry);
+}
+
+struct sb_interval sb_ranges_next_inside(struct sb_ranges *ranges, uint64_t after_ns)
+{
+    struct sb_selected_time time = sb_range_selection_next_time(&ranges->selection, after_ns);
+    return (struct sb_interval){time.from_ns, time.to_ns};
 }
 
 uint64_t sb_ranges_end(struct sb_ranges *ranges)

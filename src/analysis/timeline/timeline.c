@@ -123,6 +123,7 @@ struct sb_op *sb_timeline_enqueue(struct sb_timeline *timeline, const struct sb_
     op->action = timeline->definitions->apis.items[call->api].action;
     op->place = (struct sb_host_place){call->stack, call->api};
     op->detail = call->detail;
+    op->thread = call->thread;
     replace(&stream->tail, op);
     if (!stream->is_busy) {
         uint32_t context = stream_record(timeline, call->stream)->context;

@@ -102,6 +102,7 @@ static const struct sb_json_field away_shape[] = {
     {SB_JSON_PROCESS_REFERENCE(sb_away)},
     {SB_JSON_FIELD(sb_away, tid)},
     {SB_JSON_FIELD(sb_away, site), .required = true},
+    {SB_JSON_FIELD(sb_away, is_last_call)},
     {SB_JSON_FIELD(sb_away, via)},
     {SB_JSON_CHOICE_OF(sb_away, kind, host_kind_name, SB_HOST_KIND_COUNT), .required = true},
     {SB_JSON_CHOICE_OF(sb_away, activity, activity_name, SB_HOST_ACTIVITY_COUNT)},

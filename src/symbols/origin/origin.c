@@ -2,6 +2,7 @@
 #include "support/text.h"
 #include "symbols/names/demangle.h"
 #include "symbols/names/runtime_names.h"
+#include "symbols/origin/activity.h"
 #include "symbols/origin/intent.h"
 #include "symbols/origin/role.h"
 #include "symbols/origin/via.h"
@@ -220,8 +221,10 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
     } else {
         origin.site = sb_store_site(symbols, (struct sb_site){0});
     }
-    if (site != SB_NO_STEP)
+    if (site != SB_NO_STEP) {
         sb_read_intent(&walk, call.caller, site, &origin);
+        sb_read_activity(&walk, site, &origin);
+    }
     sb_walk_end(&walk);
     return origin;
 }

@@ -1,0 +1,104 @@
+#include "analysis/idle/habits.h"
+
+#include <stdlib.h>
+
+#define MAX_HABITS 65536
+#define MAX_WAYS 16
+
+struct way {
+    struct sb_look look;
+    double weight;
+    double owed_ns;
+};
+
+struct sb_habit {
+    SB_LIST(struct way) ways;
+    double weight;
+};
+
+/* Lengths of one class agree to within a factor of four. A rare pause between the same two calls
+ * thus says nothing about the usual gap. */
+static uint64_t length_class(const struct sb_interlude *interlude)
+{
+    return (uint64_t)(64 - __builtin_clzll((interlude->to_ns - interlude->from_ns) | 1)) / 2;
+}
+
+static struct sb_key key_of(struct sb_input *input, const struct sb_interlude *interlude)
+{
+    return *SB_KEY(SB_WORD(sb_name_origin(input, interlude->stack_before).site),
+                   SB_WORD(sb_name_origin(input, interlude->stack_after).site),
+                   length_class(interlude));
+}
+
+static bool is_alike(struct sb_input *input, const struct sb_look *a, const struct sb_look *b)
+{
+    if (a->kind != b->kind || a->holder_stack != b->holder_stack)
+        return false;
+    struct sb_origin one = sb_name_origin(input, a->stack);
+    struct sb_origin other = sb_name_origin(input, b->stack);
+    return one.site == other.site && one.activity == other.activity;
+}
+
+static void add_way(struct sb_habit *habit, struct sb_input *input, const struct sb_look *look,
+                    double weight)
+{
+    struct way *found = NULL;
+    struct way *least = habit->ways.items;
+    SB_EACH (way, habit->ways) {
+        found = is_alike(input, &way->look, look) ? way : found;
+        least = way->weight < least->weight ? way : least;
+    }
+    if (!found) {
+        found = habit->ways.count < MAX_WAYS ? SB_APPEND(habit->ways) : least;
+        habit->weight -= found->weight;
+        *found = (struct way){.look = *look};
+    }
+    found->weight += weight;
+    habit->weight += weight;
+    found->look.descheduled +=
+        (look->descheduled - found->look.descheduled) * (float)(weight / found->weight);
+}
+
+void sb_learn_habit(struct sb_habits *habits, struct sb_input *input,
+                    const struct sb_interlude *interlude, const struct sb_held_sample *samples,
+                    size_t count)
+{
+    size_t idle_count = 0;
+    for (size_t i = 0; i < count; i++)
+        idle_count += !samples[i].gpu_busy;
+    struct sb_key key = key_of(input, interlude);
+    size_t number = 0;
+    if (!idle_count ||
+        (habits->all.count == MAX_HABITS && !sb_index_find(&habits->index, &key, &number)))
+        return;
+    struct sb_habit *habit = SB_ITEM_FOR(&habits->index, &key, habits->all);
+    for (size_t i = 0; i < count; i++)
+        if (!samples[i].gpu_busy)
+            add_way(habit, input, &samples[i].look, 1 / (double)idle_count);
+}
+
+bool sb_recall_habit(struct sb_habits *habits, struct sb_input *input,
+                     const struct sb_interlude *interlude, uint64_t ns, struct sb_look *look)
+{
+    struct sb_key key = key_of(input, interlude);
+    size_t number = 0;
+    if (!sb_index_find(&habits->index, &key, &number))
+        return false;
+    struct sb_habit *habit = &habits->all.items[number];
+    struct way *chosen = habit->ways.items;
+    SB_EACH (way, habit->ways)
+        way->owed_ns += (double)ns * way->weight / habit->weight;
+    SB_EACH (way, habit->ways)
+        chosen = way->owed_ns > chosen->owed_ns ? way : chosen;
+    chosen->owed_ns -= (double)ns;
+    *look = chosen->look;
+    return true;
+}
+
+void sb_habits_free(struct sb_habits *habits)
+{
+    SB_EACH (habit, habits->all)
+        free(habit->ways.items);
+    free(habits->all.items);
+    sb_index_clear(&habits->index);
+}

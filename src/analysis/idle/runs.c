@@ -1,0 +1,186 @@
+#include "analysis/idle/runs.h"
+
+#include <stdlib.h>
+
+/* Most operations run between two polls. Each poll still bounds one of them from below or above,
+ * and the usual length of its kind is moved towards every bound that it breaks. */
+#define LEARNING_ONE_IN 4
+#define SHORTEST_RUN_NS (2 * SB_US)
+
+/* From a launch's return to its work's start, and from the work's end until its mark shows it. That
+ * matters only for work that is over soon after its launch. */
+#define MARK_LATENCY_NS (6 * SB_US)
+#define SOON_NS (200 * SB_US)
+
+/* The part of a blocking copy in which nothing moves. */
+#define COPY_SETUP_NS (10 * SB_US)
+
+static size_t first_new(const struct sb_work_runs *runs, const struct sb_timeline *timeline)
+{
+    size_t low = 0;
+    for (size_t high = timeline->ops.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (timeline->ops.items[middle]->sequence <= runs->last_sequence)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static uint64_t ready_ns(const struct sb_op *op)
+{
+    uint64_t ns = 0;
+    for (size_t i = 0; i < sb_op_edge_count(op); i++)
+        ns = sb_max(ns, sb_op_edge(op, i).op->worked_until_ns);
+    return ns;
+}
+
+/* Work with no mark behind it is never seen to end, which does not show that it runs. */
+static bool is_pending(struct sb_timeline *timeline, const struct sb_op *op)
+{
+    if (sb_op_is_bounded(op) || op->given_up || op->activities.count)
+        return false;
+    const struct sb_stream_state *stream = sb_timeline_stream(timeline, op->stream);
+    return !op->returned_ns || stream->marked_done < stream->marked.count;
+}
+
+static uint64_t *usual_ns(struct sb_work_runs *runs, struct sb_tracker *tracker,
+                          const struct sb_op *op)
+{
+    const uint32_t *grid = op->detail.launch.geometry.grid;
+    bool moves_bytes = sb_action_moves_bytes(op->action);
+    uint64_t size = op->action == SB_ACTION_KERNEL ? (uint64_t)grid[0] * grid[1] * grid[2]
+                    : moves_bytes                  ? op->detail.copy.bytes
+                                                   : 0;
+    uint64_t *ns = SB_ITEM_FOR(&runs->index,
+                               SB_KEY(SB_WORD(op->descriptor->key.name),
+                                      SB_WORD(op->descriptor->key.site), __builtin_clzll(size | 1)),
+                               runs->usual_ns);
+    if (!*ns)
+        *ns = sb_max(sb_minus_or_zero(sb_least_duration(&tracker->baselines, op), MARK_LATENCY_NS),
+                     SHORTEST_RUN_NS);
+    return ns;
+}
+
+static uint64_t less_latency(const struct sb_op *op, uint64_t seen_ns)
+{
+    return seen_ns < op->from_ns + SOON_NS ? sb_minus_or_zero(seen_ns, MARK_LATENCY_NS) : seen_ns;
+}
+
+static uint64_t estimate_end(struct sb_work_runs *runs, struct sb_tracker *tracker,
+                             const struct sb_op *op, uint64_t start_ns)
+{
+    uint64_t *usual = usual_ns(runs, tracker, op);
+    uint64_t high_ns = sb_max(less_latency(op, op->latest_ns), start_ns);
+    uint64_t low_ns = sb_clamp(less_latency(op, op->earliest_ns), start_ns, high_ns);
+    uint64_t end_ns = start_ns + *usual;
+    if (op->suggested_ns && (!op->suggests_end || op->suggested_ns < high_ns))
+        high_ns = sb_clamp(less_latency(op, op->suggested_ns), low_ns, high_ns);
+    if (op->suggests_end && sb_op_is_bounded(op) &&
+        op->suggested_ns <= op->latest_ns + sb_minus_or_zero(op->latest_ns, low_ns))
+        end_ns = high_ns;
+    else if (end_ns < low_ns) /* what has run for a while is likely to run as long again */
+        end_ns = low_ns + sb_min((high_ns - low_ns) / 2, low_ns - start_ns);
+    end_ns = sb_min(end_ns, high_ns);
+
+    uint64_t taught_ns =
+        sb_clamp(end_ns - start_ns, SHORTEST_RUN_NS, 4 * sb_min(*usual, SB_SECOND));
+    *usual = *usual - *usual / LEARNING_ONE_IN + taught_ns / LEARNING_ONE_IN;
+    return sb_max(end_ns, sb_min(start_ns + SHORTEST_RUN_NS, op->latest_ns));
+}
+
+static struct sb_work_run run_of(struct sb_work_runs *runs, struct sb_tracker *tracker,
+                                 const struct sb_op *op, uint64_t until_ns)
+{
+    struct sb_work_run run = {.start_ns = op->from_ns,
+                              .enqueued_ns = op->returned_ns ? op->returned_ns : SB_NEVER,
+                              .thread = op->thread,
+                              .stack = op->place.stack};
+    bool runs_in_call = op->from_ns < op->returned_ns;
+    if (op->activities.count) {
+        run.start_ns = SB_NEVER;
+        SB_EACH (activity, op->activities) {
+            run.start_ns = sb_min(run.start_ns, activity->start_ns);
+            run.end_ns = sb_max(run.end_ns, activity->end_ns);
+        }
+    } else if (is_pending(&tracker->timeline, op)) {
+        run.end_ns = sb_max(until_ns, run.start_ns);
+    } else if (op->finished_in_call) {
+        run.end_ns = op->latest_ns;
+        run.start_ns = sb_min(sb_max(op->from_ns, ready_ns(op)) + COPY_SETUP_NS,
+                              sb_minus_or_zero(run.end_ns, SHORTEST_RUN_NS));
+    } else {
+        if (runs_in_call)
+            run.start_ns = sb_min(op->from_ns + COPY_SETUP_NS, op->returned_ns);
+        uint64_t start_ns = sb_max(sb_max(run.start_ns, op->returned_ns), ready_ns(op));
+        run.end_ns = estimate_end(runs, tracker, op, sb_min(start_ns, op->latest_ns));
+    }
+    return run;
+}
+
+static void add_run(struct sb_work_runs *runs, struct sb_tracker *tracker, struct sb_op *op,
+                    uint64_t until_ns, bool only_learns)
+{
+    if (!op->descriptor) {
+        op->worked_until_ns = ready_ns(op);
+        return;
+    }
+    struct sb_work_run run = run_of(runs, tracker, op, until_ns);
+    op->worked_until_ns = run.end_ns;
+    if (only_learns)
+        return;
+    *SB_APPEND(runs->found) = run;
+    if (is_pending(&tracker->timeline, op))
+        *SB_APPEND(runs->pending) = sb_op_hold(op);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct sb_work_run *a = left, *b = right;
+    return a->start_ns != b->start_ns ? sb_order(a->start_ns, b->start_ns)
+                                      : sb_order(a->enqueued_ns, b->enqueued_ns);
+}
+
+void sb_find_work_runs(struct sb_work_runs *runs, struct sb_tracker *tracker, uint64_t until_ns)
+{
+    __typeof__(runs->pending) earlier = runs->pending;
+    runs->pending = (__typeof__(earlier)){0};
+    SB_EACH (op, earlier) {
+        add_run(runs, tracker, *op, until_ns, false);
+        sb_op_release(*op);
+    }
+    free((void *)earlier.items);
+
+    struct sb_op **ops = tracker->timeline.ops.items;
+    size_t first = first_new(runs, &tracker->timeline);
+    size_t end = first;
+    while (end < tracker->timeline.ops.count && ops[end]->entered_ns <= until_ns)
+        end++;
+    /* The first operations have none before them to learn from. */
+    for (size_t i = first; i < end && !runs->last_sequence; i++)
+        add_run(runs, tracker, ops[i], until_ns, true);
+    for (size_t i = first; i < end; i++) {
+        add_run(runs, tracker, ops[i], until_ns, false);
+        runs->last_sequence = ops[i]->sequence;
+    }
+    SB_SORT(runs->found, by_start);
+}
+
+const struct sb_op *sb_next_work(const struct sb_work_runs *runs, const struct sb_tracker *tracker)
+{
+    for (size_t i = first_new(runs, &tracker->timeline); i < tracker->timeline.ops.count; i++)
+        if (tracker->timeline.ops.items[i]->descriptor)
+            return tracker->timeline.ops.items[i];
+    return NULL;
+}
+
+void sb_work_runs_free(struct sb_work_runs *runs)
+{
+    SB_EACH (op, runs->pending)
+        sb_op_release(*op);
+    free((void *)runs->pending.items);
+    free(runs->found.items);
+    free(runs->usual_ns.items);
+    sb_index_clear(&runs->index);
+}
