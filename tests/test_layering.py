@@ -15,7 +15,8 @@ COMMAND = """
     symbols/names symbols/elf symbols symbols/sources symbols/origin device_code
     result
     analysis/ranges analysis/input analysis/timeline analysis/blame analysis/summaries analysis/job
-    analysis/findings/replay analysis/findings analysis/findings/rules analysis/verdict analysis
+    analysis/findings/replay analysis/findings analysis/findings/rules analysis/findings/rules/host
+    analysis/verdict analysis
     report report/text report/json report/html report/perfetto compare
     live cli/common cli/doctor cli/run cli
 """
@@ -78,7 +79,7 @@ def test_only_the_code_that_drives_a_pass_sees_all_of_it():
 def test_each_rule_has_its_file_its_flag_and_its_heading():
     rows = (ROOT / "src/analysis/findings/rules.def").read_text()
     rules = dict(re.findall(r'^RULE\((\w+), "(.+)"\)', rows, re.MULTILINE))
-    files = (ROOT / "src/analysis/findings/rules").glob("*.c")
+    files = (ROOT / "src/analysis/findings/rules").rglob("*.c")
     assert {path.stem for path in files if "struct sb_rule sb_rule_" in path.read_text()} == set(
         rules
     )

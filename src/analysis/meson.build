@@ -1,11 +1,16 @@
 # Naming the list as an argument makes meson read it again when it changes.
-rule_files = run_command(
+rule_names = run_command(
   'sed',
   '-n',
-  's|^RULE(\\([a-z0-9_]*\\),.*|findings/rules/\\1.c|p',
+  's|^RULE(\\([a-z0-9_]*\\),.*|\\1.c|p',
   files('findings/rules.def'),
   check: true,
 ).stdout().split()
+rule_files = []
+foreach name : rule_names
+  in_host = 'findings/rules/host' / name
+  rule_files += import('fs').exists(in_host) ? in_host : 'findings/rules' / name
+endforeach
 
 analysis = declare_dependency(
   dependencies: [device_code, result],
@@ -24,6 +29,7 @@ analysis = declare_dependency(
       'findings/copy_runs.c',
       'findings/finding.c',
       'findings/host_gain.c',
+      'findings/idle_cost.c',
       'findings/kernel_code.c',
       'findings/kernel_use.c',
       'findings/line.c',
@@ -63,6 +69,7 @@ analysis = declare_dependency(
       'timeline/range_tracker.c',
       'timeline/timeline.c',
       'timeline/unfinished.c',
+      'verdict/idle_sentence.c',
       'verdict/sentence.c',
       'verdict/stall_sentence.c',
       'verdict/unfinished_sentences.c',

@@ -5,12 +5,19 @@
 
 /* A scenario slows the analysis, so a line must first show that it may matter. */
 #define LEAST_REPLAYED_NS (100 * SB_US)
+#define LEAST_REPLAYED_BETWEEN_CALLS_NS (2 * SB_MS)
 
 #define LEAST_PART_TO_TELL 0.1
 
-static struct sb_host_gain_scenario *scenario_of(struct sb_host_gains *all,
+static struct sb_host_gains *gains_like(struct sb_rule_env *env, const struct sb_host_gain *gain)
+{
+    return gain->is_between_calls ? env->idle_gains : env->host_gains;
+}
+
+static struct sb_host_gain_scenario *scenario_of(struct sb_rule_env *env,
                                                  const struct sb_host_gain *gain)
 {
+    struct sb_host_gains *all = gains_like(env, gain);
     for (size_t i = 0; i < all->count; i++)
         if (all->scenarios[i].holder.ticket == gain->ticket)
             return &all->scenarios[i];
@@ -20,7 +27,7 @@ static struct sb_host_gain_scenario *scenario_of(struct sb_host_gains *all,
 /* Once the scenarios are all taken, a line must have twice the time of the least of theirs. */
 static struct sb_host_gain_scenario *admit(struct sb_rule_env *env, struct sb_host_gain *gain)
 {
-    struct sb_host_gains *all = env->host_gains;
+    struct sb_host_gains *all = gains_like(env, gain);
     struct sb_host_gain_scenario *least = all->scenarios;
     if (all->count < SB_HOST_GAIN_SCENARIOS) {
         least = &all->scenarios[all->count++];
@@ -42,8 +49,9 @@ static const struct sb_host_gain_scenario *add_gain(struct sb_rule_env *env,
                                                     struct sb_host_gain *gain, uint64_t ns)
 {
     gain->ns += ns;
-    struct sb_host_gain_scenario *held = scenario_of(env->host_gains, gain);
-    if (!held && gain->ns >= LEAST_REPLAYED_NS)
+    struct sb_host_gain_scenario *held = scenario_of(env, gain);
+    if (!held &&
+        gain->ns >= (gain->is_between_calls ? LEAST_REPLAYED_BETWEEN_CALLS_NS : LEAST_REPLAYED_NS))
         held = admit(env, gain);
     if (held) {
         held->holder = *gain;
@@ -68,24 +76,42 @@ void sb_drop_call(struct sb_rule_env *env, struct sb_host_gain *gain, uint64_t c
         env->replay->change.dropping |= 1U << held->scenario;
 }
 
+void sb_hasten_call(struct sb_rule_env *env, struct sb_host_gain *gain,
+                    const struct sb_rule_call *call, uint64_t ns)
+{
+    gain->is_between_calls = true;
+    const struct sb_host_gain_scenario *held = add_gain(env, gain, ns);
+    if (held)
+        sb_replay_skip(env->replay, held->scenario, call->call->entry.thread, ns);
+}
+
 static uint64_t scaled(uint64_t ns, double scale, uint64_t most_ns)
 {
     return (double)ns * scale < (double)most_ns ? (uint64_t)((double)ns * scale) : most_ns;
 }
 
+bool sb_replayed_saving(struct sb_rule_env *env, const struct sb_host_gain *gain, uint64_t cost_ns,
+                        struct sb_saving *saving)
+{
+    const struct sb_host_gain_scenario *held = scenario_of(env, gain);
+    if (!held || !held->replayed_ns)
+        return false;
+    struct sb_saving seen =
+        sb_replay_narrow(env->replay, sb_replay_saving(env->replay, held->scenario));
+    double scale = (double)cost_ns / (double)held->replayed_ns;
+    uint64_t most_ns = env->input->process->covered_ns;
+    *saving =
+        (struct sb_saving){scaled(seen.ns, scale, most_ns), scaled(seen.low_ns, scale, most_ns),
+                           scaled(seen.high_ns, scale, most_ns)};
+    return true;
+}
+
 void sb_set_replayed_saving(struct sb_rule_env *env, const struct sb_host_gain *gain,
                             uint64_t cost_ns, struct sb_finding *finding)
 {
-    const struct sb_host_gain_scenario *held = scenario_of(env->host_gains, gain);
-    if (!held || !held->replayed_ns) {
-        sb_set_saving(finding, cost_ns, 0, cost_ns);
-        return;
-    }
-    struct sb_saving saving = sb_replay_saving(env->replay, held->scenario);
-    double scale = (double)cost_ns / (double)held->replayed_ns;
-    uint64_t most_ns = env->input->process->covered_ns;
-    sb_set_saving(finding, scaled(saving.ns, scale, most_ns), scaled(saving.low_ns, scale, most_ns),
-                  scaled(saving.high_ns, scale, most_ns));
+    struct sb_saving saving = {cost_ns, 0, cost_ns};
+    sb_replayed_saving(env, gain, cost_ns, &saving);
+    sb_set_saving(finding, saving.ns, saving.low_ns, saving.high_ns);
 }
 
 static uint64_t left_of(uint64_t ns, uint64_t absorbed_ns, uint64_t replayed_ns)
@@ -98,10 +124,11 @@ static uint64_t left_of(uint64_t ns, uint64_t absorbed_ns, uint64_t replayed_ns)
 void sb_discount_saving(struct sb_rule_env *env, const struct sb_host_gain *gain,
                         struct sb_finding *finding)
 {
-    const struct sb_host_gain_scenario *held = scenario_of(env->host_gains, gain);
+    const struct sb_host_gain_scenario *held = scenario_of(env, gain);
     if (!held || !held->replayed_ns || !finding->has_saving)
         return;
-    struct sb_saving absorbed = sb_replay_added_waits(env->replay, held->scenario);
+    struct sb_saving absorbed =
+        sb_replay_narrow(env->replay, sb_replay_added_waits(env->replay, held->scenario));
     uint64_t whole_ns = finding->saving_ns;
     sb_set_saving(finding, left_of(whole_ns, absorbed.ns, held->replayed_ns),
                   left_of(finding->saving_low_ns, absorbed.high_ns, held->replayed_ns),

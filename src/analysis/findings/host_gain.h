@@ -10,6 +10,7 @@
 struct sb_host_gain {
     uint64_t ns;
     uint64_t ticket; /* for a scenario, which it has while the scenario has the same */
+    bool is_between_calls;
 };
 
 /* One process's. All zeros is empty. */
@@ -29,8 +30,16 @@ void sb_shorten_call(struct sb_rule_env *env, struct sb_host_gain *gain, uint64_
 /* Or it would not be made at all: neither its cost, nor its wait, nor its work on the GPU. */
 void sb_drop_call(struct sb_rule_env *env, struct sb_host_gain *gain, uint64_t cost_ns);
 
-/* For dropped calls. Those that the fix drops cost `cost_ns` in all, and each is taken to be like
- * those that the replay left out. */
+/* Or the host would get to it sooner, by `ns`. */
+void sb_hasten_call(struct sb_rule_env *env, struct sb_host_gain *gain,
+                    const struct sb_rule_call *call, uint64_t ns);
+
+/* For dropped or hastened calls. The fix takes away `cost_ns` in all, and each part of that is
+ * taken to be like those that the replay left out. Returns false if the replay left out none. */
+bool sb_replayed_saving(struct sb_rule_env *env, const struct sb_host_gain *gain, uint64_t cost_ns,
+                        struct sb_saving *saving);
+
+/* Gives a finding that saving, or else one of up to `cost_ns`. */
 void sb_set_replayed_saving(struct sb_rule_env *env, const struct sb_host_gain *gain,
                             uint64_t cost_ns, struct sb_finding *finding);
 

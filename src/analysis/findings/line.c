@@ -76,6 +76,34 @@ enum sb_dialect sb_line_dialect(struct sb_rule_env *env, const struct sb_line *l
     return origin.runtime_call ? SB_DIALECT_RUNTIME : SB_DIALECT_DRIVER;
 }
 
+bool sb_stack_passes(const struct sb_rule_env *env, uint32_t stack, const char *path,
+                     const char *functions)
+{
+    const struct sb_definitions *all = env->input->definitions;
+    const struct sb_stack *frames = &all->stacks.items[stack];
+    for (uint32_t i = 0; i < frames->python_count; i++) {
+        const char *file = sb_string(all, frames->python[i].file_string);
+        const char *function = sb_string(all, frames->python[i].function_string);
+        if (!file || !strstr(file, path))
+            continue;
+        /* Only Python 3.11 and later put the class before a method's name. */
+        const char *dot = function ? strrchr(function, '.') : NULL;
+        if (!functions || (function && sb_is_one_of(dot ? dot + 1 : function, functions)))
+            return true;
+    }
+    return false;
+}
+
+bool sb_uses_jax(const struct sb_rule_env *env)
+{
+    SB_EACH (module, env->input->definitions->modules) {
+        const char *path = sb_string(env->input->definitions, module->path_string);
+        if (path && sb_is_xla(path))
+            return true;
+    }
+    return false;
+}
+
 const char *sb_in_dialect(struct sb_rule_env *env, const struct sb_line *line,
                           const char *const by_dialect[SB_DIALECT_COUNT])
 {

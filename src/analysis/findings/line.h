@@ -34,6 +34,14 @@ void sb_line_see_range(struct sb_line *line, const char *range, uint64_t weight)
 
 enum sb_dialect sb_line_dialect(struct sb_rule_env *env, const struct sb_line *line);
 
+/* Whether a Python frame of the stack is in a file whose path holds `path`, and, unless `functions`
+ * is NULL, in a function or method with one of those names, which single spaces separate. */
+bool sb_stack_passes(const struct sb_rule_env *env, uint32_t stack, const char *path,
+                     const char *functions);
+
+/* Whether the process has JAX's runtime, whose own threads make its calls. */
+bool sb_uses_jax(const struct sb_rule_env *env);
+
 /* Picks from an array by dialect. Where it has no entry, the runtime's stands in. */
 const char *sb_in_dialect(struct sb_rule_env *env, const struct sb_line *line,
                           const char *const by_dialect[SB_DIALECT_COUNT]);

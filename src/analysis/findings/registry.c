@@ -25,6 +25,7 @@ struct sb_rules {
     void *states[SB_LENGTH(registry)];
     struct sb_replay replay;
     struct sb_host_gains host_gains;
+    struct sb_host_gains idle_gains;
     struct sb_copy_run_finder *copy_runs;
     struct sb_kernel_uses kernel_uses;
     struct sb_nominees *nominees;
@@ -52,6 +53,7 @@ struct sb_rules *sb_rules_begin_process(struct sb_tracker *tracker, const struct
         .fault = fault,
         .replay = &rules->replay,
         .host_gains = &rules->host_gains,
+        .idle_gains = &rules->idle_gains,
     };
     for (size_t i = 0; i < SB_LENGTH(registry); i++)
         if (registry[i].hooks->state_bytes)

@@ -14,7 +14,8 @@ struct sb_rule_env {
     struct sb_tracker *tracker;
     const struct sb_fault *fault; /* its error is NULL if there was none */
     struct sb_replay *replay;
-    struct sb_host_gains *host_gains;
+    struct sb_host_gains *host_gains; /* for time in calls */
+    struct sb_host_gains *idle_gains; /* and for time between them */
 };
 
 struct sb_copy_runs;

@@ -1,6 +1,11 @@
 #include "analysis/verdict/unfinished_sentences.h"
 
+#include "support/times.h"
+
 #include <ctype.h>
+
+#define LEAST_STUCK_NS (100 * SB_MS)
+#define USUAL_GAPS_TO_BE_STUCK 3
 
 static bool same_work(const struct sb_cause_key *a, const struct sb_cause_key *b)
 {
@@ -108,5 +113,39 @@ struct sb_sentence sb_running_sentence(struct sb_string_pool *pool, const struct
     accuse_operation(&draft, &running->key);
     sb_draft_say(&draft, ", after %s%s.", sb_duration(running->for_ns).text,
                  sb_queue_phrase(pool, running->queued));
+    return draft.sentence;
+}
+
+bool sb_is_stuck(const struct sb_result *result, const struct sb_away *away)
+{
+    SB_EACH (line, result->idle_by_line)
+        if (line->site == away->site && line->gaps > USUAL_GAPS_TO_BE_STUCK * line->process_count &&
+            away->for_ns / USUAL_GAPS_TO_BE_STUCK < line->total_ns / line->gaps)
+            return false;
+    return away->for_ns >= LEAST_STUCK_NS;
+}
+
+struct sb_sentence sb_away_sentence(struct sb_string_pool *pool, const struct sb_result *result,
+                                    const struct sb_away *away)
+{
+    static const char *const doings[SB_HOST_KIND_COUNT] = {
+        [SB_HOST_COMPUTE] = "computing ",
+        [SB_HOST_SLEEP] = "asleep ",
+        [SB_HOST_IO] = "waiting for I/O ",
+        [SB_HOST_LOCK] = "waiting for another thread or process ",
+        [SB_HOST_GIL] = "waiting for the GIL ",
+        [SB_HOST_GC] = "collecting garbage ",
+        [SB_HOST_DESCHEDULED] = "waiting for a core ",
+    };
+    struct sb_draft draft = {.result = result, .pool = pool};
+    const char *who = sb_thread_phrase(pool, result, away->process, away->tid);
+    sb_draft_say(&draft, "%c%s had left the GPU idle for %s, and was still %s",
+                 toupper((unsigned char)who[0]), who + 1, sb_duration(away->for_ns).text,
+                 doings[away->kind] ? doings[away->kind] : "outside CUDA ");
+    if (away->via)
+        sb_draft_accuse(&draft, "in %s %s", away->via, sb_at(pool, away->site));
+    else
+        sb_draft_accuse(&draft, "%s", sb_at(pool, away->site));
+    sb_draft_say(&draft, ".");
     return draft.sentence;
 }

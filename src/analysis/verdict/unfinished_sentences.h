@@ -13,6 +13,12 @@ struct sb_sentence sb_wait_sentence(struct sb_string_pool *pool, const struct sb
 struct sb_sentence sb_running_sentence(struct sb_string_pool *pool, const struct sb_result *result,
                                        const struct sb_running *running);
 
+struct sb_sentence sb_away_sentence(struct sb_string_pool *pool, const struct sb_result *result,
+                                    const struct sb_away *away);
+
+/* Whether it deserves a sentence: it has been away for long, and for longer than is usual there. */
+bool sb_is_stuck(const struct sb_result *result, const struct sb_away *away);
+
 /* How many waits are like this one, counting it; or 0 if one of those comes before it. */
 size_t sb_like_waits(const struct sb_result *result, const struct sb_waiting *waiting);
 

@@ -1,5 +1,6 @@
 #include "analysis/verdict/verdict.h"
 
+#include "analysis/verdict/idle_sentence.h"
 #include "analysis/verdict/stall_sentence.h"
 #include "analysis/verdict/unfinished_sentences.h"
 #include "support/times.h"
@@ -10,6 +11,15 @@
  * the GPU, are not the thing to know. */
 #define STARTUP_LEADS_ONE_IN 20
 #define HARDLY_WAITED_ONE_IN 100
+
+/* Idle time leads only if it is this long, and this part of the GPU's working time. */
+#define LEAST_RECURRING_IDLE_NS (50 * SB_MS)
+#define LEAST_RARE_IDLE_NS (200 * SB_MS)
+#define LEAST_IDLE_ONE_IN 10
+
+/* A short program spends a while on its inputs and checks, which are not what it is about. So idle
+ * time that does not recur must be this many times the stalls. */
+#define RARE_IDLE_FACTOR 3
 
 static struct sb_draft new_draft(struct sb_result *result)
 {
@@ -108,11 +118,65 @@ static bool tell_startup(struct sb_result *result, uint64_t stalled_ns)
     return true;
 }
 
+static uint64_t all_stalls_ns(const struct sb_entries *entries)
+{
+    uint64_t ns = 0;
+    SB_EACH (entry, entries->list)
+        ns += entry->largest->background ? 0 : entry->ns;
+    return ns;
+}
+
+/* The idle time that outweighs the stalls, or NULL. */
+static const struct sb_idle_culprit *leading_idle(const struct sb_result *result,
+                                                  const struct sb_idle_balance *balance,
+                                                  const struct sb_entries *entries)
+{
+    const struct sb_finding *leader = sb_leading_finding(result);
+    uint64_t rival_ns = all_stalls_ns(entries);
+    if (leader)
+        rival_ns = sb_max(rival_ns, leader->stake_ns * leader->process_count);
+    /* What a late rank idles, the others wait, and it is the rank that has to be named. */
+    SB_EACH (collective, result->collectives)
+        if (collective->has_last_process)
+            rival_ns = sb_max(rival_ns, 2 * collective->late_ns * (result->processes.count - 1));
+    uint64_t least_ns = balance->working_ns / LEAST_IDLE_ONE_IN;
+    bool rare_leads = balance->rare.ns >
+                      sb_max(sb_max(least_ns, LEAST_RARE_IDLE_NS), rival_ns * RARE_IDLE_FACTOR);
+    bool recurring_leads =
+        balance->recurring_ns > sb_max(sb_max(least_ns, LEAST_RECURRING_IDLE_NS), rival_ns);
+    if (rare_leads &&
+        (!recurring_leads || balance->rare.ns / RARE_IDLE_FACTOR > balance->recurring_ns))
+        return &balance->rare;
+    return recurring_leads ? &balance->recurring : NULL;
+}
+
+static void tell_idle(struct sb_result *result, const struct sb_idle_balance *balance,
+                      const struct sb_idle_culprit *culprit)
+{
+    /* A format takes a leading finding's evidence to have been said. */
+    SB_EACH (finding, result->findings)
+        finding->leads = false;
+    struct sb_draft draft = new_draft(result);
+    if (sb_has_unfinished(result))
+        sb_draft_say(&draft, "Before that: ");
+    const struct sb_site *site = sb_say_idle(&draft, balance, culprit);
+    add(result, &draft, (struct sb_judgement){SB_VERDICT_HOST, site});
+}
+
+/* Where imports and first compiles are most of the run, that comes before the steady cost. */
+static void tell_paid_once(struct sb_result *result, const struct sb_idle_balance *balance)
+{
+    if (balance->once_ns <= sb_max(balance->run_ns / 2, LEAST_RARE_IDLE_NS) ||
+        sb_has_unfinished(result))
+        return;
+    struct sb_draft draft = new_draft(result);
+    sb_say_paid_once(&draft, balance);
+    add(result, &draft, (struct sb_judgement){SB_VERDICT_STARTUP, balance->once.site});
+}
+
 static void tell_what_outweighs_stalls(struct sb_result *result, const struct sb_entries *entries)
 {
-    uint64_t stalled_ns = 0;
-    SB_EACH (entry, entries->list)
-        stalled_ns += entry->largest->background ? 0 : entry->ns;
+    uint64_t stalled_ns = all_stalls_ns(entries);
     uint64_t span_ns = 0;
     SB_EACH (process, result->processes) {
         SB_EACH (device, process->devices)
@@ -132,7 +196,7 @@ static void tell_stall(struct sb_result *result, const struct sb_entries *entrie
     struct sb_draft draft = new_draft(result);
     if (sb_has_unfinished(result))
         sb_draft_say(&draft, "Before that: ");
-    else
+    else if (!result->verdict.sentence_count)
         tell_what_outweighs_stalls(result, entries);
     struct sb_judgement judgement = sb_say_stall(&draft, entry);
     sb_draft_say(&draft, ".");
@@ -172,6 +236,12 @@ static void tell_unfinished(struct sb_result *result)
             return;
         }
     }
+    SB_EACH (away, result->away) {
+        if (sb_is_stuck(result, away)) {
+            overrule(verdict, SB_VERDICT_HANG, sb_away_sentence(pool, result, away), away->site);
+            return;
+        }
+    }
 }
 
 void sb_decide_verdict(struct sb_result *result)
@@ -180,9 +250,17 @@ void sb_decide_verdict(struct sb_result *result)
     const struct sb_entry *entry = sb_main_entry(&entries);
     const struct sb_finding *leader = sb_leading_finding(result);
     result->verdict = (struct sb_verdict){0};
-    if (leader)
+    struct sb_idle_balance balance = sb_weigh_idle(result);
+    const struct sb_idle_culprit *idle = leading_idle(result, &balance, &entries);
+    tell_paid_once(result, &balance);
+    /* The devices' totals count an import or a first compile as starving. */
+    bool is_starved =
+        result->gpu_starved && (!balance.once_ns || balance.idle_ns > balance.working_ns / 3);
+    if (idle)
+        tell_idle(result, &balance, idle);
+    else if (leader)
         tell_finding(result, leader, entry);
-    else if (result->gpu_starved)
+    else if (is_starved)
         tell_starved(result, entry);
     else if (entry)
         tell_stall(result, &entries, entry);

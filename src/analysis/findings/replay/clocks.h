@@ -5,7 +5,7 @@
 
 /* A scenario is one version of the run. All but the recorded one leave out our own overhead, and
  * the native one leaves out nothing else. */
-#define SB_SCENARIOS 25
+#define SB_SCENARIOS 31
 #define SB_RECORDED_SCENARIO 0
 #define SB_NATIVE_SCENARIO 1
 

@@ -17,6 +17,11 @@
 
 #define CALLS_BETWEEN_SWEEPS 1024
 
+/* Four times the launches halve a range. What is left after two halvings allows for errors that all
+ * lean one way. */
+#define LAUNCHES_TO_HALVE 256
+#define MOST_NARROWING 4
+
 /* One call on its way through the scenarios. */
 struct step {
     struct sb_replay *replay;
@@ -54,6 +59,23 @@ static void leave_out_overhead(struct sb_replay *replay, struct sb_replay_thread
     thread->overhead_ns = sb_overhead_after_ns(&call->exit);
 }
 
+void sb_replay_skip(struct sb_replay *replay, size_t scenario, uint32_t thread, uint64_t ns)
+{
+    struct sb_replay_thread *skipper = SB_ITEM_AT(replay->threads, thread);
+    skipper->skipping |= 1U << scenario;
+    skipper->skipped_ns[scenario] += ns;
+}
+
+static void leave_out_skipped(struct sb_replay_thread *thread, uint64_t most_ns)
+{
+    for (; thread->skipping; thread->skipping &= thread->skipping - 1) {
+        size_t scenario = (size_t)ffs((int)thread->skipping) - 1;
+        for (size_t reading = 0; reading < SB_READINGS; reading++)
+            thread->lead.ns[scenario][reading] += sb_min(thread->skipped_ns[scenario], most_ns);
+        thread->skipped_ns[scenario] = 0;
+    }
+}
+
 /* Threads wait for one another out of our sight. One that carries on in a stream where another left
  * off, as PyTorch's backward thread does, is taken to have been waiting for that one. */
 static struct sb_clock *lead_of_thread(struct sb_replay *replay, const struct sb_call *call)
@@ -69,9 +91,14 @@ static struct sb_clock *lead_of_thread(struct sb_replay *replay, const struct sb
     if (!thread->returned_ns || replay->waits - thread->waits_seen >= WAITS_OF_A_JOIN)
         before = replay->last_thread;
     const struct sb_replay_thread *other = &replay->threads.items[before];
+    uint64_t free_from_ns = thread->returned_ns;
     if (before != id && other->returned_ns > thread->returned_ns &&
-        (other->returned_ns <= call->entry.entry_ns || !thread->returned_ns))
+        (other->returned_ns <= call->entry.entry_ns || !thread->returned_ns)) {
         thread->lead = other->lead;
+        free_from_ns = other->returned_ns;
+    }
+    leave_out_skipped(thread,
+                      sb_minus_or_zero(call->entry.entry_ns, free_from_ns + thread->overhead_ns));
     leave_out_overhead(replay, thread, call);
 
     replay->waits += call->wait == SB_WAIT_SURE && call->action != SB_ACTION_POLL;
@@ -217,6 +244,15 @@ static void read_end_times(struct sb_tracker *tracker, struct sb_op *op, uint64_
     }
 }
 
+static void occupy_gpu(struct sb_replay *replay, size_t scenario, uint64_t ready_ns,
+                       uint64_t from_ns, uint64_t end_ns)
+{
+    uint64_t *done_ns = &replay->gpu_done.ns[scenario][SB_END_TIMES_LIKELY];
+    replay->gpu_idle.ns[scenario][SB_END_TIMES_LIKELY] +=
+        sb_minus_or_zero(from_ns, sb_max(*done_ns, ready_ns));
+    *done_ns = sb_max(*done_ns, end_ns);
+}
+
 /* Turns the time at which the operation could start into that of its end. */
 static void run(const struct step *step, struct sb_clock *clock)
 {
@@ -240,6 +276,8 @@ static void run(const struct step *step, struct sb_clock *clock)
                 end_ns = sb_minus_or_zero(end_ns, step->change->shortened_ns[scenario]);
             clock->ns[scenario][reading] =
                 drops(step, scenario) ? ready_ns : sb_max(ready_ns, end_ns);
+            if (reading == SB_END_TIMES_LIKELY && !drops(step, scenario))
+                occupy_gpu(step->replay, scenario, ready_ns, from_ns, end_ns);
         }
     }
     sb_clocks_advance(&step->replay->clocks, op->stream, clock);
@@ -306,6 +344,7 @@ static bool replay_call(struct sb_replay *replay, struct sb_tracker *tracker,
         return false;
     if (++replay->calls % CALLS_BETWEEN_SWEEPS == 0)
         sb_clocks_forget_streams(&replay->clocks, call->exit.return_ns);
+    replay->launches += call->action == SB_ACTION_KERNEL || call->action == SB_ACTION_GRAPH;
     sb_clocks_take_event_call(&replay->clocks, call);
     if (!call->op && !call->awaited)
         return false;
@@ -396,6 +435,17 @@ struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t scenari
     return saving_until(replay, scenario, &replay->last_wait);
 }
 
+struct sb_saving sb_replay_narrow(const struct sb_replay *replay, struct sb_saving saving)
+{
+    uint64_t divisor = 1;
+    for (uint64_t left = replay->launches; left >= LAUNCHES_TO_HALVE && divisor < MOST_NARROWING;
+         left /= 4)
+        divisor *= 2;
+    saving.low_ns = saving.ns - sb_minus_or_zero(saving.ns, saving.low_ns) / divisor;
+    saving.high_ns = saving.ns + sb_minus_or_zero(saving.high_ns, saving.ns) / divisor;
+    return saving;
+}
+
 uint64_t sb_replay_saving_by_exit(const struct sb_replay *replay, size_t scenario, uint64_t exit_ns)
 {
     const struct sb_clock *lead = &replay->threads.items[replay->last_thread].lead;
@@ -409,8 +459,12 @@ void sb_replay_restart_scenario(struct sb_replay *replay, size_t scenario)
     sb_clocks_restart_scenario(&replay->clocks, scenario);
     sb_clock_restart_scenario(&replay->last_wait, scenario);
     sb_clock_restart_scenario(&replay->added, scenario);
-    SB_EACH (thread, replay->threads)
+    sb_clock_restart_scenario(&replay->gpu_done, scenario);
+    sb_clock_restart_scenario(&replay->gpu_idle, scenario);
+    SB_EACH (thread, replay->threads) {
         sb_clock_restart_scenario(&thread->lead, scenario);
+        thread->skipped_ns[scenario] = 0;
+    }
 }
 
 size_t sb_replay_add_scenario(struct sb_replay *replay)

@@ -14,6 +14,9 @@ struct sb_replay_thread {
     uint64_t returned_ns; /* from its last call; 0 before its first */
     uint64_t overhead_ns; /* ours, since then */
     uint64_t waits_seen;  /* the process's count by then */
+    /* Host time since then that a scenario does without, for each that has a bit in `skipping`. */
+    uint32_t skipping;
+    uint64_t skipped_ns[SB_SCENARIOS];
 };
 
 /* How the scenarios depart from the record in one call. */
@@ -31,8 +34,13 @@ struct sb_replay {
     struct sb_clocks clocks;
     SB_LIST(struct sb_replay_thread) threads;
     struct sb_clock last_wait; /* when the latest synchronization or blocking copy began */
+    /* When the work so far is done, and how long the GPU had none before that. These two have only
+     * the likely reading. */
+    struct sb_clock gpu_done;
+    struct sb_clock gpu_idle;
     uint32_t last_thread;
     uint64_t calls;
+    uint64_t launches; /* of kernels and graphs */
     uint64_t waits;
     uint64_t longer_ns[SB_SCENARIOS]; /* how much longer the last call waited than on record */
 };
@@ -58,6 +66,9 @@ void sb_replay_record(struct sb_replay *replay, const struct sb_tracker *tracker
 bool sb_replay_call(struct sb_replay *replay, struct sb_tracker *tracker,
                     const struct sb_call *call);
 
+/* In the scenario, the thread spends this much less time before its next call. */
+void sb_replay_skip(struct sb_replay *replay, size_t scenario, uint32_t thread, uint64_t ns);
+
 /* How much longer than natively the host has waited in the scenario. */
 struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t scenario);
 
@@ -65,6 +76,10 @@ struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t sc
  * the host does after that is taken to need the results. */
 struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t scenario);
 
-/* The same if it needs none, up to the recording's end at `exit_ns`. */
+/* A saving's range has every end at its earliest, and every one at its latest. Over many launches
+ * the polls' errors mostly cancel, so this draws the range in towards the likely saving. */
+struct sb_saving sb_replay_narrow(const struct sb_replay *replay, struct sb_saving saving);
+
+/* As sb_replay_saving, if the host needs no result up to the recording's end at `exit_ns`. */
 uint64_t sb_replay_saving_by_exit(const struct sb_replay *replay, size_t scenario,
                                   uint64_t exit_ns);

@@ -5,6 +5,7 @@
 #include "analysis/findings/replay/replay.h"
 #include "analysis/findings/rule_call.h"
 #include "analysis/findings/sync_remedy.h"
+#include "support/text.h"
 #include "support/units.h"
 #include "symbols/site_phrase.h"
 
@@ -12,7 +13,7 @@
 #include <string.h>
 
 #define SITE_SCENARIOS 16
-_Static_assert(SB_NATIVE_SCENARIO + 2 + SITE_SCENARIOS + SB_HOST_GAIN_SCENARIOS == SB_SCENARIOS,
+_Static_assert(SB_NATIVE_SCENARIO + 2 + SITE_SCENARIOS + 2 * SB_HOST_GAIN_SCENARIOS == SB_SCENARIOS,
                "the replay has a scenario for all that ask");
 
 #define LEAST_NS SB_MS /* of a wait, and of a saving */
@@ -24,6 +25,10 @@ _Static_assert(SB_NATIVE_SCENARIO + 2 + SITE_SCENARIOS + SB_HOST_GAIN_SCENARIOS 
  * too unsure to be reported as either. */
 #define LEAST_SAVING_PERCENT 2
 #define MOST_INNOCENT_PERCENT 5
+
+/* Where the GPU would still stand idle for this many times the wait, the sync is beside the point.
+ */
+#define DWARFING_IDLE_FACTOR 3
 
 enum remedy_known {
     NOT_ASKED,
@@ -57,6 +62,14 @@ struct sync {
     struct place heir;
     uint64_t heir_margin_ns;
     uint64_t moved_ns;
+    /* The GPU's clocks in its scenario, as of its last wait. */
+    uint64_t gpu_done_ns;
+    uint64_t gpu_idle_ns;
+    /* Its waits but the first; of those, the ones that end a turn in which the GPU would be mostly
+     * idle without them too; and of these, the ones that such idle time dwarfs. */
+    uint64_t later_ns;
+    uint64_t host_limited_ns;
+    uint64_t dwarfed_ns;
 };
 
 struct state {
@@ -110,6 +123,24 @@ static void admit(struct state *state, struct sb_replay *replay, struct sync *sy
     }
     state->replayed[least] = (size_t)(sync - state->syncs.items);
     sync->replayed_ns = sync->called_ns = sync->moved_ns = sync->heir_margin_ns = 0;
+    sync->gpu_done_ns = 0;
+}
+
+/* Each turn is judged alone, so that an import or a pause elsewhere in the run changes nothing. */
+static void judge_turn(struct sync *sync, const struct sb_replay *replay, uint64_t waited_ns)
+{
+    uint64_t done_ns = replay->gpu_done.ns[sync->scenario][SB_END_TIMES_LIKELY];
+    uint64_t idle_ns = replay->gpu_idle.ns[sync->scenario][SB_END_TIMES_LIKELY];
+    if (sync->gpu_done_ns) {
+        uint64_t turn_idle_ns = idle_ns - sync->gpu_idle_ns;
+        bool is_host_limited = turn_idle_ns > (done_ns - sync->gpu_done_ns) / 2;
+        sync->later_ns += waited_ns;
+        sync->host_limited_ns += is_host_limited ? waited_ns : 0;
+        if (is_host_limited && turn_idle_ns >= DWARFING_IDLE_FACTOR * waited_ns)
+            sync->dwarfed_ns += waited_ns;
+    }
+    sync->gpu_done_ns = done_ns;
+    sync->gpu_idle_ns = idle_ns;
 }
 
 /* A wait for the line's own small copy is the copy's cost, which other rules deal with. */
@@ -140,7 +171,10 @@ static struct sync *count_wait(struct state *state, struct sb_replay *replay,
     sync->waited_ns += ns;
     if (!sync->scenario)
         admit(state, replay, sync);
-    sync->replayed_ns += sync->scenario ? ns : 0;
+    if (sync->scenario) {
+        sync->replayed_ns += ns;
+        judge_turn(sync, replay, ns);
+    }
     return sync;
 }
 
@@ -319,6 +353,21 @@ static void doubt_a_workers_saving(struct sb_rule_env *env, const struct sync *s
                           finding->fix, sb_duration(after_ns).text);
 }
 
+/* Whether the host is the bottleneck with the sync or without it, so that the fix lies there. */
+static bool is_beside_the_point(const struct sb_rule_env *env, const struct sync *sync,
+                                uint64_t saving_ns)
+{
+    if (sync->dwarfed_ns > sync->later_ns / 2)
+        return true;
+    if (sync->host_limited_ns <= sync->later_ns / 2)
+        return false;
+    SB_EACH (finding, env->input->result->findings)
+        if (finding->process == env->input->process_index && finding->saving_ns > saving_ns &&
+            sb_is_one_of(finding->rule, "input-bound host-bound gil-contention cpu-starved"))
+            return true;
+    return false;
+}
+
 static void report(struct state *state, struct sb_rule_env *env, const struct sync *sync)
 {
     uint64_t together_ns = sb_replay_saving(env->replay, state->all_sites_scenario).ns;
@@ -333,6 +382,9 @@ static void report(struct state *state, struct sb_rule_env *env, const struct sy
         return;
     if (innocent ? !is_surely_innocent(env, sync, saving) || !is_suspected : saving.ns < LEAST_NS)
         return;
+    if (!innocent && is_beside_the_point(env, sync, saving.ns))
+        return;
+    saving = sb_replay_narrow(env->replay, saving);
 
     struct sb_finding *finding =
         sb_add_finding(env->input->result, env->rule, env->input->process_index);
@@ -376,5 +428,5 @@ const struct sb_rule sb_rule_avoidable_sync = {
     .state_bytes = sizeof(struct state),
     .take_call = take_call,
     .take_replayed_wait = take_replayed_wait,
-    .end_process = end_process,
+    .end_process_last = end_process,
 };

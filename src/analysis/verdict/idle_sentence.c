@@ -1,0 +1,239 @@
+#include "analysis/verdict/idle_sentence.h"
+
+#include "support/index.h"
+#include "support/times.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LEAST_RECURRING_GAPS 4
+
+struct group {
+    struct sb_idle_culprit culprit;
+    uint64_t largest_ns;
+    uint64_t by_kind_ns[SB_HOST_KIND_COUNT];
+};
+
+struct groups {
+    struct sb_index index;
+    SB_LIST(struct group) list;
+};
+
+static bool is_paid_once(enum sb_host_activity activity)
+{
+    return activity == SB_HOST_ACTIVITY_IMPORT || activity == SB_HOST_ACTIVITY_COMPILING;
+}
+
+static void add_cause(struct groups *groups, const struct sb_idle_line *line,
+                      const struct sb_idle_cause *cause)
+{
+    bool is_anywhere =
+        !is_paid_once(line->activity) && (cause->kind == SB_HOST_GIL || cause->kind == SB_HOST_GC ||
+                                          cause->kind == SB_HOST_DESCHEDULED);
+    const struct sb_site *site = line->activity && line->outer ? line->outer : line->site;
+    if (is_anywhere)
+        site = cause->site ? cause->site : line->site;
+    struct group *group =
+        SB_ITEM_FOR(&groups->index,
+                    is_anywhere ? SB_KEY(0, 0, cause->kind) : SB_KEY(SB_WORD(site), line->activity),
+                    groups->list);
+    struct sb_idle_culprit *culprit = &group->culprit;
+    if (cause->ns >= group->largest_ns) {
+        group->largest_ns = cause->ns;
+        culprit->line = line;
+        culprit->site = site;
+    }
+    culprit->activity = is_anywhere ? SB_HOST_ACTIVITY_NONE : line->activity;
+    culprit->is_anywhere = is_anywhere;
+    culprit->ns += cause->ns;
+    uint64_t gaps = line->gaps / sb_max(line->process_count, 1);
+    culprit->gaps = is_anywhere ? culprit->gaps + gaps : sb_max(culprit->gaps, gaps);
+    group->by_kind_ns[cause->kind] += cause->ns;
+    if (group->by_kind_ns[cause->kind] > group->by_kind_ns[culprit->kind])
+        culprit->kind = cause->kind;
+}
+
+/* Only the rule, which saw the order of events, can tell compiling again from a first time. */
+static uint64_t recompiling_ns(const struct sb_result *result, const struct sb_site *site)
+{
+    SB_EACH (finding, result->findings)
+        if (finding->site == site && strcmp(finding->rule, "recompile") == 0)
+            return finding->stake_ns * finding->process_count;
+    return 0;
+}
+
+static void keep_larger(struct sb_idle_culprit *kept, struct sb_idle_culprit other)
+{
+    if (other.ns > kept->ns)
+        *kept = other;
+}
+
+static void weigh(struct sb_idle_balance *balance, const struct sb_result *result,
+                  struct sb_idle_culprit culprit)
+{
+    bool recurs = culprit.gaps >= LEAST_RECURRING_GAPS;
+    if (is_paid_once(culprit.activity)) {
+        struct sb_idle_culprit once = culprit;
+        recurs = culprit.activity == SB_HOST_ACTIVITY_COMPILING;
+        culprit.ns = recurs ? sb_min(culprit.ns, recompiling_ns(result, culprit.site)) : 0;
+        once.ns -= culprit.ns;
+        balance->once_ns += once.ns;
+        keep_larger(&balance->once, once);
+    }
+    balance->recurring_ns += recurs ? culprit.ns : 0;
+    keep_larger(recurs ? &balance->recurring : &balance->rare, culprit);
+}
+
+struct sb_idle_balance sb_weigh_idle(const struct sb_result *result)
+{
+    struct sb_idle_balance balance = {0};
+    if (!result->has_idle_by_line)
+        return balance;
+    struct groups groups = {0};
+    SB_EACH (line, result->idle_by_line)
+        SB_EACH (cause, line->causes)
+            if (cause->kind != SB_HOST_DRIVER)
+                add_cause(&groups, line, cause);
+    SB_EACH (group, groups.list)
+        weigh(&balance, result, group->culprit);
+    free(groups.list.items);
+    sb_index_clear(&groups.index);
+
+    uint64_t busy_ns = 0;
+    SB_EACH (process, result->processes) {
+        if (!process->account || !(process->account->gpu_busy_ns + process->account->gpu_idle_ns))
+            continue;
+        balance.run_ns += process->covered_ns;
+        balance.idle_ns += process->account->gpu_idle_ns;
+        busy_ns += process->account->gpu_busy_ns;
+    }
+    balance.idle_ns = sb_minus_or_zero(balance.idle_ns, balance.once_ns);
+    balance.working_ns = busy_ns + balance.idle_ns;
+    return balance.run_ns ? balance : (struct sb_idle_balance){0};
+}
+
+static const char *place_of(struct sb_draft *draft, const struct sb_idle_culprit *culprit)
+{
+    const char *at = sb_at(draft->pool, culprit->site);
+    if (culprit->line->after && culprit->site == culprit->line->site)
+        return sb_intern_format(draft->pool, "between the call %s and the call %s",
+                                sb_at(draft->pool, culprit->line->after), at);
+    return at;
+}
+
+static void say_activity(struct sb_draft *draft, const struct sb_idle_culprit *culprit)
+{
+    static const char *const nouns[SB_HOST_ACTIVITY_COUNT] = {
+        [SB_HOST_ACTIVITY_DATA_LOADING] = "the DataLoader",
+        [SB_HOST_ACTIVITY_COMPILING] = "compiling again",
+        [SB_HOST_ACTIVITY_CHECKPOINT] = "checkpoints",
+        [SB_HOST_ACTIVITY_COMMUNICATION] = "communication",
+    };
+    sb_draft_say(draft, "for ");
+    sb_draft_accuse(draft, "%s %s", nouns[culprit->activity], place_of(draft, culprit));
+}
+
+static void say_interruption(struct sb_draft *draft, const struct sb_idle_culprit *culprit)
+{
+    const char *place = place_of(draft, culprit);
+    bool knows_holder = false;
+    SB_EACH (cause, culprit->line->causes)
+        knows_holder |= cause->kind == SB_HOST_GIL && cause->site == culprit->site;
+    sb_draft_say(draft, "for ");
+    if (culprit->kind == SB_HOST_GIL && knows_holder) {
+        sb_draft_accuse(draft, "the GIL, held %s", place);
+        return;
+    }
+    sb_draft_accuse(draft, culprit->kind == SB_HOST_GIL  ? "the GIL"
+                           : culprit->kind == SB_HOST_GC ? "garbage collection"
+                                                         : "a free core");
+    sb_draft_say(draft, ", chiefly %s", place);
+}
+
+static void say_line(struct sb_draft *draft, const struct sb_idle_culprit *culprit)
+{
+    static const char *const doings[SB_HOST_KIND_COUNT] = {
+        [SB_HOST_COMPUTE] = "computing ",
+        [SB_HOST_SLEEP] = "asleep ",
+        [SB_HOST_IO] = "in I/O ",
+        [SB_HOST_LOCK] = "waiting for another thread or process ",
+    };
+    const char *via = culprit->line->after ? NULL : culprit->line->via;
+    if (via) {
+        sb_draft_say(draft, "in ");
+        sb_draft_accuse(draft, "%s %s", via, place_of(draft, culprit));
+    } else {
+        sb_draft_accuse(draft, "%s%s", doings[culprit->kind] ? doings[culprit->kind] : "",
+                        place_of(draft, culprit));
+    }
+}
+
+/* Launching is spread over every line of a model, so no one of them is the news. */
+static const struct sb_finding *launching_beside(const struct sb_result *result,
+                                                 const struct sb_idle_culprit *culprit)
+{
+    SB_EACH (finding, result->findings) {
+        uint64_t ns = finding->saving_ns * finding->process_count;
+        bool is_same =
+            finding->site == culprit->site && !culprit->activity && !culprit->is_anywhere;
+        if (strcmp(finding->rule, "launch-bound") == 0 && ns > culprit->ns / (is_same ? 2 : 1))
+            return finding;
+    }
+    return NULL;
+}
+
+static void say_whose(struct sb_draft *draft, const char *alone, const char *summed)
+{
+    size_t count = 0;
+    bool ranks = true;
+    SB_EACH (process, draft->result->processes) {
+        bool works =
+            process->account && process->account->gpu_busy_ns + process->account->gpu_idle_ns;
+        count += works;
+        ranks &= !works || process->rank >= 0;
+    }
+    if (count > 1)
+        sb_draft_say(draft, "Summed over %s %s, ", sb_number(count).text,
+                     ranks ? "ranks" : "processes");
+    sb_draft_say(draft, "%s", count > 1 ? summed : alone);
+}
+
+const struct sb_site *sb_say_idle(struct sb_draft *draft, const struct sb_idle_balance *balance,
+                                  const struct sb_idle_culprit *culprit)
+{
+    say_whose(draft, "The", "the");
+    sb_draft_say(draft, " GPU waited for the host for %s of the %s after start-up: ",
+                 sb_percent(balance->idle_ns, balance->working_ns).text,
+                 sb_duration(balance->working_ns).text);
+    const struct sb_finding *launching = launching_beside(draft->result, culprit);
+    if (launching) {
+        sb_draft_say(draft, "%s for ",
+                     sb_duration(sb_min(launching->saving_high_ns * launching->process_count,
+                                        balance->idle_ns))
+                         .text);
+        sb_draft_accuse(draft, "launches of small kernels");
+        sb_draft_say(draft, ", as %s.", sb_at(draft->pool, launching->site));
+        return launching->site;
+    }
+    sb_draft_say(draft, "%s ", sb_duration(culprit->ns).text);
+    if (culprit->is_anywhere)
+        say_interruption(draft, culprit);
+    else if (culprit->activity)
+        say_activity(draft, culprit);
+    else
+        say_line(draft, culprit);
+    sb_draft_say(draft, ".");
+    return culprit->site;
+}
+
+void sb_say_paid_once(struct sb_draft *draft, const struct sb_idle_balance *balance)
+{
+    const struct sb_idle_culprit *once = &balance->once;
+    say_whose(draft, "Start-up", "start-up");
+    sb_draft_say(draft, " work that is done once took %s of the run: %s for ",
+                 sb_percent(balance->once_ns, balance->run_ns).text, sb_duration(once->ns).text);
+    sb_draft_accuse(draft, "%s %s",
+                    once->activity == SB_HOST_ACTIVITY_IMPORT ? "imports" : "compiling",
+                    place_of(draft, once));
+    sb_draft_say(draft, ".");
+}
