@@ -76,6 +76,11 @@ static bool is_small(const struct sb_result *result, const struct help *help)
     if (is_rule(finding, "kernel-fp64"))
         return ns < working_ns(process) / LEAST_FOR_HINTS_ONE_IN;
     bool is_startup = is_rule(finding, "slow-setup") && is_predicted;
+    /* Beside a GPU that waits for the host, a part of the time in calls may be next to nothing. */
+    if (result->verdict.kind == SB_VERDICT_HOST && result->verdict.site && process->account &&
+        ns < (process->account->gpu_busy_ns + process->account->gpu_idle_ns) / LEAST_ONE_IN &&
+        finding != result->findings.items)
+        return true;
     return ns < LEAST_WEIGHT_NS ||
            ns < (is_startup ? process->covered_ns : working_ns(process)) / LEAST_ONE_IN;
 }

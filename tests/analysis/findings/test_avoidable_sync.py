@@ -76,6 +76,15 @@ def test_a_slow_host_saves_only_its_waits(tmp_path):
     assert_saves(analyse(process, tmp_path)[SYNC], (STEPS - 1) * 3 * MS)
 
 
+def test_a_sync_is_no_fix_where_the_host_is_far_slower_with_or_without_it(tmp_path):
+    assert not analyse(loop(kernel=17 * MS, think=92 * MS)[0], tmp_path)
+
+
+def test_one_long_pause_does_not_make_the_host_the_bottleneck(tmp_path):
+    process, at = loop()
+    assert SYNC in analyse(loop(process=process, at=at + 5000 * MS)[0], tmp_path)
+
+
 def test_a_copy_and_a_synchronize_at_one_site_go_together(tmp_path):
     def item(process, at, ends):
         options = {"destination": Memory.PINNED, "synchronous": False, "site": SYNC}
@@ -273,10 +282,10 @@ def test_a_workers_saving_is_in_doubt_if_the_run_goes_on_without_it(
     assert ("only if it waits for this thread" in finding["fix"]) != is_sure
 
 
-def unseen_durations(process, cupti):
+def unseen_durations(process, cupti, steps=STEPS):
     """Each step has a 10 ms kernel that is waited for, and one that ends 1 to 3 ms after launch."""
     at = START
-    for _ in range(STEPS):
+    for _ in range(steps):
         unseen = process.launch("unseen", at - QUICK_NS, seen=(at + 1 * MS, at + 3 * MS))
         work = process.launch("work", at + 4 * MS - QUICK_NS, ends=at + 14 * MS)
         if cupti:
@@ -296,6 +305,12 @@ def test_unseen_durations_give_a_range(tmp_path):
     assert finding["saving_low_ns"] == close_to(saving_if_unseen_takes(3 * MS))
     assert finding["saving_ns"] == close_to(saving_if_unseen_takes(2 * MS))
     assert finding["saving_high_ns"] == close_to(saving_if_unseen_takes(1 * MS))
+
+
+def test_over_many_launches_the_range_is_narrow_enough_to_decide(tmp_path):
+    finding = analyse(unseen_durations(Process(), cupti=False, steps=600), tmp_path)[SYNC]
+    assert finding["saving_ns"] == pytest.approx(600 * 2 * MS, rel=0.01)
+    assert 0 < finding["saving_high_ns"] - finding["saving_low_ns"] <= finding["saving_ns"] / 2
 
 
 def test_cupti_closes_the_range(tmp_path):

@@ -224,13 +224,13 @@ def test_legacy_work_after_the_streams_are_done_holds_nothing_up(tmp_path):
     assert findings_of(process, tmp_path, "legacy-stream") == []
 
 
-def launching(count, period_ns, kernel_ns):
+def launching(count, period_ns, kernel_ns, site=7):
     process = Process()
     ends = 0
     for i in range(count):
         at = MS + i * period_ns
         ends = max(ends, at + 5 * US) + kernel_ns
-        process.launch("tiny", at, ends=ends, site=7)
+        process.launch("tiny", at, ends=ends, site=site)
     process.sync_stream(MS + count * period_ns, max(ends, MS + count * period_ns) + 5 * US)
     return process
 
@@ -239,7 +239,39 @@ def test_kernels_shorter_than_their_launches_want_a_graph(tmp_path):
     finding = only_finding(launching(2000, 10 * US, 2 * US), tmp_path, "launch-bound")
     each_ns = 10 * US - (BEFORE_CALL_NS + IN_CALL_NS + MARK_NS) - 2 * US
     assert finding["saving_ns"] == pytest.approx(2000 * each_ns, rel=0.01)
+    assert finding["saving_low_ns"] == finding["saving_ns"]
     assert "graph" in finding["fix"]
+
+
+def test_launch_bound_is_the_same_with_and_without_a_range(tmp_path):
+    process = launching(1000, 10 * US, 2 * US)
+    process.push("steps", MS - US, 20 * MS)
+    process.launch("large", 30 * MS, ends=900 * MS)
+    process.sync_stream(31 * MS, 900 * MS + 5 * US)
+    folder = process.write(tmp_path)
+    whole, part = (
+        [
+            f["saving_ns"]
+            for f in harness.report(*flags, folder)["findings"]
+            if f["site"]["line"] == 7
+        ]
+        for flags in ([], ["--range", "steps"])
+    )
+    assert whole == part != []
+
+
+@pytest.mark.parametrize(
+    ("file", "fix"),
+    [
+        ("torch/nn/modules/linear.py", 'mode="reduce-overhead"'),
+        ("transformers/generation/utils.py", 'cache_implementation="static"'),
+        ("jax/_src/dispatch.py", "jax.jit"),
+    ],
+)
+def test_launch_bound_knows_the_frameworks_own_remedy(tmp_path, file, fix):
+    site = Frame(f"/env/site-packages/{file}", 1, "run"), Frame(SCRIPT, 7)
+    finding = only_finding(launching(600, 30 * US, 2 * US, site), tmp_path, "launch-bound")
+    assert fix in finding["fix"]
 
 
 @pytest.mark.parametrize(

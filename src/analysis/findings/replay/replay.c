@@ -438,9 +438,12 @@ struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t scenari
 struct sb_saving sb_replay_narrow(const struct sb_replay *replay, struct sb_saving saving)
 {
     uint64_t divisor = 1;
-    for (uint64_t left = replay->launches; left >= LAUNCHES_TO_HALVE && divisor < MOST_NARROWING;
-         left /= 4)
+    uint64_t launches = replay->launches;
+    while (launches >= LAUNCHES_TO_HALVE && divisor < MOST_NARROWING &&
+           (saving.high_ns - saving.low_ns) / divisor > saving.ns / 2) {
         divisor *= 2;
+        launches /= 4;
+    }
     saving.low_ns = saving.ns - sb_minus_or_zero(saving.ns, saving.low_ns) / divisor;
     saving.high_ns = saving.ns + sb_minus_or_zero(saving.high_ns, saving.ns) / divisor;
     return saving;

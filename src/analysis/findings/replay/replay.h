@@ -77,7 +77,7 @@ struct sb_saving sb_replay_added_waits(const struct sb_replay *replay, size_t sc
 struct sb_saving sb_replay_saving(const struct sb_replay *replay, size_t scenario);
 
 /* A saving's range has every end at its earliest, and every one at its latest. Over many launches
- * the polls' errors mostly cancel, so this draws the range in towards the likely saving. */
+ * the polls' errors mostly cancel, so this draws a wide range in towards the likely saving. */
 struct sb_saving sb_replay_narrow(const struct sb_replay *replay, struct sb_saving saving);
 
 /* As sb_replay_saving, if the host needs no result up to the recording's end at `exit_ns`. */

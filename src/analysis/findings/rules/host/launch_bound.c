@@ -7,6 +7,10 @@
 #define LEAST_STREAK 16
 #define LEAST_LAUNCHES 500
 
+/* Fewer of the launches than this are a loop's warm-up, unless they cost this much. */
+#define LEAST_LAUNCHES_ONE_IN 20
+#define ALWAYS_TOLD_NS (100 * SB_MS)
+
 /* What the runtime, or a framework, does for each launch. A longer gap is real work. */
 #define LONGEST_NATIVE_GAP_NS (10 * SB_US)
 #define LONGEST_PYTHON_GAP_NS (150 * SB_US)
@@ -43,6 +47,7 @@ struct state {
     SB_LIST(struct launcher) launchers; /* by thread */
     struct streak streak;
     struct cost cost; /* of the streaks that the GPU kept up with */
+    uint64_t all_launches;
     bool last_counted;
     uint64_t busy_ns; /* the GPU's so far, as of the last call */
     struct sb_index index;
@@ -144,6 +149,7 @@ static void count_launch(struct state *state, const struct sb_rule_call *call, u
     struct tally *tally = SB_ITEM_FOR(&state->index, SB_LINE_KEY(call), state->tallies);
     sb_line_see(&tally->line, call, 1);
     tally->launches++;
+    state->all_launches++;
 }
 
 static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
@@ -171,7 +177,8 @@ static void judge(struct state *state, struct sb_rule_env *env)
 {
     struct sb_result *result = env->input->result;
     const struct cost *cost = &state->cost;
-    if (cost->launches < LEAST_LAUNCHES)
+    if (cost->launches < LEAST_LAUNCHES ||
+        (cost->launches < state->all_launches / LEAST_LAUNCHES_ONE_IN && cost->ns < ALWAYS_TOLD_NS))
         return;
     const struct tally *most = state->tallies.items;
     SB_EACH (tally, state->tallies)
