@@ -8,7 +8,7 @@ _stallblame_flags() {
     run) echo "--output --cupti --max-size --hang-after $cover $show" ;;
     report) echo "--format --fold-by --schema --output $cover $show" ;;
     diff) echo "--format --all $cover" ;;
-    check) echo "--forbid --budget --max-stall --baseline --allow --allow-incomplete $cover" ;;
+    check) echo "--forbid --budget --idle-budget --max-stall --baseline --allow --allow-incomplete $cover" ;;
     top) echo '--interval --once --last --own --skip' ;;
     doctor) echo '--output --timeout' ;;
     esac
@@ -18,7 +18,7 @@ _stallblame_values() {
     case $1$2 in
     report--format) echo text json html perfetto folded ;;
     diff--format) echo text json ;;
-    report--fold-by) echo wait launch ;;
+    report--fold-by) echo wait launch idle ;;
     *--group-by) echo line kernel range ;;
     *--job) echo last all ;;
     *--source) echo marks ;;

@@ -52,7 +52,7 @@ run)
     '(-o --output)'{-o+,--output=}'[record into this folder]:folder:_files -/'
     '--cupti[also record the times of CUPTI]'
     '--max-size=[disk for each process]:size:'
-    '--hang-after=[say what a call waits for after so long]:seconds:'
+    '--hang-after=[say where the program stands after so long]:seconds:'
     $cover $show
     '(-)1:program:_command_names -e'
     '*::argument:_normal'
@@ -61,7 +61,7 @@ run)
 report)
   specs+=(
     '--format=[the kind of report]:format:(text json html perfetto folded)'
-    '--fold-by=[whose stack the folded format uses]:stack:(wait launch)'
+    '--fold-by=[whose stack the folded format uses]:stack:(wait launch idle)'
     '--schema[print the JSON Schema of the JSON report]'
     '(-o --output)'{-o+,--output=}'[write to this file]:file:_files'
     $cover $show
@@ -82,6 +82,7 @@ check)
   specs+=(
     "*--forbid=[fail on a finding of these rules]:rule:_values -s , rule $rules"
     '--budget=[fail on more stalled time in all]:time or share:'
+    '--idle-budget=[fail on more idle time of the GPU]:time or share:'
     '--max-stall=[fail on more stalled time at one site]:time or share:'
     '--baseline=[fail on a blocking call that this report lacks]:report:_files'
     '*--allow=[pass the places in this file]:file:_files'

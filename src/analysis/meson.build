@@ -47,6 +47,7 @@ analysis = declare_dependency(
       'summaries/coverage.c',
       'summaries/devices.c',
       'summaries/faults.c',
+      'summaries/longest_gaps.c',
       'summaries/notes.c',
       'summaries/quantiles.c',
       'summaries/range_totals.c',

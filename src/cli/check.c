@@ -31,6 +31,7 @@ enum {
     FLAG_BASELINE,
     FLAG_BUDGET,
     FLAG_FORBID,
+    FLAG_IDLE_BUDGET,
     FLAG_MAX_STALL,
 };
 
@@ -41,6 +42,7 @@ static const struct option flags[] = {
     {"budget", required_argument, NULL, FLAG_BUDGET},
     {"forbid", required_argument, NULL, FLAG_FORBID},
     {"help", no_argument, NULL, 'h'},
+    {"idle-budget", required_argument, NULL, FLAG_IDLE_BUDGET},
     {"max-stall", required_argument, NULL, FLAG_MAX_STALL},
     SB_FILTER_FLAGS,
     {0},
@@ -58,6 +60,9 @@ static void print_help(void)
          "  --budget LIMIT    more stalled time in all, without start-up, than a time such as\n"
          "                    50ms, or a share of the run such as 10%\n"
          "  --max-stall LIMIT likewise for the calls of any one site together\n"
+         "  --idle-budget LIMIT\n"
+         "                    more idle time of the GPU than a time, or than a share of its time\n"
+         "                    at work and idle\n"
          "  --baseline REPORT a blocking call that this JSON report, or recording, lacks\n"
          "\n"
          "What passes anyway:\n"
@@ -77,6 +82,7 @@ static void print_help(void)
          "Examples:\n"
          "  stallblame check --forbid element-copies,row-copies rec\n"
          "  stallblame check --budget 10% --range step rec\n"
+         "  stallblame check --idle-budget 20% rec\n"
          "  stallblame check --baseline main.json --allow known-stalls.txt rec");
 }
 
@@ -113,9 +119,10 @@ static int forbid(const char *list, sb_rule_set *rules, struct sb_error *error)
     if (status == 0 && !named)
         return sb_fail(error, EINVAL, "--forbid needs a rule; see 'stallblame check --help'");
     if (status == 0 && named & SB_CRITERIA)
-        return sb_fail(error, EINVAL,
-                       "'%s' is no finding; use --budget, --max-stall or --baseline for it",
-                       sb_rule_name(named));
+        return sb_fail(
+            error, EINVAL,
+            "'%s' is no finding; use --budget, --idle-budget, --max-stall or --baseline for it",
+            sb_rule_name(named));
     *rules |= named;
     return status;
 }
@@ -140,6 +147,10 @@ static int take_flag(struct request *request, int flag, char **argv, struct sb_e
         return parse_limit("--budget", sb_whole_value(argv, is_limit), &criteria->budget, error);
     case FLAG_FORBID:
         return forbid(sb_whole_value(argv, is_rule_list), &criteria->rules, error);
+    case FLAG_IDLE_BUDGET:
+        criteria->rules |= SB_RULE_IDLE_BUDGET;
+        return parse_limit("--idle-budget", sb_whole_value(argv, is_limit), &criteria->idle_budget,
+                           error);
     case FLAG_MAX_STALL:
         criteria->rules |= SB_RULE_MAX_STALL;
         return parse_limit("--max-stall", sb_whole_value(argv, is_limit), &criteria->max_stall,
@@ -177,6 +188,11 @@ static int read_runs(struct request *request, char *const *paths, size_t path_co
                        "%s does not say how long the range lasted; save it with --range, or give "
                        "the limit as a time",
                        *paths);
+    const char *why = criteria->rules & SB_RULE_IDLE_BUDGET
+                          ? sb_why_idle_is_unknown(request->result, criteria)
+                          : NULL;
+    if (why)
+        return sb_fail(error, ENODATA, "cannot check --idle-budget: %s", why);
     if (request->baseline_path)
         status =
             sb_read_for_comparing(&request->baseline_path, 1, options, &request->baseline, error);
@@ -210,7 +226,8 @@ static int check(int argc, char **argv, struct request *request)
             return sb_refuse("%s", error.message);
     }
     if (!request->criteria.rules)
-        return sb_refuse("check needs a criterion: --forbid, --budget, --max-stall or --baseline");
+        return sb_refuse("check needs a criterion: --forbid, --budget, --idle-budget, --max-stall "
+                         "or --baseline");
     if (optind == argc)
         return sb_refuse("check needs the folder of a recording, or a JSON report");
     if (read_runs(request, argv + optind, (size_t)(argc - optind), &error) < 0)

@@ -57,7 +57,8 @@ static void print_help(void)
            "A saved JSON report may stand in for the folders.\n"
            "\n"
            "  --format FORMAT   text (the default), json, html, perfetto or folded\n"
-           "  --fold-by WHAT    fold by the stack of the 'wait' (the default) or of the 'launch'\n"
+           "  --fold-by WHAT    fold by the stack of the 'wait' (the default) or of the 'launch',\n"
+           "                    or fold the GPU's 'idle' time by the host's stack\n"
            "  --schema          print the JSON Schema of the JSON report instead\n"
            "  -o, --output FILE write to FILE; without --format, its suffix picks the format\n"
            "\n"
@@ -112,9 +113,14 @@ static int take_fold_by(const char *text, const struct format *format,
 {
     if (format->exporter != sb_export_folded)
         return sb_fail(error, EINVAL, "--fold-by needs --format folded");
-    options->fold_by_launch = sb_is_typed_as(text, "launch launches");
-    if (!options->fold_by_launch && !sb_is_typed_as(text, "wait waits"))
-        return sb_fail(error, EINVAL, "--fold-by takes wait or launch, not '%s'", text);
+    if (sb_is_typed_as(text, "wait waits"))
+        options->folding = SB_FOLD_BY_WAIT;
+    else if (sb_is_typed_as(text, "launch launches"))
+        options->folding = SB_FOLD_BY_LAUNCH;
+    else if (sb_is_typed_as(text, "idle"))
+        options->folding = SB_FOLD_BY_IDLE;
+    else
+        return sb_fail(error, EINVAL, "--fold-by takes wait or launch, or idle, not '%s'", text);
     return 0;
 }
 

@@ -56,24 +56,26 @@ struct run {
 
 static void print_help(void)
 {
-    printf("Usage: stallblame run [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
-           "\n"
-           "Records PROGRAM and its children, then reports on standard error, even after a crash.\n"
-           "Exits as PROGRAM did, or with 128+N if signal N ended it.\n"
-           "\n"
-           "  -o, --output DIR  record into DIR; the default is ./stallblame-DATE-TIME\n"
-           "  --cupti           also record CUPTI's times: kernels inside graphs, and idle time\n"
-           "  --max-size SIZE   disk for each process (1GB); past it, old detail goes and totals "
-           "stay\n"
-           "  --hang-after SECONDS\n"
-           "                    when a call has waited so long, say on what; PROGRAM runs on\n"
-           "\n"
-           "%s\n"
-           "Examples:\n"
-           "  stallblame run -- ./nbody 10000\n"
-           "  stallblame run -o rec --cupti --range step -- python train.py\n"
-           "  stallblame run -- torchrun --nproc-per-node 2 train.py\n",
-           sb_report_flags_help);
+    printf(
+        "Usage: stallblame run [OPTION...] [--] PROGRAM [ARGUMENT...]\n"
+        "\n"
+        "Records PROGRAM and its children, then reports on standard error, even after a crash.\n"
+        "Exits as PROGRAM did, or with 128+N if signal N ended it.\n"
+        "\n"
+        "  -o, --output DIR  record into DIR; the default is ./stallblame-DATE-TIME\n"
+        "  --cupti           also record CUPTI's times: kernels inside graphs, and exact gaps\n"
+        "  --max-size SIZE   disk for each process (1GB); past it, old detail goes and totals "
+        "stay\n"
+        "  --hang-after SECONDS\n"
+        "                    when a call has waited so long, say on what, and when the GPU has\n"
+        "                    had no work for so long, say where the program is; PROGRAM runs on\n"
+        "\n"
+        "%s\n"
+        "Examples:\n"
+        "  stallblame run -- ./nbody 10000\n"
+        "  stallblame run -o rec --cupti --range step -- python train.py\n"
+        "  stallblame run -- torchrun --nproc-per-node 2 train.py\n",
+        sb_report_flags_help);
 }
 
 /* -1 unless a launcher started several copies of this very command. */

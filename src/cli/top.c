@@ -49,20 +49,21 @@ struct top {
 
 static void print_help(void)
 {
-    puts("Usage: stallblame top [OPTION...] DIR\n"
-         "\n"
-         "Shows who waits now and on what, and the largest recent stalls, of the job that records\n"
-         "into DIR. Waits for the job to start, and ends with it or with q.\n"
-         "\n"
-         "  --interval SECONDS  between refreshes; 1 by default, and more if they are slow\n"
-         "  --once              print one view; implied when the output is not a terminal\n"
-         "  --last TIME         how far back the stalls go; 10s by default\n"
-         "  --own PATH          count code under PATH as yours (repeatable)\n"
-         "  --skip PATH         count code under PATH as a library's (repeatable)\n"
-         "\n"
-         "Examples:\n"
-         "  stallblame top rec\n"
-         "  ssh node7 stallblame top --last 60s /scratch/rec");
+    puts(
+        "Usage: stallblame top [OPTION...] DIR\n"
+        "\n"
+        "Shows who waits now and on what, and the largest recent stalls and idle time, of the job\n"
+        "that records into DIR. Waits for the job to start, and ends with it or with q.\n"
+        "\n"
+        "  --interval SECONDS  between refreshes; 1 by default, and more if they are slow\n"
+        "  --once              print one view; implied when the output is not a terminal\n"
+        "  --last TIME         how far back the stalls go; 10s by default\n"
+        "  --own PATH          count code under PATH as yours (repeatable)\n"
+        "  --skip PATH         count code under PATH as a library's (repeatable)\n"
+        "\n"
+        "Examples:\n"
+        "  stallblame top rec\n"
+        "  ssh node7 stallblame top --last 60s /scratch/rec");
 }
 
 static void write_header(const struct top *top, FILE *out)

@@ -9,7 +9,7 @@ enum sb_change_kind {
     SB_CHANGE_SHRANK,
     SB_CHANGE_CAME,
     SB_CHANGE_WENT,
-    SB_CHANGE_MOVED, /* it differs only by waits that moved to or from other calls */
+    SB_CHANGE_MOVED, /* it differs only by waits that moved to or from other calls, or idle time */
 };
 
 struct sb_cause_change {
@@ -38,14 +38,32 @@ struct sb_move {
     uint64_t largest_ns;
 };
 
+/* One entry of the GPU's idle time, in either run or both. */
+struct sb_idle_change {
+    const struct sb_idle_entry *before; /* NULL where it had none */
+    const struct sb_idle_entry *after;
+    enum sb_change_kind kind;
+    int64_t net_ns;
+};
+
+/* Waits for the same GPU work that only the run with less idle time has. One of the two is 0. */
+struct sb_idle_move {
+    uint64_t from_idle_ns;
+    uint64_t to_idle_ns;
+    const struct sb_entry *largest; /* of that run; NULL if nothing moved */
+};
+
 struct sb_run_totals {
     uint64_t stalled_ns; /* this and the next two are sums over threads and processes */
     uint64_t awaited_ns;
     uint64_t startup_ns;
     uint64_t run_ns; /* of the longest process */
+    bool has_account;
+    struct sb_account account; /* summed over processes */
     /* The longest call that had not returned, which the times leave out; or NULL. A run that hung
      * has fewer stalls on record, and must not pass for the better one. */
     const struct sb_waiting *unreturned;
+    const struct sb_away *away; /* likewise for a thread that stayed outside CUDA */
 };
 
 typedef SB_LIST(const struct sb_finding *) sb_finding_list;
@@ -60,9 +78,19 @@ struct sb_diff {
     sb_finding_list findings_came;     /* the largest of each rule that only one run breaks */
     sb_finding_list findings_went;
     SB_LIST(const char *) warnings;
+    bool compares_idle; /* both runs have idle time by line; otherwise the rest is zeros */
+    struct sb_sides idle_sides;
+    enum sb_change_kind idle_verdict;            /* grew, shrank or same */
+    SB_LIST(struct sb_idle_change) idle_changes; /* by the size of net_ns */
+    struct sb_idle_move idle_move;
 };
 
 static inline uint64_t sb_entry_ns(const struct sb_entry *entry)
+{
+    return entry ? entry->ns : 0;
+}
+
+static inline uint64_t sb_idle_entry_ns(const struct sb_idle_entry *entry)
 {
     return entry ? entry->ns : 0;
 }

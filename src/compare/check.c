@@ -4,6 +4,7 @@
 #include "compare/match.h"
 #include "report/text/text.h"
 #include "result/call_table.h"
+#include "support/times.h"
 #include "support/utf8.h"
 
 #include <inttypes.h>
@@ -138,16 +139,22 @@ uint64_t sb_summed_run_ns(const struct sb_result *result)
 }
 
 /* Returns how the time exceeds the limit, or NULL if it does not. */
-static const char *excess(struct sb_text *text, uint64_t ns, const struct sb_limit *limit)
+static const char *excess_of(struct sb_text *text, uint64_t ns, const struct sb_limit *limit,
+                             const char *whose, uint64_t whole_ns)
 {
     if (!limit->is_percent)
         return ns > limit->ns ? SB_PHRASE(text, "over the limit of %s", sb_duration(limit->ns).text)
                               : NULL;
-    uint64_t run_ns = sb_summed_run_ns(text->result);
-    if (100 * (double)ns <= limit->percent * (double)run_ns)
+    if (100 * (double)ns <= limit->percent * (double)whole_ns)
         return NULL;
-    return SB_PHRASE(text, "%s of the run's %s, over the limit of %g%%",
-                     sb_percent(ns, run_ns).text, sb_duration(run_ns).text, limit->percent);
+    return SB_PHRASE(text, "%s of %s %s, over the limit of %g%%", sb_percent(ns, whole_ns).text,
+                     whose, sb_duration(whole_ns).text, limit->percent);
+}
+
+static const char *excess(struct sb_text *text, uint64_t ns, const struct sb_limit *limit)
+{
+    return excess_of(text, ns, limit, "the run's",
+                     limit->is_percent ? sb_summed_run_ns(text->result) : 0);
 }
 
 static const char *waiting_phrase(struct sb_text *text, const struct sb_waiting *waiting)
@@ -209,6 +216,56 @@ static void check_budget(struct checker *checker)
                           longest ? waiting_phrase(text, longest) : entry_phrase(text, largest)));
 }
 
+const char *sb_why_idle_is_unknown(const struct sb_result *result,
+                                   const struct sb_criteria *criteria)
+{
+    struct sb_account sum;
+    if (!sb_sum_accounts(result, &sum))
+        return "the report does not say how long the GPU was idle; check its recording, or save it "
+               "again with the options that you check with";
+    SB_EACH (entry, criteria->allowed.entries)
+        if (!result->has_idle_by_line && entry->rules & SB_RULE_IDLE_BUDGET)
+            return "the run has no samples of the host, so the allow-list cannot be applied to its "
+                   "idle time; record it again";
+    return NULL;
+}
+
+/* Either the line itself, or the one at which its activity began. */
+static bool allows_idle(struct checker *checker, const struct sb_idle_line *line)
+{
+    bool allowed = is_allowed(checker, line->site, SB_RULE_IDLE_BUDGET);
+    return (line->outer && is_allowed(checker, line->outer, SB_RULE_IDLE_BUDGET)) || allowed;
+}
+
+static void check_idle_budget(struct checker *checker)
+{
+    struct sb_text *text = &checker->text;
+    struct sb_account sum;
+    sb_sum_accounts(text->result, &sum);
+    uint64_t ns = sum.gpu_idle_ns;
+    struct sb_result counted = {0};
+    SB_EACH (line, text->result->idle_by_line) {
+        if (allows_idle(checker, line))
+            ns = sb_minus_or_zero(ns, line->total_ns);
+        else
+            *SB_APPEND(counted.idle_by_line) = *line;
+    }
+    struct sb_idle_entries entries = sb_make_idle_entries(&counted);
+    const struct sb_idle_entry *largest = entries.list.count ? entries.list.items : NULL;
+    const char *over = excess_of(text, ns, &checker->criteria->idle_budget, "its",
+                                 sum.gpu_busy_ns + sum.gpu_idle_ns);
+    const char *where = largest ? SB_PHRASE(text, "; the largest part is here: %s %s",
+                                            sb_duration(largest->ns).text,
+                                            sb_idle_entry_phrase(&text->phrases, largest))
+                                : "";
+    if (over)
+        violate(
+            checker, largest ? largest->site : NULL, sb_rule_name(SB_RULE_IDLE_BUDGET),
+            SB_PHRASE(text, "the GPU was idle for %s, %s%s", sb_duration(ns).text, over, where));
+    sb_idle_entries_free(&entries);
+    free(counted.idle_by_line.items);
+}
+
 size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FILE *out)
 {
     struct checker checker = {
@@ -225,6 +282,8 @@ size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FI
         check_each_stall(&checker);
     if (criteria->rules & SB_RULE_BUDGET)
         check_budget(&checker);
+    if (criteria->rules & SB_RULE_IDLE_BUDGET)
+        check_idle_budget(&checker);
     free(checker.folder);
     sb_text_free(&checker.text);
     return checker.violations;

@@ -13,9 +13,10 @@ struct sb_limit {
 };
 
 struct sb_criteria {
-    sb_rule_set rules; /* the forbidden findings, and which of the next three apply */
+    sb_rule_set rules; /* the forbidden findings, and which of the next four apply */
     struct sb_limit budget;
     struct sb_limit max_stall;
+    struct sb_limit idle_budget; /* a share is of the time in which the GPU was at work or idle */
     const struct sb_result *baseline;
     struct sb_allow_list allowed;
     bool allow_incomplete;
@@ -24,7 +25,11 @@ struct sb_criteria {
 /* Writes a `file:line: message` line for each violation, and returns their count. */
 size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FILE *out);
 
-/* What a share is of. Stalls are sums over the processes, so this is one too. */
+/* Why the result cannot be held against the budget for idle time, or NULL. */
+const char *sb_why_idle_is_unknown(const struct sb_result *result,
+                                   const struct sb_criteria *criteria);
+
+/* What a stall's share is of. Stalls are sums over the processes, so this is one too. */
 uint64_t sb_summed_run_ns(const struct sb_result *result);
 
 /* False if the program got no further than starting CUDA, as on a machine without a GPU. */

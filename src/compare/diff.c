@@ -1,5 +1,6 @@
 #include "compare/diff.h"
 
+#include "compare/idle_changes.h"
 #include "compare/match.h"
 #include "compare/moves.h"
 #include "compare/noise.h"
@@ -39,6 +40,8 @@ static struct sb_run_totals totals_of(const struct sb_side *side)
     }
     SB_EACH (process, side->result->processes)
         totals.run_ns = sb_max(totals.run_ns, sb_run_ns(process));
+    totals.has_account = sb_sum_accounts(side->result, &totals.account);
+    totals.away = side->result->away.count ? side->result->away.items : NULL;
     totals.unreturned = longest_unreturned(side->result);
     return totals;
 }
@@ -103,13 +106,16 @@ static int by_net(const void *left, const void *right)
 static enum sb_change_kind verdict_of(const struct sb_diff *diff)
 {
     const struct sb_run_totals *before = &diff->before, *after = &diff->after;
-    uint64_t noise_ns = sb_min(sb_noise_ns(before->stalled_ns, before->awaited_ns),
-                               sb_noise_ns(after->stalled_ns, after->awaited_ns));
-    if (sb_minus_or_zero(after->stalled_ns, before->stalled_ns) >= noise_ns)
+    const struct sb_idle_move *move = &diff->idle_move;
+    uint64_t before_ns = before->stalled_ns + move->from_idle_ns;
+    uint64_t after_ns = after->stalled_ns + move->to_idle_ns;
+    uint64_t noise_ns = sb_min(sb_noise_ns(before_ns, before->awaited_ns + move->from_idle_ns),
+                               sb_noise_ns(after_ns, after->awaited_ns + move->to_idle_ns));
+    if (sb_minus_or_zero(after_ns, before_ns) >= noise_ns)
         return SB_CHANGE_GREW;
-    if (sb_minus_or_zero(before->stalled_ns, after->stalled_ns) >= noise_ns)
+    if (sb_minus_or_zero(before_ns, after_ns) >= noise_ns)
         return SB_CHANGE_SHRANK;
-    return diff->moves.count ? SB_CHANGE_MOVED : SB_CHANGE_SAME;
+    return diff->moves.count || move->largest ? SB_CHANGE_MOVED : SB_CHANGE_SAME;
 }
 
 static void add_lone_findings(struct sb_diff *diff, const struct sb_result *result,
@@ -161,6 +167,9 @@ static void warn(struct sb_diff *diff, const struct sb_result *a, const struct s
     if (a->processes.count && b->processes.count &&
         a->processes.items->cupti != b->processes.items->cupti)
         WARN(diff, "Only one run was timed by CUPTI, which adds to the cost of each call.");
+    if (a->has_idle_by_line != b->has_idle_by_line)
+        WARN(diff, "Only %s has the GPU's idle time by line, so that is not compared.",
+             a->has_idle_by_line ? "A" : "B");
     warn_of_run(diff, "A", a);
     warn_of_run(diff, "B", b);
 }
@@ -177,6 +186,7 @@ struct sb_diff sb_compare(const struct sb_result *before, const struct sb_result
         if (!place->partner)
             SB_APPEND(diff.changes)->after = place->entry;
     sb_find_moves(&diff);
+    sb_compare_idle(&diff);
     SB_EACH (change, diff.changes)
         judge(&diff, change);
     SB_SORT(diff.changes, by_net);
@@ -191,6 +201,8 @@ void sb_diff_free(struct sb_diff *diff)
 {
     free(diff->changes.items);
     free(diff->moves.items);
+    free(diff->idle_changes.items);
+    sb_sides_free(&diff->idle_sides);
     free(diff->findings_came.items);
     free(diff->findings_went.items);
     free(diff->warnings.items);

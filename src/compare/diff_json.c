@@ -1,4 +1,4 @@
-/* A diff as JSON. docs/ci.md describes every field. */
+/* A diff as JSON. docs/reference/diff-and-check.md describes every field. */
 #include "compare/diff.h"
 #include "report/json/shape.h"
 
@@ -33,11 +33,22 @@ static const struct sb_json_field unreturned_shape[] = {
     {0},
 };
 
+static const struct sb_json_field away_shape[] = {
+    {SB_JSON_FIELD(sb_away, via)},
+    {SB_JSON_FIELD(sb_away, site)},
+    {SB_JSON_FIELD(sb_away, for_ns)},
+    {0},
+};
+
 static json_t *totals_json(const struct sb_run_totals *totals)
 {
     json_t *object = sb_json_object(NULL, totals_shape, totals);
     json_object_set_new(object, "unreturned",
                         sb_json_object(NULL, unreturned_shape, totals->unreturned));
+    json_object_set_new(object, "away", sb_json_object(NULL, away_shape, totals->away));
+    json_object_set_new(
+        object, "account",
+        sb_json_object(NULL, sb_json_account, totals->has_account ? &totals->account : NULL));
     return object;
 }
 
@@ -70,6 +81,33 @@ static json_t *move_json(const struct sb_move *move)
                      sb_json_object(NULL, sb_json_cause_key, &move->largest_cause));
 }
 
+static json_t *idle_entry_json(const struct sb_idle_entry *entry)
+{
+    if (!entry)
+        return json_null();
+    return json_pack("{so so so ss so}", "site", sb_json_object(NULL, sb_json_site, entry->site),
+                     "after", sb_json_object(NULL, sb_json_site, entry->largest->after), "activity",
+                     sb_json_text(sb_host_activity_name(entry->largest->activity)), "kind",
+                     sb_host_kind_name(sb_main_host_kind(entry)), "ns", sb_json_count(entry->ns));
+}
+
+static json_t *idle_json(const struct sb_diff *diff)
+{
+    if (!diff->compares_idle)
+        return json_null();
+    json_t *changes = json_array();
+    SB_EACH (change, diff->idle_changes)
+        json_array_append_new(changes,
+                              json_pack("{ss so so sI}", "change", sb_change_name(change->kind),
+                                        "before", idle_entry_json(change->before), "after",
+                                        idle_entry_json(change->after), "net_ns",
+                                        (json_int_t)change->net_ns));
+    return json_pack("{ss so so so}", "verdict", sb_change_name(diff->idle_verdict),
+                     "moved_to_stalls_ns", sb_json_count(diff->idle_move.from_idle_ns),
+                     "moved_from_stalls_ns", sb_json_count(diff->idle_move.to_idle_ns), "changes",
+                     changes);
+}
+
 #define SET_LIST(object, diff, field, item, value)                                                 \
     do {                                                                                           \
         json_t *array = json_array();                                                              \
@@ -87,6 +125,7 @@ void sb_diff_json(const struct sb_diff *diff, const struct sb_report_options *op
                              "after", totals_json(&diff->after));
     SET_LIST(root, diff, changes, change, change_json(change));
     SET_LIST(root, diff, moves, move, move_json(move));
+    json_object_set_new(root, "idle", idle_json(diff));
     SET_LIST(root, diff, findings_came, finding, sb_json_object(NULL, finding_shape, *finding));
     SET_LIST(root, diff, findings_went, finding, sb_json_object(NULL, finding_shape, *finding));
     SET_LIST(root, diff, warnings, warning, sb_json_text(*warning));

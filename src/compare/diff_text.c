@@ -4,6 +4,7 @@
 #include "support/times.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define SCREEN_LINES 24
 #define MOST_ROWS 8
@@ -63,23 +64,62 @@ static const char *change_clause(struct sb_text *text, const struct sb_change *c
     return SB_PHRASE(text, "%s %s by %s", call, sb_change_name(change->kind), sb_duration(ns).text);
 }
 
-static void add_unreturned(struct sb_text *text, const char *label,
-                           const struct sb_waiting *longest)
+static void add_unfinished(struct sb_text *text, const char *label,
+                           const struct sb_run_totals *totals)
 {
+    const struct sb_waiting *longest = totals->unreturned;
     if (longest)
         sb_page_add(&text->page, SB_WARNING,
                     " But %s was still in %s %s after %s, which is not counted.", label,
                     sb_call_phrase(longest->call, longest->via),
                     sb_at(&text->phrases, longest->site), sb_duration(longest->for_ns).text);
+    else if (totals->away)
+        sb_page_add(&text->page, SB_WARNING,
+                    " But %s was still outside CUDA %s after %s, which is not counted.", label,
+                    sb_at(&text->phrases, totals->away->site),
+                    sb_duration(totals->away->for_ns).text);
 }
 
-static void write_verdict(struct sb_text *text, const struct sb_diff *diff)
+static const char *idle_at(struct sb_text *text, const struct sb_idle_change *change)
+{
+    const struct sb_idle_entry *entry = change->after ? change->after : change->before;
+    return SB_PHRASE(text, "%s%s", sb_idle_subject(entry) ? "" : "the time ",
+                     sb_idle_entry_phrase(&text->phrases, entry));
+}
+
+static void add_idle_sentence(struct sb_text *text, const struct sb_diff *diff)
+{
+    sb_page_add(&text->page, SB_STRONG, "The GPU's idle time %s %s",
+                sb_change_name(diff->idle_verdict),
+                from_to(text, diff->before.account.gpu_idle_ns, diff->after.account.gpu_idle_ns));
+    SB_EACH (change, diff->idle_changes) {
+        if (!sb_is_gain_or_loss(change->kind) ||
+            (change->net_ns > 0) != (diff->idle_verdict == SB_CHANGE_GREW))
+            continue;
+        const char *how = change->kind == SB_CHANGE_CAME ? "is new and adds"
+                          : change->kind == SB_CHANGE_WENT
+                              ? "is gone, which saves"
+                              : SB_PHRASE(text, "%s by", sb_change_name(change->kind));
+        sb_page_add(&text->page, SB_STRONG, ": %s %s %s.", idle_at(text, change), how,
+                    sb_duration(sb_magnitude(change->net_ns)).text);
+        return;
+    }
+    sb_page_add(&text->page, SB_STRONG, ", in many small steps.");
+}
+
+static void add_stall_sentence(struct sb_text *text, const struct sb_diff *diff)
 {
     uint64_t before_ns = diff->before.stalled_ns, after_ns = diff->after.stalled_ns;
     const struct sb_change *change = main_change(diff);
     const struct sb_move *move = diff->moves.count ? diff->moves.items : NULL;
     struct sb_page *page = &text->page;
     bool differs = sb_is_gain_or_loss(diff->verdict);
+    if (!differs && diff->idle_move.largest) {
+        sb_page_add(page, SB_STRONG, "Stalled time went %s only because the host now %s the GPU.",
+                    from_to(text, before_ns, after_ns),
+                    diff->idle_move.from_idle_ns ? "gets ahead of" : "falls behind");
+        return;
+    }
     if (differs)
         sb_page_add(page, SB_STRONG, "Stalled time %s %s", sb_change_name(diff->verdict),
                     from_to(text, before_ns, after_ns));
@@ -95,10 +135,39 @@ static void write_verdict(struct sb_text *text, const struct sb_diff *diff)
         sb_page_add(page, SB_STRONG,
                     differs ? ", in many small steps" : ": no call changed notably");
     sb_page_add(page, SB_STRONG, ".");
-    add_unreturned(text, "A", diff->before.unreturned);
-    add_unreturned(text, "B", diff->after.unreturned);
+}
+
+static bool idle_leads(const struct sb_diff *diff)
+{
+    const struct sb_run_totals *before = &diff->before, *after = &diff->after;
+    uint64_t idle_ns = after->account.gpu_idle_ns - before->account.gpu_idle_ns;
+    uint64_t stalled_ns = after->stalled_ns + diff->idle_move.to_idle_ns - before->stalled_ns -
+                          diff->idle_move.from_idle_ns;
+    return !sb_is_gain_or_loss(diff->verdict) ||
+           sb_magnitude((int64_t)idle_ns) > sb_magnitude((int64_t)stalled_ns);
+}
+
+static void write_verdict(struct sb_text *text, const struct sb_diff *diff)
+{
+    struct sb_page *page = &text->page;
+    bool has_idle = sb_is_gain_or_loss(diff->idle_verdict);
+    bool is_first = has_idle && idle_leads(diff);
+    (is_first ? add_idle_sentence : add_stall_sentence)(text, diff);
+    add_unfinished(text, "A", &diff->before);
+    add_unfinished(text, "B", &diff->after);
     sb_page_end_headline(page);
+    if (has_idle) {
+        (is_first ? add_stall_sentence : add_idle_sentence)(text, diff);
+        sb_page_end_headline(page);
+    }
     sb_page_gap(page);
+}
+
+static void write_account(struct sb_text *text, const char *label, const struct sb_account *account)
+{
+    sb_page_add(&text->page, SB_PLAIN, "%s: %s.", label,
+                sb_account_phrase(&text->phrases, account, text->options.all));
+    sb_page_wrap(&text->page, 2);
 }
 
 static void write_totals(struct sb_text *text, const struct sb_diff *diff)
@@ -112,12 +181,15 @@ static void write_totals(struct sb_text *text, const struct sb_diff *diff)
         sentences = SB_PHRASE(text, "%s Start-up, which is left out, went %s.", sentences,
                               from_to(text, before->startup_ns, after->startup_ns));
     if (diff->sides.after.result->processes.count > 1)
-        sentences =
-            SB_PHRASE(text, "%s Stalls and start-up are sums over all processes.", sentences);
-    if (!*sentences)
-        return;
-    sb_page_add(&text->page, SB_PLAIN, "%s", sentences + 1);
-    sb_page_wrap(&text->page, 0);
+        sentences = SB_PHRASE(text, "%s The other times are sums over all processes.", sentences);
+    if (*sentences) {
+        sb_page_add(&text->page, SB_PLAIN, "%s", sentences + 1);
+        sb_page_wrap(&text->page, 0);
+    }
+    if (before->has_account && after->has_account) {
+        write_account(text, "A", &before->account);
+        write_account(text, "B", &after->account);
+    }
     sb_page_gap(&text->page);
 }
 
@@ -171,22 +243,81 @@ static void write_change(struct sb_text *text, const struct sb_change *change)
                   moved_ns ? SB_PHRASE(text, "; %s only moved", sb_duration(moved_ns).text) : ""));
 }
 
+static void write_idle_change(struct sb_text *text, const struct sb_idle_change *change)
+{
+    const struct sb_idle_entry *before = change->before, *after = change->after;
+    const struct sb_idle_entry *entry = after ? after : before;
+    struct sb_page *page = &text->page;
+    start_row(text, change->kind, change->net_ns < 0 ? "-" : "+", sb_magnitude(change->net_ns));
+    sb_page_add(page, SB_PLACE, "GPU idle%s %s", sb_idle_subject(entry) ? ":" : "",
+                sb_idle_entry_phrase(&text->phrases, entry));
+    if (before && after && before->site && after->site && before->site->line &&
+        before->site->line != after->site->line)
+        sb_page_add(page, SB_FAINT, " (was line %" PRIu32 ")", before->site->line);
+    sb_page_add(page, SB_PLAIN, ", %s",
+                from_to(text, sb_idle_entry_ns(before), sb_idle_entry_ns(after)));
+    sb_page_wrap(page, DETAIL_COLUMN);
+}
+
+static void write_idle_move(struct sb_text *text, const struct sb_idle_move *move)
+{
+    start_row(text, SB_CHANGE_MOVED, "", move->from_idle_ns + move->to_idle_ns);
+    sb_page_add(&text->page, SB_PLACE,
+                move->from_idle_ns ? "from the host's own work to %s"
+                                   : "from %s to the host's own work",
+                call_at(text, move->largest));
+    sb_page_wrap(&text->page, DETAIL_COLUMN);
+    sb_write_remark(text, DETAIL_COLUMN,
+                    "the GPU does the same work meanwhile: neither a gain nor a loss");
+}
+
+/* One of the pointers is set. */
+struct row {
+    uint64_t ns;
+    size_t number;
+    const struct sb_move *move;
+    const struct sb_change *change;
+    const struct sb_idle_change *idle_change;
+    const struct sb_idle_move *idle_move;
+};
+
+static int by_size(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    return a->ns != b->ns ? sb_order(b->ns, a->ns) : sb_order(a->number, b->number);
+}
+
 /* Moves and changes in one order of size. Returns how many were left out. */
 static size_t write_rows(struct sb_text *text, const struct sb_diff *diff, size_t limit)
 {
-    size_t rows = 0, next_move = 0;
-    for (size_t i = 0; i <= diff->changes.count; i++) {
-        const struct sb_change *change = i < diff->changes.count ? &diff->changes.items[i] : NULL;
-        if (change && !sb_is_gain_or_loss(change->kind) && !text->options.all)
-            continue;
-        uint64_t ns = change ? sb_magnitude(change->net_ns) : 0;
-        for (; next_move < diff->moves.count && diff->moves.items[next_move].ns >= ns; next_move++)
-            if (rows++ < limit)
-                write_move(text, &diff->moves.items[next_move]);
-        if (change && rows++ < limit)
-            write_change(text, change);
+    SB_LIST(struct row) rows = {0};
+    SB_EACH (move, diff->moves)
+        *SB_APPEND(rows) = (struct row){move->ns, .move = move};
+    SB_EACH (change, diff->changes)
+        if (sb_is_gain_or_loss(change->kind) || text->options.all)
+            *SB_APPEND(rows) = (struct row){sb_magnitude(change->net_ns), .change = change};
+    SB_EACH (change, diff->idle_changes)
+        if (sb_is_gain_or_loss(change->kind) || text->options.all)
+            *SB_APPEND(rows) = (struct row){sb_magnitude(change->net_ns), .idle_change = change};
+    const struct sb_idle_move *move = &diff->idle_move;
+    if (move->largest)
+        *SB_APPEND(rows) = (struct row){move->from_idle_ns + move->to_idle_ns, .idle_move = move};
+    SB_EACH (row, rows)
+        row->number = (size_t)(row - rows.items);
+    SB_SORT(rows, by_size);
+    for (size_t i = 0; i < rows.count && i < limit; i++) {
+        const struct row *row = &rows.items[i];
+        if (row->move)
+            write_move(text, row->move);
+        else if (row->change)
+            write_change(text, row->change);
+        else if (row->idle_change)
+            write_idle_change(text, row->idle_change);
+        else
+            write_idle_move(text, row->idle_move);
     }
-    return sb_minus_or_zero(rows, limit);
+    free(rows.items);
+    return sb_minus_or_zero(rows.count, limit);
 }
 
 static void write_findings(struct sb_text *text, const char *heading, const sb_finding_list *list)

@@ -15,6 +15,7 @@
 enum weight {
     SAME_CALL = 10,
     SAME_TEXT = 160,
+    MOVED_WITH_CALLS = 100,
     SAME_AWAITED = 60,
     MAYBE_SAME_AWAITED = 30,
     SAME_COUNT = 12,
@@ -61,10 +62,31 @@ static bool have_like_neighbours(const struct group *group, size_t i, size_t j, 
            a[i + step]->position - a[i]->position == b[j + step]->position - b[j]->position;
 }
 
+/* Any line may have been sampled in one run alone, so standing in one function is not enough. */
+static uint32_t idle_likeness(const struct sb_place *a, const struct sb_place *b)
+{
+    if (a->name != b->name)
+        return 0;
+    uint32_t score = a->text && a->text == b->text ? SAME_TEXT : 0;
+    score += a->awaited && a->awaited == b->awaited ? SAME_AWAITED : 0;
+    if (a->path != b->path || a->function != b->function)
+        return score;
+    score += a->idle->largest->activity ? SAME_CALL : 0;
+    if (b->position == a->moved_positions[0] || b->position == a->moved_positions[1])
+        score += MOVED_WITH_CALLS;
+    uint64_t a_ns = a->idle->ns, b_ns = b->idle->ns;
+    if (sb_main_host_kind(a->idle) == sb_main_host_kind(b->idle) &&
+        sb_min(a_ns, b_ns) >= sb_max(a_ns, b_ns) / 2)
+        score += SAME_TIME;
+    return score;
+}
+
 /* 0 if they cannot be one site. */
 static uint32_t likeness(const struct group *group, size_t i, size_t j)
 {
     const struct sb_place *a = group->before.items[i], *b = group->after.items[j];
+    if (a->idle)
+        return idle_likeness(a, b);
     bool is_rewired = a->awaited != b->awaited && a->shared_awaited && b->shared_awaited &&
                       (!a->text || a->text != b->text);
     if (!can_pair(a, b) || (is_rewired && group->round < REWIRED))
@@ -179,13 +201,22 @@ static void match_round(struct sb_sides *sides, enum round round)
     sb_index_clear(&index);
 }
 
-struct sb_sides sb_match_places(const struct sb_result *before, const struct sb_result *after)
+static struct sb_sides match(struct sb_sides sides)
 {
-    struct sb_sides sides = sb_describe_places(before, after);
     /* A round pairs one chain of calls that kept their order, so a shuffle takes several. */
     static const enum round rounds[] = {IN_ORDER, REORDERED, REORDERED, REORDERED,
                                         REWIRED,  REWIRED,   RENAMED,   RENAMED};
     for (size_t i = 0; i < SB_LENGTH(rounds); i++)
         match_round(&sides, rounds[i]);
     return sides;
+}
+
+struct sb_sides sb_match_places(const struct sb_result *before, const struct sb_result *after)
+{
+    return match(sb_describe_places(before, after));
+}
+
+struct sb_sides sb_match_idle_places(const struct sb_sides *stalls)
+{
+    return match(sb_describe_idle_places(stalls));
 }

@@ -9,6 +9,7 @@ compare = declare_dependency(
       'diff.c',
       'diff_json.c',
       'diff_text.c',
+      'idle_changes.c',
       'match.c',
       'moves.c',
       'places.c',

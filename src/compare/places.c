@@ -50,23 +50,32 @@ uint64_t sb_run_ns(const struct sb_process *process)
     return sb_minus_or_zero(process->covered_ns, startup_ns);
 }
 
+static struct sb_place place_at(const struct sb_site *site, struct sb_string_pool *strings)
+{
+    static const struct sb_site nowhere;
+    site = site ? site : &nowhere;
+    const char *path = site->file ? site->file : site->module;
+    char *function = site->function ? sb_short_function_name(site->function) : NULL;
+    struct sb_place place = {
+        .site = site,
+        .path = sb_intern(strings, path ? path : ""),
+        .function = sb_intern(strings, function ? function : ""),
+        .position = site->line ? site->line : site->offset,
+    };
+    free(function);
+    return place;
+}
+
 static struct sb_place describe(const struct sb_entry *entry, struct sb_string_pool *strings)
 {
     const struct sb_stall *stall = entry->largest;
     const struct sb_site *site = stall->site;
-    const char *path = site->file ? site->file : site->module;
-    char *function = site->function ? sb_short_function_name(site->function) : NULL;
     struct sb_copies copies = sb_entry_copies(entry);
-    struct sb_place place = {
-        .entry = entry,
-        .name = sb_intern(strings, stall->via ? stall->via : stall->call),
-        .path = sb_intern(strings, path ? path : ""),
-        .function = sb_intern(strings, function ? function : ""),
-        .position = site->line ? site->line : site->offset,
-        .range = sb_intern(strings, stall->range),
-        .bytes_per_copy = copies.count ? copies.bytes / copies.count : 0,
-    };
-    free(function);
+    struct sb_place place = place_at(site, strings);
+    place.entry = entry;
+    place.name = sb_intern(strings, stall->via ? stall->via : stall->call);
+    place.range = sb_intern(strings, stall->range);
+    place.bytes_per_copy = copies.count ? copies.bytes / copies.count : 0;
     SB_EACH (each, entry->copies)
         place.directions |= sb_direction_of(each) ? 1U << sb_direction_of(each) : 0;
     const struct sb_cause *awaited = sb_main_awaited(entry);
@@ -77,18 +86,35 @@ static struct sb_place describe(const struct sb_entry *entry, struct sb_string_p
     return place;
 }
 
-static paths describe_side(struct sb_side *side, struct sb_string_pool *strings)
+static void describe_stalls(struct sb_side *side, struct sb_string_pool *strings)
+{
+    side->entries = sb_make_entries(side->result, false);
+    SB_EACH (entry, side->entries.list)
+        if (!entry->largest->background)
+            *SB_APPEND(side->places) = describe(entry, strings);
+}
+
+static void describe_idle(struct sb_side *side, struct sb_string_pool *strings)
+{
+    side->idle = sb_make_idle_entries(side->result);
+    SB_EACH (entry, side->idle.list) {
+        const struct sb_idle_line *line = entry->largest;
+        struct sb_place place = place_at(entry->site, strings);
+        place.idle = entry;
+        place.name = sb_intern(strings, line->activity ? sb_host_activity_name(line->activity)
+                                        : line->after  ? "between calls"
+                                                       : "");
+        place.awaited = line->outer ? NULL : sb_intern(strings, line->via);
+        *SB_APPEND(side->places) = place;
+    }
+}
+
+static paths paths_of(const struct sb_side *side)
 {
     paths all = {0};
     struct sb_index index = {0};
-    side->entries = sb_make_entries(side->result, false);
-    SB_EACH (entry, side->entries.list) {
-        if (entry->largest->background)
-            continue;
-        struct sb_place place = describe(entry, strings);
-        *SB_APPEND(side->places) = place;
-        *SB_ITEM_FOR(&index, SB_KEY(SB_WORD(place.path)), all) = place.path;
-    }
+    SB_EACH (place, side->places)
+        *SB_ITEM_FOR(&index, SB_KEY(SB_WORD(place->path)), all) = place->path;
     sb_index_clear(&index);
     return all;
 }
@@ -179,7 +205,7 @@ static void read_texts(struct sb_side *side, bool is_earlier, struct sb_string_p
 {
     struct sb_source_cache lines = {0};
     SB_EACH (place, side->places) {
-        const struct sb_site *site = place->entry->largest->site;
+        const struct sb_site *site = place->site;
         if (!site->file || lines.known.count == MOST_SOURCE_LINES ||
             (is_earlier && place->shared_path && strcmp(site->file, place->path) == 0))
             continue;
@@ -189,18 +215,55 @@ static void read_texts(struct sb_side *side, bool is_earlier, struct sb_string_p
     sb_source_cache_free(&lines);
 }
 
+static void relate(struct sb_sides *sides)
+{
+    paths before_paths = paths_of(&sides->before);
+    paths after_paths = paths_of(&sides->after);
+    rename_files(sides, &before_paths, &after_paths);
+    free(before_paths.items);
+    free(after_paths.items);
+    mark_shared(&sides->before, &sides->after);
+    mark_shared(&sides->after, &sides->before);
+    read_texts(&sides->before, true, &sides->strings);
+    read_texts(&sides->after, false, &sides->strings);
+}
+
 struct sb_sides sb_describe_places(const struct sb_result *before, const struct sb_result *after)
 {
     struct sb_sides sides = {.before.result = before, .after.result = after};
-    paths before_paths = describe_side(&sides.before, &sides.strings);
-    paths after_paths = describe_side(&sides.after, &sides.strings);
-    rename_files(&sides, &before_paths, &after_paths);
-    free(before_paths.items);
-    free(after_paths.items);
-    mark_shared(&sides.before, &sides.after);
-    mark_shared(&sides.after, &sides.before);
-    read_texts(&sides.before, true, &sides.strings);
-    read_texts(&sides.after, false, &sides.strings);
+    describe_stalls(&sides.before, &sides.strings);
+    describe_stalls(&sides.after, &sides.strings);
+    relate(&sides);
+    return sides;
+}
+
+static void follow_calls(struct sb_place *place, const struct sb_side *stalls)
+{
+    const struct sb_place *nearest[2] = {NULL, NULL}; /* above it, and below it */
+    SB_EACH (call, stalls->places) {
+        if (!call->partner || call->site->file != place->site->file ||
+            call->site->module != place->site->module)
+            continue;
+        bool is_below = call->position > place->position;
+        const struct sb_place **best = &nearest[is_below];
+        if (!*best || (call->position < (*best)->position) == is_below)
+            *best = call;
+    }
+    for (size_t i = 0; i < SB_LENGTH(nearest); i++)
+        place->moved_positions[i] =
+            place->position +
+            (nearest[i] ? nearest[i]->partner->position - nearest[i]->position : 0);
+}
+
+struct sb_sides sb_describe_idle_places(const struct sb_sides *stalls)
+{
+    struct sb_sides sides = {.before.result = stalls->before.result,
+                             .after.result = stalls->after.result};
+    describe_idle(&sides.before, &sides.strings);
+    describe_idle(&sides.after, &sides.strings);
+    relate(&sides);
+    SB_EACH (place, sides.before.places)
+        follow_calls(place, &stalls->before);
     return sides;
 }
 
@@ -208,6 +271,8 @@ void sb_sides_free(struct sb_sides *sides)
 {
     sb_entries_free(&sides->before.entries);
     sb_entries_free(&sides->after.entries);
+    sb_idle_entries_free(&sides->before.idle);
+    sb_idle_entries_free(&sides->after.idle);
     free(sides->before.places.items);
     free(sides->after.places.items);
     sb_string_pool_clear(&sides->strings);

@@ -7,6 +7,7 @@
 #include "support/times.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 static struct sb_stall_range part_inside(const struct sb_stall *stall, const char *wanted)
@@ -48,6 +49,21 @@ static const char *path_that_hides(const struct sb_result *result, const char *w
     return NULL;
 }
 
+/* Idle time between the range's calls may lie outside it, unless the report was saved with it. */
+static void forget_idle_time(struct sb_result *result, bool was_wider)
+{
+    SB_EACH (process, result->processes)
+        was_wider |= process->covered_ns >= process->wall_ns;
+    if (!was_wider)
+        return;
+    SB_EACH (process, result->processes)
+        process->account = NULL;
+    SB_EACH (line, result->idle_by_line)
+        free(line->causes.items);
+    result->idle_by_line.count = 0;
+    result->has_idle_by_line = false;
+}
+
 static void keep_inside(struct sb_result *result, const char *range)
 {
     struct sb_index sites = {0};
@@ -72,6 +88,7 @@ static void keep_inside(struct sb_result *result, const char *range)
         result->stalls.items[kept++] = *stall;
     }
     result->stalls.count = kept;
+    forget_idle_time(result, was_wider);
     /* How long the range lasted is not in a report that was saved without it. */
     SB_EACH (process, result->processes)
         process->covered_ns = was_wider ? 0 : process->covered_ns;

@@ -17,6 +17,7 @@ static const char *const names[] = {
     "budget",
     "max-stall",
     "new-sync",
+    "idle-budget",
 #define RULE(stem, name) name,
 #include "analysis/findings/rules.def"
 #undef RULE

@@ -12,9 +12,11 @@ enum {
     SB_RULE_BUDGET = 1,
     SB_RULE_MAX_STALL = 2,
     SB_RULE_NEW_SYNC = 4,
+    SB_RULE_IDLE_BUDGET = 8,
 };
 
-#define SB_CRITERIA ((sb_rule_set)(SB_RULE_BUDGET | SB_RULE_MAX_STALL | SB_RULE_NEW_SYNC))
+#define SB_CRITERIA                                                                                \
+    ((sb_rule_set)(SB_RULE_BUDGET | SB_RULE_MAX_STALL | SB_RULE_NEW_SYNC | SB_RULE_IDLE_BUDGET))
 #define SB_ALL_RULES UINT64_MAX
 
 /* The set of just this rule; empty if there is none of that name. */

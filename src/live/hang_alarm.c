@@ -5,6 +5,7 @@
 #include "live/snapshot.h"
 #include "recording/reader/recorders.h"
 #include "report/live.h"
+#include "result/phrases.h"
 #include "support/clock.h"
 #include "support/units.h"
 
@@ -26,6 +27,7 @@
 struct followed {
     char *prefix;
     struct sb_open_calls calls;
+    uint64_t examined_ns; /* the active_ns of the last silence that was looked into */
     UT_hash_handle hh;
 };
 
@@ -35,9 +37,13 @@ struct alarm {
     struct followed *processes;
     struct sb_segment buffer;
     SB_LIST(uint64_t) overdue_since_ns; /* of the calls that have just become so */
+    bool has_new_silence;
+    /* An idle server comes back to the same line after each request, so a line is told once. */
+    struct sb_index told_places;
+    struct sb_string_pool places;
 };
 
-static struct sb_open_calls *calls_of(struct alarm *alarm, const char *prefix)
+static struct followed *follow(struct alarm *alarm, const char *prefix)
 {
     struct followed *process = NULL;
     HASH_FIND_STR(alarm->processes, prefix, process);
@@ -46,12 +52,13 @@ static struct sb_open_calls *calls_of(struct alarm *alarm, const char *prefix)
         process->prefix = sb_duplicate(prefix);
         HASH_ADD_KEYPTR(hh, alarm->processes, process->prefix, strlen(prefix), process);
     }
-    return &process->calls;
+    return process;
 }
 
 static void look_at(struct alarm *alarm, const struct sb_process_files *files)
 {
-    struct sb_open_calls *calls = calls_of(alarm, files->prefix);
+    struct followed *process = follow(alarm, files->prefix);
+    struct sb_open_calls *calls = &process->calls;
     calls->has_ended = calls->has_ended || sb_recorder_is_gone(files);
     if (calls->has_ended)
         return;
@@ -68,6 +75,12 @@ static void look_at(struct alarm *alarm, const struct sb_process_files *files)
         call->is_told = true;
         *SB_APPEND(alarm->overdue_since_ns) = call->entry_ns;
     }
+    uint64_t silent_ns = sb_minus_or_zero(sb_max(now_ns, calls->latest_ns), calls->active_ns);
+    if (!calls->has_ended && calls->active_ns > process->examined_ns &&
+        silent_ns >= alarm->task->after_ns) {
+        process->examined_ns = calls->active_ns;
+        alarm->has_new_silence = true;
+    }
 }
 
 /* An open call may have returned meanwhile, or be a polling loop that is no wait. */
@@ -82,26 +95,49 @@ static void keep_overdue(const struct alarm *alarm, struct sb_result *result)
             result->waiting.items[kept++] = *waiting;
     }
     result->waiting.count = kept;
+    kept = 0;
+    SB_EACH (away, result->away)
+        if (away->for_ns >= alarm->task->after_ns)
+            result->away.items[kept++] = *away;
+    result->away.count = kept;
     sb_decide_verdict(result);
+}
+
+/* Returns whether a thread stands outside CUDA at a line that is news. */
+static bool note_places(struct alarm *alarm, const struct sb_result *result)
+{
+    bool is_news = false;
+    SB_EACH (away, result->away) {
+        const struct sb_key *place = SB_KEY(SB_WORD(sb_at(&alarm->places, away->site)));
+        is_news |= !sb_index_find(&alarm->told_places, place, &(size_t){0});
+        sb_index_of(&alarm->told_places, place, 0);
+    }
+    return is_news;
 }
 
 static void sound(struct alarm *alarm)
 {
     struct sb_snapshot snapshot;
     struct sb_error error;
-    if (sb_take_snapshot(&alarm->options, SB_SNAPSHOT_RUNNING, &snapshot, &error) < 0)
-        alarm->task->say("a call has lasted over %s, but: %s",
-                         sb_duration(alarm->task->after_ns).text, error.message);
-    if (snapshot.result)
-        keep_overdue(alarm, snapshot.result);
-    if (snapshot.live_count && snapshot.result && snapshot.result->waiting.count) {
-        alarm->task->say("a wait has lasted over %s. The program is left running.",
-                         sb_duration(alarm->task->after_ns).text);
+    struct sb_figure limit = sb_duration(alarm->task->after_ns);
+    if (sb_take_snapshot(&alarm->options, SB_SNAPSHOT_RUNNING, &snapshot, &error) < 0 &&
+        alarm->overdue_since_ns.count)
+        alarm->task->say("a call has lasted over %s, but: %s", limit.text, error.message);
+    struct sb_result *result = snapshot.result;
+    if (result)
+        keep_overdue(alarm, result);
+    if (snapshot.live_count && result && (note_places(alarm, result) || result->waiting.count)) {
+        if (result->waiting.count)
+            alarm->task->say("a wait has lasted over %s. The program is left running.", limit.text);
+        else
+            alarm->task->say("the GPU has had no work for over %s. The program is left running, "
+                             "and this is said once for each line.",
+                             limit.text);
         struct sb_live_options options = {.lines = ALARM_LINES, .colour = alarm->task->colour};
-        sb_report_live(snapshot.result, &options, stderr);
+        sb_report_live(result, &options, stderr);
         fputc('\n', stderr);
     }
-    sb_result_free(snapshot.result);
+    sb_result_free(result);
 }
 
 static _Noreturn void keep_watch(struct alarm *alarm)
@@ -116,11 +152,12 @@ static _Noreturn void keep_watch(struct alarm *alarm)
         struct sb_error ignored;
         sb_folder_list(alarm->task->folder, &folder, &ignored);
         alarm->overdue_since_ns.count = 0;
+        alarm->has_new_silence = false;
         SB_EACH (files, folder.processes)
             look_at(alarm, files);
         sb_folder_free(&folder);
         uint64_t began_ns = sb_clock_now_ns();
-        if (alarm->overdue_since_ns.count)
+        if (alarm->overdue_since_ns.count || alarm->has_new_silence)
             sound(alarm);
         fflush(stderr);
         poll(NULL, 0, sb_ms_until(began_ns + sb_period_after_work(began_ns, rest_ns)));

@@ -5,12 +5,24 @@
 
 #include <string.h>
 
+static bool shows_activity(struct sb_open_calls *calls, const union sb_record *record)
+{
+    if (record->header.type != SB_RECORD_RETURN)
+        return record->header.type == SB_RECORD_PROGRESS;
+    const struct sb_key *thread = SB_KEY(record->returned.thread);
+    if (record->returned.flags & (SB_RETURN_MARKED | SB_RETURN_FINISHED | SB_RETURN_BRIEF))
+        sb_index_of(&calls->feeding_threads, thread, 0);
+    return sb_index_find(&calls->feeding_threads, thread, &(size_t){0});
+}
+
 static void take(struct sb_open_calls *calls, const union sb_record *record)
 {
     enum sb_record_type type = record->header.type;
     calls->latest_ns = sb_max(calls->latest_ns, sb_record_time(record));
     calls->has_ended |= type == SB_RECORD_END;
     calls->stopped_early |= type == SB_RECORD_END && record->end.error;
+    if (shows_activity(calls, record))
+        calls->active_ns = sb_max(calls->active_ns, sb_record_time(record));
     if (type != SB_RECORD_CALL && type != SB_RECORD_RETURN)
         return;
     uint32_t thread = type == SB_RECORD_CALL ? record->call.thread : record->returned.thread;

@@ -7,6 +7,7 @@
 struct sb_export {
     struct sb_observer observer; /* for the analysis's options */
     bool needs_stacks;
+    bool needs_samples;
     /* Writes the rest, and frees the observer's data. The result is NULL if the analysis failed. */
     void (*finish)(void *data, const struct sb_result *result);
 };

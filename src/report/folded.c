@@ -12,6 +12,8 @@ struct line {
     const char *call; /* NULL for a launch that the runtime did not make */
     enum sb_cause_kind kind;
     const char *name;
+    bool is_idle;
+    struct sb_host_stretch stretch; /* of idle time, which has no kind or name */
     uint64_t ns;
     char *text;
 };
@@ -44,6 +46,26 @@ static void take_call(void *data, const struct sb_seen_call *call)
     }
 }
 
+static void take_idle(void *data, const struct sb_seen_idle *idle)
+{
+    struct folded *folded = data;
+    const struct sb_host_stretch *stretch = idle->stretch;
+    /* Time that is only known to lie between two calls belongs under the stack of neither. */
+    struct sb_seen_stack stack = stretch->after ? (struct sb_seen_stack){0} : idle->stack;
+    struct line *line =
+        SB_ITEM_FOR(&folded->index,
+                    SB_KEY(SB_WORD(stack.frames), SB_WORD(stretch->site), SB_WORD(stretch->after),
+                           stretch->kind, stretch->activity),
+                    folded->lines);
+    *line = (struct line){
+        .stack = stack,
+        .call = stack.runtime_call,
+        .is_idle = true,
+        .stretch = *stretch,
+        .ns = line->ns + stretch->idle_ns,
+    };
+}
+
 /* Frees the label. The format has no escapes, so a separator becomes a comma. */
 static void add_frame(FILE *text, char *label)
 {
@@ -73,6 +95,22 @@ static char *cause_label(const struct line *line)
     return line->name ? sb_format("%s [%s]", line->name, kind) : sb_format("[%s]", kind);
 }
 
+static void add_idle_frames(FILE *text, const struct line *line)
+{
+    const struct sb_host_stretch *stretch = &line->stretch;
+    if (stretch->after) {
+        char *after = frame_label(stretch->after), *until = frame_label(stretch->site);
+        add_frame(text, sb_format("[between %s and %s]", after, until));
+        free(after);
+        free(until);
+    } else if (!line->stack.depth) {
+        add_frame(text, frame_label(stretch->site));
+    }
+    const char *activity = sb_host_activity_name(stretch->activity);
+    add_frame(text, sb_format("%s%s%s [idle]", activity ? activity : "", activity ? ": " : "",
+                              sb_host_kind_name(stretch->kind)));
+}
+
 static char *text_of(const struct line *line)
 {
     char *text = NULL;
@@ -88,7 +126,10 @@ static char *text_of(const struct line *line)
     }
     if (line->call)
         add_frame(stream, sb_duplicate(line->call));
-    add_frame(stream, cause_label(line));
+    if (line->is_idle)
+        add_idle_frames(stream, line);
+    else
+        add_frame(stream, cause_label(line));
     sb_close_memory(stream);
     return text;
 }
@@ -126,10 +167,14 @@ static void finish(void *data, const struct sb_result *result)
 struct sb_export sb_export_folded(const struct sb_report_options *options, FILE *out)
 {
     struct folded *folded = sb_allocate(sizeof *folded);
-    *folded = (struct folded){.out = out, .by_launch = options->fold_by_launch};
+    *folded = (struct folded){.out = out, .by_launch = options->folding == SB_FOLD_BY_LAUNCH};
+    bool is_idle = options->folding == SB_FOLD_BY_IDLE;
     return (struct sb_export){
-        .observer = {.data = folded, .take_call = take_call},
+        .observer = {.data = folded,
+                     .take_call = is_idle ? NULL : take_call,
+                     .take_idle = is_idle ? take_idle : NULL},
         .needs_stacks = true,
+        .needs_samples = is_idle,
         .finish = finish,
     };
 }

@@ -1,7 +1,7 @@
 report_dependencies = [support, symbols, analysis, dependency('jansson', version: '>=2.11')]
 # The page's own files become lists of bytes, which html/html.c includes.
 page_files = []
-foreach name : ['page.html', 'page.css', 'parts.js', 'timeline.js', 'stalls.js', 'page.js']
+foreach name : ['page.html', 'page.css', 'parts.js', 'timeline.js', 'stalls.js', 'idle.js', 'page.js']
   page_files += custom_target(
     input: 'html' / name,
     output: name + '.inc',
@@ -19,8 +19,11 @@ report = declare_dependency(
       'folded.c',
       'html/content.c',
       'html/html.c',
+      'html/idle_content.c',
       'html/prose.c',
       'html/stall_content.c',
+      'idle_entries.c',
+      'idle_phrases.c',
       'json/json.c',
       'json/load.c',
       'json/load_complete.c',
@@ -35,10 +38,12 @@ report = declare_dependency(
       'text/causes.c',
       'text/closing.c',
       'text/help.c',
+      'text/idle.c',
       'text/lines.c',
       'text/live.c',
       'text/opening.c',
       'text/page.c',
+      'text/ranking.c',
       'text/remarks.c',
       'text/stalls.c',
       'text/tables.c',

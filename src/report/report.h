@@ -6,12 +6,18 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+enum sb_folding {
+    SB_FOLD_BY_WAIT,
+    SB_FOLD_BY_LAUNCH,
+    SB_FOLD_BY_IDLE,
+};
+
 struct sb_report_options {
     enum sb_grouping grouping;
+    enum sb_folding folding;
     bool all; /* no limit of one screen */
     bool threads;
     bool stacks;
-    bool fold_by_launch;
     bool colour;
     const char *folder; /* as a shell word, where the reader did not type it; else NULL */
 };

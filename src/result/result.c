@@ -97,6 +97,9 @@ void sb_result_free(struct sb_result *result)
     SB_EACH (line, result->idle_by_line)
         free(line->causes.items);
     free(result->idle_by_line.items);
+    SB_EACH (gap, result->longest_gaps)
+        free(gap->stretches.items);
+    free(result->longest_gaps.items);
     free(result->away.items);
     free(result->notes.items);
     free(result->allocations.items);

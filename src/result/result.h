@@ -309,6 +309,28 @@ struct sb_idle_line {
     size_t stack_depth;
 };
 
+/* A part of a gap, in which the thread to blame did one thing. Its fields are as in sb_idle_line.
+ */
+struct sb_gap_stretch {
+    uint32_t tid;
+    uint64_t at_ns;
+    uint64_t ns;
+    const struct sb_site *site;
+    const struct sb_site *after;
+    const struct sb_site *holder; /* of the GIL */
+    enum sb_host_activity activity;
+    enum sb_host_kind kind;
+    bool mixed; /* it stands for unlike ones, and has the fields of the longest */
+};
+
+/* One time that no device of a process had work. */
+struct sb_gap {
+    size_t process;
+    uint64_t at_ns;
+    uint64_t ns;
+    SB_LIST(struct sb_gap_stretch) stretches; /* in order of time */
+};
+
 /* A thread that feeds a GPU and was outside CUDA, with the GPU idle, when the recording ended. */
 struct sb_away {
     size_t process;
@@ -468,6 +490,7 @@ struct sb_result {
     SB_LIST(struct sb_stall) stalls;
     SB_LIST(struct sb_idle_line) idle_by_line;
     bool has_idle_by_line; /* false where the recording has no samples: then it is null in JSON */
+    SB_LIST(struct sb_gap) longest_gaps;
     SB_LIST(struct sb_waiting) waiting;
     SB_LIST(struct sb_away) away;
     SB_LIST(struct sb_running) running;

@@ -62,6 +62,7 @@ size_t *sb_order_processes(struct sb_result *result, struct sb_job *job)
     }
     RENUMBER(result->waiting, places);
     RENUMBER(result->away, places);
+    RENUMBER(result->longest_gaps, places);
     RENUMBER(result->running, places);
     RENUMBER(result->faults, places);
     SB_SORT(result->faults, by_fault);

@@ -23,12 +23,15 @@ static bool write_export(void *data, FILE *out)
     struct sb_result *result = NULL;
     int status =
         sb_analyse_folders(task->folders, task->folder_count, &options, &result, task->error);
-    export.finish(export.observer.data, result);
-    if (status < 0)
-        return false;
-    sb_say_warnings(result);
+    if (status == 0 && export.needs_samples && !result->has_idle_by_line)
+        status = sb_fail(
+            task->error, ENODATA,
+            "the recording has no samples of the host, so it cannot tell idle time by stack");
+    export.finish(export.observer.data, status == 0 ? result : NULL);
+    if (status == 0)
+        sb_say_warnings(result);
     sb_result_free(result);
-    return true;
+    return status == 0;
 }
 
 int sb_run_export(sb_exporter *exporter, char *const *folders, size_t folder_count,

@@ -11,10 +11,10 @@
 const char sb_report_flags_help[] = SB_FILTER_FLAGS_HELP
     "\n"
     "What to show:\n"
-    "  --all             every stall and cause, with the worst calls; not limited to one screen\n"
+    "  --all             every stall, idle line and cause, and the worst calls, however long\n"
     "  --group-by WHAT   roll causes up by launching 'line', by 'kernel' or by NVTX 'range'\n"
     "  --threads         totals for each thread\n"
-    "  --stacks          whole stacks of the calls and launches\n";
+    "  --stacks          whole stacks of the calls, launches and idle lines\n";
 
 /* The analysis takes 0 for no limit, which is the opposite of what `--to 0` asks. */
 static int parse_limit(const char *flag, const char *text, uint64_t *out_ns, struct sb_error *error)

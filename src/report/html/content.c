@@ -63,7 +63,7 @@ static json_t *process_json(struct sb_html *html, size_t index)
                                         sb_html_string(html, busy)));
     }
     // clang-format off
-    return json_pack("{ss sb so so sb sb so so}",
+    return json_pack("{ss sb so so sb sb so so so}",
         "name", sb_process_phrase(&html->text.phrases, html->text.result, index),
         "ranked", process->rank >= 0,
         "host", sb_html_string(html, process->host),
@@ -71,6 +71,7 @@ static json_t *process_json(struct sb_html *html, size_t index)
         "complete", process->complete,
         "cupti", process->cupti,
         "devices", devices,
+        "account", sb_html_account(html, process),
         "time", time_json(process, sb_busiest_thread(process)));
     // clang-format on
 }
@@ -122,22 +123,25 @@ static json_t *left_out_json(struct sb_html *html)
         size_t count;
         const char *one;
         const char *many;
+        uint64_t ns;
     } parts[] = {
-        {by_text->stalls, "stall", "stalls"},
-        {by_page->causes, "cause", "causes"},
-        {by_page->frames, "outer stack frame", "outer stack frames"},
-        {by_page->operations, "operation in a timeline", "operations in timelines"},
-        {by_page->processes, "process", "processes"},
+        {by_text->stalls, "stall", "stalls", by_text->stall_ns},
+        {by_text->idle_lines, "idle line", "idle lines", by_text->idle_ns},
+        {by_page->idle_stacks, "stack of the flame graph", "stacks of the flame graph", 0},
+        {by_page->causes, "cause", "causes", 0},
+        {by_page->frames, "outer stack frame", "outer stack frames", 0},
+        {by_page->operations, "operation in a timeline", "operations in timelines", 0},
+        {by_page->processes, "process", "processes", 0},
         {by_page->paragraphs + by_text->table_rows + by_text->notes, "finding, note or row",
-         "findings, notes or rows"},
-        {by_page->text_ends, "end of a very long name", "ends of very long names"},
+         "findings, notes or rows", 0},
+        {by_page->text_ends, "end of a very long name", "ends of very long names", 0},
     };
     json_t *phrases = json_array();
     for (size_t i = 0; i < SB_LENGTH(parts); i++) {
         if (!parts[i].count)
             continue;
         const char *extent =
-            i ? "" : SB_PHRASE(&html->text, " (%s)", sb_duration(by_text->stall_ns).text);
+            parts[i].ns ? SB_PHRASE(&html->text, " (%s)", sb_duration(parts[i].ns).text) : "";
         json_array_append_new(
             phrases, json_sprintf("%s %s%s", sb_number(parts[i].count).text,
                                   parts[i].count == 1 ? parts[i].one : parts[i].many, extent));
@@ -153,6 +157,7 @@ json_t *sb_html_content(const struct sb_result *result, const struct sb_report_o
         .result = result,
         .options = {.grouping = options->grouping, .threads = true, .stacks = true},
         .entries = sb_make_entries(result, true),
+        .idle = sb_make_idle_entries(result),
         .layout = {.causes = CAUSES_NAMED,
                    .notes = limits.paragraphs,
                    .waiting = WAITS_NAMED,
@@ -164,12 +169,22 @@ json_t *sb_html_content(const struct sb_result *result, const struct sb_report_o
     json_t *content = json_object();
     json_object_set_new(content, "kindNames", kind_names_json());
     json_object_set_new(content, "opening", section(&html, write_opening));
-    json_object_set_new(content, "starved", json_boolean(result->gpu_starved));
+    json_object_set_new(content, "starved",
+                        json_boolean(result->gpu_starved && !html.text.idle.list.count));
     json_object_set_new(content, "totals", section(&html, sb_write_totals));
     json_object_set_new(content, "time",
                         typical.thread
                             ? time_json(&result->processes.items[typical.process], typical.thread)
                             : json_null());
+    json_object_set_new(content, "idleNames", sb_html_idle_names(&html));
+    json_object_set_new(
+        content, "account",
+        sb_html_account(&html, typical.thread ? &result->processes.items[typical.process] : NULL));
+    json_object_set_new(content, "idleLeads",
+                        json_boolean(result->verdict.kind == SB_VERDICT_HOST));
+    json_object_set_new(content, "idleLines", sb_html_idle_lines(&html));
+    json_object_set_new(content, "idleStacks", sb_html_idle_stacks(&html));
+    json_object_set_new(content, "gaps", sb_html_gaps(&html));
     json_object_set_new(content, "stalls", stalls_json(&html));
     json_object_set_new(content, "help", section(&html, sb_write_help));
     json_object_set_new(content, "findings", whole_section(&html, sb_write_help));

@@ -22,6 +22,7 @@ struct sb_html_left_out {
     size_t operations;
     size_t processes;
     size_t paragraphs;
+    size_t idle_stacks;
     size_t text_ends;
 };
 
@@ -37,6 +38,14 @@ struct sb_html {
 json_t *sb_html_content(const struct sb_result *result, const struct sb_report_options *options,
                         struct sb_html_limits limits);
 json_t *sb_html_stall(struct sb_html *html, const struct sb_entry *entry);
+json_t *sb_html_stack(struct sb_html *html, const struct sb_frame *frames, size_t depth);
+
+/* Words for the classes of the account's parts, and of what a host thread did. */
+json_t *sb_html_idle_names(struct sb_html *html);
+json_t *sb_html_account(struct sb_html *html, const struct sb_process *process); /* or NULL */
+json_t *sb_html_idle_lines(struct sb_html *html);
+json_t *sb_html_idle_stacks(struct sb_html *html);
+json_t *sb_html_gaps(struct sb_html *html);
 
 /* Diverts the text report's paragraphs, until the end of `html`. */
 void sb_html_divert(struct sb_html *html);

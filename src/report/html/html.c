@@ -24,6 +24,8 @@ static const unsigned char page_script[] = {
 
 #include "stalls.js.inc"
 
+#include "idle.js.inc"
+
 #include "page.js.inc"
     0,
 };

@@ -11,12 +11,18 @@ function withOutside(time) {
   return time.ns > inside ? [...time.kinds, ["outside", time.ns - inside]] : time.kinds;
 }
 
-function timeSection() {
-  const kinds = withOutside(content.time);
-  const whole = kinds.reduce((sum, [, ns]) => sum + ns, 0);
-  return section("time", "Where the time went", prose(content.totals), bar(kinds, whole),
+function wholeBar(kinds) {
+  return [bar(kinds, kinds.reduce((sum, [, ns]) => sum + ns, 0)),
     element("ul.legend", kinds.map(([kind, ns]) =>
-      element("li", swatch(kind), kindNames[kind], element("span.strong", duration(ns))))));
+      element("li", swatch(kind), kindNames[kind], element("span.strong", duration(ns)))))];
+}
+
+// Each bar follows its sentence.
+function timeSection() {
+  const { account, totals } = content;
+  return section("whole", "Where the time went",
+    account && element("div", { id: "account" }, prose(totals.slice(0, 1)), wholeBar(account)),
+    element("div", { id: "time" }, prose(totals.slice(account ? 1 : 0)), wholeBar(withOutside(content.time))));
 }
 
 function findingList(paragraphs) {
@@ -45,7 +51,7 @@ function processSection() {
   const row = (process) => element("tr",
     element("th", { scope: "row" }, process.name, !process.complete && element("span.warning", " incomplete")),
     element("td", { title: process.command }, process.host),
-    element("td.wide", process.time && bar(withOutside(process.time), scaleNs)),
+    element("td.wide", process.account && bar(process.account, scaleNs), process.time && bar(withOutside(process.time), scaleNs)),
     element("td.figure", duration(inCalls(process))),
     element("td.figure", process.time && duration(process.time.ns)),
     element("td", process.devices.map((device) => element("div", { title: device.name ?? "" }, gpuPhrase(device)))));
@@ -55,7 +61,7 @@ function processSection() {
   const head = sortableHead([
     { title: "Process", key: (process) => process.name },
     { title: "Host", key: (process) => process.host ?? "" },
-    { title: "Its most stalled thread" },
+    { title: processes[0]?.account ? "Its GPU, and its most stalled thread" : "Its most stalled thread" },
     { title: "In CUDA calls", key: inCalls, numeric: true },
     { title: "Of", key: (process) => process.time?.ns ?? 0, numeric: true },
     { title: "GPU" },
@@ -93,11 +99,13 @@ function drawPage() {
   const [headline, ...opening] = content.opening;
   const tables = [["NVTX ranges", content.ranges], ["Threads", content.threads],
     ["Idle GPU", content.starved ? [] : content.idle], ["Start-up", content.startup]];
+  const sides = [content.stalls.length && section("stalls", "Stalls", stallTable(content.stalls)),
+    content.idleLines.length && idleLineSection()];
   fill(document.getElementById("report"), {}, [
     element("section", { id: "verdict" }, headline && element("h1", spans(headline)), prose(opening)),
     content.time && timeSection(),
     content.findings.length && findingSection(),
-    content.stalls.length && section("stalls", "Stalls", stallTable(content.stalls)),
+    content.idleLeads ? sides.reverse() : sides,
     content.starved && content.idle.length && idleSection(),
     content.processCount > 1 && processSection(),
     content.notes.length && section("notes", "Notes", prose(content.notes)),

@@ -1,8 +1,10 @@
 // What every section is built from. Text only ever becomes text nodes.
 "use strict";
 
+const ROWS_AT_FIRST = 8;
+
 const content = JSON.parse(document.getElementById("content").textContent);
-const kindNames = { ...content.kindNames, outside: "outside CUDA calls" };
+const kindNames = { ...content.kindNames, ...content.idleNames, outside: "outside CUDA calls" };
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -122,4 +124,47 @@ function sortableHead(columns, items, show, sortedBy) {
     return cell;
   });
   return element("thead", element("tr", cells));
+}
+
+// A row that opens into its details. drawRow() gets the button that bears the name.
+function openingBody(name, drawRow, drawDetail, startsOpen) {
+  const body = element("tbody");
+  let detail = null;
+  const toggle = () => {
+    detail ??= body.appendChild(element("tr.opened", { hidden: "" }, element("td", { colspan: row.cells.length }, drawDetail())));
+    detail.hidden = !detail.hidden;
+    opener.setAttribute("aria-expanded", !detail.hidden);
+    body.classList.toggle("open", !detail.hidden);
+  };
+  const opener = button(".opener.name", toggle, name);
+  opener.setAttribute("aria-expanded", false);
+  const row = drawRow(opener);
+  row.addEventListener("click", (event) => {
+    if (!opener.contains(event.target) && getSelection().isCollapsed) toggle();
+  });
+  body.append(row);
+  if (startsOpen) toggle();
+  return body;
+}
+
+// Of such rows, by item, in order of time. At first it has the largest, and any that is `main`.
+function growingTable(columns, bodies, noun) {
+  const table = element("table.stalls");
+  let order = [...bodies.keys()];
+  let limit = bodies.size > ROWS_AT_FIRST + 2 ? ROWS_AT_FIRST : Infinity;
+  const show = (sorted) => {
+    order = sorted;
+    [...table.tBodies].forEach((body) => body.remove());
+    table.append(...order.filter((item, i) => i < limit || item.main).map((item) => bodies.get(item)));
+  };
+  table.append(sortableHead(columns, order, show, "Time"));
+  show(order);
+
+  const more = button(".more", () => {
+    limit = Infinity;
+    show(order);
+    more.remove();
+    bodies.get(order[ROWS_AT_FIRST]).querySelector("button").focus();
+  }, `Show all ${number(bodies.size)} ${noun}`);
+  return [table, limit < Infinity && more];
 }

@@ -7,7 +7,7 @@
 /* More rows than this are easier to read by line or by kernel. */
 #define MOST_UNGROUPED_ROWS 8
 
-static json_t *stack_json(struct sb_html *html, const struct sb_frame *frames, size_t depth)
+json_t *sb_html_stack(struct sb_html *html, const struct sb_frame *frames, size_t depth)
 {
     size_t shown = sb_html_limit(depth, html->limits.frames, &html->left_out.frames);
     sb_write_stack(&html->text, 0, frames, shown);
@@ -25,7 +25,7 @@ static json_t *cause_json(struct sb_html *html, const struct sb_entry *entry,
     return json_pack("{ss so so so so}", "kind", sb_cause_kind_name(row->key.kind), "ns",
                      sb_json_count(row->ns), "paragraphs", paragraphs, "wholeName",
                      sb_html_string(html, is_shortened ? row->key.name : NULL), "stack",
-                     stack_json(html, row->largest->stack, depth));
+                     sb_html_stack(html, row->largest->stack, depth));
 }
 
 static json_t *grouping_json(struct sb_html *html, const struct sb_entry *entry,
@@ -185,7 +185,7 @@ json_t *sb_html_stall(struct sb_html *html, const struct sb_entry *entry)
         "summary", summary_json(html, entry),
         "source", source,
         "remarks", remarks,
-        "stack", stack_json(html, stall->stack, stall->stack_depth),
+        "stack", sb_html_stack(html, stall->stack, stall->stack_depth),
         "groupings", groupings_json(html, entry),
         "timelines", timelines_json(html, entry));
     // clang-format on

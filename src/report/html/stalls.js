@@ -1,7 +1,5 @@
 // The table of stalls, and what each opens into.
 
-const STALLS_AT_FIRST = 8;
-
 function stackFold(title, stack, wholeName) {
   if (!stack.frames.length && !wholeName) return null;
   return fold(title,
@@ -54,55 +52,22 @@ function withoutStartup(stall) {
 
 // Both bars of a row have one scale, so that they are equally long.
 function stallBody(stall, scaleNs) {
-  const body = element("tbody");
-  let detail = null;
-  const toggle = () => {
-    detail ??= body.appendChild(element("tr.opened", { hidden: "" }, element("td", { colspan: 5 }, stallDetail(stall))));
-    detail.hidden = !detail.hidden;
-    opener.setAttribute("aria-expanded", !detail.hidden);
-    body.classList.toggle("open", !detail.hidden);
-  };
-  const opener = button(".opener.name", toggle, element("span.strong", stall.call), " ", element("span.place", stall.place));
-  opener.setAttribute("aria-expanded", false);
-  const row = element("tr.stall",
+  const name = [element("span.strong", stall.call), " ", element("span.place", stall.place)];
+  return openingBody(name, (opener) => element("tr.stall",
     element("td.saw", opener, bar([["timer", stall.ns]], scaleNs)),
     element("td.ran", reallyRan(stall), bar(stall.kinds, scaleNs)),
     element("td.figure.strong", duration(stall.ns), withoutStartup(stall)),
     element("td.figure", { "data-label": "calls" }, number(stall.count)),
-    element("td.figure", { "data-label": "longest" }, duration(stall.longestNs)));
-  row.addEventListener("click", (event) => {
-    if (!opener.contains(event.target) && getSelection().isCollapsed) toggle();
-  });
-  body.append(row);
-  if (stall.main) toggle();
-  return body;
+    element("td.figure", { "data-label": "longest" }, duration(stall.longestNs))), () => stallDetail(stall), stall.main);
 }
 
 function stallTable(stalls) {
   const scaleNs = Math.max(...stalls.map((stall) => stall.ns));
-  const bodies = new Map(stalls.map((stall) => [stall, stallBody(stall, scaleNs)]));
-  const table = element("table.stalls");
-  let order = stalls;
-  let limit = stalls.length > STALLS_AT_FIRST + 2 ? STALLS_AT_FIRST : Infinity;
-  const show = (sorted) => {
-    order = sorted;
-    [...table.tBodies].forEach((body) => body.remove());
-    table.append(...order.filter((stall, i) => i < limit || stall.main).map((stall) => bodies.get(stall)));
-  };
-  table.append(sortableHead([
+  return growingTable([
     { title: "What your timer saw", key: (stall) => `${stall.call} ${stall.place}` },
     { title: "What really ran", key: (stall) => stall.summary?.cause ?? "" },
     { title: "Time", key: (stall) => stall.ns, numeric: true },
     { title: "Calls", key: (stall) => stall.count, numeric: true },
     { title: "Longest", key: (stall) => stall.longestNs, numeric: true },
-  ], stalls, show, "Time"));
-  show(stalls);
-
-  const more = button(".more", () => {
-    limit = Infinity;
-    show(order);
-    more.remove();
-    bodies.get(order[STALLS_AT_FIRST]).querySelector("button").focus();
-  }, `Show all ${number(stalls.length)} stalls`);
-  return [table, limit < Infinity && more];
+  ], new Map(stalls.map((stall) => [stall, stallBody(stall, scaleNs)])), "stalls");
 }

@@ -120,6 +120,15 @@ function timelineKey(operations) {
     operations.some((each) => each.contender) && item("contender", "shared the GPU; not blamed"));
 }
 
+function laneLabels(names) {
+  return element("div.lanes", names.map((name) => {
+    const text = name.replace(/^the /, "");
+    const label = element("div", { title: text }, text);
+    label.style.height = `${LANE_PX}px`;
+    return label;
+  }));
+}
+
 function drawTimeline(timeline) {
   const { operations } = timeline;
   const path = operations.filter((each) => !each.contender);
@@ -148,13 +157,8 @@ function drawTimeline(timeline) {
     axis(scale));
   plot.style.height = `${launchY + 62}px`;
 
-  const labels = [timeline.thread.replace(/^the /, ""), ...streams, "launches"].map((text) => {
-    const label = element("div", { title: text }, text);
-    label.style.height = `${LANE_PX}px`;
-    return label;
-  });
   const description = `${call}, ${waited} ${culprit.name}, ${launchPhrase(culprit)}`;
   return element("div",
-    element("div.timeline", { role: "img", "aria-label": description }, element("div.lanes", labels), plot),
+    element("div.timeline", { role: "img", "aria-label": description }, laneLabels([timeline.thread, ...streams, "launches"]), plot),
     element("div.under", timelineKey(operations), operationTable(timeline)));
 }

@@ -24,7 +24,7 @@ static const char *source_name(unsigned cupti)
     return cupti ? "cupti" : "marks";
 }
 
-static const struct sb_json_field account_shape[] = {
+const struct sb_json_field sb_json_account[] = {
     {SB_JSON_FIELD(sb_account, before_ns)},   {SB_JSON_FIELD(sb_account, startup_ns)},
     {SB_JSON_FIELD(sb_account, gpu_busy_ns)}, {SB_JSON_FIELD(sb_account, gpu_idle_ns)},
     {SB_JSON_FIELD(sb_account, after_ns)},    {0},
@@ -37,7 +37,7 @@ static const struct sb_json_field process_shape[] = {
     {SB_JSON_FIELD(sb_process, command)},
     {SB_JSON_FIELD(sb_process, wall_ns)},
     {SB_JSON_FIELD(sb_process, covered_ns)},
-    {SB_JSON_POINTER_TO(sb_process, account, account_shape)},
+    {SB_JSON_POINTER_TO(sb_process, account, sb_json_account)},
     {SB_JSON_FIELD(sb_process, overhead_ns)},
     {SB_JSON_FIELD(sb_process, complete)},
     {SB_JSON_FIELD(sb_process, ended)},
@@ -95,6 +95,27 @@ static const struct sb_json_field idle_line_shape[] = {
     {SB_JSON_FIELD(sb_idle_line, process_count)},
     {SB_JSON_LIST_OF(sb_idle_line, causes, idle_cause_shape)},
     {SB_JSON_STACK_OF(sb_idle_line)},
+    {0},
+};
+
+static const struct sb_json_field gap_stretch_shape[] = {
+    {SB_JSON_FIELD(sb_gap_stretch, tid)},
+    {SB_JSON_FIELD(sb_gap_stretch, at_ns)},
+    {SB_JSON_FIELD(sb_gap_stretch, ns)},
+    {SB_JSON_FIELD(sb_gap_stretch, site), .required = true},
+    {SB_JSON_FIELD(sb_gap_stretch, after)},
+    {SB_JSON_FIELD(sb_gap_stretch, holder)},
+    {SB_JSON_CHOICE_OF(sb_gap_stretch, activity, activity_name, SB_HOST_ACTIVITY_COUNT)},
+    {SB_JSON_CHOICE_OF(sb_gap_stretch, kind, host_kind_name, SB_HOST_KIND_COUNT), .required = true},
+    {SB_JSON_FIELD(sb_gap_stretch, mixed)},
+    {0},
+};
+
+static const struct sb_json_field gap_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_gap)},
+    {SB_JSON_FIELD(sb_gap, at_ns)},
+    {SB_JSON_FIELD(sb_gap, ns)},
+    {SB_JSON_LIST_OF(sb_gap, stretches, gap_stretch_shape)},
     {0},
 };
 
@@ -257,6 +278,7 @@ const struct sb_json_field sb_json_result[] = {
     {SB_JSON_LIST_OF(sb_result, stalls, sb_json_stall), .required = true},
     {SB_JSON_LIST_OF(sb_result, idle_by_line, idle_line_shape),
      SB_JSON_IF(sb_result, has_idle_by_line)},
+    {SB_JSON_LIST_OF(sb_result, longest_gaps, gap_shape)},
     {SB_JSON_LIST_OF(sb_result, waiting, waiting_shape)},
     {SB_JSON_LIST_OF(sb_result, away, away_shape)},
     {SB_JSON_LIST_OF(sb_result, running, running_shape)},

@@ -93,6 +93,7 @@ struct sb_json_list {
 
 extern const struct sb_json_field sb_json_result[];
 extern const struct sb_json_field sb_json_stall[];
+extern const struct sb_json_field sb_json_account[];
 extern const struct sb_json_field sb_json_cause_key[];
 extern const struct sb_json_field sb_json_site[];
 extern const struct sb_json_field sb_json_frame[];

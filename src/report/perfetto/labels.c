@@ -1,5 +1,6 @@
 #include "report/perfetto/labels.h"
 
+#include "report/idle_phrases.h"
 #include "report/json/shape.h"
 #include "symbols/names/short_name.h"
 
@@ -10,6 +11,7 @@ enum label_kind {
     LABEL_TEXT,
     LABEL_SITE,
     LABEL_OPERATION,
+    LABEL_STRETCH,
 };
 
 char *sb_quote(char *text)
@@ -61,6 +63,22 @@ const char *sb_label_operation(struct sb_labels *labels, const char *prefix,
                          : sb_short_kernel_name(key->name);
         *label = sb_quote(sb_format("%s%s%s", prefix, name, suffix));
         free(name);
+    }
+    return *label;
+}
+
+const char *sb_label_stretch(struct sb_labels *labels, const struct sb_host_stretch *stretch)
+{
+    char **label = SB_ITEM_FOR(&labels->index,
+                               SB_KEY(LABEL_STRETCH, stretch->kind, stretch->activity,
+                                      SB_WORD(stretch->site), SB_WORD(stretch->after)),
+                               labels->all);
+    if (!*label) {
+        struct sb_string_pool pool = {0};
+        *label = sb_quote(
+            sb_format("%s %s", sb_host_doing_phrase(&pool, stretch->activity, stretch->kind, NULL),
+                      sb_idle_place(&pool, stretch->site, stretch->after)));
+        sb_string_pool_clear(&pool);
     }
     return *label;
 }

@@ -2,7 +2,7 @@
  * is made once. What is passed in must be interned. */
 #pragma once
 
-#include "result/result.h"
+#include "analysis/input/host_stretch.h"
 #include "support/index.h"
 
 /* All zeros is an empty set. */
@@ -20,5 +20,8 @@ const char *sb_label_site(struct sb_labels *labels, const struct sb_site *site);
 /* A short name between two string literals. */
 const char *sb_label_operation(struct sb_labels *labels, const char *prefix,
                                const struct sb_cause_key *key, const char *suffix);
+
+/* "data loading, computing at data.py:18" */
+const char *sb_label_stretch(struct sb_labels *labels, const struct sb_host_stretch *stretch);
 
 void sb_labels_free(struct sb_labels *labels);

@@ -149,6 +149,38 @@ static void take_operation(void *data, const struct sb_seen_operation *operation
         draw_wait(perfetto, operation, placed, &operation->waits[i]);
 }
 
+static void add_site(struct perfetto *perfetto, const char *member, const struct sb_site *site)
+{
+    if (site)
+        fprintf(perfetto->trace.out, ",\"%s\":%s", member, sb_label_site(&perfetto->labels, site));
+}
+
+static void open_idle(struct perfetto *perfetto, struct sb_seen_thread thread,
+                      const struct sb_host_stretch *stretch)
+{
+    struct sb_track track = sb_track_of_idle(&perfetto->tracks, thread);
+    sb_trace_open_slice(&perfetto->trace, track, "idle",
+                        sb_label_stretch(&perfetto->labels, stretch),
+                        sb_tracks_time(&perfetto->tracks, stretch->from_ns),
+                        sb_tracks_time(&perfetto->tracks, stretch->to_ns));
+    fprintf(perfetto->trace.out, "\"kind\":\"%s\"", sb_host_kind_name(stretch->kind));
+    add_site(perfetto, "site", stretch->site);
+    add_site(perfetto, "outer", stretch->outer);
+    add_site(perfetto, "after", stretch->after);
+    add_site(perfetto, "holder", stretch->holder);
+    add_text(perfetto, "via", stretch->via);
+    add_text(perfetto, "activity", sb_host_activity_name(stretch->activity));
+    if (stretch->is_inferred)
+        fputs(",\"inferred\":true", perfetto->trace.out);
+}
+
+static void take_idle(void *data, const struct sb_seen_idle *idle)
+{
+    struct perfetto *perfetto = data;
+    open_idle(perfetto, idle->thread, idle->stretch);
+    sb_trace_close_slice(&perfetto->trace);
+}
+
 static void enter_range(void *data, struct sb_seen_thread thread, const char *name, uint64_t at_ns)
 {
     struct perfetto *perfetto = data;
@@ -219,6 +251,24 @@ static void draw_unfinished(struct perfetto *perfetto, const struct sb_result *r
         add_text(perfetto, "on", waiting->on.name);
         close_unfinished(perfetto);
     }
+    SB_EACH (away, result->away) {
+        const struct sb_process *process = &result->processes.items[away->process];
+        struct sb_host_stretch stretch = {
+            .from_ns = sb_minus_or_zero(process->last_record_ns, away->for_ns),
+            .to_ns = process->last_record_ns,
+            .site = away->site,
+            .via = away->via,
+            .activity = away->activity,
+            .kind = away->kind,
+        };
+        /* It reaches back to the thread's last call, which may lie before the GPU's last work. */
+        if (process->account)
+            stretch.from_ns = sb_max(stretch.from_ns,
+                                     sb_minus_or_zero(stretch.to_ns, process->account->after_ns));
+        sb_tracks_turn_to(&perfetto->tracks, process);
+        open_idle(perfetto, (struct sb_seen_thread){.tid = away->tid}, &stretch);
+        close_unfinished(perfetto);
+    }
 }
 
 /* A slice as long as the trace is the one place where a viewer shows a sentence unasked. */
@@ -275,8 +325,15 @@ struct sb_export sb_export_perfetto(const struct sb_report_options *options, FIL
     perfetto->trace.out = out;
     perfetto->tracks.trace = &perfetto->trace;
     return (struct sb_export){
-        .observer = {perfetto, meet_process, begin_process, take_call, take_operation, enter_range,
-                     leave_range, take_range},
+        .observer = {.data = perfetto,
+                     .meet_process = meet_process,
+                     .begin_process = begin_process,
+                     .take_call = take_call,
+                     .take_operation = take_operation,
+                     .take_idle = take_idle,
+                     .enter_range = enter_range,
+                     .leave_range = leave_range,
+                     .take_range = take_range},
         .finish = finish,
     };
 }

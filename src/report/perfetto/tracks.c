@@ -23,6 +23,7 @@ enum key_kind {
     KEY_PROCESS,
     KEY_CALLS,
     KEY_RANGES,
+    KEY_IDLE,
     KEY_STREAM,
     KEY_STARTED_RANGES,
 };
@@ -84,13 +85,16 @@ static struct sb_track thread_track(struct sb_tracks *tracks, struct sb_seen_thr
         SB_ITEM_FOR(&tracks->index, SB_KEY(kind, pid, thread.tid, domain), tracks->threads);
     if (track->tid)
         return *track;
-    bool is_ranges = kind == KEY_RANGES;
+    const char *what = kind == KEY_RANGES ? "NVTX ranges of "
+                       : kind == KEY_IDLE ? "GPU idle, waiting for "
+                                          : "";
     bool is_main = thread.tid == tracks->current.real_pid;
-    uint32_t wanted_id = is_ranges ? 0 : is_main ? pid : thread.tid == pid ? 0 : thread.tid;
-    char *name = sb_quote(sb_format("%s%s (tid %" PRIu32 ")%s", is_ranges ? "NVTX ranges of " : "",
-                                    thread.name ? thread.name : "thread", thread.tid,
-                                    domain ? ", in a named domain" : ""));
-    uint64_t order = (is_main ? 0 : 2 * (uint64_t)thread.tid) + !is_ranges;
+    uint32_t wanted_id = kind != KEY_CALLS ? 0 : is_main ? pid : thread.tid == pid ? 0 : thread.tid;
+    char *name =
+        sb_quote(sb_format("%s%s (tid %" PRIu32 ")%s", what, thread.name ? thread.name : "thread",
+                           thread.tid, domain ? ", in a named domain" : ""));
+    uint64_t order =
+        (is_main ? 0 : 3 * (uint64_t)thread.tid) + (kind != KEY_RANGES) + (kind == KEY_IDLE);
     *track = sb_trace_add_track(tracks->trace, pid, wanted_id, name, order);
     free(name);
     return *track;
@@ -104,6 +108,11 @@ struct sb_track sb_track_of_calls(struct sb_tracks *tracks, struct sb_seen_threa
 struct sb_track sb_track_of_ranges(struct sb_tracks *tracks, struct sb_seen_thread thread)
 {
     return thread_track(tracks, thread, KEY_RANGES, 0);
+}
+
+struct sb_track sb_track_of_idle(struct sb_tracks *tracks, struct sb_seen_thread thread)
+{
+    return thread_track(tracks, thread, KEY_IDLE, 0);
 }
 
 static struct sb_lane *add_lane(struct sb_tracks *tracks, struct sb_stream_lanes *stream,

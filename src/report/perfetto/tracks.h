@@ -38,6 +38,7 @@ uint64_t sb_tracks_time(const struct sb_tracks *tracks, uint64_t host_ns);
 
 struct sb_track sb_track_of_calls(struct sb_tracks *tracks, struct sb_seen_thread thread);
 struct sb_track sb_track_of_ranges(struct sb_tracks *tracks, struct sb_seen_thread thread);
+struct sb_track sb_track_of_idle(struct sb_tracks *tracks, struct sb_seen_thread thread);
 
 struct sb_placed {
     struct sb_track track;

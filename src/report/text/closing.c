@@ -108,6 +108,8 @@ static const char *left_out_phrase(struct sb_text *text)
         const char *extent;
     } parts[] = {
         {left_out->stalls, "stall", SB_PHRASE(text, " (%s)", sb_duration(left_out->stall_ns).text)},
+        {left_out->idle_lines, "idle line",
+         SB_PHRASE(text, " (%s)", sb_duration(left_out->idle_ns).text)},
         {left_out->causes, "cause", ""},
         {left_out->table_rows, "row", ""},
         {left_out->findings, "finding", ""},

@@ -2,8 +2,10 @@
 #include "report/live.h"
 
 #include "report/text/opening.h"
-#include "report/text/text.h"
+#include "report/text/ranking.h"
 #include "support/times.h"
+
+#include <stdlib.h>
 
 #define FEWEST_COLUMNS 40
 #define CAUSES_SHOWN 2
@@ -44,11 +46,44 @@ static void write_wait(struct sb_text *text, const struct sb_waiting *waiting, s
     sb_page_clip(page);
 }
 
+static void write_away(struct sb_text *text, const struct sb_away *away, size_t others)
+{
+    struct sb_page *page = &text->page;
+    sb_start_row(text, SB_STALL_COLUMN, SB_STRONG, away->for_ns);
+    sb_page_add(page, SB_PLAIN, "%s",
+                sb_thread_phrase(&text->phrases, text->result, away->process, away->tid));
+    if (others)
+        sb_page_add(page, SB_PLAIN, " and %zu other%s", others, sb_plural(others));
+    sb_page_add(page, SB_PLAIN, " outside CUDA ");
+    sb_page_add(page, SB_PLACE, "%s", sb_at(&text->phrases, away->site));
+    sb_page_clip(page);
+    sb_page_add(page, SB_CULPRIT, "%*s%s", SB_STALL_COLUMN, "",
+                sb_host_doing_phrase(&text->phrases, away->activity, away->kind, away->via));
+    sb_page_add(page, SB_PLAIN, ", with the GPU idle");
+    sb_page_clip(page);
+}
+
+/* A rank outside CUDA may be what all the others wait for, so they do not take its row. */
+static size_t write_all_away(struct sb_text *text, size_t limit)
+{
+    size_t rows = 0;
+    size_t told = 0;
+    SB_EACH (away, text->result->away) {
+        size_t threads = rows < limit ? sb_away_speaks_for(text, away) : 0;
+        if (threads)
+            write_away(text, away, threads - 1);
+        rows += threads > 0;
+        told += threads;
+    }
+    return told;
+}
+
 static void write_waits(struct sb_text *text, size_t limit)
 {
     size_t rows = 0;
     size_t told = 0;
-    write_heading(text, "Waiting now", !text->result->waiting.count);
+    size_t count = text->result->waiting.count + text->result->away.count;
+    write_heading(text, "Waiting now", !count);
     SB_EACH (waiting, text->result->waiting) {
         size_t threads = rows < limit ? sb_wait_speaks_for(text, waiting) : 0;
         if (threads)
@@ -56,7 +91,8 @@ static void write_waits(struct sb_text *text, size_t limit)
         rows += threads > 0;
         told += threads;
     }
-    end_section(text, text->result->waiting.count - told);
+    told += write_all_away(text, sb_max(limit - rows, 1));
+    end_section(text, count - told);
 }
 
 static void write_running(struct sb_text *text, size_t limit)
@@ -98,18 +134,45 @@ static void write_stall(struct sb_text *text, const struct sb_entry *entry)
     }
 }
 
+static void write_account(struct sb_text *text)
+{
+    struct sb_account sum;
+    if (!sb_sum_accounts(text->result, &sum) || !(sum.gpu_busy_ns + sum.gpu_idle_ns))
+        return;
+    sb_page_add(&text->page, SB_PLAIN, "Lately%s: %s",
+                text->result->processes.count > 1 ? ", summed over the processes" : "",
+                sb_account_phrase(&text->phrases, &sum, false));
+    sb_page_clip(&text->page);
+}
+
 static void write_stalls(struct sb_text *text, uint64_t last_ns)
 {
     struct sb_page *page = &text->page;
     text->entries = sb_make_entries(text->result, false);
-    const struct sb_entry *largest = sb_main_entry(&text->entries);
-    write_heading(
-        text, SB_PHRASE(text, "Largest stalls of the last %s on record", sb_duration(last_ns).text),
-        !largest);
-    SB_EACH (entry, text->entries.list)
-        if (largest && entry->ns > largest->ns / STALL_WORTH_A_ROW && !entry->largest->background &&
-            page->line_count + 1 + CAUSES_SHOWN <= page->line_limit)
-            write_stall(text, entry);
+    text->idle = sb_make_idle_entries(text->result);
+    sb_ranking ranking = sb_rank_entries(text);
+    uint64_t largest_ns = 0;
+    SB_EACH (item, ranking)
+        if (item->idle || sb_is_stall(item->stall))
+            largest_ns = sb_max(largest_ns, item->ns);
+    write_account(text);
+    write_heading(text,
+                  SB_PHRASE(text, "Largest stalls%s of the last %s on record",
+                            text->idle.list.count ? " and idle time" : "",
+                            sb_duration(last_ns).text),
+                  !largest_ns);
+    SB_EACH (item, ranking) {
+        if (item->ns <= largest_ns / STALL_WORTH_A_ROW ||
+            page->line_count + 1 + CAUSES_SHOWN > page->line_limit)
+            continue;
+        if (item->idle) {
+            sb_add_brief_idle(text, item->idle, SB_PLAIN);
+            sb_page_clip(page);
+        } else if (sb_is_stall(item->stall)) {
+            write_stall(text, item->stall);
+        }
+    }
+    free(ranking.items);
 }
 
 void sb_report_live(const struct sb_result *result, const struct sb_live_options *options,

@@ -1,26 +1,9 @@
-/* Chooses the stalls to show, and writes each in full or as one line. */
-#include "report/text/text.h"
+/* Writes the stalls and the idle lines that were chosen, each in full or as one line. */
+#include "report/text/ranking.h"
 #include "result/cause_rows.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-/* Fractions of the main stall's time. */
-#define MAJOR_STALL 0.25
-#define MINOR_STALL 0.05
-#define NOTICEABLE_STALL 0.01
-
-#define TINY_COPIES_SHOWN 2
-
-/* So many stalls about as large as the main one are shown, however short the layout. */
-#define PEERS_SHOWN 4
-#define PEER_STALL 0.8
-
-enum form {
-    LEFT_OUT,
-    BRIEF,
-    FULL
-};
 
 static const char *calls_phrase(struct sb_text *text, const struct sb_entry *entry)
 {
@@ -126,98 +109,45 @@ static void write_brief(struct sb_text *text, const struct sb_entry *entry)
     free(rows.list.items);
 }
 
-static bool reaches(const struct sb_entry *entry, double fraction,
-                    const struct sb_entry *main_entry)
+static void leave_out(struct sb_left_out *left_out, const struct sb_ranked *item)
 {
-    return (double)entry->ns >= fraction * (double)main_entry->ns;
-}
-
-/* One line says all there is about the driver's own work. */
-static bool is_worth_full_form(const struct sb_entry *entry, const struct sb_entry *main_entry)
-{
-    uint64_t held_ns = entry->by_kind_ns[SB_CAUSE_THREAD] + entry->by_kind_ns[SB_CAUSE_UNEXPLAINED];
-    bool has_culprit = entry->awaited_ns || held_ns > entry->ns / 2;
-    return entry == main_entry || (has_culprit && reaches(entry, MINOR_STALL, main_entry)) ||
-           (entry->copies.count && reaches(entry, MAJOR_STALL, main_entry));
-}
-
-static bool is_stall(const struct sb_entry *entry)
-{
-    return entry->ns && !entry->largest->background;
-}
-
-/* The stalls that are shown are always the largest, so this is where the list is cut: after the
- * last that the reader came for. Those are copies and waits, and a few of the allocations and
- * launches that happen to be longer. */
-static size_t count_shown(const struct sb_text *text, const struct sb_entry *main_entry)
-{
-    const struct sb_layout *layout = &text->layout;
-    size_t room = layout->full_stalls + layout->brief_stalls;
-    size_t rank = 0;
-    size_t shown = 0;
-    size_t plain = 0;
-    size_t tiny = 0;
-    SB_EACH (entry, text->entries.list) {
-        if (!is_stall(entry))
-            continue;
-        bool is_peer = ++rank <= PEERS_SHOWN && reaches(entry, PEER_STALL, main_entry);
-        if (rank > room && !is_peer)
-            break;
-        bool telling = entry->copies.count || entry->awaited_ns;
-        bool is_wanted = false;
-        if (is_peer || is_worth_full_form(entry, main_entry))
-            is_wanted = true;
-        else if (reaches(entry, NOTICEABLE_STALL, main_entry))
-            is_wanted = telling || plain++ < layout->brief_stalls / 2;
-        else /* Beside a long wait, only a copy or two, to show what a copy really costs. */
-            is_wanted = main_entry->awaited_ns > main_entry->ns / 2
-                            ? entry->copies.count && tiny++ < TINY_COPIES_SHOWN
-                            : telling;
-        shown = is_wanted ? rank : shown;
+    if (item->idle) {
+        left_out->idle_lines++;
+        left_out->idle_ns += item->ns;
+    } else if (sb_is_stall(item->stall)) {
+        left_out->stalls++;
+        left_out->stall_ns += item->ns;
     }
-    return shown;
 }
 
-static void choose_forms(const struct sb_text *text, enum form *forms)
+static void write_item(struct sb_text *text, const struct sb_ranked *item)
 {
-    const struct sb_entry *main_entry = sb_main_entry(&text->entries);
-    size_t left = main_entry ? count_shown(text, main_entry) : 0;
-    size_t full = 0;
-    SB_EACH (entry, text->entries.list) {
-        if (!left || !is_stall(entry))
-            continue;
-        left--;
-        bool is_full = full < text->layout.full_stalls && is_worth_full_form(entry, main_entry);
-        full += is_full;
-        forms[entry - text->entries.list.items] =
-            is_full || (text->options.stacks && reaches(entry, NOTICEABLE_STALL, main_entry))
-                ? FULL
-                : BRIEF;
+    if (item->stall) {
+        (item->form == SB_FORM_FULL ? write_full : write_brief)(text, item->stall);
+    } else if (item->form == SB_FORM_FULL) {
+        sb_write_full_idle(text, item->idle);
+    } else {
+        sb_add_brief_idle(text, item->idle, SB_PLAIN);
+        sb_page_wrap(&text->page, SB_STALL_COLUMN + 2);
     }
 }
 
 void sb_write_stalls(struct sb_text *text)
 {
-    enum form *forms = sb_allocate(text->entries.list.count * sizeof *forms);
-    if (!text->options.all)
-        choose_forms(text, forms);
-    enum form previous = LEFT_OUT;
-    SB_EACH (entry, text->entries.list) {
-        enum form form = text->options.all ? FULL : forms[entry - text->entries.list.items];
-        if (form == LEFT_OUT) {
-            text->left_out.stalls += is_stall(entry);
-            text->left_out.stall_ns += is_stall(entry) ? entry->ns : 0;
+    sb_ranking ranking = sb_rank_entries(text);
+    sb_choose_forms(text, &ranking);
+    enum sb_form previous = SB_FORM_LEFT_OUT;
+    SB_EACH (item, ranking) {
+        if (item->form == SB_FORM_LEFT_OUT) {
+            leave_out(&text->left_out, item);
             continue;
         }
-        if (previous == FULL || (previous == BRIEF && form == FULL))
+        if (previous == SB_FORM_FULL || (previous == SB_FORM_BRIEF && item->form == SB_FORM_FULL))
             sb_page_gap(&text->page);
-        if (form == FULL)
-            write_full(text, entry);
-        else
-            write_brief(text, entry);
-        previous = form;
+        write_item(text, item);
+        previous = item->form;
     }
-    if (previous != LEFT_OUT)
+    if (previous != SB_FORM_LEFT_OUT)
         sb_page_gap(&text->page);
-    free(forms);
+    free(ranking.items);
 }

@@ -99,7 +99,8 @@ void sb_write_threads(struct sb_text *text)
 void sb_write_idle(struct sb_text *text)
 {
     const struct sb_result *result = text->result;
-    size_t limit = text->options.all ? SIZE_MAX : result->gpu_starved ? text->layout.causes : 0;
+    bool is_wanted = result->gpu_starved && !text->idle.list.count;
+    size_t limit = text->options.all ? SIZE_MAX : is_wanted ? text->layout.causes : 0;
     if (result->idle.count == 0 || limit == 0)
         return;
     write_title(text, "The GPU was idle:");

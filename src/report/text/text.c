@@ -78,6 +78,7 @@ void sb_report_text(const struct sb_result *result, const struct sb_report_optio
         .result = result,
         .options = *options,
         .entries = sb_make_entries(result, options->all),
+        .idle = sb_make_idle_entries(result),
         .layout = everything,
         .page = {.colour = options->colour,
                  .paragraph_limit = options->all ? SIZE_MAX : PARAGRAPH_LINES},
@@ -100,6 +101,7 @@ void sb_text_free(struct sb_text *text)
 {
     free(text->page.cells.items);
     sb_entries_free(&text->entries);
+    sb_idle_entries_free(&text->idle);
     sb_source_cache_free(&text->sources);
     sb_string_pool_clear(&text->phrases);
 }

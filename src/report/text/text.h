@@ -1,6 +1,7 @@
 /* What the sections of the text report share, and the sections themselves. */
 #pragma once
 
+#include "report/idle_phrases.h"
 #include "report/report.h"
 #include "report/source_lines.h"
 #include "report/text/page.h"
@@ -13,7 +14,7 @@
 
 /* How many of each thing to show. */
 struct sb_layout {
-    size_t full_stalls;
+    size_t full_stalls; /* these two count entries of idle time too */
     size_t brief_stalls;
     size_t causes;          /* awaited ones, in each full stall */
     size_t detailed_causes; /* of those, with their source line and remarks */
@@ -26,6 +27,8 @@ struct sb_layout {
 struct sb_left_out {
     size_t stalls;
     uint64_t stall_ns;
+    size_t idle_lines;
+    uint64_t idle_ns;
     size_t causes;
     size_t notes;
     size_t table_rows;
@@ -36,6 +39,7 @@ struct sb_text {
     const struct sb_result *result;
     struct sb_report_options options;
     struct sb_entries entries;
+    struct sb_idle_entries idle;
     struct sb_layout layout;
     struct sb_left_out left_out;
     struct sb_page page;
@@ -73,6 +77,16 @@ void sb_write_remarks(struct sb_text *text, const struct sb_entry *entry);
 /* One row of causes, and all its details but the stack. */
 void sb_write_cause_row(struct sb_text *text, const struct sb_entry *entry,
                         const struct sb_cause_row *row, enum sb_grouping grouping);
+
+/* An entry of idle time: whole, or as one paragraph that the caller ends. */
+void sb_write_full_idle(struct sb_text *text, const struct sb_idle_entry *entry);
+void sb_add_brief_idle(struct sb_text *text, const struct sb_idle_entry *entry,
+                       enum sb_style style);
+
+/* Its parts. */
+void sb_write_idle_sources(struct sb_text *text, const struct sb_idle_entry *entry);
+void sb_write_idle_rows(struct sb_text *text, const struct sb_idle_entry *entry);
+void sb_add_idle_row(struct sb_text *text, const struct sb_idle_row *row);
 
 /* Starts a row with its time, so that what follows begins at the column. */
 void sb_start_row(struct sb_text *text, size_t column, enum sb_style style, uint64_t ns);

@@ -1,4 +1,4 @@
-/* The sentence that sets the stalls against the whole run. */
+/* The account of the whole run, and the sentence that sets the stalls against it. */
 #include "report/text/text.h"
 #include "support/times.h"
 
@@ -93,6 +93,21 @@ struct sb_typical sb_typical_thread(const struct sb_text *text)
     return (struct sb_typical){chosen.process, chosen.thread, candidates.count, job};
 }
 
+static void write_account(struct sb_text *text, const struct sb_typical *chosen)
+{
+    const struct sb_process *process = &text->result->processes.items[chosen->process];
+    bool is_part = process->covered_ns < process->wall_ns;
+    const char *whose = is_part ? "the chosen" : "the run's";
+    if (chosen->candidates > 1)
+        whose = SB_PHRASE(text, "%s's%s",
+                          sb_process_phrase(&text->phrases, text->result, chosen->process),
+                          is_part ? " chosen" : "");
+    sb_page_add(&text->page, SB_PLAIN, "Of %s %s: %s.", whose,
+                sb_duration(process->covered_ns).text,
+                sb_account_phrase(&text->phrases, process->account, text->options.all));
+    sb_page_wrap(&text->page, 0);
+}
+
 void sb_write_totals(struct sb_text *text)
 {
     struct sb_typical chosen = sb_typical_thread(text);
@@ -100,9 +115,14 @@ void sb_write_totals(struct sb_text *text)
         return;
     const struct sb_process *process = &text->result->processes.items[chosen.process];
     struct sb_page *page = &text->page;
-    sb_page_add(page, SB_PLAIN, "Of %s%s, ",
-                process->covered_ns < process->wall_ns ? "the chosen " : "",
-                sb_duration(process->covered_ns).text);
+    if (process->account && process->covered_ns) {
+        write_account(text, &chosen);
+        sb_page_add(page, SB_PLAIN, "In that time, ");
+    } else {
+        sb_page_add(page, SB_PLAIN, "Of %s%s, ",
+                    process->covered_ns < process->wall_ns ? "the chosen " : "",
+                    sb_duration(process->covered_ns).text);
+    }
     if (chosen.candidates > 1)
         sb_page_add(page, SB_PLAIN, "%s, the %s of %s,",
                     sb_process_phrase(&text->phrases, text->result, chosen.process),

@@ -1,0 +1,42 @@
+/* Words for the account and for idle time, alike in every format. A returned phrase lives in the
+ * pool. */
+#pragma once
+
+#include "report/idle_entries.h"
+
+#define SB_ACCOUNT_PARTS 5
+
+struct sb_account_part {
+    const char *id; /* its field in JSON, without the unit */
+    const char *words;
+    uint64_t ns;
+};
+
+/* In the order of time. */
+void sb_split_account(const struct sb_account *account,
+                      struct sb_account_part parts[SB_ACCOUNT_PARTS]);
+
+/* "4.10 s before CUDA, 1.40 s GPU at work, 3.70 s GPU idle" */
+const char *sb_account_phrase(struct sb_string_pool *pool, const struct sb_account *account,
+                              bool with_tiny_parts);
+
+/* "computing", "waiting for the GIL". */
+const char *sb_host_kind_words(enum sb_host_kind kind);
+
+/* Its activity, or else what the thread did for nearly all its time; or NULL. */
+const char *sb_idle_subject(const struct sb_idle_entry *entry);
+
+/* "at train.py:41", or "between the call at a.cu:10 and the call at a.cu:55". */
+const char *sb_idle_place(struct sb_string_pool *pool, const struct sb_site *site,
+                          const struct sb_site *after);
+
+/* Both together: "data loading at train.py:41". */
+const char *sb_idle_entry_phrase(struct sb_string_pool *pool, const struct sb_idle_entry *entry);
+
+/* What a row has beyond its entry's place: " in Tiles.__getitem__ at data.py:18", ", held at
+ * log.py:7", or nothing. */
+const char *sb_idle_row_detail(struct sb_string_pool *pool, const struct sb_idle_row *row);
+
+/* "data loading, waiting for I/O in DataLoader.__next__" */
+const char *sb_host_doing_phrase(struct sb_string_pool *pool, enum sb_host_activity activity,
+                                 enum sb_host_kind kind, const char *via);

@@ -1,0 +1,145 @@
+#include "report/text/ranking.h"
+
+#include "support/times.h"
+
+/* Fractions of the largest entry's time. */
+#define MAJOR 0.25
+#define MINOR 0.05
+#define NOTICEABLE 0.01
+
+#define TINY_COPIES_SHOWN 2
+
+/* So many entries about as large as the largest are shown, however short the layout. */
+#define PEERS_SHOWN 4
+#define PEER 0.8
+
+struct choice {
+    const struct sb_text *text;
+    const struct sb_entry *main_stall;
+    const struct sb_ranked *leader; /* the largest on the side that the verdict is about */
+    uint64_t largest_ns;
+};
+
+sb_ranking sb_rank_entries(const struct sb_text *text)
+{
+    sb_ranking ranking = {0};
+    const struct sb_entry *stalls = text->entries.list.items;
+    const struct sb_idle_entry *idle = text->idle.list.items;
+    size_t stall_count = text->entries.list.count, idle_count = text->idle.list.count;
+    for (size_t i = 0, j = 0; i < stall_count || j < idle_count;) {
+        struct sb_ranked *item = SB_APPEND(ranking);
+        if (j == idle_count || (i < stall_count && stalls[i].shown_ns >= idle[j].ns)) {
+            item->stall = &stalls[i++];
+            item->ns = item->stall->ns;
+        } else {
+            item->idle = &idle[j++];
+            item->ns = item->idle->ns;
+        }
+    }
+    return ranking;
+}
+
+static bool reaches(const struct choice *choice, const struct sb_ranked *item, double fraction)
+{
+    return (double)item->ns >= fraction * (double)choice->largest_ns;
+}
+
+/* Every program has slivers of idle time, which must not crowd out its small copies. */
+static bool competes(const struct choice *choice, const struct sb_ranked *item)
+{
+    return item->stall ? sb_is_stall(item->stall)
+                       : item == choice->leader || reaches(choice, item, NOTICEABLE);
+}
+
+/* One line says all there is about the driver's own work. */
+static bool is_worth_full_form(const struct choice *choice, const struct sb_ranked *item)
+{
+    const struct sb_entry *entry = item->stall;
+    if (item == choice->leader)
+        return true;
+    if (!entry)
+        return reaches(choice, item, MAJOR);
+    uint64_t held_ns = entry->by_kind_ns[SB_CAUSE_THREAD] + entry->by_kind_ns[SB_CAUSE_UNEXPLAINED];
+    bool has_culprit = entry->awaited_ns || held_ns > entry->ns / 2;
+    return (has_culprit && reaches(choice, item, MINOR)) ||
+           (entry->copies.count && reaches(choice, item, MAJOR));
+}
+
+/* The entries that are shown are always the largest, so this is where the list is cut: after the
+ * last that the reader came for. Those are copies, waits and idle time, and a few of the
+ * allocations and launches that happen to be longer. */
+static size_t count_shown(const struct choice *choice, const sb_ranking *ranking)
+{
+    const struct sb_layout *layout = &choice->text->layout;
+    const struct sb_entry *main_stall = choice->leader->stall;
+    size_t room = layout->full_stalls + layout->brief_stalls;
+    size_t rank = 0;
+    size_t shown = 0;
+    size_t plain = 0;
+    size_t tiny = 0;
+    SB_EACH (item, *ranking) {
+        if (!competes(choice, item))
+            continue;
+        bool is_peer = ++rank <= PEERS_SHOWN && reaches(choice, item, PEER);
+        if (rank > room && !is_peer)
+            break;
+        const struct sb_entry *entry = item->stall;
+        bool is_wanted = false;
+        if (is_peer || !entry || is_worth_full_form(choice, item))
+            is_wanted = true;
+        else if (reaches(choice, item, NOTICEABLE))
+            is_wanted =
+                entry->copies.count || entry->awaited_ns || plain++ < layout->brief_stalls / 2;
+        else if (main_stall) /* Beside a long wait, a copy or two show what a copy really costs. */
+            is_wanted = main_stall->awaited_ns > main_stall->ns / 2
+                            ? entry->copies.count && tiny++ < TINY_COPIES_SHOWN
+                            : entry->copies.count || entry->awaited_ns;
+        shown = is_wanted ? rank : shown;
+    }
+    return shown;
+}
+
+static struct choice begin_choice(const struct sb_text *text, const sb_ranking *ranking)
+{
+    struct choice choice = {.text = text, .main_stall = sb_main_entry(&text->entries)};
+    bool idle_leads = text->idle.list.count &&
+                      (!choice.main_stall || text->result->verdict.kind == SB_VERDICT_HOST);
+    SB_EACH (item, *ranking) {
+        if (idle_leads ? item->idle == text->idle.list.items
+                       : item->stall && item->stall == choice.main_stall)
+            choice.leader = item;
+        if (item->idle || sb_is_stall(item->stall))
+            choice.largest_ns = sb_max(choice.largest_ns, item->ns);
+    }
+    return choice;
+}
+
+void sb_choose_forms(const struct sb_text *text, sb_ranking *ranking)
+{
+    if (text->options.all) {
+        SB_EACH (item, *ranking)
+            item->form = SB_FORM_FULL;
+        return;
+    }
+    struct choice choice = begin_choice(text, ranking);
+    if (!choice.leader)
+        return;
+    size_t left = count_shown(&choice, ranking);
+    size_t full = 1; /* the leader */
+    SB_EACH (item, *ranking) {
+        if (!competes(&choice, item))
+            continue;
+        bool is_shown = left > 0;
+        left -= is_shown;
+        if (item == choice.leader) {
+            item->form = SB_FORM_FULL;
+        } else if (is_shown) {
+            bool is_full = full < text->layout.full_stalls && is_worth_full_form(&choice, item);
+            full += is_full;
+            is_full |= text->options.stacks && reaches(&choice, item, NOTICEABLE);
+            item->form = is_full ? SB_FORM_FULL : SB_FORM_BRIEF;
+        } else if (item->stall && item->stall == choice.main_stall) {
+            item->form = SB_FORM_BRIEF; /* the verdict may name it too */
+        }
+    }
+}
