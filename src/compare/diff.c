@@ -1,5 +1,6 @@
 #include "compare/diff.h"
 
+#include "analysis/verdict/unfinished_sentences.h"
 #include "compare/idle_changes.h"
 #include "compare/match.h"
 #include "compare/moves.h"
@@ -41,7 +42,9 @@ static struct sb_run_totals totals_of(const struct sb_side *side)
     SB_EACH (process, side->result->processes)
         totals.run_ns = sb_max(totals.run_ns, sb_run_ns(process));
     totals.has_account = sb_sum_accounts(side->result, &totals.account);
-    totals.away = side->result->away.count ? side->result->away.items : NULL;
+    SB_EACH (away, side->result->away)
+        if (!totals.away && sb_is_stuck(side->result, away))
+            totals.away = away;
     totals.unreturned = longest_unreturned(side->result);
     return totals;
 }

@@ -29,6 +29,7 @@ LAUNCH_LINE = harness.line_of("tests/support/cli_program.py", "assert getattr(")
 CULPRIT = f"kernel busy, launched at cli_program.py:{LAUNCH_LINE}"
 OUTGROWING_1_MB = ["chatter=1000", "sleep=30"] * 400
 ALARM = "a wait has lasted over"
+IDLE_ALARM = "the GPU has had no work for over"
 ENTER_SCREEN, LEAVE_SCREEN = "\033[?1049h", "\033[?1049l"
 
 
@@ -137,6 +138,20 @@ def test_the_alarm_ignores_an_idle_program_and_a_query_long_past(tmp_path):
     run = harness.record(tmp_path, *COMMAND, *steps, flags=["--hang-after", "0.8"])
     assert ALARM not in run.text
     assert any(stall["call"] == "cuStreamQuery" for stall in run.json["stalls"])
+
+
+def test_the_alarm_names_a_line_outside_cuda_once(tmp_path):
+    steps = ["stall=1", "pause"] * 2 + ["stall=1", "sleep=900"]
+    with run_of(tmp_path, *steps, flags=["--hang-after", "0.3"]) as run:
+        assert IDLE_ALARM in run.stderr.readline()
+        run.stdin.write("go\n")
+        run.stdin.flush()
+        time.sleep(0.9)
+        run.stdin.write("go\n")
+        run.stdin.close()
+        text = run.stderr.read()
+    lines = re.findall(r"the main thread outside CUDA at cli_program.py:(\d+)", text)
+    assert len(lines) == len(set(lines)) == text.count(IDLE_ALARM) + 1
 
 
 def test_the_alarm_leaves_stdin_and_signals_to_the_program(tmp_path):

@@ -5,8 +5,6 @@
 #include "report/text/text.h"
 #include "support/times.h"
 
-#include <ctype.h>
-
 #define SHARERS_NAMED 4
 #define FAULTS_NAMED 2
 
@@ -164,36 +162,24 @@ size_t sb_away_speaks_for(const struct sb_text *text, const struct sb_away *away
     return count;
 }
 
-static void write_away_sentence(struct sb_text *text, const struct sb_away *away, size_t others)
-{
-    struct sb_page *page = &text->page;
-    const char *who = sb_thread_phrase(&text->phrases, text->result, away->process, away->tid);
-    sb_page_add(page, SB_STRONG, "%c%s", toupper((unsigned char)who[0]), who + 1);
-    if (others)
-        sb_page_add(page, SB_STRONG, ", like %zu other%s,", others, sb_plural(others));
-    sb_page_add(page, SB_STRONG, " was still outside CUDA after %s, with the GPU idle: ",
-                sb_duration(away->for_ns).text);
-    sb_page_add(page, SB_CULPRIT, "%s %s",
-                sb_host_doing_phrase(&text->phrases, away->activity, away->kind, away->via),
-                sb_at(&text->phrases, away->site));
-    sb_page_add(page, SB_STRONG, ".");
-    sb_page_end_headline(page);
-}
-
-static void write_away(struct sb_text *text)
+/* Returns whether there was any. */
+static bool write_stuck(struct sb_text *text)
 {
     size_t lines = 0;
-    size_t told = 0;
+    size_t untold = 0;
     SB_EACH (away, text->result->away) {
-        size_t threads = lines < text->layout.waiting ? sb_away_speaks_for(text, away) : 0;
-        if (!threads)
+        size_t threads = sb_is_stuck(text->result, away) ? sb_away_speaks_for(text, away) : 0;
+        if (!threads || lines >= text->layout.waiting) {
+            untold += threads;
             continue;
-        write_away_sentence(text, away, threads - 1);
+        }
+        write_sentence(text, sb_away_sentence(&text->phrases, text->result, away));
         if (lines++ < text->layout.detailed_causes)
             sb_write_source(text, SB_STALL_COLUMN, away->site);
-        told += threads;
+        write_more(text, threads - 1, "thread", "at that line");
     }
-    write_more(text, text->result->away.count - told, "thread", "outside CUDA");
+    write_more(text, untold, "thread", "outside CUDA");
+    return lines;
 }
 
 static void write_running(struct sb_text *text)
@@ -214,8 +200,7 @@ void sb_write_unfinished(struct sb_text *text)
     sb_write_faults(text);
     write_waits(text);
     write_running(text);
-    write_away(text);
-    if (sb_has_unfinished(text->result) || text->result->away.count)
+    if (write_stuck(text) || sb_has_unfinished(text->result))
         sb_page_gap(&text->page);
 }
 

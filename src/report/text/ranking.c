@@ -2,22 +2,22 @@
 
 #include "support/times.h"
 
-/* Fractions of the largest entry's time. */
+/* Fractions of the main entry's time. */
 #define MAJOR 0.25
 #define MINOR 0.05
 #define NOTICEABLE 0.01
 
 #define TINY_COPIES_SHOWN 2
 
-/* So many entries about as large as the largest are shown, however short the layout. */
+/* So many entries about as large as the main one are shown, however short the layout. */
 #define PEERS_SHOWN 4
 #define PEER 0.8
 
 struct choice {
     const struct sb_text *text;
     const struct sb_entry *main_stall;
-    const struct sb_ranked *leader; /* the largest on the side that the verdict is about */
-    uint64_t largest_ns;
+    const struct sb_ranked *leader; /* the one that the verdict is about */
+    uint64_t main_ns;               /* its time, or the main stall's if that is more */
 };
 
 sb_ranking sb_rank_entries(const struct sb_text *text)
@@ -41,7 +41,7 @@ sb_ranking sb_rank_entries(const struct sb_text *text)
 
 static bool reaches(const struct choice *choice, const struct sb_ranked *item, double fraction)
 {
-    return (double)item->ns >= fraction * (double)choice->largest_ns;
+    return (double)item->ns >= fraction * (double)choice->main_ns;
 }
 
 /* Every program has slivers of idle time, which must not crowd out its small copies. */
@@ -99,18 +99,29 @@ static size_t count_shown(const struct choice *choice, const sb_ranking *ranking
     return shown;
 }
 
+/* NULL if the verdict is about a stall. */
+static const struct sb_idle_entry *leading_idle(const struct sb_text *text,
+                                                const struct sb_entry *main_stall)
+{
+    const struct sb_verdict *verdict = &text->result->verdict;
+    if (!text->idle.list.count ||
+        (main_stall && (verdict->kind == SB_VERDICT_GPU || verdict->kind == SB_VERDICT_CALLS)))
+        return NULL;
+    SB_EACH (entry, text->idle.list)
+        if (verdict->kind == SB_VERDICT_HOST && entry->site == verdict->site)
+            return entry;
+    const struct sb_idle_entry *largest = text->idle.list.items;
+    return !main_stall || largest->ns > main_stall->ns ? largest : NULL;
+}
+
 static struct choice begin_choice(const struct sb_text *text, const sb_ranking *ranking)
 {
     struct choice choice = {.text = text, .main_stall = sb_main_entry(&text->entries)};
-    bool idle_leads = text->idle.list.count &&
-                      (!choice.main_stall || text->result->verdict.kind == SB_VERDICT_HOST);
-    SB_EACH (item, *ranking) {
-        if (idle_leads ? item->idle == text->idle.list.items
-                       : item->stall && item->stall == choice.main_stall)
+    const struct sb_idle_entry *idle = leading_idle(text, choice.main_stall);
+    SB_EACH (item, *ranking)
+        if (idle ? item->idle == idle : item->stall && item->stall == choice.main_stall)
             choice.leader = item;
-        if (item->idle || sb_is_stall(item->stall))
-            choice.largest_ns = sb_max(choice.largest_ns, item->ns);
-    }
+    choice.main_ns = sb_max(idle ? idle->ns : 0, choice.main_stall ? choice.main_stall->ns : 0);
     return choice;
 }
 

@@ -7,6 +7,7 @@ import shutil
 import harness
 import pytest
 from harness import MS, STALLBLAME, US
+from starved_program import training
 from synthetic import Frame, Process
 
 MAX_BYTES = 5_000_000
@@ -197,6 +198,34 @@ def test_ranks_findings_and_a_hang_are_shown(show, tmp_path):
     page.click("#ranks >> text=In CUDA calls")
     ranks = page.locator("#ranks tbody th").all_inner_texts()
     assert ranks == [f"rank {rank} incomplete" for rank in (2, 1, 0)]
+
+
+def test_idle_time_has_a_table_host_lanes_and_a_flame_graph(show, tmp_path):
+    folder = training(script=f"/app/{HOSTILE.replace('/', '')}.py").write(tmp_path / "rec")
+    page = show(folder)
+
+    def width(selector):
+        return page.locator(selector).first.bounding_box()["width"]
+
+    assert "GPU idle\n220 ms" in page.inner_text("#account .legend")
+    assert page.locator("#idle-lines + #stalls").count() == 1
+    assert page.inner_text("#idle-lines .open .saw").startswith("data loading at <script><!--<img")
+    assert "computing in Tiles.__getitem__ at data.py:18" in page.inner_text("#idle-lines .detail")
+    assert page.locator("#gaps .lanes div").all_inner_texts() == ["GPU", "main thread"]
+    assert width("#gaps .block.host-io") / width("#gaps .block.account-gpu_idle") == pytest.approx(
+        10 / 22, abs=0.03
+    )
+
+    sleep = "#flame .block.host-sleep"
+    assert width(sleep) / width(".flame") == pytest.approx(2 / 22, abs=0.01)
+    page.click("#flame >> text=With libraries")
+    assert "_BaseDataLoaderIter.__next__" in page.text_content(".flame")
+    page.press(sleep, "Enter")
+    assert width(sleep) == pytest.approx(width(".flame"))
+    assert page.locator("img").count() == 0
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert html_of(saved(tmp_path, harness.report("--stacks", folder))) == html_of(folder)
 
 
 def test_a_saved_report_draws_the_same_page(tmp_path):
