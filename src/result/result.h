@@ -324,7 +324,7 @@ struct sb_gap_stretch {
 };
 
 /* One time that no device of a process had work. */
-struct sb_gap {
+struct sb_long_gap {
     size_t process;
     uint64_t at_ns;
     uint64_t ns;
@@ -490,7 +490,7 @@ struct sb_result {
     SB_LIST(struct sb_stall) stalls;
     SB_LIST(struct sb_idle_line) idle_by_line;
     bool has_idle_by_line; /* false where the recording has no samples: then it is null in JSON */
-    SB_LIST(struct sb_gap) longest_gaps;
+    SB_LIST(struct sb_long_gap) longest_gaps;
     SB_LIST(struct sb_waiting) waiting;
     SB_LIST(struct sb_away) away;
     SB_LIST(struct sb_running) running;

@@ -15,7 +15,7 @@ static bool are_alike(const struct sb_gap_stretch *a, const struct sb_gap_stretc
 }
 
 /* Joins the two neighbours that are shortest together, which changes the picture least. */
-static void make_room(struct sb_gap *gap)
+static void make_room(struct sb_long_gap *gap)
 {
     struct sb_gap_stretch *items = gap->stretches.items;
     size_t count = gap->stretches.count;
@@ -33,7 +33,7 @@ static void make_room(struct sb_gap *gap)
     gap->stretches.count--;
 }
 
-void sb_add_to_gap(struct sb_result *result, struct sb_gap *gap, size_t process, uint32_t tid,
+void sb_add_to_gap(struct sb_result *result, struct sb_long_gap *gap, size_t process, uint32_t tid,
                    const struct sb_host_stretch *stretch)
 {
     struct sb_gap_stretch next = {
@@ -48,7 +48,7 @@ void sb_add_to_gap(struct sb_result *result, struct sb_gap *gap, size_t process,
     };
     if (!gap->stretches.count || next.at_ns != gap->at_ns + gap->ns) {
         sb_end_gap(result, gap);
-        *gap = (struct sb_gap){.process = process, .at_ns = next.at_ns};
+        *gap = (struct sb_long_gap){.process = process, .at_ns = next.at_ns};
     }
     gap->ns += next.ns;
     size_t count = gap->stretches.count;
@@ -61,13 +61,13 @@ void sb_add_to_gap(struct sb_result *result, struct sb_gap *gap, size_t process,
     *SB_APPEND(gap->stretches) = next;
 }
 
-void sb_end_gap(struct sb_result *result, struct sb_gap *gap)
+void sb_end_gap(struct sb_result *result, struct sb_long_gap *gap)
 {
-    struct sb_gap shortest = *gap;
+    struct sb_long_gap shortest = *gap;
     SB_EACH (kept, result->longest_gaps) {
         if (gap->ns <= kept->ns)
             continue;
-        struct sb_gap displaced = *kept;
+        struct sb_long_gap displaced = *kept;
         *kept = shortest;
         shortest = displaced;
     }
@@ -75,5 +75,5 @@ void sb_end_gap(struct sb_result *result, struct sb_gap *gap)
         *SB_APPEND(result->longest_gaps) = shortest;
     else
         free(shortest.stretches.items);
-    *gap = (struct sb_gap){0};
+    *gap = (struct sb_long_gap){0};
 }

@@ -5,8 +5,8 @@
 
 /* Takes a process's idle stretches in order of time. `gap` starts as zeros, and holds the one that
  * is still growing. */
-void sb_add_to_gap(struct sb_result *result, struct sb_gap *gap, size_t process, uint32_t tid,
+void sb_add_to_gap(struct sb_result *result, struct sb_long_gap *gap, size_t process, uint32_t tid,
                    const struct sb_host_stretch *stretch);
 
 /* Hands the gap over to the result if it is among the longest, and leaves it as zeros. */
-void sb_end_gap(struct sb_result *result, struct sb_gap *gap);
+void sb_end_gap(struct sb_result *result, struct sb_long_gap *gap);

@@ -148,7 +148,7 @@ json_t *sb_html_idle_stacks(struct sb_html *html)
     return stacks;
 }
 
-static json_t *stretch_json(struct sb_html *html, const struct sb_gap *gap,
+static json_t *stretch_json(struct sb_html *html, const struct sb_long_gap *gap,
                             const struct sb_gap_stretch *stretch)
 {
     struct sb_string_pool *pool = &html->text.phrases;
@@ -173,7 +173,7 @@ json_t *sb_html_gaps(struct sb_html *html)
     const struct sb_result *result = html->text.result;
     json_t *gaps = json_array();
     for (size_t i = 0; i < result->longest_gaps.count && i < html->limits.causes; i++) {
-        const struct sb_gap *gap = &result->longest_gaps.items[i];
+        const struct sb_long_gap *gap = &result->longest_gaps.items[i];
         size_t shown = sb_html_limit(gap->stretches.count, html->limits.operations,
                                      &html->left_out.operations);
         json_t *stretches = json_array();

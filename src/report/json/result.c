@@ -112,10 +112,10 @@ static const struct sb_json_field gap_stretch_shape[] = {
 };
 
 static const struct sb_json_field gap_shape[] = {
-    {SB_JSON_PROCESS_REFERENCE(sb_gap)},
-    {SB_JSON_FIELD(sb_gap, at_ns)},
-    {SB_JSON_FIELD(sb_gap, ns)},
-    {SB_JSON_LIST_OF(sb_gap, stretches, gap_stretch_shape)},
+    {SB_JSON_PROCESS_REFERENCE(sb_long_gap)},
+    {SB_JSON_FIELD(sb_long_gap, at_ns)},
+    {SB_JSON_FIELD(sb_long_gap, ns)},
+    {SB_JSON_LIST_OF(sb_long_gap, stretches, gap_stretch_shape)},
     {0},
 };
 
