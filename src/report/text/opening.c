@@ -148,6 +148,40 @@ static void write_waits(struct sb_text *text)
     write_more(text, text->result->waiting.count - told, "thread", "in a CUDA call");
 }
 
+size_t sb_away_speaks_for(const struct sb_text *text, const struct sb_away *away)
+{
+    if (text->options.all)
+        return 1;
+    size_t count = 0;
+    SB_EACH (other, text->result->away) {
+        bool is_alike = other->site == away->site && other->kind == away->kind;
+        if (is_alike && other < away)
+            return 0;
+        count += is_alike;
+    }
+    return count;
+}
+
+/* Returns whether there was any. */
+static bool write_stuck(struct sb_text *text)
+{
+    size_t lines = 0;
+    size_t untold = 0;
+    SB_EACH (away, text->result->away) {
+        size_t threads = sb_is_stuck(text->result, away) ? sb_away_speaks_for(text, away) : 0;
+        if (!threads || lines >= text->layout.waiting) {
+            untold += threads;
+            continue;
+        }
+        write_sentence(text, sb_away_sentence(&text->phrases, text->result, away));
+        if (lines++ < text->layout.detailed_causes)
+            sb_write_source(text, SB_STALL_COLUMN, away->site);
+        write_more(text, threads - 1, "thread", "at that line");
+    }
+    write_more(text, untold, "thread", "outside CUDA");
+    return lines;
+}
+
 static void write_running(struct sb_text *text)
 {
     size_t count = 0;
@@ -166,7 +200,7 @@ void sb_write_unfinished(struct sb_text *text)
     sb_write_faults(text);
     write_waits(text);
     write_running(text);
-    if (sb_has_unfinished(text->result))
+    if (write_stuck(text) || sb_has_unfinished(text->result))
         sb_page_gap(&text->page);
 }
 
