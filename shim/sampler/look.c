@@ -93,27 +93,34 @@ static uint64_t python_key(const struct frames *frames)
     return digest.halves[0];
 }
 
-static void read_blocked(const struct sb_sampled_thread *thread, const struct sb_task_state *task,
+/* These two return false if the thread moved on meanwhile. */
+static bool read_blocked(const struct sb_sampled_thread *thread, const struct sb_task_state *task,
                          uint64_t cpu_ns, struct frames *frames)
 {
     struct sb_thread_place place = {.program_counter = task->program_counter,
                                     .stack_pointer = task->stack_pointer};
     frames->native_count = sb_unwind(place, frames->addresses, SB_MAX_NATIVE_FRAMES);
-    if (has_run_since(thread, cpu_ns))
-        frames->native_count = 0;
+    if (!has_run_since(thread, cpu_ns))
+        return true;
+    frames->native_count = 0;
+    return false;
 }
 
-static void read_running(struct sb_sampled_thread *thread, uint64_t now_ns, struct frames *frames)
+static bool read_running(struct sb_sampled_thread *thread, uint64_t now_ns, struct frames *frames)
 {
     uint64_t key = python_key(frames);
     bool lingers = key == thread->python_key && thread->view.active_ns + PYTHON_QUIET_NS < now_ns;
     struct sb_thread_place place;
-    if (thread->view.in_call || (thread->python_state && !lingers) ||
-        !sb_running_place((pid_t)thread->view.tid, &place))
-        return;
-    /* The two halves were taken at different times, and belong together only if neither moved. */
-    if (!thread->python_state || (read_python(thread, frames) && python_key(frames) == key))
-        frames->native_count = sb_unwind(place, frames->addresses, SB_MAX_NATIVE_FRAMES);
+    if ((thread->python_state && !lingers) || !sb_running_place((pid_t)thread->view.tid, &place))
+        return true;
+    /* The two halves are taken at different times, and belong together only if neither moved. */
+    if (thread->python_state) {
+        struct frames later;
+        if (!read_python(thread, &later) || python_key(&later) != key)
+            return false;
+    }
+    frames->native_count = sb_unwind(place, frames->addresses, SB_MAX_NATIVE_FRAMES);
+    return frames->native_count;
 }
 
 static void read_gil(const struct sb_sampled_thread *thread, const struct sb_task_state *task,
@@ -145,13 +152,12 @@ static bool read_stack(struct sb_sampled_thread *thread, const struct sb_task_st
     if (is_blocked && thread->python_state && has_run_since(thread, sample->cpu_ns))
         return false;
     if (is_whole && is_blocked)
-        read_blocked(thread, task, sample->cpu_ns, &frames);
+        is_whole = read_blocked(thread, task, sample->cpu_ns, &frames);
     else if (is_whole)
-        read_running(thread, sample->at_ns, &frames);
+        is_whole = read_running(thread, sample->at_ns, &frames);
     thread->python_key = python_key(&frames);
     sample->stack = stack_id(&frames, is_blocked, age_ns);
-    bool was_lost = !is_whole || (task->program_counter && !frames.native_count);
-    sample->flags |= was_lost && !sample->stack ? SB_SAMPLE_TORN : 0;
+    sample->flags |= !is_whole && !sample->stack ? SB_SAMPLE_TORN : 0;
     return true;
 }
 
@@ -170,9 +176,12 @@ bool sb_look_at(struct sb_sampled_thread *thread, uint32_t flags, uint64_t age_n
         };
         if (!sb_thread_cpu_ns(thread->view.tid, &sample.cpu_ns))
             return false;
-        read_gil(thread, &task, &sample, age_ns);
         if (sb_task_run_delay(tid, &sample.run_delay_ns))
             sample.flags |= SB_SAMPLE_RUN_DELAY;
+        is_read = thread->view.in_call;
+        if (is_read) /* the call's record has its stack */
+            break;
+        read_gil(thread, &task, &sample, age_ns);
         if (thread->latest.stack && sb_cpu_stood_still(thread->latest.cpu_ns, sample.cpu_ns))
             sample.stack = thread->latest.stack;
         is_read = sample.stack || read_stack(thread, &task, &sample, age_ns);

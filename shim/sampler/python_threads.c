@@ -25,6 +25,7 @@ struct gil_state {
 
 static const struct sb_python_layout *layout;
 static uintptr_t runtime;
+static bool knows_gc;
 static struct {
     size_t main_interpreter, threads, gil, gc, collecting, next, handle;
 } offsets;
@@ -49,6 +50,10 @@ void sb_python_threads_attach(void)
     offsets.collecting = offset_of(found->gc_collecting);
     offsets.next = offset_of(found->thread_next);
     offsets.handle = offset_of(found->thread_handle);
+    /* The structure's size is published just before, which shows that this is the right entry. */
+    struct sb_python_field gc_size = {.published_at = found->gc_collecting.published_at};
+    gc_size.published_at -= gc_size.published_at ? sizeof(uint64_t) : 0;
+    knows_gc = !gc_size.published_at || offsets.collecting < offset_of(gc_size);
     if (offsets.next < offsets.handle && offsets.handle + sizeof(void *) <= THREAD_STATE_BYTES &&
         sb_python_stacks_attach(found))
         layout = found;
@@ -108,7 +113,7 @@ struct sb_gil sb_python_gil(void)
     if (state.locked) {
         gil.holder_state = state.last_holder;
         gil.holder_handle = sb_peek_word(state.last_holder + offsets.handle);
-        gil.is_collecting = is_collecting(interpreter);
+        gil.is_collecting = knows_gc && is_collecting(interpreter);
     }
     return gil;
 }

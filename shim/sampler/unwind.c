@@ -132,10 +132,10 @@ size_t sb_unwind(struct sb_thread_place place, void **addresses, size_t capacity
     walk.copy_start = place.stack_pointer;
     walk.window.start = 0;
     size_t count = 0;
-    for (size_t steps = 0; steps < capacity && walk.place.program_counter; steps++) {
+    while (count < capacity && walk.place.program_counter) {
         addresses[count++] = (void *)walk.place.program_counter;
         if (sb_is_own_address(addresses[count - 1]))
-            count = 0;
+            return 0;
         if (!step_to_caller(&walk))
             break;
     }

@@ -16,5 +16,5 @@ struct sb_thread_place {
 };
 
 /* Stores return addresses, innermost first, as far as they can be told, and returns their count.
- * Frames within the shim, and those that it called, are left out. */
+ * That is 0 for a thread that is in a hooked call, whose own record says where it is. */
 size_t sb_unwind(struct sb_thread_place place, void **addresses, size_t capacity);

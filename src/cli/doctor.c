@@ -86,6 +86,7 @@ static int examine(struct sb_checkup *checkup, const char *output, const char *p
         rmdir(folder);
     free(folder);
     free(shim);
+    sb_check_sampling(checkup);
     if (program)
         sb_check_program(checkup, program);
 

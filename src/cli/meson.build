@@ -16,6 +16,7 @@ cli_sources = files(
   'doctor/driver.c',
   'doctor/probe.c',
   'doctor/program.c',
+  'doctor/sampling.c',
   'doctor/surroundings.c',
   'driver_probe.c',
   'main.c',

@@ -21,6 +21,7 @@ recording = declare_dependency(
       'reader/record_check.c',
       'reader/recorders.c',
       'reader/segment.c',
+      'sampling_ways.c',
       'writer.c',
     ),
     dependencies: [support, zstd],

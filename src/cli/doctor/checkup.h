@@ -31,6 +31,9 @@ void sb_check_recording(struct sb_checkup *checkup, const char *shim, const char
 /* Returns a new, empty folder where recordings would go, or NULL. The caller frees the path. */
 char *sb_check_output(struct sb_checkup *checkup, const char *path);
 
+/* Says which ways of looking at a thread work here. */
+void sb_check_sampling(struct sb_checkup *checkup);
+
 /* shim may be NULL. */
 void sb_check_environment(struct sb_checkup *checkup, const char *shim);
 void sb_check_program(struct sb_checkup *checkup, const char *path);
