@@ -272,17 +272,6 @@ enum sb_host_kind {
     SB_HOST_KIND_COUNT
 };
 
-/* What a line's work means, where its stack tells. */
-enum sb_host_activity {
-    SB_HOST_ACTIVITY_NONE,
-    SB_HOST_ACTIVITY_DATA_LOADING,
-    SB_HOST_ACTIVITY_COMPILING,
-    SB_HOST_ACTIVITY_IMPORT,
-    SB_HOST_ACTIVITY_CHECKPOINT,
-    SB_HOST_ACTIVITY_COMMUNICATION,
-    SB_HOST_ACTIVITY_COUNT
-};
-
 struct sb_idle_cause {
     enum sb_host_kind kind;
     uint64_t ns;
@@ -309,6 +298,28 @@ struct sb_idle_line {
     size_t stack_depth;
 };
 
+/* A part of a gap, in which the thread to blame did one thing. Its fields are as in sb_idle_line.
+ */
+struct sb_gap_stretch {
+    uint32_t tid;
+    uint64_t at_ns;
+    uint64_t ns;
+    const struct sb_site *site;
+    const struct sb_site *after;
+    const struct sb_site *holder; /* of the GIL */
+    enum sb_host_activity activity;
+    enum sb_host_kind kind;
+    bool mixed; /* it stands for unlike ones, and has the fields of the longest */
+};
+
+/* One time that no device of a process had work. */
+struct sb_long_gap {
+    size_t process;
+    uint64_t at_ns;
+    uint64_t ns;
+    SB_LIST(struct sb_gap_stretch) stretches; /* in order of time */
+};
+
 /* A thread that feeds a GPU and was outside CUDA, with the GPU idle, when the recording ended. */
 struct sb_away {
     size_t process;
@@ -317,7 +328,8 @@ struct sb_away {
     const char *via;
     enum sb_host_kind kind;
     enum sb_host_activity activity;
-    uint64_t for_ns; /* since its last CUDA call */
+    uint64_t for_ns;   /* since its last CUDA call */
+    bool is_last_call; /* its stack could not be read, and the site is that call's */
 };
 
 struct sb_process {
@@ -468,6 +480,7 @@ struct sb_result {
     SB_LIST(struct sb_stall) stalls;
     SB_LIST(struct sb_idle_line) idle_by_line;
     bool has_idle_by_line; /* false where the recording has no samples: then it is null in JSON */
+    SB_LIST(struct sb_long_gap) longest_gaps;
     SB_LIST(struct sb_waiting) waiting;
     SB_LIST(struct sb_away) away;
     SB_LIST(struct sb_running) running;

@@ -25,6 +25,7 @@ struct sb_rules {
     void *states[SB_LENGTH(registry)];
     struct sb_replay replay;
     struct sb_host_gains host_gains;
+    struct sb_host_gains idle_gains;
     struct sb_copy_run_finder *copy_runs;
     struct sb_kernel_uses kernel_uses;
     struct sb_nominees *nominees;
@@ -52,6 +53,7 @@ struct sb_rules *sb_rules_begin_process(struct sb_tracker *tracker, const struct
         .fault = fault,
         .replay = &rules->replay,
         .host_gains = &rules->host_gains,
+        .idle_gains = &rules->idle_gains,
     };
     for (size_t i = 0; i < SB_LENGTH(registry); i++)
         if (registry[i].hooks->state_bytes)
@@ -69,7 +71,7 @@ void sb_rules_take_record(struct sb_rules *rules, const union sb_record *record)
 
 void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
                         const struct sb_origin *origin, const struct sb_blamed *blamed,
-                        size_t first_part)
+                        size_t first_part, const struct sb_host_time *host)
 {
     size_t part_count = blamed->parts.count - first_part;
     bool passes_filters = sb_filters_select(rules->env.input, call->entry.range,
@@ -85,6 +87,10 @@ void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
         .continues = blamed->entry_ns != call->entry.entry_ns,
         .parts = part_count ? &blamed->parts.items[first_part] : NULL,
         .part_count = part_count,
+        .stretches = host->stretches,
+        .stretch_count = host->stretch_count,
+        .idle_before_ns = host->idle_before_ns,
+        .idle_inside_ns = host->idle_inside_ns,
     };
     for (size_t i = 0; i < part_count; i++)
         if (sb_cause_is_awaited(taken.parts[i].key.kind))
