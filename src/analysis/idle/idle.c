@@ -66,8 +66,7 @@ static void take_sample(struct sb_idling *idling, const struct sb_host_sample_re
     if (!sample || !record->stack ||
         (sample->look.kind != SB_HOST_LOCK && sample->look.kind != SB_HOST_UNKNOWN))
         return;
-    if (sample->gpu_busy)
-        sample->range = sb_ranges_around(idling->survey.ranges, record->thread, record->stack);
+    sample->range = sb_ranges_around(idling->survey.ranges, record->thread, record->stack);
     const struct sb_sampled_thread *thread =
         &idling->evidence.samples.threads.items[record->thread];
     if (record->thread != idling->last_caller || idling->worker_called_ns < thread->returned_ns ||

@@ -18,6 +18,7 @@ struct block {
     struct sb_held_sample *last;
     uint64_t from_ns;
     uint64_t resumed_ns;
+    bool saw_work;
 };
 
 static bool may_wait(struct sb_input *input, const struct sb_held_sample *sample)
@@ -34,7 +35,7 @@ static struct block block_from(struct sb_input *input, struct sb_sampled_thread 
 {
     const struct sb_held_sample *end = thread->samples.items + thread->samples.count;
     const struct sb_site *site = sb_name_origin(input, first->look.stack).site;
-    struct block block = {first, first, first->since_ns ? first->since_ns : first->at_ns, 0};
+    struct block block = {first, first, first->since_ns ? first->since_ns : first->at_ns, 0, false};
     if (first > thread->samples.items && first[-1].at_ns > first->since_ns)
         block.from_ns = sb_middle(first[-1].at_ns, first->at_ns);
     const struct sb_held_sample *next = first + 1;
@@ -42,6 +43,10 @@ static struct block block_from(struct sb_input *input, struct sb_sampled_thread 
            sb_name_origin(input, next->look.stack).site == site;
          next++)
         block.last++;
+    /* A sample says that work was pending only once its thread has long been quiet. */
+    block.saw_work = sb_name_origin(input, first->look.stack).is_in_jax;
+    for (const struct sb_held_sample *sample = first; sample < next; sample++)
+        block.saw_work |= sample->gpu_busy;
     block.resumed_ns = sb_min(first->until_ns, next < end ? next->at_ns : SB_NEVER);
     return block;
 }
@@ -104,17 +109,18 @@ static void judge_thread(struct sb_outside_waits *waits, struct sb_tracker *trac
     uint64_t *judged_ns = SB_ITEM_AT(waits->judged_ns, id);
     for (size_t i = sb_first_sample_from(thread, *judged_ns); i < thread->samples.count; i++) {
         struct sb_held_sample *sample = &thread->samples.items[i];
-        if (!sample->gpu_busy || !may_wait(tracker->input, sample))
+        if (!may_wait(tracker->input, sample))
             continue;
         struct block block = block_from(tracker->input, thread, sample);
         if (block.resumed_ns > until_ns && !is_last) {
-            waits->open_since_ns = sb_min(waits->open_since_ns, block.from_ns);
+            if (block.saw_work)
+                waits->open_since_ns = sb_min(waits->open_since_ns, block.from_ns);
             return;
         }
         block.resumed_ns = sb_min(block.resumed_ns, until_ns);
         i += (size_t)(block.last - block.first);
         *judged_ns = block.last->at_ns + 1;
-        struct sb_op *op = awaited_work(waits, tracker, &block);
+        struct sb_op *op = block.saw_work ? awaited_work(waits, tracker, &block) : NULL;
         if (!op)
             continue;
         *SB_APPEND(waits->found) = (struct sb_outside_wait){

@@ -15,6 +15,8 @@
 /* The part of a blocking copy in which nothing moves. */
 #define COPY_SETUP_NS (10 * SB_US)
 
+#define UNTRACED_NS SB_MS
+
 static size_t first_new(const struct sb_work_runs *runs, const struct sb_timeline *timeline)
 {
     size_t low = 0;
@@ -90,6 +92,16 @@ static uint64_t estimate_end(struct sb_work_runs *runs, struct sb_tracker *track
     return sb_max(end_ns, sb_min(start_ns + SHORTEST_RUN_NS, op->latest_ns));
 }
 
+/* Conditional nodes and host functions have no activity records. */
+static void take_in_untraced_nodes(const struct sb_op *op, struct sb_work_run *run)
+{
+    uint64_t could_start_ns = sb_max(op->from_ns, ready_ns(op));
+    if (run->start_ns > could_start_ns + UNTRACED_NS)
+        run->start_ns = could_start_ns;
+    if (!op->ambiguous && op->earliest_ns > run->end_ns + UNTRACED_NS)
+        run->end_ns = op->earliest_ns;
+}
+
 static struct sb_work_run run_of(struct sb_work_runs *runs, struct sb_tracker *tracker,
                                  const struct sb_op *op, uint64_t until_ns)
 {
@@ -97,13 +109,15 @@ static struct sb_work_run run_of(struct sb_work_runs *runs, struct sb_tracker *t
                               .enqueued_ns = op->returned_ns ? op->returned_ns : SB_NEVER,
                               .thread = op->thread,
                               .stack = op->place.stack};
-    bool runs_in_call = op->from_ns < op->returned_ns;
+    bool runs_in_call = op->from_ns < op->returned_ns && sb_action_moves_bytes(op->action);
     if (op->activities.count) {
         run.start_ns = SB_NEVER;
         SB_EACH (activity, op->activities) {
             run.start_ns = sb_min(run.start_ns, activity->start_ns);
             run.end_ns = sb_max(run.end_ns, activity->end_ns);
         }
+        if (op->action == SB_ACTION_GRAPH)
+            take_in_untraced_nodes(op, &run);
     } else if (is_pending(&tracker->timeline, op)) {
         run.end_ns = sb_max(until_ns, run.start_ns);
     } else if (op->finished_in_call) {

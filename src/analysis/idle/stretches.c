@@ -3,8 +3,10 @@
 /* A thread that makes its next call this soon, and was never seen between the two, was on its way
  * there. */
 #define SHORT_INTERLUDE_NS SB_MS
-/* A sample from this near still speaks for a piece that has none. */
+/* A sample from this near still speaks for a piece that has none. They are sparser in a long
+ * interlude. */
 #define NEAR_NS (10 * SB_MS)
+#define NEAR_ONE_IN 16
 
 struct piece {
     uint64_t from_ns;
@@ -76,7 +78,7 @@ static const struct sb_held_sample *nearest(struct sb_evidence *evidence, uint32
     const struct sb_sampled_thread *thread = sb_sampled_thread(&evidence->samples, id);
     size_t next = sb_first_sample_from(thread, at_ns);
     const struct sb_held_sample *best = NULL;
-    uint64_t best_ns = NEAR_NS;
+    uint64_t best_ns = sb_max(NEAR_NS, (within->to_ns - within->from_ns) / NEAR_ONE_IN);
     for (size_t i = next ? next - 1 : 0; i <= next && i < thread->samples.count; i++) {
         const struct sb_held_sample *sample = &thread->samples.items[i];
         uint64_t apart_ns = sb_max(sample->at_ns, at_ns) - sb_min(sample->at_ns, at_ns);

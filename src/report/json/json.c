@@ -83,6 +83,12 @@ static json_t *figures_json(const struct sb_finding *finding)
     return object;
 }
 
+static bool is_known(const struct sb_json_field *field, const char *owner)
+{
+    return (!field->flag_end || owner[field->flag_end - 1]) &&
+           (!field->is_known || field->is_known(owner));
+}
+
 // NOLINTBEGIN(misc-no-recursion): as deep as the tables nest, and none holds itself
 static json_t *value_json(const struct sb_result *result, const struct sb_json_field *field,
                           const char *owner);
@@ -100,8 +106,7 @@ static json_t *array_json(const struct sb_result *result, const struct sb_json_f
 static json_t *value_json(const struct sb_result *result, const struct sb_json_field *field,
                           const char *owner)
 {
-    if ((field->flag_end && !owner[field->flag_end - 1]) ||
-        (field->is_known && !field->is_known(owner)))
+    if (!is_known(field, owner))
         return json_null();
     const void *place = owner + field->offset;
     switch (field->type) {
@@ -193,7 +198,7 @@ void sb_report_json(const struct sb_result *result, const struct sb_report_optio
     fprintf(out, "{\"schema\": %d", SB_JSON_SCHEMA);
     for (const struct sb_json_field *field = sb_json_result; field->name; field++) {
         fprintf(out, ",\n \"%s\": ", field->name);
-        if (field->type == SB_JSON_LIST)
+        if (field->type == SB_JSON_LIST && is_known(field, (const char *)result))
             write_list(out, result, field);
         else
             write_value(out, value_json(result, field, (const char *)result));

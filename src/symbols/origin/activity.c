@@ -121,20 +121,14 @@ static bool is_jax(const struct sb_step *step)
     return step->module && sb_is_xla(step->module->key.path);
 }
 
-/* Whether the user's Python lies further out. Native frames there need not be looked up. */
-static bool may_go_on(const struct sb_walk *walk, size_t index, size_t site)
-{
-    return index <= site || index < walk->steps.count ||
-           walk->next_python < walk->stack->python_count;
-}
-
 /* The outermost sign decides: a compiler imports modules, and a checkpoint has barriers. But a
  * whole program can run inside an import, so that counts only where the user's line asks for it. */
 void sb_read_activity(struct sb_walk *walk, size_t site, struct sb_origin *origin)
 {
     bool wants_outer = false;
     const struct sb_step *step = NULL;
-    for (size_t i = 0; may_go_on(walk, i, site) && (step = sb_walk_step(walk, i)); i++) {
+    sb_walk_skip_native(walk);
+    for (size_t i = 0; (step = sb_walk_step(walk, i)); i++) {
         origin->is_in_jax |= i <= site && is_jax(step);
         if (step->python && step->level.part == SB_PART_OWN) {
             if (wants_outer)

@@ -201,6 +201,12 @@ struct sb_step *sb_walk_step(struct sb_walk *walk, size_t index)
     return index < walk->steps.count ? &walk->steps.items[index] : NULL;
 }
 
+void sb_walk_skip_native(struct sb_walk *walk)
+{
+    walk->next_native = walk->stack->native_count;
+    walk->loops_left = 0;
+}
+
 const struct sb_site *sb_step_site(struct sb_symbols *symbols, const struct sb_step *step,
                                    bool approximate)
 {

@@ -42,6 +42,9 @@ void sb_walk_end(struct sb_walk *walk);
 /* NULL past the outermost. The pointer holds until a step further out is asked for. */
 struct sb_step *sb_walk_step(struct sb_walk *walk, size_t index);
 
+/* Leaves out the native frames that have not been unfolded yet, which spares looking them up. */
+void sb_walk_skip_native(struct sb_walk *walk);
+
 /* The module of a recorded frame, or NULL. This opens nothing. */
 struct sb_module *sb_walk_module(struct sb_walk *walk, size_t native_index);
 

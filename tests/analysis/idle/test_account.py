@@ -1,0 +1,112 @@
+"""Every process's time adds up, and the GPU's busy part is right without CUPTI."""
+
+import random
+
+import harness
+import pytest
+from synthetic import BlockedOn, Process
+
+US, MS = 1_000, 1_000_000
+
+
+def account_of(result):
+    (process,) = result["processes"]
+    account = process["account"]
+    assert sum(account.values()) == process["covered_ns"]
+    if result["idle_by_line"] is not None:
+        assert sum(line["total_ns"] for line in result["idle_by_line"]) == account["gpu_idle_ns"]
+    return account
+
+
+def in_ms(**parts):
+    names = "before", "startup", "gpu_busy", "gpu_idle", "after"
+    return pytest.approx({f"{name}_ns": parts.get(name, 0) * MS for name in names}, abs=30 * US)
+
+
+def two_steps(version=2):
+    process = Process(version=version)
+    process.call("cuInit", 10 * MS, 30 * MS)
+    for at, name in (35 * MS, "first"), (95 * MS, "second"):
+        process.launch("k", at, ends=at + 20 * MS, site=10, range=name)
+        process.sync_context(at + MS, at + 20 * MS + 5 * US, site=11, range=name)
+    if version > 1:
+        process.sample(56 * MS, 95 * MS, site=12, blocked_on=BlockedOn.SLEEP)
+    return process
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_five_parts(tmp_path, version):
+    result = harness.report(two_steps(version).write(tmp_path, end=130 * MS))
+    assert account_of(result) == in_ms(before=10, startup=20, gpu_busy=40, gpu_idle=45, after=15)
+    assert (result["idle_by_line"] is None) == (version == 1)
+
+
+@pytest.mark.parametrize(
+    ("flags", "parts"),
+    [
+        ("--from 60ms --to 90ms", {"gpu_idle": 30}),
+        ("--from 20ms --to 60ms", {"startup": 20, "gpu_busy": 20, "gpu_idle": 10}),
+        ("--to 40ms", {"before": 10, "startup": 20, "gpu_busy": 20, "gpu_idle": 5}),
+        ("--last 50ms", {"gpu_idle": 15, "gpu_busy": 20, "after": 15}),
+        ("--range second", {"gpu_busy": 20}),
+    ],
+)
+@pytest.mark.parametrize("version", [1, 2])
+def test_filters_choose_a_part_of_it(tmp_path, flags, parts, version):
+    folder = two_steps(version).write(tmp_path, end=130 * MS)
+    assert account_of(harness.report(folder, *flags.split())) == in_ms(**parts)
+
+
+def test_a_range_with_no_call_in_it_has_its_idle_time(tmp_path):
+    process = two_steps()
+    process.push("load", 60 * MS, 80 * MS)
+    result = harness.report(process.write(tmp_path), "--range", "load")
+    assert account_of(result) == in_ms(gpu_idle=20)
+    assert [line["site"]["line"] for line in result["idle_by_line"]] == [12]
+
+
+def test_it_adds_up_where_threads_take_turns_in_a_range(tmp_path):
+    process = two_steps()
+    process.push("turn", 40 * MS, 70 * MS)
+    process.push("turn", 80 * MS, 100 * MS, thread=process.thread())
+    account = account_of(harness.report(process.write(tmp_path), "--range", "turn"))
+    assert account == in_ms(gpu_busy=12, gpu_idle=18)
+
+
+def test_one_busy_device_is_enough(tmp_path):
+    process = Process()
+    process.launch("a", 0, ends=30 * MS)
+    process.launch("b", 20 * MS, ends=50 * MS, stream=process.context(device=1).legacy)
+    process.launch("c", 60 * MS, ends=70 * MS)
+    assert account_of(harness.report(process.write(tmp_path))) == in_ms(gpu_busy=60, gpu_idle=10)
+
+
+def test_cupti_makes_the_gaps_exact(tmp_path):
+    process = Process()
+    process.use_cupti()
+    for at in 0, 10 * MS:
+        call = process.launch("k", at, seen=(at + MS, at + 5 * MS))
+        process.activity(call, at + 9 * US, at + 1234 * US)
+    account = account_of(harness.report(process.write(tmp_path)))
+    assert account["gpu_busy_ns"] == 2 * 1225 * US
+    assert account["gpu_idle_ns"] == 10 * MS + 9 * US - 1225 * US
+
+
+@pytest.mark.parametrize(
+    ("kernels_us", "period_us"),
+    [([2], 10), ([3, 20, 5], 15), ([30], 50), ([5, 300, 40], 200), ([700], 1500), ([60], 20)],
+)
+def test_busy_time_by_marks_from_launch_bound_to_gpu_bound(tmp_path, kernels_us, period_us):
+    """Polls come each millisecond, and see an end 3 us late. Work starts 3 us after its launch."""
+    process, chance = Process(), random.Random(1)
+    at = free = busy = 0
+    for step in range(3000 if period_us < 100 else 600):
+        kind = step % len(kernels_us)
+        at += int(period_us * US * chance.uniform(0.8, 1.2))
+        free = max(free, at + 6 * US) + kernels_us[kind] * US
+        busy += kernels_us[kind] * US
+        poll = (free + 3 * US) // MS * MS
+        seen = (poll if poll > at + 3 * US else 0, poll + MS)
+        process.launch(f"k{kind}", at, at + 3 * US, seen=seen, site=10 + kind)
+    account = account_of(harness.report(process.write(tmp_path)))
+    assert account["gpu_busy_ns"] / free == pytest.approx(busy / free, abs=0.05)
