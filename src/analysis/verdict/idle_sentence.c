@@ -121,16 +121,28 @@ static const char *place_of(struct sb_draft *draft, const struct sb_idle_culprit
     return at;
 }
 
+/* Only PyTorch's loader has that name. */
+static bool is_dataloader(const struct sb_result *result, const struct sb_idle_culprit *culprit)
+{
+    SB_EACH (finding, result->findings)
+        if (finding->site == culprit->site && strcmp(finding->rule, "input-bound") == 0)
+            return strstr(finding->evidence, "DataLoader");
+    return culprit->line->via && strstr(culprit->line->via, "DataLoader");
+}
+
 static void say_activity(struct sb_draft *draft, const struct sb_idle_culprit *culprit)
 {
     static const char *const nouns[SB_HOST_ACTIVITY_COUNT] = {
-        [SB_HOST_ACTIVITY_DATA_LOADING] = "the DataLoader",
+        [SB_HOST_ACTIVITY_DATA_LOADING] = "data loading",
         [SB_HOST_ACTIVITY_COMPILING] = "compiling again",
         [SB_HOST_ACTIVITY_CHECKPOINT] = "checkpoints",
         [SB_HOST_ACTIVITY_COMMUNICATION] = "communication",
     };
     sb_draft_say(draft, "for ");
-    sb_draft_accuse(draft, "%s %s", nouns[culprit->activity], place_of(draft, culprit));
+    sb_draft_accuse(draft, "%s %s",
+                    is_dataloader(draft->result, culprit) ? "the DataLoader"
+                                                          : nouns[culprit->activity],
+                    place_of(draft, culprit));
 }
 
 static void say_interruption(struct sb_draft *draft, const struct sb_idle_culprit *culprit)

@@ -142,7 +142,9 @@ struct sb_sentence sb_away_sentence(struct sb_string_pool *pool, const struct sb
     sb_draft_say(&draft, "%c%s had left the GPU idle for %s, and was still %s",
                  toupper((unsigned char)who[0]), who + 1, sb_duration(away->for_ns).text,
                  doings[away->kind] ? doings[away->kind] : "outside CUDA ");
-    if (away->via)
+    if (away->is_last_call)
+        sb_draft_accuse(&draft, "after the call %s", sb_at(pool, away->site));
+    else if (away->via)
         sb_draft_accuse(&draft, "in %s %s", away->via, sb_at(pool, away->site));
     else
         sb_draft_accuse(&draft, "%s", sb_at(pool, away->site));

@@ -111,6 +111,13 @@ def assert_saves(finding, ns):
             "persistent_workers=True",
             "for the DataLoader at",
         ),
+        (
+            {"site": (installed("grain/_src/data_loader.py", "__next__"), HERE)},
+            "input-bound",
+            HOST,
+            "prefetch",
+            "for data loading at",
+        ),
         ({}, "host-bound", HOST, "make it cheaper", "computing at"),
         ({"blocked_on": BlockedOn.SLEEP}, "host-bound", HOST, "on purpose", "asleep at"),
         ({"blocked_on": BlockedOn.IO}, "host-bound", HOST, "read it ahead", "in I/O at"),

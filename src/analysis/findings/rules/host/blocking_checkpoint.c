@@ -18,9 +18,10 @@ struct state {
 
 static bool is_loading(const struct sb_rule_env *env, uint32_t stack)
 {
-    return sb_stack_passes(env, stack, "",
-                           "load _load load_file load_state_dict load_checkpoint from_pretrained "
-                           "restore restore_checkpoint");
+    return sb_stack_passes(
+        env, stack, "",
+        "load _load load_file load_state_dict load_checkpoint from_pretrained "
+        "load_model load_state _load_from_checkpoint restore restore_checkpoint");
 }
 
 static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)

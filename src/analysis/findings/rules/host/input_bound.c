@@ -1,4 +1,4 @@
-/* input-bound: the GPU waits for a DataLoader's next batch. */
+/* input-bound: the GPU waits for a loader's next batch. */
 #include "analysis/findings/idle_cost.h"
 
 #include <stdlib.h>
@@ -16,6 +16,7 @@
 enum phase {
     UNREAD,
     OTHER,
+    FOREIGN,  /* in a loader that is not PyTorch's */
     FETCHING, /* on this very thread, so there are no workers */
     AWAITING_WORKERS,
     RESTARTING_WORKERS,
@@ -50,7 +51,11 @@ static enum phase read_phase(const struct sb_rule_env *env, uint32_t stack)
         (sb_stack_passes(env, stack, LOADER_FILE, "_get_iterator") &&
          sb_stack_passes(env, stack, "/multiprocessing/", NULL)))
         return RESTARTING_WORKERS;
-    return OTHER;
+    bool is_around_pytorchs = sb_stack_passes(env, stack, "/torch/utils/data/", NULL) ||
+                              sb_stack_passes(env, stack, "lightning/", NULL) ||
+                              sb_stack_passes(env, stack, "/accelerate/", NULL) ||
+                              sb_stack_passes(env, stack, "/transformers/", NULL);
+    return is_around_pytorchs ? OTHER : FOREIGN;
 }
 
 static enum phase phase_of(struct state *state, const struct sb_rule_env *env, uint32_t stack)
@@ -170,13 +175,34 @@ static const char *help_workers(struct sb_rule_env *env, const struct loader *lo
                   prefix, sb_number(with_margin(speed_wanted(loader))).text);
 }
 
+static void judge_foreign(struct sb_rule_env *env, const struct loader *loader)
+{
+    struct sb_result *result = env->input->result;
+    const struct sb_idle_cost *cost = &loader->cost;
+    struct sb_finding *finding =
+        sb_add_idle_finding(env, cost, sb_idle_cost_saving(env, cost), LEAST_PERCENT);
+    if (!finding)
+        return;
+    finding->evidence = SB_SAY(result, "The GPU waited %s for data loading %s.",
+                               sb_duration(cost->idle_ns).text, sb_say_at(result, cost->line.site));
+    finding->fix = SB_SAY(result,
+                          "Have the loader prefetch its batches in order, with %s times as many "
+                          "threads or processes as now, if cores are free; or make items cheaper.",
+                          sb_number(with_margin(speed_wanted(loader))).text);
+    sb_add_figure(finding, "waits", cost->turns);
+}
+
 static void judge(struct sb_rule_env *env, const struct loader *loader)
 {
     struct sb_result *result = env->input->result;
     const struct sb_idle_cost *cost = &loader->cost;
     const uint64_t *ns = loader->by_phase_ns;
     uint64_t workers_ns = ns[AWAITING_WORKERS] + ns[RESTARTING_WORKERS];
-    /* A sampler, or another library's loader, is not helped by PyTorch's workers. */
+    if (cost->turns >= LEAST_TURNS && ns[FOREIGN] > cost->gain_idle_ns / 2) {
+        judge_foreign(env, loader);
+        return;
+    }
+    /* Workers do not take over a sampler's time. */
     if (cost->turns < LEAST_TURNS || sb_max(ns[FETCHING], workers_ns) <= cost->gain_idle_ns / 2)
         return;
     bool has_workers = workers_ns > ns[FETCHING];

@@ -51,21 +51,17 @@ static bool is_upload(const struct sb_call *call)
            (copy->source_kind == SB_MEMORY_PAGEABLE || copy->source_kind == SB_MEMORY_PINNED);
 }
 
-static void note_progress(struct state *state, struct sb_rule_env *env,
-                          const struct sb_rule_call *call)
+static void note_progress(struct state *state, const struct sb_rule_call *call)
 {
-    uint32_t stack = call->call->entry.stack;
-    uint64_t *first_ns = SB_ITEM_AT(state->first_seen_ns, stack);
+    uint64_t *first_ns = SB_ITEM_AT(state->first_seen_ns, call->call->entry.stack);
     if (!*first_ns)
         *first_ns = call->call->entry.entry_ns;
     SB_EACH (tally, state->tallies) {
-        bool has_looped = *first_ns < tally->round_from_ns;
-        if ((tally->has_gone_on && (tally->has_looped || !has_looped)) ||
-            (call->origin->site == tally->site && !is_upload(call->call)) ||
-            sb_stack_passes(env, stack, "/torch/_dynamo/convert_frame.py", NULL))
+        if ((call->origin->site == tally->site && !is_upload(call->call)) ||
+            call->origin->activity == SB_HOST_ACTIVITY_COMPILING)
             continue;
         tally->has_gone_on = true;
-        tally->has_looped |= has_looped;
+        tally->has_looped |= *first_ns < tally->round_from_ns;
     }
 }
 
@@ -75,7 +71,7 @@ static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_
         if (call->stretches[i].activity == SB_HOST_ACTIVITY_COMPILING)
             take_stretch(data, env, call, &call->stretches[i]);
     if (call->selected && (call->call->op || call->call->action == SB_ACTION_SYNCHRONIZE))
-        note_progress(data, env, call);
+        note_progress(data, call);
 }
 
 static const char *fix_for(const struct sb_rule_env *env, uint32_t stack)
