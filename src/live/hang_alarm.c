@@ -22,6 +22,7 @@
 #define LOOKS_PER_LIMIT 10
 #define SHORTEST_REST_NS (50 * SB_MS)
 #define LONGEST_REST_NS (2 * SB_SECOND)
+#define SHORTEST_SILENCE_NS (300 * SB_MS) /* before that, the samples do not yet show a stay */
 #define ALARM_LINES 60
 
 struct followed {
@@ -77,7 +78,7 @@ static void look_at(struct alarm *alarm, const struct sb_process_files *files)
     }
     uint64_t silent_ns = sb_minus_or_zero(sb_max(now_ns, calls->latest_ns), calls->active_ns);
     if (!calls->has_ended && calls->active_ns > process->examined_ns &&
-        silent_ns >= alarm->task->after_ns) {
+        silent_ns >= sb_max(alarm->task->after_ns, SHORTEST_SILENCE_NS)) {
         process->examined_ns = calls->active_ns;
         alarm->has_new_silence = true;
     }

@@ -84,8 +84,11 @@ static const char *function_at(struct sb_string_pool *pool, const struct sb_site
 {
     if (!site || !site->function || !site->file || !site->line)
         return sb_at(pool, site);
-    return sb_intern_format(pool, "in %s %s", sb_function_phrase(pool, site->function),
-                            sb_at(pool, site));
+    const char *function = sb_function_phrase(pool, site->function);
+    size_t bytes = strlen(function);
+    if (bytes > strlen("()") && strcmp(function + bytes - strlen("()"), "()") == 0)
+        bytes -= strlen("()");
+    return sb_intern_format(pool, "in %.*s %s", (int)bytes, function, sb_at(pool, site));
 }
 
 const char *sb_idle_row_detail(struct sb_string_pool *pool, const struct sb_idle_row *row)

@@ -48,7 +48,7 @@ def test_the_account_follows_the_verdict_and_an_activity_is_one_entry(tmp_path):
 
 
 def test_stacks_show_the_way_to_an_idle_line(starved):
-    assert ". _BaseDataLoaderIter.__next__ at" in output_of("report", "--stacks", starved)
+    assert ". _BaseDataLoaderIter.__next__() at" in output_of("report", "--stacks", starved)
     assert ". _BaseDataLoaderIter" not in output_of("report", starved)
 
 
