@@ -2,6 +2,7 @@
 
 #include "analysis/blame/own_time.h"
 #include "analysis/idle/away.h"
+#include "analysis/idle/longest_gaps.h"
 #include "analysis/idle/stretches.h"
 #include "analysis/idle/survey.h"
 
@@ -32,6 +33,7 @@ struct sb_idling {
     struct sb_evidence evidence;
     struct sb_outside_waits waits;
     struct sb_idle_tallies tallies;
+    struct sb_long_gap growing_gap;
     SB_LIST(struct charged) charged;
     struct overhang overhangs[2];
     uint64_t round_began_ns;
@@ -66,8 +68,7 @@ static void take_sample(struct sb_idling *idling, const struct sb_host_sample_re
     if (!sample || !record->stack ||
         (sample->look.kind != SB_HOST_LOCK && sample->look.kind != SB_HOST_UNKNOWN))
         return;
-    if (sample->gpu_busy)
-        sample->range = sb_ranges_around(idling->survey.ranges, record->thread, record->stack);
+    sample->range = sb_ranges_around(idling->survey.ranges, record->thread, record->stack);
     const struct sb_sampled_thread *thread =
         &idling->evidence.samples.threads.items[record->thread];
     if (record->thread != idling->last_caller || idling->worker_called_ns < thread->returned_ns ||
@@ -164,8 +165,10 @@ static void count(struct sb_idling *idling, size_t first, uint64_t gap)
     for (size_t i = first; i < idling->evidence.stretches.count; i++) {
         const struct sb_host_stretch *stretch = &idling->evidence.stretches.items[i];
         sb_tally_idle(&idling->tallies, stretch, gap);
-        if (idling->evidence.is_sampled)
-            sb_observe_idle(idling->observing, stretch);
+        if (!idling->evidence.is_sampled)
+            continue;
+        sb_observe_idle(idling->observing, stretch);
+        sb_add_to_gap(idling->input, &idling->growing_gap, stretch);
     }
 }
 
@@ -350,6 +353,7 @@ bool sb_idling_end(struct sb_idling *idling, struct sb_idle_lines *lines)
     input->process->account = account;
     input->result->has_idle_by_line |= idling->evidence.is_sampled;
     sb_merge_idle_tallies(&idling->tallies, account->gpu_idle_ns, lines, input);
+    sb_end_gap(input->result, &idling->growing_gap);
     if (!input->process->ended)
         sb_list_away(&idling->survey, &idling->evidence.samples);
 
