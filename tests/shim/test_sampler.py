@@ -176,7 +176,9 @@ def test_threads_children_and_descriptors_come_to_no_harm(what, tmp_path):
     assert samples.having(SampleFlag.BLOCKED) or samples.having(SampleFlag.RUNNABLE)
 
 
-@pytest.mark.parametrize("answer", ["refuse", "kill", pytest.param("trap", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "answer", ["kill", *(pytest.param(each, marks=pytest.mark.slow) for each in ("refuse", "trap"))]
+)
 @pytest.mark.parametrize("call", ["perf_event_open", "process_vm_readv", "pread64"])
 def test_what_a_seccomp_filter_leaves_is_still_sampled(ways, call, answer, tmp_path):
     samples = sample(tmp_path, PHASES, "kinds", call, answer, "before")

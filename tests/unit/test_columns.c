@@ -51,6 +51,32 @@ static sb_bytes split(const sb_bytes *segment)
     return packed;
 }
 
+static void samples_are_modelled(void **state)
+{
+    (void)state;
+    sb_bytes segment = make_segment(0, 1);
+    struct sb_host_sample_record sample = {
+        .header = {SB_RECORD_HOST_SAMPLE, sizeof sample / SB_WORD_BYTES},
+        .thread = 1,
+        .at_ns = 1000000000000};
+    for (size_t i = 0; i < 1000; i++) {
+        uint64_t passed_ns = 500000 + chance() % 1000000;
+        sample.at_ns += passed_ns;
+        sample.cpu_ns += passed_ns;
+        sample.stack = (uint32_t)(chance() % 50);
+        sb_bytes_append(&segment, &sample, sizeof sample);
+    }
+    sb_bytes packed = split(&segment);
+    assert_true(packed.count < segment.count / 4);
+    uint8_t *back = sb_allocate(segment.count);
+    assert_int_equal(sb_columns_join(packed.items, packed.count, back, segment.count),
+                     segment.count);
+    assert_memory_equal(back, segment.items, segment.count);
+    free(back);
+    free(packed.items);
+    free(segment.items);
+}
+
 static void any_records_come_back_byte_for_byte(void **state)
 {
     (void)state;
@@ -105,6 +131,7 @@ static void damaged_columns_stay_within_bounds(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(samples_are_modelled),
         cmocka_unit_test(any_records_come_back_byte_for_byte),
         cmocka_unit_test(a_torn_segment_is_not_split),
         cmocka_unit_test(damaged_columns_stay_within_bounds),

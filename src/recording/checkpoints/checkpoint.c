@@ -4,11 +4,15 @@
 #include "recording/checkpoints/carried_ranges.h"
 #include "recording/packing/pack.h"
 #include "recording/reader/reader.h"
+#include "support/times.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* A thread that has had no sample for this long has ended. */
+#define LIVE_THREAD_NS (2 * SB_SECOND)
 
 #define LEAST_FINISHED_TO_PRUNE 4096
 
@@ -41,7 +45,8 @@ struct carrier {
     sb_bytes bytes;
     struct sb_checkpoint_header header;
     uint64_t place;
-    SB_LIST(struct placed) open;           /* by thread */
+    SB_LIST(struct placed) open;    /* by thread */
+    SB_LIST(struct placed) samples; /* by thread: its last, unless it has made a call since */
     SB_LIST(struct pending_marks) streams; /* by id */
     carried_calls finished;
     size_t finished_after_pruning;
@@ -125,6 +130,8 @@ static void take_return(struct carrier *carrier, const union sb_record *record)
             carrier, (struct carried_call){.entry = *entry, .exit = {++carrier->place, *record}});
     }
     entry->place = 0;
+    if (returned->thread < carrier->samples.count)
+        carrier->samples.items[returned->thread].place = 0;
     if (returned->return_ns >= carrier->header.kept_from_ns)
         carrier->header.kept_from_ns = returned->return_ns + 1;
 }
@@ -170,6 +177,10 @@ static void take(struct carrier *carrier, const union sb_record *record)
         if (sb_carried_ranges_take(&carrier->ranges, record, ++carrier->place))
             prune_ranges(carrier);
         break;
+    case SB_RECORD_HOST_SAMPLE:
+        *SB_ITEM_AT(carrier->samples, record->sample.thread) =
+            (struct placed){++carrier->place, *record};
+        break;
     case SB_RECORD_NOTE:
         keep(carrier, record);
         break;
@@ -206,6 +217,13 @@ static void close_checkpoint(struct carrier *carrier)
     }
     SB_EACH (open, carrier->open)
         *SB_APPEND(all) = *open;
+    /* A thread's clocks count from its start, so its next sample needs one to be compared with. */
+    uint64_t sampled_ns = 0;
+    SB_EACH (sample, carrier->samples)
+        sampled_ns = sb_max(sampled_ns, sample->record.sample.at_ns);
+    SB_EACH (sample, carrier->samples)
+        if (sample->record.sample.at_ns + LIVE_THREAD_NS > sampled_ns)
+            *SB_APPEND(all) = *sample;
     SB_SORT(all, by_place);
     SB_EACH (placed, all) {
         if (placed->place) {
@@ -259,6 +277,7 @@ int sb_checkpoint_make(const struct sb_process_files *files, sb_bytes *out, stru
         free(marks->calls.items);
     free(carrier.streams.items);
     free(carrier.open.items);
+    free(carrier.samples.items);
     free(carrier.finished.items);
     free(carrier.event_calls.items);
     sb_carried_ranges_free(&carrier.ranges);
