@@ -75,7 +75,8 @@ static void add_unfinished(struct sb_text *text, const char *label,
                     sb_at(&text->phrases, longest->site), sb_duration(longest->for_ns).text);
     else if (totals->away)
         sb_page_add(&text->page, SB_WARNING,
-                    " But %s was still outside CUDA %s after %s, which is not counted.", label,
+                    " But %s was still outside CUDA %s%s after %s, which is not counted.", label,
+                    totals->away->is_last_call ? "since its call " : "",
                     sb_at(&text->phrases, totals->away->site),
                     sb_duration(totals->away->for_ns).text);
 }

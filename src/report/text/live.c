@@ -54,7 +54,7 @@ static void write_away(struct sb_text *text, const struct sb_away *away, size_t 
                 sb_thread_phrase(&text->phrases, text->result, away->process, away->tid));
     if (others)
         sb_page_add(page, SB_PLAIN, " and %zu other%s", others, sb_plural(others));
-    sb_page_add(page, SB_PLAIN, " outside CUDA ");
+    sb_page_add(page, SB_PLAIN, " outside CUDA %s", away->is_last_call ? "since its call " : "");
     sb_page_add(page, SB_PLACE, "%s", sb_at(&text->phrases, away->site));
     sb_page_clip(page);
     sb_page_add(page, SB_CULPRIT, "%*s%s", SB_STALL_COLUMN, "",

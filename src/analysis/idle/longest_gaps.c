@@ -1,4 +1,4 @@
-#include "analysis/summaries/longest_gaps.h"
+#include "analysis/idle/longest_gaps.h"
 
 #include "support/times.h"
 
@@ -33,12 +33,12 @@ static void make_room(struct sb_long_gap *gap)
     gap->stretches.count--;
 }
 
-void sb_add_to_gap(struct sb_result *result, struct sb_long_gap *gap, size_t process, uint32_t tid,
+void sb_add_to_gap(const struct sb_input *input, struct sb_long_gap *gap,
                    const struct sb_host_stretch *stretch)
 {
     struct sb_gap_stretch next = {
-        .tid = tid,
-        .at_ns = sb_minus_or_zero(stretch->from_ns, result->processes.items[process].start_ns),
+        .tid = input->definitions->threads.items[stretch->thread].tid,
+        .at_ns = sb_minus_or_zero(stretch->from_ns, input->process->start_ns),
         .ns = stretch->to_ns - stretch->from_ns,
         .site = stretch->site,
         .after = stretch->after,
@@ -47,8 +47,8 @@ void sb_add_to_gap(struct sb_result *result, struct sb_long_gap *gap, size_t pro
         .kind = stretch->kind,
     };
     if (!gap->stretches.count || next.at_ns != gap->at_ns + gap->ns) {
-        sb_end_gap(result, gap);
-        *gap = (struct sb_long_gap){.process = process, .at_ns = next.at_ns};
+        sb_end_gap(input->result, gap);
+        *gap = (struct sb_long_gap){.process = input->process_index, .at_ns = next.at_ns};
     }
     gap->ns += next.ns;
     size_t count = gap->stretches.count;
