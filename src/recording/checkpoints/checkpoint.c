@@ -178,7 +178,7 @@ static void take(struct carrier *carrier, const union sb_record *record)
             prune_ranges(carrier);
         break;
     case SB_RECORD_HOST_SAMPLE:
-        *SB_ITEM_AT(carrier->samples, record->host_sample.thread) =
+        *SB_ITEM_AT(carrier->samples, record->sample.thread) =
             (struct placed){++carrier->place, *record};
         break;
     case SB_RECORD_NOTE:
@@ -220,9 +220,9 @@ static void close_checkpoint(struct carrier *carrier)
     /* A thread's clocks count from its start, so its next sample needs one to be compared with. */
     uint64_t sampled_ns = 0;
     SB_EACH (sample, carrier->samples)
-        sampled_ns = sb_max(sampled_ns, sample->record.host_sample.at_ns);
+        sampled_ns = sb_max(sampled_ns, sample->record.sample.at_ns);
     SB_EACH (sample, carrier->samples)
-        if (sample->record.host_sample.at_ns + LIVE_THREAD_NS > sampled_ns)
+        if (sample->record.sample.at_ns + LIVE_THREAD_NS > sampled_ns)
             *SB_APPEND(all) = *sample;
     SB_SORT(all, by_place);
     SB_EACH (placed, all) {
