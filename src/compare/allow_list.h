@@ -1,4 +1,4 @@
-/* The places that `check` lets pass. docs/ci.md gives the syntax. */
+/* The places that `check` lets pass. docs/reference/diff-and-check.md gives the syntax. */
 #pragma once
 
 #include "compare/rule_set.h"

@@ -309,7 +309,8 @@ struct sb_gap_stretch {
     const struct sb_site *holder; /* of the GIL */
     enum sb_host_activity activity;
     enum sb_host_kind kind;
-    bool mixed; /* it stands for unlike ones, and has the fields of the longest */
+    bool mixed; /* it stands for unlike ones, and has the fields of any that fill most of it */
+    uint64_t lead_ns; /* of those over the rest, as in a majority vote; not in JSON */
 };
 
 /* One time that no device of a process had work. */

@@ -27,7 +27,7 @@ def diff(tmp_path):
         ]
         assert [done.returncode for done in outputs] == [0, 0, 0], outputs
         # A report that was saved without the range cannot tell how long that lasted.
-        length = r"The run went .*\n" if "--range" in flags else "^$"
+        length = r"(The run went|A:|B:) .*\n" if "--range" in flags else "^$"
         assert re.sub(length, "", outputs[0].stdout).split() == outputs[1].stdout.split()
         return json.loads(outputs[2].stdout) | {"text": outputs[0].stdout}
 

@@ -136,6 +136,16 @@ def test_the_longest_gaps_are_kept_in_few_stretches(tmp_path):
     assert sum(each["ns"] for each in stretches) == gaps[0]["ns"]
 
 
+def test_joined_stretches_bear_the_name_of_most_of_their_time(tmp_path):
+    process = one_stall()
+    for at in range(51 * MS, 651 * MS, 3 * MS):
+        process.sample(at, at + MS, site=7)
+        process.sample(at + MS, at + 3 * MS, site=8)
+    process.launch("next", at=651 * MS, ends=652 * MS)
+    stretches = harness.report(process.write(tmp_path))["longest_gaps"][0]["stretches"]
+    assert {each["site"]["line"] for each in stretches if each["ns"] > 9 * MS} == {8}
+
+
 def diff_of(before, after):
     return json.loads(output_of("diff", "--format=json", before, after))
 

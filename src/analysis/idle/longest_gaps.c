@@ -24,7 +24,10 @@ static void make_room(struct sb_long_gap *gap)
         if (items[i].ns + items[i + 1].ns < items[best].ns + items[best + 1].ns)
             best = i;
     const struct sb_gap_stretch *first = &items[best], *second = first + 1;
-    struct sb_gap_stretch joined = first->ns >= second->ns ? *first : *second;
+    struct sb_gap_stretch joined = first->lead_ns >= second->lead_ns ? *first : *second;
+    uint64_t lesser_ns = sb_min(first->lead_ns, second->lead_ns);
+    joined.lead_ns =
+        are_alike(first, second) ? joined.lead_ns + lesser_ns : joined.lead_ns - lesser_ns;
     joined.at_ns = first->at_ns;
     joined.ns = first->ns + second->ns;
     joined.mixed = first->mixed || second->mixed || !are_alike(first, second);
@@ -40,6 +43,7 @@ void sb_add_to_gap(const struct sb_input *input, struct sb_long_gap *gap,
         .tid = input->definitions->threads.items[stretch->thread].tid,
         .at_ns = sb_minus_or_zero(stretch->from_ns, input->process->start_ns),
         .ns = stretch->to_ns - stretch->from_ns,
+        .lead_ns = stretch->to_ns - stretch->from_ns,
         .site = stretch->site,
         .after = stretch->after,
         .holder = stretch->holder,
@@ -54,6 +58,7 @@ void sb_add_to_gap(const struct sb_input *input, struct sb_long_gap *gap,
     size_t count = gap->stretches.count;
     if (count && are_alike(&gap->stretches.items[count - 1], &next)) {
         gap->stretches.items[count - 1].ns += next.ns;
+        gap->stretches.items[count - 1].lead_ns += next.ns;
         return;
     }
     if (count == MOST_STRETCHES)

@@ -153,7 +153,7 @@ static json_t *stretch_json(struct sb_html *html, const struct sb_long_gap *gap,
 {
     struct sb_string_pool *pool = &html->text.phrases;
     const char *label =
-        SB_PHRASE(&html->text, "%s%s %s", stretch->mixed ? "mostly " : "",
+        SB_PHRASE(&html->text, "%s%s %s", stretch->mixed ? "among others, " : "",
                   sb_host_doing_phrase(pool, stretch->activity, stretch->kind, NULL),
                   sb_idle_place(pool, stretch->site, stretch->after));
     if (stretch->holder)

@@ -1,4 +1,4 @@
-/* The timeline, for the Perfetto UI. docs/formats.md describes what it shows. */
+/* The timeline, for the Perfetto UI. docs/reference/formats.md describes what it shows. */
 #include "report/export.h"
 #include "report/perfetto/labels.h"
 #include "report/perfetto/tracks.h"

@@ -46,6 +46,12 @@ static bool is_first_of_its_line(const struct sb_idle_entry *entry, const struct
     return first == row;
 }
 
+static bool is_worth_a_row(const struct sb_text *text, const struct sb_idle_entry *entry,
+                           const struct sb_idle_row *row)
+{
+    return text->options.all || row->cause->ns >= entry->ns / WORTH_A_ROW_ONE_IN;
+}
+
 void sb_write_idle_rows(struct sb_text *text, const struct sb_idle_entry *entry)
 {
     size_t shown = 0;
@@ -53,8 +59,7 @@ void sb_write_idle_rows(struct sb_text *text, const struct sb_idle_entry *entry)
     uint64_t hidden_ns = 0;
     const struct sb_site *quoted = NULL;
     SB_EACH (row, entry->rows) {
-        if (shown == text->layout.causes ||
-            (shown && !text->options.all && row->cause->ns < entry->ns / WORTH_A_ROW_ONE_IN)) {
+        if (shown == text->layout.causes || (shown && !is_worth_a_row(text, entry, row))) {
             hidden++;
             hidden_ns += row->cause->ns;
             continue;
@@ -95,8 +100,11 @@ void sb_write_full_idle(struct sb_text *text, const struct sb_idle_entry *entry)
     sb_write_idle_sources(text, entry);
     sb_write_stack(text, SB_STALL_COLUMN, entry->largest->stack, entry->largest->stack_depth);
     const struct sb_idle_row *row = entry->rows.items;
-    if (entry->rows.count != 1 || !heading_has_kind(entry, row) ||
-        *sb_idle_row_detail(&text->phrases, row))
+    size_t count = entry->rows.count;
+    if (count && heading_has_kind(entry, row) && !*sb_idle_row_detail(&text->phrases, row) &&
+        (count == 1 || !is_worth_a_row(text, entry, row + 1)))
+        text->left_out.causes += count - 1;
+    else
         sb_write_idle_rows(text, entry);
 }
 
