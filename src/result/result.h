@@ -249,6 +249,90 @@ struct sb_device {
     uint64_t last_ns;
 };
 
+/* Where a process's time went. The five add up to its covered_ns. */
+struct sb_account {
+    uint64_t before_ns;   /* before its first CUDA call */
+    uint64_t startup_ns;  /* in start-up calls, while no device had work */
+    uint64_t gpu_busy_ns; /* some device had work of this process */
+    uint64_t gpu_idle_ns; /* none had, and more was to come */
+    uint64_t after_ns;    /* after its last operation */
+};
+
+/* What a host thread was doing. */
+enum sb_host_kind {
+    SB_HOST_COMPUTE,
+    SB_HOST_SLEEP,
+    SB_HOST_IO,
+    SB_HOST_LOCK,
+    SB_HOST_GIL,
+    SB_HOST_GC,
+    SB_HOST_DRIVER, /* inside CUDA calls */
+    SB_HOST_DESCHEDULED,
+    SB_HOST_UNKNOWN,
+    SB_HOST_KIND_COUNT
+};
+
+struct sb_idle_cause {
+    enum sb_host_kind kind;
+    uint64_t ns;
+    const struct sb_site *site; /* for SB_HOST_GIL, the holder's line; otherwise NULL */
+};
+
+/* The GPU's idle time that is charged to one line of the host, summed over processes. */
+struct sb_idle_line {
+    /* The innermost line of the user's own code on the thread to blame. Where no stack could be
+     * read, it is the line of the call that ended the gaps, and `after` is set. */
+    const struct sb_site *site;
+    const char *via; /* the library function that it called */
+    enum sb_host_activity activity;
+    /* The user's line that the activity began at, such as the loop over a DataLoader whose dataset
+     * `site` is in. NULL if that is `site` itself. */
+    const struct sb_site *outer;
+    /* The time passed somewhere between the call at this line and the one at `site`. Else NULL. */
+    const struct sb_site *after;
+    uint64_t total_ns;
+    uint64_t gaps;
+    size_t process_count;
+    SB_LIST(struct sb_idle_cause) causes; /* these add up to total_ns */
+    const struct sb_frame *stack;         /* its most usual one, if stacks were asked for */
+    size_t stack_depth;
+};
+
+/* A part of a gap, in which the thread to blame did one thing. Its fields are as in sb_idle_line.
+ */
+struct sb_gap_stretch {
+    uint32_t tid;
+    uint64_t at_ns;
+    uint64_t ns;
+    const struct sb_site *site;
+    const struct sb_site *after;
+    const struct sb_site *holder; /* of the GIL */
+    enum sb_host_activity activity;
+    enum sb_host_kind kind;
+    bool mixed; /* it stands for unlike ones, and has the fields of any that fill most of it */
+    uint64_t lead_ns; /* of those over the rest, as in a majority vote; not in JSON */
+};
+
+/* One time that no device of a process had work. */
+struct sb_long_gap {
+    size_t process;
+    uint64_t at_ns;
+    uint64_t ns;
+    SB_LIST(struct sb_gap_stretch) stretches; /* in order of time */
+};
+
+/* A thread that feeds a GPU and was outside CUDA, with the GPU idle, when the recording ended. */
+struct sb_away {
+    size_t process;
+    uint32_t tid;
+    const struct sb_site *site;
+    const char *via;
+    enum sb_host_kind kind;
+    enum sb_host_activity activity;
+    uint64_t for_ns;   /* since its last CUDA call */
+    bool is_last_call; /* its stack could not be read, and the site is that call's */
+};
+
 struct sb_process {
     uint32_t pid;
     const char *host;
@@ -269,6 +353,7 @@ struct sb_process {
     bool cupti;              /* JSON: "source" is "cupti" or "marks" */
     uint64_t migrated_to_gpu_bytes; /* CUPTI, where the GPU reports managed memory */
     uint64_t migrated_to_host_bytes;
+    const struct sb_account *account; /* NULL in a saved report that has none */
     SB_LIST(struct sb_thread_totals) threads;
     SB_LIST(struct sb_device) devices; /* by ordinal */
 };
@@ -394,7 +479,11 @@ struct sb_result {
     /* By rank, then host and pid. process_order.c renumbers each list that refers to them. */
     SB_LIST(struct sb_process) processes;
     SB_LIST(struct sb_stall) stalls;
+    SB_LIST(struct sb_idle_line) idle_by_line;
+    bool has_idle_by_line; /* false where the recording has no samples: then it is null in JSON */
+    SB_LIST(struct sb_long_gap) longest_gaps;
     SB_LIST(struct sb_waiting) waiting;
+    SB_LIST(struct sb_away) away;
     SB_LIST(struct sb_running) running;
     SB_LIST(struct sb_fault) faults;     /* in order of process */
     SB_LIST(struct sb_finding) findings; /* by saving, then by stake */
@@ -415,6 +504,10 @@ struct sb_result {
 
 /* "kernel", "graph" and so on, as in the JSON report. */
 const char *sb_cause_kind_name(enum sb_cause_kind kind);
+
+/* "compute", "sleep" and so on; "data loading", "compiling" and so on, or NULL for none. */
+const char *sb_host_kind_name(enum sb_host_kind kind);
+const char *sb_host_activity_name(enum sb_host_activity activity);
 
 /* Whether the kind is earlier work that the call waited for, rather than the call's own time. */
 static inline bool sb_cause_is_awaited(enum sb_cause_kind kind)
