@@ -94,16 +94,6 @@ bool sb_stack_passes(const struct sb_rule_env *env, uint32_t stack, const char *
     return false;
 }
 
-bool sb_uses_jax(const struct sb_rule_env *env)
-{
-    SB_EACH (module, env->input->definitions->modules) {
-        const char *path = sb_string(env->input->definitions, module->path_string);
-        if (path && sb_is_xla(path))
-            return true;
-    }
-    return false;
-}
-
 const char *sb_in_dialect(struct sb_rule_env *env, const struct sb_line *line,
                           const char *const by_dialect[SB_DIALECT_COUNT])
 {

@@ -39,9 +39,6 @@ enum sb_dialect sb_line_dialect(struct sb_rule_env *env, const struct sb_line *l
 bool sb_stack_passes(const struct sb_rule_env *env, uint32_t stack, const char *path,
                      const char *functions);
 
-/* Whether the process has JAX's runtime, whose own threads make its calls. */
-bool sb_uses_jax(const struct sb_rule_env *env);
-
 /* Picks from an array by dialect. Where it has no entry, the runtime's stands in. */
 const char *sb_in_dialect(struct sb_rule_env *env, const struct sb_line *line,
                           const char *const by_dialect[SB_DIALECT_COUNT]);

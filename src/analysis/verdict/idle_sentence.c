@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LEAST_RECURRING_GAPS 4
+#define LEAST_RECURRING_GAPS 3
 
 struct group {
     struct sb_idle_culprit culprit;
@@ -24,13 +24,18 @@ static bool is_paid_once(enum sb_host_activity activity)
     return activity == SB_HOST_ACTIVITY_IMPORT || activity == SB_HOST_ACTIVITY_COMPILING;
 }
 
+static const struct sb_site *site_to_change(const struct sb_idle_line *line)
+{
+    return line->activity && line->outer ? line->outer : line->site;
+}
+
 static void add_cause(struct groups *groups, const struct sb_idle_line *line,
                       const struct sb_idle_cause *cause)
 {
     bool is_anywhere =
         !is_paid_once(line->activity) && (cause->kind == SB_HOST_GIL || cause->kind == SB_HOST_GC ||
                                           cause->kind == SB_HOST_DESCHEDULED);
-    const struct sb_site *site = line->activity && line->outer ? line->outer : line->site;
+    const struct sb_site *site = site_to_change(line);
     if (is_anywhere)
         site = cause->site ? cause->site : line->site;
     struct group *group =
@@ -80,7 +85,7 @@ static void weigh(struct sb_idle_balance *balance, const struct sb_result *resul
         balance->once_ns += once.ns;
         keep_larger(&balance->once, once);
     }
-    balance->recurring_ns += recurs ? culprit.ns : 0;
+    *(recurs ? &balance->recurring_ns : &balance->rare_ns) += culprit.ns;
     keep_larger(recurs ? &balance->recurring : &balance->rare, culprit);
 }
 
@@ -194,6 +199,18 @@ static const struct sb_finding *launching_beside(const struct sb_result *result,
     return NULL;
 }
 
+/* A line's time as the report lists it, with whatever interrupted it. */
+static uint64_t listed_ns(const struct sb_result *result, const struct sb_idle_culprit *culprit)
+{
+    if (culprit->is_anywhere || is_paid_once(culprit->activity))
+        return culprit->ns;
+    uint64_t ns = 0;
+    SB_EACH (line, result->idle_by_line)
+        if (site_to_change(line) == culprit->site && line->activity == culprit->activity)
+            ns += line->total_ns;
+    return ns;
+}
+
 static void say_whose(struct sb_draft *draft, const char *alone, const char *summed)
 {
     size_t count = 0;
@@ -227,7 +244,7 @@ const struct sb_site *sb_say_idle(struct sb_draft *draft, const struct sb_idle_b
         sb_draft_say(draft, ", as %s.", sb_at(draft->pool, launching->site));
         return launching->site;
     }
-    sb_draft_say(draft, "%s ", sb_duration(culprit->ns).text);
+    sb_draft_say(draft, "%s ", sb_duration(listed_ns(draft->result, culprit)).text);
     if (culprit->is_anywhere)
         say_interruption(draft, culprit);
     else if (culprit->activity)

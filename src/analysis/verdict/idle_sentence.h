@@ -21,6 +21,7 @@ struct sb_idle_balance {
     uint64_t working_ns; /* the GPU's busy and idle time, without what is paid once */
     uint64_t idle_ns;    /* the idle part of that, with the time inside calls */
     uint64_t recurring_ns;
+    uint64_t rare_ns;
     struct sb_idle_culprit recurring; /* the largest that comes up again and again */
     struct sb_idle_culprit rare;      /* the largest that does not */
     uint64_t once_ns;                 /* imports, and compiling for the first time */

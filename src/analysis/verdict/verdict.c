@@ -140,14 +140,15 @@ static const struct sb_idle_culprit *leading_idle(const struct sb_result *result
         if (collective->has_last_process)
             rival_ns = sb_max(rival_ns, 2 * collective->late_ns * (result->processes.count - 1));
     uint64_t least_ns = balance->working_ns / LEAST_IDLE_ONE_IN;
-    bool rare_leads = balance->rare.ns >
-                      sb_max(sb_max(least_ns, LEAST_RARE_IDLE_NS), rival_ns * RARE_IDLE_FACTOR);
+    bool all_leads = balance->rare_ns + balance->recurring_ns >
+                     sb_max(sb_max(least_ns, LEAST_RARE_IDLE_NS), rival_ns * RARE_IDLE_FACTOR);
     bool recurring_leads =
         balance->recurring_ns > sb_max(sb_max(least_ns, LEAST_RECURRING_IDLE_NS), rival_ns);
-    if (rare_leads &&
-        (!recurring_leads || balance->rare.ns / RARE_IDLE_FACTOR > balance->recurring_ns))
-        return &balance->rare;
-    return recurring_leads ? &balance->recurring : NULL;
+    if (!all_leads && !recurring_leads)
+        return NULL;
+    bool is_rare = recurring_leads ? balance->rare.ns / RARE_IDLE_FACTOR > balance->recurring_ns
+                                   : balance->rare.ns > balance->recurring.ns;
+    return is_rare ? &balance->rare : &balance->recurring;
 }
 
 static void tell_idle(struct sb_result *result, const struct sb_idle_balance *balance,

@@ -5,7 +5,7 @@ import json
 import harness
 import pytest
 from harness import MS, STALLBLAME, US
-from synthetic import QUICK_NS, SCRIPT, BlockedOn, Frame, Process, SampleFlag
+from synthetic import QUICK_NS, SCRIPT, BlockedOn, Frame, Memory, Process, SampleFlag
 
 HOST, LAUNCH, SYNC, HOLDER, ITEM = 41, 50, 51, 70, 18
 HOST_RULES = {
@@ -203,6 +203,16 @@ def graph_breaks():
     return loop.steps(0)
 
 
+def jax_operations_in_a_first_step():
+    loop, site = Loop(), (installed("jax/_src/dispatch.py", "apply_primitive"), HERE)
+    for _ in range(6):
+        loop.host(100 * MS, site=XLA)
+        sides = {"source": Memory.PINNED, "destination": Memory.DEVICE}
+        loop.at = loop.process.copy(loop.at, site=site, **sides).until
+        loop.launch(MS, site=site).wait(site=site)
+    return loop.steps(0)
+
+
 NEAR_MISSES = {
     "a hidden loader": lambda: hidden(site=(*FETCH, HERE)),
     "hidden work": hidden,
@@ -218,6 +228,10 @@ NEAR_MISSES = {
     "a busy moment": lambda: Loop().steps(0).host(300 * MS, delayed=1.0).steps(0),
     "one more compile": lambda: Loop().steps(300 * MS, count=2, site=DYNAMO).steps(0),
     "graph breaks": graph_breaks,
+    "new operations": jax_operations_in_a_first_step,
+    "initialising layers": lambda: Loop().steps(
+        40 * MS, site=(XLA[0], installed("flax/linen/module.py", "Module.init"), HERE)
+    ),
     "the last save": lambda: saving_now_and_then(SAVE, 1),
     "loading": lambda: saving_now_and_then(LOAD, 3),
 }

@@ -83,9 +83,7 @@ static const char *fix_for(struct sb_rule_env *env, const struct sb_line *line)
                "generate() "
                "and compile its forward with torch.compile(mode=\"reduce-overhead\"), which may "
                "round differently and takes time once.";
-    bool is_jax = sb_stack_passes(env, line->stack, "/jax/", NULL) ||
-                  (sb_line_dialect(env, line) != SB_DIALECT_PYTORCH && sb_uses_jax(env));
-    if (is_jax)
+    if (sb_name_origin(env->input, line->stack).is_in_jax)
         return "If the step has no side effects, put all of it under one jax.jit, and a loop of "
                "short steps in jax.lax.scan. That may round differently.";
     return sb_in_dialect(env, line, fixes);
@@ -169,7 +167,9 @@ static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_
     } else if (state->last_counted && is_in_streak) {
         count_gap(&state->streak.cost, call, gap_ns);
     }
-    if (is_in_streak && (call->awaited_ns || call->call->wait == SB_WAIT_SURE))
+    /* A pool that asks whether old work has ended does not wait. */
+    bool may_wait = call->call->wait == SB_WAIT_SURE && call->call->action != SB_ACTION_POLL;
+    if (is_in_streak && (call->awaited_ns || may_wait))
         end_streak(state, call->call->wait == SB_WAIT_QUEUE ? SB_NEVER : call->awaited_ns);
 }
 

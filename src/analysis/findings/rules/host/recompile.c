@@ -44,10 +44,11 @@ static void take_stretch(struct state *state, struct sb_rule_env *env,
     sb_idle_cost_spare(env, &tally->later, call, stretch);
 }
 
-static bool is_upload(const struct sb_call *call)
+/* JAX uploads the constants of each new operation too. */
+static bool uploads_input(const struct sb_rule_call *call)
 {
-    const struct sb_copy_detail *copy = &call->entry.detail.copy;
-    return call->action == SB_ACTION_COPY &&
+    const struct sb_copy_detail *copy = &call->call->entry.detail.copy;
+    return call->call->action == SB_ACTION_COPY && !call->origin->is_in_jax &&
            (copy->source_kind == SB_MEMORY_PAGEABLE || copy->source_kind == SB_MEMORY_PINNED);
 }
 
@@ -57,8 +58,7 @@ static void note_progress(struct state *state, const struct sb_rule_call *call)
     if (!*first_ns)
         *first_ns = call->call->entry.entry_ns;
     SB_EACH (tally, state->tallies) {
-        if ((call->origin->site == tally->site && !is_upload(call->call)) ||
-            call->origin->activity == SB_HOST_ACTIVITY_COMPILING)
+        if (call->origin->site == tally->site && !uploads_input(call))
             continue;
         tally->has_gone_on = true;
         tally->has_looped |= *first_ns < tally->round_from_ns;
@@ -67,10 +67,16 @@ static void note_progress(struct state *state, const struct sb_rule_call *call)
 
 static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
-    for (size_t i = 0; (call->selected || call->is_tuning) && i < call->stretch_count; i++)
-        if (call->stretches[i].activity == SB_HOST_ACTIVITY_COMPILING)
-            take_stretch(data, env, call, &call->stretches[i]);
-    if (call->selected && (call->call->op || call->call->action == SB_ACTION_SYNCHRONIZE))
+    for (size_t i = 0; (call->selected || call->is_tuning) && i < call->stretch_count; i++) {
+        const struct sb_host_stretch *stretch = &call->stretches[i];
+        /* A model's initialisation loops over layers, each of which has a shape of its own. */
+        if (stretch->activity == SB_HOST_ACTIVITY_COMPILING &&
+            !sb_stack_passes(env, stretch->stack, "/flax/", "init init_with_output"))
+            take_stretch(data, env, call, stretch);
+    }
+    if (call->selected && call->origin->is_own &&
+        call->origin->activity != SB_HOST_ACTIVITY_COMPILING &&
+        (call->call->op || call->call->action == SB_ACTION_SYNCHRONIZE))
         note_progress(data, call);
 }
 
