@@ -2,19 +2,19 @@
 
 #include <stdlib.h>
 
-/* Most operations run between two polls. Each poll still bounds one of them from below or above,
- * and the usual length of its kind is moved towards every bound that it breaks. */
-#define LEARNING_ONE_IN 4
-#define SHORTEST_RUN_NS (2 * SB_US)
+#define SHORTEST_RUN_NS 1200
 
-/* From a launch's return to its work's start, and from the work's end until its mark shows it. That
- * matters only for work that is over soon after its launch. */
-#define MARK_LATENCY_NS (6 * SB_US)
+/* Runs are reckoned from their launch's return, though work starts a little later and its mark
+ * shows the end later still. That matters only for work that is over soon after its launch. */
+#define SEEN_PENDING_LATER_NS (3 * SB_US)
+#define SEEN_DONE_LATER_NS (4 * SB_US)
 #define SOON_NS (200 * SB_US)
 
 /* The part of a blocking copy in which nothing moves. */
 #define COPY_SETUP_NS (10 * SB_US)
+#define SLOWEST_BYTES_PER_NS 1
 
+/* A graph that CUPTI shows nothing of for this long has nodes that it does not trace. */
 #define UNTRACED_NS SB_MS
 
 static size_t first_new(const struct sb_work_runs *runs, const struct sb_timeline *timeline)
@@ -60,39 +60,43 @@ static uint64_t *usual_ns(struct sb_work_runs *runs, struct sb_tracker *tracker,
                                       SB_WORD(op->descriptor->key.site), __builtin_clzll(size | 1)),
                                runs->usual_ns);
     if (!*ns)
-        *ns = sb_max(sb_minus_or_zero(sb_least_duration(&tracker->baselines, op), MARK_LATENCY_NS),
-                     SHORTEST_RUN_NS);
+        *ns =
+            sb_max(sb_minus_or_zero(sb_least_duration(&tracker->baselines, op), SEEN_DONE_LATER_NS),
+                   SHORTEST_RUN_NS);
     return ns;
 }
 
-static uint64_t less_latency(const struct sb_op *op, uint64_t seen_ns)
+static uint64_t less_latency(const struct sb_op *op, uint64_t seen_ns, uint64_t later_ns)
 {
-    return seen_ns < op->from_ns + SOON_NS ? sb_minus_or_zero(seen_ns, MARK_LATENCY_NS) : seen_ns;
+    return seen_ns < op->from_ns + SOON_NS ? sb_minus_or_zero(seen_ns, later_ns) : seen_ns;
 }
 
+/* Most operations run between two polls. Each poll still bounds one of them from below or above,
+ * and the usual length of its kind is moved to every bound that it breaks. */
 static uint64_t estimate_end(struct sb_work_runs *runs, struct sb_tracker *tracker,
                              const struct sb_op *op, uint64_t start_ns)
 {
-    uint64_t *usual = usual_ns(runs, tracker, op);
-    uint64_t high_ns = sb_max(less_latency(op, op->latest_ns), start_ns);
-    uint64_t low_ns = sb_clamp(less_latency(op, op->earliest_ns), start_ns, high_ns);
-    uint64_t end_ns = start_ns + *usual;
-    if (op->suggested_ns && (!op->suggests_end || op->suggested_ns < high_ns))
-        high_ns = sb_clamp(less_latency(op, op->suggested_ns), low_ns, high_ns);
+    uint64_t high_ns = sb_max(less_latency(op, op->latest_ns, SEEN_DONE_LATER_NS), start_ns);
+    uint64_t low_ns =
+        sb_clamp(less_latency(op, op->earliest_ns, SEEN_PENDING_LATER_NS), start_ns, high_ns);
+    if (op->suggested_ns)
+        high_ns = sb_clamp(less_latency(op, op->suggested_ns, SEEN_DONE_LATER_NS), low_ns, high_ns);
+    /* A wait that went on long after this had ended was held by something else. */
     if (op->suggests_end && sb_op_is_bounded(op) &&
         op->suggested_ns <= op->latest_ns + sb_minus_or_zero(op->latest_ns, low_ns))
-        end_ns = high_ns;
-    else if (end_ns < low_ns) /* what has run for a while is likely to run as long again */
-        end_ns = low_ns + sb_min((high_ns - low_ns) / 2, low_ns - start_ns);
-    end_ns = sb_min(end_ns, high_ns);
+        low_ns = high_ns;
 
-    uint64_t taught_ns =
-        sb_clamp(end_ns - start_ns, SHORTEST_RUN_NS, 4 * sb_min(*usual, SB_SECOND));
-    *usual = *usual - *usual / LEARNING_ONE_IN + taught_ns / LEARNING_ONE_IN;
+    uint64_t *usual = usual_ns(runs, tracker, op);
+    uint64_t expected_ns = start_ns + *usual;
+    uint64_t end_ns = sb_clamp(expected_ns, low_ns, high_ns);
+    *usual = sb_clamp(end_ns - start_ns, sb_max(*usual / 2, SHORTEST_RUN_NS), 2 * *usual);
+    /* What is overdue is likely to be as much so again. */
+    if (expected_ns < low_ns)
+        end_ns += sb_min((high_ns - low_ns) / 2, low_ns - expected_ns);
     return sb_max(end_ns, sb_min(start_ns + SHORTEST_RUN_NS, op->latest_ns));
 }
 
-/* Conditional nodes and host functions have no activity records. */
+/* Those are conditional nodes and host functions. */
 static void take_in_untraced_nodes(const struct sb_op *op, struct sb_work_run *run)
 {
     uint64_t could_start_ns = sb_max(op->from_ns, ready_ns(op));
@@ -100,6 +104,11 @@ static void take_in_untraced_nodes(const struct sb_op *op, struct sb_work_run *r
         run->start_ns = could_start_ns;
     if (!op->ambiguous && op->earliest_ns > run->end_ns + UNTRACED_NS)
         run->end_ns = op->earliest_ns;
+}
+
+static uint64_t longest_copy_ns(const struct sb_op *op)
+{
+    return SHORTEST_RUN_NS + sb_min(op->detail.copy.bytes, SB_MAX_TIME_NS) / SLOWEST_BYTES_PER_NS;
 }
 
 static struct sb_work_run run_of(struct sb_work_runs *runs, struct sb_tracker *tracker,
@@ -124,6 +133,8 @@ static struct sb_work_run run_of(struct sb_work_runs *runs, struct sb_tracker *t
         run.end_ns = op->latest_ns;
         run.start_ns = sb_min(sb_max(op->from_ns, ready_ns(op)) + COPY_SETUP_NS,
                               sb_minus_or_zero(run.end_ns, SHORTEST_RUN_NS));
+        if (sb_action_moves_bytes(op->action))
+            run.start_ns = sb_max(run.start_ns, sb_minus_or_zero(run.end_ns, longest_copy_ns(op)));
     } else {
         if (runs_in_call)
             run.start_ns = sb_min(op->from_ns + COPY_SETUP_NS, op->returned_ns);

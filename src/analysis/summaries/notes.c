@@ -134,10 +134,11 @@ static void suggest_cupti(struct sb_result *result)
         }
     }
     uint64_t notable_ns = sb_max(total_ns / 5, SB_MS);
+    bool lacks_idle_lines = result->gpu_starved && !result->has_idle_by_line;
     const char *gain = graphs_ns > notable_ns      ? "split graphs into their kernels"
                        : contended_ns > notable_ns ? "tell running from being queued behind "
                                                      "another stream's kernel"
-                       : result->gpu_starved       ? "see which lines left the GPU idle"
+                       : lacks_idle_lines          ? "see which lines left the GPU idle"
                        : estimated_ns > notable_ns ? "replace the estimated shares with true times"
                                                    : NULL;
     if (gain)

@@ -94,18 +94,27 @@ def test_cupti_makes_the_gaps_exact(tmp_path):
 
 @pytest.mark.parametrize(
     ("kernels_us", "period_us"),
-    [([2], 10), ([3, 20, 5], 15), ([30], 50), ([5, 300, 40], 200), ([700], 1500), ([60], 20)],
+    [
+        ([1], 7),
+        ([3], 15),
+        ([11], 21),
+        ([3, 20, 5], 15),
+        ([30], 50),
+        ([5, 300, 40], 200),
+        ([700], 1500),
+        ([60], 20),
+    ],
 )
 def test_busy_time_by_marks_from_launch_bound_to_gpu_bound(tmp_path, kernels_us, period_us):
-    """Polls come each millisecond, and see an end 3 us late. Work starts 3 us after its launch."""
+    """Polls come each millisecond, and see an end 1 us late. Work starts 2 us after its launch."""
     process, chance = Process(), random.Random(1)
     at = free = busy = 0
     for step in range(3000 if period_us < 100 else 600):
         kind = step % len(kernels_us)
         at += int(period_us * US * chance.uniform(0.8, 1.2))
-        free = max(free, at + 6 * US) + kernels_us[kind] * US
+        free = max(free, at + 5 * US) + kernels_us[kind] * US
         busy += kernels_us[kind] * US
-        poll = (free + 3 * US) // MS * MS
+        poll = (free + US) // MS * MS
         seen = (poll if poll > at + 3 * US else 0, poll + MS)
         process.launch(f"k{kind}", at, at + 3 * US, seen=seen, site=10 + kind)
     account = account_of(harness.report(process.write(tmp_path)))
