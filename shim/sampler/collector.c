@@ -4,6 +4,7 @@
 #include "core/log.h"
 #include "core/spin_lock.h"
 #include "recording/sampling_ways.h"
+#include "sampler/descriptors.h"
 #include "sampler/look.h"
 #include "sampler/pace.h"
 #include "sampler/peek.h"
@@ -211,6 +212,8 @@ static void *run(void *unused)
     sb_spin_lock(&pass_lock);
     allow(sandbox_has_changed() ? 0 : sandbox.ways);
     sb_spin_unlock(&pass_lock);
+    if (sandbox.ways & SB_WAY_PROC)
+        sb_descriptors_make_room();
     do {
         sample(shares_core);
         if (is_stopping)

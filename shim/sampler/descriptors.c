@@ -29,6 +29,12 @@ static long first_number(void)
     return top < FIRST_NUMBER ? (long)top : FIRST_NUMBER;
 }
 
+/* The kernel makes room for the copy before it finds that there is nothing to copy. */
+void sb_descriptors_make_room(void)
+{
+    syscall(SYS_dup3, -1, first_number(), 0);
+}
+
 bool sb_descriptor_keep(struct sb_descriptor *descriptor, int opened)
 {
     struct stat status;
@@ -36,7 +42,7 @@ bool sb_descriptor_keep(struct sb_descriptor *descriptor, int opened)
         return false;
     struct sb_descriptor low = {opened, status.st_dev, status.st_ino};
     long number = syscall(SYS_fcntl, opened, F_DUPFD_CLOEXEC, first_number());
-    /* Growing the table of descriptors can take milliseconds. */
+    /* The program may have closed it meanwhile, and been given its number. */
     if (syscall(SYS_fstat, opened, &status) == 0 && status.st_dev == low.device &&
         status.st_ino == low.inode)
         syscall(SYS_close, opened);

@@ -12,6 +12,10 @@ struct sb_descriptor {
     uint64_t inode;
 };
 
+/* Grows the table of descriptors. That can take milliseconds, for which the first to be opened
+ * would otherwise hold the lowest free number. */
+void sb_descriptors_make_room(void);
+
 /* False for a while after one was lost: a program that has just closed its descriptors is about to
  * open others, and may count on their numbers. */
 bool sb_may_open_descriptor(void);

@@ -56,6 +56,7 @@ static bool try_proc(void)
     long descriptor = syscall(SYS_openat, AT_FDCWD, "/proc/self/stat", O_RDONLY | O_CLOEXEC);
     long copy = syscall(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, 3);
     bool works = syscall(SYS_pread64, copy, text, sizeof text, 0) > 0;
+    syscall(SYS_dup3, -1, 3, 0);
     syscall(SYS_close, copy);
     syscall(SYS_close, descriptor);
     return works;

@@ -32,6 +32,7 @@ from retention import (
     unordered,
 )
 from synthetic import Frame, Memory, Process
+from synthetic.layout import BlockedOn
 from synthetic.programs import Program
 from synthetic.reading import note_ids, shares, stall_at
 
@@ -347,3 +348,17 @@ def test_a_slow_report_shows_progress_on_a_terminal_only(tmp_path):
     with started(STALLBLAME, "report", tmp_path) as report:
         hold_up(report, tmp_path)
         assert report.communicate(timeout=60)[1] == ""
+
+
+def test_samples_count_the_same_after_their_segments_are_dropped(tmp_path):
+    process = Process()
+    for number in range(40):
+        at = (1 + 60 * number) * MS
+        process.launch("k", at, ends=at + MS)
+        process.sample(at + MS, at + 20 * MS, site=7, blocked_on=BlockedOn.SLEEP)
+        process.sample(at + 20 * MS, at + 60 * MS, site=8, delayed=0.5)
+    source = process.write(tmp_path / "source", segment_bytes=TINY_SEGMENT_BYTES)
+    run, whole = feed(source, tmp_path / "rec"), harness.report(source)
+    assert list(run.folder.glob("*.head.zst"))
+    assert {line["site"]["line"] for line in whole["idle_by_line"][:2]} == {7, 8}
+    assert unordered(run.json["idle_by_line"]) == unordered(whole["idle_by_line"])
