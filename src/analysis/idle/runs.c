@@ -10,12 +10,21 @@
 #define SEEN_DONE_LATER_NS (4 * SB_US)
 #define SOON_NS (200 * SB_US)
 
+#define MOST_UNSEEN_TIMES 4
+
 /* The part of a blocking copy in which nothing moves. */
 #define COPY_SETUP_NS (10 * SB_US)
 #define SLOWEST_BYTES_PER_NS 1
 
 /* A graph that CUPTI shows nothing of for this long has nodes that it does not trace. */
 #define UNTRACED_NS SB_MS
+
+/* Operations of one name and size from one line. */
+struct sb_work_kind {
+    uint64_t usual_ns;
+    uint64_t count;
+    uint64_t poll_interval_ns; /* of the poll that set usual_ns, if that found one still running */
+};
 
 static size_t first_new(const struct sb_work_runs *runs, const struct sb_timeline *timeline)
 {
@@ -47,23 +56,24 @@ static bool is_pending(struct sb_timeline *timeline, const struct sb_op *op)
     return !op->returned_ns || stream->marked_done < stream->marked.count;
 }
 
-static uint64_t *usual_ns(struct sb_work_runs *runs, struct sb_tracker *tracker,
-                          const struct sb_op *op)
+static struct sb_work_kind *kind_of(struct sb_work_runs *runs, struct sb_tracker *tracker,
+                                    const struct sb_op *op)
 {
     const uint32_t *grid = op->detail.launch.geometry.grid;
     bool moves_bytes = sb_action_moves_bytes(op->action);
     uint64_t size = op->action == SB_ACTION_KERNEL ? (uint64_t)grid[0] * grid[1] * grid[2]
                     : moves_bytes                  ? op->detail.copy.bytes
                                                    : 0;
-    uint64_t *ns = SB_ITEM_FOR(&runs->index,
-                               SB_KEY(SB_WORD(op->descriptor->key.name),
-                                      SB_WORD(op->descriptor->key.site), __builtin_clzll(size | 1)),
-                               runs->usual_ns);
-    if (!*ns)
-        *ns =
+    struct sb_work_kind *kind =
+        SB_ITEM_FOR(&runs->index,
+                    SB_KEY(SB_WORD(op->descriptor->key.name), SB_WORD(op->descriptor->key.site),
+                           __builtin_clzll(size | 1)),
+                    runs->kinds);
+    if (!kind->usual_ns)
+        kind->usual_ns =
             sb_max(sb_minus_or_zero(sb_least_duration(&tracker->baselines, op), SEEN_DONE_LATER_NS),
                    SHORTEST_RUN_NS);
-    return ns;
+    return kind;
 }
 
 static uint64_t less_latency(const struct sb_op *op, uint64_t seen_ns, uint64_t later_ns)
@@ -73,6 +83,27 @@ static uint64_t less_latency(const struct sb_op *op, uint64_t seen_ns, uint64_t 
 
 /* Most operations run between two polls. Each poll still bounds one of them from below or above,
  * and the usual length of its kind is moved to every bound that it breaks. */
+static void learn(struct sb_work_kind *kind, uint64_t least_ns, uint64_t most_ns)
+{
+    kind->count++;
+    if (kind->usual_ns < least_ns) {
+        /* A run that is far longer than so many polls ever saw is a freak. */
+        kind->poll_interval_ns = most_ns - least_ns;
+        uint64_t unseen_ns = sb_min(kind->poll_interval_ns, SB_SECOND) / kind->count;
+        kind->usual_ns = sb_min(least_ns, 2 * kind->usual_ns + MOST_UNSEEN_TIMES * unseen_ns);
+    } else if (kind->usual_ns > most_ns) {
+        kind->usual_ns = sb_max(sb_max(most_ns, kind->usual_ns / 2), SHORTEST_RUN_NS);
+        kind->poll_interval_ns = 0;
+    }
+}
+
+/* The longest that polls have seen one run falls short of its length by the polls' interval over
+ * the number of runs, on average. */
+static uint64_t expected_ns(const struct sb_work_kind *kind)
+{
+    return kind->usual_ns + kind->poll_interval_ns / (kind->count + 1);
+}
+
 static uint64_t estimate_end(struct sb_work_runs *runs, struct sb_tracker *tracker,
                              const struct sb_op *op, uint64_t start_ns)
 {
@@ -86,13 +117,16 @@ static uint64_t estimate_end(struct sb_work_runs *runs, struct sb_tracker *track
         op->suggested_ns <= op->latest_ns + sb_minus_or_zero(op->latest_ns, low_ns))
         low_ns = high_ns;
 
-    uint64_t *usual = usual_ns(runs, tracker, op);
-    uint64_t expected_ns = start_ns + *usual;
-    uint64_t end_ns = sb_clamp(expected_ns, low_ns, high_ns);
-    *usual = sb_clamp(end_ns - start_ns, sb_max(*usual / 2, SHORTEST_RUN_NS), 2 * *usual);
-    /* What is overdue is likely to be as much so again. */
-    if (expected_ns < low_ns)
-        end_ns += sb_min((high_ns - low_ns) / 2, low_ns - expected_ns);
+    struct sb_work_kind *kind = kind_of(runs, tracker, op);
+    uint64_t end_ns = start_ns + (runs->is_learning ? kind->usual_ns : expected_ns(kind));
+    if (runs->is_learning)
+        learn(kind, low_ns - start_ns, high_ns - start_ns);
+    /* One that is out of the usual is likely to be out by as much again. */
+    uint64_t room_ns = (high_ns - low_ns) / 2;
+    if (end_ns < low_ns)
+        end_ns = low_ns + sb_min(room_ns, low_ns - end_ns);
+    else if (end_ns > high_ns)
+        end_ns = high_ns - sb_min(room_ns, end_ns - high_ns);
     return sb_max(end_ns, sb_min(start_ns + SHORTEST_RUN_NS, op->latest_ns));
 }
 
@@ -145,7 +179,7 @@ static struct sb_work_run run_of(struct sb_work_runs *runs, struct sb_tracker *t
 }
 
 static void add_run(struct sb_work_runs *runs, struct sb_tracker *tracker, struct sb_op *op,
-                    uint64_t until_ns, bool only_learns)
+                    uint64_t until_ns)
 {
     if (!op->descriptor) {
         op->worked_until_ns = ready_ns(op);
@@ -153,7 +187,7 @@ static void add_run(struct sb_work_runs *runs, struct sb_tracker *tracker, struc
     }
     struct sb_work_run run = run_of(runs, tracker, op, until_ns);
     op->worked_until_ns = run.end_ns;
-    if (only_learns)
+    if (runs->is_learning)
         return;
     *SB_APPEND(runs->found) = run;
     if (is_pending(&tracker->timeline, op))
@@ -172,7 +206,7 @@ void sb_find_work_runs(struct sb_work_runs *runs, struct sb_tracker *tracker, ui
     __typeof__(runs->pending) earlier = runs->pending;
     runs->pending = (__typeof__(earlier)){0};
     SB_EACH (op, earlier) {
-        add_run(runs, tracker, *op, until_ns, false);
+        add_run(runs, tracker, *op, until_ns);
         sb_op_release(*op);
     }
     free((void *)earlier.items);
@@ -182,11 +216,12 @@ void sb_find_work_runs(struct sb_work_runs *runs, struct sb_tracker *tracker, ui
     size_t end = first;
     while (end < tracker->timeline.ops.count && ops[end]->entered_ns <= until_ns)
         end++;
-    /* The first operations have none before them to learn from. */
-    for (size_t i = first; i < end && !runs->last_sequence; i++)
-        add_run(runs, tracker, ops[i], until_ns, true);
+    runs->is_learning = true;
+    for (size_t i = first; i < end; i++)
+        add_run(runs, tracker, ops[i], until_ns);
+    runs->is_learning = false;
     for (size_t i = first; i < end; i++) {
-        add_run(runs, tracker, ops[i], until_ns, false);
+        add_run(runs, tracker, ops[i], until_ns);
         runs->last_sequence = ops[i]->sequence;
     }
     SB_SORT(runs->found, by_start);
@@ -206,6 +241,6 @@ void sb_work_runs_free(struct sb_work_runs *runs)
         sb_op_release(*op);
     free((void *)runs->pending.items);
     free(runs->found.items);
-    free(runs->usual_ns.items);
+    free(runs->kinds.items);
     sb_index_clear(&runs->index);
 }

@@ -18,7 +18,8 @@ struct sb_work_runs {
     uint64_t last_sequence;            /* of the operations that have been looked at */
     SB_LIST(struct sb_op *) pending;   /* those of them that had not ended; held */
     struct sb_index index;
-    SB_LIST(uint64_t) usual_ns; /* how long each kind of operation is taken to run */
+    SB_LIST(struct sb_work_kind) kinds;
+    bool is_learning; /* the operations are being gone through for the first of two times */
 };
 
 /* Adds the runs of what was enqueued up to a time, and sets those operations' worked_until_ns. Work
