@@ -202,7 +202,7 @@ void sb_window_advance(struct sb_pass *pass)
     if (count >= (pass->takes_activities ? CUPTI_WINDOW_CALLS : WINDOW_CALLS)) {
         study(pass, count - count / 4);
         blame(pass, count / 2, false);
-        forget_past(pass, sb_idling_needs_from_ns(pass->idling));
+        forget_past(pass, sb_min(pass->input.now_ns, sb_idling_needs_from_ns(pass->idling)));
     } else if (activities_held(pass) >= sb_max(MAX_ACTIVITIES, pass->next_room_at_activities)) {
         make_room_for_activities(pass);
     }

@@ -271,7 +271,7 @@ static void charge_leftover(struct sb_idling *idling, uint32_t owner, struct sb_
 void sb_idling_end_round(struct sb_idling *idling)
 {
     struct sb_survey *survey = &idling->survey;
-    uint64_t needed_ns = sb_min(survey->reached_ns, idling->waits.open_since_ns);
+    uint64_t needed_ns = survey->reached_ns;
     for (uint32_t id = 0; id < survey->threads.count; id++) {
         struct sb_surveyed_thread *thread = &survey->threads.items[id];
         size_t kept = 0;
@@ -294,8 +294,8 @@ void sb_idling_end_round(struct sb_idling *idling)
 
 uint64_t sb_idling_needs_from_ns(const struct sb_idling *idling)
 {
-    return sb_min(idling->survey.reached_ns,
-                  sb_max(idling->waits.open_since_ns, idling->round_began_ns));
+    /* A thread may stay blocked for the whole run, so this goes back by one round at most. */
+    return sb_max(idling->waits.open_since_ns, idling->round_began_ns);
 }
 
 static uint64_t sum_of(const struct sb_account *account)

@@ -107,14 +107,15 @@ static void judge_thread(struct sb_outside_waits *waits, struct sb_tracker *trac
                          struct sb_sampled_thread *thread, uint64_t until_ns, bool is_last)
 {
     uint64_t *judged_ns = SB_ITEM_AT(waits->judged_ns, id);
+    thread->first_unjudged = 0;
     for (size_t i = sb_first_sample_from(thread, *judged_ns); i < thread->samples.count; i++) {
         struct sb_held_sample *sample = &thread->samples.items[i];
         if (!may_wait(tracker->input, sample))
             continue;
         struct block block = block_from(tracker->input, thread, sample);
         if (block.resumed_ns > until_ns && !is_last) {
-            if (block.saw_work)
-                waits->open_since_ns = sb_min(waits->open_since_ns, block.from_ns);
+            waits->open_since_ns = sb_min(waits->open_since_ns, block.from_ns);
+            thread->first_unjudged = i + 1;
             return;
         }
         block.resumed_ns = sb_min(block.resumed_ns, until_ns);

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-#define MAX_SAMPLES_KEPT 65536
+#define MAX_SAMPLES_KEPT 262144
+#define FEW_SAMPLES 256
 
 /* After this many samples that all found it runnable, a thread is taken not to block in between. */
 #define STEADY_STREAK 3
@@ -91,20 +92,28 @@ size_t sb_first_sample_from(const struct sb_sampled_thread *thread, uint64_t fro
     return low;
 }
 
+/* The sample before a wait tells when that began. */
+static size_t first_needed(const struct sb_sampled_thread *thread, uint64_t before_ns)
+{
+    size_t first = sb_first_sample_from(thread, before_ns);
+    return thread->first_unjudged ? sb_min(first, sb_minus_or_zero(thread->first_unjudged, 2))
+                                  : first;
+}
+
 void sb_samples_forget(struct sb_samples *samples, uint64_t before_ns)
 {
     size_t left = 0;
     SB_EACH (thread, samples->threads)
-        left += thread->samples.count - sb_first_sample_from(thread, before_ns);
+        left += thread->samples.count - first_needed(thread, before_ns);
     samples->count = 0;
     SB_EACH (thread, samples->threads) {
-        size_t first = sb_first_sample_from(thread, before_ns);
+        size_t first = first_needed(thread, before_ns);
         size_t count = thread->samples.count;
         thread->samples.count = 0;
         /* One of each pair stays, by a hash, as a fixed choice could keep step with a loop. */
         for (size_t i = first; i < count; i++) {
             bool stays = (((i / 2 * 0x9e3779b97f4a7c15ULL) >> 63) ^ i) & 1;
-            if (left <= MAX_SAMPLES_KEPT || stays || i + 1 == count)
+            if (left <= MAX_SAMPLES_KEPT || count - first <= FEW_SAMPLES || stays || i + 1 == count)
                 thread->samples.items[thread->samples.count++] = thread->samples.items[i];
         }
         samples->count += thread->samples.count;

@@ -28,6 +28,7 @@ struct sb_sampled_thread {
     SB_LIST(struct sb_held_sample) samples; /* in order of time */
     struct sb_host_sample_record last;
     unsigned runnable_streak;
+    size_t first_unjudged; /* plus one: its first sample of a wait that is not over, or 0 */
     /* Its latest call. */
     uint64_t returned_ns;
     uint32_t call_stack;
@@ -52,6 +53,6 @@ struct sb_held_sample *sb_samples_add(struct sb_samples *samples,
 /* The place of the thread's first sample from that time on. */
 size_t sb_first_sample_from(const struct sb_sampled_thread *thread, uint64_t from_ns);
 
-/* Drops those before a time, and thins out the rest where they are very many. */
+/* Drops those before a time that are judged, and thins out the rest where they are very many. */
 void sb_samples_forget(struct sb_samples *samples, uint64_t before_ns);
 void sb_samples_free(struct sb_samples *samples);

@@ -57,6 +57,22 @@ static const char *complete_stall(struct sb_stall *stall)
     return NULL;
 }
 
+/* As complete_stall. */
+static const char *complete_idle_line(struct sb_idle_line *line)
+{
+    uint64_t rest_ns = line->total_ns;
+    line->gaps = sb_max(line->gaps, 1);
+    line->process_count = sb_max(line->process_count, 1);
+    SB_EACH (cause, line->causes) {
+        if (cause->ns > rest_ns)
+            return "has causes that add up to more than its total_ns";
+        rest_ns -= cause->ns;
+    }
+    if (rest_ns || !line->causes.count)
+        *SB_APPEND(line->causes) = (struct sb_idle_cause){.kind = SB_HOST_UNKNOWN, .ns = rest_ns};
+    return NULL;
+}
+
 static void complete_finding(struct sb_result *result, struct sb_finding *finding)
 {
     finding->evidence = finding->evidence ? finding->evidence : sb_intern(&result->strings, "");
@@ -104,6 +120,15 @@ int sb_json_complete(struct sb_result *result, const char *path, struct sb_error
                            problem);
         room_ns -= stall->total_ns;
         stall->site = stall->site ? stall->site : nowhere;
+    }
+    room_ns = INT64_MAX;
+    SB_EACH (line, result->idle_by_line) {
+        const char *problem = line->total_ns > room_ns ? "takes the total time past 292 years"
+                                                       : complete_idle_line(line);
+        if (problem)
+            return sb_fail(error, EINVAL, "%s: .idle_by_line[%td] %s", path,
+                           line - result->idle_by_line.items, problem);
+        room_ns -= line->total_ns;
     }
     SB_EACH (waiting, result->waiting)
         waiting->site = waiting->site ? waiting->site : nowhere;

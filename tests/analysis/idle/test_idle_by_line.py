@@ -202,3 +202,28 @@ def test_a_program_killed_outside_cuda_is_reported_with_its_line(tmp_path, site,
     assert (away["site"]["line"], away["kind"], away["is_last_call"]) == (line, "io", not site)
     assert away["for_ns"] == about(2000 * MS, MS)
     assert report_of(process, tmp_path / "exited")["away"] == []
+
+
+@pytest.mark.slow
+def test_waits_outside_cuda_are_whole_across_the_window(tmp_path):
+    process, steps = Process(), 4000
+    for at in range(0, steps * 10 * MS, 10 * MS):
+        for index in range(13):
+            process.launch("k", at + index * 10 * US, ends=at + (index + 1) * 600 * US, site=10)
+        wait = {"site": (XLA, Frame(SCRIPT, 11)), "blocked_on": BlockedOn.LOCK, "flags": BUSY}
+        process.sample(at + 2 * MS, at + 7800 * US, **wait)
+        process.sample(at + 8 * MS, at + 10 * MS, site=12)
+    result = report_of(process, tmp_path)
+    assert shares(stall_at(result, 11)) == {"k": pytest.approx(steps * 7675 * US, rel=1e-5)}
+    assert idle_ms(result)[12, "compute"] == pytest.approx(steps * 2.2, rel=0.01)
+
+
+@pytest.mark.slow
+def test_more_samples_than_are_kept_in_one_gap(tmp_path):
+    process = Process()
+    process.launch("k", 0, ends=MS)
+    process.sample(MS, 100_000 * MS, site=30)
+    process.sample(100_000 * MS, 450_000 * MS, site=31)
+    process.launch("k", 450_000 * MS, ends=450_001 * MS)
+    expected = {(30, "compute"): 100_000, (31, "compute"): 350_000}
+    assert idle_ms(report_of(process, tmp_path)) == about(expected, 5)
