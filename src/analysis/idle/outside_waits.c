@@ -96,6 +96,8 @@ static struct sb_op *awaited_work(struct sb_outside_waits *waits, struct sb_trac
                    op->latest_ns + WAKING_NS >= block->last->at_ns;
     if (origin.is_in_jax)
         return went_on ? op : NULL;
+    /* A thread that waits for another's launches, as in backward(), waits for the host. */
+    went_on = went_on && op->entered_ns < block->first->at_ns;
     /* Any other lock may be freed just then by chance, so its line must make a habit of it. */
     went_on = went_on && !more_was_pending && block->resumed_ns <= op->latest_ns + NOTICING_NS;
     int64_t *lead = SB_ITEM_FOR(&waits->site_index, SB_KEY(SB_WORD(origin.site)), waits->leads);

@@ -193,6 +193,17 @@ def test_a_sleep_or_another_lock_is_no_stall(tmp_path, until, blocked_on):
     assert 11 not in {stall["site"]["line"] for stall in result["stalls"]}
 
 
+def test_waiting_for_another_threads_launches_is_no_stall(tmp_path):
+    process = Process()
+    worker = process.thread()
+    process.launch("forward", 0, ends=MS, site=10)
+    for at in range(MS, 50 * MS, MS):
+        process.launch("backward", at, ends=at + 500 * US, site=20, thread=worker)
+    process.sample(MS, 49 * MS, site=11, blocked_on=BlockedOn.LOCK, flags=BUSY)
+    process.launch("update", 50 * MS, ends=51 * MS, site=12)
+    assert 11 not in {stall["site"]["line"] for stall in report_of(process, tmp_path)["stalls"]}
+
+
 @pytest.mark.parametrize(("site", "line"), [(30, 30), (None, 55)])
 def test_a_program_killed_outside_cuda_is_reported_with_its_line(tmp_path, site, line):
     process = one_gap()
