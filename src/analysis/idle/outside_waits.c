@@ -96,6 +96,8 @@ static struct sb_op *awaited_work(struct sb_outside_waits *waits, struct sb_trac
                    op->latest_ns + WAKING_NS >= block->last->at_ns;
     if (origin.is_in_jax)
         return went_on ? op : NULL;
+    /* A thread that waits for another's launches, as in backward(), waits for the host. */
+    went_on = went_on && op->entered_ns < block->first->at_ns;
     /* Any other lock may be freed just then by chance, so its line must make a habit of it. */
     went_on = went_on && !more_was_pending && block->resumed_ns <= op->latest_ns + NOTICING_NS;
     int64_t *lead = SB_ITEM_FOR(&waits->site_index, SB_KEY(SB_WORD(origin.site)), waits->leads);
@@ -107,14 +109,15 @@ static void judge_thread(struct sb_outside_waits *waits, struct sb_tracker *trac
                          struct sb_sampled_thread *thread, uint64_t until_ns, bool is_last)
 {
     uint64_t *judged_ns = SB_ITEM_AT(waits->judged_ns, id);
+    thread->first_unjudged = 0;
     for (size_t i = sb_first_sample_from(thread, *judged_ns); i < thread->samples.count; i++) {
         struct sb_held_sample *sample = &thread->samples.items[i];
         if (!may_wait(tracker->input, sample))
             continue;
         struct block block = block_from(tracker->input, thread, sample);
         if (block.resumed_ns > until_ns && !is_last) {
-            if (block.saw_work)
-                waits->open_since_ns = sb_min(waits->open_since_ns, block.from_ns);
+            waits->open_since_ns = sb_min(waits->open_since_ns, block.from_ns);
+            thread->first_unjudged = i + 1;
             return;
         }
         block.resumed_ns = sb_min(block.resumed_ns, until_ns);
