@@ -5,8 +5,8 @@
 #include "core/spin_lock.h"
 #include "recording/sampling_ways.h"
 #include "sampler/descriptors.h"
+#include "sampler/intervals.h"
 #include "sampler/look.h"
-#include "sampler/pace.h"
 #include "sampler/peek.h"
 #include "sampler/python_threads.h"
 #include "sampler/running_stack.h"
@@ -56,7 +56,7 @@ struct pass {
     bool has_checked_sandbox;
     bool has_seen_main;
     uint64_t changed_ns;
-    struct sb_pace_input pace;
+    struct sb_sampling_facts facts;
 };
 
 static void allow(unsigned ways)
@@ -97,12 +97,12 @@ static void follow(struct sb_sampled_thread *thread, struct sb_thread_view view)
 static bool is_due(struct sb_sampled_thread *thread, uint32_t flags, struct pass *pass)
 {
     const struct sb_host_sample_record *latest = &thread->latest;
-    uint64_t now_ns = pass->pace.now_ns;
+    uint64_t now_ns = pass->facts.now_ns;
     uint64_t cpu_ns = 0;
     if (!sb_thread_cpu_ns(thread->view.tid, &cpu_ns))
         return false;
     uint64_t passed_ns = now_ns - latest->at_ns;
-    pass->pace.threads_run |= cpu_ns - latest->cpu_ns > passed_ns / RUNNING_SHARE;
+    pass->facts.threads_run |= cpu_ns - latest->cpu_ns > passed_ns / RUNNING_SHARE;
     if (!sb_cpu_stood_still(latest->cpu_ns, cpu_ns) || !(latest->flags & SB_SAMPLE_BLOCKED))
         thread->changed_ns = now_ns;
     if (flags != (latest->flags & SB_SAMPLE_GPU_BUSY) && thread->changed_ns + SB_SECOND > now_ns)
@@ -114,7 +114,7 @@ static bool is_due(struct sb_sampled_thread *thread, uint32_t flags, struct pass
 static void visit(struct sb_sampled_thread *thread, struct pass *pass)
 {
     const struct sb_thread_view *view = &thread->view;
-    uint64_t now_ns = pass->pace.now_ns;
+    uint64_t now_ns = pass->facts.now_ns;
     bool feeds = view->uses_streams || view->is_main;
     if (feeds && view->active_ns > pass->changed_ns)
         pass->changed_ns = view->active_ns;
@@ -134,14 +134,14 @@ static void visit(struct sb_sampled_thread *thread, struct pass *pass)
     if (!sb_look_at(thread, flags, now_ns - start_ns))
         return;
     sb_log_append(SB_RECORD_HOST_SAMPLE, &thread->latest, sizeof thread->latest);
-    pass->pace.samples++;
+    pass->facts.samples++;
 }
 
 static void visit_all(struct pass *pass)
 {
     unsigned used = sb_thread_slots_used();
     for (unsigned slot = 0; slot < used && slot < MAIN_THREAD; slot++) {
-        follow(&threads[slot], sb_thread_view(slot, pass->pace.now_ns));
+        follow(&threads[slot], sb_thread_view(slot, pass->facts.now_ns));
         pass->has_seen_main |= threads[slot].view.is_main;
         if (threads[slot].view.tid)
             visit(&threads[slot], pass);
@@ -168,7 +168,7 @@ static void sleep_for(struct sb_pause pause, unsigned news)
 
 static void sample(bool shares_core)
 {
-    struct sb_pace pace = {0};
+    struct sb_sampling_history history = {0};
     uint64_t changed_ns = sb_now_ns();
     unsigned last_news = 0;
     while (sb_load_relaxed(&sb_log_is_open) && has_threads()) {
@@ -176,7 +176,7 @@ static void sample(bool shares_core)
         struct pass pass = {
             .backlog = sb_watcher_backlog(),
             .changed_ns = changed_ns,
-            .pace = {.now_ns = sb_now_ns(), .shares_core = shares_core},
+            .facts = {.now_ns = sb_now_ns(), .shares_core = shares_core},
         };
         sb_spin_lock(&pass_lock);
         bool stops = is_stopping;
@@ -185,14 +185,14 @@ static void sample(bool shares_core)
         sb_spin_unlock(&pass_lock);
         if (stops)
             return;
-        uint64_t now_ns = pass.pace.now_ns;
+        uint64_t now_ns = pass.facts.now_ns;
         changed_ns = pass.changed_ns;
         if (news != last_news && changed_ns + SB_MS < now_ns)
             changed_ns = now_ns - SB_MS;
         last_news = news;
-        pass.pace.steady_ns = now_ns > changed_ns ? now_ns - changed_ns : 0;
-        pass.pace.own_cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        sleep_for(sb_pace_next(&pace, &pass.pace), news);
+        pass.facts.steady_ns = now_ns > changed_ns ? now_ns - changed_ns : 0;
+        pass.facts.own_cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        sleep_for(sb_next_sampling_pause(&history, &pass.facts), news);
     }
 }
 

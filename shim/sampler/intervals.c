@@ -1,4 +1,4 @@
-#include "sampler/pace.h"
+#include "sampler/intervals.h"
 
 #include "core/base.h"
 
@@ -9,9 +9,12 @@
 #define LONGEST_INTERVAL_NS (250 * SB_MS)
 #define LONGEST_STILL_INTERVAL_NS (400 * SB_MS)
 
-/* While calls come this close together, the gaps are tiny and many, and fewer samples will do. */
+/* While calls come this close together, the gaps are tiny and many, and whatever a sample costs the
+ * program is added to its run. The longer that has gone on, the less another sample tells. */
 #define LAUNCH_BOUND_NS (200 * SB_US)
-#define LAUNCH_BOUND_INTERVAL_NS (2 * SB_MS)
+#define SHORTEST_LAUNCH_BOUND_INTERVAL_NS (2 * SB_MS)
+#define LONGEST_LAUNCH_BOUND_INTERVAL_NS (20 * SB_MS)
+#define SAMPLES_PER_LAUNCH_BOUND_AGE 20
 
 /* However many threads there are, this bounds the recording's growth. */
 #define LEAST_NS_PER_SAMPLE (400 * SB_US)
@@ -30,35 +33,42 @@ static uint64_t within(uint64_t value, uint64_t least, uint64_t most)
 }
 
 /* A fixed interval could keep time with the program's steps, and see only one part of them. */
-static uint64_t jittered(struct sb_pace *pace, uint64_t ns)
+static uint64_t jittered(struct sb_sampling_history *history, uint64_t ns)
 {
-    pace->random = pace->random * 6364136223846793005U + 1442695040888963407U;
-    return ns / 2 + (pace->random >> 32) % ns;
+    history->random = history->random * 6364136223846793005U + 1442695040888963407U;
+    return ns / 2 + (history->random >> 32) % ns;
 }
 
-static uint64_t time_to_repay(struct sb_pace *pace, const struct sb_pace_input *input)
+static uint64_t time_to_repay(struct sb_sampling_history *history,
+                              const struct sb_sampling_facts *input)
 {
     uint64_t share = input->shares_core ? SHARE_OF_SHARED_CORE : SHARE;
-    pace->spent_ns += (int64_t)(input->own_cpu_ns - pace->last_cpu_ns) -
-                      (int64_t)((input->now_ns - pace->last_pass_ns) / share);
-    if (pace->spent_ns < -SAVINGS_NS)
-        pace->spent_ns = -SAVINGS_NS;
-    pace->last_cpu_ns = input->own_cpu_ns;
-    pace->last_pass_ns = input->now_ns;
+    history->spent_ns += (int64_t)(input->own_cpu_ns - history->last_cpu_ns) -
+                         (int64_t)((input->now_ns - history->last_pass_ns) / share);
+    if (history->spent_ns < -SAVINGS_NS)
+        history->spent_ns = -SAVINGS_NS;
+    history->last_cpu_ns = input->own_cpu_ns;
+    history->last_pass_ns = input->now_ns;
     /* A little at a time, so that one costly pass leaves no long hole. */
-    return pace->spent_ns > 0 ? (uint64_t)pace->spent_ns * share / 8 : 0;
+    return history->spent_ns > 0 ? (uint64_t)history->spent_ns * share / 8 : 0;
 }
 
-struct sb_pause sb_pace_next(struct sb_pace *pace, const struct sb_pace_input *input)
+struct sb_pause sb_next_sampling_pause(struct sb_sampling_history *history,
+                                       const struct sb_sampling_facts *input)
 {
-    uint64_t least_ns = within(time_to_repay(pace, input), input->samples * LEAST_NS_PER_SAMPLE,
+    uint64_t least_ns = within(time_to_repay(history, input), input->samples * LEAST_NS_PER_SAMPLE,
                                LONGEST_INTERVAL_NS);
-    uint64_t ns =
-        input->steady_ns < LAUNCH_BOUND_NS
-            ? LAUNCH_BOUND_INTERVAL_NS
-            : within(input->steady_ns / SAMPLES_PER_AGE, SHORTEST_INTERVAL_NS,
-                     input->threads_run ? LONGEST_RUNNING_INTERVAL_NS : LONGEST_INTERVAL_NS);
-    ns = jittered(pace, ns > least_ns ? ns : least_ns);
+    if (input->steady_ns < LAUNCH_BOUND_NS) {
+        uint64_t ns = within(history->launch_bound_ns / SAMPLES_PER_LAUNCH_BOUND_AGE,
+                             SHORTEST_LAUNCH_BOUND_INTERVAL_NS, LONGEST_LAUNCH_BOUND_INTERVAL_NS);
+        ns = jittered(history, ns > least_ns ? ns : least_ns);
+        history->launch_bound_ns += ns;
+        /* Such a loop has news all the time. */
+        return (struct sb_pause){.least_ns = ns, .ns = ns};
+    }
+    uint64_t ns = within(input->steady_ns / SAMPLES_PER_AGE, SHORTEST_INTERVAL_NS,
+                         input->threads_run ? LONGEST_RUNNING_INTERVAL_NS : LONGEST_INTERVAL_NS);
+    ns = jittered(history, ns > least_ns ? ns : least_ns);
     return (struct sb_pause){.least_ns = least_ns < ns ? least_ns : ns, .ns = ns};
 }
 

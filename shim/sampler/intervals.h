@@ -5,14 +5,15 @@
 #include <stdint.h>
 
 /* All zeros to begin with. */
-struct sb_pace {
+struct sb_sampling_history {
     uint64_t last_pass_ns;
     uint64_t last_cpu_ns;
-    int64_t spent_ns; /* of the sampler's own CPU time, beyond what it has earned */
+    int64_t spent_ns;         /* of the sampler's own CPU time, beyond what it has earned */
+    uint64_t launch_bound_ns; /* how long calls have come close together, in all */
     uint64_t random;
 };
 
-struct sb_pace_input {
+struct sb_sampling_facts {
     uint64_t now_ns;
     uint64_t own_cpu_ns;
     uint64_t steady_ns; /* since a sampled thread last made a call, or the GPU's state changed */
@@ -27,7 +28,8 @@ struct sb_pause {
     uint64_t ns; /* unless there is news */
 };
 
-struct sb_pause sb_pace_next(struct sb_pace *pace, const struct sb_pace_input *input);
+struct sb_pause sb_next_sampling_pause(struct sb_sampling_history *history,
+                                       const struct sb_sampling_facts *input);
 
 /* The time between two samples of a thread that has not run for this long. */
 uint64_t sb_still_thread_interval_ns(uint64_t still_ns);

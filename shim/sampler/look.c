@@ -1,7 +1,7 @@
 #include "sampler/look.h"
 
 #include "core/digest.h"
-#include "sampler/pace.h"
+#include "sampler/intervals.h"
 #include "sampler/python_stack.h"
 #include "sampler/python_threads.h"
 #include "sampler/running_stack.h"

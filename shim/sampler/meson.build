@@ -4,7 +4,7 @@ sampler_sources = files(
   'descriptors.c',
   'frame_rules.c',
   'look.c',
-  'pace.c',
+  'intervals.c',
   'peek.c',
   'python_stack.c',
   'python_threads.c',

@@ -19,7 +19,7 @@ endif
 foreach name, sources : {
   'call_clock': files('../../shim/core/call_clock.c'),
   'handle_map': files('../../shim/core/handle_map.c'),
-  'pace': files('../../shim/sampler/pace.c'),
+  'sample_intervals': files('../../shim/sampler/intervals.c'),
   'poll_policy': files('../../shim/watcher/poll_policy.c'),
   'stack_cache': files('../../shim/core/digest.c', '../../shim/stacks/stack_cache.c'),
   'writer': writer_sources,
