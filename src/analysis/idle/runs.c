@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#define SHORTEST_RUN_NS 1200
+#define SHORTEST_RUN_NS 1000
 
 /* Runs are reckoned from their launch's return, though work starts a little later and its mark
  * shows the end later still. That matters only for work that is over soon after its launch. */
@@ -10,7 +10,13 @@
 #define SEEN_DONE_LATER_NS (4 * SB_US)
 #define SOON_NS (200 * SB_US)
 
+/* A wait may return this much later than usual. One late return must not lengthen every run of its
+ * kind. */
+#define WAIT_JITTER_NS (30 * SB_US)
+
 #define MOST_UNSEEN_TIMES 4
+
+#define LONGEST_BOOKKEEPING_NS SB_MS
 
 /* The part of a blocking copy in which nothing moves. */
 #define COPY_SETUP_NS (10 * SB_US)
@@ -19,11 +25,13 @@
 /* A graph that CUPTI shows nothing of for this long has nodes that it does not trace. */
 #define UNTRACED_NS SB_MS
 
-/* Operations of one name and size from one line. */
+/* Operations of one name and size from one line. Those that were queued behind others are apart:
+ * their start is less sure, and one grid may serve a small batch here and a large one there. */
 struct sb_work_kind {
     uint64_t usual_ns;
     uint64_t count;
     uint64_t poll_interval_ns; /* of the poll that set usual_ns, if that found one still running */
+    bool was_seen_running;
 };
 
 static size_t first_new(const struct sb_work_runs *runs, const struct sb_timeline *timeline)
@@ -57,7 +65,7 @@ static bool is_pending(struct sb_timeline *timeline, const struct sb_op *op)
 }
 
 static struct sb_work_kind *kind_of(struct sb_work_runs *runs, struct sb_tracker *tracker,
-                                    const struct sb_op *op)
+                                    const struct sb_op *op, bool was_queued)
 {
     const uint32_t *grid = op->detail.launch.geometry.grid;
     bool moves_bytes = sb_action_moves_bytes(op->action);
@@ -67,7 +75,7 @@ static struct sb_work_kind *kind_of(struct sb_work_runs *runs, struct sb_tracker
     struct sb_work_kind *kind =
         SB_ITEM_FOR(&runs->index,
                     SB_KEY(SB_WORD(op->descriptor->key.name), SB_WORD(op->descriptor->key.site),
-                           __builtin_clzll(size | 1)),
+                           __builtin_clzll(size | 1), was_queued),
                     runs->kinds);
     if (!kind->usual_ns)
         kind->usual_ns =
@@ -91,6 +99,10 @@ static void learn(struct sb_work_kind *kind, uint64_t least_ns, uint64_t most_ns
         kind->poll_interval_ns = most_ns - least_ns;
         uint64_t unseen_ns = sb_min(kind->poll_interval_ns, SB_SECOND) / kind->count;
         kind->usual_ns = sb_min(least_ns, 2 * kind->usual_ns + MOST_UNSEEN_TIMES * unseen_ns);
+        kind->was_seen_running = true;
+    } else if (!kind->was_seen_running && kind->usual_ns / 2 > most_ns) {
+        /* The first guess came from runs that are unlike these. */
+        kind->usual_ns = SHORTEST_RUN_NS;
     } else if (kind->usual_ns > most_ns) {
         kind->usual_ns = sb_max(sb_max(most_ns, kind->usual_ns / 2), SHORTEST_RUN_NS);
         kind->poll_interval_ns = 0;
@@ -112,15 +124,18 @@ static uint64_t estimate_end(struct sb_work_runs *runs, struct sb_tracker *track
         sb_clamp(less_latency(op, op->earliest_ns, SEEN_PENDING_LATER_NS), start_ns, high_ns);
     if (op->suggested_ns)
         high_ns = sb_clamp(less_latency(op, op->suggested_ns, SEEN_DONE_LATER_NS), low_ns, high_ns);
+    uint64_t sure_ns = low_ns;
     /* A wait that went on long after this had ended was held by something else. */
     if (op->suggests_end && sb_op_is_bounded(op) &&
-        op->suggested_ns <= op->latest_ns + sb_minus_or_zero(op->latest_ns, low_ns))
+        op->suggested_ns <= op->latest_ns + sb_minus_or_zero(op->latest_ns, low_ns)) {
+        sure_ns = sb_max(low_ns, sb_minus_or_zero(high_ns, WAIT_JITTER_NS));
         low_ns = high_ns;
+    }
 
-    struct sb_work_kind *kind = kind_of(runs, tracker, op);
+    struct sb_work_kind *kind = kind_of(runs, tracker, op, start_ns > op->returned_ns);
     uint64_t end_ns = start_ns + (runs->is_learning ? kind->usual_ns : expected_ns(kind));
     if (runs->is_learning)
-        learn(kind, low_ns - start_ns, high_ns - start_ns);
+        learn(kind, sure_ns - start_ns, high_ns - start_ns);
     /* One that is out of the usual is likely to be out by as much again. */
     uint64_t room_ns = (high_ns - low_ns) / 2;
     if (end_ns < low_ns)
@@ -178,6 +193,14 @@ static struct sb_work_run run_of(struct sb_work_runs *runs, struct sb_tracker *t
     return run;
 }
 
+/* JAX follows each operation with a host function that only notes its end. */
+static bool is_bookkeeping(struct sb_timeline *timeline, const struct sb_op *op,
+                           const struct sb_work_run *run)
+{
+    return op->action == SB_ACTION_CALLBACK && !is_pending(timeline, op) &&
+           run->end_ns < sb_max(op->from_ns, ready_ns(op)) + LONGEST_BOOKKEEPING_NS;
+}
+
 static void add_run(struct sb_work_runs *runs, struct sb_tracker *tracker, struct sb_op *op,
                     uint64_t until_ns)
 {
@@ -187,7 +210,7 @@ static void add_run(struct sb_work_runs *runs, struct sb_tracker *tracker, struc
     }
     struct sb_work_run run = run_of(runs, tracker, op, until_ns);
     op->worked_until_ns = run.end_ns;
-    if (runs->is_learning)
+    if (runs->is_learning || is_bookkeeping(&tracker->timeline, op, &run))
         return;
     *SB_APPEND(runs->found) = run;
     if (is_pending(&tracker->timeline, op))

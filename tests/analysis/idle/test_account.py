@@ -119,3 +119,40 @@ def test_busy_time_by_marks_from_launch_bound_to_gpu_bound(tmp_path, kernels_us,
         process.launch(f"k{kind}", at, at + 3 * US, seen=seen, site=10 + kind)
     account = account_of(harness.report(process.write(tmp_path)))
     assert account["gpu_busy_ns"] / free == pytest.approx(busy / free, abs=0.05)
+
+
+def test_one_late_return_from_a_wait_does_not_lengthen_every_kernel(tmp_path):
+    """A launch each 15 us, of kernels of 3 us. Of two waits, the second takes 12 us longer."""
+    process, at = Process(), 0
+    for late in 0, 12 * US:
+        for _ in range(1000):
+            at += 15 * US
+            poll = (at + 9 * US) // MS * MS
+            seen = (poll if poll > at + 3 * US else 0, poll + MS)
+            process.launch("k", at, at + 3 * US, seen=seen, site=10)
+        at = process.sync_stream(at + 4 * US, at + 12 * US + late, site=11).until
+    account = account_of(harness.report(process.write(tmp_path)))
+    assert account["gpu_busy_ns"] / at == pytest.approx(0.2, abs=0.1)
+
+
+def test_a_large_batch_does_not_lengthen_the_same_kernel_of_a_small_one(tmp_path):
+    process = Process()
+    for step in range(1000):
+        at = step * 100 * US
+        process.launch("k", at, at + 3 * US, seen=(0, at + 90 * US), site=10, range="small")
+    process.launch("other", 110 * MS, ends=112 * MS, site=11)
+    for step in range(1, 50):
+        process.launch("k", 110 * MS + step * 10 * US, ends=(112 + step) * MS, site=10)
+    account = account_of(harness.report("--range", "small", process.write(tmp_path)))
+    assert account["gpu_busy_ns"] < 5 * MS
+
+
+@pytest.mark.parametrize(("callback_ns", "busy_ms"), [(50 * US, 10), (5 * MS, 60)])
+def test_only_a_long_host_function_counts_as_work(tmp_path, callback_ns, busy_ms):
+    process = Process()
+    for step in range(10):
+        at = step * 10 * MS
+        process.launch("k", at, ends=at + MS, site=10)
+        process.callback(at + 2 * MS, ends=at + 2 * MS + callback_ns, site=11)
+    account = account_of(harness.report(process.write(tmp_path)))
+    assert account["gpu_busy_ns"] == pytest.approx(busy_ms * MS, rel=0.02)
