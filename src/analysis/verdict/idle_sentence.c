@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define LEAST_RECURRING_GAPS 3
+#define NOTICEABLE_ONE_IN 10
 
 struct group {
     struct sb_idle_culprit culprit;
@@ -227,13 +228,22 @@ static void say_whose(struct sb_draft *draft, const char *alone, const char *sum
     sb_draft_say(draft, "%s", count > 1 ? summed : alone);
 }
 
+/* The account counts these as idle time, so its figures differ from the verdict's by that much. */
+static const char *set_apart(const struct sb_idle_balance *balance)
+{
+    if (balance->once_ns <= balance->working_ns / NOTICEABLE_ONE_IN)
+        return "start-up";
+    return balance->once.activity == SB_HOST_ACTIVITY_IMPORT ? "start-up and imports"
+                                                             : "start-up and first compiles";
+}
+
 const struct sb_site *sb_say_idle(struct sb_draft *draft, const struct sb_idle_balance *balance,
                                   const struct sb_idle_culprit *culprit)
 {
     say_whose(draft, "The", "the");
-    sb_draft_say(draft, " GPU waited for the host for %s of the %s after start-up: ",
+    sb_draft_say(draft, " GPU waited for the host for %s of the %s after %s: ",
                  sb_percent(balance->idle_ns, balance->working_ns).text,
-                 sb_duration(balance->working_ns).text);
+                 sb_duration(balance->working_ns).text, set_apart(balance));
     const struct sb_finding *launching = launching_beside(draft->result, culprit);
     if (launching) {
         sb_draft_say(draft, "%s for ",

@@ -249,6 +249,26 @@ def test_what_is_paid_once_is_no_steady_cost(tmp_path, site, noun):
     assert f"for {noun} at a.py:{HOST}. cuStreamSynchronize" in verdict["text"]
     longer = Loop().host(500 * MS, site=site).steps(40 * MS).report(tmp_path / "long")
     assert longer["verdict"]["text"].startswith("The GPU waited for the host for 80% ")
+    assert " after start-up and " in longer["verdict"]["text"]
+
+
+def test_the_first_compile_in_a_chosen_time_is_a_recompile_if_one_came_before(tmp_path):
+    loop = Loop().steps(300 * MS, count=2, site=DYNAMO)
+    since = f"{loop.at // US}us"
+    folder = loop.steps(300 * MS, count=3, site=DYNAMO).process.write(tmp_path)
+    (finding,) = host_findings(harness.report("--from", since, folder))
+    assert " compiled again 3 times" in finding["evidence"]
+    assert_saves(finding, 900 * MS)
+
+
+def test_a_frameworks_slow_dispatch_is_launch_bound(tmp_path):
+    loop = Loop()
+    for _ in range(1000):
+        loop.at += 200 * US
+        loop.launch(2 * US, site=(HERE,))
+    (finding,) = loop.wait().report(tmp_path)["findings"]
+    assert finding["rule"] == "launch-bound"
+    assert finding["saving_ns"] == pytest.approx(200 * MS, rel=0.1)
 
 
 @pytest.mark.parametrize(

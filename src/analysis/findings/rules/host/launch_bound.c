@@ -11,9 +11,10 @@
 #define LEAST_LAUNCHES_ONE_IN 20
 #define ALWAYS_TOLD_NS (100 * SB_MS)
 
-/* What the runtime, or a framework, does for each launch. A longer gap is real work. */
+/* What the runtime, or a framework, does for each launch. A longer gap is real work, and
+ * host-bound's matter. */
 #define LONGEST_NATIVE_GAP_NS (10 * SB_US)
-#define LONGEST_PYTHON_GAP_NS (150 * SB_US)
+#define LONGEST_PYTHON_GAP_NS (300 * SB_US)
 
 #define GRAPH_NODE_NS SB_US
 

@@ -14,6 +14,8 @@ struct tally {
     const struct sb_site *site;
     struct sb_idle_cost later; /* all rounds but the first */
     uint64_t rounds;
+    uint64_t selected_recompiles;
+    uint64_t counted_round;
     uint64_t round_from_ns;
     bool has_gone_on;
     bool has_looped;
@@ -38,8 +40,11 @@ static void take_stretch(struct state *state, struct sb_rule_env *env,
         tally->is_in_loop |= tally->has_looped;
         tally->has_gone_on = false;
     }
-    if (tally->rounds == 1)
+    /* Rounds outside the report's filters still show that a later one is not the first. */
+    if (tally->rounds == 1 || !(call->selected || call->is_tuning))
         return;
+    tally->selected_recompiles += tally->counted_round != tally->rounds;
+    tally->counted_round = tally->rounds;
     sb_idle_cost_see(env, &tally->later, call, stretch, site);
     sb_idle_cost_spare(env, &tally->later, call, stretch);
 }
@@ -67,14 +72,14 @@ static void note_progress(struct state *state, const struct sb_rule_call *call)
 
 static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_call *call)
 {
-    for (size_t i = 0; (call->selected || call->is_tuning) && i < call->stretch_count; i++) {
+    for (size_t i = 0; i < call->stretch_count; i++) {
         const struct sb_host_stretch *stretch = &call->stretches[i];
         /* A model's initialisation loops over layers, each of which has a shape of its own. */
         if (stretch->activity == SB_HOST_ACTIVITY_COMPILING &&
             !sb_stack_passes(env, stretch->stack, "/flax/", "init init_with_output"))
             take_stretch(data, env, call, stretch);
     }
-    if (call->selected && call->origin->is_own &&
+    if (!call->origin->tuner && call->origin->is_own &&
         call->origin->activity != SB_HOST_ACTIVITY_COMPILING &&
         (call->call->op || call->call->action == SB_ACTION_SYNCHRONIZE))
         note_progress(data, call);
@@ -102,7 +107,7 @@ static void judge(struct sb_rule_env *env, const struct tally *tally)
 {
     struct sb_result *result = env->input->result;
     const struct sb_idle_cost *cost = &tally->later;
-    if (!tally->is_in_loop || tally->rounds <= LEAST_RECOMPILES)
+    if (!tally->is_in_loop || tally->selected_recompiles < LEAST_RECOMPILES)
         return;
     struct sb_finding *finding =
         sb_add_idle_finding(env, cost, sb_idle_cost_saving(env, cost), LEAST_PERCENT);
@@ -110,10 +115,10 @@ static void judge(struct sb_rule_env *env, const struct tally *tally)
         return;
     finding->evidence =
         SB_SAY(result, "The code %s was compiled again %s times, and the GPU waited %s for that.",
-               sb_say_at(result, tally->site), sb_number(tally->rounds - 1).text,
+               sb_say_at(result, tally->site), sb_number(tally->selected_recompiles).text,
                sb_duration(cost->idle_ns).text);
     finding->fix = sb_intern(&result->strings, fix_for(env, cost->line.stack));
-    sb_add_figure(finding, "recompiles", tally->rounds - 1);
+    sb_add_figure(finding, "recompiles", tally->selected_recompiles);
 }
 
 static void end_process(void *data, struct sb_rule_env *env)
