@@ -22,9 +22,11 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "support"))
 
 import harness
 from profilers import RunError
-from savings_programs import FORMS, run
+from savings_programs import run
 
 PROGRAMS = Path(__file__).with_name("workload_programs")
+# Only the first is recorded, since a saving is what the fix gains with no profiler.
+FORMS = ("slow", "native", "fixed")
 MOST_UNKNOWN = 0.05
 SAVING_TOLERANCE = 0.20
 STAGE_TIMEOUT_S = 90
@@ -73,7 +75,7 @@ def stages_in(log: Path) -> dict[str, int]:
 
 
 class Player:
-    """One form of a workload, which is recorded and uses the GPU only when it is told to."""
+    """One form of a workload, which uses the GPU only when it is told to."""
 
     def __init__(self, workload: Workload, form: str, folder: Path, scratch: Path, tiny: bool):
         self.name = f"{workload.name}-{form}"
@@ -90,7 +92,7 @@ class Player:
             TOKENIZERS_PARALLELISM="false",
             OMP_NUM_THREADS=1,
         )
-        record = [harness.STALLBLAME, "run", "-o", folder / self.name, "--"]
+        record = [harness.STALLBLAME, "run", "-o", folder / self.name, "--"] * (form == "slow")
         program = [sys.executable, PROGRAMS / workload.script, form, "--turns", *["--tiny"] * tiny]
         with self.log.open("wb") as output:
             self.process = subprocess.Popen(
@@ -137,7 +139,8 @@ def take_turns(players: list[Player]) -> None:
     def say(what: str) -> None:
         print(f"{time.monotonic() - started:5.1f} s: {what}", file=sys.stderr, flush=True)
 
-    slow, fixed = ([player for player in players if player.form == form] for form in FORMS)
+    slow = [player for player in players if player.form == "slow"]
+    unrecorded = [player for player in players if player.form != "slow"]
     for player in players:
         player.wait_for("ready")
     say("all have imported")
@@ -145,17 +148,17 @@ def take_turns(players: list[Player]) -> None:
         player.go()
         player.wait_for_exit()
         say(f"{player.name} has run")
-    for player in fixed:
+    for player in unrecorded:
         player.go()
-    for player in fixed:
+    for player in unrecorded:
         player.wait_for("warm")
-    say("the fixed forms have warmed up")
-    for player in fixed:
+    say("the other forms have warmed up")
+    for player in unrecorded:
         player.go()
         player.wait_for("end")
     for player in players:
         player.wait_until(lambda: False)
-    say("the fixed forms have run")
+    say("the other forms have run")
 
 
 def measure(workloads: list[Workload], folder: Path, tiny: bool) -> None:
@@ -215,11 +218,11 @@ def cells_of(workload: Workload, folder: Path) -> tuple[list[str], str]:
     cells = [first_sentence(timed), f"{unknown:.1%}", f"{slow_ns / 1e9:.2f}"]
     cells += [f"`{top['rule']}`", f"{top['saving_ns'] / 1e9:.2f}"] if top else ["none", ""]
     try:
-        fixed = finished_stages(folder / f"{workload.name}-fixed.log")
+        native, fixed = (finished_stages(folder / f"{workload.name}-{f}.log") for f in FORMS[1:])
     except RunError as error:
         print(f"workloads.py: {error}", file=sys.stderr)
         return [*cells, workload.fix, "", "", "failed"], first_sentence(whole)
-    measured_ns = slow_ns - (fixed["end"] - fixed["begin"])
+    measured_ns = native["end"] - native["begin"] - (fixed["end"] - fixed["begin"])
     cells += [workload.fix, f"{measured_ns / 1e9:.2f}"]
     if not top or measured_ns <= 0:
         return [*cells, "", "miss"], first_sentence(whole)
@@ -231,7 +234,7 @@ def cells_of(workload: Workload, folder: Path) -> tuple[list[str], str]:
 
 def print_table(workloads: list[Workload], folder: Path) -> bool:
     """Returns whether every row passed."""
-    heads = ["first sentence", "unknown", "slow form, s", "top finding", "predicted, s"]
+    heads = ["first sentence", "unknown", "recorded, s", "top finding", "predicted, s"]
     heads += ["fix", "measured, s", "error", "result"]
 
     def outcome_of(workload: Workload) -> tuple[list[str], str]:

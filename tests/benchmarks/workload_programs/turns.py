@@ -1,6 +1,8 @@
 """What the workloads share: their arguments, taking turns on the GPU, and timing themselves.
 
-PROGRAM slow|fixed [--tiny] [--turns]
+PROGRAM slow|native|fixed [--tiny] [--turns]
+
+`native` is the slow form again, for a run with no profiler.
 
 Each prints `stage NAME NS`, with the time since its process started, as it reaches each stage.
 """
@@ -12,12 +14,12 @@ import time
 from pathlib import Path
 
 parser = argparse.ArgumentParser()
-parser.add_argument("form", choices=["slow", "fixed"])
+parser.add_argument("form", choices=["slow", "native", "fixed"])
 parser.add_argument("--tiny", action="store_true", help="try the script, on the CPU")
 parser.add_argument("--turns", action="store_true", help="wait for a line of input before a turn")
 options = parser.parse_args()
 
-IS_SLOW = options.form == "slow"
+IS_SLOW = options.form != "fixed"
 DEVICE = "cpu" if options.tiny else "cuda"
 
 
@@ -52,8 +54,8 @@ def begin_using_gpu() -> None:
 
 
 def begin_timing() -> None:
-    """The fixed forms warm up all at once, so they need a second turn."""
-    if not IS_SLOW:
+    """The unrecorded forms warm up all at once, so they need a second turn."""
+    if options.form != "slow":
         wait_at("warm")
     reach("begin")
 
