@@ -64,7 +64,7 @@ void sb_add_moved_paths(sb_paths *paths, struct sb_string_pool *strings, const c
                 *SB_APPEND(*paths) = sb_intern(strings, moved);
             free(moved);
         }
-        ending = strchr(ending, '/');
-        ending += ending != NULL;
+        const char *slash = strchr(ending, '/');
+        ending = slash ? slash + 1 : NULL;
     }
 }
