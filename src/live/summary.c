@@ -1,6 +1,7 @@
 #include "live/summary.h"
 
 #include "analysis/summaries/coverage.h"
+#include "analysis/verdict/verdict.h"
 #include "live/summary_file.h"
 #include "recording/reader/reader.h"
 #include "support/clock.h"
@@ -114,6 +115,19 @@ static uint64_t unsummed_ns(const struct sb_result *summary, const struct sb_pro
     return sb_minus_or_zero(recorded_ns, summed_ns);
 }
 
+/* Whatever was under way when an old summary was saved is no hang, unless it had lasted. */
+static void forget_passing_work(struct sb_result *summary)
+{
+    SB_EACH (wait, summary->waiting)
+        if (wait->for_ns >= SB_SECOND)
+            return;
+    SB_EACH (work, summary->running)
+        if (work->for_ns >= SB_SECOND)
+            return;
+    summary->waiting.count = summary->running.count = 0;
+    sb_decide_verdict(summary);
+}
+
 int sb_summary_load(const char *folder, const struct sb_folder *listing, struct sb_result **out,
                     struct sb_error *error)
 {
@@ -124,7 +138,9 @@ int sb_summary_load(const char *folder, const struct sb_folder *listing, struct 
     uint64_t behind_ns = 0;
     SB_EACH (files, listing->processes)
         behind_ns = sb_max(behind_ns, unsummed_ns(*out, files));
-    if (behind_ns)
+    if (behind_ns) {
         sb_note_summary_behind(*out, behind_ns);
+        forget_passing_work(*out);
+    }
     return 0;
 }

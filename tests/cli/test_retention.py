@@ -199,12 +199,17 @@ def test_no_detail_is_dropped_for_a_summary_that_could_not_be_read_back(tmp_path
         process.sync_stream((number + 1) * MS, (number + 1) * MS + 5 * US, site=2)
     source, folder = process.write(tmp_path / "source", segment_bytes=40_000), tmp_path / "rec"
     feeding = [*FEEDER, source, "linger"]
-    assert stallblame("run", "-o", folder, "--max-size", "2MB", *feeding).returncode == 0
-    text = stallblame("report", folder)
-    assert (text.returncode, text.stdout.splitlines()[0]) == (
-        0,
-        stallblame("report", source).stdout.splitlines()[0],
+    run = stallblame("run", "-o", folder, "--max-size", "2MB", *feeding)
+    assert run.returncode == 0
+    assert stallblame("report", source).stdout.splitlines()[0] in run.stderr
+    # An early summary may still have been small enough to save, and then it stands for its time.
+    whole, kept = harness.report(folder), harness.report("--stacks", folder)
+    (process,) = kept["processes"]
+    assert process["wall_ns"] - process["covered_ns"] <= whole["processes"][0]["wall_ns"]
+    assert whole["processes"][0]["wall_ns"] >= 100_000 * MS or "summary-behind" in note_ids(
+        whole, "warning"
     )
+    assert not whole["running"]
 
 
 def start_long_job(folder, *launcher):
