@@ -137,6 +137,7 @@ void sb_choose_forms(const struct sb_text *text, sb_ranking *ranking)
         return;
     size_t left = count_shown(&choice, ranking);
     size_t full = 1; /* the leader */
+    bool hides_larger = false;
     SB_EACH (item, *ranking) {
         if (!competes(&choice, item))
             continue;
@@ -149,8 +150,11 @@ void sb_choose_forms(const struct sb_text *text, sb_ranking *ranking)
             full += is_full;
             is_full |= text->options.stacks && reaches(&choice, item, NOTICEABLE);
             item->form = is_full ? SB_FORM_FULL : SB_FORM_BRIEF;
-        } else if (item->stall && item->stall == choice.main_stall) {
+        } else if (item->stall && item->stall == choice.main_stall &&
+                   (!hides_larger || text->result->verdict.kind != SB_VERDICT_HOST)) {
             item->form = SB_FORM_BRIEF; /* the verdict may name it too */
+        } else {
+            hides_larger = true;
         }
     }
 }
