@@ -26,7 +26,7 @@ def test_a_failed_row_spoils_no_other_and_the_wrong_advice_misses(tmp_path):
     process.sync_context(10 * MS + QUICK_NS, 110 * MS + QUICK_NS)
     process.launch("second", 160 * MS + QUICK_NS, ends=260 * MS)
     process.write(tmp_path / "flax-slow")
-    for form, end_ms in (("slow", 260), ("fixed", 210)):
+    for form, end_ms in (("slow", 260), ("native", 250), ("fixed", 210)):
         stages = f"stage turn {MS}\nstage begin {10 * MS}\nstage end {end_ms * MS}\n"
         (tmp_path / f"flax-{form}.log").write_text(stages)
     (tmp_path / "trainer-slow.log").write_text("accelerate is missing\n")
@@ -36,4 +36,4 @@ def test_a_failed_row_spoils_no_other_and_the_wrong_advice_misses(tmp_path):
     trainer, flax = (line.strip("| ").split(" | ") for line in done.stdout.splitlines()[2:4])
     assert (done.returncode, trainer[-1]) == (1, "failed")
     assert "accelerate is missing" in done.stderr
-    assert (flax[3], flax[7], flax[-1]) == ("0.25", "0.05", "miss")
+    assert (flax[3], flax[7], flax[-1]) == ("0.25", "0.04", "miss")

@@ -44,8 +44,9 @@ def test_a_line_gets_the_one_fix_that_fits_it(run, marker, rule, words):
 
 @pytest.mark.parametrize("marker", ["save", "eigenvalues"])
 def test_a_librarys_own_waits_and_copies_get_no_advice(run, marker):
+    """Saving in the background is about the user's call, and not about what it does inside."""
     assert harness.stalls_at(run.json, SCRIPT, harness.line_of(SCRIPT, f"# {marker}"))
-    assert advice(run, marker) == {}
+    assert advice(run, marker).keys() <= ({"blocking-checkpoint"} if marker == "save" else set())
 
 
 def test_a_download_is_told_a_form_that_still_waits(run):
