@@ -261,6 +261,18 @@ def test_the_first_compile_in_a_chosen_time_is_a_recompile_if_one_came_before(tm
     assert_saves(finding, 900 * MS)
 
 
+def test_a_host_function_after_each_launch_is_part_of_what_launching_costs(tmp_path):
+    """As in JAX. Each 100 us has a kernel of 2 us, and a call of 20 us for a function of 40."""
+    process, site = Process(), (installed("optax/update.py", "apply"), HERE)
+    for at in range(0, 100 * MS, 100 * US):
+        process.launch("k", at, at + 5 * US, ends=at + 7 * US, site=site)
+        process.callback(at + 10 * US, at + 30 * US, ends=at + 70 * US, site=site)
+    process.sample(0, 100 * MS, site=site, every=MS)
+    findings = harness.report(process.write(tmp_path))["findings"]
+    (finding,) = [each for each in findings if each["rule"] == "launch-bound"]
+    assert finding["saving_ns"] == pytest.approx(95 * MS, rel=0.1)
+
+
 def test_a_frameworks_slow_dispatch_is_launch_bound(tmp_path):
     loop = Loop()
     for _ in range(1000):

@@ -32,6 +32,7 @@ struct streak {
     uint64_t spaced_launches; /* those after a long gap */
     uint64_t from_ns;
     uint64_t to_ns;
+    uint64_t idle_ns; /* the GPU's, by the process's account */
 };
 
 struct launcher {
@@ -103,6 +104,9 @@ static void end_streak(struct state *state, uint64_t waited_ns)
     struct cost *cost = &streak->cost;
     /* Threads may launch at the same time. */
     cost->ns = sb_min(cost->ns, streak->to_ns - streak->from_ns);
+    /* The replay takes host functions, and the time between short kernels, for the GPU's. */
+    cost->busy_ns =
+        sb_min(cost->busy_ns, sb_minus_or_zero(streak->to_ns - streak->from_ns, streak->idle_ns));
     if (cost->launches >= LEAST_STREAK && streak->spaced_launches <= cost->launches / 4 &&
         waited_ns < cost->ns / 4 && graph_ns(cost) < cost->ns - cost->ns / 3) {
         state->cost.launches += cost->launches;
@@ -136,6 +140,14 @@ static bool count_gap(struct cost *cost, const struct sb_rule_call *call, uint64
     return true;
 }
 
+/* A framework may order each launch, and note its end, with calls that a graph saves too. */
+static bool accompanies_launches(const struct sb_rule_call *call)
+{
+    enum sb_action action = call->call->action;
+    return call->origin->via && (action == SB_ACTION_EVENT_RECORD ||
+                                 action == SB_ACTION_EVENT_WAIT || action == SB_ACTION_CALLBACK);
+}
+
 static void count_launch(struct state *state, const struct sb_rule_call *call, uint64_t gap_ns)
 {
     struct streak *streak = &state->streak;
@@ -167,7 +179,10 @@ static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_
         is_in_streak = true;
     } else if (state->last_counted && is_in_streak) {
         count_gap(&state->streak.cost, call, gap_ns);
+        state->streak.cost.ns += accompanies_launches(call) ? sb_own_ns(call) : 0;
     }
+    if (state->last_counted && state->streak.cost.launches > 1)
+        state->streak.idle_ns += call->idle_before_ns + call->idle_inside_ns;
     /* A pool that asks whether old work has ended does not wait. */
     bool may_wait = call->call->wait == SB_WAIT_SURE && call->call->action != SB_ACTION_POLL;
     if (is_in_streak && (call->awaited_ns || may_wait))
