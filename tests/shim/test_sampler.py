@@ -216,7 +216,7 @@ def test_doctor_survives_a_filter_and_names_what_it_forbids(call, topic, health,
 @pytest.mark.slow
 @pytest.mark.parametrize("tool", ["perf", "py-spy"])
 def test_other_profilers_work_beside_it(ways, tool, tmp_path):
-    path = shutil.which(tool)
+    path = shutil.which(tool) or shutil.which(tool, path=f"{sys.prefix}/bin")
     if not path or ways["running"] != "ok":
         pytest.skip(f"needs {tool}")
     output = tmp_path / "profile"
