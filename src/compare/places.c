@@ -130,8 +130,8 @@ static const char *ending(const char *path, size_t depth)
 }
 
 /* Pairs the files that are still alone and end in the same `depth` names, and strikes them out. */
-static void pair_endings(paths *before, paths *after, size_t depth, struct sb_index *new_names,
-                         struct sb_string_pool *strings)
+static void pair_by_suffix(paths *before, paths *after, size_t depth, struct sb_index *new_names,
+                           struct sb_string_pool *strings)
 {
     struct sb_index by_ending = {0};
     for (size_t i = 0; i < after->count; i++) {
@@ -162,9 +162,9 @@ static void rename_files(struct sb_sides *sides, paths *before, paths *after)
     SB_EACH (path, *after)
         *SB_APPEND(names) = *path;
     struct sb_index new_names = {0};
-    pair_endings(before, after, 0, &new_names, &sides->strings);
+    pair_by_suffix(before, after, 0, &new_names, &sides->strings);
     for (size_t depth = DEEPEST_ENDING; depth > 0; depth--)
-        pair_endings(before, after, depth, &new_names, &sides->strings);
+        pair_by_suffix(before, after, depth, &new_names, &sides->strings);
     SB_EACH (place, sides->before.places) {
         size_t i = 0;
         if (names.items && sb_index_find(&new_names, SB_KEY(SB_WORD(place->path)), &i))

@@ -63,9 +63,9 @@ static void merge(const struct sb_idle_tally *tally, struct sb_line_tally *count
     struct sb_key key = line_key(what);
     struct sb_idle_line *line = SB_ITEM_FOR(&lines->index, &key, input->result->idle_by_line);
     size_t number = (size_t)(line - input->result->idle_by_line.items);
-    uint64_t *usual_ns = SB_ITEM_AT(lines->usual_ns, number);
-    if (ns > *usual_ns) {
-        *usual_ns = ns;
+    uint64_t *typical_ns = SB_ITEM_AT(lines->typical_ns, number);
+    if (ns > *typical_ns) {
+        *typical_ns = ns;
         line->site = what->site;
         line->after = what->after;
         line->outer = what->outer;
@@ -134,6 +134,6 @@ void sb_rank_idle_lines(struct sb_result *result)
 
 void sb_idle_lines_free(struct sb_idle_lines *lines)
 {
-    free(lines->usual_ns.items);
+    free(lines->typical_ns.items);
     sb_index_clear(&lines->index);
 }

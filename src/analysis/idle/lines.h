@@ -16,7 +16,7 @@ struct sb_idle_tallies {
 /* What the processes of a job share. All zeros is empty. */
 struct sb_idle_lines {
     struct sb_index index;
-    SB_LIST(uint64_t) usual_ns; /* for each line, the time of the stack that it has */
+    SB_LIST(uint64_t) typical_ns; /* for each line, the time of the stack that it has */
 };
 
 void sb_tally_idle(struct sb_idle_tallies *tallies, const struct sb_host_stretch *stretch,

@@ -28,9 +28,10 @@
 /* Operations of one name and size from one line. Those that were queued behind others are apart:
  * their start is less sure, and one grid may serve a small batch here and a large one there. */
 struct sb_work_kind {
-    uint64_t usual_ns;
+    uint64_t typical_ns;
     uint64_t count;
-    uint64_t poll_interval_ns; /* of the poll that set usual_ns, if that found one still running */
+    uint64_t
+        poll_interval_ns; /* of the poll that set typical_ns, if that found one still running */
     bool was_seen_running;
 };
 
@@ -77,8 +78,8 @@ static struct sb_work_kind *kind_of(struct sb_work_runs *runs, struct sb_tracker
                     SB_KEY(SB_WORD(op->descriptor->key.name), SB_WORD(op->descriptor->key.site),
                            __builtin_clzll(size | 1), was_queued),
                     runs->kinds);
-    if (!kind->usual_ns)
-        kind->usual_ns =
+    if (!kind->typical_ns)
+        kind->typical_ns =
             sb_max(sb_minus_or_zero(sb_least_duration(&tracker->baselines, op), SEEN_DONE_LATER_NS),
                    SHORTEST_RUN_NS);
     return kind;
@@ -94,17 +95,17 @@ static uint64_t less_latency(const struct sb_op *op, uint64_t seen_ns, uint64_t 
 static void learn(struct sb_work_kind *kind, uint64_t least_ns, uint64_t most_ns)
 {
     kind->count++;
-    if (kind->usual_ns < least_ns) {
+    if (kind->typical_ns < least_ns) {
         /* A run that is far longer than so many polls ever saw is a freak. */
         kind->poll_interval_ns = most_ns - least_ns;
         uint64_t unseen_ns = sb_min(kind->poll_interval_ns, SB_SECOND) / kind->count;
-        kind->usual_ns = sb_min(least_ns, 2 * kind->usual_ns + MOST_UNSEEN_TIMES * unseen_ns);
+        kind->typical_ns = sb_min(least_ns, 2 * kind->typical_ns + MOST_UNSEEN_TIMES * unseen_ns);
         kind->was_seen_running = true;
-    } else if (!kind->was_seen_running && kind->usual_ns / 2 > most_ns) {
+    } else if (!kind->was_seen_running && kind->typical_ns / 2 > most_ns) {
         /* The first guess came from runs that are unlike these. */
-        kind->usual_ns = SHORTEST_RUN_NS;
-    } else if (kind->usual_ns > most_ns) {
-        kind->usual_ns = sb_max(sb_max(most_ns, kind->usual_ns / 2), SHORTEST_RUN_NS);
+        kind->typical_ns = SHORTEST_RUN_NS;
+    } else if (kind->typical_ns > most_ns) {
+        kind->typical_ns = sb_max(sb_max(most_ns, kind->typical_ns / 2), SHORTEST_RUN_NS);
         kind->poll_interval_ns = 0;
     }
 }
@@ -113,7 +114,7 @@ static void learn(struct sb_work_kind *kind, uint64_t least_ns, uint64_t most_ns
  * the number of runs, on average. */
 static uint64_t expected_ns(const struct sb_work_kind *kind)
 {
-    return kind->usual_ns + kind->poll_interval_ns / (kind->count + 1);
+    return kind->typical_ns + kind->poll_interval_ns / (kind->count + 1);
 }
 
 static uint64_t estimate_end(struct sb_work_runs *runs, struct sb_tracker *tracker,
@@ -133,7 +134,7 @@ static uint64_t estimate_end(struct sb_work_runs *runs, struct sb_tracker *track
     }
 
     struct sb_work_kind *kind = kind_of(runs, tracker, op, start_ns > op->returned_ns);
-    uint64_t end_ns = start_ns + (runs->is_learning ? kind->usual_ns : expected_ns(kind));
+    uint64_t end_ns = start_ns + (runs->is_learning ? kind->typical_ns : expected_ns(kind));
     if (runs->is_learning)
         learn(kind, sure_ns - start_ns, high_ns - start_ns);
     /* One that is out of the usual is likely to be out by as much again. */

@@ -10,7 +10,7 @@
 
 /* How often a watcher that may not spin polls a stall. */
 #define COARSE_GAP_NS (100 * SB_US)
-#define FEWEST_GLIMPSED_RUNS 8
+#define FEWEST_SAMPLED_RUNS 8
 
 /* A watcher that spins polls every few microseconds, which is still coarse for a run this short. */
 #define SPINNING_DOUBT_NS (25 * SB_US)
@@ -181,21 +181,21 @@ static const struct sb_op *polled_before(const struct sb_op *op)
                : NULL;
 }
 
-static void add_glimpse(struct sb_poll_samples *sum, uint64_t ns, double weight)
+static void add_poll_sample(struct sb_poll_samples *sum, uint64_t ns, double weight)
 {
     sum->ns += weight * (double)ns;
     sum->runs += weight;
 }
 
-static void learn_glimpse(struct sb_baselines *baselines, const struct sb_op *op, uint64_t ns,
-                          double weight)
+static void learn_poll_sample(struct sb_baselines *baselines, const struct sb_op *op, uint64_t ns,
+                              double weight)
 {
-    add_glimpse(&baselines->all_poll_samples, ns, weight);
+    add_poll_sample(&baselines->all_poll_samples, ns, weight);
     for (enum key_kind kind = KEY_DURATION_AT_SITE; kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
         struct sb_sample *sample = sample_for(baselines, &key);
         if (sample)
-            add_glimpse(&sample->poll_samples, ns, weight);
+            add_poll_sample(&sample->poll_samples, ns, weight);
     }
 }
 
@@ -211,10 +211,10 @@ static void learn_from_poll(struct sb_baselines *baselines, const struct sb_op *
         return;
     uint64_t gap_ns = sb_max(sb_minus_or_zero(op->latest_ns, op->earliest_ns), COARSE_GAP_NS);
     double weight = (double)COARSE_GAP_NS / (double)gap_ns;
-    learn_glimpse(baselines, found, found->earliest_ns - op->earliest_ns, weight);
+    learn_poll_sample(baselines, found, found->earliest_ns - op->earliest_ns, weight);
     for (const struct sb_op *before;
          (before = polled_before(op)) && before->earliest_ns == op->earliest_ns; op = before)
-        learn_glimpse(baselines, op, 0, weight);
+        learn_poll_sample(baselines, op, 0, weight);
 }
 
 /* Each reading is off by up to a poll's gap, but in a busy queue as often one way as the other. */
@@ -227,7 +227,7 @@ static void learn_short_run(struct sb_baselines *baselines, const struct sb_op *
         struct sb_key key = duration_key(op, kind);
         struct sb_sample *sample = sample_for(baselines, &key);
         if (sample)
-            add_glimpse(&sample->short_runs, reading.ns, 1);
+            add_poll_sample(&sample->short_runs, reading.ns, 1);
     }
 }
 
@@ -271,7 +271,7 @@ static uint64_t mean_of_short_runs(struct sb_baselines *baselines, const struct 
         return 0;
     const struct sb_sample *sample = &baselines->samples.items[number];
     struct sb_poll_samples sum = sample->short_runs;
-    bool is_typical = sum.runs >= FEWEST_GLIMPSED_RUNS && 2 * sum.runs > (double)sample->seen;
+    bool is_typical = sum.runs >= FEWEST_SAMPLED_RUNS && 2 * sum.runs > (double)sample->seen;
     return is_typical ? sb_max((uint64_t)(sum.ns / sum.runs), 1) : 0;
 }
 
@@ -293,7 +293,7 @@ uint64_t sb_likely_duration(struct sb_baselines *baselines, const struct sb_op *
         struct sb_poll_samples own = baselines->samples.items[number].poll_samples;
         double mean_ns =
             (own.ns + COARSE_GAP_NS) / (own.runs + COARSE_GAP_NS * all->runs / all->ns);
-        if (own.runs >= FEWEST_GLIMPSED_RUNS)
+        if (own.runs >= FEWEST_SAMPLED_RUNS)
             ns = sb_max((uint64_t)mean_ns, 1);
     }
     return ns;

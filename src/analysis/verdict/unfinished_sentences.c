@@ -5,7 +5,7 @@
 #include <ctype.h>
 
 #define LEAST_STUCK_NS (100 * SB_MS)
-#define USUAL_GAPS_TO_BE_STUCK 3
+#define TYPICAL_GAPS_TO_BE_STUCK 3
 
 static bool same_work(const struct sb_cause_key *a, const struct sb_cause_key *b)
 {
@@ -119,8 +119,9 @@ struct sb_sentence sb_running_sentence(struct sb_string_pool *pool, const struct
 bool sb_is_stuck(const struct sb_result *result, const struct sb_away *away)
 {
     SB_EACH (line, result->idle_by_line)
-        if (line->site == away->site && line->gaps > USUAL_GAPS_TO_BE_STUCK * line->process_count &&
-            away->for_ns / USUAL_GAPS_TO_BE_STUCK < line->total_ns / line->gaps)
+        if (line->site == away->site &&
+            line->gaps > TYPICAL_GAPS_TO_BE_STUCK * line->process_count &&
+            away->for_ns / TYPICAL_GAPS_TO_BE_STUCK < line->total_ns / line->gaps)
             return false;
     return away->for_ns >= LEAST_STUCK_NS;
 }

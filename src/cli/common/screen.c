@@ -13,7 +13,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#define USUAL_LINES 24
+#define DEFAULT_LINES 24
 
 /* The alternate screen, with no cursor and no wrapping at the margin. */
 #define ENTER "\033[?1049h\033[?25l\033[?7l"
@@ -93,7 +93,7 @@ static struct winsize window_size(void)
 size_t sb_screen_lines(void)
 {
     size_t lines = window_size().ws_row;
-    return lines ? lines : USUAL_LINES;
+    return lines ? lines : DEFAULT_LINES;
 }
 
 size_t sb_screen_columns(void)

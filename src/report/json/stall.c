@@ -186,7 +186,7 @@ static const struct sb_json_field placed_shape[] = {
     {0},
 };
 
-static const struct sb_json_field sketched_shape[] = {
+static const struct sb_json_field timeline_op_shape[] = {
     {SB_JSON_AS(SB_JSON_FLATTENED, sb_path_item, key), .members = sb_json_cause_key},
     {SB_JSON_AS(SB_JSON_FLATTENED, sb_path_item, placement), .members = placed_shape},
     {SB_JSON_FIELD(sb_path_item, count)},
@@ -201,7 +201,7 @@ static const struct sb_json_field instance_shape[] = {
     {SB_JSON_FIELD(sb_instance, at_ns)},
     {SB_JSON_FIELD(sb_instance, ns)},
     {SB_JSON_LIST_OF(sb_instance, causes, share_shape)},
-    {SB_JSON_LIST_OF(sb_instance, timeline, sketched_shape)},
+    {SB_JSON_LIST_OF(sb_instance, timeline, timeline_op_shape)},
     {0},
 };
 

@@ -91,9 +91,9 @@ void sb_report_text(const struct sb_result *result, const struct sb_report_optio
     sb_text_free(&text);
 }
 
-size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t usual_limit)
+size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t default_limit)
 {
-    size_t limit = text->options.all ? MOST_NAMED_IN_SENTENCE : usual_limit;
+    size_t limit = text->options.all ? MOST_NAMED_IN_SENTENCE : default_limit;
     return count < limit ? count : limit;
 }
 

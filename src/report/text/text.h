@@ -53,7 +53,7 @@ void sb_text_free(struct sb_text *text);
 #define SB_PHRASE(text, ...) sb_intern_format(&(text)->phrases, __VA_ARGS__)
 
 /* Of a list inside a sentence. Even with --all, a sentence cannot hold thousands. */
-size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t usual_limit);
+size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t default_limit);
 
 /* In the order in which they appear. */
 void sb_write_shared_gpus(struct sb_text *text);

@@ -12,11 +12,11 @@
 
 #define NAME_COUNT 8
 
-static char *name_number(const char *usual_name, unsigned number)
+static char *name_number(const char *default_name, unsigned number)
 {
-    return number == 0   ? sb_duplicate(usual_name)
-           : number == 1 ? sb_format("stallblame-%s", usual_name)
-                         : sb_format("stallblame-%u-%s", number, usual_name);
+    return number == 0   ? sb_duplicate(default_name)
+           : number == 1 ? sb_format("stallblame-%s", default_name)
+                         : sb_format("stallblame-%u-%s", number, default_name);
 }
 
 static char *path_number(const struct sb_own_file *file, unsigned number)
@@ -126,11 +126,11 @@ int sb_own_file_save(const struct sb_own_file *file, const void *content, size_t
     return status;
 }
 
-bool sb_is_name_for(const char *name, const char *usual_name)
+bool sb_is_name_for(const char *name, const char *default_name)
 {
     bool is_one = false;
     for (unsigned number = 0; !is_one && number < NAME_COUNT; number++) {
-        char *candidate = name_number(usual_name, number);
+        char *candidate = name_number(default_name, number);
         is_one = strcmp(name, candidate) == 0;
         free(candidate);
     }

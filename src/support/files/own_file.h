@@ -27,7 +27,7 @@ int sb_replace_file(const char *path, const void *content, size_t bytes);
 int sb_rename_if_free(const char *from, const char *to);
 
 /* Whether it is one of the names that the file may have. */
-bool sb_is_name_for(const char *name, const char *usual_name);
+bool sb_is_name_for(const char *name, const char *default_name);
 
 /* For is_ours: the file's beginning, as text. */
 void sb_read_start(int descriptor, char *text, size_t capacity);
