@@ -27,7 +27,8 @@ from synthetic.encoder import split_into_segments
 ENDLESS = "launch=600000"
 LAUNCH_LINE = harness.line_of("tests/support/cli_program.py", "assert getattr(")
 CULPRIT = f"kernel busy, launched at cli_program.py:{LAUNCH_LINE}"
-OUTGROWING_1_MB = ["chatter=1000", "sleep=30"] * 400
+# A quarter of the limit is for packed segments, and each takes a block of 4 kB or more.
+OUTGROWING_1_MB = ["chatter=1000", "await-room=70"] * 400
 ALARM = "a wait has lasted over"
 IDLE_ALARM = "the GPU has had no work for over"
 ENTER_SCREEN, LEAVE_SCREEN = "\033[?1049h", "\033[?1049l"

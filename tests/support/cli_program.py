@@ -70,6 +70,16 @@ def sleep(ms):
         time.sleep(min(left_s, SLEEP_SLICE_S))
 
 
+def await_room(most_packed):
+    """Until `run` has packed and dropped segments, however busy the machine is."""
+    while True:
+        names = os.listdir(os.environ["STALLBLAME_OUTPUT"])
+        unpacked, packed = (sum(n.endswith(end) for n in names) for end in (".sbr", ".sbr.zst"))
+        if unpacked <= 2 and packed <= most_packed:
+            return
+        time.sleep(0.005)
+
+
 def count_signals(number):
     """Prints how many arrive, for a while after the first, and tells of each on stderr."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [number])
@@ -88,6 +98,7 @@ STEPS = {
     "poll": poll,
     "poll-two": poll_two,
     "chatter": chatter,
+    "await-room": await_room,
     "count-signals": count_signals,
     "ready": lambda: print("ready", flush=True),
     "pause": lambda: sys.stdin.readline(),
