@@ -110,8 +110,8 @@ static bool has_a_rank_already(member_list members, const struct member *cohort,
  * keeps the last job whole when an earlier one lacks a rank. */
 static void unite_ranks(member_list members)
 {
-    struct member *end = members.items + members.count;
-    for (struct member *member = end; member-- > members.items;) {
+    for (size_t i = members.count; i-- > 0;) {
+        struct member *member = &members.items[i], *end = members.items + members.count;
         if (!has_peers(member) || member->cohort)
             continue;
         struct member *cohort = member + 1;
