@@ -101,6 +101,21 @@ void sb_result_free(struct sb_result *result)
         free(gap->stretches.items);
     free(result->longest_gaps.items);
     free(result->away.items);
+    if (result->steps) {
+        SB_EACH (step, result->steps->slow)
+            free(step->causes.items);
+        free(result->steps->slow.items);
+        free(result->steps);
+    }
+    free(result->kernels.items);
+    SB_EACH (straggler, result->stragglers)
+        free(straggler->causes.items);
+    free(result->stragglers.items);
+    SB_EACH (missing, result->missing) {
+        free(missing->arrived.items);
+        free(missing->absent.items);
+    }
+    free(result->missing.items);
     free(result->notes.items);
     free(result->allocations.items);
     sb_string_pool_clear(&result->strings);

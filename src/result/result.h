@@ -4,26 +4,16 @@
 #pragma once
 
 #include "recording/format.h"
+#include "result/causes.h"
+#include "result/kernels.h"
+#include "result/ranks.h"
+#include "result/steps.h"
 #include "support/memory.h"
 #include "support/string_pool.h"
 #include "symbols/symbols.h"
 
 #include <stdbool.h>
 #include <stdint.h>
-
-enum sb_cause_kind {
-    SB_CAUSE_KERNEL,
-    SB_CAUSE_GRAPH,
-    SB_CAUSE_COPY,
-    SB_CAUSE_CALLBACK,
-    SB_CAUSE_EXTERNAL,
-    SB_CAUSE_TRANSFER,
-    SB_CAUSE_STARTUP,
-    SB_CAUSE_DRIVER,
-    SB_CAUSE_THREAD, /* another thread's call kept a lock of the driver's */
-    SB_CAUSE_UNEXPLAINED,
-    SB_CAUSE_KIND_COUNT
-};
 
 /* Copies that had the same kinds of memory at their ends. A memset has an unknown source. */
 struct sb_copies {
@@ -43,18 +33,6 @@ struct sb_bystander {
     const char *name;
     const struct sb_site *site;
     uint64_t ns;
-};
-
-/* What makes two shares one cause. All its pointers are interned. */
-struct sb_cause_key {
-    /* kernel: demangled. graph: its kernels, joined by "; ". copy, external: the call that enqueued
-     * it. callback: the function. startup: "driver", "context", "module loading" or "JIT".
-     * thread: the other thread's call. */
-    const char *name;
-    const struct sb_site *site; /* of the launch, or the other thread's call; else NULL */
-    const char *library;        /* startup: the module that asked for it */
-    const char *range;          /* the NVTX ranges around the launch, joined by "/" */
-    enum sb_cause_kind kind;
 };
 
 struct sb_cause {
@@ -258,20 +236,6 @@ struct sb_account {
     uint64_t after_ns;    /* after its last operation */
 };
 
-/* What a host thread was doing. */
-enum sb_host_kind {
-    SB_HOST_COMPUTE,
-    SB_HOST_SLEEP,
-    SB_HOST_IO,
-    SB_HOST_LOCK,
-    SB_HOST_GIL,
-    SB_HOST_GC,
-    SB_HOST_DRIVER, /* inside CUDA calls */
-    SB_HOST_DESCHEDULED,
-    SB_HOST_UNKNOWN,
-    SB_HOST_KIND_COUNT
-};
-
 struct sb_idle_cause {
     enum sb_host_kind kind;
     uint64_t ns;
@@ -389,17 +353,6 @@ struct sb_shared_gpu {
     SB_LIST(size_t) processes;
 };
 
-/* A collective lasts until the last rank joins, so the rank that spends least in it came last. */
-struct sb_collective {
-    const char *name;
-    const struct sb_site *site;
-    uint64_t count;   /* on each rank */
-    uint64_t mean_ns; /* of the ranks' totals */
-    bool has_last_process;
-    size_t last_process;
-    uint64_t late_ns; /* how much longer the median rank spent in it than that one */
-};
-
 #define SB_MAX_FIGURES 10
 
 struct sb_named_figure {
@@ -492,6 +445,10 @@ struct sb_result {
     SB_LIST(struct sb_idle) idle;
     SB_LIST(struct sb_shared_gpu) shared_gpus;
     SB_LIST(struct sb_collective) collectives;
+    struct sb_steps *steps; /* NULL where nothing repeats */
+    SB_LIST(struct sb_kernel_total) kernels;
+    SB_LIST(struct sb_straggler) stragglers;
+    SB_LIST(struct sb_missing) missing;
     sb_source_digests sources;     /* in no order */
     SB_LIST(struct sb_note) notes; /* warnings first */
     bool gpu_starved;              /* the host hardly waited, and the GPU was mostly without work */
@@ -501,19 +458,6 @@ struct sb_result {
     struct sb_string_pool strings;
     SB_LIST(void *) allocations;
 };
-
-/* "kernel", "graph" and so on, as in the JSON report. */
-const char *sb_cause_kind_name(enum sb_cause_kind kind);
-
-/* "compute", "sleep" and so on; "data loading", "compiling" and so on, or NULL for none. */
-const char *sb_host_kind_name(enum sb_host_kind kind);
-const char *sb_host_activity_name(enum sb_host_activity activity);
-
-/* Whether the kind is earlier work that the call waited for, rather than the call's own time. */
-static inline bool sb_cause_is_awaited(enum sb_cause_kind kind)
-{
-    return kind <= SB_CAUSE_EXTERNAL;
-}
 
 /* Frees its lists, for a stall that is taken out of its result. */
 void sb_stall_free(struct sb_stall *stall);
