@@ -27,8 +27,11 @@ struct sb_cause_key {
      * thread: the other thread's call. */
     const char *name;
     const struct sb_site *site; /* of the launch, or the other thread's call; else NULL */
-    const char *library;        /* startup: the module that asked for it */
-    const char *range;          /* the NVTX ranges around the launch, joined by "/" */
+    /* The line that made the work, where that is not its launch: a backward kernel's forward line,
+     * or the line that captured or added a graph's node. Else NULL. */
+    const struct sb_site *origin;
+    const char *library; /* startup: the module that asked for it */
+    const char *range;   /* the NVTX ranges around the launch, joined by "/" */
     enum sb_cause_kind kind;
 };
 

@@ -5,7 +5,13 @@
 #include "result/result.h"
 #include "support/index.h"
 
-/* Operations of one kind and name, enqueued by one stack in one range. */
+/* The nodes of a graph that have one name and origin. */
+struct sb_node_group {
+    const struct sb_op_descriptor *descriptor; /* its site is the graph's launch */
+    uint32_t count;
+};
+
+/* Operations of one kind, name and origin, enqueued by one stack in one range. */
 struct sb_op_descriptor {
     struct sb_cause_key key;
     const char *via;
@@ -14,6 +20,12 @@ struct sb_op_descriptor {
     uint32_t stack;
     uint32_t range;
     bool communication;
+    /* With key.origin: the stack there, and the operator that it called, such as "aten::addmm". */
+    uint32_t origin_stack;
+    const char *origin_operator;       /* NULL if the stack shows none */
+    bool is_backward;                  /* origin_stack is that of a forward pass */
+    const struct sb_node_group *nodes; /* of a graph, where they are on record */
+    size_t node_group_count;
 };
 
 struct sb_named_stack {
