@@ -30,6 +30,7 @@ report = declare_dependency(
       'json/result.c',
       'json/schema.c',
       'json/stall.c',
+      'json/steps.c',
       'perfetto/labels.c',
       'perfetto/perfetto.c',
       'perfetto/trace.c',

@@ -9,6 +9,7 @@ result = declare_dependency(
       'phrases.c',
       'range_pattern.c',
       'result.c',
+      'steps.c',
       'terms.c',
     ),
     dependencies: [recording, symbols],

@@ -80,6 +80,7 @@ void sb_result_free(struct sb_result *result)
         free(fault->in_flight.items);
     SB_EACH (gpu, result->shared_gpus)
         free(gpu->processes.items);
+    sb_steps_clear(result->steps);
     SB_EACH (allocation, result->allocations)
         free(*allocation);
     free(result->processes.items);
@@ -101,12 +102,6 @@ void sb_result_free(struct sb_result *result)
         free(gap->stretches.items);
     free(result->longest_gaps.items);
     free(result->away.items);
-    if (result->steps) {
-        SB_EACH (step, result->steps->slow)
-            free(step->causes.items);
-        free(result->steps->slow.items);
-        free(result->steps);
-    }
     free(result->kernels.items);
     SB_EACH (straggler, result->stragglers)
         free(straggler->causes.items);

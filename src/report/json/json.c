@@ -123,7 +123,9 @@ static json_t *value_json(const struct sb_result *result, const struct sb_json_f
     case SB_JSON_SITE:
         return sb_json_object(result, sb_json_site, pointer_at(place));
     case SB_JSON_CHOICE:
-        return sb_json_text(field->choice_name((unsigned)unsigned_at(place, field->bytes)));
+        return sb_json_text(field->choice_name(field->get_choice
+                                                   ? field->get_choice(owner)
+                                                   : (unsigned)unsigned_at(place, field->bytes)));
     case SB_JSON_RANK:
         return sb_json_rank((const void *)owner);
     case SB_JSON_SIZES:

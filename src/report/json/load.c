@@ -80,14 +80,17 @@ static bool load_text(struct loader *loader, const json_t *value, void *place)
 }
 
 static bool load_choice(struct loader *loader, const struct sb_json_field *field,
-                        const json_t *value, void *place)
+                        const json_t *value, char *owner)
 {
     if (!json_is_string(value))
         return refuse(loader, "must be a string");
     for (unsigned choice = 0; choice < field->choice_count; choice++) {
         const char *name = field->choice_name(choice);
         if (name && strcmp(name, json_string_value(value)) == 0) {
-            store_unsigned(place, field->bytes, choice);
+            if (field->set_choice)
+                field->set_choice(owner, choice);
+            else
+                store_unsigned(owner + field->offset, field->bytes, choice);
             return true;
         }
     }
@@ -221,7 +224,7 @@ static bool load_value(struct loader *loader, const struct sb_json_field *field,
     case SB_JSON_SITE:
         return load_site(loader, value, place);
     case SB_JSON_CHOICE:
-        return load_choice(loader, field, value, place);
+        return load_choice(loader, field, value, owner);
     case SB_JSON_PROCESS:
         return load_process(loader, value, place);
     case SB_JSON_SIZES:

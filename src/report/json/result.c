@@ -276,6 +276,7 @@ static const struct sb_json_field verdict_shape[] = {
 const struct sb_json_field sb_json_result[] = {
     {SB_JSON_AS(SB_JSON_STRUCT, sb_result, verdict), .members = verdict_shape},
     {SB_JSON_LIST_OF(sb_result, processes, process_shape)},
+    {SB_JSON_POINTER_TO(sb_result, steps, sb_json_steps)},
     {SB_JSON_LIST_OF(sb_result, stalls, sb_json_stall), .required = true},
     {SB_JSON_LIST_OF(sb_result, idle_by_line, idle_line_shape),
      SB_JSON_IF(sb_result, has_idle_by_line)},

@@ -39,6 +39,8 @@ struct sb_json_field {
     const struct sb_json_field *members;
     const char *(*choice_name)(unsigned value); /* NULL is null */
     unsigned choice_count;
+    unsigned (*get_choice)(const void *owner); /* with the next, if it is no single field */
+    void (*set_choice)(void *owner, unsigned choice);
     size_t depth_offset;
     size_t flag_end;                     /* see SB_JSON_IF */
     bool (*is_known)(const void *owner); /* if it says no, the value is null */
@@ -93,6 +95,8 @@ struct sb_json_list {
 
 extern const struct sb_json_field sb_json_result[];
 extern const struct sb_json_field sb_json_stall[];
+extern const struct sb_json_field sb_json_steps[];
+extern const struct sb_json_field sb_json_extra_cause[];
 extern const struct sb_json_field sb_json_account[];
 extern const struct sb_json_field sb_json_cause_key[];
 extern const struct sb_json_field sb_json_site[];
