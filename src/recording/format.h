@@ -76,6 +76,10 @@ enum sb_record_type {
     SB_RECORD_RANGE_END = 20,
     SB_RECORD_SOURCE = 23, /* a definition, though it has no id of its own */
     SB_RECORD_HOST_SAMPLE = 24,
+    SB_RECORD_COMMUNICATOR = 26, /* a definition; these four are in nccl_records.h */
+    SB_RECORD_NCCL_ENTRY = 27,
+    SB_RECORD_NCCL_LAUNCH = 28,
+    SB_RECORD_NCCL_RETURN = 29,
 };
 
 /* Stored last and in one piece, so a record is either whole or not there. A record may be shorter

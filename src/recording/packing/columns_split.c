@@ -1,5 +1,6 @@
 #include "recording/packing/columns.h"
 
+#include "recording/nccl_records.h"
 #include "recording/range_name_hash.h"
 
 #include <stdlib.h>
@@ -66,6 +67,15 @@ static uint32_t key_of_range(const union sb_model_record *record)
            sb_range_name_hash((const char *)record + name_offset, sizeof *record - name_offset);
 }
 
+/* One line may serve many communicators and peers, each with numbers of its own. */
+static uint32_t key_of_operation(const union sb_model_record *record)
+{
+    struct sb_nccl_operation_record operation;
+    memcpy(&operation, record, sizeof operation);
+    return operation.header.type + 2 * operation.stack + 199 * operation.communicator +
+           62 * operation.peer;
+}
+
 static uint32_t key_of(const union sb_model_record *record)
 {
     if (record->header.type == SB_RECORD_RANGE_BEGIN || record->header.type == SB_RECORD_RANGE_END)
@@ -74,6 +84,8 @@ static uint32_t key_of(const union sb_model_record *record)
         return record->lanes[offsetof(struct sb_call_record, stack) / sizeof(uint32_t)];
     if (record->header.type == SB_RECORD_ACTIVITY && record->lanes[1] == SB_ACTIVITY_KERNEL)
         return record->lanes[offsetof(struct sb_activity_record, detail) / sizeof(uint32_t)];
+    if (record->header.type == SB_RECORD_NCCL_ENTRY || record->header.type == SB_RECORD_NCCL_LAUNCH)
+        return key_of_operation(record);
     return record->lanes[1];
 }
 
@@ -121,7 +133,9 @@ static bool put_records(struct splitter *splitter, const uint8_t *at, const uint
         const struct sb_record_form *form = sb_record_form(record.header.type);
         /* Other types could be modelled too, but need not have a time where the form has one. */
         bool fits_form = record.header.type <= SB_RECORD_RANGE_END ||
-                         record.header.type == SB_RECORD_HOST_SAMPLE;
+                         record.header.type == SB_RECORD_HOST_SAMPLE ||
+                         (record.header.type >= SB_RECORD_NCCL_ENTRY &&
+                          record.header.type <= SB_RECORD_NCCL_RETURN);
         if (form->clock_count && fits_form && bytes <= sizeof record) {
             memcpy(&record, at, bytes);
             put_modelled(splitter, form, &record);

@@ -27,6 +27,7 @@ void sb_definitions_init(struct sb_definitions *definitions)
     (void)SB_APPEND(definitions->contexts);
     (void)SB_APPEND(definitions->streams);
     (void)SB_APPEND(definitions->ranges);
+    (void)SB_APPEND(definitions->communicators);
 }
 
 void sb_definitions_free(struct sb_definitions *definitions)
@@ -46,6 +47,7 @@ void sb_definitions_free(struct sb_definitions *definitions)
     free(definitions->contexts.items);
     free(definitions->streams.items);
     free(definitions->ranges.items);
+    free(definitions->communicators.items);
 }
 
 static bool has_string(const struct sb_definitions *definitions, uint32_t id)
@@ -200,6 +202,19 @@ static const char *add_range(struct sb_definitions *all, const uint8_t *record, 
     return NULL;
 }
 
+static const char *add_communicator(struct sb_definitions *all, const uint8_t *record, size_t bytes)
+{
+    struct sb_communicator_record member;
+    sb_widen_record(&member, sizeof member, record, bytes);
+    if (!IS_NEXT(all->communicators, member.id))
+        return OUT_OF_ORDER;
+    bool is_unknown = !member.identity && !member.size && !member.rank;
+    if (!is_unknown && (member.rank >= member.size || member.size > SB_MAX_COMMUNICATOR_SIZE))
+        return "a communicator has a bad size or rank";
+    *SB_APPEND(all->communicators) = member;
+    return NULL;
+}
+
 static const char *add_process(struct sb_definitions *all, const uint8_t *record, size_t bytes)
 {
     if (all->process.header.type)
@@ -219,11 +234,17 @@ const char *sb_definitions_add(struct sb_definitions *definitions, enum sb_recor
                                const uint8_t *record, size_t bytes)
 {
     static const char *(*const add[])(struct sb_definitions *, const uint8_t *, size_t) = {
-        [SB_RECORD_STRING] = add_string,   [SB_RECORD_MODULE] = add_module,
-        [SB_RECORD_STACK] = add_stack,     [SB_RECORD_THREAD] = add_thread,
-        [SB_RECORD_API] = add_api,         [SB_RECORD_CONTEXT] = add_context,
-        [SB_RECORD_STREAM] = add_stream,   [SB_RECORD_RANGE] = add_range,
-        [SB_RECORD_PROCESS] = add_process, [SB_RECORD_SOURCE] = add_source,
+        [SB_RECORD_STRING] = add_string,
+        [SB_RECORD_MODULE] = add_module,
+        [SB_RECORD_STACK] = add_stack,
+        [SB_RECORD_THREAD] = add_thread,
+        [SB_RECORD_API] = add_api,
+        [SB_RECORD_CONTEXT] = add_context,
+        [SB_RECORD_STREAM] = add_stream,
+        [SB_RECORD_RANGE] = add_range,
+        [SB_RECORD_PROCESS] = add_process,
+        [SB_RECORD_SOURCE] = add_source,
+        [SB_RECORD_COMMUNICATOR] = add_communicator,
     };
     if (type >= SB_LENGTH(add) || !add[type])
         return "a record is of an unknown type";

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "recording/format.h"
+#include "recording/nccl_records.h"
 #include "support/memory.h"
 
 struct sb_stack {
@@ -23,6 +24,7 @@ struct sb_definitions {
     SB_LIST(struct sb_context_record) contexts;
     SB_LIST(struct sb_stream_record) streams;
     SB_LIST(struct sb_range_record) ranges;
+    SB_LIST(struct sb_communicator_record) communicators;
 };
 
 void sb_definitions_init(struct sb_definitions *definitions);

@@ -128,7 +128,8 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
         return 0;
     }
 
-    bool is_definition = header.type <= SB_RECORD_PROCESS || header.type == SB_RECORD_SOURCE;
+    bool is_definition = header.type <= SB_RECORD_PROCESS || header.type == SB_RECORD_SOURCE ||
+                         header.type == SB_RECORD_COMMUNICATOR;
     if (!is_definition)
         sb_widen_record(record, sizeof *record, at, bytes);
     const char *problem = is_definition
@@ -289,6 +290,11 @@ uint64_t sb_record_time(const union sb_record *record)
         return record->heartbeat.now_ns;
     case SB_RECORD_HOST_SAMPLE:
         return record->sample.at_ns;
+    case SB_RECORD_NCCL_ENTRY:
+    case SB_RECORD_NCCL_LAUNCH:
+        return record->nccl.at_ns;
+    case SB_RECORD_NCCL_RETURN:
+        return record->nccl_return.return_ns;
     case SB_RECORD_END:
         return record->end.end_ns;
     default:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recording/format.h"
+#include "recording/nccl_records.h"
 
 struct sb_range_begin {
     struct sb_range_begin_record record;
@@ -19,6 +20,8 @@ union sb_record {
     struct sb_range_end_record range_end;
     struct sb_heartbeat_record heartbeat;
     struct sb_host_sample_record sample;
+    struct sb_nccl_operation_record nccl; /* an entry or a launch */
+    struct sb_nccl_return_record nccl_return;
     struct sb_note_record note;
     struct sb_stream_end_record stream_end;
     struct sb_end_record end;

@@ -109,6 +109,32 @@ static const char *check_sample(const struct sb_definitions *all,
                                                                                     : SB_BAD_TIME;
 }
 
+static const char *check_nccl_operation(struct sb_record_checker *checker,
+                                        const struct sb_nccl_operation_record *operation)
+{
+    const struct sb_definitions *all = checker->definitions;
+    const struct sb_checked_thread *open = open_call_of(checker, operation->thread);
+    if (!open || !operation->communicator || operation->communicator >= all->communicators.count ||
+        operation->stack >= all->stacks.count)
+        return UNDEFINED;
+    if (operation->kind >= SB_NCCL_KIND_COUNT)
+        return sb_unknown_type;
+    uint32_t size = all->communicators.items[operation->communicator].size;
+    if (operation->peer >= (size ? size : SB_MAX_COMMUNICATOR_SIZE))
+        return "an operation's peer is not in its communicator";
+    if ((operation->sequence | operation->bytes) >= SB_MAX_TIME_NS)
+        return "an operation has a bad number or size";
+    if (operation->header.type == SB_RECORD_NCCL_LAUNCH && !open->is_open)
+        return "an operation's launch has no call";
+    return operation->at_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
+}
+
+static const char *check_nccl_return(const struct sb_definitions *all,
+                                     const struct sb_nccl_return_record *returned)
+{
+    return returned->thread ? check_range(all, returned->thread, returned->return_ns) : UNDEFINED;
+}
+
 static const char *check_fields(struct sb_record_checker *checker, const union sb_record *record)
 {
     switch (record->header.type) {
@@ -131,6 +157,11 @@ static const char *check_fields(struct sb_record_checker *checker, const union s
         return record->heartbeat.now_ns < SB_MAX_TIME_NS ? NULL : SB_BAD_TIME;
     case SB_RECORD_HOST_SAMPLE:
         return check_sample(checker->definitions, &record->sample);
+    case SB_RECORD_NCCL_ENTRY:
+    case SB_RECORD_NCCL_LAUNCH:
+        return check_nccl_operation(checker, &record->nccl);
+    case SB_RECORD_NCCL_RETURN:
+        return check_nccl_return(checker->definitions, &record->nccl_return);
     case SB_RECORD_NOTE:
         if (record->note.kind >= SB_NOTE_KIND_COUNT)
             return sb_unknown_type;

@@ -163,6 +163,19 @@ class Encoder:
             sample.blocked_on,
         )
 
+    def communicator(self, member):
+        return self._define(
+            Record.COMMUNICATOR, member, lambda m: ((m.identity, m.size, m.rank), b"")
+        )
+
+    def nccl_operation(self, record, thread, at, op):
+        where = self.communicator(op.communicator), self._stack(op.stack)
+        what = op.sequence, op.size, op.peer, op.kind, op.data_type, op.flags
+        self.add(record, self._thread(thread), self._start_ns + at, *where, *what)
+
+    def nccl_return(self, thread, at, result):
+        self.add(Record.NCCL_RETURN, self._thread(thread), self._start_ns + at, result)
+
     def verbatim(self, record):
         self.records.append(record)
 

@@ -19,7 +19,8 @@ _NUMBERED_IN_ORDER = (
 Record = IntEnum(
     "Record",
     {name: n for n, name in enumerate(_NUMBERED_IN_ORDER.split(), 1)}
-    | {"SOURCE": 23, "HOST_SAMPLE": 24},
+    | {"SOURCE": 23, "HOST_SAMPLE": 24}
+    | {"COMMUNICATOR": 26, "NCCL_ENTRY": 27, "NCCL_LAUNCH": 28, "NCCL_RETURN": 29},
 )
 Action = IntEnum(
     "Action",
@@ -78,6 +79,10 @@ FIELDS = {
     Record.RANGE_BEGIN: struct.Struct("<IQQII"),
     Record.RANGE_END: struct.Struct("<IQQ"),
     Record.HOST_SAMPLE: struct.Struct("<IQQQIIII"),
+    Record.COMMUNICATOR: struct.Struct("<IQII"),
+    Record.NCCL_ENTRY: struct.Struct("<IQIIQQIBBH"),
+    Record.NCCL_LAUNCH: struct.Struct("<IQIIQQIBBH"),
+    Record.NCCL_RETURN: struct.Struct("<IQI4x"),
 }
 NATIVE_FRAME = struct.Struct("<QI4x")
 PYTHON_FRAME = struct.Struct("<IIII")
