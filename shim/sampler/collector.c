@@ -2,19 +2,16 @@
  * the watcher, whose polls would be late by the length of a sample. */
 #include "core/collector.h"
 #include "core/log.h"
-#include "core/spin_lock.h"
 #include "recording/sampling_ways.h"
 #include "sampler/descriptors.h"
 #include "sampler/intervals.h"
 #include "sampler/look.h"
-#include "sampler/peek.h"
 #include "sampler/python_threads.h"
 #include "sampler/running_stack.h"
+#include "sampler/sandbox.h"
 #include "sampler/task_files.h"
 #include "support/typed.h"
 #include "watcher/watcher.h"
-
-#include <sys/prctl.h>
 
 /* With work pending, a thread that has made no call for this long may be waiting for it. */
 #define QUIET_NS (2 * SB_MS)
@@ -36,17 +33,7 @@ static atomic_bool is_started;
 static atomic_bool is_stopping;
 static uint64_t start_ns;
 
-/* Held for each pass, so that a forked child inherits neither the loader's lock from it nor a
- * descriptor that is not on record. */
-static struct sb_spin_lock pass_lock;
 static _Thread_local bool holds_for_fork;
-
-/* The ways were shown to be harmless under these seccomp filters, and under no later ones. */
-static struct {
-    unsigned ways;
-    int mode;
-    unsigned filter_count;
-} sandbox;
 
 /* By slot. The last slot is shared and so never sampled; a main thread with none has its place. */
 static struct sb_sampled_thread threads[SB_THREAD_SLOTS];
@@ -59,26 +46,10 @@ struct pass {
     struct sb_sampling_facts facts;
 };
 
-static void allow(unsigned ways)
-{
-    sandbox.ways = ways;
-    sb_peek_allow(ways & SB_WAY_MEMORY);
-    sb_task_files_allow(ways & SB_WAY_PROC);
-    sb_running_stacks_allow(ways & SB_WAY_PERF);
-}
-
-static bool sandbox_has_changed(void)
-{
-    if (prctl(PR_GET_SECCOMP) != sandbox.mode)
-        return true;
-    return sandbox.filter_count &&
-           sb_task_filter_count((pid_t)syscall(SYS_gettid)) > sandbox.filter_count;
-}
-
 static void check_sandbox(struct pass *pass)
 {
-    if (!pass->has_checked_sandbox && sandbox.ways && sandbox_has_changed())
-        allow(0);
+    if (!pass->has_checked_sandbox)
+        sb_sandbox_check();
     pass->has_checked_sandbox = true;
 }
 
@@ -87,7 +58,7 @@ static void follow(struct sb_sampled_thread *thread, struct sb_thread_view view)
     if (thread->view.tid != view.tid) {
         if (thread->view.tid)
             sb_task_files_close((pid_t)thread->view.tid);
-        if (thread->view.tid && sandbox.ways)
+        if (thread->view.tid && sb_sandbox_ways())
             sb_running_stacks_close((pid_t)thread->view.tid);
         *thread = (struct sb_sampled_thread){0};
     }
@@ -178,11 +149,11 @@ static void sample(bool shares_core)
             .changed_ns = changed_ns,
             .facts = {.now_ns = sb_now_ns(), .shares_core = shares_core},
         };
-        sb_spin_lock(&pass_lock);
+        sb_spin_lock(&sb_pass_lock);
         bool stops = is_stopping;
         if (!stops)
             visit_all(&pass);
-        sb_spin_unlock(&pass_lock);
+        sb_spin_unlock(&sb_pass_lock);
         if (stops)
             return;
         uint64_t now_ns = pass.facts.now_ns;
@@ -209,18 +180,18 @@ static void *run(void *unused)
 {
     sb_this_thread.in_hook = true;
     bool shares_core = sb_watcher_place_thread();
-    sb_spin_lock(&pass_lock);
-    allow(sandbox_has_changed() ? 0 : sandbox.ways);
-    sb_spin_unlock(&pass_lock);
-    if (sandbox.ways & SB_WAY_PROC)
+    sb_spin_lock(&sb_pass_lock);
+    sb_sandbox_allow_ways();
+    sb_spin_unlock(&sb_pass_lock);
+    if (sb_sandbox_ways() & SB_WAY_PROC)
         sb_descriptors_make_room();
     do {
         sample(shares_core);
         if (is_stopping)
             break;
-        sb_spin_lock(&pass_lock);
+        sb_spin_lock(&sb_pass_lock);
         forget_all();
-        sb_spin_unlock(&pass_lock);
+        sb_spin_unlock(&sb_pass_lock);
         is_started = false;
     } while (sb_log_is_open && has_threads() && !atomic_exchange(&is_started, true));
     return unused;
@@ -247,20 +218,20 @@ static uint32_t process_flags(void)
 /* Bounded, since the sampler may be waiting for a lock that the forking thread holds. */
 static void before_fork(void)
 {
-    holds_for_fork = is_ready && sb_spin_lock_within(&pass_lock, SLEEPS_FOR_PASS);
+    holds_for_fork = is_ready && sb_spin_lock_within(&sb_pass_lock, SLEEPS_FOR_PASS);
 }
 
 static void after_fork(void)
 {
     if (holds_for_fork)
-        sb_spin_unlock(&pass_lock);
+        sb_spin_unlock(&sb_pass_lock);
 }
 
 static void in_forked_child(void)
 {
     if (atomic_exchange(&is_ready, false) && holds_for_fork) {
         sb_task_files_close(0);
-        if (sandbox.ways)
+        if (sb_sandbox_ways())
             sb_running_stacks_close_in_child();
     }
 }
@@ -272,13 +243,7 @@ static void start(void)
     if (!is_wanted())
         return;
     start_ns = sb_now_ns();
-    sandbox.mode = prctl(PR_GET_SECCOMP);
-    sandbox.ways = sb_harmless_sampling_ways();
-    sb_task_files_allow(sandbox.ways & SB_WAY_PROC);
-    if (sandbox.mode > 0) {
-        sandbox.filter_count = sb_task_filter_count((pid_t)syscall(SYS_gettid));
-        sb_task_files_close(0);
-    }
+    sb_sandbox_try_ways();
     sb_python_threads_attach();
     pthread_atfork(before_fork, after_fork, NULL);
     is_ready = true;
@@ -287,8 +252,8 @@ static void start(void)
 static void stop(void)
 {
     is_stopping = true;
-    if (is_ready && sb_spin_lock_within(&pass_lock, SLEEPS_FOR_PASS))
-        sb_spin_unlock(&pass_lock);
+    if (is_ready && sb_spin_lock_within(&sb_pass_lock, SLEEPS_FOR_PASS))
+        sb_spin_unlock(&sb_pass_lock);
 }
 
 const struct sb_collector sb_sampler_collector = {

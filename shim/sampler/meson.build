@@ -9,6 +9,8 @@ sampler_sources = files(
   'python_stack.c',
   'python_threads.c',
   'running_stack.c',
+  'sandbox.c',
+  'syscall.S',
   'task_files.c',
   'unwind.c',
 )

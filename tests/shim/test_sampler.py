@@ -194,9 +194,15 @@ def test_a_filter_that_comes_later_is_noticed(tmp_path):
 
 
 @pytest.mark.usefixtures("ways")
+@pytest.mark.parametrize("when", ["amid", "amid-by-handle"])
+def test_a_filter_that_comes_amid_a_sample_does_not_kill(when, tmp_path):
+    assert sample(tmp_path, PHASES, "kinds", "process_vm_readv", "kill", when)
+
+
+@pytest.mark.usefixtures("ways")
 @pytest.mark.parametrize("kernel", ["gvisor", "no-proc"])
 def test_a_poor_kernel_still_gives_pythons_lines(kernel, tmp_path):
-    poor = {"before": [BUILT / "libpoor_kernel.so"], "POOR_KERNEL": kernel}
+    poor = {"after": [BUILT / "libpoor_kernel.so"], "POOR_KERNEL": kernel}
     samples = sample(tmp_path, sys.executable, SCRIPT, "kinds", **poor)
     assert samples.at("sleeps", SampleFlag.BLOCKED if kernel == "gvisor" else 0)
     assert samples.at("computes", SampleFlag.HOLDS_GIL)

@@ -4,6 +4,7 @@
 #include "cuda/hooks/unknown_calls.h"
 #include "driver/driver.h"
 #include "loader/symbols.h"
+#include "sampler/sandbox.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -86,6 +87,8 @@ SB_BEFORE_SANITIZERS sb_dlsym_function *sb_route_dlsym(void *handle, const char 
             return look_up_driver_call;
         if (strcmp(symbol, JIT_ENTRY) == 0)
             return look_up_jit_entry;
+        if (strcmp(symbol, "syscall") == 0)
+            return sb_look_up_syscall;
     }
     return sb_dlsym_target ? sb_dlsym_target : find_nothing;
 }
