@@ -145,11 +145,12 @@ def print_row(row: Row, samples: Samples) -> None:
 
 
 def print_sampler_row(label: str, samples: Samples) -> None:
-    """Processes differ by more than sampling costs, so the figure comes with its standard error."""
     print_row(Row("", f"{label}, with sampling off and on", "ms"), samples)
-    off, on = (statistics.mean(samples[name]) for name in ("off", "on"))
-    error = sum(statistics.variance(each) / len(each) for each in samples.values()) ** 0.5
-    print(f"  sampling adds {on / off - 1:+.2%}, give or take {error / off:.2%}", flush=True)
+    added_ms = [on - off for off, on in zip(samples["off"], samples["on"], strict=True)]
+    off_ms = statistics.mean(samples["off"])
+    added = statistics.mean(added_ms) / off_ms
+    error = statistics.stdev(added_ms) / len(added_ms) ** 0.5 / off_ms
+    print(f"  sampling adds {added:+.2%}, with a standard error of {error:.2%}", flush=True)
 
 
 def parse_options() -> argparse.Namespace:

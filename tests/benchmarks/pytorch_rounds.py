@@ -2,25 +2,30 @@
 do, so each tool gets several, which all stay alive and take turns."""
 
 import collections
+import contextlib
 import os
 import random
 import socket
 import statistics
+import struct
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import harness
 from profilers import Native, Profiler, Stallblame
+from stopped_thread import stopped, thread_named
 
 SCRIPT = Path(__file__).with_name("pytorch_step.py")
 TURNS = 40
 PROCESSES = {"native": 12, "stallblame": 12, "nsys": 2}
 TIMEOUT_S = 120
-SAMPLER_PROCESSES = 8
-SAMPLER_TURNS = {"step": 20, "products": 6}
+SAMPLER_PROCESSES = 4
+SAMPLER_PAIRS = {"step": 100, "products": 15}
+SAMPLER_THREAD = "stallblame-host"
 LABELS = {"step": "launch-bound PyTorch training step", "products": "GPU-bound PyTorch loop"}
 
 Figures = dict[tuple[str, str], dict[str, list[float]]]
@@ -33,10 +38,10 @@ class Worker:
     folder: Path
     listener: socket.socket
     process: subprocess.Popen[bytes]
-    times_ms: dict[str, list[float]] = field(default_factory=dict)
+    times_ms: list[float] = field(default_factory=list)
 
 
-def start(name: str, profiler: Profiler, folder: Path, **variables: str) -> Worker:
+def start(name: str, profiler: Profiler, folder: Path) -> Worker:
     folder.mkdir(parents=True)
     listener = socket.socket(socket.AF_UNIX)
     listener.settimeout(TIMEOUT_S)
@@ -44,24 +49,29 @@ def start(name: str, profiler: Profiler, folder: Path, **variables: str) -> Work
     listener.listen()
     command = [*profiler.prefix(folder), sys.executable, str(SCRIPT), str(folder / "turns"), name]
     env = harness.environment("gpu", LD_LIBRARY_PATH=profiler.library_path, OMP_NUM_THREADS=1)
-    env |= variables
     with (folder / "output.txt").open("wb") as output:
         process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
     return Worker(name, profiler, folder, listener, process)
 
 
-def take_turns(workers: list[Worker], counts: dict[str, int]) -> None:
-    turns = [(worker, worker.listener.accept()[0]) for worker in workers]
-    for work in [work for work, count in counts.items() for _ in range(count)]:
-        random.shuffle(turns)
+@contextlib.contextmanager
+def connected(workers: list[Worker]) -> Iterator[list[tuple[Worker, socket.socket]]]:
+    try:
+        turns = [(worker, worker.listener.accept()[0]) for worker in workers]
+        yield turns
         for worker, connection in turns:
-            connection.sendall(f"{work}\n".encode())
-            worker.times_ms.setdefault(work, []).append(float(connection.recv(100)))
-    for worker, connection in turns:
-        connection.close()
-        (worker.folder / "turns").unlink()
-    for worker in workers:
-        worker.process.wait(TIMEOUT_S)
+            connection.close()
+            (worker.folder / "turns").unlink()
+        for worker in workers:
+            worker.process.wait(TIMEOUT_S)
+    finally:
+        for worker in workers:
+            worker.process.terminate()
+
+
+def turn_ms(connection: socket.socket, work: str) -> float:
+    connection.sendall(f"{work}\n".encode())
+    return float(connection.recv(100))
 
 
 def report_cost(recording: Path) -> tuple[float, float]:
@@ -80,16 +90,16 @@ def measure(profilers: list[Profiler], folder: Path) -> Figures:
         for name, profiler in tools
         for copy in range(PROCESSES.get(name, 1))
     ]
-    try:
-        take_turns(workers, {"step": TURNS})
-    finally:
-        for worker in workers:
-            worker.process.terminate()
+    with connected(workers) as turns:
+        for _ in range(TURNS):
+            random.shuffle(turns)
+            for worker, connection in turns:
+                worker.times_ms.append(turn_ms(connection, "step"))
 
     figures: Figures = collections.defaultdict(lambda: collections.defaultdict(list))
     for worker in workers:
         step = figures[LABELS["step"], "ms"]
-        step[worker.name].append(statistics.median(worker.times_ms["step"]))
+        step[worker.name].append(statistics.median(worker.times_ms))
         if size := worker.profiler.recording_bytes(worker.folder):
             figures["recording size, PyTorch steps", "kB"][worker.name].append(size / 1e3)
         if worker.name == "stallblame":
@@ -99,23 +109,25 @@ def measure(profilers: list[Profiler], folder: Path) -> Figures:
     return figures
 
 
+def peer_pid(connection: socket.socket) -> int:
+    credentials = struct.Struct("3i")
+    answer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
+    return int(credentials.unpack(answer)[0])
+
+
 def measure_sampler(folder: Path) -> dict[str, dict[str, list[float]]]:
-    """For each kind of work, each process's median milliseconds, with sampling "off" and "on"."""
+    """For each kind of work, the milliseconds of pairs of turns, with sampling "off" and "on".
+    Processes differ by more than sampling costs, so both turns of a pair are one process's."""
     profiler = Stallblame(cupti=False)
-    workers = [
-        start(name, profiler, folder / f"sampling-{name}-{copy}", **variables)
-        for copy in range(SAMPLER_PROCESSES)
-        for name, variables in (("off", {"STALLBLAME_SAMPLE": "0"}), ("on", {}))
-    ]
-    try:
-        take_turns(workers, SAMPLER_TURNS)
-    finally:
-        for worker in workers:
-            worker.process.terminate()
-    return {
-        LABELS[work]: {
-            name: [statistics.median(each.times_ms[work]) for each in workers if each.name == name]
-            for name in ("off", "on")
-        }
-        for work in SAMPLER_TURNS
-    }
+    workers = [start("on", profiler, folder / f"sampling-{n}") for n in range(SAMPLER_PROCESSES)]
+    times_ms: dict[str, dict[str, list[float]]] = {}
+    with connected(workers) as turns:
+        for work, pairs in SAMPLER_PAIRS.items():
+            sides = times_ms[LABELS[work]] = {"off": [], "on": []}
+            for _, connection in turns:
+                sampler = thread_named(peer_pid(connection), SAMPLER_THREAD)
+                turn_ms(connection, work)
+                for side in [side for _ in range(pairs) for side in random.sample(list(sides), 2)]:
+                    with stopped(sampler) if side == "off" else contextlib.nullcontext():
+                        sides[side].append(turn_ms(connection, work))
+    return times_ms

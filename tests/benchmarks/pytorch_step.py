@@ -1,7 +1,8 @@
 """A launch-bound training step and a GPU-bound loop, timed on request so that several processes
 can take turns.
 
-A line on the socket names one. It runs a few times, and the answer is its median in milliseconds.
+A line on the socket names one. It runs a few times, and the answer is its mean in milliseconds.
+A median would hide what comes now and then, such as a sample.
 """
 
 import contextlib
@@ -54,7 +55,7 @@ def main(address: str, with_profiler: bool) -> None:
         for line in connection.makefile():
             timed_ms = timed_products_ms if line == "products\n" else timed_step_ms
             with profiler() if with_profiler else contextlib.nullcontext():
-                step_ms = statistics.median(timed_ms() for _ in range(STEPS_PER_TURN))
+                step_ms = statistics.mean(timed_ms() for _ in range(STEPS_PER_TURN))
             connection.sendall(f"{step_ms}\n".encode())
 
 
