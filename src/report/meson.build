@@ -25,6 +25,7 @@ report = declare_dependency(
       'idle_entries.c',
       'idle_phrases.c',
       'json/json.c',
+      'json/kernels.c',
       'json/load.c',
       'json/load_complete.c',
       'json/result.c',

@@ -49,12 +49,14 @@ void sb_stall_free(struct sb_stall *stall)
     SB_EACH (cause, stall->causes) {
         free(cause->contended_with.items);
         free(cause->suspects.items);
+        free(cause->inner_lines.items);
     }
     SB_EACH (instance, stall->worst) {
         free(instance->causes.items);
         free(instance->timeline.items);
     }
     free(stall->causes.items);
+    free(stall->inner_lines.items);
     free(stall->by_line.items);
     free(stall->by_kernel.items);
     free(stall->by_range.items);
@@ -66,10 +68,24 @@ void sb_stall_free(struct sb_stall *stall)
     free(stall->ranges.items);
 }
 
+static void free_kernels(struct sb_result *result)
+{
+    SB_EACH (kernel, result->kernels)
+        free(kernel->inner_lines.items);
+    free(result->kernels.items);
+    if (!result->kernel_summary)
+        return;
+    free(result->kernel_summary->by_kernel.items);
+    free(result->kernel_summary->by_line.items);
+    free(result->kernel_summary->by_module.items);
+    free(result->kernel_summary->by_operator.items);
+}
+
 void sb_result_free(struct sb_result *result)
 {
     if (!result)
         return;
+    free_kernels(result);
     SB_EACH (stall, result->stalls)
         sb_stall_free(stall);
     SB_EACH (process, result->processes) {
@@ -95,14 +111,15 @@ void sb_result_free(struct sb_result *result)
     free(result->shared_gpus.items);
     free(result->collectives.items);
     free(result->sources.items);
-    SB_EACH (line, result->idle_by_line)
+    SB_EACH (line, result->idle_by_line) {
         free(line->causes.items);
+        free(line->inner_lines.items);
+    }
     free(result->idle_by_line.items);
     SB_EACH (gap, result->longest_gaps)
         free(gap->stretches.items);
     free(result->longest_gaps.items);
     free(result->away.items);
-    free(result->kernels.items);
     SB_EACH (straggler, result->stragglers)
         free(straggler->causes.items);
     free(result->stragglers.items);

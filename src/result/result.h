@@ -56,6 +56,7 @@ struct sb_cause {
     const struct sb_frame *stack; /* only if stacks were asked for */
     size_t stack_depth;
     SB_LIST(struct sb_bystander) contended_with, suspects;
+    sb_inner_lines inner_lines; /* under its origin, or else under its site */
 };
 
 struct sb_share {
@@ -146,6 +147,7 @@ struct sb_stall {
     bool background; /* only threads that poll and enqueue nothing: not for the verdict */
     uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT];
     SB_LIST(struct sb_cause) causes;
+    sb_inner_lines inner_lines;
     sb_rollups by_line;
     sb_rollups by_kernel;
     sb_rollups by_range;
@@ -257,6 +259,7 @@ struct sb_idle_line {
     uint64_t total_ns;
     uint64_t gaps;
     size_t process_count;
+    sb_inner_lines inner_lines;
     SB_LIST(struct sb_idle_cause) causes; /* these add up to total_ns */
     const struct sb_frame *stack;         /* its most usual one, if stacks were asked for */
     size_t stack_depth;
@@ -420,7 +423,8 @@ enum sb_verdict_kind {
 struct sb_verdict {
     enum sb_verdict_kind kind;
     const char *text;
-    const struct sb_site *site; /* the waiting line for SB_VERDICT_GPU, else the culprit's */
+    const struct sb_site *site;  /* the waiting line for SB_VERDICT_GPU, else the culprit's */
+    const struct sb_site *inner; /* the line inside a library, under that one, that `text` names */
     /* What is said about the stalls, which JSON has only within `text`. After a hang or a fault,
      * `text` is about that instead, and these follow it. */
     struct sb_sentence sentences[2];
@@ -447,6 +451,7 @@ struct sb_result {
     SB_LIST(struct sb_collective) collectives;
     struct sb_steps *steps; /* NULL where nothing repeats */
     SB_LIST(struct sb_kernel_total) kernels;
+    struct sb_kernel_summary *kernel_summary; /* NULL in a saved report that has none */
     SB_LIST(struct sb_straggler) stragglers;
     SB_LIST(struct sb_missing) missing;
     sb_source_digests sources;     /* in no order */

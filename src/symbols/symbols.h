@@ -65,6 +65,16 @@ struct sb_origin {
     enum sb_host_activity activity;
     const struct sb_site
         *outer; /* the user's line that began the activity, unless that is `site` */
+    /* Between the site and the call, the innermost line of a library that is more than a tool, as
+     * a model or a trainer is, and what that line called. NULL if there is none. */
+    const struct sb_site *inner;
+    const char *inner_via;
+};
+
+/* Where in a model a call was made. What cannot be told is NULL. */
+struct sb_framework_place {
+    const char *modules;       /* their classes, outermost first: "Net/Block/Linear" */
+    const char *operator_name; /* the innermost: "aten::addmm" */
 };
 
 struct sb_symbol_options {
@@ -97,6 +107,10 @@ int sb_symbols_save(const struct sb_symbols *symbols, const char *folder);
 /* Stack 0 gives a site of which nothing is known. The caller keeps the answer for each stack. */
 struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
                                    const struct sb_definitions *definitions, uint32_t stack);
+
+struct sb_framework_place sb_symbols_framework(struct sb_symbols *symbols,
+                                               const struct sb_definitions *definitions,
+                                               uint32_t stack);
 
 /* Appends a digest for each file of those origins' sites whose version can be proved. */
 void sb_symbols_sources(struct sb_symbols *symbols, sb_source_digests *digests);

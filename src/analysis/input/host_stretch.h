@@ -12,6 +12,8 @@ struct sb_host_stretch {
     const struct sb_site *outer;
     const struct sb_site *after;
     const char *via;
+    const struct sb_site *inner; /* as in sb_origin */
+    const char *inner_via;
     enum sb_host_activity activity;
     enum sb_host_kind kind;
     const struct sb_site *holder; /* for SB_HOST_GIL, where the thread that had it was */

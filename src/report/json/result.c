@@ -94,6 +94,7 @@ static const struct sb_json_field idle_line_shape[] = {
     {SB_JSON_FIELD(sb_idle_line, gaps)},
     {SB_JSON_FIELD(sb_idle_line, process_count)},
     {SB_JSON_LIST_OF(sb_idle_line, causes, idle_cause_shape)},
+    {SB_JSON_LIST_OF(sb_idle_line, inner_lines, sb_json_inner_line)},
     {SB_JSON_STACK_OF(sb_idle_line)},
     {0},
 };
@@ -270,6 +271,7 @@ static const struct sb_json_field verdict_shape[] = {
      .required = true},
     {SB_JSON_FIELD(sb_verdict, text), .required = true},
     {SB_JSON_FIELD(sb_verdict, site)},
+    {SB_JSON_FIELD(sb_verdict, inner)},
     {0},
 };
 
@@ -281,6 +283,8 @@ const struct sb_json_field sb_json_result[] = {
     {SB_JSON_LIST_OF(sb_result, idle_by_line, idle_line_shape),
      SB_JSON_IF(sb_result, has_idle_by_line)},
     {SB_JSON_LIST_OF(sb_result, longest_gaps, gap_shape)},
+    {SB_JSON_LIST_OF(sb_result, kernels, sb_json_kernel)},
+    {SB_JSON_POINTER_TO(sb_result, kernel_summary, sb_json_kernel_summary)},
     {SB_JSON_LIST_OF(sb_result, waiting, waiting_shape)},
     {SB_JSON_LIST_OF(sb_result, away, away_shape)},
     {SB_JSON_LIST_OF(sb_result, running, running_shape)},

@@ -155,6 +155,7 @@ static const struct sb_json_field cause_shape[] = {
     {SB_JSON_AS(SB_JSON_STRUCT, sb_cause, copies), .members = copies_shape, .is_known = has_copies},
     {SB_JSON_LIST_OF(sb_cause, contended_with, bystander_shape)},
     {SB_JSON_LIST_OF(sb_cause, suspects, bystander_shape)},
+    {SB_JSON_LIST_OF(sb_cause, inner_lines, sb_json_inner_line)},
     {SB_JSON_STACK_OF(sb_cause)},
     {0},
 };
@@ -275,6 +276,7 @@ const struct sb_json_field sb_json_stall[] = {
     {SB_JSON_FIELD(sb_stall, background)},
     {SB_JSON_AS(SB_JSON_BY_KIND, sb_stall, by_kind_ns)},
     {SB_JSON_LIST_OF(sb_stall, causes, cause_shape)},
+    {SB_JSON_LIST_OF(sb_stall, inner_lines, sb_json_inner_line)},
     {SB_JSON_LIST_OF(sb_stall, by_line, rollup_shape)},
     {SB_JSON_LIST_OF(sb_stall, by_kernel, rollup_shape)},
     {SB_JSON_LIST_OF(sb_stall, by_range, rollup_shape)},

@@ -3,6 +3,7 @@
 #include "symbols/names/demangle.h"
 #include "symbols/names/runtime_names.h"
 #include "symbols/origin/activity.h"
+#include "symbols/origin/inner.h"
 #include "symbols/origin/intent.h"
 #include "symbols/origin/role.h"
 #include "symbols/origin/via.h"
@@ -223,6 +224,8 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
     }
     if (site != SB_NO_STEP) {
         sb_read_intent(&walk, call.caller, site, &origin);
+        if (origin.is_own)
+            sb_read_inner(&walk, call.caller, site, &origin);
         sb_read_activity(&walk, site, &origin);
     }
     sb_walk_end(&walk);

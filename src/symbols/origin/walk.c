@@ -55,6 +55,7 @@ void sb_walk_begin(struct sb_walk *walk, struct sb_symbols *symbols,
     *walk = (struct sb_walk){.symbols = symbols,
                              .definitions = definitions,
                              .stack = stack ? &definitions->stacks.items[stack] : &empty,
+                             .stack_id = stack,
                              .detailed = detailed};
     for (size_t i = 0; walk->stack->python_count && i < walk->stack->native_count; i++)
         walk->loops_left += is_interpreter_loop(walk, i);

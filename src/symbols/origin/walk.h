@@ -22,6 +22,7 @@ struct sb_walk {
     struct sb_symbols *symbols;
     const struct sb_definitions *definitions;
     const struct sb_stack *stack;
+    uint32_t stack_id;
     bool detailed; /* read libraries' lines too */
 
     SB_LIST(struct sb_step) steps;
