@@ -4,6 +4,7 @@
 #include "analysis/summaries/background.h"
 #include "analysis/summaries/notes.h"
 #include "analysis/timeline/calls.h"
+#include "analysis/timeline/carried.h"
 #include "analysis/window.h"
 #include "command_line/secrets.h"
 
@@ -102,6 +103,9 @@ static void take(struct sb_pass *pass, const union sb_record *record)
         break;
     case SB_RECORD_NOTE:
         take_note(pass, &record->note);
+        break;
+    case SB_RECORD_NCCL_LAUNCH:
+        sb_take_nccl_launch(&pass->tracker, &record->nccl);
         break;
     case SB_RECORD_STREAM_END:
         sb_timeline_end_stream(&pass->tracker.timeline, record->stream_end.stream);

@@ -28,6 +28,7 @@ report = declare_dependency(
       'json/kernels.c',
       'json/load.c',
       'json/load_complete.c',
+      'json/ranks.c',
       'json/result.c',
       'json/schema.c',
       'json/stall.c',

@@ -9,6 +9,7 @@ result = declare_dependency(
       'inner_lines.c',
       'phrases.c',
       'range_pattern.c',
+      'ranks.c',
       'result.c',
       'steps.c',
       'terms.c',

@@ -97,6 +97,7 @@ void sb_result_free(struct sb_result *result)
     SB_EACH (gpu, result->shared_gpus)
         free(gpu->processes.items);
     sb_steps_clear(result->steps);
+    sb_ranks_free(result);
     SB_EACH (allocation, result->allocations)
         free(*allocation);
     free(result->processes.items);
@@ -109,7 +110,6 @@ void sb_result_free(struct sb_result *result)
     free(result->startup.items);
     free(result->idle.items);
     free(result->shared_gpus.items);
-    free(result->collectives.items);
     free(result->sources.items);
     SB_EACH (line, result->idle_by_line) {
         free(line->causes.items);
@@ -120,14 +120,6 @@ void sb_result_free(struct sb_result *result)
         free(gap->stretches.items);
     free(result->longest_gaps.items);
     free(result->away.items);
-    SB_EACH (straggler, result->stragglers)
-        free(straggler->causes.items);
-    free(result->stragglers.items);
-    SB_EACH (missing, result->missing) {
-        free(missing->arrived.items);
-        free(missing->absent.items);
-    }
-    free(result->missing.items);
     free(result->notes.items);
     free(result->allocations.items);
     sb_string_pool_clear(&result->strings);

@@ -454,6 +454,7 @@ struct sb_result {
     struct sb_kernel_summary *kernel_summary; /* NULL in a saved report that has none */
     SB_LIST(struct sb_straggler) stragglers;
     SB_LIST(struct sb_missing) missing;
+    struct sb_rank_waits *rank_waits;
     sb_source_digests sources;     /* in no order */
     SB_LIST(struct sb_note) notes; /* warnings first */
     bool gpu_starved;              /* the host hardly waited, and the GPU was mostly without work */

@@ -1,6 +1,7 @@
 #include "analysis/blame/observing.h"
 
 #include "analysis/input/observer.h"
+#include "analysis/timeline/carried.h"
 
 #include <stdlib.h>
 #include <uthash.h>
@@ -35,6 +36,7 @@ struct sb_observing {
     SB_LIST(struct open_ranges) ranges; /* by thread */
     SB_LIST(struct sb_seen_part) parts;
     SB_LIST(struct sb_seen_wait) waits;
+    SB_LIST(struct sb_seen_collective) collectives;
 };
 
 void sb_observe_meeting(const struct sb_analysis_options *options,
@@ -256,6 +258,31 @@ static struct sb_seen_operation seen_operation(struct sb_observing *observing,
     return seen;
 }
 
+static void list_collectives(struct sb_observing *observing, const struct sb_carried *carried,
+                             struct sb_seen_operation *seen)
+{
+    observing->collectives.count = 0;
+    for (size_t i = 0; carried && i < carried->count; i++) {
+        const struct sb_nccl_operation_record *operation = &carried->operations[i];
+        const struct sb_communicator_record *communicator =
+            &observing->input->definitions->communicators.items[operation->communicator];
+        if (!communicator->identity || operation->flags & SB_NCCL_CONTINUED)
+            continue;
+        struct sb_seen_collective *collective = SB_APPEND(observing->collectives);
+        *collective = (struct sb_seen_collective){communicator->identity, operation->sequence,
+                                                  .members = communicator->size};
+        if (!sb_nccl_has_peer(operation->kind))
+            continue;
+        bool sends = operation->kind == SB_NCCL_SEND;
+        collective->sender = sends ? communicator->rank : operation->peer;
+        collective->receiver = sends ? operation->peer : communicator->rank;
+        collective->members = 2;
+        observing->collectives.count -= operation->peer == communicator->rank;
+    }
+    seen->collectives = observing->collectives.items;
+    seen->collective_count = observing->collectives.count;
+}
+
 void sb_observe_retirement(struct sb_observing *observing, struct sb_op *op)
 {
     struct op_links *links = observing ? find_op_links(observing, op) : NULL;
@@ -264,6 +291,7 @@ void sb_observe_retirement(struct sb_observing *observing, struct sb_op *op)
     SB_SORT(links->claims, by_node);
     size_t next_claim = 0;
     struct sb_seen_operation seen = seen_operation(observing, op, links);
+    list_collectives(observing, op->carried, &seen);
     tell(observing, &seen, links, &(struct sb_activity){0}, &next_claim);
 
     if (op->action == SB_ACTION_GRAPH) {
@@ -303,5 +331,6 @@ void sb_observe_end(struct sb_observing *observing)
     free(observing->ranges.items);
     free(observing->parts.items);
     free(observing->waits.items);
+    free(observing->collectives.items);
     free(observing);
 }

@@ -54,6 +54,15 @@ enum sb_timing {
     SB_TIMING_ESTIMATED, /* inferred as above, and polls did not tell its end apart */
 };
 
+/* An NCCL operation. All that take part in it, and no others, have the same first four fields. */
+struct sb_seen_collective {
+    uint64_t communicator;
+    uint64_t sequence;
+    uint32_t sender; /* with the next, places in the communicator; both are 0 for a collective */
+    uint32_t receiver;
+    uint32_t members; /* how many take part */
+};
+
 /* With CUPTI, each node of a graph is told of after the graph. */
 struct sb_seen_operation {
     struct sb_cause_key key;
@@ -70,6 +79,8 @@ struct sb_seen_operation {
     uint64_t launch_entry_ns;
     const struct sb_seen_wait *waits; /* on it; each is told of only here */
     size_t wait_count;
+    const struct sb_seen_collective *collectives; /* that it carries, in known communicators */
+    size_t collective_count;
 };
 
 /* One time that an NVTX range was open, cut to the times that were chosen. */

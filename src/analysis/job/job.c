@@ -203,6 +203,7 @@ void sb_job_free(struct sb_job *job)
         free(tally->shares.items);
     free(job->collectives.items);
     sb_index_clear(&job->collective_index);
+    sb_rank_accounts_free(&job->accounts);
     sb_index_clear(&job->idle_index);
     sb_idle_lines_free(&job->idle_lines);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/idle/lines.h"
+#include "analysis/ranks/account.h"
 #include "analysis/timeline/operation.h"
 
 struct sb_collective_share {
@@ -20,6 +21,7 @@ struct sb_collective_tally {
 struct sb_job {
     struct sb_index collective_index;
     SB_LIST(struct sb_collective_tally) collectives;
+    sb_rank_accounts accounts;
     struct sb_index idle_index;
     struct sb_idle_lines idle_lines;
 };

@@ -18,6 +18,7 @@ void sb_op_release(struct sb_op *op)
     if (!op || --op->references)
         return;
     free(op->activities.items);
+    free(op->carried);
     free(op);
 }
 

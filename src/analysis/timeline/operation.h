@@ -46,6 +46,7 @@ struct sb_op {
     struct sb_edge first_edge; /* most have but one */
     SB_LIST(struct sb_edge) more_edges;
     SB_LIST(struct sb_activity) activities;
+    struct sb_carried *carried; /* NULL unless NCCL launched it */
 
     /* What was seen. */
     uint64_t entered_ns;

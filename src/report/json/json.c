@@ -127,7 +127,7 @@ static json_t *value_json(const struct sb_result *result, const struct sb_json_f
                                                    ? field->get_choice(owner)
                                                    : (unsigned)unsigned_at(place, field->bytes)));
     case SB_JSON_RANK:
-        return sb_json_rank((const void *)owner);
+        return *(const int32_t *)place < 0 ? json_null() : json_integer(*(const int32_t *)place);
     case SB_JSON_SIZES:
         return sizes_json(place);
     case SB_JSON_NAMES:

@@ -217,26 +217,6 @@ static const struct sb_json_field shared_gpu_shape[] = {
     {0},
 };
 
-static json_t *last_rank(const struct sb_result *result, const void *owner)
-{
-    const struct sb_collective *collective = owner;
-    return sb_json_rank(&result->processes.items[collective->last_process]);
-}
-
-static const struct sb_json_field collective_shape[] = {
-    {SB_JSON_FIELD(sb_collective, name)},
-    {SB_JSON_FIELD(sb_collective, site)},
-    {SB_JSON_FIELD(sb_collective, count)},
-    {SB_JSON_FIELD(sb_collective, mean_ns)},
-    {SB_JSON_FIELD(sb_collective, has_last_process)},
-    {SB_JSON_AS(SB_JSON_PROCESS, sb_collective, last_process),
-     SB_JSON_IF(sb_collective, has_last_process)},
-    {SB_JSON_DERIVE("last_rank", SB_JSON_RANK, last_rank),
-     SB_JSON_IF(sb_collective, has_last_process)},
-    {SB_JSON_FIELD(sb_collective, late_ns), SB_JSON_IF(sb_collective, has_last_process)},
-    {0},
-};
-
 static const struct sb_json_field source_shape[] = {
     {SB_JSON_FIELD(sb_source_digest, file), .required = true},
     {SB_JSON_FIELD(sb_source_digest, md5), .required = true},
@@ -294,7 +274,10 @@ const struct sb_json_field sb_json_result[] = {
     {SB_JSON_LIST_OF(sb_result, startup, startup_shape)},
     {SB_JSON_LIST_OF(sb_result, idle, idle_shape)},
     {SB_JSON_LIST_OF(sb_result, shared_gpus, shared_gpu_shape)},
-    {SB_JSON_LIST_OF(sb_result, collectives, collective_shape)},
+    {SB_JSON_LIST_OF(sb_result, collectives, sb_json_collective)},
+    {SB_JSON_LIST_OF(sb_result, stragglers, sb_json_straggler)},
+    {SB_JSON_LIST_OF(sb_result, missing, sb_json_missing)},
+    {SB_JSON_POINTER_TO(sb_result, rank_waits, sb_json_rank_waits)},
     {SB_JSON_LIST_OF(sb_result, sources, source_shape)},
     {SB_JSON_LIST_OF(sb_result, notes, note_shape)},
     {SB_JSON_FIELD(sb_result, gpu_starved)},
