@@ -1,9 +1,10 @@
 # shellcheck shell=bash
-# Set-up that tools/demo and tools/test share. They source it at the top of the checkout.
+# Set-up that the scripts share. Its functions are called at the top of the checkout.
 
 # The tests are configured along with the reproducers, so even the demo needs cmocka.
-build_packages=(build-essential meson ninja-build pkg-config libdw-dev libelf-dev libunwind-dev
-    libjansson-dev libzstd-dev uthash-dev libiberty-dev libmd-dev libutf8proc-dev libcmocka-dev)
+library_packages=(libdw-dev libelf-dev libunwind-dev libjansson-dev libzstd-dev uthash-dev
+    libiberty-dev libmd-dev libutf8proc-dev libcmocka-dev)
+build_packages=(build-essential meson ninja-build pkg-config "${library_packages[@]}")
 test_packages=(patchelf clang libclang-rt-dev clang-format clang-tidy shellcheck python3-venv
     openmpi-bin libdevel-nytprof-perl chromium)
 packaging_packages=(git mandoc zsh)
