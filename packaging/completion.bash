@@ -8,7 +8,7 @@ _stallblame_flags() {
     run) echo "--output --cupti --max-size --hang-after $cover $show" ;;
     report) echo "--format --fold-by --schema --output $cover $show" ;;
     diff) echo "--format --all $cover" ;;
-    check) echo "--forbid --budget --idle-budget --max-stall --baseline --allow --allow-incomplete $cover" ;;
+    check) echo "--forbid --budget --idle-budget --max-stall --median-step --p99-step --baseline --allow --allow-incomplete $cover" ;;
     top) echo '--interval --once --last --own --skip' ;;
     doctor) echo '--output --timeout' ;;
     esac

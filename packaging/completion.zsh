@@ -84,6 +84,8 @@ check)
     '--budget=[fail on more stalled time in all]:time or share:'
     '--idle-budget=[fail on more idle time of the GPU]:time or share:'
     '--max-stall=[fail on more stalled time at one site]:time or share:'
+    '--median-step=[fail on a longer median step]:time:'
+    '--p99-step=[fail on a longer 99th percentile of the steps]:time:'
     '--baseline=[fail on a blocking call that this report lacks]:report:_files'
     '*--allow=[pass the places in this file]:file:_files'
     '--allow-incomplete[accept a killed or running process]'

@@ -33,6 +33,8 @@ enum {
     FLAG_FORBID,
     FLAG_IDLE_BUDGET,
     FLAG_MAX_STALL,
+    FLAG_MEDIAN_STEP,
+    FLAG_P99_STEP,
 };
 
 static const struct option flags[] = {
@@ -44,6 +46,8 @@ static const struct option flags[] = {
     {"help", no_argument, NULL, 'h'},
     {"idle-budget", required_argument, NULL, FLAG_IDLE_BUDGET},
     {"max-stall", required_argument, NULL, FLAG_MAX_STALL},
+    {"median-step", required_argument, NULL, FLAG_MEDIAN_STEP},
+    {"p99-step", required_argument, NULL, FLAG_P99_STEP},
     SB_FILTER_FLAGS,
     {0},
 };
@@ -63,6 +67,9 @@ static void print_help(void)
          "  --idle-budget LIMIT\n"
          "                    more idle time of the GPU than a time, or than a share of its time\n"
          "                    at work and idle\n"
+         "  --median-step TIME\n"
+         "                    a longer median of the steps after warm-up\n"
+         "  --p99-step TIME   likewise for their 99th percentile\n"
          "  --baseline REPORT a blocking call that this JSON report, or recording, lacks\n"
          "\n"
          "What passes anyway:\n"
@@ -83,6 +90,7 @@ static void print_help(void)
          "  stallblame check --forbid element-copies,row-copies rec\n"
          "  stallblame check --budget 10% --range step rec\n"
          "  stallblame check --idle-budget 20% rec\n"
+         "  stallblame check --median-step 12ms --p99-step 30ms rec\n"
          "  stallblame check --baseline main.json --allow known-stalls.txt rec");
 }
 
@@ -119,10 +127,8 @@ static int forbid(const char *list, sb_rule_set *rules, struct sb_error *error)
     if (status == 0 && !named)
         return sb_fail(error, EINVAL, "--forbid needs a rule; see 'stallblame check --help'");
     if (status == 0 && named & SB_CRITERIA)
-        return sb_fail(
-            error, EINVAL,
-            "'%s' is no finding; use --budget, --idle-budget, --max-stall or --baseline for it",
-            sb_rule_name(named));
+        return sb_fail(error, EINVAL, "'%s' is no finding; use --%s for it", sb_rule_name(named),
+                       (named & -named) == SB_RULE_NEW_SYNC ? "baseline" : sb_rule_name(named));
     *rules |= named;
     return status;
 }
@@ -155,6 +161,14 @@ static int take_flag(struct request *request, int flag, char **argv, struct sb_e
         criteria->rules |= SB_RULE_MAX_STALL;
         return parse_limit("--max-stall", sb_whole_value(argv, is_limit), &criteria->max_stall,
                            error);
+    case FLAG_MEDIAN_STEP:
+        criteria->rules |= SB_RULE_MEDIAN_STEP;
+        return sb_parse_duration("--median-step", sb_whole_value(argv, sb_is_duration),
+                                 &criteria->median_step_ns, error);
+    case FLAG_P99_STEP:
+        criteria->rules |= SB_RULE_P99_STEP;
+        return sb_parse_duration("--p99-step", sb_whole_value(argv, sb_is_duration),
+                                 &criteria->p99_step_ns, error);
     default:
         return sb_take_report_flag(&request->filters, flag, argv, error);
     }
@@ -193,6 +207,10 @@ static int read_runs(struct request *request, char *const *paths, size_t path_co
                           : NULL;
     if (why)
         return sb_fail(error, ENODATA, "cannot check --idle-budget: %s", why);
+    why = criteria->rules & SB_STEP_CRITERIA ? sb_why_steps_are_unknown(request->result) : NULL;
+    if (why)
+        return sb_fail(error, ENODATA, "cannot check --%s: %s",
+                       sb_rule_name(criteria->rules & SB_STEP_CRITERIA), why);
     if (request->baseline_path)
         status =
             sb_read_for_comparing(&request->baseline_path, 1, options, &request->baseline, error);
@@ -209,7 +227,7 @@ static void warn(const struct request *request)
                sb_why_no_calls(baseline));
     /* One list may serve several checks, so an entry for other rules is not stale. */
     SB_EACH (entry, request->criteria.allowed.entries)
-        if (!entry->used && entry->rules & request->criteria.rules)
+        if (!entry->used && entry->rules & request->criteria.rules & ~SB_STEP_CRITERIA)
             sb_say("%s:%zu: warning: this entry allowed nothing; its line may have moved",
                    entry->source, entry->source_line);
 }
@@ -226,8 +244,8 @@ static int check(int argc, char **argv, struct request *request)
             return sb_refuse("%s", error.message);
     }
     if (!request->criteria.rules)
-        return sb_refuse("check needs a criterion: --forbid, --budget, --idle-budget, --max-stall "
-                         "or --baseline");
+        return sb_refuse("check needs a criterion: --forbid, --budget, --idle-budget, --max-stall, "
+                         "--median-step, --p99-step or --baseline");
     if (optind == argc)
         return sb_refuse("check needs the folder of a recording, or a JSON report");
     if (read_runs(request, argv + optind, (size_t)(argc - optind), &error) < 0)

@@ -26,20 +26,19 @@ static const struct option flags[] = {
 
 static void print_help(void)
 {
-    puts(
-        "Usage: stallblame diff [OPTION...] A B\n"
-        "\n"
-        "Says which stalls and which of the GPU's idle time grew, shrank, came and went from run "
-        "A\n"
-        "to run B, and which waits only moved. Each run is a recording's folder or a JSON report.\n"
-        "\n"
-        "  --format FORMAT   text (the default) or json\n"
-        "  --all             every call site, changed or not; not limited to one screen\n"
-        "\n" SB_FILTER_FLAGS_HELP "\n"
-        "Examples:\n"
-        "  stallblame diff before after\n"
-        "  stallblame diff --range step main.json rec\n"
-        "  stallblame diff --format json before after | jq '.changes[0]'");
+    puts("Usage: stallblame diff [OPTION...] A B\n"
+         "\n"
+         "Says which stalls and which of the GPU's idle time grew, shrank, came and went from\n"
+         "run A to run B, which waits only moved, and how the median step changed. Each run is\n"
+         "a recording's folder or a JSON report.\n"
+         "\n"
+         "  --format FORMAT   text (the default) or json\n"
+         "  --all             every call site, changed or not; not limited to one screen\n"
+         "\n" SB_FILTER_FLAGS_HELP "\n"
+         "Examples:\n"
+         "  stallblame diff before after\n"
+         "  stallblame diff --range step main.json rec\n"
+         "  stallblame diff --format json before after | jq '.changes[0]'");
 }
 
 static int print_diff(const struct sb_result *before, const struct sb_result *after, bool as_json,

@@ -53,6 +53,23 @@ struct sb_idle_move {
     const struct sb_entry *largest; /* of that run; NULL if nothing moved */
 };
 
+/* One part of the typical step, in either run or both. */
+struct sb_part_change {
+    const struct sb_extra_cause *before; /* NULL where the step had none worth listing */
+    const struct sb_extra_cause *after;
+    enum sb_change_kind kind;
+    int64_t net_ns;
+};
+
+struct sb_step_diff {
+    const struct sb_steps *before; /* NULL unless both runs have steady steps of one loop */
+    const struct sb_steps *after;
+    bool are_other_loops;
+    bool lengths_differ;                    /* so the runs' totals are not of the same work */
+    enum sb_change_kind verdict;            /* of the median: grew, shrank or same */
+    SB_LIST(struct sb_part_change) changes; /* by the size of net_ns */
+};
+
 struct sb_run_totals {
     uint64_t stalled_ns; /* this and the next two are sums over threads and processes */
     uint64_t awaited_ns;
@@ -83,6 +100,7 @@ struct sb_diff {
     enum sb_change_kind idle_verdict;            /* grew, shrank or same */
     SB_LIST(struct sb_idle_change) idle_changes; /* by the size of net_ns */
     struct sb_idle_move idle_move;
+    struct sb_step_diff steps;
 };
 
 static inline uint64_t sb_entry_ns(const struct sb_entry *entry)
@@ -93,6 +111,11 @@ static inline uint64_t sb_entry_ns(const struct sb_entry *entry)
 static inline uint64_t sb_idle_entry_ns(const struct sb_idle_entry *entry)
 {
     return entry ? entry->ns : 0;
+}
+
+static inline uint64_t sb_part_ns(const struct sb_extra_cause *part)
+{
+    return part ? part->ns : 0;
 }
 
 static inline uint64_t sb_magnitude(int64_t ns)

@@ -2,8 +2,10 @@
 
 #include "compare/blocking.h"
 #include "compare/match.h"
+#include "compare/step_changes.h"
 #include "report/text/text.h"
 #include "result/call_table.h"
+#include "result/extra_phrases.h"
 #include "support/times.h"
 #include "support/utf8.h"
 
@@ -266,6 +268,51 @@ static void check_idle_budget(struct checker *checker)
     free(counted.idle_by_line.items);
 }
 
+const char *sb_why_steps_are_unknown(const struct sb_result *result)
+{
+    if (!result->steps)
+        return "no steps were found. Name the range or the line that begins each with --step; a "
+               "saved report must have been made with the options that you check with";
+    return sb_has_steady_steps(result) ? NULL : "all steps are warm-up; let the program run longer";
+}
+
+/* The sum of the parts that are too small to list has no site. */
+static const struct sb_extra_cause *largest_part(const sb_step_causes *parts)
+{
+    return parts->count && parts->items->site ? parts->items : NULL;
+}
+
+static void check_step(struct checker *checker, sb_rule_set rule, uint64_t ns, uint64_t limit_ns)
+{
+    if (!(checker->criteria->rules & rule) || ns <= limit_ns)
+        return;
+    struct sb_text *text = &checker->text;
+    const struct sb_steps *steps = text->result->steps;
+    /* Slow steps are to blame only if they reach down to the percentile, and the rest would pass.
+     */
+    uint64_t steady = steps->count - steps->warmup_count;
+    const struct sb_slow_group *group = NULL;
+    if (rule == SB_RULE_P99_STEP && steps->median_ns <= limit_ns &&
+        steps->slow_count >= steady / 100)
+        SB_EACH (each, steps->slow_groups)
+            if (each->max_ns > limit_ns && (!group || each->count > group->count))
+                group = each;
+    const struct sb_extra_cause *part = largest_part(group ? &group->causes : &steps->typical);
+    const char *why = "";
+    if (part && group)
+        why = SB_PHRASE(text, "; %s slow step%s lost %s here: %s", sb_number(group->count).text,
+                        sb_plural(group->count), sb_duration(part->ns).text,
+                        sb_extra_cause_phrase(&text->phrases, part));
+    else if (part)
+        why = SB_PHRASE(text, "; a typical step's largest part is here: %s for %s",
+                        sb_duration(part->ns).text, sb_extra_cause_phrase(&text->phrases, part));
+    violate(checker, part ? part->site : steps->site, sb_rule_name(rule),
+            SB_PHRASE(text, "the %s of %s steady step%s is %s, over the limit of %s%s",
+                      rule == SB_RULE_P99_STEP ? "99th percentile" : "median",
+                      sb_number(steady).text, sb_plural(steady), sb_duration(ns).text,
+                      sb_duration(limit_ns).text, why));
+}
+
 size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FILE *out)
 {
     struct checker checker = {
@@ -284,6 +331,11 @@ size_t sb_check(const struct sb_result *result, struct sb_criteria *criteria, FI
         check_budget(&checker);
     if (criteria->rules & SB_RULE_IDLE_BUDGET)
         check_idle_budget(&checker);
+    if (result->steps) {
+        check_step(&checker, SB_RULE_MEDIAN_STEP, result->steps->median_ns,
+                   criteria->median_step_ns);
+        check_step(&checker, SB_RULE_P99_STEP, result->steps->p99_ns, criteria->p99_step_ns);
+    }
     free(checker.folder);
     sb_text_free(&checker.text);
     return checker.violations;

@@ -5,6 +5,7 @@
 #include "compare/match.h"
 #include "compare/moves.h"
 #include "compare/noise.h"
+#include "compare/step_changes.h"
 #include "support/index.h"
 
 #include <stdlib.h>
@@ -173,6 +174,9 @@ static void warn(struct sb_diff *diff, const struct sb_result *a, const struct s
     if (a->has_idle_by_line != b->has_idle_by_line)
         WARN(diff, "Only %s has the GPU's idle time by line, so that is not compared.",
              a->has_idle_by_line ? "A" : "B");
+    if (diff->steps.are_other_loops)
+        WARN(diff, "The steps of A and B seem to be of different loops, so they are not compared; "
+                   "--step names one.");
     warn_of_run(diff, "A", a);
     warn_of_run(diff, "B", b);
 }
@@ -190,6 +194,7 @@ struct sb_diff sb_compare(const struct sb_result *before, const struct sb_result
             SB_APPEND(diff.changes)->after = place->entry;
     sb_find_moves(&diff);
     sb_compare_idle(&diff);
+    sb_compare_steps(&diff);
     SB_EACH (change, diff.changes)
         judge(&diff, change);
     SB_SORT(diff.changes, by_net);
@@ -205,6 +210,7 @@ void sb_diff_free(struct sb_diff *diff)
     free(diff->changes.items);
     free(diff->moves.items);
     free(diff->idle_changes.items);
+    free(diff->steps.changes.items);
     sb_sides_free(&diff->idle_sides);
     free(diff->findings_came.items);
     free(diff->findings_went.items);

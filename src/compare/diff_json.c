@@ -40,6 +40,16 @@ static const struct sb_json_field away_shape[] = {
     {0},
 };
 
+static const struct sb_json_field steps_shape[] = {
+    {SB_JSON_FIELD(sb_steps, site)},
+    {SB_JSON_FIELD(sb_steps, count)},
+    {SB_JSON_FIELD(sb_steps, warmup_count)},
+    {SB_JSON_FIELD(sb_steps, slow_count)},
+    {SB_JSON_FIELD(sb_steps, median_ns)},
+    {SB_JSON_FIELD(sb_steps, p99_ns)},
+    {0},
+};
+
 static json_t *totals_json(const struct sb_run_totals *totals)
 {
     json_t *object = sb_json_object(NULL, totals_shape, totals);
@@ -108,6 +118,24 @@ static json_t *idle_json(const struct sb_diff *diff)
                      changes);
 }
 
+static json_t *steps_json(const struct sb_step_diff *steps)
+{
+    if (!steps->before)
+        return json_null();
+    json_t *changes = json_array();
+    SB_EACH (change, steps->changes)
+        json_array_append_new(
+            changes, json_pack("{ss so so sI}", "change", sb_change_name(change->kind), "before",
+                               sb_json_object(NULL, sb_json_extra_cause, change->before), "after",
+                               sb_json_object(NULL, sb_json_extra_cause, change->after), "net_ns",
+                               (json_int_t)change->net_ns));
+    return json_pack("{ss so so sI sb so}", "verdict", sb_change_name(steps->verdict), "before",
+                     sb_json_object(NULL, steps_shape, steps->before), "after",
+                     sb_json_object(NULL, steps_shape, steps->after), "net_ns",
+                     (json_int_t)(steps->after->median_ns - steps->before->median_ns),
+                     "lengths_differ", steps->lengths_differ, "changes", changes);
+}
+
 #define SET_LIST(object, diff, field, item, value)                                                 \
     do {                                                                                           \
         json_t *array = json_array();                                                              \
@@ -126,6 +154,7 @@ void sb_diff_json(const struct sb_diff *diff, const struct sb_report_options *op
     SET_LIST(root, diff, changes, change, change_json(change));
     SET_LIST(root, diff, moves, move, move_json(move));
     json_object_set_new(root, "idle", idle_json(diff));
+    json_object_set_new(root, "steps", steps_json(&diff->steps));
     SET_LIST(root, diff, findings_came, finding, sb_json_object(NULL, finding_shape, *finding));
     SET_LIST(root, diff, findings_went, finding, sb_json_object(NULL, finding_shape, *finding));
     SET_LIST(root, diff, warnings, warning, sb_json_text(*warning));

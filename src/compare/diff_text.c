@@ -1,5 +1,6 @@
 /* A diff as text: the verdict, the totals, then as many of the largest changes as fit a screen. */
 #include "compare/diff.h"
+#include "compare/step_text.h"
 #include "report/text/text.h"
 #include "support/times.h"
 
@@ -8,6 +9,7 @@
 
 #define SCREEN_LINES 24
 #define MOST_ROWS 8
+#define MOST_STEP_ROWS 4
 #define MOST_WARNINGS 3
 #define PARAGRAPH_LINES 2
 #define DETAIL_COLUMN 19
@@ -153,15 +155,23 @@ static bool idle_leads(const struct sb_diff *diff)
            sb_magnitude((int64_t)idle_ns) > sb_magnitude((int64_t)stalled_ns);
 }
 
+static void end_headline(struct sb_text *text, const struct sb_diff *diff)
+{
+    add_unfinished(text, "A", &diff->before);
+    add_unfinished(text, "B", &diff->after);
+    sb_page_end_headline(&text->page);
+}
+
 static void write_verdict(struct sb_text *text, const struct sb_diff *diff)
 {
     struct sb_page *page = &text->page;
     bool has_idle = sb_is_gain_or_loss(diff->idle_verdict);
     bool is_first = has_idle && idle_leads(diff);
     (is_first ? add_idle_sentence : add_stall_sentence)(text, diff);
-    add_unfinished(text, "A", &diff->before);
-    add_unfinished(text, "B", &diff->after);
-    sb_page_end_headline(page);
+    if (diff->steps.lengths_differ)
+        sb_page_wrap(page, 0);
+    else
+        end_headline(text, diff);
     if (has_idle) {
         (is_first ? add_stall_sentence : add_idle_sentence)(text, diff);
         sb_page_end_headline(page);
@@ -348,9 +358,20 @@ static size_t write_diff(struct sb_text *text, const struct sb_diff *diff, size_
     page->out = out;
     page->line_count = 0;
     page->gap_is_due = false;
+    size_t step_rows = text->options.all ? SIZE_MAX : MOST_STEP_ROWS;
+    size_t left_out = 0;
+    if (diff->steps.lengths_differ) {
+        sb_add_step_verdict(text, &diff->steps, SB_STRONG);
+        end_headline(text, diff);
+        left_out += sb_write_step_changes(text, &diff->steps, step_rows);
+        sb_page_add(page, SB_PLAIN, "The rest compares whole runs, whose lengths differ.");
+        sb_page_wrap(page, 0);
+    }
     write_verdict(text, diff);
+    if (!diff->steps.lengths_differ)
+        left_out += sb_write_step_changes(text, &diff->steps, step_rows);
     write_totals(text, diff);
-    size_t left_out = write_rows(text, diff, rows);
+    left_out += write_rows(text, diff, rows);
     sb_page_gap(page);
     write_findings(text, "New findings", &diff->findings_came);
     write_findings(text, "Findings gone", &diff->findings_went);

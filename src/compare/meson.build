@@ -15,6 +15,8 @@ compare = declare_dependency(
       'places.c',
       'range_filter.c',
       'rule_set.c',
+      'step_changes.c',
+      'step_text.c',
     ),
     dependencies: report,
   ),

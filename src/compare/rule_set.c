@@ -14,14 +14,13 @@
 
 /* In the order of their bits. */
 static const char *const names[] = {
-    "budget",
-    "max-stall",
-    "new-sync",
-    "idle-budget",
+    "budget", "max-stall", "new-sync", "idle-budget", "median-step", "p99-step",
 #define RULE(stem, name) name,
 #include "analysis/findings/rules.def"
 #undef RULE
 };
+
+_Static_assert(SB_LENGTH(names) <= 64, "a set has a bit for each rule");
 
 static bool is_spelt(const char *typed, size_t bytes, const char *name)
 {

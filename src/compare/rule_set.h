@@ -13,10 +13,14 @@ enum {
     SB_RULE_MAX_STALL = 2,
     SB_RULE_NEW_SYNC = 4,
     SB_RULE_IDLE_BUDGET = 8,
+    SB_RULE_MEDIAN_STEP = 16,
+    SB_RULE_P99_STEP = 32,
 };
 
+/* These are about no one line, so no allow-list applies to them. */
+#define SB_STEP_CRITERIA ((sb_rule_set)(SB_RULE_MEDIAN_STEP | SB_RULE_P99_STEP))
 #define SB_CRITERIA                                                                                \
-    ((sb_rule_set)(SB_RULE_BUDGET | SB_RULE_MAX_STALL | SB_RULE_NEW_SYNC | SB_RULE_IDLE_BUDGET))
+    (SB_STEP_CRITERIA | SB_RULE_BUDGET | SB_RULE_MAX_STALL | SB_RULE_NEW_SYNC | SB_RULE_IDLE_BUDGET)
 #define SB_ALL_RULES UINT64_MAX
 
 /* The set of just this rule; empty if there is none of that name. */

@@ -36,22 +36,6 @@ const char *sb_account_phrase(struct sb_string_pool *pool, const struct sb_accou
     return phrase;
 }
 
-const char *sb_host_kind_words(enum sb_host_kind kind)
-{
-    static const char *const words[SB_HOST_KIND_COUNT] = {
-        [SB_HOST_COMPUTE] = "computing",
-        [SB_HOST_SLEEP] = "sleeping",
-        [SB_HOST_IO] = "waiting for I/O",
-        [SB_HOST_LOCK] = "waiting for another thread or process",
-        [SB_HOST_GIL] = "waiting for the GIL",
-        [SB_HOST_GC] = "garbage collection",
-        [SB_HOST_DRIVER] = "making CUDA calls",
-        [SB_HOST_DESCHEDULED] = "waiting for a free core",
-        [SB_HOST_UNKNOWN] = "cause unknown",
-    };
-    return words[kind];
-}
-
 const char *sb_idle_subject(const struct sb_idle_entry *entry)
 {
     if (entry->largest->activity)
@@ -99,15 +83,4 @@ const char *sb_idle_row_detail(struct sb_string_pool *pool, const struct sb_idle
     if (line->outer)
         return sb_intern_format(pool, " %s", function_at(pool, line->site));
     return line->via && !line->after ? sb_intern_format(pool, " in %s", line->via) : "";
-}
-
-const char *sb_host_doing_phrase(struct sb_string_pool *pool, enum sb_host_activity activity,
-                                 enum sb_host_kind kind, const char *via)
-{
-    const char *phrase = sb_host_kind_words(kind);
-    if (activity && kind == SB_HOST_UNKNOWN)
-        phrase = sb_host_activity_name(activity);
-    else if (activity)
-        phrase = sb_intern_format(pool, "%s, %s", sb_host_activity_name(activity), phrase);
-    return via ? sb_intern_format(pool, "%s in %s", phrase, via) : phrase;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/idle_entries.h"
+#include "result/extra_phrases.h"
 
 #define SB_ACCOUNT_PARTS 5
 
@@ -20,9 +21,6 @@ void sb_split_account(const struct sb_account *account,
 const char *sb_account_phrase(struct sb_string_pool *pool, const struct sb_account *account,
                               bool with_tiny_parts);
 
-/* "computing", "waiting for the GIL". */
-const char *sb_host_kind_words(enum sb_host_kind kind);
-
 /* Its activity, or else what the thread did for nearly all its time; or NULL. */
 const char *sb_idle_subject(const struct sb_idle_entry *entry);
 
@@ -36,7 +34,3 @@ const char *sb_idle_entry_phrase(struct sb_string_pool *pool, const struct sb_id
 /* What a row has beyond its entry's place: " in Tiles.__getitem__ at data.py:18", ", held at
  * log.py:7", or nothing. */
 const char *sb_idle_row_detail(struct sb_string_pool *pool, const struct sb_idle_row *row);
-
-/* "data loading, waiting for I/O in DataLoader.__next__" */
-const char *sb_host_doing_phrase(struct sb_string_pool *pool, enum sb_host_activity activity,
-                                 enum sb_host_kind kind, const char *via);

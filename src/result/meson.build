@@ -6,6 +6,7 @@ result = declare_dependency(
       'call_table.c',
       'cause_rows.c',
       'entries.c',
+      'extra_phrases.c',
       'inner_lines.c',
       'phrases.c',
       'range_pattern.c',

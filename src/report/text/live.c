@@ -145,6 +145,24 @@ static void write_account(struct sb_text *text)
     sb_page_clip(&text->page);
 }
 
+/* The steps are those of the time that the result covers. */
+static void write_step_time(struct sb_text *text)
+{
+    const struct sb_steps *steps = text->result->steps;
+    if (!steps || !steps->last_ns)
+        return;
+    struct sb_page *page = &text->page;
+    sb_page_add(page, SB_STRONG, "Last step: %s", sb_duration(steps->last_ns).text);
+    uint64_t steady = sb_minus_or_zero(steps->count, steps->warmup_count);
+    if (steady > 1)
+        sb_page_add(page, SB_PLAIN, "; of the last %s, median %s, 99th percentile %s",
+                    sb_number(steady).text, sb_duration(steps->median_ns).text,
+                    sb_duration(steps->p99_ns).text);
+    if (steps->slow_count)
+        sb_page_add(page, SB_CULPRIT, ", %s slow", sb_number(steps->slow_count).text);
+    sb_page_clip(page);
+}
+
 static void write_stalls(struct sb_text *text, uint64_t last_ns)
 {
     struct sb_page *page = &text->page;
@@ -155,6 +173,7 @@ static void write_stalls(struct sb_text *text, uint64_t last_ns)
     SB_EACH (item, ranking)
         if (item->idle || sb_is_stall(item->stall))
             largest_ns = sb_max(largest_ns, item->ns);
+    write_step_time(text);
     write_account(text);
     write_heading(text,
                   SB_PHRASE(text, "Largest stalls%s of the last %s on record",

@@ -1,0 +1,78 @@
+#include "result/extra_phrases.h"
+
+#include "result/phrases.h"
+
+const char *sb_host_kind_words(enum sb_host_kind kind)
+{
+    static const char *const words[SB_HOST_KIND_COUNT] = {
+        [SB_HOST_COMPUTE] = "computing",
+        [SB_HOST_SLEEP] = "sleeping",
+        [SB_HOST_IO] = "waiting for I/O",
+        [SB_HOST_LOCK] = "waiting for another thread or process",
+        [SB_HOST_GIL] = "waiting for the GIL",
+        [SB_HOST_GC] = "garbage collection",
+        [SB_HOST_DRIVER] = "making CUDA calls",
+        [SB_HOST_DESCHEDULED] = "waiting for a free core",
+        [SB_HOST_UNKNOWN] = "cause unknown",
+    };
+    return words[kind];
+}
+
+const char *sb_host_doing_phrase(struct sb_string_pool *pool, enum sb_host_activity activity,
+                                 enum sb_host_kind kind, const char *via)
+{
+    const char *phrase = sb_host_kind_words(kind);
+    if (activity && kind == SB_HOST_UNKNOWN)
+        phrase = sb_host_activity_name(activity);
+    else if (activity)
+        phrase = sb_intern_format(pool, "%s, %s", sb_host_activity_name(activity), phrase);
+    return via ? sb_intern_format(pool, "%s in %s", phrase, via) : phrase;
+}
+
+const char *sb_extra_cause_subject(struct sb_string_pool *pool, const struct sb_extra_cause *cause)
+{
+    bool is_unknown = cause->on_host ? cause->host_kind == SB_HOST_UNKNOWN && !cause->activity
+                                     : cause->kind == SB_CAUSE_UNEXPLAINED;
+    if (is_unknown && !cause->site && !cause->name)
+        return "other, smaller parts";
+    if (cause->on_host)
+        return is_unknown
+                   ? "the host's own time"
+                   : sb_host_doing_phrase(pool, cause->activity, cause->host_kind, cause->name);
+    const char *call = cause->name ? cause->name : "a call";
+    switch (cause->kind) {
+    case SB_CAUSE_KERNEL:
+    case SB_CAUSE_GRAPH:
+        if (!cause->name)
+            return sb_kind_plural(cause->kind);
+        break;
+    case SB_CAUSE_COPY:
+        return cause->name ? cause->name : sb_kind_plural(cause->kind);
+    case SB_CAUSE_TRANSFER:
+        return sb_intern_format(pool, "the transfer of %s", call);
+    case SB_CAUSE_DRIVER:
+        return sb_intern_format(pool, "the driver's work in %s", call);
+    case SB_CAUSE_THREAD:
+        return sb_intern_format(pool, "waiting for another thread's %s",
+                                cause->name ? cause->name : "call");
+    default:
+        break;
+    }
+    return sb_cause_phrase(pool, &(struct sb_cause_key){.kind = cause->kind, .name = cause->name});
+}
+
+const char *sb_extra_cause_place(struct sb_string_pool *pool, const struct sb_extra_cause *cause)
+{
+    if (!cause->site)
+        return NULL;
+    if (cause->on_host || !sb_cause_is_awaited(cause->kind))
+        return sb_at(pool, cause->site);
+    return sb_launch_phrase(pool, &(struct sb_cause_key){.kind = cause->kind, .site = cause->site});
+}
+
+const char *sb_extra_cause_phrase(struct sb_string_pool *pool, const struct sb_extra_cause *cause)
+{
+    const char *subject = sb_extra_cause_subject(pool, cause);
+    const char *place = sb_extra_cause_place(pool, cause);
+    return place ? sb_intern_format(pool, "%s %s", subject, place) : subject;
+}
