@@ -7,6 +7,7 @@
 #include "cli/common/output.h"
 #include "cli/common/report_flags.h"
 #include "recording/folder.h"
+#include "report/html/step_timelines.h"
 #include "support/files/paths.h"
 #include "support/spelling.h"
 #include "support/text.h"
@@ -132,6 +133,44 @@ static int write_out(sb_report_writer *writer, const struct sb_result *result,
                   : sb_print_report(writer, result, request->report, stdout, error);
 }
 
+/* The page is still worth having if this fails, as it may when a running job drops its detail. */
+static struct sb_step_timelines *read_step_timelines(char *const *folders, size_t folder_count,
+                                                     struct sb_analysis_options options,
+                                                     const struct sb_result *result)
+{
+    if (!result->steps || (folder_count == 1 && sb_names_a_report(*folders)))
+        return NULL;
+    struct sb_step_timelines *timelines = sb_step_timelines_new(result);
+    struct sb_observer observer = sb_step_timelines_observer(timelines);
+    options.observer = &observer;
+    options.stacks = false;
+    struct sb_result *second = NULL;
+    struct sb_error error;
+    if (sb_analyse_folders(folders, folder_count, &options, &second, &error) < 0)
+        sb_say("warning: the page has no timelines of steps: %s", error.message);
+    sb_step_timelines_finish(timelines, second);
+    sb_result_free(second);
+    return timelines;
+}
+
+static int write_whole(sb_report_writer *writer, char *const *paths, size_t path_count,
+                       struct sb_report_request *request, const char *output,
+                       struct sb_error *error)
+{
+    struct sb_result *result = NULL;
+    int status = sb_read_input(paths, path_count, &request->analysis, &result, error);
+    struct sb_step_timelines *timelines =
+        status == 0 && writer == sb_report_html
+            ? read_step_timelines(paths, path_count, request->analysis, result)
+            : NULL;
+    request->report.step_timelines = timelines;
+    if (status == 0)
+        status = write_out(writer, result, request, output, error);
+    sb_step_timelines_free(timelines);
+    sb_result_free(result);
+    return status;
+}
+
 static int report(int argc, char **argv, struct sb_report_request *request)
 {
     const struct format *format = NULL;
@@ -170,7 +209,6 @@ static int report(int argc, char **argv, struct sb_report_request *request)
 
     if (format->shows_stacks && !request->analysis.stacks)
         request->analysis.stacks = request->analysis.stacks_are_optional = true;
-    struct sb_result *result = NULL;
     size_t folder_count = (size_t)(argc - optind);
     signal(SIGXFSZ, SIG_IGN); /* so that a size limit is an error that can be cleaned up after */
     int status = 0;
@@ -179,10 +217,8 @@ static int report(int argc, char **argv, struct sb_report_request *request)
     else if (format->exporter)
         status =
             sb_run_export(format->exporter, argv + optind, folder_count, request, output, &error);
-    else if (!(status =
-                   sb_read_input(argv + optind, folder_count, &request->analysis, &result, &error)))
-        status = write_out(format->writer, result, request, output, &error);
-    sb_result_free(result);
+    else
+        status = write_whole(format->writer, argv + optind, folder_count, request, output, &error);
     return status < 0 ? sb_refuse("%s", error.message) : SB_EXIT_DONE;
 }
 

@@ -1,7 +1,8 @@
 report_dependencies = [support, symbols, analysis, dependency('jansson', version: '>=2.11')]
 # The page's own files become lists of bytes, which html/html.c includes.
 page_files = []
-foreach name : ['page.html', 'page.css', 'parts.js', 'timeline.js', 'stalls.js', 'idle.js', 'page.js']
+page_scripts = ['parts.js', 'timeline.js', 'stalls.js', 'idle.js', 'steps.js', 'kernels.js', 'page.js']
+foreach name : ['page.html', 'page.css'] + page_scripts
   page_files += custom_target(
     input: 'html' / name,
     output: name + '.inc',
@@ -20,8 +21,11 @@ report = declare_dependency(
       'html/content.c',
       'html/html.c',
       'html/idle_content.c',
+      'html/kernel_content.c',
       'html/prose.c',
       'html/stall_content.c',
+      'html/step_content.c',
+      'html/step_timelines.c',
       'idle_entries.c',
       'idle_phrases.c',
       'json/json.c',

@@ -12,6 +12,8 @@ enum sb_folding {
     SB_FOLD_BY_IDLE,
 };
 
+struct sb_step_timelines;
+
 struct sb_report_options {
     enum sb_grouping grouping;
     enum sb_folding folding;
@@ -20,6 +22,7 @@ struct sb_report_options {
     bool stacks;
     bool colour;
     const char *folder; /* as a shell word, where the reader did not type it; else NULL */
+    const struct sb_step_timelines *step_timelines; /* for the page; may be NULL */
 };
 
 void sb_report_text(const struct sb_result *result, const struct sb_report_options *options,

@@ -131,6 +131,8 @@ static json_t *left_out_json(struct sb_html *html)
         {by_page->causes, "cause", "causes", 0},
         {by_page->frames, "outer stack frame", "outer stack frames", 0},
         {by_page->operations, "operation in a timeline", "operations in timelines", 0},
+        {by_page->step_timelines, "timeline of a step", "timelines of steps", 0},
+        {by_page->kernel_rows, "row of the GPU's work", "rows of the GPU's work", 0},
         {by_page->processes, "process", "processes", 0},
         {by_page->paragraphs + by_text->table_rows + by_text->notes, "finding, note or row",
          "findings, notes or rows", 0},
@@ -152,7 +154,7 @@ static json_t *left_out_json(struct sb_html *html)
 json_t *sb_html_content(const struct sb_result *result, const struct sb_report_options *options,
                         struct sb_html_limits limits)
 {
-    struct sb_html html = {.limits = limits};
+    struct sb_html html = {.step_timelines = options->step_timelines, .limits = limits};
     html.text = (struct sb_text){
         .result = result,
         .options = {.grouping = options->grouping, .threads = true, .stacks = true},
@@ -186,6 +188,9 @@ json_t *sb_html_content(const struct sb_result *result, const struct sb_report_o
     json_object_set_new(content, "idleStacks", sb_html_idle_stacks(&html));
     json_object_set_new(content, "gaps", sb_html_gaps(&html));
     json_object_set_new(content, "stalls", stalls_json(&html));
+    json_object_set_new(content, "steps", sb_html_steps(&html));
+    json_object_set_new(content, "stepText", json_array());
+    json_object_set_new(content, "kernels", sb_html_kernels(&html));
     json_object_set_new(content, "help", section(&html, sb_write_help));
     json_object_set_new(content, "findings", whole_section(&html, sb_write_help));
     json_object_set_new(content, "processes", processes_json(&html));

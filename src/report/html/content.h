@@ -13,7 +13,8 @@ struct sb_html_limits {
     size_t frames;      /* of each stack */
     size_t operations;  /* of each timeline */
     size_t processes;
-    size_t paragraphs; /* of each section */
+    size_t paragraphs;  /* of each section */
+    size_t step_blocks; /* in all timelines of steps together */
 };
 
 struct sb_html_left_out {
@@ -23,11 +24,14 @@ struct sb_html_left_out {
     size_t processes;
     size_t paragraphs;
     size_t idle_stacks;
+    size_t step_timelines;
+    size_t kernel_rows;
     size_t text_ends;
 };
 
 struct sb_html {
     struct sb_text text;
+    const struct sb_step_timelines *step_timelines; /* NULL for a saved report */
     struct sb_html_limits limits;
     struct sb_html_left_out left_out;
     bool dropped_last;  /* the latest paragraph found no room */
@@ -46,6 +50,13 @@ json_t *sb_html_account(struct sb_html *html, const struct sb_process *process);
 json_t *sb_html_idle_lines(struct sb_html *html);
 json_t *sb_html_idle_stacks(struct sb_html *html);
 json_t *sb_html_gaps(struct sb_html *html);
+
+/* Each is null if the result has none. */
+json_t *sb_html_steps(struct sb_html *html);
+json_t *sb_html_kernels(struct sb_html *html);
+
+/* Of a step, or of what a rank did. */
+json_t *sb_html_parts(struct sb_html *html, const struct sb_extra_cause *parts, size_t count);
 
 /* Diverts the text report's paragraphs, until the end of `html`. */
 void sb_html_divert(struct sb_html *html);

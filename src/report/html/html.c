@@ -26,6 +26,10 @@ static const unsigned char page_script[] = {
 
 #include "idle.js.inc"
 
+#include "steps.js.inc"
+
+#include "kernels.js.inc"
+
 #include "page.js.inc"
     0,
 };
@@ -33,12 +37,12 @@ static const unsigned char page_script[] = {
 /* Tried in turn until the content fits. The last row does, whatever the names hold. */
 // clang-format off
 static const struct sb_html_limits limits[] = {
-    /* stall bytes, causes, frames, operations, processes, paragraphs */
-    {3000000, 20, 64, 32, 1024, 200},
-    {500000, 12, 48, 32, 256, 100},
-    {100000, 8, 24, 32, 64, 40},
-    {20000, 4, 8, 16, 16, 12},
-    {1, 1, 1, 4, 1, 2},
+    /* stall bytes, causes, frames, operations, processes, paragraphs, blocks of steps */
+    {3000000, 20, 64, 32, 1024, 200, 80000},
+    {500000, 12, 48, 32, 256, 100, 60000},
+    {100000, 8, 24, 32, 64, 40, 20000},
+    {20000, 4, 8, 16, 16, 12, 2000},
+    {1, 1, 1, 4, 1, 2, 0},
 };
 // clang-format on
 

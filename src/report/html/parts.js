@@ -168,3 +168,23 @@ function growingTable(columns, bodies, noun) {
   }, `Show all ${number(bodies.size)} ${noun}`);
   return [table, limit < Infinity && more];
 }
+
+// A sortable table of plain rows, which come in order of time. At first it shows only a few.
+function shortTable(selector, columns, items, drawRow, rowsAtFirst, noun) {
+  const body = element("tbody");
+  let order = items;
+  let limit = items.length > rowsAtFirst + 2 ? rowsAtFirst : Infinity;
+  const show = (sorted) => {
+    order = sorted;
+    body.replaceChildren(...order.slice(0, limit).map(drawRow));
+  };
+  show(order);
+  const frame = element("div.scroll", { tabindex: -1 }, element(`${selector}.list`, sortableHead(columns, items, show, "Time"), body));
+  const more = button(".more", () => {
+    limit = Infinity;
+    show(order);
+    more.remove();
+    frame.focus({ preventScroll: true });
+  }, `Show all ${number(items.length)} ${noun}`);
+  return [frame, limit < Infinity && more];
+}

@@ -120,11 +120,11 @@ function timelineKey(operations) {
     operations.some((each) => each.contender) && item("contender", "shared the GPU; not blamed"));
 }
 
-function laneLabels(names) {
+function laneLabels(names, heightPx = LANE_PX) {
   return element("div.lanes", names.map((name) => {
     const text = name.replace(/^the /, "");
     const label = element("div", { title: text }, text);
-    label.style.height = `${LANE_PX}px`;
+    label.style.height = `${heightPx}px`;
     return label;
   }));
 }

@@ -1,61 +1,13 @@
 """The HTML report, as a browser shows it."""
 
 import copy
-import json
-import shutil
 
 import harness
 import pytest
 from harness import MS, STALLBLAME, US
+from pages import HOSTILE, content_of, html_of, saved
 from starved_program import training
 from synthetic import Frame, Process
-
-MAX_BYTES = 5_000_000
-HOSTILE = '</script><!--<img src=x onerror="window.hit=1">&amp;\'`${1}`/*SCRIPT*/</pre>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("needs chromium")
-    with api.sync_playwright() as playwright:
-        try:
-            started = playwright.chromium.launch(executable_path=program, timeout=60_000)
-        except api.Error as error:  # as Ubuntu's does where snaps cannot run
-            pytest.skip(f"{program} does not start: {error.message.splitlines()[0]}")
-        yield started
-        started.close()
-
-
-def html_of(source):
-    done = harness.execute(STALLBLAME, "report", "--format", "html", source)
-    assert done.returncode == 0, done.stderr
-    assert len(done.stdout.encode()) < MAX_BYTES
-    return done.stdout
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report as a file. No page may log an error, or ask for anything more."""
-    pages, problems = [], []
-
-    def open_page(source, **options):
-        path = tmp_path / f"report{len(pages)}.html"
-        path.write_text(html_of(source))
-        page = browser.new_page(offline=True, **options)
-        pages.append(page)
-        page.on("request", lambda sent: sent.url == path.as_uri() or problems.append(sent.url))
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(error.message))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert problems == []
 
 
 def two_waits(folder, **identity):
@@ -69,12 +21,6 @@ def two_waits(folder, **identity):
         process.launch("quick", at=at, ends=at + 5 * MS, site=20)
         process.sync_stream(at=at + MS, until=at + 5 * MS + 2 * US, site=21)
     return process.write(folder)
-
-
-def saved(tmp_path, result):
-    path = tmp_path / "saved.json"
-    path.write_text(json.dumps(result))
-    return path
 
 
 def test_it_opens_with_the_text_reports_verdict_and_its_stall(show, tmp_path):
@@ -225,12 +171,15 @@ def test_idle_time_has_a_table_host_lanes_and_a_flame_graph(show, tmp_path):
     assert page.locator("img").count() == 0
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert html_of(saved(tmp_path, harness.report("--stacks", folder))) == html_of(folder)
 
 
-def test_a_saved_report_draws_the_same_page(tmp_path):
-    folder = two_waits(tmp_path / "rec")
-    assert html_of(saved(tmp_path, harness.report("--stacks", folder))) == html_of(folder)
+@pytest.mark.parametrize("record", [two_waits, training().write])
+def test_a_saved_report_draws_the_same_page_but_for_timelines_of_steps(tmp_path, record):
+    folder = record(tmp_path / "rec")
+    expected = content_of(folder)
+    if expected["steps"]:
+        expected["steps"]["detail"] = None
+    assert content_of(saved(tmp_path, harness.report("--stacks", folder))) == expected
 
 
 def test_a_report_of_nothing_still_opens(show, tmp_path):

@@ -1,0 +1,295 @@
+#include "report/html/step_timelines.h"
+
+#include "report/idle_phrases.h"
+#include "result/phrases.h"
+#include "support/times.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_ROWS 16
+#define FINEST_RESOLUTION 240
+#define COARSEST_RESOLUTION 60
+#define RESOLUTION_OF_ALL_STEPS 30000
+
+/* Without overlaps, a row has at most one long block and one joined block for each part. */
+#define BLOCKS_PER_PART_KEPT 3
+#define BLOCKS_PER_PART_BEFORE_JOINING 4
+
+enum key_kind {
+    KEY_ROW,
+    KEY_CALL,
+    KEY_OPERATION,
+    KEY_IDLE,
+};
+
+static int by_index(const void *left, const void *right)
+{
+    const struct sb_step_timeline *a = left, *b = right;
+    return a->index != b->index ? sb_order(a->index, b->index) : sb_order(b->is_slow, a->is_slow);
+}
+
+static void choose_steps(struct sb_step_timelines *timelines, const struct sb_steps *steps)
+{
+    size_t resolution = sb_clamp(RESOLUTION_OF_ALL_STEPS / sb_max(steps->series.count, 1),
+                                 COARSEST_RESOLUTION, FINEST_RESOLUTION);
+    SB_EACH (slow, steps->slow)
+        *SB_APPEND(timelines->steps) = (struct sb_step_timeline){
+            slow->index, slow->at_ns, slow->ns, .is_slow = true, .resolution = FINEST_RESOLUTION};
+    SB_EACH (point, steps->series)
+        *SB_APPEND(timelines->steps) = (struct sb_step_timeline){
+            point->max_index, point->max_at_ns, point->max_ns, .resolution = resolution};
+    SB_SORT(timelines->steps, by_index);
+    size_t kept = 0;
+    SB_EACH (step, timelines->steps)
+        if (step->ns && (!kept || timelines->steps.items[kept - 1].index != step->index))
+            timelines->steps.items[kept++] = *step;
+    timelines->steps.count = kept;
+}
+
+static bool is_namesake(const struct sb_step_timelines *timelines, const struct sb_process *process)
+{
+    const struct sb_result *result = timelines->result;
+    const struct sb_process *own = &result->processes.items[result->steps->process];
+    return process->pid == own->pid && process->rank == own->rank &&
+           strcmp(process->host ? process->host : "", own->host ? own->host : "") == 0;
+}
+
+struct sb_step_timelines *sb_step_timelines_new(const struct sb_result *result)
+{
+    struct sb_step_timelines *timelines = sb_allocate(sizeof *timelines);
+    timelines->result = result;
+    for (size_t i = 0; i < result->steps->process; i++)
+        timelines->namesakes_to_skip += is_namesake(timelines, &result->processes.items[i]);
+    choose_steps(timelines, result->steps);
+    return timelines;
+}
+
+static void begin_process(void *data, const struct sb_process *identity)
+{
+    struct sb_step_timelines *timelines = data;
+    timelines->is_listening = is_namesake(timelines, identity) && !timelines->namesakes_to_skip--;
+    if (timelines->is_listening)
+        timelines->start_ns = identity->start_ns;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct sb_step_block *a = left, *b = right;
+    return a->from_ns != b->from_ns ? sb_order(a->from_ns, b->from_ns)
+                                    : sb_order(b->to_ns, a->to_ns);
+}
+
+void sb_join_short_blocks(sb_step_blocks *blocks, uint64_t step_ns, size_t resolution)
+{
+    uint64_t part_ns = step_ns / resolution + 1;
+    struct sb_step_block *last = NULL;
+    size_t kept = 0;
+    SB_SORT(*blocks, by_start);
+    SB_EACH (block, *blocks) {
+        if (!last || last->from_ns / part_ns != block->from_ns / part_ns ||
+            sb_max(last->longest_ns, block->longest_ns) >= part_ns) {
+            last = &blocks->items[kept++];
+            *last = *block;
+            continue;
+        }
+        last->to_ns = sb_max(last->to_ns, block->to_ns);
+        last->busy_ns += block->busy_ns;
+        last->count += block->count;
+        if (block->longest_ns > last->longest_ns) {
+            last->longest_ns = block->longest_ns;
+            last->label = block->label;
+        }
+    }
+    blocks->count = kept;
+}
+
+static void add_block(struct sb_step_timeline *step, uint32_t row_label, struct sb_step_block block)
+{
+    size_t number = 0;
+    while (number < step->rows.count && step->rows.items[number].label != row_label)
+        number++;
+    if (number == MAX_ROWS) {
+        step->is_partial = true;
+        return;
+    }
+    struct sb_step_row *row = SB_ITEM_AT(step->rows, number);
+    row->label = row_label;
+    *SB_APPEND(row->blocks) = block;
+    if (row->blocks.count < BLOCKS_PER_PART_BEFORE_JOINING * step->resolution)
+        return;
+    sb_join_short_blocks(&row->blocks, step->ns, step->resolution);
+    step->is_partial |= row->blocks.count > BLOCKS_PER_PART_KEPT * step->resolution;
+    row->blocks.count = sb_min(row->blocks.count, BLOCKS_PER_PART_KEPT * step->resolution);
+}
+
+/* A time on the host's clock, and the first chosen step that it reaches into. */
+struct interval {
+    uint64_t from_ns;
+    uint64_t to_ns;
+    size_t step;
+};
+
+static bool find_step(const struct sb_step_timelines *timelines, struct interval *interval)
+{
+    if (!timelines->is_listening)
+        return false;
+    interval->from_ns = sb_minus_or_zero(interval->from_ns, timelines->start_ns);
+    interval->to_ns = sb_minus_or_zero(interval->to_ns, timelines->start_ns);
+    const struct sb_step_timeline *steps = timelines->steps.items;
+    size_t low = 0;
+    for (size_t high = timelines->steps.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (steps[middle].at_ns + steps[middle].ns <= interval->from_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    interval->step = low;
+    return low < timelines->steps.count && steps[low].at_ns < interval->to_ns;
+}
+
+static void add_to_steps(struct sb_step_timelines *timelines, struct interval interval,
+                         uint32_t row_label, const struct sb_block_label *label)
+{
+    for (size_t i = interval.step;
+         i < timelines->steps.count && timelines->steps.items[i].at_ns < interval.to_ns; i++) {
+        struct sb_step_timeline *step = &timelines->steps.items[i];
+        uint64_t from_ns = sb_minus_or_zero(interval.from_ns, step->at_ns);
+        uint64_t ns =
+            sb_overlap(interval.from_ns, interval.to_ns, step->at_ns, step->at_ns + step->ns);
+        add_block(step, row_label,
+                  (struct sb_step_block){from_ns, from_ns + ns, ns, ns, 1,
+                                         (uint32_t)(label - timelines->block_labels.items)});
+    }
+}
+
+static uint32_t thread_row(struct sb_step_timelines *timelines, enum sb_row_kind kind, uint32_t tid)
+{
+    struct sb_row_label *row =
+        SB_ITEM_FOR(&timelines->index, SB_KEY(KEY_ROW, kind, tid), timelines->row_labels);
+    const struct sb_result *result = timelines->result;
+    if (!row->text)
+        *row = (struct sb_row_label){
+            kind, kind == SB_ROW_IDLE
+                      ? "GPU idle"
+                      : sb_thread_phrase(&timelines->strings, result, result->steps->process, tid)};
+    return (uint32_t)(row - timelines->row_labels.items);
+}
+
+static void take_call(void *data, const struct sb_seen_call *call)
+{
+    struct sb_step_timelines *timelines = data;
+    struct interval interval = {call->entry_ns, call->entry_ns + call->ns, 0};
+    if (!find_step(timelines, &interval))
+        return;
+    const char *name = sb_call_phrase(call->name ? call->name : "a call", call->via);
+    struct sb_block_label *label =
+        SB_ITEM_FOR(&timelines->index, SB_KEY(KEY_CALL, SB_WORD(name), SB_WORD(call->site)),
+                    timelines->block_labels);
+    struct sb_string_pool *pool = &timelines->strings;
+    if (!label->text)
+        *label = (struct sb_block_label){
+            "timer", sb_intern_format(pool, "%s %s", name, sb_at(pool, call->site))};
+    add_to_steps(timelines, interval, thread_row(timelines, SB_ROW_CALLS, call->thread.tid), label);
+}
+
+static uint32_t stream_row(struct sb_step_timelines *timelines,
+                           const struct sb_seen_operation *operation)
+{
+    struct sb_row_label *row = SB_ITEM_FOR(
+        &timelines->index,
+        SB_KEY(KEY_ROW, SB_ROW_STREAM, operation->device, operation->stream, operation->in_graph),
+        timelines->row_labels);
+    if (!row->text)
+        *row = (struct sb_row_label){SB_ROW_STREAM,
+                                     sb_intern_format(&timelines->strings,
+                                                      "stream %" PRIu64 " (GPU %" PRIu32 ")%s",
+                                                      operation->stream, operation->device,
+                                                      operation->in_graph ? ", nodes" : "")};
+    return (uint32_t)(row - timelines->row_labels.items);
+}
+
+static void take_operation(void *data, const struct sb_seen_operation *operation)
+{
+    struct sb_step_timelines *timelines = data;
+    struct interval interval = {operation->start_ns, operation->end_ns, 0};
+    if (!find_step(timelines, &interval))
+        return;
+    const struct sb_cause_key *key = &operation->key;
+    struct sb_block_label *label = SB_ITEM_FOR(&timelines->index,
+                                               SB_KEY(KEY_OPERATION, key->kind, SB_WORD(key->name),
+                                                      SB_WORD(key->site), SB_WORD(key->origin)),
+                                               timelines->block_labels);
+    struct sb_string_pool *pool = &timelines->strings;
+    if (!label->text) {
+        const char *name =
+            key->kind == SB_CAUSE_COPY && key->name ? key->name : sb_cause_phrase(pool, key);
+        *label = (struct sb_block_label){
+            sb_cause_kind_name(key->kind),
+            sb_intern_format(pool, "%s %s%s%s", name, sb_launch_phrase(pool, key),
+                             key->origin ? ", made " : "",
+                             key->origin ? sb_at(pool, key->origin) : "")};
+    }
+    add_to_steps(timelines, interval, stream_row(timelines, operation), label);
+}
+
+static void take_idle(void *data, const struct sb_seen_idle *idle)
+{
+    struct sb_step_timelines *timelines = data;
+    const struct sb_host_stretch *stretch = idle->stretch;
+    struct interval interval = {stretch->from_ns, stretch->to_ns, 0};
+    if (!find_step(timelines, &interval))
+        return;
+    struct sb_block_label *label =
+        SB_ITEM_FOR(&timelines->index,
+                    SB_KEY(KEY_IDLE, stretch->kind, stretch->activity, SB_WORD(stretch->site),
+                           SB_WORD(stretch->after)),
+                    timelines->block_labels);
+    struct sb_string_pool *pool = &timelines->strings;
+    if (!label->text)
+        *label = (struct sb_block_label){
+            sb_intern_format(pool, "host-%s", sb_host_kind_name(stretch->kind)),
+            sb_intern_format(pool, "%s %s",
+                             sb_host_doing_phrase(pool, stretch->activity, stretch->kind, NULL),
+                             sb_idle_place(pool, stretch->site, stretch->after))};
+    add_to_steps(timelines, interval, thread_row(timelines, SB_ROW_IDLE, 0), label);
+}
+
+struct sb_observer sb_step_timelines_observer(struct sb_step_timelines *timelines)
+{
+    return (struct sb_observer){.data = timelines,
+                                .begin_process = begin_process,
+                                .take_call = take_call,
+                                .take_operation = take_operation,
+                                .take_idle = take_idle};
+}
+
+void sb_step_timelines_finish(struct sb_step_timelines *timelines, const struct sb_result *second)
+{
+    timelines->is_unread = !second;
+    timelines->kept_from_ns = SB_NEVER;
+    if (!second)
+        return;
+    SB_EACH (process, second->processes)
+        if (is_namesake(timelines, process) && process->start_ns == timelines->start_ns)
+            timelines->kept_from_ns = process->dropped_ns;
+}
+
+void sb_step_timelines_free(struct sb_step_timelines *timelines)
+{
+    if (!timelines)
+        return;
+    SB_EACH (step, timelines->steps) {
+        SB_EACH (row, step->rows)
+            free(row->blocks.items);
+        free(step->rows.items);
+    }
+    free(timelines->steps.items);
+    free(timelines->block_labels.items);
+    free(timelines->row_labels.items);
+    sb_index_clear(&timelines->index);
+    sb_string_pool_clear(&timelines->strings);
+    free(timelines);
+}
