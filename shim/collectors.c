@@ -10,6 +10,7 @@
     ROW(sb_marks_collector)                                                                        \
     ROW(sb_cupti_collector)                                                                        \
     ROW(sb_nvtx_collector)                                                                         \
+    ROW(sb_autograd_collector)                                                                     \
     ROW(sb_python_collector)                                                                       \
     ROW(sb_sampler_collector)
 

@@ -10,7 +10,7 @@ import pytest
 # A folder may include those before it, and no others.
 COMMON = "support support/files recording command_line"
 SHIM = """
-    core . loader driver process watcher python nvtx stacks sampler
+    core . loader driver process watcher python nvtx stacks autograd sampler
     cuda cuda/graphs cuda/hooks cupti
 """
 COMMAND = """

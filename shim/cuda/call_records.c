@@ -1,5 +1,6 @@
 #include "cuda/call_records.h"
 
+#include "autograd/running_node.h"
 #include "core/call_clock.h"
 #include "core/collector.h"
 #include "core/log.h"
@@ -93,7 +94,10 @@ SB_HOT void sb_call_record_entry(struct sb_hooked_call *call)
     entry->api = api_id(hook);
     uint64_t asked_ns = SB_UNLIKELY(call->thread->in_query_loop) ? sb_call_now_ns() : 0;
     uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
-    entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api);
+    entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api, 0);
+    if (SB_LIKELY(sb_action_enqueues(hook->action)) &&
+        (entry->forward_stack = sb_running_forward().stack))
+        entry->flags |= SB_CALL_BACKWARD;
     if (SB_UNLIKELY(call->thread->in_query_loop) && sb_query_loop_absorbs(call, asked_ns))
         return;
 

@@ -53,10 +53,11 @@ static void choose_unwinder(void)
 }
 
 static uint32_t define(void *const *addresses, size_t native_count, const uint32_t *python_ids,
-                       size_t python_count)
+                       size_t python_count, uint32_t outer)
 {
     size_t bytes = native_count * sizeof(struct sb_native_frame) +
-                   python_count * sizeof(struct sb_python_frame);
+                   python_count * sizeof(struct sb_python_frame) +
+                   (outer ? sizeof(struct sb_stack_tail) : 0);
     struct sb_native_frame *native = bytes ? malloc(bytes) : NULL;
     if (!native)
         return 0;
@@ -65,6 +66,8 @@ static uint32_t define(void *const *addresses, size_t native_count, const uint32
         native[i] = sb_module_frame((uintptr_t)addresses[i]);
     for (size_t i = 0; i < python_count; i++)
         python[i] = sb_python_frame_of(python_ids[i]);
+    if (outer)
+        *(struct sb_stack_tail *)(python + python_count) = (struct sb_stack_tail){.outer = outer};
     struct sb_stack_record record = {
         .native_count = (uint32_t)native_count,
         .python_count = (uint32_t)python_count,
@@ -75,9 +78,9 @@ static uint32_t define(void *const *addresses, size_t native_count, const uint32
 }
 
 static struct sb_digest digest_of(void *const *addresses, size_t native_count,
-                                  const uint32_t *python_ids, size_t python_count)
+                                  const uint32_t *python_ids, size_t python_count, uint32_t outer)
 {
-    struct sb_digest digest = {{sb_modules_generation(), 0}};
+    struct sb_digest digest = {{sb_modules_generation(), outer}};
     sb_digest_add(&digest, addresses, native_count * sizeof *addresses);
     sb_digest_add(&digest, python_ids, python_count * sizeof *python_ids);
     return digest;
@@ -86,20 +89,27 @@ static struct sb_digest digest_of(void *const *addresses, size_t native_count,
 uint32_t sb_stack_find(void *const *addresses, size_t native_count, const uint32_t *python_ids,
                        size_t python_count)
 {
-    struct sb_digest digest = digest_of(addresses, native_count, python_ids, python_count);
+    struct sb_digest digest = digest_of(addresses, native_count, python_ids, python_count, 0);
     return sb_digest_find(&stacks, &digest);
 }
 
-SB_APART uint32_t sb_stack_of(void *const *addresses, size_t native_count,
-                              const uint32_t *python_ids, size_t python_count)
+SB_APART static uint32_t find_or_define(void *const *addresses, size_t native_count,
+                                        const uint32_t *python_ids, size_t python_count,
+                                        uint32_t outer)
 {
-    struct sb_digest digest = digest_of(addresses, native_count, python_ids, python_count);
+    struct sb_digest digest = digest_of(addresses, native_count, python_ids, python_count, outer);
     uint32_t id = sb_digest_find(&stacks, &digest);
     if (!id) {
-        id = define(addresses, native_count, python_ids, python_count);
+        id = define(addresses, native_count, python_ids, python_count, outer);
         sb_digest_remember(&stacks, &digest, id);
     }
     return id;
+}
+
+uint32_t sb_stack_of(void *const *addresses, size_t native_count, const uint32_t *python_ids,
+                     size_t python_count)
+{
+    return find_or_define(addresses, native_count, python_ids, python_count, 0);
 }
 
 /* The index of the first address that is, or is not, in the shim. */
@@ -111,14 +121,14 @@ static size_t skip(void *const *addresses, size_t index, size_t count, bool own)
 }
 
 /* Its frame is where the cache measures from, so it must have one of its own. */
-SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint)
+SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint, uint32_t outer)
 {
     struct sb_stack_query query = {.bottom = __builtin_frame_address(0)};
     sb_digest_add_word(&query.key, (uintptr_t)query.bottom);
     sb_digest_add_word(&query.key, hint);
-    sb_digest_add_word(&query.key, sb_modules_generation());
+    sb_digest_add_word(&query.key, sb_modules_generation() << 32 | outer);
     sb_digest_add_word(&query.key, sb_python_stack_key());
-    uint32_t id = sb_stack_cache_find(cache, &query);
+    uint32_t id = SB_LIKELY(cache) ? sb_stack_cache_find(cache, &query) : 0;
     if (SB_LIKELY(id))
         return id;
 
@@ -132,8 +142,8 @@ SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint)
     /* A sanitizer's backtrace puts a frame of its own inside ours. */
     size_t here = skip(addresses, 0, count < 2 ? 0 : 1, false);
     size_t first = skip(addresses, here, count, true);
-    id = sb_stack_of(addresses + first, count - first, python_ids, python_count);
-    if (here < first)
+    id = find_or_define(addresses + first, count - first, python_ids, python_count, outer);
+    if (cache && here < first)
         sb_stack_cache_learn(*cache, &query, addresses + here + 1, count - here - 1, id);
     return id;
 }

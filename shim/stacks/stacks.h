@@ -3,8 +3,9 @@
 
 #include "stacks/stack_cache.h"
 
-/* Returns a stack's id, or 0. `hint` is anything that tends to differ between call sites. */
-uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint);
+/* Returns a stack's id, or 0. `hint` is anything that tends to differ between call sites.
+ * `cache` may be NULL, and `outer` is as in sb_stack_tail. */
+uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint, uint32_t outer);
 
 /* The frames are entry addresses, plus one. The second is left out if it is NULL. */
 uint32_t sb_stack_of_function(void *function, void *in_data);

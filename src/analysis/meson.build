@@ -52,6 +52,7 @@ analysis = declare_dependency(
       'idle/stretches.c',
       'idle/survey.c',
       'input/names.c',
+      'input/origins.c',
       'input/overhead.c',
       'job/job.c',
       'job/process_order.c',

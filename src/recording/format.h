@@ -142,6 +142,13 @@ struct sb_stack_record {
     uint32_t python_count;
 };
 
+/* May follow a stack's frames. The stack was taken while PyTorch ran an autograd node, and so lacks
+ * the outer frames of the forward pass. `outer` is the earlier stack that has them. */
+struct sb_stack_tail {
+    uint32_t outer;
+    uint32_t padding;
+};
+
 struct sb_thread_record {
     struct sb_record_header header;
     uint32_t id;
@@ -340,6 +347,8 @@ enum sb_call_flags {
     /* The graph has a node that copies to pageable memory, or one that copies from it. */
     SB_CALL_PAGEABLE_NODE = 16,
     SB_CALL_PAGEABLE_SOURCE_NODE = 32,
+    /* PyTorch was running an autograd node, which forward_stack made. */
+    SB_CALL_BACKWARD = 1024,
 };
 
 /* Written on entry, so that a call that never returns is on record. A call's number is its place
@@ -350,7 +359,10 @@ struct sb_call_record {
     uint64_t entry_ns;
     uint32_t stack;
     uint32_t stream;
-    uint32_t range; /* format 1 only */
+    union {
+        uint32_t range;         /* format 1 only */
+        uint32_t forward_stack; /* with SB_CALL_BACKWARD */
+    };
     uint16_t api;
     uint16_t flags;
     union sb_call_detail detail;
@@ -554,6 +566,7 @@ enum sb_note_kind {
     SB_NOTE_PYTHON_UNKNOWN = 10,    /* text: the version */
     SB_NOTE_TABLE_FULL = 11,        /* text: which table; later entries are recorded as unknown */
     SB_NOTE_BAD_SETTING = 12,       /* text: what is wrong with a variable of ours */
+    SB_NOTE_PYTORCH_UNKNOWN = 13,   /* its autograd nodes cannot be read */
     SB_NOTE_KIND_COUNT
 };
 
@@ -595,6 +608,7 @@ SB_ASSERT_SIZE(sb_native_frame, 16);
 SB_ASSERT_SIZE(sb_python_frame, 16);
 SB_ASSERT_SIZE(sb_source_record, 24);
 SB_ASSERT_SIZE(sb_stack_record, 16);
+SB_ASSERT_SIZE(sb_stack_tail, 8);
 SB_ASSERT_SIZE(sb_thread_record, 16);
 SB_ASSERT_SIZE(sb_api_record, 16);
 SB_ASSERT_SIZE(sb_context_record, 48);

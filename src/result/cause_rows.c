@@ -9,6 +9,7 @@ struct member {
     struct {
         uintptr_t kind;
         uintptr_t communication;
+        uintptr_t origin_kind;
         const void *first;
         const void *second;
     } group;
@@ -21,7 +22,7 @@ static struct member make_member(const struct sb_entry *entry, const struct sb_c
                                  enum sb_grouping grouping, size_t position)
 {
     struct sb_cause_key key = sb_key_in_entry(entry, cause);
-    struct member member = {{key.kind, cause->communication, NULL, NULL}, key, cause, position};
+    struct member member = {{key.kind, cause->communication, 0, NULL, NULL}, key, cause, position};
     if (!sb_cause_is_awaited(key.kind)) {
         member.group.first = key.name;
         member.group.second = key.site ? (const void *)key.site : key.library;
@@ -29,7 +30,8 @@ static struct member make_member(const struct sb_entry *entry, const struct sb_c
         member.group.first = key.range;
     } else {
         member.group.first = grouping == SB_GROUP_BY_LINE ? NULL : key.name;
-        member.group.second = grouping == SB_GROUP_BY_KERNEL ? NULL : key.site;
+        member.group.second = grouping == SB_GROUP_BY_KERNEL ? NULL : sb_made_at(&key);
+        member.group.origin_kind = grouping == SB_GROUP_BY_KERNEL ? 0 : key.origin_kind;
     }
     return member;
 }
@@ -53,7 +55,8 @@ static void add_member(struct sb_cause_row *row, const struct member *member)
 {
     const struct sb_cause *cause = member->cause;
     if (row->largest) {
-        row->one_site &= row->key.site == member->key.site;
+        row->one_site &= sb_made_at(&row->key) == sb_made_at(&member->key) &&
+                         row->key.origin_kind == member->key.origin_kind;
         row->one_range &= row->key.range == member->key.range;
     }
     if (!row->largest || cause->ns > row->largest->ns ||

@@ -20,6 +20,16 @@ enum sb_cause_kind {
     SB_CAUSE_KIND_COUNT
 };
 
+/* How a line made work that another line launched. */
+enum sb_origin_kind {
+    SB_ORIGIN_NONE,
+    SB_ORIGIN_BACKWARD,   /* the work computes the line's derivative */
+    SB_ORIGIN_RECOMPUTED, /* it is the line's own, run again for a checkpoint */
+    SB_ORIGIN_CAPTURED,
+    SB_ORIGIN_ADDED, /* to a graph */
+    SB_ORIGIN_KIND_COUNT
+};
+
 /* What makes two shares one cause. All its pointers are interned. */
 struct sb_cause_key {
     /* kernel: demangled. graph: its kernels, joined by "; ". copy, external: the call that enqueued
@@ -33,7 +43,20 @@ struct sb_cause_key {
     const char *library; /* startup: the module that asked for it */
     const char *range;   /* the NVTX ranges around the launch, joined by "/" */
     enum sb_cause_kind kind;
+    enum sb_origin_kind origin_kind;
 };
+
+/* A key's five words for an index. Only start-up has a library, and it has no origin. */
+#define SB_CAUSE_KEY_WORDS(key)                                                                    \
+    (uint64_t)(key)->origin_kind << 32 | (key)->kind, (uintptr_t)(key)->name,                      \
+        (uintptr_t)(key)->site, (uintptr_t)(key)->library | (uintptr_t)(key)->origin,              \
+        (uintptr_t)(key)->range
+
+/* The line to change for an operation. */
+static inline const struct sb_site *sb_made_at(const struct sb_cause_key *key)
+{
+    return key->origin ? key->origin : key->site;
+}
 
 /* What a host thread was doing. */
 enum sb_host_kind {
@@ -51,6 +74,9 @@ enum sb_host_kind {
 
 /* "kernel", "graph" and so on, as in the JSON report. */
 const char *sb_cause_kind_name(enum sb_cause_kind kind);
+
+/* "backward", "recomputed" and so on, or NULL for none. */
+const char *sb_origin_kind_name(enum sb_origin_kind kind);
 
 /* "compute", "sleep" and so on; "data loading", "compiling" and so on, or NULL for none. */
 const char *sb_host_kind_name(enum sb_host_kind kind);

@@ -1,6 +1,7 @@
 #include "result/phrases.h"
 
 #include "result/terms.h"
+#include "support/text.h"
 #include "symbols/names/short_name.h"
 #include "symbols/site_phrase.h"
 
@@ -92,9 +93,22 @@ const char *sb_launch_verb(enum sb_cause_kind kind)
     return kind == SB_CAUSE_KERNEL || kind == SB_CAUSE_GRAPH ? "launched" : "enqueued";
 }
 
+struct sb_place_phrase sb_launch_parts(struct sb_string_pool *pool, const struct sb_cause_key *key)
+{
+    if (!key->origin || key->origin_kind == SB_ORIGIN_NONE)
+        return (struct sb_place_phrase){sb_launch_verb(key->kind), sb_at(pool, key->site)};
+    const char *at = sb_at(pool, key->origin);
+    if (key->origin_kind != SB_ORIGIN_BACKWARD)
+        return (struct sb_place_phrase){sb_origin_kind_name(key->origin_kind), at};
+    const char *line = sb_after(at, "at ");
+    return line ? (struct sb_place_phrase){"in the backward pass of", line}
+                : (struct sb_place_phrase){"in the backward pass of a call", at};
+}
+
 const char *sb_launch_phrase(struct sb_string_pool *pool, const struct sb_cause_key *key)
 {
-    return sb_intern_format(pool, "%s %s", sb_launch_verb(key->kind), sb_at(pool, key->site));
+    struct sb_place_phrase parts = sb_launch_parts(pool, key);
+    return sb_intern_format(pool, "%s %s", parts.lead, parts.place);
 }
 
 const char *sb_kind_plural(enum sb_cause_kind kind)

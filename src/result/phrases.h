@@ -16,9 +16,18 @@ const char *sb_call_phrase(const char *call, const char *via);
 /* "kernel move_bodies", "an earlier cudaMemcpyAsync", "start-up (JIT)". */
 const char *sb_cause_phrase(struct sb_string_pool *pool, const struct sb_cause_key *key);
 
-/* "launched at a.cu:3", with the verb that suits the kind. */
+/* "launched at a.cu:3", with the verb that suits the kind. An operation that has an origin is
+ * placed there instead: "in the backward pass of train.py:12", "captured at a.cu:9". */
 const char *sb_launch_verb(enum sb_cause_kind kind);
 const char *sb_launch_phrase(struct sb_string_pool *pool, const struct sb_cause_key *key);
+
+/* The same in two parts: "in the backward pass of", and "train.py:12". */
+struct sb_place_phrase {
+    const char *lead;
+    const char *place;
+};
+
+struct sb_place_phrase sb_launch_parts(struct sb_string_pool *pool, const struct sb_cause_key *key);
 
 /* "kernels", "earlier copies", "start-up". */
 const char *sb_kind_plural(enum sb_cause_kind kind);

@@ -20,6 +20,17 @@ const char *sb_cause_kind_name(enum sb_cause_kind kind)
     return names[kind];
 }
 
+const char *sb_origin_kind_name(enum sb_origin_kind kind)
+{
+    static const char *const names[SB_ORIGIN_KIND_COUNT] = {
+        [SB_ORIGIN_BACKWARD] = "backward",
+        [SB_ORIGIN_RECOMPUTED] = "recomputed",
+        [SB_ORIGIN_CAPTURED] = "captured",
+        [SB_ORIGIN_ADDED] = "added",
+    };
+    return names[kind];
+}
+
 const char *sb_host_kind_name(enum sb_host_kind kind)
 {
     static const char *const names[SB_HOST_KIND_COUNT] = {
@@ -49,6 +60,7 @@ void sb_stall_free(struct sb_stall *stall)
     SB_EACH (cause, stall->causes) {
         free(cause->contended_with.items);
         free(cause->suspects.items);
+        free(cause->nodes.items);
         free(cause->inner_lines.items);
     }
     SB_EACH (instance, stall->worst) {

@@ -35,6 +35,15 @@ struct sb_bystander {
     uint64_t ns;
 };
 
+/* A graph's nodes that have one name and origin. */
+struct sb_graph_nodes {
+    const char *name;
+    const struct sb_site *origin;
+    enum sb_origin_kind origin_kind;
+    const char *origin_operator;
+    uint64_t count;
+};
+
 struct sb_cause {
     struct sb_cause_key key;
     uint64_t ns;
@@ -48,7 +57,9 @@ struct sb_cause {
     /* The rest describe its largest share. */
     const char *why; /* a clause, where the link is not plain: "the legacy stream joins stream 7" */
     const char *via; /* the library function that the launching line called */
-    const char *role; /* see sb_origin */
+    const char *role;                     /* see sb_origin */
+    const char *origin_operator;          /* of a backward kernel's forward line: "aten::addmm" */
+    SB_LIST(struct sb_graph_nodes) nodes; /* graph: most first */
     const struct sb_geometry *geometry;
     bool geometry_varies;
     const char *const *kernels;   /* graph: the parts of its name, ended by NULL */

@@ -26,6 +26,7 @@ symbols = declare_dependency(
       'names/runtime_names.c',
       'names/short_name.c',
       'origin/activity.c',
+      'origin/autograd.c',
       'origin/frame_kinds.c',
       'origin/framework.c',
       'origin/inner.c',

@@ -77,6 +77,15 @@ struct sb_framework_place {
     const char *operator_name; /* the innermost: "aten::addmm" */
 };
 
+/* The frames of a stack that lie inside PyTorch's autograd engine; all of them if it is in none. */
+struct sb_autograd_frames {
+    const char *operator_name;  /* the innermost: "aten::addmm" */
+    const char *function_class; /* the torch.autograd.Function whose backward is running */
+    bool has_own;
+    bool has_code;   /* Python's or the user's, beyond PyTorch's own derivatives */
+    bool recomputes; /* a checkpointed block runs forward again */
+};
+
 struct sb_symbol_options {
     const char *const *own_paths; /* code under these is the user's, wherever it is installed */
     size_t own_path_count;
@@ -111,6 +120,10 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
 struct sb_framework_place sb_symbols_framework(struct sb_symbols *symbols,
                                                const struct sb_definitions *definitions,
                                                uint32_t stack);
+
+struct sb_autograd_frames sb_symbols_autograd(struct sb_symbols *symbols,
+                                              const struct sb_definitions *definitions,
+                                              uint32_t stack);
 
 /* Appends a digest for each file of those origins' sites whose version can be proved. */
 void sb_symbols_sources(struct sb_symbols *symbols, sb_source_digests *digests);

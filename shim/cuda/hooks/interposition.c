@@ -1,5 +1,6 @@
 #include "cuda/hooks/interposition.h"
 
+#include "autograd/hooks.h"
 #include "core/collector.h"
 #include "cuda/hooks/forwarders.h"
 #include "cuda/hooks/hooks.h"
@@ -25,6 +26,7 @@ struct scan {
     size_t unchanged; /* of the objects still to come; the loader lists new ones last */
     bool has_driver;
     bool has_interposed;
+    bool has_pytorch;
 };
 
 static void point_at(const struct sb_elf_object *object, Elf64_Sym *symbol, void *stand_in)
@@ -101,6 +103,8 @@ static int examine(struct dl_phdr_info *info, size_t info_bytes, void *data)
         }
         for (const struct sb_collector *const *each = sb_collectors; *each; each++)
             scan->has_interposed |= interpose_contested(&object, *each);
+        if (sb_autograd_interpose(&object))
+            scan->has_pytorch = scan->has_interposed = true;
     }
     return 0;
 }
@@ -147,13 +151,16 @@ static void *stand_in_for(const char *name, void *function)
     return function == hook->exported_targets[variant] ? hook->exported_wrappers[variant] : NULL;
 }
 
-static int rebind(struct dl_phdr_info *info, size_t info_bytes, void *unused)
+static int rebind(struct dl_phdr_info *info, size_t info_bytes, void *data)
 {
     (void)info_bytes;
-    (void)unused;
+    const struct scan *scan = data;
     struct sb_elf_object object;
-    if (sb_elf_object_read(info, &object))
-        sb_elf_object_rebind(&object, "cu", stand_in_for);
+    if (!sb_elf_object_read(info, &object))
+        return 0;
+    sb_elf_object_rebind(&object, "cu", stand_in_for);
+    if (scan->has_pytorch)
+        sb_autograd_rebind(&object);
     return 0;
 }
 
@@ -175,7 +182,7 @@ void sb_interpose_new_libraries(void)
          * another thread, whose pages must not be protected while it still writes to them. */
         Dl_info unused;
         dladdr(sb_collectors, &unused);
-        dl_iterate_phdr(rebind, NULL);
+        dl_iterate_phdr(rebind, &scan);
     }
     errno = saved_errno;
 }

@@ -32,6 +32,8 @@ struct sb_named_stack {
     bool has_origin;
     struct sb_origin origin;
     uint32_t runtime_traits;
+    bool has_autograd;
+    struct sb_autograd_frames autograd;
     struct sb_frame *frames;
     size_t depth;
 };

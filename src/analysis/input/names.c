@@ -1,5 +1,6 @@
 #include "analysis/input/names.h"
 
+#include "analysis/input/origins.h"
 #include "result/range_pattern.h"
 
 #include <stdlib.h>
@@ -245,14 +246,15 @@ static void name_by_action(struct sb_input *input, struct sb_op_descriptor *desc
     }
 }
 
-const struct sb_op_descriptor *sb_describe_op(struct sb_input *input,
-                                              const struct sb_call_record *call)
+const struct sb_op_descriptor *
+sb_describe_op(struct sb_input *input, const struct sb_call_record *call, uint32_t forward_stack)
 {
     enum sb_action action = input->definitions->apis.items[call->api].action;
     uint64_t what = what_is_enqueued(input, call);
     struct sb_op_descriptor **descriptor =
         SB_ITEM_FOR(&input->names.descriptor_index,
-                    SB_KEY(0, call->api, call->stack, call->range, what), input->names.descriptors);
+                    SB_KEY(0, call->api, call->stack, call->range, what, forward_stack),
+                    input->names.descriptors);
     if (!*descriptor) {
         struct sb_origin origin = sb_name_origin(input, call->stack);
         *descriptor = sb_allocate(sizeof **descriptor);
@@ -264,6 +266,8 @@ const struct sb_op_descriptor *sb_describe_op(struct sb_input *input,
             .range = call->range,
         };
         name_by_action(input, *descriptor, call, action);
+        if (forward_stack)
+            sb_set_forward_origin(input, *descriptor, call->stack, forward_stack);
     }
     return *descriptor;
 }

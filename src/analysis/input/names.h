@@ -48,9 +48,9 @@ const char *sb_name_site(struct sb_input *input, const struct sb_site *site);
 /* A thread, as an observer is told of it. */
 struct sb_seen_thread sb_seen_thread_of(struct sb_input *input, uint32_t thread);
 
-/* What a call enqueues. */
-const struct sb_op_descriptor *sb_describe_op(struct sb_input *input,
-                                              const struct sb_call_record *call);
+/* What a call enqueues. `forward_stack` is 0 outside a backward pass. */
+const struct sb_op_descriptor *
+sb_describe_op(struct sb_input *input, const struct sb_call_record *call, uint32_t forward_stack);
 
 /* One node of a launch of the graph. */
 const struct sb_op_descriptor *sb_describe_node(struct sb_input *input,

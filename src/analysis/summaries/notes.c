@@ -67,6 +67,9 @@ static const struct {
     [SB_NOTE_PYTHON_UNKNOWN] = {SB_LEVEL_WARNING, "python-unknown",
                                 "Python %s is not one whose frames stallblame can read, so sites "
                                 "are native frames."},
+    [SB_NOTE_PYTORCH_UNKNOWN] = {SB_LEVEL_HINT, "pytorch-unknown",
+                                 "This build of PyTorch is not one whose autograd nodes stallblame "
+                                 "can read, so backward kernels have no forward line."},
     [SB_NOTE_TABLE_FULL] = {SB_LEVEL_WARNING, "table-full",
                             "The program has more %s than stallblame keeps. Later ones are left "
                             "out."},

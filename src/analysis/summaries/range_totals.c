@@ -14,10 +14,7 @@ static void settle(const struct sb_tallies *tallies, const char **range)
 
 static size_t number_of(struct sb_index *index, const struct sb_cause_key *key, size_t next)
 {
-    return sb_index_of(index,
-                       SB_KEY(key->kind, SB_WORD(key->name), SB_WORD(key->site),
-                              SB_WORD(key->library), SB_WORD(key->range)),
-                       next);
+    return sb_index_of(index, SB_KEY(SB_CAUSE_KEY_WORDS(key)), next);
 }
 
 static void merge_causes(struct sb_stall *stall, struct sb_stall_tally *tally)

@@ -14,7 +14,7 @@ enum key_kind {
     KEY_STALL_RANGE,
     KEY_RANGE,
     KEY_STARTUP,
-    KEY_CAUSE, /* plus its kind */
+    KEY_CAUSE, /* below its stall's number */
 };
 
 static void add_copies(struct sb_copies *sum, const struct sb_copies *copies)
@@ -52,6 +52,17 @@ static void add_bystander(struct sb_cause *cause, const struct sb_part_bystander
         *SB_APPEND(*list) = bystander->who;
 }
 
+static void list_nodes(struct sb_cause *cause, const struct sb_op_descriptor *graph)
+{
+    cause->nodes.count = 0;
+    for (size_t i = 0; i < graph->node_group_count; i++) {
+        const struct sb_op_descriptor *node = graph->nodes[i].descriptor;
+        *SB_APPEND(cause->nodes) =
+            (struct sb_graph_nodes){node->key.name, node->key.origin, node->key.origin_kind,
+                                    node->origin_operator, graph->nodes[i].count};
+    }
+}
+
 static void describe_cause(struct sb_cause *cause, struct sb_input *input,
                            const struct sb_part *part)
 {
@@ -65,6 +76,8 @@ static void describe_cause(struct sb_cause *cause, struct sb_input *input,
         return;
     cause->via = part->descriptor->via;
     cause->role = part->descriptor->role;
+    cause->origin_operator = part->descriptor->origin_operator;
+    list_nodes(cause, part->descriptor);
     cause->kernels = part->descriptor->kernels;
     cause->communication = part->descriptor->communication;
     sb_name_stack(input, part->descriptor->stack, &cause->stack, &cause->stack_depth);
@@ -94,11 +107,9 @@ static struct sb_cause *add_part(struct sb_totals *totals, struct sb_input *inpu
     struct sb_stall *stall = &totals->result->stalls.items[number];
     struct sb_stall_tally *tally = &totals->tallies->stalls.items[number];
     struct sb_cause_key key = part->key;
-    struct sb_cause *cause =
-        SB_ITEM_FOR(&totals->tallies->index,
-                    SB_KEY(KEY_CAUSE + key.kind, number, SB_WORD(key.name), SB_WORD(key.site),
-                           SB_WORD(key.library), SB_WORD(key.range)),
-                    stall->causes);
+    struct sb_cause *cause = SB_ITEM_FOR(
+        &totals->tallies->index,
+        SB_KEY((uint64_t)number << 8 | KEY_CAUSE, SB_CAUSE_KEY_WORDS(&key)), stall->causes);
     if (!cause->count++)
         (void)SB_APPEND(tally->causes);
     cause->key = key;
@@ -153,6 +164,7 @@ void sb_merge_cause(struct sb_cause *cause, struct sb_cause_tally *tally, struct
         add_bystander(cause, &(struct sb_part_bystander){.who = *who, .is_suspect = true});
     free(other.contended_with.items);
     free(other.suspects.items);
+    free(other.nodes.items);
 }
 
 static void fill_instance(struct sb_instance *instance, const struct sb_totals *totals,
@@ -167,10 +179,7 @@ static void fill_instance(struct sb_instance *instance, const struct sb_totals *
     SB_EACH (part, blamed->parts) {
         const struct sb_cause_key *key = &part->key;
         struct sb_share *share =
-            SB_ITEM_FOR(&index,
-                        SB_KEY(key->kind, SB_WORD(key->name), SB_WORD(key->site),
-                               SB_WORD(key->library), SB_WORD(key->range)),
-                        instance->causes);
+            SB_ITEM_FOR(&index, SB_KEY(SB_CAUSE_KEY_WORDS(key)), instance->causes);
         *share = (struct sb_share){*key, share->ns + part->ns};
     }
     sb_index_clear(&index);

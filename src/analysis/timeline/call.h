@@ -25,6 +25,7 @@ struct sb_call {
     struct sb_call_record entry; /* its range is one of sb_name_range's */
     struct sb_return_record exit;
     uint32_t defined_range; /* format 1: the range as the recording defines it */
+    uint32_t forward_stack; /* with SB_CALL_BACKWARD */
     enum sb_action action;
     enum sb_scope scope;
     uint32_t traits; /* the call table's flags for the driver call */

@@ -73,8 +73,8 @@ static void enqueue(struct sb_tracker *tracker, struct sb_call *call,
     if (call->action == SB_ACTION_KERNEL && entry->flags & SB_CALL_FIRST_LAUNCH)
         sb_loading_take_use(&tracker->loading, &tracker->timeline, entry, context,
                             entry->detail.launch.name_string, call->awaited);
-    call->op =
-        sb_timeline_enqueue(&tracker->timeline, entry, sb_describe_op(tracker->input, entry));
+    call->op = sb_timeline_enqueue(&tracker->timeline, entry,
+                                   sb_describe_op(tracker->input, entry, call->forward_stack));
     sb_op_hold(call->op);
     if (call->action == SB_ACTION_KERNEL || call->action == SB_ACTION_GRAPH)
         sb_loading_take_launch(&tracker->loading, context, call->op);
@@ -107,6 +107,10 @@ void sb_take_call(struct sb_tracker *tracker, struct sb_ranges *ranges,
                              .action = api->action,
                              .scope = api->scope,
                              .traits = sb_api_traits(tracker->input, record->api)};
+    if (record->flags & SB_CALL_BACKWARD) {
+        call->forward_stack = record->forward_stack;
+        call->entry.range = 0;
+    }
     record = &call->entry;
     sb_ranges_place_call(ranges, call);
     thread->is_open = true;
@@ -145,7 +149,7 @@ static void take_event_call(struct sb_tracker *tracker, struct sb_call *call)
     } else if (call->action == SB_ACTION_EVENT_WAIT) {
         bool is_external = call->exit.flags & SB_RETURN_MARKED;
         const struct sb_op_descriptor *descriptor =
-            is_external ? sb_describe_op(tracker->input, entry) : NULL;
+            is_external ? sb_describe_op(tracker->input, entry, 0) : NULL;
         struct sb_op *op = sb_timeline_wait_for_event(&tracker->timeline, entry, descriptor);
         call->op = is_external ? sb_op_hold(op) : NULL;
     }

@@ -123,11 +123,17 @@ static const char *add_stack(struct sb_definitions *all, const uint8_t *record, 
         checkpoint.python_count > SB_MAX_PYTHON_FRAMES ||
         sizeof checkpoint + native_bytes + python_bytes > bytes)
         return "a stack has a bad length";
+    size_t frames_end = sizeof checkpoint + native_bytes + python_bytes;
+    struct sb_stack_tail tail;
+    sb_widen_record(&tail, sizeof tail, record + frames_end, bytes - frames_end);
+    if (tail.outer >= checkpoint.id)
+        return UNDEFINED;
     struct sb_stack stack = {
         .native = copy_of(record + sizeof checkpoint, native_bytes, 0),
         .python = copy_of(record + sizeof checkpoint + native_bytes, python_bytes, 0),
         .native_count = checkpoint.native_count,
         .python_count = checkpoint.python_count,
+        .outer = tail.outer,
     };
     if (!has_frames(all, &stack)) {
         free(stack.native);

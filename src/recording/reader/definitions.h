@@ -11,6 +11,7 @@ struct sb_stack {
     struct sb_python_frame *python;
     uint32_t native_count;
     uint32_t python_count;
+    uint32_t outer; /* see sb_stack_tail */
 };
 
 struct sb_definitions {

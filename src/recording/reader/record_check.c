@@ -36,7 +36,10 @@ static const char *check_call(struct sb_record_checker *checker, const struct sb
     const struct sb_definitions *all = checker->definitions;
     struct sb_checked_thread *open = open_call_of(checker, call->thread);
     if (!open || !call->api || call->api >= all->apis.count || call->stack >= all->stacks.count ||
-        call->stream >= all->streams.count || call->range >= all->ranges.count)
+        call->stream >= all->streams.count)
+        return UNDEFINED;
+    if (call->flags & SB_CALL_BACKWARD ? call->forward_stack >= all->stacks.count
+                                       : call->range >= all->ranges.count)
         return UNDEFINED;
     if (open->is_open)
         return "a thread is in two calls at once";

@@ -99,10 +99,17 @@ static const char *kind_name(unsigned kind)
     return sb_cause_kind_name((enum sb_cause_kind)kind);
 }
 
+static const char *origin_kind_name(unsigned kind)
+{
+    return sb_origin_kind_name((enum sb_origin_kind)kind);
+}
+
 const struct sb_json_field sb_json_cause_key[] = {
     {SB_JSON_CHOICE_OF(sb_cause_key, kind, kind_name, SB_CAUSE_KIND_COUNT), .required = true},
     {SB_JSON_FIELD(sb_cause_key, name)},
     {SB_JSON_FIELD(sb_cause_key, site)},
+    {SB_JSON_FIELD(sb_cause_key, origin)},
+    {SB_JSON_CHOICE_OF(sb_cause_key, origin_kind, origin_kind_name, SB_ORIGIN_KIND_COUNT)},
     {SB_JSON_FIELD(sb_cause_key, library)},
     {SB_JSON_FIELD(sb_cause_key, range)},
     {0},
@@ -119,6 +126,15 @@ static const struct sb_json_field bystander_shape[] = {
     {SB_JSON_FIELD(sb_bystander, name)},
     {SB_JSON_FIELD(sb_bystander, site)},
     {SB_JSON_FIELD(sb_bystander, ns)},
+    {0},
+};
+
+static const struct sb_json_field nodes_shape[] = {
+    {SB_JSON_FIELD(sb_graph_nodes, name)},
+    {SB_JSON_FIELD(sb_graph_nodes, origin)},
+    {SB_JSON_CHOICE_OF(sb_graph_nodes, origin_kind, origin_kind_name, SB_ORIGIN_KIND_COUNT)},
+    {SB_JSON_FIELD(sb_graph_nodes, origin_operator)},
+    {SB_JSON_FIELD(sb_graph_nodes, count)},
     {0},
 };
 
@@ -149,6 +165,8 @@ static const struct sb_json_field cause_shape[] = {
     {SB_JSON_FIELD(sb_cause, why)},
     {SB_JSON_FIELD(sb_cause, via)},
     {SB_JSON_FIELD(sb_cause, role)},
+    {SB_JSON_FIELD(sb_cause, origin_operator)},
+    {SB_JSON_LIST_OF(sb_cause, nodes, nodes_shape)},
     {SB_JSON_POINTER_TO(sb_cause, geometry, geometry_shape)},
     {SB_JSON_FIELD(sb_cause, geometry_varies)},
     {SB_JSON_AS(SB_JSON_NAMES, sb_cause, kernels)},
