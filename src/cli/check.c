@@ -1,5 +1,5 @@
 /* stallblame check */
-#include "compare/check.h"
+#include "compare/check/check.h"
 
 #include "cli/commands.h"
 #include "cli/common/durations.h"

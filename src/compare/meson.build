@@ -3,9 +3,9 @@ compare = declare_dependency(
   link_with: static_library(
     'compare',
     files(
-      'allow_list.c',
+      'check/allow_list.c',
       'blocking.c',
-      'check.c',
+      'check/check.c',
       'diff.c',
       'diff_json.c',
       'diff_text.c',
@@ -14,7 +14,7 @@ compare = declare_dependency(
       'moves.c',
       'places.c',
       'range_filter.c',
-      'rule_set.c',
+      'check/rule_set.c',
       'step_changes.c',
       'step_text.c',
     ),

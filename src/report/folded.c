@@ -12,6 +12,8 @@ struct line {
     const char *call; /* NULL for a launch that the runtime did not make */
     enum sb_cause_kind kind;
     const char *name;
+    const struct sb_site *origin;
+    enum sb_origin_kind origin_kind;
     bool is_idle;
     struct sb_host_stretch stretch; /* of idle time, which has no kind or name */
     uint64_t ns;
@@ -36,11 +38,14 @@ static void take_call(void *data, const struct sb_seen_call *call)
             .call = at_launch ? part->launch.runtime_call : call->name,
             .kind = part->key.kind,
             .name = part->key.name,
+            .origin = part->key.origin,
+            .origin_kind = part->key.origin_kind,
         };
-        struct line *line = SB_ITEM_FOR(
-            &folded->index,
-            SB_KEY(SB_WORD(key.stack.frames), SB_WORD(key.call), key.kind, SB_WORD(key.name)),
-            folded->lines);
+        struct line *line =
+            SB_ITEM_FOR(&folded->index,
+                        SB_KEY(SB_WORD(key.stack.frames), SB_WORD(key.call), key.kind,
+                               SB_WORD(key.name), SB_WORD(key.origin), key.origin_kind),
+                        folded->lines);
         key.ns = line->ns + part->ns;
         *line = key;
     }
@@ -126,6 +131,11 @@ static char *text_of(const struct line *line)
     }
     if (line->call)
         add_frame(stream, sb_duplicate(line->call));
+    if (line->origin && line->origin_kind) {
+        char *origin = frame_label(line->origin);
+        add_frame(stream, sb_format("%s [%s]", origin, sb_origin_kind_name(line->origin_kind)));
+        free(origin);
+    }
     if (line->is_idle)
         add_idle_frames(stream, line);
     else

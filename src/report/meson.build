@@ -1,8 +1,8 @@
 report_dependencies = [support, symbols, analysis, dependency('jansson', version: '>=2.11')]
 # The page's own files become lists of bytes, which html/html.c includes.
 page_files = []
-page_scripts = ['parts.js', 'timeline.js', 'stalls.js', 'idle.js', 'steps.js', 'kernels.js', 'page.js']
-foreach name : ['page.html', 'page.css'] + page_scripts
+page_scripts = ['parts.js', 'timeline.js', 'stalls.js', 'idle.js', 'steps.js', 'kernels.js', 'ranks.js']
+foreach name : ['page.html', 'page.css', 'page.js'] + page_scripts
   page_files += custom_target(
     input: 'html' / name,
     output: name + '.inc',
@@ -23,6 +23,7 @@ report = declare_dependency(
       'html/idle_content.c',
       'html/kernel_content.c',
       'html/prose.c',
+      'html/rank_content.c',
       'html/stall_content.c',
       'html/step_content.c',
       'html/step_timelines.c',
@@ -37,8 +38,10 @@ report = declare_dependency(
       'json/schema.c',
       'json/stall.c',
       'json/steps.c',
+      'perfetto/collective_arrows.c',
       'perfetto/labels.c',
       'perfetto/perfetto.c',
+      'perfetto/step_track.c',
       'perfetto/trace.c',
       'perfetto/tracks.c',
       'source_lines.c',

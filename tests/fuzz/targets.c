@@ -4,7 +4,7 @@
 #include "cli/common/report_flags.h"
 #include "command_line/invocation.h"
 #include "command_line/secrets.h"
-#include "compare/allow_list.h"
+#include "compare/check/allow_list.h"
 #include "device_code/instructions.h"
 #include "recording/budget.h"
 #include "recording/checkpoints/checkpoint.h"

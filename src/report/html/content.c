@@ -129,6 +129,7 @@ static json_t *left_out_json(struct sb_html *html)
         {by_text->idle_lines, "idle line", "idle lines", by_text->idle_ns},
         {by_page->idle_stacks, "stack of the flame graph", "stacks of the flame graph", 0},
         {by_page->causes, "cause", "causes", 0},
+        {by_page->nodes, "row of a graph's nodes", "rows of graphs' nodes", 0},
         {by_page->frames, "outer stack frame", "outer stack frames", 0},
         {by_page->operations, "operation in a timeline", "operations in timelines", 0},
         {by_page->step_timelines, "timeline of a step", "timelines of steps", 0},
@@ -191,6 +192,8 @@ json_t *sb_html_content(const struct sb_result *result, const struct sb_report_o
     json_object_set_new(content, "steps", sb_html_steps(&html));
     json_object_set_new(content, "stepText", json_array());
     json_object_set_new(content, "kernels", sb_html_kernels(&html));
+    json_object_set_new(content, "rankWaits", sb_html_rank_waits(&html));
+    json_object_set_new(content, "stragglers", json_array());
     json_object_set_new(content, "help", section(&html, sb_write_help));
     json_object_set_new(content, "findings", whole_section(&html, sb_write_help));
     json_object_set_new(content, "processes", processes_json(&html));

@@ -26,6 +26,7 @@ struct sb_html_left_out {
     size_t idle_stacks;
     size_t step_timelines;
     size_t kernel_rows;
+    size_t nodes;
     size_t text_ends;
 };
 
@@ -54,6 +55,7 @@ json_t *sb_html_gaps(struct sb_html *html);
 /* Each is null if the result has none. */
 json_t *sb_html_steps(struct sb_html *html);
 json_t *sb_html_kernels(struct sb_html *html);
+json_t *sb_html_rank_waits(struct sb_html *html);
 
 /* Of a step, or of what a rank did. */
 json_t *sb_html_parts(struct sb_html *html, const struct sb_extra_cause *parts, size_t count);

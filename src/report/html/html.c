@@ -30,6 +30,8 @@ static const unsigned char page_script[] = {
 
 #include "kernels.js.inc"
 
+#include "ranks.js.inc"
+
 #include "page.js.inc"
     0,
 };

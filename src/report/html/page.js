@@ -105,6 +105,7 @@ function drawPage() {
     element("section", { id: "verdict" }, headline && element("h1", spans(headline)), prose(opening)),
     content.time && timeSection(),
     content.findings.length && findingSection(),
+    (content.rankWaits || content.stragglers.length) && waitSection(),
     content.steps && stepSection(),
     content.idleLeads ? sides.reverse() : sides,
     content.starved && content.idle.length && idleSection(),

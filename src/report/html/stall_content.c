@@ -15,6 +15,23 @@ json_t *sb_html_stack(struct sb_html *html, const struct sb_frame *frames, size_
                      sb_json_count(depth - shown));
 }
 
+static json_t *nodes_json(struct sb_html *html, const struct sb_cause *cause)
+{
+    struct sb_string_pool *pool = &html->text.phrases;
+    json_t *list = json_array();
+    size_t shown = sb_html_limit(cause->nodes.count, html->limits.frames, &html->left_out.nodes);
+    for (size_t i = 0; i < shown; i++) {
+        const struct sb_graph_nodes *nodes = &cause->nodes.items[i];
+        struct sb_cause_key key = {.origin = nodes->origin, .origin_kind = nodes->origin_kind};
+        json_array_append_new(
+            list, json_pack("{so so so}", "name",
+                            sb_html_string(html, sb_kernel_phrase(pool, nodes->name)), "origin",
+                            sb_html_string(html, key.origin ? sb_launch_phrase(pool, &key) : NULL),
+                            "count", sb_json_count(nodes->count)));
+    }
+    return list;
+}
+
 static json_t *cause_json(struct sb_html *html, const struct sb_entry *entry,
                           const struct sb_cause_row *row, enum sb_grouping grouping)
 {
@@ -22,10 +39,11 @@ static json_t *cause_json(struct sb_html *html, const struct sb_entry *entry,
     json_t *paragraphs = sb_html_take_paragraphs(html);
     size_t depth = sb_cause_is_awaited(row->key.kind) ? row->largest->stack_depth : 0;
     bool is_shortened = row->key.kind == SB_CAUSE_KERNEL || row->key.kind == SB_CAUSE_GRAPH;
-    return json_pack("{ss so so so so}", "kind", sb_cause_kind_name(row->key.kind), "ns",
+    return json_pack("{ss so so so so so}", "kind", sb_cause_kind_name(row->key.kind), "ns",
                      sb_json_count(row->ns), "paragraphs", paragraphs, "wholeName",
                      sb_html_string(html, is_shortened ? row->key.name : NULL), "stack",
-                     sb_html_stack(html, row->largest->stack, depth));
+                     sb_html_stack(html, row->largest->stack, depth), "nodes",
+                     nodes_json(html, row->largest));
 }
 
 static json_t *grouping_json(struct sb_html *html, const struct sb_entry *entry,

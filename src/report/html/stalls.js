@@ -8,11 +8,16 @@ function stackFold(title, stack, wholeName) {
       stack.more && element("p.faint", `and ${counted(stack.more, "outer frame")}`)));
 }
 
+function nodeFold(nodes) {
+  return nodes.length > 0 && fold("The graph's nodes", element("table.nodes", element("tbody", nodes.map((each) => element("tr",
+    element("td.figure", `${number(each.count)} ×`), element("td", each.name), element("td.place", each.origin))))));
+}
+
 function causeItem(cause, stall) {
   const [headline, ...details] = cause.paragraphs;
   return element("li",
     element("div.amount", element("span.time", duration(cause.ns)), bar([[cause.kind, cause.ns]], stall.ns)),
-    element("div", element("p", spans(headline)), prose(details),
+    element("div", element("p", spans(headline)), prose(details), nodeFold(cause.nodes),
       stackFold(cause.stack.frames.length ? "Launch stack" : "Whole name", cause.stack, cause.wholeName)));
 }
 

@@ -220,7 +220,7 @@ static void take_operation(void *data, const struct sb_seen_operation *operation
     const struct sb_cause_key *key = &operation->key;
     struct sb_block_label *label = SB_ITEM_FOR(&timelines->index,
                                                SB_KEY(KEY_OPERATION, key->kind, SB_WORD(key->name),
-                                                      SB_WORD(key->site), SB_WORD(key->origin)),
+                                                      SB_WORD(sb_made_at(key)), key->origin_kind),
                                                timelines->block_labels);
     struct sb_string_pool *pool = &timelines->strings;
     if (!label->text) {
@@ -228,9 +228,7 @@ static void take_operation(void *data, const struct sb_seen_operation *operation
             key->kind == SB_CAUSE_COPY && key->name ? key->name : sb_cause_phrase(pool, key);
         *label = (struct sb_block_label){
             sb_cause_kind_name(key->kind),
-            sb_intern_format(pool, "%s %s%s%s", name, sb_launch_phrase(pool, key),
-                             key->origin ? ", made " : "",
-                             key->origin ? sb_at(pool, key->origin) : "")};
+            sb_intern_format(pool, "%s %s", name, sb_launch_phrase(pool, key))};
     }
     add_to_steps(timelines, interval, stream_row(timelines, operation), label);
 }

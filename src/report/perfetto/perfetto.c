@@ -1,6 +1,8 @@
 /* The timeline, for the Perfetto UI. docs/reference/formats.md describes what it shows. */
 #include "report/export.h"
+#include "report/perfetto/collective_arrows.h"
 #include "report/perfetto/labels.h"
+#include "report/perfetto/step_track.h"
 #include "report/perfetto/tracks.h"
 #include "support/times.h"
 
@@ -11,6 +13,7 @@ struct perfetto {
     struct sb_trace trace;
     struct sb_tracks tracks;
     struct sb_labels labels;
+    sb_member_slices collective_slices;
     bool has_inferred_times;
     bool has_inferred_ranges;
 };
@@ -41,6 +44,18 @@ static void add_text(struct perfetto *perfetto, const char *member, const char *
 {
     if (text)
         fprintf(perfetto->trace.out, ",\"%s\":%s", member, sb_label_text(&perfetto->labels, text));
+}
+
+static void add_site(struct perfetto *perfetto, const char *member, const struct sb_site *site)
+{
+    if (site)
+        fprintf(perfetto->trace.out, ",\"%s\":%s", member, sb_label_site(&perfetto->labels, site));
+}
+
+static void add_origin(struct perfetto *perfetto, const struct sb_cause_key *key)
+{
+    add_site(perfetto, "origin", key->origin);
+    add_text(perfetto, "origin_kind", sb_origin_kind_name(key->origin_kind));
 }
 
 static void open_call(struct perfetto *perfetto, const struct sb_seen_call *call)
@@ -80,6 +95,7 @@ static void open_operation(struct perfetto *perfetto, const struct sb_seen_opera
                         placed.end_ns);
     fprintf(out, "\"timing\":\"%s\",\"site\":%s", timing_names[operation->timing],
             sb_label_site(&perfetto->labels, key->site));
+    add_origin(perfetto, key);
     add_text(perfetto, "name", key->name);
     add_text(perfetto, "range", key->range);
     if (operation->geometry) {
@@ -90,6 +106,9 @@ static void open_operation(struct perfetto *perfetto, const struct sb_seen_opera
     }
     if (operation->bytes)
         fprintf(out, ",\"bytes\":%" PRIu64, operation->bytes);
+    if (operation->collective_count)
+        fprintf(out, ",\"communicator\":\"%016" PRIx64 "\",\"sequence\":%" PRIu64,
+                operation->collectives->communicator, operation->collectives->sequence);
     perfetto->has_inferred_times |= operation->timing != SB_TIMING_MEASURED;
 }
 
@@ -107,6 +126,7 @@ static bool draw_stretch(struct perfetto *perfetto, const struct sb_seen_operati
                         stretch.start_ns, stretch.end_ns);
     fprintf(perfetto->trace.out, "\"timing\":\"%s\",\"launch_site\":%s", timing_names[timing],
             sb_label_site(&perfetto->labels, operation->key.site));
+    add_origin(perfetto, &operation->key);
     add_text(perfetto, "why", wait->why);
     sb_trace_close_slice(&perfetto->trace);
     return true;
@@ -147,12 +167,9 @@ static void take_operation(void *data, const struct sb_seen_operation *operation
                        placed.track, arrival_ns);
     for (size_t i = 0; i < operation->wait_count; i++)
         draw_wait(perfetto, operation, placed, &operation->waits[i]);
-}
-
-static void add_site(struct perfetto *perfetto, const char *member, const struct sb_site *site)
-{
-    if (site)
-        fprintf(perfetto->trace.out, ",\"%s\":%s", member, sb_label_site(&perfetto->labels, site));
+    for (size_t i = 0; i < operation->collective_count; i++)
+        *SB_APPEND(perfetto->collective_slices) =
+            (struct sb_member_slice){operation->collectives[i], placed};
 }
 
 static void open_idle(struct perfetto *perfetto, struct sb_seen_thread thread,
@@ -309,9 +326,12 @@ static void finish(void *data, const struct sb_result *result)
     struct perfetto *perfetto = data;
     if (result) {
         draw_unfinished(perfetto, result);
+        sb_draw_steps(&perfetto->tracks, result);
+        sb_draw_collective_arrows(&perfetto->trace, &perfetto->collective_slices);
         draw_notes(perfetto, result);
         sb_trace_end(&perfetto->trace);
     }
+    free(perfetto->collective_slices.items);
     sb_labels_free(&perfetto->labels);
     sb_tracks_free(&perfetto->tracks);
     sb_trace_free(&perfetto->trace);

@@ -1,7 +1,7 @@
 /* Holds a result against what a project will accept. */
 #pragma once
 
-#include "compare/allow_list.h"
+#include "compare/check/allow_list.h"
 
 #include <stdio.h>
 

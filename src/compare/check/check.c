@@ -1,4 +1,4 @@
-#include "compare/check.h"
+#include "compare/check/check.h"
 
 #include "compare/blocking.h"
 #include "compare/match.h"

@@ -1,7 +1,7 @@
 /* The places that `check` lets pass. docs/reference/diff-and-check.md gives the syntax. */
 #pragma once
 
-#include "compare/rule_set.h"
+#include "compare/check/rule_set.h"
 #include "result/result.h"
 
 struct sb_allowance {

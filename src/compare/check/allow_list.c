@@ -1,4 +1,4 @@
-#include "compare/allow_list.h"
+#include "compare/check/allow_list.h"
 
 #include "support/files/text_file.h"
 #include "symbols/names/short_name.h"

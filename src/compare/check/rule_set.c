@@ -1,4 +1,4 @@
-#include "compare/rule_set.h"
+#include "compare/check/rule_set.h"
 
 #include "support/memory.h"
 #include "support/spelling.h"
