@@ -1,4 +1,5 @@
 subdir('autograd')
+subdir('nccl')
 subdir('old_glibc')
 subdir('python')
 subdir('sampler')
@@ -38,7 +39,7 @@ watcher_sources = files(
 shim_root = include_directories('.')
 shim_exports = meson.current_source_dir() / 'exports.map'
 shim_sources = writer_sources + command_line_sources + python_sources + watcher_sources
-shim_sources += autograd_sources
+shim_sources += autograd_sources + nccl_sources
 shim_sources += sampler_sources + [unhooked_calls] + files(
   'collectors.c',
   'core/call_clock.c',

@@ -1,6 +1,8 @@
 cmocka = dependency('cmocka')
 
 subdir('support/simulator')
+subdir('support/mock_nccl')
+subdir('fixtures/nccl')
 subdir('fixtures/scenarios')
 subdir('fixtures/idle')
 subdir('fixtures/programs')

@@ -11,7 +11,7 @@ import pytest
 COMMON = "support support/files recording command_line"
 SHIM = """
     core . loader driver process watcher python nvtx stacks autograd sampler
-    cuda cuda/graphs cuda/hooks cupti
+    cuda cuda/graphs nccl cuda/hooks cupti
 """
 COMMAND = """
     recording/packing recording/reader recording/checkpoints

@@ -28,7 +28,7 @@ static _Alignas(SB_CACHE_LINE_BYTES) struct {
     const struct sb_call_clock *latest_clock; /* that of the thread that wrote last */
     struct sb_writer writer;
 } shared;
-static uint32_t last_ids[SB_RECORD_PROCESS];
+static uint32_t last_ids[SB_RECORD_COMMUNICATOR + 1];
 static struct sb_digest_table strings;
 static _Thread_local bool saw_pages_running_out;
 

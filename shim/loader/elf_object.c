@@ -165,6 +165,13 @@ void sb_elf_object_protect(const struct sb_elf_object *object, void *start, size
     protect(object, start, bytes, 0);
 }
 
+void sb_elf_object_point_at(const struct sb_elf_object *object, Elf64_Sym *symbol, void *stand_in)
+{
+    if (stand_in)
+        __atomic_store_n(&symbol->st_value, (uintptr_t)stand_in - object->info->dlpi_addr,
+                         __ATOMIC_RELEASE);
+}
+
 static void rebind(const struct sb_elf_object *object, const Elf64_Rela *relocation,
                    const char *prefix, sb_replacer *replacement)
 {

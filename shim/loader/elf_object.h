@@ -37,6 +37,10 @@ void *sb_elf_object_function(const struct sb_elf_object *object, const Elf64_Sym
 bool sb_elf_object_unprotect(const struct sb_elf_object *object, void *start, size_t bytes);
 void sb_elf_object_protect(const struct sb_elf_object *object, void *start, size_t bytes);
 
+/* The loader gives out `stand_in` for the symbol from now on, unless that is NULL. The symbol must
+ * have been unprotected. */
+void sb_elf_object_point_at(const struct sb_elf_object *object, Elf64_Sym *symbol, void *stand_in);
+
 /* Returns what is to be called in place of `function`, or NULL. */
 typedef void *sb_replacer(const char *name, void *function);
 

@@ -52,9 +52,13 @@ static void choose_unwinder(void)
     lacks_libunwind = !fast && !has_tsan;
 }
 
-static uint32_t define(void *const *addresses, size_t native_count, const uint32_t *python_ids,
+static uint32_t define(void *const *addresses, size_t address_count, const uint32_t *python_ids,
                        size_t python_count, uint32_t outer)
 {
+    /* Our wrappers of NCCL stand between the frames of its launches and the program's. */
+    size_t native_count = 0;
+    for (size_t i = 0; i < address_count; i++)
+        native_count += !sb_is_own_address(addresses[i]);
     size_t bytes = native_count * sizeof(struct sb_native_frame) +
                    python_count * sizeof(struct sb_python_frame) +
                    (outer ? sizeof(struct sb_stack_tail) : 0);
@@ -62,8 +66,9 @@ static uint32_t define(void *const *addresses, size_t native_count, const uint32
     if (!native)
         return 0;
     struct sb_python_frame *python = (struct sb_python_frame *)(native + native_count);
-    for (size_t i = 0; i < native_count; i++)
-        native[i] = sb_module_frame((uintptr_t)addresses[i]);
+    for (size_t i = 0, kept = 0; i < address_count; i++)
+        if (!sb_is_own_address(addresses[i]))
+            native[kept++] = sb_module_frame((uintptr_t)addresses[i]);
     for (size_t i = 0; i < python_count; i++)
         python[i] = sb_python_frame_of(python_ids[i]);
     if (outer)

@@ -101,6 +101,9 @@ struct sb_nccl_return_record {
 
 #define SB_NCCL_SUCCESS 0U
 #define SB_NCCL_IN_PROGRESS 7U /* a thread of NCCL's goes on with it */
+/* After this or any other result, the operations that were not launched never will be, and their
+ * numbers are given again. */
+#define SB_NCCL_SIMULATED 0xffffU
 
 SB_ASSERT_SIZE(sb_communicator_record, 24);
 SB_ASSERT_SIZE(sb_nccl_operation_record, 48);

@@ -1,6 +1,7 @@
 /* Expands the rows of calls.def into wrappers and the list of hooks. */
 #include "cuda/hooks/hooks.h"
 
+#include "core/parameters.h"
 #include "cuda/arguments.h"
 #include "cuda/call_records.h"
 #include "cuda/context_teardown.h"
@@ -8,11 +9,11 @@
 #include "cuda/events.h"
 #include "cuda/graphs/graph_bodies.h"
 #include "cuda/graphs/graphs.h"
-#include "cuda/hooks/parameters.h"
 #include "cuda/images.h"
 #include "cuda/kernels.h"
 #include "driver/contexts.h"
 #include "driver/driver.h"
+#include "nccl/launches.h"
 
 #include <errno.h>
 #include <string.h>

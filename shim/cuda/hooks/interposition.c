@@ -8,6 +8,7 @@
 #include "driver/driver.h"
 #include "loader/elf_object.h"
 #include "loader/symbols.h"
+#include "nccl/wrappers.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -27,14 +28,8 @@ struct scan {
     bool has_driver;
     bool has_interposed;
     bool has_pytorch;
+    bool has_nccl;
 };
-
-static void point_at(const struct sb_elf_object *object, Elf64_Sym *symbol, void *stand_in)
-{
-    if (stand_in)
-        __atomic_store_n(&symbol->st_value, (uintptr_t)stand_in - object->info->dlpi_addr,
-                         __ATOMIC_RELEASE);
-}
 
 static void *stand_in_for_call(const char *name, void *function)
 {
@@ -57,7 +52,7 @@ static void interpose_driver(const struct sb_elf_object *driver)
         const char *name = driver->strings + symbol->st_name;
         void *function = sb_elf_object_function(driver, symbol);
         if (function && sb_is_driver_name(name))
-            point_at(driver, symbol, stand_in_for_call(name, function));
+            sb_elf_object_point_at(driver, symbol, stand_in_for_call(name, function));
     }
     sb_elf_object_protect(driver, driver->symbols, count * sizeof *driver->symbols);
 }
@@ -71,7 +66,8 @@ static bool interpose_contested(const struct sb_elf_object *object,
         Elf64_Sym *symbol = sb_elf_object_find(object, *name);
         void *function = sb_elf_object_function(object, symbol);
         if (function && sb_elf_object_unprotect(object, symbol, sizeof *symbol)) {
-            point_at(object, symbol, sb_forwarder_make(*name, function, collector->release));
+            sb_elf_object_point_at(object, symbol,
+                                   sb_forwarder_make(*name, function, collector->release));
             sb_elf_object_protect(object, symbol, sizeof *symbol);
             has_interposed = true;
         }
@@ -105,6 +101,8 @@ static int examine(struct dl_phdr_info *info, size_t info_bytes, void *data)
             scan->has_interposed |= interpose_contested(&object, *each);
         if (sb_autograd_interpose(&object))
             scan->has_pytorch = scan->has_interposed = true;
+        if (sb_nccl_interpose(&object))
+            scan->has_nccl = scan->has_interposed = true;
     }
     return 0;
 }
@@ -161,6 +159,8 @@ static int rebind(struct dl_phdr_info *info, size_t info_bytes, void *data)
     sb_elf_object_rebind(&object, "cu", stand_in_for);
     if (scan->has_pytorch)
         sb_autograd_rebind(&object);
+    if (scan->has_nccl)
+        sb_elf_object_rebind(&object, SB_NCCL_PREFIX, sb_nccl_wrapper_for);
     return 0;
 }
 

@@ -28,6 +28,12 @@ static void finish_kernel(const struct sim_work *work, uint64_t start_ns)
         work->kernel.context_to_fault->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
+/* A gate begins with the function that says whether its kernel may end. */
+static bool gate_is_open(const struct sim_work *work)
+{
+    return (*(bool (**)(void *))work->kernel.gate)(work->kernel.gate);
+}
+
 static void read_parameters(const CUDA_KERNEL_NODE_PARAMS_v2 *launch, uint64_t *out, size_t count)
 {
     for (size_t i = 0; launch->kernelParams && i < count && launch->kernelParams[i]; i++)
@@ -62,7 +68,13 @@ CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS_v2 *launch, struct sim_wo
         return CUDA_ERROR_INVALID_VALUE;
 
     uint64_t parameters[2] = {0};
-    read_parameters(launch, parameters, function->takes_stamps ? 2 : 1);
+    read_parameters(launch, parameters, function->takes_stamps || function->takes_gate ? 2 : 1);
+    if (function->takes_gate) {
+        *out = (struct sim_work){.lane = SIM_LANE_POLL,
+                                 .is_released = gate_is_open,
+                                 .kernel.gate = (void *)parameters[1]};
+        return CUDA_SUCCESS;
+    }
     uint64_t run_ns = parameters[0] < LONGEST_KERNEL_NS ? parameters[0] : LONGEST_KERNEL_NS;
     *out = (struct sim_work){.duration_ns = gap_ns() + run_ns,
                              .kernel.stamps = (uint64_t *)parameters[1]};

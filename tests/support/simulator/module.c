@@ -11,6 +11,7 @@
 #define LARGE_LOCAL_BYTES 4096
 #define GLOBAL_BYTES 65536
 /* The name of a second parameter that points to where the kernel stores its start and end. */
+#define GATE_MARKER "stallblame_gate"
 #define STAMPS_MARKER "stallblame_stamps"
 
 /* A CUlibrary and a CUlinkState are one of these too. */
@@ -141,6 +142,7 @@ static void read_declaration(CUfunction function, const char *text)
         size_t bytes = next ? (size_t)(next - entry) : strlen(entry);
         read_parameter_sizes(function, entry);
         function->takes_stamps = memmem(entry, bytes, STAMPS_MARKER, strlen(STAMPS_MARKER));
+        function->takes_gate = memmem(entry, bytes, GATE_MARKER, strlen(GATE_MARKER));
         const char *local = memmem(entry, bytes, ".local ", strlen(".local "));
         const char *size = local ? strchr(local, '[') : NULL;
         function->needs_local_memory = size && strtoul(size + 1, NULL, 10) >= LARGE_LOCAL_BYTES;

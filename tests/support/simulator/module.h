@@ -13,6 +13,7 @@ struct CUfunc_st {
     char *name;
     CUfunction function; /* of a CUkernel; otherwise itself */
     bool takes_stamps;
+    bool takes_gate;
     /* As its PTX declares them; with none, just the duration. */
     size_t parameter_count;
     size_t parameter_bytes[SIM_MAX_PARAMETERS];

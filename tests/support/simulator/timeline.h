@@ -33,6 +33,7 @@ struct sim_work {
         struct {
             uint64_t *stamps;
             CUcontext context_to_fault;
+            void *gate;
         } kernel;
         struct {
             struct sim_region to;

@@ -1,0 +1,6 @@
+nccl_sources = files(
+  'communicators.c',
+  'launches.c',
+  'operations.c',
+  'wrappers.c',
+)
