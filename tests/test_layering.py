@@ -21,7 +21,7 @@ COMMAND = """
     analysis/summaries analysis/job
     analysis/findings/replay analysis/findings analysis/findings/rules analysis/findings/rules/host
     analysis/verdict analysis
-    report report/text report/json report/html report/perfetto compare
+    report report/text report/json report/html report/perfetto compare compare/check
     live cli/common cli/doctor cli/run cli
 """
 MOST_FILES = 25
