@@ -5,7 +5,8 @@ recording = declare_dependency(
     'recording',
     files(
       'budget.c',
-      'checkpoints/carried_ranges.c',
+      'checkpoints/carried_nccl.c',
+  'checkpoints/carried_ranges.c',
       'checkpoints/checkpoint.c',
       'checkpoints/seek.c',
       'folder.c',

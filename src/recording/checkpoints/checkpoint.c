@@ -1,6 +1,7 @@
 #include "recording/checkpoints/checkpoint.h"
 
 #include "recording/budget.h"
+#include "recording/checkpoints/carried_nccl.h"
 #include "recording/checkpoints/carried_ranges.h"
 #include "recording/packing/pack.h"
 #include "recording/reader/reader.h"
@@ -52,6 +53,7 @@ struct carrier {
     size_t finished_after_pruning;
     carried_calls event_calls; /* the newest; they tie later waits to the carried operations */
     struct sb_carried_ranges ranges;
+    struct sb_carried_nccl nccl;
 };
 
 static struct pending_marks *marks_of(struct carrier *carrier, uint32_t stream)
@@ -136,7 +138,7 @@ static void take_return(struct carrier *carrier, const union sb_record *record)
         carrier->header.kept_from_ns = returned->return_ns + 1;
 }
 
-static void prune_ranges(struct carrier *carrier)
+static void prune_around_calls(struct carrier *carrier)
 {
     sb_places entries = {0};
     prune_finished(carrier);
@@ -148,6 +150,7 @@ static void prune_ranges(struct carrier *carrier)
         for (size_t i = marks->done; i < marks->calls.count; i++)
             *SB_APPEND(entries) = marks->calls.items[i].entry.place;
     sb_carried_ranges_prune(&carrier->ranges, &entries);
+    sb_carried_nccl_prune(&carrier->nccl, &entries);
     free(entries.items);
 }
 
@@ -175,11 +178,18 @@ static void take(struct carrier *carrier, const union sb_record *record)
     case SB_RECORD_RANGE_BEGIN:
     case SB_RECORD_RANGE_END:
         if (sb_carried_ranges_take(&carrier->ranges, record, ++carrier->place))
-            prune_ranges(carrier);
+            prune_around_calls(carrier);
         break;
     case SB_RECORD_HOST_SAMPLE:
         *SB_ITEM_AT(carrier->samples, record->sample.thread) =
             (struct placed){++carrier->place, *record};
+        break;
+    case SB_RECORD_NCCL_ENTRY:
+    case SB_RECORD_NCCL_LAUNCH:
+    case SB_RECORD_NCCL_RETURN:
+        if (sb_carried_nccl_take(&carrier->nccl, record, ++carrier->place,
+                                 SB_ITEM_AT(carrier->open, record->nccl.thread)->place))
+            prune_around_calls(carrier);
         break;
     case SB_RECORD_NOTE:
         keep(carrier, record);
@@ -196,9 +206,16 @@ static int by_place(const void *left, const void *right)
     return (a->place > b->place) - (a->place < b->place);
 }
 
+static void write_around_calls(struct carrier *carrier, uint64_t before_place)
+{
+    sb_carried_ranges_write(&carrier->ranges, before_place, &carrier->bytes);
+    for (const union sb_record *next; (next = sb_carried_nccl_next(&carrier->nccl, before_place));)
+        keep(carrier, next);
+}
+
 static void close_checkpoint(struct carrier *carrier)
 {
-    prune_ranges(carrier);
+    prune_around_calls(carrier);
     sb_carried_ranges_close(&carrier->ranges);
     SB_EACH (marks, carrier->streams)
         for (size_t i = marks->done; i < marks->calls.count; i++)
@@ -227,13 +244,13 @@ static void close_checkpoint(struct carrier *carrier)
     SB_SORT(all, by_place);
     SB_EACH (placed, all) {
         if (placed->place) {
-            sb_carried_ranges_write(&carrier->ranges, placed->place, &carrier->bytes);
+            write_around_calls(carrier, placed->place);
             keep(carrier, &placed->record);
             carrier->header.carried_calls += placed->record.header.type == SB_RECORD_CALL;
         }
     }
     free(all.items);
-    sb_carried_ranges_write(&carrier->ranges, UINT64_MAX, &carrier->bytes);
+    write_around_calls(carrier, UINT64_MAX);
     struct sb_next_segment_record link = {.header = {SB_RECORD_NEXT_SEGMENT, 1}};
     sb_bytes_append(&carrier->bytes, &link, sizeof link);
     memcpy(carrier->bytes.items, &carrier->header, sizeof carrier->header);
@@ -280,6 +297,7 @@ int sb_checkpoint_make(const struct sb_process_files *files, sb_bytes *out, stru
     free(carrier.samples.items);
     free(carrier.finished.items);
     free(carrier.event_calls.items);
+    free(carrier.nccl.kept.items);
     sb_carried_ranges_free(&carrier.ranges);
     *out = carrier.bytes;
     return status;
