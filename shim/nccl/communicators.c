@@ -86,12 +86,11 @@ struct sb_communicator *sb_communicator_from_id(const struct sb_nccl_unique_id *
     return add_member(origin, size, rank, place);
 }
 
-struct sb_nccl_unique_id sb_nccl_local_id(void)
+/* All its members are in this process. */
+struct sb_communicator *sb_communicator_local(uint64_t made_ns, int size, int rank,
+                                              void *const *place)
 {
-    struct sb_nccl_unique_id id = {0};
-    uint64_t words[] = {sb_clock_ns(CLOCK_REALTIME), sb_now_ns(), (uint64_t)getpid()};
-    memcpy(&id, words, sizeof words);
-    return id;
+    return add_member(mix(mix(1, made_ns), (uint64_t)getpid()), size, rank, place);
 }
 
 struct sb_communicator *sb_communicator_from_split(const struct sb_communicator *parent,

@@ -57,15 +57,14 @@ extern pthread_mutex_t sb_nccl_lock;
  * arguments are bad or there is no memory. All but a split one are on record at once. */
 struct sb_communicator *sb_communicator_from_id(const struct sb_nccl_unique_id *id, int size,
                                                 int rank, void *const *place);
+struct sb_communicator *sb_communicator_local(uint64_t made_ns, int size, int rank,
+                                              void *const *place);
 struct sb_communicator *sb_communicator_from_split(const struct sb_communicator *parent,
                                                    uint64_t split_number, int color,
                                                    void *const *place);
 struct sb_communicator *sb_communicator_from_shrink(const struct sb_communicator *parent,
                                                     const int *excluded, int excluded_count,
                                                     void *const *place);
-
-/* An id for communicators whose members are all in this process. */
-struct sb_nccl_unique_id sb_nccl_local_id(void);
 
 /* After a call or a group of this thread's that made communicators. */
 void sb_communicators_created(const struct sb_nccl_library *library, sb_nccl_result result);

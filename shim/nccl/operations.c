@@ -168,9 +168,12 @@ void sb_nccl_create(struct sb_nccl_call *call, const struct sb_nccl_unique_id *i
 
 void sb_nccl_create_all(struct sb_nccl_call *call, int size, void **places)
 {
-    struct sb_nccl_unique_id id = sb_nccl_local_id();
-    for (int rank = 0; places && size <= MOST_LOCAL_RANKS && rank < size; rank++)
-        sb_nccl_create(call, &id, size, rank, &places[rank]);
+    if (!places || size > MOST_LOCAL_RANKS || !admit(call))
+        return;
+    own.has_creations = true;
+    uint64_t made_ns = sb_clock_ns(CLOCK_REALTIME);
+    for (int rank = 0; rank < size; rank++)
+        enter_on_host(sb_communicator_local(made_ns, size, rank, &places[rank]), SB_NCCL_CREATE);
 }
 
 void sb_nccl_split(struct sb_nccl_call *call, void *handle, int color, void **place)

@@ -53,10 +53,10 @@ static size_t copy_count;
 EACH_COPY(STATE_WRAPPER, ncclCommGetAsyncError)
 
 #define ADDRESS(index, name) (void *)name##_##index,
-#define CALL(name, ...) {#name, {EACH_COPY(ADDRESS, name)}},
+#define CALL(name, ...) {"p" #name, {EACH_COPY(ADDRESS, name)}},
 
 static const struct {
-    const char *name;
+    const char *alias; /* by which a tool in front of NCCL calls it: its name after a "p" */
     void *wrappers[COPY_COUNT];
 } rows[ROW_COUNT] = {
 #include "nccl/calls.def"
@@ -65,6 +65,18 @@ static const struct {
 static void *function_of(const struct sb_elf_object *object, const char *name)
 {
     return sb_elf_object_function(object, sb_elf_object_find(object, name));
+}
+
+static void point_at_wrappers(const struct sb_elf_object *object, size_t index)
+{
+    for (size_t row = 0; row < ROW_COUNT; row++) {
+        for (const char *name = rows[row].alias; name <= rows[row].alias + 1; name++) {
+            void *target = copies[index].targets[row];
+            if (target && function_of(object, name) == target)
+                sb_elf_object_point_at(object, sb_elf_object_find(object, name),
+                                       rows[row].wrappers[index]);
+        }
+    }
 }
 
 /* A library that is unloaded and loaded again mostly comes back at the same place. */
@@ -86,7 +98,7 @@ bool sb_nccl_interpose(const struct sb_elf_object *object)
         return false;
     struct copy found = {0};
     for (size_t row = 0; row < ROW_COUNT; row++)
-        found.targets[row] = function_of(object, rows[row].name);
+        found.targets[row] = function_of(object, rows[row].alias + 1);
     found.library = (struct sb_nccl_library){
         .ask_size = (sb_nccl_result(*)(void *, int *))function_of(object, "ncclCommCount"),
         .ask_rank = (sb_nccl_result(*)(void *, int *))function_of(object, "ncclCommUserRank"),
@@ -99,19 +111,23 @@ bool sb_nccl_interpose(const struct sb_elf_object *object)
     size_t bytes = index < COPY_COUNT ? sb_elf_object_symbol_count(object) * sizeof(Elf64_Sym) : 0;
     if (!bytes || !sb_elf_object_unprotect(object, object->symbols, bytes))
         return false;
-    for (size_t row = 0; row < ROW_COUNT; row++)
-        if (found.targets[row])
-            sb_elf_object_point_at(object, sb_elf_object_find(object, rows[row].name),
-                                   rows[row].wrappers[index]);
+    point_at_wrappers(object, index);
     sb_elf_object_protect(object, object->symbols, bytes);
     return true;
 }
 
-void *sb_nccl_wrapper_for(const char *name, void *function)
+static void *wrapper_for(const char *name, void *function)
 {
+    name += *name == 'p';
     for (size_t index = __atomic_load_n(&copy_count, __ATOMIC_ACQUIRE); index--;)
         for (size_t row = 0; row < ROW_COUNT; row++)
-            if (copies[index].targets[row] == function && strcmp(rows[row].name, name) == 0)
+            if (copies[index].targets[row] == function && strcmp(rows[row].alias + 1, name) == 0)
                 return rows[row].wrappers[index];
     return NULL;
+}
+
+void sb_nccl_rebind(const struct sb_elf_object *object)
+{
+    sb_elf_object_rebind(object, "nccl", wrapper_for);
+    sb_elf_object_rebind(object, "pnccl", wrapper_for);
 }

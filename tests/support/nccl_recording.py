@@ -1,11 +1,14 @@
 """Runs the NCCL test job, and reads back what the shim recorded of NCCL."""
 
+import importlib.util
 import os
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import harness
+import pytest
 from synthetic import layout
 from synthetic.layout import Record
 from synthetic.nccl import Flag, Kind
@@ -18,6 +21,30 @@ def mock_environment(**extra):
     """For harness.environment or harness.record, so that the job finds the mock."""
     folders = [str(MOCK), str(harness.SIMULATOR), os.environ.get("LD_LIBRARY_PATH")]
     return {"LD_LIBRARY_PATH": ":".join(filter(None, folders)), "SIMCUDA_CONTEXT_MS": 0} | extra
+
+
+def real_environment(**extra):
+    """Likewise for the NCCL that PyTorch's and JAX's wheels bring."""
+    wheel = importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.nccl")
+    if not wheel:
+        pytest.skip("needs NCCL's wheel")
+    folders = [f"{wheel.submodule_search_locations[0]}/lib", os.environ.get("LD_LIBRARY_PATH")]
+    return {"LD_LIBRARY_PATH": ":".join(filter(None, folders))} | extra
+
+
+def run_preloaded(
+    folder, scenario, size, *, steps=1, life_s=30, driver="simulator", exit_code=0, **extra
+):
+    """Runs the job under the bare preload, and returns its ranks."""
+    folder = Path(tempfile.mkdtemp(dir=folder))
+    own = {"LD_PRELOAD": harness.SHIM, "STALLBLAME_OUTPUT": folder, "STALLBLAME_REPORT": 0}
+    library = real_environment if driver == "gpu" else mock_environment
+    env = harness.environment(driver, **library(**own | extra))
+    done = harness.execute(JOB, scenario, folder / "meeting", size, steps, 0, life_s, env=env)
+    assert (done.returncode, done.stderr) == (exit_code, ""), done.stdout
+    ranks = ranks_in(folder)
+    assert [each.rank for each in ranks] == list(range(size))
+    return ranks
 
 
 class Member(NamedTuple):

@@ -160,7 +160,7 @@ static int rebind(struct dl_phdr_info *info, size_t info_bytes, void *data)
     if (scan->has_pytorch)
         sb_autograd_rebind(&object);
     if (scan->has_nccl)
-        sb_elf_object_rebind(&object, SB_NCCL_PREFIX, sb_nccl_wrapper_for);
+        sb_nccl_rebind(&object);
     return 0;
 }
 

@@ -87,8 +87,8 @@ static ncclComm_t join_world(const ncclUniqueId *id, struct ncclComm model)
     return comm;
 }
 
-ncclResult_t ncclCommInitRankConfig(ncclComm_t *out, int size, ncclUniqueId id, int rank,
-                                    ncclConfig_t *config)
+static ncclResult_t create(ncclComm_t *out, int size, ncclUniqueId id, int rank,
+                           const ncclConfig_t *config)
 {
     struct ncclComm model = {.size = size, .rank = rank, .blocks = !config || config->blocking};
     if (!out || rank < 0 || rank >= size || size > MOST_RANKS || cuCtxGetCurrent(&model.context))
@@ -96,6 +96,19 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *out, int size, ncclUniqueId id, 
     *out = join_world(&id, model);
     (*out)->state = ncclInProgress;
     return run_job(await_members, *out, model.blocks);
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *out, int size, ncclUniqueId id, int rank,
+                                    ncclConfig_t *config)
+{
+    return create(out, size, id, rank, config);
+}
+
+/* Only as a new rank calls it. */
+ncclResult_t ncclCommGrow(ncclComm_t comm, int size, const ncclUniqueId *id, int rank,
+                          ncclComm_t *out, ncclConfig_t *config)
+{
+    return create(out, size, *id, rank, config);
 }
 
 ncclResult_t ncclCommInitRank(ncclComm_t *out, int size, ncclUniqueId id, int rank)

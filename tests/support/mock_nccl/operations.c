@@ -221,6 +221,8 @@ ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataTyp
     return enqueue(ALL_REDUCE, count, type, 0, comm, stream);
 }
 
+__typeof__(ncclAllReduce) pncclAllReduce __attribute__((alias("ncclAllReduce")));
+
 ncclResult_t ncclAllGather(const void *from, void *to, size_t count, ncclDataType_t type,
                            ncclComm_t comm, CUstream stream)
 {
