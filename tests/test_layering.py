@@ -18,9 +18,9 @@ COMMAND = """
     symbols/names symbols/elf symbols symbols/sources symbols/origin device_code
     result
     analysis/ranges analysis/input analysis/timeline analysis/blame analysis/idle
-    analysis/summaries analysis/job
+    analysis/summaries analysis/ranks analysis/job
     analysis/findings/replay analysis/findings analysis/findings/rules analysis/findings/rules/host
-    analysis/verdict analysis
+    analysis/verdict analysis/partial analysis
     report report/text report/json report/html report/perfetto compare compare/check
     live cli/common cli/doctor cli/run cli
 """

@@ -2,209 +2,201 @@
 
 #include "analysis/blame/observing.h"
 #include "analysis/findings/registry.h"
-#include "analysis/job/process_order.h"
+#include "analysis/partial/absent.h"
+#include "analysis/partial/merge.h"
 #include "analysis/process.h"
 #include "analysis/summaries/coverage.h"
 #include "analysis/summaries/notes.h"
 #include "analysis/summaries/range_totals.h"
 #include "analysis/summaries/ranking.h"
 #include "analysis/verdict/verdict.h"
+#include "analysis/workers.h"
+#include "support/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-struct member {
-    const char *prefix; /* interned */
-    uint32_t segment_count;
-    uint32_t segments_read;
-    struct sb_process identity;
-    struct sb_reader *reader; /* with the pass, only while the process is being read */
-    struct sb_pass *pass;
-    bool ended;
-};
-
-struct sb_analysis {
-    struct sb_analysis_options options;
-    struct sb_result *result;
-    struct sb_job_state shared;
-    SB_LIST(struct member) members;
-    struct sb_index member_index;
-    uint64_t segments_to_read; /* for progress; 0 until the analysis is being finished */
-    uint64_t segments_read;
-};
+/* The steps that need all of a job's processes. */
+static void conclude(struct sb_job_state *state, const struct sb_analysis_options *options)
+{
+    struct sb_result *result = state->tallies.result;
+    sb_job_finish(&state->job, result);
+    sb_settle_ranges(&state->tallies, options->range);
+    sb_rank_result(&state->tallies);
+    sb_rank_idle_lines(result);
+    sb_rules_finish(result, options, &state->nominees);
+    sb_settle_finding_ranges(&state->tallies);
+    sb_symbols_sources(result->symbols, &result->sources);
+    sb_note_coverage(result);
+    sb_note_result(result, options);
+    sb_decide_verdict(result);
+}
 
 struct sb_analysis *sb_analysis_open(const struct sb_analysis_options *options)
 {
     struct sb_analysis *analysis = sb_allocate(sizeof *analysis);
     analysis->options = *options;
-    analysis->result = analysis->shared.tallies.result = sb_allocate(sizeof *analysis->result);
-    analysis->result->symbols = sb_symbols_open(&options->symbols);
+    analysis->symbols = sb_symbols_open(&options->symbols);
     for (size_t i = 0; i < options->folder_count; i++)
-        sb_symbols_load(analysis->result->symbols, options->folders[i]);
+        sb_symbols_load(analysis->symbols, options->folders[i]);
     return analysis;
 }
 
-static void count_segments(struct sb_analysis *analysis, struct member *member, uint32_t read)
+static bool is_wanted(const struct sb_analysis_options *options,
+                      const struct sb_process_files *files)
 {
-    analysis->segments_read += sb_minus_or_zero(read, member->segments_read);
-    member->segments_read = (uint32_t)sb_max(member->segments_read, read);
-    if (analysis->options.show_progress && analysis->segments_to_read)
-        analysis->options.show_progress(sb_min(analysis->segments_read, analysis->segments_to_read),
-                                        analysis->segments_to_read);
+    struct sb_reader *reader = NULL;
+    if (!options->only_pid)
+        return true;
+    if (sb_reader_open(files, &reader, &(struct sb_error){0}) < 0)
+        return false;
+    const struct sb_definitions *definitions = sb_reader_definitions(reader);
+    const char *host = sb_string(definitions, definitions->process.host_string);
+    bool is_it = definitions->process.pid == options->only_pid &&
+                 (!host || !options->only_host || strcmp(host, options->only_host) == 0);
+    sb_reader_close(reader);
+    return is_it;
 }
 
-/* The address holds until another process is met. */
-static int meet(struct sb_analysis *analysis, const struct sb_process_files *files,
-                struct member **out, struct sb_error *error)
+static sb_process_list list_unread(struct sb_analysis *analysis,
+                                   const struct sb_process_files *processes, size_t count)
 {
-    const char *prefix = sb_intern(&analysis->result->strings, files->prefix);
-    size_t number = analysis->members.count;
-    if (!sb_index_find(&analysis->member_index, SB_KEY(SB_WORD(prefix)), &number)) {
-        struct sb_reader *reader = NULL;
-        int status = sb_reader_open(files, &reader, error);
-        if (status)
-            return status;
-        const struct sb_checkpoint_header *checkpoint = sb_reader_checkpoint(reader);
-        sb_index_of(&analysis->member_index, SB_KEY(SB_WORD(prefix)), number);
-        *SB_APPEND(analysis->members) = (struct member){
-            .prefix = prefix,
-            .segments_read = checkpoint ? checkpoint->segment.sequence : 0,
-            .identity = sb_identify_process(sb_reader_definitions(reader), analysis->result),
-        };
-        sb_observe_meeting(&analysis->options, &analysis->members.items[number].identity);
-        sb_reader_close(reader);
-    }
-    *out = &analysis->members.items[number];
-    (*out)->segment_count = (uint32_t)sb_max((*out)->segment_count, files->segment_count);
-    return 0;
+    sb_process_list unread = {0};
+    for (size_t i = 0; i < count; i++)
+        if (!sb_partials_find(&analysis->partials, sb_file_name(processes[i].prefix)) &&
+            is_wanted(&analysis->options, &processes[i]))
+            *SB_APPEND(unread) = processes[i];
+    return unread;
 }
 
-static void end_member(struct member *member)
+void sb_analysis_read(struct sb_analysis *analysis, const struct sb_process_files *processes,
+                      size_t process_count)
 {
-    if (member->pass)
-        sb_pass_end(member->pass, member->reader);
-    sb_reader_close(member->reader);
-    member->pass = NULL;
-    member->reader = NULL;
-    member->ended = true;
+    sb_process_list unread = list_unread(analysis, processes, process_count);
+    sb_read_processes(unread, &analysis->options, analysis->symbols, &analysis->partials);
+    free(unread.items);
 }
 
-struct skipping {
-    struct sb_analysis *analysis;
-    struct member *member;
+struct met {
+    struct sb_process identity;
+    struct sb_process_files files;
 };
-
-static void count_skipped(void *data, uint32_t segments)
-{
-    struct skipping *skipping = data;
-    count_segments(skipping->analysis, skipping->member, segments - 1);
-}
-
-static int begin_member(struct sb_analysis *analysis, struct member *member, struct sb_error *error)
-{
-    const struct sb_analysis_options *options = &analysis->options;
-    struct sb_process_files files = {(char *)member->prefix, member->segment_count, NULL};
-    uint64_t start_ns = member->identity.start_ns;
-    uint64_t from_ns = options->from_ns ? start_ns + sb_min(options->from_ns, SB_MAX_TIME_NS) : 0;
-    if (options->last_ns)
-        from_ns = sb_max(from_ns, sb_minus_or_zero(sb_last_recorded_ns(&files), options->last_ns));
-
-    struct sb_seek_cache own = {0};
-    files.seek_checkpoint = sb_seek(options->seek_cache ? options->seek_cache : &own, &files,
-                                    from_ns, count_skipped, &(struct skipping){analysis, member});
-    int status = sb_reader_open(&files, &member->reader, error);
-    sb_seek_cache_free(&own);
-    if (status)
-        return status;
-    const struct sb_checkpoint_header *checkpoint = sb_reader_checkpoint(member->reader);
-    member->segments_read = checkpoint ? checkpoint->segment.sequence : 0;
-    member->pass = sb_pass_begin(member->reader, options, from_ns, &analysis->shared);
-    return 0;
-}
-
-static int read_member(struct sb_analysis *analysis, struct member *member, bool to_end,
-                       struct sb_error *error)
-{
-    if (member->ended)
-        return 0;
-    int status = member->pass ? 0 : begin_member(analysis, member, error);
-    if (status)
-        return status;
-    while (!status && !sb_reader_has_ended(member->reader) &&
-           (to_end || member->segments_read + 1 < member->segment_count)) {
-        uint32_t count = member->segments_read + 1;
-        sb_reader_allow(member->reader, count, count < member->segment_count);
-        status = sb_pass_read(member->pass, member->reader, error);
-        count_segments(analysis, member, count);
-    }
-    sb_reader_rest(member->reader);
-    if (to_end)
-        end_member(member);
-    else if (!status && sb_reader_has_ended(member->reader))
-        status = sb_fail(error, EBADMSG, "%s breaks off before its last segment", member->prefix);
-    return status;
-}
-
-int sb_analysis_advance(struct sb_analysis *analysis, const struct sb_process_files *files,
-                        bool has_ended, struct sb_error *error)
-{
-    struct member *member = NULL;
-    int status = meet(analysis, files, &member, error);
-    return status ? status : read_member(analysis, member, has_ended, error);
-}
 
 static int by_rank(const void *left, const void *right)
 {
-    return sb_compare_processes(&((const struct member *)left)->identity,
-                                &((const struct member *)right)->identity);
+    return sb_compare_processes(&((const struct met *)left)->identity,
+                                &((const struct met *)right)->identity);
 }
 
-static int meet_all(struct sb_analysis *analysis, const struct sb_process_files *processes,
-                    size_t count, struct sb_error *error)
+/* An observer meets all processes first, and is then told of one after another, by rank. */
+static void meet_all(const struct sb_analysis_options *options, sb_process_list processes,
+                     struct sb_result *result)
 {
-    for (size_t i = 0; i < count; i++) {
-        struct member *member = NULL;
-        int status = meet(analysis, &processes[i], &member, error);
-        if (status == -ENODATA && (analysis->members.count || i + 1 < count))
-            sb_add_note(analysis->result, SB_LEVEL_WARNING, "empty-process",
-                        "A process was stopped, or its file cut short, before its first record.");
-        else if (status)
-            return status;
+    SB_LIST(struct met) all = {0};
+    SB_EACH (files, processes) {
+        struct met *met = SB_APPEND(all);
+        struct sb_reader *reader = NULL;
+        met->files = *files;
+        if (sb_reader_open(files, &reader, &(struct sb_error){0}) < 0)
+            continue;
+        met->identity = sb_identify_process(sb_reader_definitions(reader), result);
+        sb_observe_meeting(options, &met->identity);
+        sb_reader_close(reader);
     }
-    sb_index_clear(&analysis->member_index);
-    SB_SORT(analysis->members, by_rank);
-    SB_EACH (member, analysis->members)
-        analysis->segments_to_read +=
-            sb_minus_or_zero(member->segment_count, member->segments_read);
-    analysis->segments_read = 0;
-    return 0;
+    SB_SORT(all, by_rank);
+    for (size_t i = 0; i < all.count; i++)
+        processes.items[i] = all.items[i].files;
+    free(all.items);
+}
+
+static void read_observed(struct sb_analysis *analysis, sb_process_list processes,
+                          struct sb_result *result)
+{
+    struct sb_reading_progress progress = {0};
+    meet_all(&analysis->options, processes, result);
+    SB_EACH (files, processes)
+        progress.total += files->segment_count;
+    SB_EACH (files, processes) {
+        struct sb_process_reading *reading =
+            sb_reading_open(files->prefix, &analysis->options, analysis->symbols);
+        sb_reading_share_names(reading, result);
+        sb_reading_finish(reading, files->segment_count, &progress, &analysis->partials);
+    }
+}
+
+static void merge_all(struct sb_partials *partials, struct sb_job_state *state)
+{
+    struct sb_merge_index index = {0};
+    sb_partials_sort(partials);
+    SB_EACH (partial, partials->processes) {
+        if (!partial->status && !sb_merge_partial(&index, state, &partial->packed)) {
+            partial->status = -EBADMSG;
+            partial->problem =
+                sb_intern_format(&partials->strings, "the totals of %s are damaged", partial->name);
+        }
+        free(partial->packed.items);
+        partial->packed = (sb_bytes){0};
+    }
+    sb_merge_index_free(&index);
+}
+
+static struct sb_job_state read_and_merge(struct sb_analysis *analysis, sb_process_list unread)
+{
+    const struct sb_analysis_options *options = &analysis->options;
+    if (unread.count == 1 && !analysis->partials.processes.count && !options->observer)
+        return sb_reading_finish_alone(
+            sb_reading_open(unread.items->prefix, options, analysis->symbols),
+            unread.items->segment_count,
+            &(struct sb_reading_progress){.total = unread.items->segment_count},
+            &analysis->partials);
+    struct sb_job_state state = sb_job_state_begin(analysis->symbols);
+    if (options->observer)
+        read_observed(analysis, unread, state.tallies.result);
+    else
+        sb_read_processes(unread, options, analysis->symbols, &analysis->partials);
+    merge_all(&analysis->partials, &state);
+    return state;
+}
+
+/* Segments that were dropped while they were being read are no damage: the caller tries again. */
+static int find_failure(const struct sb_partials *partials, struct sb_error *error)
+{
+    const struct sb_packed_partial *failed = NULL;
+    bool has_any = false;
+    SB_EACH (partial, partials->processes) {
+        if (partial->status == -ESTALE)
+            return sb_fail(error, ESTALE, "%s", partial->problem);
+        has_any |= !partial->status;
+        if (!failed || failed->status == -ENODATA)
+            failed = partial;
+    }
+    return has_any || !failed ? 0 : sb_fail(error, -failed->status, "%s", failed->problem);
+}
+
+static void take_remarks(struct sb_analysis *analysis, struct sb_result *result)
+{
+    SB_EACH (exported, analysis->partials.symbols)
+        sb_symbols_import(analysis->symbols, *exported);
+    SB_EACH (note, analysis->partials.notes)
+        sb_add_note(result, note->level, sb_intern(&result->strings, note->id), "%s", note->text);
+    sb_note_absent_processes(result, &analysis->partials);
 }
 
 int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_files *processes,
                        size_t process_count, struct sb_result **out, struct sb_error *error)
 {
-    struct sb_result *result = analysis->result;
-    int status = meet_all(analysis, processes, process_count, error);
-    SB_EACH (member, analysis->members)
-        if (!status)
-            status = read_member(analysis, member, true, error);
+    sb_process_list unread = list_unread(analysis, processes, process_count);
+    struct sb_job_state state = read_and_merge(analysis, unread);
+    free(unread.items);
+    int status = find_failure(&analysis->partials, error);
     if (!status) {
-        size_t *places = sb_order_processes(result, &analysis->shared.job);
-        sb_renumber_nominees(&analysis->shared.nominees, places);
-        free(places);
-        sb_job_finish(&analysis->shared.job, result);
-        sb_settle_ranges(&analysis->shared.tallies, analysis->options.range);
-        sb_rank_result(&analysis->shared.tallies);
-        sb_rank_idle_lines(result);
-        sb_rules_finish(result, &analysis->options, &analysis->shared.nominees);
-        sb_settle_finding_ranges(&analysis->shared.tallies);
-        sb_symbols_sources(result->symbols, &result->sources);
-        sb_note_coverage(result);
-        sb_note_result(result, &analysis->options);
-        sb_decide_verdict(result);
-        *out = result;
-        analysis->result = NULL;
+        take_remarks(analysis, state.tallies.result);
+        conclude(&state, &analysis->options);
+        *out = state.tallies.result;
+        state.tallies.result = NULL;
+        analysis->symbols = NULL;
     }
+    sb_job_state_free(&state);
     sb_analysis_close(analysis);
     return status;
 }
@@ -213,14 +205,8 @@ void sb_analysis_close(struct sb_analysis *analysis)
 {
     if (!analysis)
         return;
-    SB_EACH (member, analysis->members)
-        end_member(member);
-    free(analysis->members.items);
-    sb_index_clear(&analysis->member_index);
-    sb_job_free(&analysis->shared.job);
-    free(analysis->shared.nominees.list.items);
-    sb_tallies_free(&analysis->shared.tallies);
-    sb_result_free(analysis->result);
+    sb_partials_free(&analysis->partials);
+    sb_symbols_close(analysis->symbols);
     free(analysis);
 }
 

@@ -172,9 +172,9 @@ static void begin_stages(struct sb_pass *pass, struct sb_tallies *tallies,
 
 struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
                               const struct sb_analysis_options *options, uint64_t from_ns,
-                              struct sb_job_state *shared)
+                              struct sb_job_state *partial)
 {
-    struct sb_result *result = shared->tallies.result;
+    struct sb_result *result = partial->tallies.result;
     struct sb_pass *pass = sb_allocate(sizeof *pass);
     struct sb_input *input = &pass->input;
     *input = (struct sb_input){
@@ -183,15 +183,16 @@ struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
         .result = result,
         .process_index = result->processes.count,
         .names = {.labels = {.strings = &result->strings, .wanted = options->range},
-                  .job_paths = &shared->tallies.range_paths},
+                  .job_paths = &partial->tallies.range_paths},
     };
     input->process = SB_APPEND(result->processes);
     *input->process = sb_identify_process(input->definitions, result);
     input->now_ns = input->process->start_ns;
     const struct sb_checkpoint_header *checkpoint = sb_reader_checkpoint(reader);
     choose_times(pass, checkpoint, from_ns);
-    pass->job = &shared->job;
-    begin_stages(pass, &shared->tallies, &shared->nominees, checkpoint && checkpoint->calls_before);
+    pass->job = &partial->job;
+    begin_stages(pass, &partial->tallies, &partial->nominees,
+                 checkpoint && checkpoint->calls_before);
     return pass;
 }
 

@@ -1,25 +1,16 @@
-/* The one streaming pass over a process's records. It can pause, and passes can take turns. */
+/* The one streaming pass over a process's records. It can pause. */
 #pragma once
 
-#include "analysis/findings/kernel_code.h"
-#include "analysis/job/job.h"
-#include "analysis/summaries/totals.h"
+#include "analysis/partial/job_state.h"
 #include "recording/reader/reader.h"
 
 struct sb_pass;
 
-/* What the passes of all of a job's processes add to. */
-struct sb_job_state {
-    struct sb_tallies tallies;
-    struct sb_job job;
-    struct sb_nominees nominees;
-};
-
-/* Adds the process to the result. `from_ns` is where the options from_ns and last_ns begin, on
+/* Fills in the empty `partial`. `from_ns` is where the options from_ns and last_ns begin, on
  * the recording's clock. The reader must outlive the pass. */
 struct sb_pass *sb_pass_begin(const struct sb_reader *reader,
                               const struct sb_analysis_options *options, uint64_t from_ns,
-                              struct sb_job_state *shared);
+                              struct sb_job_state *partial);
 
 /* Takes records until the reader pauses or ends. Returns 0 or a negative errno. */
 int sb_pass_read(struct sb_pass *pass, struct sb_reader *reader, struct sb_error *error);

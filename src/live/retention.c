@@ -1,5 +1,6 @@
 #include "live/retention.h"
 
+#include "analysis/reading.h"
 #include "live/disk_space.h"
 #include "live/snapshot.h"
 #include "live/summary.h"
@@ -46,9 +47,9 @@ struct tracked {
     uint32_t analysed;
     uint32_t tried;        /* a drop that failed is not tried again until it would be larger */
     uint64_t packed_bytes; /* of those that are kept, and the checkpoint */
+    struct sb_process_reading *reading;
     bool was_alive;
     bool is_gone;
-    bool has_pass;
     bool is_behind;
     bool has_ended;
 };
@@ -119,7 +120,7 @@ static bool analyse_more(struct sb_retention *retention, struct tracked *process
                     files->segment_count >= SEGMENTS_BEFORE_ANALYSING;
     /* Begun well before room is needed, so that it has caught up by then. */
     bool is_large = process->packed_bytes > retention->most_packed_bytes / 2;
-    if (process->has_ended || !(process->has_pass || is_eager || is_large) ||
+    if (process->has_ended || !(process->reading || is_eager || is_large) ||
         (process->analysed + 1 >= files->segment_count && !process->is_gone))
         return false;
     if (!retention->analysis) {
@@ -132,12 +133,18 @@ static bool analyse_more(struct sb_retention *retention, struct tracked *process
         (uint32_t)sb_min(files->segment_count, process->analysed + 1ULL + SEGMENTS_PER_TURN);
     process->is_behind = turn.segment_count < files->segment_count;
     process->has_ended = process->is_gone && !process->is_behind;
-    struct sb_error ignored; /* the report at exit meets the same fault, and tells of it */
-    retention->has_failed =
-        sb_analysis_advance(retention->analysis, &turn, process->has_ended, &ignored);
-    retention->pass_count -= process->has_pass;
-    process->has_pass = !process->has_ended;
-    retention->pass_count += process->has_pass;
+    struct sb_analysis *analysis = retention->analysis;
+    if (!process->reading) {
+        process->reading = sb_reading_open(files->prefix, &analysis->options, analysis->symbols);
+        retention->pass_count++;
+    }
+    if (process->has_ended) {
+        sb_reading_finish(process->reading, turn.segment_count, NULL, &analysis->partials);
+        process->reading = NULL;
+        retention->pass_count--;
+    } else {
+        retention->has_failed = !sb_reading_advance(process->reading, turn.segment_count);
+    }
     process->analysed = turn.segment_count - 1;
     return true;
 }
@@ -187,6 +194,15 @@ static struct sb_result *finish_analysis(struct sb_retention *retention, bool wh
     int status = sb_folder_list(retention->folder, &listing, &ignored);
     if (!whole)
         leave_backlogs_out(retention, &listing);
+    SB_EACH (files, listing.processes) {
+        SB_EACH (process, retention->processes) {
+            if (!process->reading || strcmp(process->prefix, files->prefix) != 0)
+                continue;
+            sb_reading_finish(process->reading, files->segment_count, NULL,
+                              &retention->analysis->partials);
+            process->reading = NULL;
+        }
+    }
     if (status < 0)
         sb_analysis_close(retention->analysis);
     else if (sb_analysis_finish(retention->analysis, listing.processes.items,

@@ -444,7 +444,7 @@ struct sb_verdict {
 
 struct sb_result {
     struct sb_verdict verdict;
-    /* By rank, then host and pid. process_order.c renumbers each list that refers to them. */
+    /* By rank, then host and pid. */
     SB_LIST(struct sb_process) processes;
     SB_LIST(struct sb_stall) stalls;
     SB_LIST(struct sb_idle_line) idle_by_line;

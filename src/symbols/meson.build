@@ -17,6 +17,7 @@ symbols = declare_dependency(
       'elf/line_program.c',
       'elf/machine_code.c',
       'elf/symbol_index.c',
+      'exported.c',
       'module.c',
       'names/cxx_name.c',
       'names/demangle.c',

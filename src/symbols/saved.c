@@ -1,12 +1,12 @@
 /* Keeps the facts read from binaries beside a recording. It keeps no judgement, so --own and --skip
  * still apply. Like the recording, the file is untrusted. */
+#include "symbols/saved.h"
+
 #include "support/files/own_file.h"
 #include "support/files/regular_file.h"
 #include "support/text.h"
-#include "symbols/store.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -120,17 +120,25 @@ static void load_versions(struct sb_symbols *symbols, const json_t *list)
     }
 }
 
-int sb_symbols_save(const struct sb_symbols *symbols, const char *folder)
+json_t *sb_modules_to_json(const struct sb_symbols *symbols)
 {
     bool read_any = symbols->versions.has_news;
     for (const struct sb_module *module = symbols->modules; module; module = module->hh.next)
         read_any |= module->state == SB_MODULE_READABLE;
     if (!read_any)
-        return 0;
+        return NULL;
     json_t *modules = json_array();
     for (const struct sb_module *module = symbols->modules; module; module = module->hh.next)
         if (module->locations)
             json_array_append_new(modules, module_to_json(module));
+    return modules;
+}
+
+int sb_symbols_save(const struct sb_symbols *symbols, const char *folder)
+{
+    json_t *modules = sb_modules_to_json(symbols);
+    if (!modules)
+        return 0;
     json_t *document = json_pack("{s:i, s:o}", "version", SAVED_VERSION, "modules", modules);
     json_object_set_new(document, "sources", versions_to_json(&symbols->versions));
     int result = replace_file(folder, document);
@@ -177,8 +185,10 @@ static void load_detail(struct sb_string_pool *strings, struct sb_location *loca
 
 static void load_location(struct sb_module *module, const json_t *object)
 {
-    struct sb_location *location = sb_module_add_location(module, address_in(object, "address"));
-    if (!location)
+    uint64_t address = address_in(object, "address");
+    struct sb_location *location = sb_module_add_location(module, address);
+    location = location ? location : sb_module_locate(module, address);
+    if (location->detailed && location->located)
         return;
     location->located = true;
     location->start = address_in(object, "start");
@@ -208,6 +218,14 @@ static void load_module(struct sb_symbols *symbols, const json_t *object)
         load_location(module, location);
 }
 
+void sb_modules_from_json(struct sb_symbols *symbols, const json_t *modules)
+{
+    size_t index = 0;
+    json_t *module = NULL;
+    json_array_foreach (modules, index, module)
+        load_module(symbols, module);
+}
+
 static json_t *read_document(int descriptor)
 {
     FILE *file = fdopen(descriptor, "r");
@@ -230,10 +248,7 @@ int sb_symbols_load(struct sb_symbols *symbols, const char *folder)
         return descriptor;
     json_t *document = read_document(descriptor);
     bool known = json_integer_value(json_object_get(document, "version")) == SAVED_VERSION;
-    size_t index = 0;
-    json_t *module = NULL;
-    json_array_foreach (known ? json_object_get(document, "modules") : NULL, index, module)
-        load_module(symbols, module);
+    sb_modules_from_json(symbols, known ? json_object_get(document, "modules") : NULL);
     load_versions(symbols, known ? json_object_get(document, "sources") : NULL);
     json_decref(document);
     return known ? 0 : -EINVAL;

@@ -113,6 +113,10 @@ void sb_symbols_close(struct sb_symbols *symbols);
 int sb_symbols_load(struct sb_symbols *symbols, const char *folder);
 int sb_symbols_save(const struct sb_symbols *symbols, const char *folder);
 
+/* The same between processes, with the notes and the sources' versions. The text is interned. */
+const char *sb_symbols_export(struct sb_symbols *symbols, bool with_modules);
+void sb_symbols_import(struct sb_symbols *symbols, const char *exported);
+
 /* Stack 0 gives a site of which nothing is known. The caller keeps the answer for each stack. */
 struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
                                    const struct sb_definitions *definitions, uint32_t stack);

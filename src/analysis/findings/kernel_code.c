@@ -44,12 +44,6 @@ void sb_nominate_kernel(struct sb_nominees *nominees, struct sb_rule_env *env,
         add_binary(nominee, env, stack->native[i].module);
 }
 
-void sb_renumber_nominees(struct sb_nominees *nominees, const size_t *places)
-{
-    SB_EACH (nominee, nominees->list)
-        nominee->process = places[nominee->process];
-}
-
 struct sb_finding *sb_add_code_hint(const char *rule, struct sb_result *result,
                                     const struct sb_kernel_code *code, const char *evidence,
                                     const char *fix)

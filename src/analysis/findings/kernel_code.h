@@ -31,9 +31,6 @@ struct sb_kernel_code {
 void sb_nominate_kernel(struct sb_nominees *nominees, struct sb_rule_env *env,
                         const struct sb_kernel_use *use);
 
-/* When the processes are put in order. `places` has the new index for each old one. */
-void sb_renumber_nominees(struct sb_nominees *nominees, const size_t *places);
-
 /* Calls `take` for each whose code could be read. */
 void sb_read_nominees(struct sb_nominees *nominees,
                       void (*take)(void *data, const struct sb_kernel_code *code), void *data);

@@ -21,6 +21,8 @@ struct sb_analysis_options {
     uint64_t from_ns;
     uint64_t to_ns;
     uint64_t last_ns;
+    uint32_t only_pid; /* if not 0, only the process with it, on only_host, is read */
+    const char *only_host;
     void (*show_progress)(uint64_t done, uint64_t total); /* may be NULL */
     const struct sb_observer *observer;                   /* may be NULL */
     struct sb_seek_cache *seek_cache; /* may be NULL; it outlasts one analysis */

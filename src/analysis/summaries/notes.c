@@ -5,6 +5,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_NOTES 100
@@ -88,15 +89,11 @@ void sb_note_process(struct sb_input *input, const struct sb_end_record *end, bo
 {
     struct sb_result *result = input->result;
     uint32_t flags = input->definitions->process.flags;
-    if (cut_off)
-        sb_add_note(result, SB_LEVEL_WARNING, "cut-off",
-                    "A file of the recording is cut short or missing. This report covers what came "
-                    "before.");
-    else if (!end)
+    if (!end && !cut_off)
         sb_add_note(result, SB_LEVEL_WARNING, "incomplete",
                     "A process is still running, or ended without its exit handlers. This report "
                     "covers what it had done.");
-    else if (end->error && end->error != SB_END_AT_MAX_SIZE)
+    else if (end && end->error && end->error != SB_END_AT_MAX_SIZE)
         sb_add_note(result, SB_LEVEL_WARNING, "stopped-early",
                     "The recording stopped early (%s), and the program ran on. This report covers "
                     "what came before.",
@@ -148,13 +145,27 @@ static void suggest_cupti(struct sb_result *result)
         sb_add_note(result, SB_LEVEL_HINT, "try-cupti", "Run with --cupti to %s.", gain);
 }
 
-void sb_note_result(struct sb_result *result, const struct sb_analysis_options *options)
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Sorted, since workers meet binaries in any order. */
+static void note_symbols(struct sb_result *result)
 {
     const char *const *texts = NULL;
-    size_t count = sb_symbols_notes(result->symbols, &texts);
-    for (size_t i = 0; i < count; i++)
-        sb_add_note(result, SB_LEVEL_HINT, "no-lines", "%s", texts[i]);
+    SB_LIST(const char *) sorted = {0};
+    for (size_t count = sb_symbols_notes(result->symbols, &texts); count--;)
+        *SB_APPEND(sorted) = texts[count];
+    SB_SORT(sorted, by_text);
+    SB_EACH (text, sorted)
+        sb_add_note(result, SB_LEVEL_HINT, "no-lines", "%s", *text);
+    free((void *)sorted.items);
+}
 
+void sb_note_result(struct sb_result *result, const struct sb_analysis_options *options)
+{
+    note_symbols(result);
     bool has_dropped = false;
     SB_EACH (process, result->processes)
         has_dropped |= process->dropped_ns != 0;

@@ -27,28 +27,45 @@ static uint64_t middle_of(size_t bucket)
     return ((STEPS + bucket % STEPS) << shift) + (1ULL << shift) / 2;
 }
 
-static void count_in_bucket(struct sb_quantiles *quantiles, uint64_t ns)
+static void count_in_bucket(struct sb_quantiles *quantiles, size_t number, uint32_t count)
 {
-    uint32_t *bucket = &quantiles->buckets[bucket_of(ns)];
-    *bucket += *bucket < UINT32_MAX;
+    uint32_t *bucket = SB_ITEM_AT(quantiles->buckets, number);
+    *bucket = (uint32_t)sb_min((uint64_t)*bucket + count, UINT32_MAX);
+}
+
+static void give_up_exact(struct sb_quantiles *quantiles)
+{
+    SB_EACH (earlier_ns, quantiles->exact)
+        count_in_bucket(quantiles, bucket_of(*earlier_ns), 1);
+    free(quantiles->exact.items);
+    quantiles->exact = (__typeof__(quantiles->exact)){0};
 }
 
 void sb_quantiles_add(struct sb_quantiles *quantiles, uint64_t ns)
 {
     quantiles->min_ns = quantiles->count++ ? sb_min(quantiles->min_ns, ns) : ns;
     quantiles->max_ns = sb_max(quantiles->max_ns, ns);
-    if (quantiles->count <= EXACT_LIMIT) {
+    if (!quantiles->buckets.count && quantiles->exact.count < EXACT_LIMIT) {
         *SB_APPEND(quantiles->exact) = ns;
         return;
     }
-    if (!quantiles->buckets) {
-        quantiles->buckets = sb_allocate(BUCKET_COUNT * sizeof *quantiles->buckets);
-        SB_EACH (earlier_ns, quantiles->exact)
-            count_in_bucket(quantiles, *earlier_ns);
-        free(quantiles->exact.items);
-        quantiles->exact.items = NULL;
-    }
-    count_in_bucket(quantiles, ns);
+    if (quantiles->exact.count)
+        give_up_exact(quantiles);
+    count_in_bucket(quantiles, bucket_of(ns), 1);
+}
+
+void sb_quantiles_merge(struct sb_quantiles *quantiles, const struct sb_quantiles *other)
+{
+    SB_EACH (ns, other->exact)
+        sb_quantiles_add(quantiles, *ns);
+    if (!other->buckets.count)
+        return;
+    give_up_exact(quantiles);
+    for (size_t i = 0; i < sb_min(other->buckets.count, BUCKET_COUNT); i++)
+        count_in_bucket(quantiles, i, other->buckets.items[i]);
+    quantiles->min_ns = quantiles->count ? sb_min(quantiles->min_ns, other->min_ns) : other->min_ns;
+    quantiles->max_ns = sb_max(quantiles->max_ns, other->max_ns);
+    quantiles->count += other->count;
 }
 
 uint64_t sb_quantile(struct sb_quantiles *quantiles, unsigned percent)
@@ -56,13 +73,13 @@ uint64_t sb_quantile(struct sb_quantiles *quantiles, unsigned percent)
     if (!quantiles->count)
         return 0;
     uint64_t rank = sb_max(1, (quantiles->count * percent + 99) / 100);
-    if (!quantiles->buckets) {
+    if (!quantiles->buckets.count) {
         SB_SORT(quantiles->exact, sb_compare_ns);
         return quantiles->exact.items[rank - 1];
     }
     size_t bucket = 0;
-    for (uint64_t seen = 0; bucket < BUCKET_COUNT - 1; bucket++) {
-        seen += quantiles->buckets[bucket];
+    for (uint64_t seen = 0; bucket < quantiles->buckets.count - 1; bucket++) {
+        seen += quantiles->buckets.items[bucket];
         if (seen >= rank)
             break;
     }
@@ -72,6 +89,6 @@ uint64_t sb_quantile(struct sb_quantiles *quantiles, unsigned percent)
 void sb_quantiles_free(struct sb_quantiles *quantiles)
 {
     free(quantiles->exact.items);
-    free(quantiles->buckets);
+    free(quantiles->buckets.items);
     *quantiles = (struct sb_quantiles){0};
 }

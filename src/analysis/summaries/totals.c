@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WORST_COUNT 5
 #define MAX_BYSTANDERS 32
 
 enum key_kind {
@@ -210,7 +209,7 @@ static void add_instance(struct sb_totals *totals, struct sb_input *input, size_
     SB_EACH (instance, stall->worst)
         if (!least || instance->ns < least->ns)
             least = instance;
-    if (stall->worst.count < WORST_COUNT)
+    if (stall->worst.count < SB_WORST_COUNT)
         least = SB_APPEND(stall->worst);
     if (least && (!least->ns || blamed->ns > least->ns)) {
         fill_instance(least, totals, input, blamed);

@@ -1,8 +1,10 @@
-/* Adds up blamed calls, over all processes, into the result's stalls. */
+/* Adds up blamed calls, into the result's stalls. */
 #pragma once
 
 #include "analysis/blame/blamed.h"
 #include "analysis/summaries/quantiles.h"
+
+#define SB_WORST_COUNT 5
 
 struct sb_cause_tally {
     uint64_t largest_share_ns;

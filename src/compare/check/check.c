@@ -74,6 +74,8 @@ static const char *why_incomplete(struct sb_text *text)
     SB_EACH (note, result->notes) {
         if (strcmp(note->id, "empty-process") == 0)
             return "a process left no record";
+        if (strcmp(note->id, "damaged-process") == 0)
+            return "a process's files are damaged";
         if (strcmp(note->id, "detail-dropped") == 0)
             return "the recording no longer has the start of the run in detail";
         if (strcmp(note->id, "range-rolled-up") == 0)

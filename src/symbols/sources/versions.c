@@ -111,6 +111,12 @@ static bool agrees(const struct sb_source_use *other, const struct sb_source_use
            other->stamp.bytes == proved->stamp.bytes;
 }
 
+static int by_file(const void *left, const void *right)
+{
+    return strcmp(((const struct sb_source_digest *)left)->file,
+                  ((const struct sb_source_digest *)right)->file);
+}
+
 void sb_symbols_sources(struct sb_symbols *symbols, sb_source_digests *digests)
 {
     struct sb_index index = {0};
@@ -134,6 +140,7 @@ void sb_symbols_sources(struct sb_symbols *symbols, sb_source_digests *digests)
     SB_EACH (file, files)
         if (!file->is_disputed)
             *SB_APPEND(*digests) = file->proved->digest;
+    SB_SORT(*digests, by_file);
     free(files.items);
     sb_index_clear(&index);
 }

@@ -1,0 +1,62 @@
+/* What a pass leaves outside the result, for the steps that compare processes. */
+#include "analysis/partial/job_state.h"
+#include "analysis/partial/tables.h"
+
+static const struct sb_field line[] = {
+    {SB_FIELD(sb_line, site)},
+    {SB_FIELD(sb_line, call)},
+    {SB_FIELD(sb_line, via)},
+    {SB_FIELD(sb_line, range)},
+    {0},
+};
+
+static const struct sb_field kernel_use[] = {
+    {SB_FIELD_STRUCT(sb_kernel_use, line, line)}, {SB_FIELD(sb_kernel_use, name), .required = true},
+    {SB_FIELD(sb_kernel_use, debug_code)},        {SB_FIELD(sb_kernel_use, launches)},
+    {SB_FIELD(sb_kernel_use, blamed_ns)},         {0},
+};
+
+static const struct sb_field module[] = {
+    {SB_FIELD_BELOW(sb_module_record, build_id_bytes, SB_MAX_BUILD_ID_BYTES + 1)},
+    {SB_FIELD_ARRAY(sb_module_record, build_id, NULL)},
+    {0},
+};
+
+static const struct sb_field binary[] = {
+    {SB_FIELD(sb_binary, path), .required = true},
+    {SB_FIELD_STRUCT(sb_binary, module, module)},
+    {0},
+};
+
+static const struct sb_field nominee[] = {
+    {SB_FIELD_STRUCT(sb_nominee, use, kernel_use)},
+    {SB_FIELD_PROCESS(sb_nominee)},
+    {SB_FIELD(sb_nominee, mangled), .required = true},
+    {SB_FIELD(sb_nominee, compute_capability)},
+    {SB_FIELD_ARRAY(sb_nominee, binaries, binary)},
+    {SB_FIELD_BELOW(sb_nominee, binary_count, SB_MODULES_SEARCHED + 1)},
+    {0},
+};
+
+static const struct sb_field collective_share[] = {
+    {SB_FIELD_PROCESS(sb_collective_share)},
+    {SB_FIELD(sb_collective_share, count)},
+    {SB_FIELD(sb_collective_share, ns)},
+    {0},
+};
+
+static const struct sb_field collective_tally[] = {
+    {SB_FIELD_KEY(sb_collective_tally, name)},
+    {SB_FIELD_KEY(sb_collective_tally, site)},
+    {SB_FIELD_LIST(sb_collective_tally, shares, collective_share), .required = true},
+    {0},
+};
+
+const struct sb_field sb_job_state_fields[] = {
+    {SB_FIELD_LIST(sb_job_state, tallies.stalls, sb_stall_tally_fields), .merge = SB_MERGE_BY_CODE},
+    {SB_FIELD_LIST(sb_job_state, job.idle_lines.typical_ns, NULL), .merge = SB_MERGE_BY_CODE},
+    {SB_FIELD_LIST(sb_job_state, job.collectives, collective_tally)},
+    {SB_FIELD_LIST(sb_job_state, job.accounts, sb_rank_account_fields)},
+    {SB_FIELD_LIST(sb_job_state, nominees.list, nominee)},
+    {0},
+};
