@@ -125,6 +125,33 @@ static size_t skip(void *const *addresses, size_t index, size_t count, bool own)
     return index;
 }
 
+/* Its list of addresses must lie below the asking frame, or the cache would take that for their
+ * places. On aarch64 a function's own variables lie above its frame's address. */
+SB_APART static uint32_t walk(struct sb_stack_cache *cache, const struct sb_stack_query *query,
+                              uint32_t outer)
+{
+    uint32_t python_ids[SB_MAX_PYTHON_FRAMES];
+    size_t python_count = sb_python_frames(python_ids, SB_MAX_PYTHON_FRAMES);
+    void *addresses[SB_MAX_NATIVE_FRAMES];
+    /* libunwind keeps frames' layouts by address, and would apply them to code loaded there later.
+     */
+    int found = (sb_modules_generation() ? backtrace : unwind)(addresses, SB_MAX_NATIVE_FRAMES);
+    size_t count = found > 0 ? (size_t)found : 0;
+#if defined(__aarch64__)
+    /* There libunwind takes 1 from most return addresses. */
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = (void *)(((uintptr_t)addresses[i] + 3) & ~(uintptr_t)3);
+#endif
+    /* A sanitizer's backtrace puts a frame of its own inside ours. */
+    size_t here = skip(addresses, 0, count < 2 ? 0 : 1, false);
+    size_t first = skip(addresses, here, count, true);
+    uint32_t id = find_or_define(addresses + first, count - first, python_ids, python_count, outer);
+    size_t above_asker = here + 2;
+    if (above_asker <= first)
+        sb_stack_cache_learn(cache, query, addresses + above_asker, count - above_asker, id);
+    return id;
+}
+
 /* Its frame is where the cache measures from, so it must have one of its own. */
 SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint, uint32_t outer)
 {
@@ -134,23 +161,7 @@ SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint, uint
     sb_digest_add_word(&query.key, sb_modules_generation() << 32 | outer);
     sb_digest_add_word(&query.key, sb_python_stack_key());
     uint32_t id = SB_LIKELY(cache) ? sb_stack_cache_find(cache, &query) : 0;
-    if (SB_LIKELY(id))
-        return id;
-
-    uint32_t python_ids[SB_MAX_PYTHON_FRAMES];
-    size_t python_count = sb_python_frames(python_ids, SB_MAX_PYTHON_FRAMES);
-    void *addresses[SB_MAX_NATIVE_FRAMES];
-    /* libunwind keeps frames' layouts by address, and would apply them to code loaded there later.
-     */
-    int found = (sb_modules_generation() ? backtrace : unwind)(addresses, SB_MAX_NATIVE_FRAMES);
-    size_t count = found > 0 ? (size_t)found : 0;
-    /* A sanitizer's backtrace puts a frame of its own inside ours. */
-    size_t here = skip(addresses, 0, count < 2 ? 0 : 1, false);
-    size_t first = skip(addresses, here, count, true);
-    id = find_or_define(addresses + first, count - first, python_ids, python_count, outer);
-    if (cache && here < first)
-        sb_stack_cache_learn(*cache, &query, addresses + here + 1, count - here - 1, id);
-    return id;
+    return SB_LIKELY(id) ? id : walk(cache ? *cache : NULL, &query, outer);
 }
 
 uint32_t sb_stack_of_function(void *function, void *in_data)
