@@ -204,12 +204,12 @@ static void define_if_ready(const struct sb_nccl_library *library,
 }
 
 /* Returns one that now has its handle but is not on record, or NULL once there are no more. */
-static struct sb_communicator *place_own_locked(sb_nccl_result result)
+static struct sb_communicator *place_own_locked(sb_nccl_result result, bool is_in_group)
 {
     for (struct sb_communicator *each = newest; each && unplaced_count; each = each->older) {
         if (each->creator != &sb_this_thread || !each->handle_place)
             continue;
-        each->creator = NULL;
+        each->creator = is_in_group ? each->creator : NULL;
         if (result != SB_NCCL_SUCCESS && result != SB_NCCL_IN_PROGRESS) {
             stop_waiting_locked(each);
             continue;
@@ -221,17 +221,17 @@ static struct sb_communicator *place_own_locked(sb_nccl_result result)
         if (stale)
             sb_communicator_end_locked(stale);
         bind_locked(each, handle);
-        if (!each->record.id && each->handle && result == SB_NCCL_SUCCESS)
+        if (!each->record.id && each->handle && result == SB_NCCL_SUCCESS && !is_in_group)
             return each;
     }
     return NULL;
 }
 
-void sb_communicators_created(const struct sb_nccl_library *library, sb_nccl_result result)
+void sb_communicators_created(const struct sb_nccl_library *library, sb_nccl_result result, bool is_in_group)
 {
     for (;;) {
         pthread_mutex_lock(&sb_nccl_lock);
-        struct sb_communicator *child = place_own_locked(result);
+        struct sb_communicator *child = place_own_locked(result, is_in_group);
         void *handle = child ? child->handle : NULL;
         pthread_mutex_unlock(&sb_nccl_lock);
         if (!child)

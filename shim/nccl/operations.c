@@ -270,13 +270,12 @@ void sb_nccl_end(struct sb_nccl_call *call, sb_nccl_result result)
 {
     int saved_errno = errno;
     sb_this_thread.in_hook = true;
-    if (!own.group_depth) {
-        if (call->is_recorded && own.has_entries)
-            leave(call->is_simulated && !result ? SB_NCCL_SIMULATED : result);
-        if (call->is_recorded && own.has_creations)
-            sb_communicators_created(call->library, result);
+    if (call->is_recorded && own.has_entries && !own.group_depth)
+        leave(call->is_simulated && !result ? SB_NCCL_SIMULATED : result);
+    if (call->is_recorded && own.has_creations)
+        sb_communicators_created(call->library, result, own.group_depth);
+    if (!own.group_depth)
         own.has_entries = own.has_creations = false;
-    }
     own.is_inside = sb_this_thread.in_hook = false;
     errno = saved_errno;
 }
