@@ -17,7 +17,8 @@ COMMAND = """
     recording/packing recording/reader recording/checkpoints
     symbols/names symbols/elf symbols symbols/sources symbols/origin device_code
     result
-    analysis/ranges analysis/input analysis/timeline analysis/blame analysis/idle
+    analysis/ranges analysis/input analysis/timeline analysis/blame analysis/kernels
+    analysis/idle
     analysis/summaries analysis/ranks analysis/job
     analysis/findings/replay analysis/findings analysis/findings/rules analysis/findings/rules/host
     analysis/verdict analysis/partial analysis

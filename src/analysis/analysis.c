@@ -2,6 +2,7 @@
 
 #include "analysis/blame/observing.h"
 #include "analysis/findings/registry.h"
+#include "analysis/kernels/table.h"
 #include "analysis/partial/absent.h"
 #include "analysis/partial/merge.h"
 #include "analysis/process.h"
@@ -25,6 +26,7 @@ static void conclude(struct sb_job_state *state, const struct sb_analysis_option
     sb_rank_result(&state->tallies);
     sb_rank_idle_lines(result);
     sb_rules_finish(result, options, &state->nominees);
+    sb_make_kernel_table(&state->job.kernels, result);
     sb_settle_finding_ranges(&state->tallies);
     sb_symbols_sources(result->symbols, &result->sources);
     sb_note_coverage(result);

@@ -13,7 +13,7 @@ foreach name : rule_names
 endforeach
 
 analysis = declare_dependency(
-  dependencies: [device_code, result],
+  dependencies: [device_code, result, cc.find_library('m', required: false)],
   link_with: static_library(
     'analysis',
     files(rule_files),
@@ -68,6 +68,14 @@ analysis = declare_dependency(
       'partial/stall_fields.c',
       'partial/stalls.c',
       'partial/state_fields.c',
+      'kernels/batch.c',
+      'kernels/chain.c',
+      'kernels/crowding.c',
+      'kernels/kinds.c',
+      'kernels/lengths.c',
+      'kernels/run_times.c',
+      'kernels/table.c',
+      'kernels/tally.c',
       'process.c',
       'ranges/labels.c',
       'ranges/paths.c',
@@ -103,6 +111,6 @@ analysis = declare_dependency(
       'window.c',
       'workers.c',
     ),
-    dependencies: [device_code, result],
+    dependencies: [device_code, result, cc.find_library('m', required: false)],
   ),
 )

@@ -16,6 +16,7 @@ struct sb_pass {
     struct sb_call_grouping grouping;
     struct sb_totals totals;
     struct sb_devices devices;
+    struct sb_kernel_counter kernels;
     struct sb_exit_watch exit;
     struct sb_rules *rules;
     struct sb_observing *observing; /* NULL if there is no observer */

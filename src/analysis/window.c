@@ -106,6 +106,7 @@ static bool retire(struct sb_op *op, void *data)
     }
     sb_resolve(&pass->tracker.timeline, &pass->tracker.baselines, op);
     sb_rules_take_op(pass->rules, op);
+    sb_count_kernels(&pass->kernels, op);
     sb_observe_retirement(pass->observing, op);
     if (op->descriptor) {
         uint32_t context = pass->input.definitions->streams.items[op->stream].context;
@@ -219,4 +220,7 @@ void sb_window_blame_all(struct sb_pass *pass)
 void sb_window_forget_all(struct sb_pass *pass)
 {
     forget_past(pass, SB_NEVER);
+    SB_EACH (unfinished, pass->tracker.timeline.ops)
+        sb_count_kernels(&pass->kernels, *unfinished);
+    sb_end_kernel_count(&pass->kernels, &pass->input, &pass->job->kernels);
 }

@@ -58,8 +58,10 @@ static void forget_idle_time(struct sb_result *result, bool was_wider)
         return;
     SB_EACH (process, result->processes)
         process->account = NULL;
-    SB_EACH (line, result->idle_by_line)
+    SB_EACH (line, result->idle_by_line) {
         free(line->causes.items);
+        free(line->inner_lines.items);
+    }
     result->idle_by_line.count = 0;
     result->has_idle_by_line = false;
 }

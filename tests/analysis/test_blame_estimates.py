@@ -259,16 +259,16 @@ def test_marks_that_pile_up_between_polls_are_no_full_queue(tmp_path):
     assert shares(wait) == {"driver": 900 * US}
 
 
-@pytest.mark.parametrize(("one_poll_in", "starved"), [(1, False), (5, True)])
-def test_the_polls_that_found_work_tell_how_busy_the_gpu_was(tmp_path, one_poll_in, starved):
+@pytest.mark.parametrize(("kernel_us", "starved"), [(90, False), (20, True)])
+def test_a_device_is_as_busy_as_the_account_says(tmp_path, kernel_us, starved):
     process = Process()
-    for poll in range(1, 101):
-        found_work = poll % one_poll_in == 0
-        seen = (poll * MS + 20 * US if found_work else 0, (poll + 1) * MS + 20 * US)
-        for number in range(10):
-            process.launch("step", poll * MS + number * 100 * US, seen=seen, site=10)
+    for number in range(1000):
+        at = MS + number * 103 * US
+        poll = (at + (6 + kernel_us) * US) // MS * MS
+        seen = (poll if poll > at + 3 * US else 0, poll + MS)
+        process.launch("step", at, at + 3 * US, seen=seen, site=10)
     result = harness.report(process.write(tmp_path))
     (device,) = result["processes"][0]["devices"]
-    unseen_ns = 2 * US * (1000 - 100 // one_poll_in * 10)
-    assert device["busy_ns"] == pytest.approx(100 * MS / one_poll_in + unseen_ns, rel=0.05)
+    assert device["busy_ns"] == pytest.approx(1000 * kernel_us * US, rel=0.05)
+    assert device["busy_ns"] == result["processes"][0]["account"]["gpu_busy_ns"]
     assert result["gpu_starved"] is starved

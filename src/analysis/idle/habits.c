@@ -25,9 +25,10 @@ static uint64_t length_class(const struct sb_interlude *interlude)
 
 static struct sb_key key_of(struct sb_input *input, const struct sb_interlude *interlude)
 {
-    return *SB_KEY(SB_WORD(sb_name_origin(input, interlude->stack_before).site),
-                   SB_WORD(sb_name_origin(input, interlude->stack_after).site),
-                   length_class(interlude));
+    struct sb_origin before = sb_name_origin(input, interlude->stack_before);
+    struct sb_origin after = sb_name_origin(input, interlude->stack_after);
+    return *SB_KEY(SB_WORD(before.site), SB_WORD(before.inner), SB_WORD(after.site),
+                   SB_WORD(after.inner), length_class(interlude));
 }
 
 static bool is_alike(struct sb_input *input, const struct sb_look *a, const struct sb_look *b)
@@ -36,7 +37,7 @@ static bool is_alike(struct sb_input *input, const struct sb_look *a, const stru
         return false;
     struct sb_origin one = sb_name_origin(input, a->stack);
     struct sb_origin other = sb_name_origin(input, b->stack);
-    return one.site == other.site && one.activity == other.activity;
+    return one.site == other.site && one.inner == other.inner && one.activity == other.activity;
 }
 
 static void add_way(struct sb_habit *habit, struct sb_input *input, const struct sb_look *look,

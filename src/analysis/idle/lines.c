@@ -80,6 +80,7 @@ static void merge(const struct sb_idle_tally *tally, struct sb_line_tally *count
         line->process_count++;
     }
     add_cause(line, what, ns);
+    sb_add_inner_line(&line->inner_lines, (struct sb_inner_line){what->inner, what->inner_via, ns});
 }
 
 void sb_merge_idle_tallies(struct sb_idle_tallies *tallies, uint64_t total_ns,
@@ -122,12 +123,16 @@ static int by_absence(const void *left, const void *right)
 void sb_rank_idle_lines(struct sb_result *result)
 {
     if (!result->has_idle_by_line) {
-        SB_EACH (line, result->idle_by_line)
+        SB_EACH (line, result->idle_by_line) {
             free(line->causes.items);
+            free(line->inner_lines.items);
+        }
         result->idle_by_line.count = 0;
     }
-    SB_EACH (line, result->idle_by_line)
+    SB_EACH (line, result->idle_by_line) {
         SB_SORT(line->causes, by_cause);
+        sb_rank_inner_lines(&line->inner_lines);
+    }
     SB_SORT(result->idle_by_line, by_line);
     SB_SORT(result->away, by_absence);
 }

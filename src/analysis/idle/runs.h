@@ -2,6 +2,7 @@
  * otherwise. */
 #pragma once
 
+#include "analysis/kernels/run_times.h"
 #include "analysis/timeline/tracker.h"
 
 struct sb_work_run {
@@ -17,13 +18,11 @@ struct sb_work_runs {
     SB_LIST(struct sb_work_run) found; /* by start; the caller takes them out */
     uint64_t last_sequence;            /* of the operations that have been looked at */
     SB_LIST(struct sb_op *) pending;   /* those of them that had not ended; held */
-    struct sb_index index;
-    SB_LIST(struct sb_work_kind) kinds;
-    bool is_learning; /* the operations are being gone through for the first of two times */
+    struct sb_work_kinds kinds;
 };
 
-/* Adds the runs of what was enqueued up to a time, and sets those operations' worked_until_ns. Work
- * that is still pending runs to that time, and has another run in the next round. */
+/* Adds the runs of what was enqueued up to a time, and sets those operations' worked_until_ns and
+ * own. Work that is still pending runs to that time, and has another run in the next round. */
 void sb_find_work_runs(struct sb_work_runs *runs, struct sb_tracker *tracker, uint64_t until_ns);
 
 /* The first work that was enqueued after all of those, or NULL. */

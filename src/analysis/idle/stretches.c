@@ -38,6 +38,8 @@ static struct sb_host_stretch place(struct sb_input *input, const struct sb_susp
         sb_stack_is_telling(input, look->stack, around->stack_after)) {
         stretch.site = origin.site;
         stretch.outer = origin.outer;
+        stretch.inner = origin.inner;
+        stretch.inner_via = origin.inner_via;
         stretch.via = origin.via ? origin.via : origin.runtime_call;
     } else {
         uint32_t next = suspect->handover_stack ? suspect->handover_stack : around->stack_after;

@@ -49,6 +49,19 @@ struct sb_origin sb_name_origin(struct sb_input *input, uint32_t stack)
     return named->origin;
 }
 
+struct sb_inner_line sb_name_inner(struct sb_input *input, uint32_t stack, uint64_t ns)
+{
+    struct sb_origin origin = sb_name_origin(input, stack);
+    return (struct sb_inner_line){origin.inner, origin.inner_via, ns};
+}
+
+struct sb_inner_line sb_name_inner_of_op(struct sb_input *input,
+                                         const struct sb_op_descriptor *descriptor, uint64_t ns)
+{
+    return sb_name_inner(input,
+                         descriptor->key.origin ? descriptor->origin_stack : descriptor->stack, ns);
+}
+
 void sb_name_stack(struct sb_input *input, uint32_t stack, const struct sb_frame **frames,
                    size_t *depth)
 {

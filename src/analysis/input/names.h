@@ -15,6 +15,11 @@ void sb_names_free(struct sb_input *input);
 const char *sb_name_string(struct sb_input *input, uint32_t string);
 struct sb_origin sb_name_origin(struct sb_input *input, uint32_t stack);
 
+/* The line inside a library that made a call, or that made the work, as an item with that time. */
+struct sb_inner_line sb_name_inner(struct sb_input *input, uint32_t stack, uint64_t ns);
+struct sb_inner_line sb_name_inner_of_op(struct sb_input *input,
+                                         const struct sb_op_descriptor *descriptor, uint64_t ns);
+
 /* Returns an id for the ranges around a call, and for whether --range selects it; 0 for none. */
 uint32_t sb_name_range_of_call(struct sb_input *input, const struct sb_label_list *list,
                                bool is_selected, const struct sb_call_record *call);

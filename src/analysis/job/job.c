@@ -206,4 +206,5 @@ void sb_job_free(struct sb_job *job)
     sb_rank_accounts_free(&job->accounts);
     sb_index_clear(&job->idle_index);
     sb_idle_lines_free(&job->idle_lines);
+    sb_kernel_tallies_free(&job->kernels);
 }

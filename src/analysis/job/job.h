@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/idle/lines.h"
+#include "analysis/kernels/tally.h"
 #include "analysis/ranks/account.h"
 #include "analysis/timeline/operation.h"
 
@@ -24,6 +25,7 @@ struct sb_job {
     sb_rank_accounts accounts;
     struct sb_index idle_index;
     struct sb_idle_lines idle_lines;
+    struct sb_kernel_tallies kernels;
 };
 
 /* Takes a resolved operation of the process being read. */

@@ -68,6 +68,7 @@ const struct sb_field sb_idle_line_fields[] = {
     {SB_FIELD_SUM(sb_idle_line, gaps)},
     {SB_FIELD_SUM(sb_idle_line, process_count)},
     {SB_FIELD_LIST(sb_idle_line, causes, idle_cause)},
+    {SB_FIELD_LIST(sb_idle_line, inner_lines, sb_inner_line_fields)},
     {SB_FIELD_STACK(sb_idle_line), .merge = SB_MERGE_BY_CODE},
     {0},
 };

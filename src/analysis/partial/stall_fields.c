@@ -59,6 +59,13 @@ static const struct sb_field graph_nodes[] = {
     {0},
 };
 
+const struct sb_field sb_inner_line_fields[] = {
+    {SB_FIELD_KEY(sb_inner_line, site), .required = true},
+    {SB_FIELD(sb_inner_line, via)},
+    {SB_FIELD_SUM(sb_inner_line, ns)},
+    {0},
+};
+
 /* sb_merge_cause adds these up. */
 const struct sb_field sb_cause_fields[] = {
     {SB_FIELD_STRUCT(sb_cause, key, sb_cause_key_fields), .merge = SB_MERGE_KEY},
@@ -79,6 +86,7 @@ const struct sb_field sb_cause_fields[] = {
     {SB_FIELD(sb_cause, geometry_varies)},
     {SB_FIELD_NAMES(sb_cause, kernels)},
     {SB_FIELD_STRUCT(sb_cause, copies, copies)},
+    {SB_FIELD_LIST(sb_cause, inner_lines, sb_inner_line_fields)},
     {SB_FIELD_STACK(sb_cause)},
     {SB_FIELD_LIST(sb_cause, contended_with, bystander)},
     {SB_FIELD_LIST(sb_cause, suspects, bystander)},
@@ -154,6 +162,7 @@ const struct sb_field sb_stall_fields[] = {
     {SB_FIELD_LIST(sb_stall, worst, instance), .merge = SB_MERGE_BY_CODE},
     {SB_FIELD_LIST(sb_stall, threads, stall_thread)},
     {SB_FIELD_LIST(sb_stall, ranges, stall_range)},
+    {SB_FIELD_LIST(sb_stall, inner_lines, sb_inner_line_fields)},
     {SB_FIELD_STACK(sb_stall), .merge = SB_MERGE_BY_CODE},
     {0},
 };

@@ -52,11 +52,31 @@ static const struct sb_field collective_tally[] = {
     {0},
 };
 
+static const struct sb_field kernel_tally[] = {
+    {SB_FIELD_BELOW(sb_kernel_tally, kind, SB_CAUSE_COPY + 1), .merge = SB_MERGE_KEY},
+    {SB_FIELD_KEY(sb_kernel_tally, name)},
+    {SB_FIELD_KEY(sb_kernel_tally, site)},
+    {SB_FIELD_KEY(sb_kernel_tally, origin)},
+    {SB_FIELD_KEY(sb_kernel_tally, inner)},
+    {SB_FIELD(sb_kernel_tally, inner_via)},
+    {SB_FIELD_KEY(sb_kernel_tally, modules)},
+    {SB_FIELD_KEY(sb_kernel_tally, operator_name)},
+    {SB_FIELD_KEY(sb_kernel_tally, in_graph)},
+    {SB_FIELD(sb_kernel_tally, communication)},
+    {SB_FIELD(sb_kernel_tally, by_marks)},
+    {SB_FIELD_SUM(sb_kernel_tally, time.count)},
+    {SB_FIELD_SUM(sb_kernel_tally, time.ns)},
+    {SB_FIELD_SUM(sb_kernel_tally, time.doubt_ns)},
+    {SB_FIELD_SUM(sb_kernel_tally, time.variance_us2)},
+    {0},
+};
+
 const struct sb_field sb_job_state_fields[] = {
     {SB_FIELD_LIST(sb_job_state, tallies.stalls, sb_stall_tally_fields), .merge = SB_MERGE_BY_CODE},
     {SB_FIELD_LIST(sb_job_state, job.idle_lines.typical_ns, NULL), .merge = SB_MERGE_BY_CODE},
     {SB_FIELD_LIST(sb_job_state, job.collectives, collective_tally)},
     {SB_FIELD_LIST(sb_job_state, job.accounts, sb_rank_account_fields)},
+    {SB_FIELD_LIST(sb_job_state, job.kernels.all, kernel_tally)},
     {SB_FIELD_LIST(sb_job_state, nominees.list, nominee)},
     {0},
 };

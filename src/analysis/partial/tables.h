@@ -14,5 +14,6 @@ extern const struct sb_field sb_extra_cause_fields[];
 extern const struct sb_field sb_geometry_fields[];
 extern const struct sb_field sb_quantiles_fields[];
 extern const struct sb_field sb_idle_line_fields[];
+extern const struct sb_field sb_inner_line_fields[];
 extern const struct sb_field sb_note_fields[];
 extern const struct sb_field sb_rank_account_fields[];

@@ -6,9 +6,6 @@
 /* One operation that never ends must not make the rest pile up. */
 #define MAX_WAITING_RUNS 262144
 
-/* Work runs for about this long before its mark can be polled. */
-#define UNSEEN_RUN_NS (2 * SB_US)
-
 static const char *uuid_text(struct sb_input *input, const uint8_t *bytes)
 {
     static const uint8_t none[16];
@@ -51,8 +48,8 @@ void sb_devices_add(struct sb_devices *devices, struct sb_input *input, uint32_t
         return;
     device->totals.operations += op->selected;
     struct sb_run run = {
-        .start_ns = op->start_ns,
-        .end_ns = op->end_ns,
+        .start_ns = op->own.start_ns,
+        .end_ns = op->worked_until_ns,
         .enqueued_ns = op->returned_ns,
         .startup_before_ns = op->startup_before_ns,
         .host_before = op->host_before,
@@ -60,13 +57,7 @@ void sb_devices_add(struct sb_devices *devices, struct sb_input *input, uint32_t
         .selected = op->selected,
         .exact = op->activities.count,
     };
-    /* Polls are samples: after one that found work pending, the device counts as busy until the
-     * next, and work that none found pending counts only for the moment that none could see. */
-    if (!op->finished_in_call && !op->suggests_end && !op->brief)
-        run.end_ns = op->earliest_ns > op->from_ns
-                         ? op->latest_ns
-                         : sb_min(run.start_ns + UNSEEN_RUN_NS, run.end_ns);
-    if (!run.exact)
+    if (!run.exact && op->own.has_begun)
         *SB_APPEND(device->runs) = run;
     SB_EACH (activity, op->activities) {
         run.start_ns = activity->start_ns;

@@ -65,6 +65,7 @@ static void rank_causes(struct sb_stall *stall)
         const struct sb_cause_key *key = &cause->key;
         SB_SORT(cause->contended_with, by_bystander);
         SB_SORT(cause->suspects, by_bystander);
+        sb_rank_inner_lines(&cause->inner_lines);
         scale_to_all_bytes(&cause->copies);
         if (!sb_cause_is_awaited(key->kind))
             continue;
@@ -98,6 +99,7 @@ static void rank_stall(struct sb_stall *stall, struct sb_stall_tally *tally)
     stall->background = !tally->has_foreground_thread;
 
     rank_causes(stall);
+    sb_rank_inner_lines(&stall->inner_lines);
     SB_EACH (copies, stall->copies)
         scale_to_all_bytes(copies);
     SB_SORT(stall->copies, by_copies);

@@ -118,6 +118,9 @@ static struct sb_cause *add_part(struct sb_totals *totals, struct sb_input *inpu
     cause->migration_ns += part->migration_ns;
     cause->ambiguous |= part->ambiguous;
     add_copies(&cause->copies, &part->copy);
+    if (part->descriptor)
+        sb_add_inner_line(&cause->inner_lines,
+                          sb_name_inner_of_op(input, part->descriptor, part->ns));
     struct sb_cause_tally *cause_tally = &tally->causes.items[cause - stall->causes.items];
     if (part->has_geometry)
         vote_for_geometry(totals->result, cause, cause_tally, part);
@@ -161,6 +164,9 @@ void sb_merge_cause(struct sb_cause *cause, struct sb_cause_tally *tally, struct
         add_bystander(cause, &(struct sb_part_bystander){.who = *who});
     SB_EACH (who, other.suspects)
         add_bystander(cause, &(struct sb_part_bystander){.who = *who, .is_suspect = true});
+    SB_EACH (line, other.inner_lines)
+        sb_add_inner_line(&cause->inner_lines, *line);
+    free(other.inner_lines.items);
     free(other.contended_with.items);
     free(other.suspects.items);
     free(other.nodes.items);
@@ -291,6 +297,7 @@ void sb_totals_add(struct sb_totals *totals, struct sb_input *input, const struc
         add_own_copies(stall, copies);
 
     size_t next_bystander = 0;
+    uint64_t startup_before_ns = stall->by_kind_ns[SB_CAUSE_STARTUP];
     for (size_t i = 0; i < blamed->parts.count; i++) {
         struct sb_cause *cause = add_part(totals, input, number, &blamed->parts.items[i]);
         for (; next_bystander < blamed->bystanders.count &&
@@ -298,6 +305,9 @@ void sb_totals_add(struct sb_totals *totals, struct sb_input *input, const struc
              next_bystander++)
             add_bystander(cause, &blamed->bystanders.items[next_bystander]);
     }
+    uint64_t startup_ns = stall->by_kind_ns[SB_CAUSE_STARTUP] - startup_before_ns;
+    sb_add_inner_line(&stall->inner_lines,
+                      sb_name_inner(input, blamed->stack, blamed->ns - startup_ns));
     add_to_thread(totals, input, number, blamed);
     if (blamed->range)
         add_to_range(totals, number, blamed);

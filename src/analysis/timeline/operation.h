@@ -24,6 +24,16 @@ struct sb_activity {
     struct sb_geometry geometry;
 };
 
+/* An operation's own time on the GPU, as marks suggest it. */
+struct sb_own_time {
+    uint64_t start_ns;
+    uint64_t ns;
+    uint64_t doubt_ns;     /* by how much it may be off, the same way in many runs */
+    uint64_t variance_us2; /* of its error beyond that, which averages out over runs */
+    uint32_t place;        /* in the batch that is being fitted, plus one; otherwise 0 */
+    bool has_begun;        /* false too where CUPTI timed it */
+};
+
 /* A place where the host was. */
 struct sb_host_place {
     uint32_t stack;
@@ -80,6 +90,7 @@ struct sb_op {
     /* For the process's account, which has a closer estimate of short work's end. */
     uint32_t thread;
     uint64_t worked_until_ns;
+    struct sb_own_time own;
 
     /* For the device's totals. */
     bool selected;

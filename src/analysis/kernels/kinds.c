@@ -1,0 +1,117 @@
+#include "analysis/kernels/kinds.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Beyond this many, as when shapes never repeat, all are forgotten and learnt anew. */
+#define MOST_KINDS 65536
+
+/* A run that surely took this many times what the others can have taken is of another kind. */
+#define UNLIKE_TIMES 4
+
+enum key_kind {
+    KEY_BROAD,
+    KEY_UNLIKE,
+    KEY_NARROW,
+};
+
+static size_t kind_for(struct sb_work_kinds *kinds, const struct sb_key *key)
+{
+    size_t number = sb_index_of(&kinds->index, key, kinds->all.count);
+    if (number == kinds->all.count)
+        SB_APPEND(kinds->all)->nearest =
+            (struct sb_poll_distances){INFINITY, INFINITY, INFINITY, INFINITY};
+    return number;
+}
+
+/* Sizes of one class agree to within a quarter. */
+static uint64_t size_class(const struct sb_op *op)
+{
+    if (!op || !op->descriptor)
+        return 0;
+    const uint32_t *grid = op->detail.launch.geometry.grid;
+    uint64_t size = op->action == SB_ACTION_KERNEL      ? (uint64_t)grid[0] * grid[1] * grid[2]
+                    : sb_action_moves_bytes(op->action) ? op->detail.copy.bytes
+                                                        : 0;
+    unsigned shift = 61 - (unsigned)__builtin_clzll(size | 4);
+    return (uint64_t)shift << 8 | size >> shift;
+}
+
+/* Many kernels have one grid for any input, but their neighbours' grids show the input's size. */
+static void find_broad_kind(struct sb_work_kinds *kinds, struct sb_work *work)
+{
+    const struct sb_op *op = work->op;
+    const struct sb_cause_key *key = &op->descriptor->key;
+    work->kinds[SB_BROAD_KIND] =
+        kind_for(kinds, SB_KEY(KEY_BROAD, SB_WORD(key->name), SB_WORD(key->site), size_class(op),
+                               size_class(op->first_edge.op)));
+    struct sb_work_kind *kind = sb_kind_of(kinds, work, SB_BROAD_KIND);
+    kind->runs++;
+    kind->longest_ns += (double)sb_minus_or_zero(work->high_ns, sb_first_start_ns(work));
+}
+
+static void find_narrow_kind(struct sb_work_kinds *kinds, struct sb_work *work)
+{
+    const struct sb_work_kind *kind = sb_kind_of(kinds, work, SB_BROAD_KIND);
+    uint64_t least_ns = sb_minus_or_zero(sb_sure_low_ns(work), sb_last_start_ns(work));
+    if ((double)least_ns > UNLIKE_TIMES * kind->longest_ns / kind->runs) {
+        work->kinds[SB_BROAD_KIND] =
+            kind_for(kinds, SB_KEY(KEY_UNLIKE, work->kinds[SB_BROAD_KIND]));
+        sb_kind_of(kinds, work, SB_BROAD_KIND)->runs++;
+    }
+    const struct sb_op_descriptor *own = work->op->descriptor;
+    const struct sb_op *before = work->op->first_edge.op;
+    work->kinds[SB_NARROW_KIND] = kind_for(
+        kinds, SB_KEY(KEY_NARROW, work->kinds[SB_BROAD_KIND], own->stack, own->origin_stack,
+                      before && before->descriptor ? SB_WORD(before->descriptor->key.name) : 0));
+}
+
+/* In a queue, a poll finds an operation running with a chance in proportion to its length. So if
+ * that one gets all the time since the poll before, each kind's mean is about its length. */
+static void take_for_guess(struct sb_work_kind *kind, const struct sb_work *work)
+{
+    uint64_t ready_ns = work->before ? sb_sure_low_ns(work->before) : 0;
+    uint64_t low_ns = sb_sure_low_ns(work);
+    uint64_t seen_ns = sb_minus_or_zero(low_ns, sb_max(work->launch_ns, ready_ns));
+    uint64_t poll_gap_ns = work->high_ns - low_ns;
+    if (ready_ns > work->launch_ns)
+        kind->queued_poll_gap_ns += (double)poll_gap_ns;
+    else
+        seen_ns += sb_min(seen_ns, poll_gap_ns / 2);
+    kind->seen_ns += (double)seen_ns;
+}
+
+/* A kind that no poll found running in a queue gets half a poll's worth. */
+static void guess(struct sb_work_kind *kind)
+{
+    if (kind->length.mean_ns <= 0)
+        kind->length.mean_ns =
+            fmax(kind->seen_ns, kind->queued_poll_gap_ns / kind->runs / 2) / kind->runs;
+}
+
+void sb_sort_into_kinds(struct sb_work_kinds *kinds, struct sb_batch *batch)
+{
+    if (kinds->all.count > MOST_KINDS) {
+        sb_index_clear(&kinds->index);
+        kinds->all.count = 0;
+    }
+    struct sb_work *end = batch->works + batch->count;
+    for (struct sb_work *work = batch->works; work < end; work++)
+        if (work->is_estimated)
+            find_broad_kind(kinds, work);
+    for (struct sb_work *work = batch->works; work < end; work++) {
+        if (!work->is_estimated)
+            continue;
+        find_narrow_kind(kinds, work);
+        take_for_guess(sb_kind_of(kinds, work, SB_BROAD_KIND), work);
+    }
+    for (const struct sb_work *work = batch->works; work < end; work++)
+        if (work->is_estimated)
+            guess(sb_kind_of(kinds, work, SB_BROAD_KIND));
+}
+
+void sb_work_kinds_free(struct sb_work_kinds *kinds)
+{
+    free(kinds->all.items);
+    sb_index_clear(&kinds->index);
+}

@@ -1,0 +1,29 @@
+/* Learns how long each kind of work tends to run, so that the ends in a chain suit their polls. */
+#pragma once
+
+#include "analysis/kernels/chain.h"
+#include "support/memory.h"
+
+#include <stdbool.h>
+
+struct sb_length {
+    double mean_ns; /* 0 until it has been fitted or given a first guess */
+    double variance;
+    double weight; /* how many runs, timed exactly, those two are worth */
+
+    /* Of the latest fit. */
+    double earlier_mean_ns;
+    double earlier_variance;
+    double step_ns;
+    double runs;
+    double pull;
+    double stiffness;
+    double exact_runs; /* what its runs together are worth */
+    double squares;    /* of their differences from the mean, in variances */
+};
+
+/* `lengths[i]` is that of `links[i]`, or NULL for a link whose length is fixed. */
+void sb_fit_lengths(struct sb_chain_link *links, struct sb_length *const *lengths, size_t count);
+
+/* Whether the link ran so far from its kind's mean that the others say nothing of it. */
+bool sb_is_outlier(const struct sb_chain_link *link, const struct sb_length *length);
