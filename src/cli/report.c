@@ -144,6 +144,8 @@ static struct sb_step_timelines *read_step_timelines(char *const *folders, size_
     struct sb_observer observer = sb_step_timelines_observer(timelines);
     options.observer = &observer;
     options.stacks = false;
+    options.only_pid = result->processes.items[result->steps->process].pid;
+    options.only_host = result->processes.items[result->steps->process].host;
     struct sb_result *second = NULL;
     struct sb_error error;
     if (sb_analyse_folders(folders, folder_count, &options, &second, &error) < 0)
