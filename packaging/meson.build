@@ -28,6 +28,7 @@ if get_option('wheel')
     input: stallblame,
     output: 'carried_libraries.txt',
     command: [find_program('carry-libraries'), '@INPUT@', carried, notices],
+    env: {'SYSROOT': meson.get_external_property('sys_root', '')},
     capture: true,
     build_by_default: true,
   )

@@ -10,7 +10,7 @@ test_packages=(patchelf clang libclang-rt-dev clang-format clang-tidy shellcheck
 packaging_packages=(git mandoc zsh)
 # Only a slow test needs these. A sourced file sees its caller's arguments.
 [[ $* != --full || $(uname -m) != x86_64 ]] ||
-    packaging_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+    packaging_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user-static)
 python_versions=(3.10 3.11 3.12 3.13 3.14 3.15)
 # The newest CUDA whose calls shim/cuda/hooks/calls.def has.
 cuda_major=13 cuda_minor=5

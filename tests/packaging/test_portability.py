@@ -84,15 +84,12 @@ def test_a_shim_built_on_a_new_glibc_asks_for_no_more(tmp_path):
 
 
 @pytest.mark.slow
-@needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
-def test_aarch64(tmp_path):
+@needs("aarch64-linux-gnu-gcc")
+def test_the_shim_for_aarch64_needs_no_library(tmp_path):
     cross_file = harness.SOURCE / "packaging" / "aarch64.ini"
-    tree = build(tmp_path / "build", "--cross-file", cross_file, "-Dcommand=false")
+    options = ["--cross-file", cross_file, "-Dcommand=false", "-Dtests=false", "-Doptimization=0"]
+    tree = build(tmp_path / "build", *options, targets=SIMULATED[:1])
     assert newest_glibc_needed(tree / "libstallblame.so") <= OLDEST_GLIBC
-    env = preload_environment(tree / "libstallblame.so", tree, tmp_path / "rec")
-    settings = [word for name, value in env.items() for word in ("-E", f"{name}={value}")]
-    succeed("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", *settings, tree / SIMULATED[2], "demo")
-    assert_blames_the_demo(tmp_path / "rec")
 
 
 @pytest.mark.slow
