@@ -40,6 +40,8 @@ struct sb_cupti_kernel {
     uint32_t correlation;
     uint64_t unused_grid_id;
     const char *name;
+    uint64_t unused_launch_details[4];
+    uint64_t graph_node;
 };
 
 /* Copies, memsets and managed-memory counters begin alike. */
@@ -53,6 +55,8 @@ struct sb_cupti_transfer {
     uint32_t correlation;
     uint32_t unused_peer_ids[3];
     uint32_t peer_correlation;
+    uint64_t graph_node;
+    uint64_t peer_graph_node;
 };
 
 struct sb_cupti_callback_data {

@@ -21,6 +21,10 @@
     CALL(device_uuid, "cuDeviceGetUuid_v2", CUuuid *, CUdevice)                                    \
     CALL(device_attribute, "cuDeviceGetAttribute", int *, CUdevice_attribute, CUdevice)            \
     CALL(stream_capturing, "cuStreamIsCapturing", CUstream, CUstreamCaptureStatus *)               \
+    CALL(capture_nodes, "cuStreamGetCaptureInfo_v2", CUstream, CUstreamCaptureStatus *,            \
+         cuuint64_t *, CUgraph *, const CUgraphNode **, size_t *)                                  \
+    CALL(capture_edges, "cuStreamGetCaptureInfo_v3", CUstream, CUstreamCaptureStatus *,            \
+         cuuint64_t *, CUgraph *, const CUgraphNode **, const void **, size_t *)                   \
     CALL(stream_id, "cuStreamGetId", CUstream, unsigned long long *)                               \
     CALL(stream_flags, "cuStreamGetFlags", CUstream, unsigned *)                                   \
     CALL(stream_context, "cuStreamGetCtx", CUstream, CUcontext *)                                  \

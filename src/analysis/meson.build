@@ -51,6 +51,8 @@ analysis = declare_dependency(
       'idle/samples.c',
       'idle/stretches.c',
       'idle/survey.c',
+      'input/descriptors.c',
+      'input/graph_nodes.c',
       'input/names.c',
       'input/origins.c',
       'input/overhead.c',

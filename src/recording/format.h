@@ -31,6 +31,7 @@
 #define SB_MAX_RANGE_NAME_BYTES 200U
 #define SB_MAX_NATIVE_FRAMES 256U
 #define SB_MAX_PYTHON_FRAMES 256U
+#define SB_MAX_NODES_IN_RECORD 2000U
 #define SB_MAX_BUILD_ID_BYTES 32U
 #define SB_MAX_DEFINITIONS (1U << 24) /* of each type */
 #define SB_MAX_TIME_NS (1ULL << 62)
@@ -76,6 +77,7 @@ enum sb_record_type {
     SB_RECORD_RANGE_END = 20,
     SB_RECORD_SOURCE = 23, /* a definition, though it has no id of its own */
     SB_RECORD_HOST_SAMPLE = 24,
+    SB_RECORD_GRAPH = 25,        /* a definition */
     SB_RECORD_COMMUNICATOR = 26, /* a definition; these four are in nccl_records.h */
     SB_RECORD_NCCL_ENTRY = 27,
     SB_RECORD_NCCL_LAUNCH = 28,
@@ -149,6 +151,30 @@ struct sb_stack_tail {
     uint32_t padding;
 };
 
+enum sb_node_flags {
+    SB_NODE_CAPTURED = 1, /* otherwise a call added it */
+};
+
+struct sb_graph_node {
+    uint32_t name_string;   /* of a kernel */
+    uint32_t stack;         /* that captured or added it, or 0 */
+    uint32_t forward_stack; /* as in a call record, or 0 */
+    uint8_t action;         /* KERNEL, COPY, MEMSET or CALLBACK; any other does no work */
+    uint8_t flags;
+    uint16_t padding;
+};
+
+/* What an executable graph holds. Followed by its nodes, in the driver's order, with those of a
+ * child graph or a body straight after the node that holds them. A large graph has several records,
+ * each of which takes over the nodes of the one before it. */
+struct sb_graph_record {
+    struct sb_record_header header;
+    uint32_t id;
+    uint32_t earlier_part;
+    uint16_t node_count;
+    uint16_t is_part; /* another record follows, and no call names this one */
+};
+
 struct sb_thread_record {
     struct sb_record_header header;
     uint32_t id;
@@ -159,12 +185,12 @@ struct sb_thread_record {
 /* What a call does. It selects the member of sb_call_detail. */
 enum sb_action {
     SB_ACTION_OTHER = 0,
-    SB_ACTION_KERNEL = 1,         /* launch */
-    SB_ACTION_GRAPH = 2,          /* subject.name_string: its kernels, one on each line */
-    SB_ACTION_COPY = 3,           /* copy */
-    SB_ACTION_MEMSET = 4,         /* copy, with no source */
-    SB_ACTION_PREFETCH = 5,       /* copy */
-    SB_ACTION_CALLBACK = 6,       /* subject.handle: a stack: the function, maybe one in its data */
+    SB_ACTION_KERNEL = 1,   /* launch */
+    SB_ACTION_GRAPH = 2,    /* subject.name_string: its kernels, one a line; .handle: a graph */
+    SB_ACTION_COPY = 3,     /* copy */
+    SB_ACTION_MEMSET = 4,   /* copy, with no source */
+    SB_ACTION_PREFETCH = 5, /* copy */
+    SB_ACTION_CALLBACK = 6, /* subject.handle: a stack: the function, maybe one in its data */
     SB_ACTION_EXTERNAL_WAIT = 7,  /* the stream waits for a value or a semaphore */
     SB_ACTION_STREAM_WORK = 8,    /* other stream-ordered work, of no duration to speak of */
     SB_ACTION_EVENT_RECORD = 9,   /* subject.handle; subject.context if there is no stream */
@@ -348,7 +374,7 @@ enum sb_call_flags {
     SB_CALL_PAGEABLE_NODE = 16,
     SB_CALL_PAGEABLE_SOURCE_NODE = 32,
     /* PyTorch was running an autograd node, which forward_stack made. */
-    SB_CALL_BACKWARD = 1024,
+    SB_CALL_BACKWARD = 64,
 };
 
 /* Written on entry, so that a call that never returns is on record. A call's number is its place
@@ -465,7 +491,8 @@ enum sb_activity_kind {
  * nodes. */
 struct sb_activity_record {
     struct sb_record_header header;
-    uint32_t kind;
+    uint16_t kind;
+    uint16_t node; /* its place among its graph's nodes, from 1; or 0 */
     uint64_t call;
     uint64_t start_ns;
     uint64_t end_ns;
@@ -609,6 +636,8 @@ SB_ASSERT_SIZE(sb_python_frame, 16);
 SB_ASSERT_SIZE(sb_source_record, 24);
 SB_ASSERT_SIZE(sb_stack_record, 16);
 SB_ASSERT_SIZE(sb_stack_tail, 8);
+SB_ASSERT_SIZE(sb_graph_node, 16);
+SB_ASSERT_SIZE(sb_graph_record, 16);
 SB_ASSERT_SIZE(sb_thread_record, 16);
 SB_ASSERT_SIZE(sb_api_record, 16);
 SB_ASSERT_SIZE(sb_context_record, 48);

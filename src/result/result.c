@@ -60,7 +60,6 @@ void sb_stall_free(struct sb_stall *stall)
     SB_EACH (cause, stall->causes) {
         free(cause->contended_with.items);
         free(cause->suspects.items);
-        free(cause->nodes.items);
         free(cause->inner_lines.items);
     }
     SB_EACH (instance, stall->worst) {

@@ -44,6 +44,12 @@ struct sb_graph_nodes {
     uint64_t count;
 };
 
+/* Most first. The result's allocations own the items, which several causes may share. */
+struct sb_node_rows {
+    const struct sb_graph_nodes *items;
+    size_t count;
+};
+
 struct sb_cause {
     struct sb_cause_key key;
     uint64_t ns;
@@ -57,9 +63,9 @@ struct sb_cause {
     /* The rest describe its largest share. */
     const char *why; /* a clause, where the link is not plain: "the legacy stream joins stream 7" */
     const char *via; /* the library function that the launching line called */
-    const char *role;                     /* see sb_origin */
-    const char *origin_operator;          /* of a backward kernel's forward line: "aten::addmm" */
-    SB_LIST(struct sb_graph_nodes) nodes; /* graph: most first */
+    const char *role;            /* see sb_origin */
+    const char *origin_operator; /* of a backward kernel's forward line: "aten::addmm" */
+    struct sb_node_rows nodes;   /* graph: where they are on record */
     const struct sb_geometry *geometry;
     bool geometry_varies;
     const char *const *kernels;   /* graph: the parts of its name, ended by NULL */

@@ -17,6 +17,7 @@
     ASSERT_SAME_FIELD(sb_cupti_kernel, block, theirs, blockX);                                     \
     ASSERT_SAME_FIELD(sb_cupti_kernel, dynamic_shared_bytes, theirs, dynamicSharedMemory);         \
     ASSERT_SAME_FIELD(sb_cupti_kernel, correlation, theirs, correlationId);                        \
+    ASSERT_SAME_FIELD(sb_cupti_kernel, graph_node, theirs, graphNodeId);                           \
     ASSERT_SAME_FIELD(sb_cupti_kernel, name, theirs, name)
 
 #define ASSERT_TRANSFER(theirs, size, correlation_field)                                           \
@@ -34,6 +35,9 @@ static void records_begin_as_declared(void **state)
     ASSERT_KERNEL(CUpti_ActivityKernel10);
     ASSERT_TRANSFER(CUpti_ActivityMemcpy6, bytes, correlation);
 #endif
+    ASSERT_SAME_FIELD(sb_cupti_transfer, graph_node, CUpti_ActivityMemcpy5, graphNodeId);
+    ASSERT_SAME_FIELD(sb_cupti_transfer, graph_node, CUpti_ActivityMemset4, graphNodeId);
+    ASSERT_SAME_FIELD(sb_cupti_transfer, peer_graph_node, CUpti_ActivityMemcpyPtoP4, graphNodeId);
     ASSERT_TRANSFER(CUpti_ActivityMemset4, bytes, correlation);
     ASSERT_TRANSFER(CUpti_ActivityMemcpyPtoP4, bytes, peer_correlation);
     ASSERT_SAME_FIELD(sb_cupti_transfer, counter, CUpti_ActivityUnifiedMemoryCounter2, counterKind);

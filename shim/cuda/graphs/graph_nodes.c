@@ -70,7 +70,8 @@ static CUgraph inner_graph(CUgraph graph, CUgraphNode node, CUgraphNodeType type
     return is_child ? child : NULL;
 }
 
-static void list_graph(struct sb_node_list *list, CUgraph graph, int depth)
+static void list_graph(struct sb_node_list *list, CUgraph graph, bool asks_work,
+                       struct sb_node_origin outer, int depth)
 {
     size_t count = 0;
     if (depth > MAX_NESTING || SB_DRIVER(graph_nodes, graph, NULL, &count) != CUDA_SUCCESS)
@@ -81,12 +82,18 @@ static void list_graph(struct sb_node_list *list, CUgraph graph, int depth)
     for (size_t i = 0; i < count; i++) {
         CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
         SB_DRIVER(node_type, nodes[i], &type);
-        if (!append(list, (struct sb_listed_node){nodes[i], 0, ask_work(nodes[i], type)}))
+        struct sb_listed_node node = {
+            .handle = nodes[i], .type = type, .origin = sb_node_origin(nodes[i])};
+        if (!node.origin.stack)
+            node.origin = outer;
+        if (asks_work)
+            node.work = ask_work(nodes[i], type);
+        if (!append(list, node))
             break;
         size_t first_inner = list->count;
         CUgraph inner = NULL;
         for (size_t j = 0; (inner = inner_graph(graph, nodes[i], type, j)); j++)
-            list_graph(list, inner, depth + 1);
+            list_graph(list, inner, asks_work, node.origin, depth + 1);
         list->items[first_inner - 1].inner_count = list->count - first_inner;
     }
     free(nodes);
@@ -95,6 +102,13 @@ static void list_graph(struct sb_node_list *list, CUgraph graph, int depth)
 struct sb_node_list sb_graph_nodes(CUgraph graph)
 {
     struct sb_node_list list = {0};
-    list_graph(&list, graph, 0);
+    list_graph(&list, graph, true, (struct sb_node_origin){0}, 0);
+    return list;
+}
+
+struct sb_node_list sb_graph_outline(CUgraph graph)
+{
+    struct sb_node_list list = {0};
+    list_graph(&list, graph, false, (struct sb_node_origin){0}, 0);
     return list;
 }

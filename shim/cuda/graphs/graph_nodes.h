@@ -1,6 +1,7 @@
 /* Reads what each node of a graph does, in child graphs and conditional bodies too. */
 #pragma once
 
+#include "cuda/graphs/node_origins.h"
 #include "cuda/graphs/node_parameters.h"
 
 #include <cuda.h>
@@ -15,7 +16,10 @@ struct sb_node_work {
 struct sb_listed_node {
     CUgraphNode handle;
     size_t inner_count; /* of the nodes within it, which follow it in the list */
+    CUgraphNodeType type;
+    bool is_disabled;
     struct sb_node_work work;
+    struct sb_node_origin origin; /* failing its own, that of the node around it */
 };
 
 struct sb_node_list {
@@ -26,6 +30,9 @@ struct sb_node_list {
 
 /* The caller frees the items. Without memory, nodes are left out. */
 struct sb_node_list sb_graph_nodes(CUgraph graph);
+
+/* The same, without asking about their work. */
+struct sb_node_list sb_graph_outline(CUgraph graph);
 
 struct sb_node_work sb_kernel_node_work(const CUDA_KERNEL_NODE_PARAMS_v2 *launch);
 struct sb_node_work sb_copy_node_work(const CUDA_MEMCPY3D *copy);

@@ -3,6 +3,8 @@
 #include "core/handle_map.h"
 #include "core/log.h"
 #include "cuda/events.h"
+#include "cuda/graphs/graph_copies.h"
+#include "cuda/graphs/graph_records.h"
 #include "cuda/kernels.h"
 
 #include <stdlib.h>
@@ -10,13 +12,14 @@
 
 #define MAX_KERNELS 256
 
-/* A summary packs the string id of a graph's name with its launches' flags. */
-#define SUMMARY_FLAGS_SHIFT 32
+/* A summary packs the ids of a graph's name and of its nodes with its launches' flags. */
+#define SUMMARY_NODES_SHIFT 24
+#define SUMMARY_FLAGS_SHIFT 48
+#define SUMMARY_ID_MASK (SB_MAX_DEFINITIONS - 1)
 #define SUMMARY_IS_CURRENT (1ULL << 63)
 
 struct node {
     struct sb_listed_node listed;
-    bool is_disabled;
     UT_hash_handle hh;
 };
 
@@ -40,6 +43,8 @@ static struct executable *executables;
 
 /* A program may change thousands of nodes between launches, so a change only drops the summary. */
 static struct sb_handle_map summaries = SB_HANDLE_MAP_INITIALIZER;
+
+static _Thread_local CUgraphExec launched_in_capture;
 
 static struct executable *find_locked(CUgraphExec exec)
 {
@@ -92,19 +97,32 @@ static uint32_t name_string(const struct contents *contents)
     return id;
 }
 
-SB_APART static uint64_t summarize(CUgraphExec exec)
+/* The driver is asked for names, so the nodes are taken out from under the lock. */
+static struct sb_node_list copy_nodes(CUgraphExec exec)
 {
-    struct contents contents = {0};
+    struct sb_node_list list = {0};
     pthread_mutex_lock(&lock);
     const struct executable *executable = find_locked(exec);
-    for (size_t i = 0; executable && i < executable->node_count; i++)
-        if (!executable->nodes[i].is_disabled)
-            include(&contents, executable->nodes[i].listed.work);
+    if (executable && (list.items = calloc(executable->node_count + 1, sizeof *list.items)))
+        for (; list.count < executable->node_count; list.count++)
+            list.items[list.count] = executable->nodes[list.count].listed;
     pthread_mutex_unlock(&lock);
-    if (!executable)
+    return list;
+}
+
+SB_APART static uint64_t summarize(CUgraphExec exec)
+{
+    struct sb_node_list list = copy_nodes(exec);
+    if (!list.items)
         return 0;
+    struct contents contents = {0};
+    for (size_t i = 0; i < list.count; i++)
+        if (!list.items[i].is_disabled)
+            include(&contents, list.items[i].work);
     uint64_t summary = SUMMARY_IS_CURRENT | (uint64_t)contents.call_flags << SUMMARY_FLAGS_SHIFT |
+                       (uint64_t)sb_graph_record(&list) << SUMMARY_NODES_SHIFT |
                        name_string(&contents);
+    free(list.items);
     sb_handle_map_set(&summaries, exec, summary);
     return summary;
 }
@@ -161,8 +179,14 @@ static void set_work_locked(CUgraphExec exec, struct node *node, struct sb_node_
  * They keep their first handles, and stay disabled if they were. */
 static void pair_locked(CUgraphExec exec, struct node *nodes, const struct sb_node_list *list)
 {
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = 0; i < list->count; i++) {
+        struct sb_node_origin *known = &nodes[i].listed.origin;
+        struct sb_node_origin given = list->items[i].origin;
+        if (known->stack != given.stack || known->forward_stack != given.forward_stack)
+            sb_handle_map_set(&summaries, exec, 0);
+        *known = given;
         set_work_locked(exec, &nodes[i], list->items[i].work);
+    }
 }
 
 void sb_graph_updated(CUgraphExec exec, CUgraph graph)
@@ -216,19 +240,32 @@ void sb_graph_node_enabled(CUgraphExec exec, CUgraphNode node, bool is_enabled)
 {
     pthread_mutex_lock(&lock);
     struct node *known = find_node_locked(exec, node);
-    if (known && known->is_disabled == is_enabled) {
-        known->is_disabled = !is_enabled;
+    if (known && known->listed.is_disabled == is_enabled) {
+        known->listed.is_disabled = !is_enabled;
         sb_handle_map_set(&summaries, exec, 0);
     }
     pthread_mutex_unlock(&lock);
 }
 
+SB_SELDOM void sb_graph_captured(const struct sb_hooked_call *call)
+{
+    CUgraphNode node = sb_node_captured(call);
+    if (node && call->hook->action == SB_ACTION_GRAPH) {
+        struct sb_node_list list = copy_nodes(launched_in_capture);
+        sb_child_node_inherit(node, &list);
+        free(list.items);
+    }
+}
+
 void sb_graph_launch(struct sb_hooked_call *call, CUgraphExec exec, CUstream stream)
 {
     sb_on_stream(call, stream);
+    if (call->entry.flags & SB_CALL_CAPTURED)
+        launched_in_capture = exec;
     uint64_t summary = sb_handle_map_get(&summaries, exec);
     if (!summary)
         summary = summarize(exec);
-    call->entry.detail.subject.name_string = (uint32_t)summary;
-    call->entry.flags |= (uint16_t)(summary >> SUMMARY_FLAGS_SHIFT);
+    call->entry.detail.subject.name_string = summary & SUMMARY_ID_MASK;
+    call->entry.detail.subject.handle = summary >> SUMMARY_NODES_SHIFT & SUMMARY_ID_MASK;
+    call->entry.flags |= (uint16_t)((summary & ~SUMMARY_IS_CURRENT) >> SUMMARY_FLAGS_SHIFT);
 }

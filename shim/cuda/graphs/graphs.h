@@ -15,4 +15,7 @@ void sb_graph_node_updated(CUgraphExec exec, CUgraphNode node,
                            const struct sb_node_parameters *given);
 void sb_graph_node_enabled(CUgraphExec exec, CUgraphNode node, bool is_enabled);
 
+/* After a call whose stream was capturing. */
+void sb_graph_captured(const struct sb_hooked_call *call);
+
 void sb_graph_launch(struct sb_hooked_call *call, CUgraphExec exec, CUstream stream);

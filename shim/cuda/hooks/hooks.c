@@ -7,7 +7,7 @@
 #include "cuda/context_teardown.h"
 #include "cuda/copies.h"
 #include "cuda/events.h"
-#include "cuda/graphs/graph_bodies.h"
+#include "cuda/graphs/graph_copies.h"
 #include "cuda/graphs/graphs.h"
 #include "cuda/images.h"
 #include "cuda/kernels.h"
@@ -63,6 +63,9 @@
         sb_call_returned(call, result);                                                            \
         if (SB_ACTION_##does == SB_ACTION_ALLOCATE || SB_ACTION_##does == SB_ACTION_LOAD_MODULE)   \
             sb_memory_kinds_invalidate();                                                          \
+        if (sb_action_enqueues(SB_ACTION_##does) &&                                                \
+            SB_UNLIKELY(call->entry.flags & SB_CALL_CAPTURED) && result == CUDA_SUCCESS)           \
+            sb_graph_captured(call);                                                               \
         if (SB_LIKELY(result == CUDA_SUCCESS))                                                     \
             after;                                                                                 \
         sb_call_end(call);                                                                         \

@@ -5,12 +5,6 @@
 #include "result/result.h"
 #include "support/index.h"
 
-/* The nodes of a graph that have one name and origin. */
-struct sb_node_group {
-    const struct sb_op_descriptor *descriptor; /* its site is the graph's launch */
-    uint32_t count;
-};
-
 /* Operations of one kind, name and origin, enqueued by one stack in one range. */
 struct sb_op_descriptor {
     struct sb_cause_key key;
@@ -22,10 +16,10 @@ struct sb_op_descriptor {
     bool communication;
     /* With key.origin: the stack there, and the operator that it called, such as "aten::addmm". */
     uint32_t origin_stack;
-    const char *origin_operator;       /* NULL if the stack shows none */
-    bool is_backward;                  /* origin_stack is that of a forward pass */
-    const struct sb_node_group *nodes; /* of a graph, where they are on record */
-    size_t node_group_count;
+    const char *origin_operator; /* NULL if the stack shows none */
+    bool is_backward;            /* origin_stack is that of a forward pass */
+    uint32_t graph;              /* its definition, or 0 */
+    struct sb_node_rows nodes;
 };
 
 struct sb_named_stack {
@@ -38,6 +32,11 @@ struct sb_named_stack {
     size_t depth;
 };
 
+struct sb_named_graph {
+    struct sb_node_rows rows;
+    bool has_names; /* in node_index */
+};
+
 struct sb_named_api {
     const char *name;
     uint32_t traits;
@@ -48,6 +47,9 @@ struct sb_name_cache {
     SB_LIST(struct sb_named_api) apis;
     SB_LIST(struct sb_op_descriptor *) descriptors;
     struct sb_index descriptor_index;
+    SB_LIST(struct sb_named_graph) graphs;
+    SB_LIST(const struct sb_graph_node *) named_nodes;
+    struct sb_index node_index;
 
     struct sb_range_labels labels;
     struct sb_range_paths *job_paths;

@@ -1,6 +1,5 @@
 #include "analysis/input/names.h"
 
-#include "analysis/input/origins.h"
 #include "result/range_pattern.h"
 
 #include <stdlib.h>
@@ -25,12 +24,21 @@ void sb_names_free(struct sb_input *input)
     sb_index_clear(&input->names.path_index);
     sb_range_labels_free(&input->names.labels);
     free(input->names.apis.items);
+    free(input->names.graphs.items);
+    free((void *)input->names.named_nodes.items);
+    sb_index_clear(&input->names.node_index);
     sb_index_clear(&input->names.descriptor_index);
 }
 
 const char *sb_name_string(struct sb_input *input, uint32_t string)
 {
     return sb_intern(&input->result->strings, sb_string(input->definitions, string));
+}
+
+const char *sb_name_kernel(struct sb_input *input, uint32_t string)
+{
+    const char *mangled = sb_string(input->definitions, string);
+    return mangled ? sb_symbols_demangle(input->result->symbols, mangled) : NULL;
 }
 
 static struct sb_named_stack *named_stack(struct sb_input *input, uint32_t stack)
@@ -77,11 +85,12 @@ void sb_name_stack(struct sb_input *input, uint32_t stack, const struct sb_frame
     *depth = named->depth;
 }
 
-static uint64_t what_is_enqueued(const struct sb_input *input, const struct sb_call_record *call)
+uint64_t sb_what_is_enqueued(const struct sb_input *input, const struct sb_call_record *call)
 {
     enum sb_action action = input->definitions->apis.items[call->api].action;
-    return action == SB_ACTION_KERNEL     ? call->detail.launch.name_string
-           : action == SB_ACTION_GRAPH    ? call->detail.subject.name_string
+    return action == SB_ACTION_KERNEL ? call->detail.launch.name_string
+           : action == SB_ACTION_GRAPH
+               ? call->detail.subject.handle << 32 | call->detail.subject.name_string
            : action == SB_ACTION_CALLBACK ? call->detail.subject.handle
                                           : 0;
 }
@@ -121,7 +130,7 @@ uint32_t sb_name_range_of_call(struct sb_input *input, const struct sb_label_lis
     if (!list->count)
         return 0;
     size_t number = 0;
-    struct sb_key use = {{hash_of(list), call->api, call->stack, what_is_enqueued(input, call)}};
+    struct sb_key use = {{hash_of(list), call->api, call->stack, sb_what_is_enqueued(input, call)}};
     bool is_known = sb_index_find(&input->names.path_index, &use, &number);
     if (!is_known && has_room_for(input, list)) {
         number = sb_index_of(&input->names.path_index, &use, number_of_path(input, list));
@@ -186,126 +195,6 @@ const char *sb_name_site(struct sb_input *input, const struct sb_site *site)
     const char *slash = strrchr(site->file, '/');
     return sb_intern_format(&input->result->strings, "%s:%u", slash ? slash + 1 : site->file,
                             site->line);
-}
-
-static bool is_communication(const char *kernel)
-{
-    /* NCCL's, PyTorch's symmetric memory, NVSHMEM's, and those of vLLM, SGLang, TensorRT-LLM,
-     * FlashInfer, DeepEP, MSCCL++ and Transformer Engine. */
-    static const char *const marks[] = {
-        "ncclKernel",        "ncclDevKernel",       "ncclSym",          "symmetric_memory",
-        "nvshmem",           "multimem_",           "one_shot_all",     "two_shot_",
-        "oneShotAll",        "twoShotAll",          "allreduce_fusion", "allreduce_oneshot",
-        "allreduce_twoshot", "cross_device_reduce", "deep_ep::",        "mscclpp",
-        "userbuffers_",      "allToAllV",
-    };
-    for (size_t i = 0; i < SB_LENGTH(marks); i++)
-        if (strcasestr(kernel, marks[i]))
-            return true;
-    return strncmp(kernel, "nccl", strlen("nccl")) == 0;
-}
-
-static void name_kernel(struct sb_input *input, struct sb_op_descriptor *descriptor,
-                        uint32_t string)
-{
-    const char *mangled = sb_string(input->definitions, string);
-    descriptor->key.kind = SB_CAUSE_KERNEL;
-    descriptor->key.name = mangled ? sb_symbols_demangle(input->result->symbols, mangled) : NULL;
-    descriptor->communication = mangled && is_communication(descriptor->key.name);
-}
-
-static void name_graph(struct sb_input *input, struct sb_op_descriptor *descriptor, uint32_t string)
-{
-    descriptor->key.kind = SB_CAUSE_GRAPH;
-    const char *lines = sb_string(input->definitions, string);
-    char *unsplit = sb_duplicate(lines ? lines : "");
-    char *joined = NULL;
-    SB_LIST(const char *) kernels = {0};
-    for (char *rest = unsplit, *line; (line = strtok_r(rest, "\n", &rest));) {
-        const char *kernel = sb_symbols_demangle(input->result->symbols, line);
-        bool is_listed = false;
-        SB_EACH (listed, kernels)
-            is_listed |= *listed == kernel;
-        if (is_listed)
-            continue;
-        *SB_APPEND(kernels) = kernel;
-        char *longer = joined ? sb_format("%s; %s", joined, kernel) : sb_duplicate(kernel);
-        free(joined);
-        joined = longer;
-    }
-    *SB_APPEND(kernels) = NULL;
-    *SB_APPEND(input->result->allocations) = kernels.items;
-    descriptor->kernels = kernels.items;
-    descriptor->key.name = sb_intern_and_free(&input->result->strings, joined);
-    free(unsplit);
-}
-
-static void name_by_action(struct sb_input *input, struct sb_op_descriptor *descriptor,
-                           const struct sb_call_record *call, enum sb_action action)
-{
-    if (action == SB_ACTION_KERNEL) {
-        name_kernel(input, descriptor, call->detail.launch.name_string);
-    } else if (action == SB_ACTION_GRAPH) {
-        name_graph(input, descriptor, call->detail.subject.name_string);
-    } else if (action == SB_ACTION_CALLBACK) {
-        descriptor->key.kind = SB_CAUSE_CALLBACK;
-        descriptor->key.name = sb_symbols_callback(input->result->symbols, input->definitions,
-                                                   (uint32_t)call->detail.subject.handle,
-                                                   sb_name_origin(input, call->stack).runtime_call);
-    } else {
-        bool is_external = action == SB_ACTION_EXTERNAL_WAIT || action == SB_ACTION_EVENT_WAIT;
-        descriptor->key.kind = is_external ? SB_CAUSE_EXTERNAL : SB_CAUSE_COPY;
-        descriptor->key.name = sb_name_call(input, call->api, call->stack);
-    }
-}
-
-const struct sb_op_descriptor *
-sb_describe_op(struct sb_input *input, const struct sb_call_record *call, uint32_t forward_stack)
-{
-    enum sb_action action = input->definitions->apis.items[call->api].action;
-    uint64_t what = what_is_enqueued(input, call);
-    struct sb_op_descriptor **descriptor =
-        SB_ITEM_FOR(&input->names.descriptor_index,
-                    SB_KEY(0, call->api, call->stack, call->range, what, forward_stack),
-                    input->names.descriptors);
-    if (!*descriptor) {
-        struct sb_origin origin = sb_name_origin(input, call->stack);
-        *descriptor = sb_allocate(sizeof **descriptor);
-        **descriptor = (struct sb_op_descriptor){
-            .key = {.site = origin.site, .range = sb_name_range(input, call->range).path},
-            .via = origin.via,
-            .role = origin.role,
-            .stack = call->stack,
-            .range = call->range,
-        };
-        name_by_action(input, *descriptor, call, action);
-        if (forward_stack)
-            sb_set_forward_origin(input, *descriptor, call->stack, forward_stack);
-    }
-    return *descriptor;
-}
-
-const struct sb_op_descriptor *sb_describe_node(struct sb_input *input,
-                                                const struct sb_op_descriptor *graph,
-                                                const struct sb_activity_record *activity)
-{
-    uint32_t string =
-        activity->kind == SB_ACTIVITY_KERNEL ? activity->detail.launch.name_string : 0;
-    struct sb_op_descriptor **descriptor =
-        SB_ITEM_FOR(&input->names.descriptor_index, SB_KEY(SB_WORD(graph), activity->kind, string),
-                    input->names.descriptors);
-    if (!*descriptor) {
-        *descriptor = sb_allocate(sizeof **descriptor);
-        **descriptor = *graph;
-        (*descriptor)->kernels = NULL;
-        (*descriptor)->key.kind = SB_CAUSE_COPY;
-        (*descriptor)->key.name =
-            sb_intern(&input->result->strings,
-                      activity->kind == SB_ACTIVITY_COPY ? "copy node" : "memset node");
-        if (activity->kind == SB_ACTIVITY_KERNEL)
-            name_kernel(input, *descriptor, string);
-    }
-    return *descriptor;
 }
 
 struct sb_seen_thread sb_seen_thread_of(struct sb_input *input, uint32_t thread)

@@ -13,6 +13,7 @@ struct sb_named_range {
 void sb_names_free(struct sb_input *input);
 
 const char *sb_name_string(struct sb_input *input, uint32_t string);
+const char *sb_name_kernel(struct sb_input *input, uint32_t string);
 struct sb_origin sb_name_origin(struct sb_input *input, uint32_t stack);
 
 /* The line inside a library that made a call, or that made the work, as an item with that time. */
@@ -53,11 +54,5 @@ const char *sb_name_site(struct sb_input *input, const struct sb_site *site);
 /* A thread, as an observer is told of it. */
 struct sb_seen_thread sb_seen_thread_of(struct sb_input *input, uint32_t thread);
 
-/* What a call enqueues. `forward_stack` is 0 outside a backward pass. */
-const struct sb_op_descriptor *
-sb_describe_op(struct sb_input *input, const struct sb_call_record *call, uint32_t forward_stack);
-
-/* One node of a launch of the graph. */
-const struct sb_op_descriptor *sb_describe_node(struct sb_input *input,
-                                                const struct sb_op_descriptor *graph,
-                                                const struct sb_activity_record *activity);
+/* Tells apart the operations that one call from one stack enqueues. */
+uint64_t sb_what_is_enqueued(const struct sb_input *input, const struct sb_call_record *call);

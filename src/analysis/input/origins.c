@@ -41,3 +41,13 @@ void sb_set_forward_origin(struct sb_input *input, struct sb_op_descriptor *desc
         operator_name || launch.recomputes ? operator_name : launch.function_class;
     descriptor->is_backward = true;
 }
+
+void sb_set_graph_origin(struct sb_input *input, struct sb_op_descriptor *descriptor,
+                         uint32_t stack, enum sb_origin_kind kind)
+{
+    descriptor->key.origin = sb_name_origin(input, stack).site;
+    descriptor->key.origin_kind = kind;
+    descriptor->origin_stack = stack;
+    descriptor->origin_operator = autograd_frames(input, stack).operator_name;
+    descriptor->is_backward = false;
+}

@@ -7,3 +7,7 @@
  * that `forward_stack` made. */
 void sb_set_forward_origin(struct sb_input *input, struct sb_op_descriptor *descriptor,
                            uint32_t stack, uint32_t forward_stack);
+
+/* The same for a node that `stack` captured or added. */
+void sb_set_graph_origin(struct sb_input *input, struct sb_op_descriptor *descriptor,
+                         uint32_t stack, enum sb_origin_kind kind);

@@ -51,17 +51,6 @@ static void add_bystander(struct sb_cause *cause, const struct sb_part_bystander
         *SB_APPEND(*list) = bystander->who;
 }
 
-static void list_nodes(struct sb_cause *cause, const struct sb_op_descriptor *graph)
-{
-    cause->nodes.count = 0;
-    for (size_t i = 0; i < graph->node_group_count; i++) {
-        const struct sb_op_descriptor *node = graph->nodes[i].descriptor;
-        *SB_APPEND(cause->nodes) =
-            (struct sb_graph_nodes){node->key.name, node->key.origin, node->key.origin_kind,
-                                    node->origin_operator, graph->nodes[i].count};
-    }
-}
-
 static void describe_cause(struct sb_cause *cause, struct sb_input *input,
                            const struct sb_part *part)
 {
@@ -76,7 +65,7 @@ static void describe_cause(struct sb_cause *cause, struct sb_input *input,
     cause->via = part->descriptor->via;
     cause->role = part->descriptor->role;
     cause->origin_operator = part->descriptor->origin_operator;
-    list_nodes(cause, part->descriptor);
+    cause->nodes = part->descriptor->nodes;
     cause->kernels = part->descriptor->kernels;
     cause->communication = part->descriptor->communication;
     sb_name_stack(input, part->descriptor->stack, &cause->stack, &cause->stack_depth);
@@ -169,7 +158,6 @@ void sb_merge_cause(struct sb_cause *cause, struct sb_cause_tally *tally, struct
     free(other.inner_lines.items);
     free(other.contended_with.items);
     free(other.suspects.items);
-    free(other.nodes.items);
 }
 
 static void fill_instance(struct sb_instance *instance, const struct sb_totals *totals,

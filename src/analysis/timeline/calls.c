@@ -1,5 +1,6 @@
 #include "analysis/timeline/calls.h"
 
+#include "analysis/input/descriptors.h"
 #include "analysis/timeline/hardware_queues.h"
 #include "analysis/timeline/polling_loops.h"
 

@@ -22,6 +22,7 @@ void sb_definitions_init(struct sb_definitions *definitions)
     (void)SB_APPEND(definitions->strings);
     (void)SB_APPEND(definitions->modules);
     (void)SB_APPEND(definitions->stacks);
+    (void)SB_APPEND(definitions->graphs);
     (void)SB_APPEND(definitions->threads);
     (void)SB_APPEND(definitions->apis);
     (void)SB_APPEND(definitions->contexts);
@@ -38,6 +39,9 @@ void sb_definitions_free(struct sb_definitions *definitions)
         free(stack->native);
         free(stack->python);
     }
+    SB_EACH (graph, definitions->graphs)
+        free(graph->nodes.items);
+    free(definitions->graphs.items);
     free(definitions->strings.items);
     free(definitions->modules.items);
     free(definitions->sources.items);
@@ -144,6 +148,33 @@ static const char *add_stack(struct sb_definitions *all, const uint8_t *record, 
     return NULL;
 }
 
+static const char *add_graph(struct sb_definitions *all, const uint8_t *record, size_t bytes)
+{
+    struct sb_graph_record part;
+    sb_widen_record(&part, sizeof part, record, bytes);
+    if (!IS_NEXT(all->graphs, part.id))
+        return OUT_OF_ORDER;
+    if (sizeof part + part.node_count * sizeof(struct sb_graph_node) > bytes)
+        return "a graph has a bad length";
+    if (part.earlier_part >= part.id ||
+        (part.earlier_part && !all->graphs.items[part.earlier_part].is_part))
+        return UNDEFINED;
+    struct sb_graph *graph = SB_APPEND(all->graphs);
+    *graph = all->graphs.items[part.earlier_part];
+    graph->is_part = part.is_part;
+    if (part.earlier_part)
+        all->graphs.items[part.earlier_part] = (struct sb_graph){0};
+    for (size_t i = 0; i < part.node_count; i++) {
+        struct sb_graph_node node;
+        memcpy(&node, record + sizeof part + i * sizeof node, sizeof node);
+        if (!has_string(all, node.name_string) || node.stack >= all->stacks.count ||
+            node.forward_stack >= all->stacks.count)
+            return UNDEFINED;
+        *SB_APPEND(graph->nodes) = node;
+    }
+    return NULL;
+}
+
 static const char *add_thread(struct sb_definitions *all, const uint8_t *record, size_t bytes)
 {
     struct sb_thread_record thread;
@@ -240,17 +271,12 @@ const char *sb_definitions_add(struct sb_definitions *definitions, enum sb_recor
                                const uint8_t *record, size_t bytes)
 {
     static const char *(*const add[])(struct sb_definitions *, const uint8_t *, size_t) = {
-        [SB_RECORD_STRING] = add_string,
-        [SB_RECORD_MODULE] = add_module,
-        [SB_RECORD_STACK] = add_stack,
-        [SB_RECORD_THREAD] = add_thread,
-        [SB_RECORD_API] = add_api,
-        [SB_RECORD_CONTEXT] = add_context,
-        [SB_RECORD_STREAM] = add_stream,
-        [SB_RECORD_RANGE] = add_range,
-        [SB_RECORD_PROCESS] = add_process,
-        [SB_RECORD_SOURCE] = add_source,
-        [SB_RECORD_COMMUNICATOR] = add_communicator,
+        [SB_RECORD_STRING] = add_string,   [SB_RECORD_MODULE] = add_module,
+        [SB_RECORD_STACK] = add_stack,     [SB_RECORD_THREAD] = add_thread,
+        [SB_RECORD_API] = add_api,         [SB_RECORD_CONTEXT] = add_context,
+        [SB_RECORD_STREAM] = add_stream,   [SB_RECORD_RANGE] = add_range,
+        [SB_RECORD_PROCESS] = add_process, [SB_RECORD_SOURCE] = add_source,
+        [SB_RECORD_GRAPH] = add_graph,     [SB_RECORD_COMMUNICATOR] = add_communicator,
     };
     if (type >= SB_LENGTH(add) || !add[type])
         return "a record is of an unknown type";

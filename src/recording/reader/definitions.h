@@ -14,12 +14,18 @@ struct sb_stack {
     uint32_t outer; /* see sb_stack_tail */
 };
 
+struct sb_graph {
+    SB_LIST(struct sb_graph_node) nodes;
+    bool is_part; /* a later record of the same graph takes its nodes over */
+};
+
 struct sb_definitions {
     struct sb_process_record process;
     SB_LIST(char *) strings; /* terminated; item 0 is NULL */
     SB_LIST(struct sb_module_record) modules;
     SB_LIST(struct sb_source_record) sources; /* by file_string, up to the last that has one */
     SB_LIST(struct sb_stack) stacks;
+    SB_LIST(struct sb_graph) graphs;
     SB_LIST(struct sb_thread_record) threads;
     SB_LIST(struct sb_api_record) apis;
     SB_LIST(struct sb_context_record) contexts;

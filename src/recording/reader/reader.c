@@ -129,7 +129,7 @@ static int step(struct sb_reader *reader, union sb_record *record, struct sb_err
     }
 
     bool is_definition = header.type <= SB_RECORD_PROCESS || header.type == SB_RECORD_SOURCE ||
-                         header.type == SB_RECORD_COMMUNICATOR;
+                         header.type == SB_RECORD_GRAPH || header.type == SB_RECORD_COMMUNICATOR;
     if (!is_definition)
         sb_widen_record(record, sizeof *record, at, bytes);
     const char *problem = is_definition

@@ -23,6 +23,9 @@ static const char *check_detail(const struct sb_definitions *all, const struct s
                        detail->copy.destination_kind < SB_MEMORY_KIND_COUNT
                    ? NULL
                    : BAD_KIND;
+    if (action == SB_ACTION_GRAPH && (detail->subject.handle >= all->graphs.count ||
+                                      all->graphs.items[detail->subject.handle].is_part))
+        return UNDEFINED;
     if (action == SB_ACTION_CALLBACK && detail->subject.handle >= all->stacks.count)
         return UNDEFINED;
     return detail->subject.context < all->contexts.count &&

@@ -5,7 +5,7 @@ from collections import Counter
 
 from synthetic import layout
 from synthetic.layout import Record
-from synthetic.things import Copy, Frame, Launch, NativeFrame, Subject
+from synthetic.things import Copy, Frame, Graph, Launch, NativeFrame, Subject
 
 
 class Encoder:
@@ -66,6 +66,15 @@ class Encoder:
     def _stack(self, frames):
         return self._define(Record.STACK, frames or None, self._describe_stack)
 
+    def _describe_graph(self, graph):
+        nodes = [
+            layout.GRAPH_NODE.pack(
+                self.string(name), self._stack(stack), self._stack(forward), *rest
+            )
+            for name, stack, forward, *rest in graph.nodes
+        ]
+        return (0, len(nodes), 0), b"".join(nodes)
+
     def _thread(self, thread):
         return self._define(Record.THREAD, thread, lambda t: ((t.tid, self.string(t.name)), b""))
 
@@ -99,6 +108,8 @@ class Encoder:
                 return layout.COPY_DETAIL.pack(*detail)
             case Subject(handle, context, name, size):
                 handle = self._stack(handle) if isinstance(handle, tuple) else handle
+                if isinstance(handle, Graph):
+                    handle = self._define(Record.GRAPH, handle, self._describe_graph)
                 fields = handle, self._context(context), self.string(name), size
                 return layout.SUBJECT_DETAIL.pack(*fields)
         return b""
@@ -111,9 +122,9 @@ class Encoder:
             self._start_ns + call.at,
             self._stack(call.stack),
             self._stream(call.stream),
-            self._range(call.range if self._version == 1 else None),
+            self._range(call.range) if self._version == 1 else self._stack(call.forward),
             self._api(call.api),
-            call.flags,
+            call.flags | (layout.CallFlag.BACKWARD if call.forward else 0),
             tail=self._detail(call.detail),
         )
 

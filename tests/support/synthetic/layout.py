@@ -19,7 +19,7 @@ _NUMBERED_IN_ORDER = (
 Record = IntEnum(
     "Record",
     {name: n for n, name in enumerate(_NUMBERED_IN_ORDER.split(), 1)}
-    | {"SOURCE": 23, "HOST_SAMPLE": 24}
+    | {"SOURCE": 23, "HOST_SAMPLE": 24, "GRAPH": 25}
     | {"COMMUNICATOR": 26, "NCCL_ENTRY": 27, "NCCL_LAUNCH": 28, "NCCL_RETURN": 29},
 )
 Action = IntEnum(
@@ -40,7 +40,8 @@ Note = IntEnum(
     start=0,
 )
 CallFlag = IntFlag(
-    "CallFlag", "CAPTURED FIRST_LAUNCH SHARED_EVENT DEBUG_CODE PAGEABLE_NODE PAGEABLE_SOURCE_NODE"
+    "CallFlag",
+    "CAPTURED FIRST_LAUNCH SHARED_EVENT DEBUG_CODE PAGEABLE_NODE PAGEABLE_SOURCE_NODE BACKWARD",
 )
 ContextFlag = IntFlag("ContextFlag", "YIELDS NO_CONCURRENT_MANAGED EAGER_LOADING QUEUES_CHOSEN")
 ReturnFlag = IntFlag(
@@ -78,6 +79,7 @@ FIELDS = {
     Record.END: struct.Struct("<IQ"),
     Record.RANGE_BEGIN: struct.Struct("<IQQII"),
     Record.RANGE_END: struct.Struct("<IQQ"),
+    Record.GRAPH: struct.Struct("<IIHH"),
     Record.HOST_SAMPLE: struct.Struct("<IQQQIIII"),
     Record.COMMUNICATOR: struct.Struct("<IQII"),
     Record.NCCL_ENTRY: struct.Struct("<IQIIQQIBBH"),
@@ -85,6 +87,7 @@ FIELDS = {
     Record.NCCL_RETURN: struct.Struct("<IQI4x"),
 }
 NATIVE_FRAME = struct.Struct("<QI4x")
+GRAPH_NODE = struct.Struct("<IIIBB2x")
 PYTHON_FRAME = struct.Struct("<IIII")
 LAUNCH_DETAIL = struct.Struct("<8I")
 COPY_DETAIL = struct.Struct("<QBB6xQQ")

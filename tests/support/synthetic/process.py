@@ -111,8 +111,8 @@ class Process:
         detail = Launch(name, grid, block)
         return self.enqueue("cuLaunchKernel", at, until, detail=detail, **options)
 
-    def graph(self, kernels, at, until=_USUAL, **options):
-        detail = Subject(name="\n".join(kernels))
+    def graph(self, kernels, at, until=_USUAL, *, nodes=None, **options):
+        detail = Subject(nodes or 0, name="\n".join(kernels))
         return self.enqueue("cuGraphLaunch", at, until, detail=detail, **options)
 
     def callback(self, at, until=_USUAL, *, function=None, **options):
@@ -183,7 +183,7 @@ class Process:
         self.flags |= layout.ProcessFlag.CUPTI_REQUESTED
         self.note(Note.CUPTI_ACTIVE, at=0, count=130000)
 
-    def activity(self, call, start, end, *, name=None, kind=None, size=0, written=None):
+    def activity(self, call, start, end, *, name=None, kind=None, size=0, written=None, node=0):
         """CUPTI's times for a call's operation, or with `name`, for a node of its graph. CUPTI
         delivers them late, at `written`."""
         detail = Launch(name) if name else call and call.detail
@@ -191,7 +191,8 @@ class Process:
             usual_kind = ActivityKind.KERNEL
         else:
             usual_kind, detail = ActivityKind.COPY, size or getattr(detail, "bytes", 0)
-        arguments = usual_kind if kind is None else kind, call, start, end, detail
+        kind_and_node = (usual_kind if kind is None else kind) | node << 16
+        arguments = kind_and_node, call, start, end, detail
         self._others.append((written or end, _OTHER, Encoder.activity, arguments))
 
     def sample(

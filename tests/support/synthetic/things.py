@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from synthetic.layout import Memory, StreamKind
+from synthetic.layout import Action, Memory, StreamKind
 
 SCRIPT = "/app/a.py"
 
@@ -60,8 +60,21 @@ class Copy(NamedTuple):
     destination_address: int = 0
 
 
+class Node(NamedTuple):
+    name: str | None
+    stack: tuple
+    forward: tuple = ()
+    action: Action = Action.KERNEL
+    is_captured: bool = True
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: tuple
+
+
 class Subject(NamedTuple):
-    handle: int | tuple = 0  # a callback's is a stack
+    handle: int | tuple | Graph = 0  # a callback's is a stack
     context: Context | None = None
     name: str | None = None
     bytes: int = 0
@@ -83,6 +96,7 @@ class Call:
     stream: Stream | None = None
     detail: Launch | Copy | Subject | None = None
     range: str | None = None  # NVTX names joined by "/", open from a run's first call to its last
+    forward: tuple = ()  # the stack that made the autograd node which it is in
     flags: int = 0
     result: int = 0
     return_flags: int = 0

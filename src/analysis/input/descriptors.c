@@ -1,0 +1,132 @@
+#include "analysis/input/descriptors.h"
+
+#include "analysis/input/graph_nodes.h"
+#include "analysis/input/names.h"
+#include "analysis/input/origins.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_communication(const char *kernel)
+{
+    /* NCCL's, PyTorch's symmetric memory, NVSHMEM's, and those of vLLM, SGLang, TensorRT-LLM,
+     * FlashInfer, DeepEP, MSCCL++ and Transformer Engine. */
+    static const char *const marks[] = {
+        "ncclKernel",        "ncclDevKernel",       "ncclSym",          "symmetric_memory",
+        "nvshmem",           "multimem_",           "one_shot_all",     "two_shot_",
+        "oneShotAll",        "twoShotAll",          "allreduce_fusion", "allreduce_oneshot",
+        "allreduce_twoshot", "cross_device_reduce", "deep_ep::",        "mscclpp",
+        "userbuffers_",      "allToAllV",
+    };
+    for (size_t i = 0; i < SB_LENGTH(marks); i++)
+        if (strcasestr(kernel, marks[i]))
+            return true;
+    return strncmp(kernel, "nccl", strlen("nccl")) == 0;
+}
+
+static void name_kernel(struct sb_input *input, struct sb_op_descriptor *descriptor,
+                        uint32_t string)
+{
+    descriptor->key.kind = SB_CAUSE_KERNEL;
+    descriptor->key.name = sb_name_kernel(input, string);
+    descriptor->communication = descriptor->key.name && is_communication(descriptor->key.name);
+}
+
+static void name_graph(struct sb_input *input, struct sb_op_descriptor *descriptor, uint32_t string)
+{
+    descriptor->key.kind = SB_CAUSE_GRAPH;
+    const char *lines = sb_string(input->definitions, string);
+    char *unsplit = sb_duplicate(lines ? lines : "");
+    char *joined = NULL;
+    SB_LIST(const char *) kernels = {0};
+    for (char *rest = unsplit, *line; (line = strtok_r(rest, "\n", &rest));) {
+        const char *kernel = sb_symbols_demangle(input->result->symbols, line);
+        bool is_listed = false;
+        SB_EACH (listed, kernels)
+            is_listed |= *listed == kernel;
+        if (is_listed)
+            continue;
+        *SB_APPEND(kernels) = kernel;
+        char *longer = joined ? sb_format("%s; %s", joined, kernel) : sb_duplicate(kernel);
+        free(joined);
+        joined = longer;
+    }
+    *SB_APPEND(kernels) = NULL;
+    *SB_APPEND(input->result->allocations) = kernels.items;
+    descriptor->kernels = kernels.items;
+    descriptor->key.name = sb_intern_and_free(&input->result->strings, joined);
+    free(unsplit);
+}
+
+static void name_by_action(struct sb_input *input, struct sb_op_descriptor *descriptor,
+                           const struct sb_call_record *call, enum sb_action action)
+{
+    if (action == SB_ACTION_KERNEL) {
+        name_kernel(input, descriptor, call->detail.launch.name_string);
+    } else if (action == SB_ACTION_GRAPH) {
+        name_graph(input, descriptor, call->detail.subject.name_string);
+        descriptor->graph = (uint32_t)call->detail.subject.handle;
+        sb_list_graph_nodes(input, descriptor);
+    } else if (action == SB_ACTION_CALLBACK) {
+        descriptor->key.kind = SB_CAUSE_CALLBACK;
+        descriptor->key.name = sb_symbols_callback(input->result->symbols, input->definitions,
+                                                   (uint32_t)call->detail.subject.handle,
+                                                   sb_name_origin(input, call->stack).runtime_call);
+    } else {
+        bool is_external = action == SB_ACTION_EXTERNAL_WAIT || action == SB_ACTION_EVENT_WAIT;
+        descriptor->key.kind = is_external ? SB_CAUSE_EXTERNAL : SB_CAUSE_COPY;
+        descriptor->key.name = sb_name_call(input, call->api, call->stack);
+    }
+}
+
+const struct sb_op_descriptor *
+sb_describe_op(struct sb_input *input, const struct sb_call_record *call, uint32_t forward_stack)
+{
+    enum sb_action action = input->definitions->apis.items[call->api].action;
+    uint64_t what = sb_what_is_enqueued(input, call);
+    struct sb_op_descriptor **descriptor =
+        SB_ITEM_FOR(&input->names.descriptor_index,
+                    SB_KEY(0, call->api, call->stack, call->range, what, forward_stack),
+                    input->names.descriptors);
+    if (!*descriptor) {
+        struct sb_origin origin = sb_name_origin(input, call->stack);
+        *descriptor = sb_allocate(sizeof **descriptor);
+        **descriptor = (struct sb_op_descriptor){
+            .key = {.site = origin.site, .range = sb_name_range(input, call->range).path},
+            .via = origin.via,
+            .role = origin.role,
+            .stack = call->stack,
+            .range = call->range,
+        };
+        name_by_action(input, *descriptor, call, action);
+        if (forward_stack)
+            sb_set_forward_origin(input, *descriptor, call->stack, forward_stack);
+    }
+    return *descriptor;
+}
+
+const struct sb_op_descriptor *sb_describe_node(struct sb_input *input,
+                                                const struct sb_op_descriptor *graph,
+                                                const struct sb_activity_record *activity)
+{
+    enum sb_action action = sb_action_of_activity(activity);
+    uint32_t string = action == SB_ACTION_KERNEL ? activity->detail.launch.name_string : 0;
+    const struct sb_graph_node *found = sb_find_graph_node(input, graph->graph, activity);
+    struct sb_graph_node node = found ? *found : (struct sb_graph_node){0};
+    struct sb_op_descriptor **descriptor =
+        SB_ITEM_FOR(&input->names.descriptor_index,
+                    SB_KEY(SB_WORD(graph), action, string, node.stack, node.forward_stack),
+                    input->names.descriptors);
+    if (!*descriptor) {
+        *descriptor = sb_allocate(sizeof **descriptor);
+        **descriptor = *graph;
+        (*descriptor)->kernels = NULL;
+        (*descriptor)->nodes = (struct sb_node_rows){0};
+        (*descriptor)->key.kind = SB_CAUSE_COPY;
+        (*descriptor)->key.name = sb_name_node(input, action, string);
+        if (action == SB_ACTION_KERNEL)
+            name_kernel(input, *descriptor, string);
+        sb_set_node_origin(input, *descriptor, &node);
+    }
+    return *descriptor;
+}

@@ -1,0 +1,13 @@
+/* Describes each different operation once. */
+#pragma once
+
+#include "analysis/input/input.h"
+
+/* What a call enqueues. `forward_stack` is 0 outside a backward pass. */
+const struct sb_op_descriptor *
+sb_describe_op(struct sb_input *input, const struct sb_call_record *call, uint32_t forward_stack);
+
+/* One node of a launch of the graph. */
+const struct sb_op_descriptor *sb_describe_node(struct sb_input *input,
+                                                const struct sb_op_descriptor *graph,
+                                                const struct sb_activity_record *activity);
