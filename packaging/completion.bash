@@ -3,7 +3,7 @@
 
 _stallblame_flags() {
     local cover='--range --from --to --last --job --own --skip --source'
-    local show='--all --group-by --threads --stacks'
+    local show='--all --group-by --kernels --threads --stacks'
     case $1 in
     run) echo "--output --cupti --max-size --hang-after $cover $show" ;;
     report) echo "--format --fold-by --schema --output $cover $show" ;;
@@ -48,7 +48,7 @@ _stallblame() {
         case $flag:${COMP_WORDS[i]} in
         ?*:=) ;;
         ?*:*) flag='' ;;
-        :--all | :--allow-incomplete | :--cupti | :--once | :--schema | :--stacks | :--threads | :--) ;;
+        :--all | :--allow-incomplete | :--cupti | :--kernels | :--once | :--schema | :--stacks | :--threads | :--) ;;
         :-*) flag=${COMP_WORDS[i]} ;;
         *) [[ $command == run ]] && return ;;
         esac

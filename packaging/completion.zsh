@@ -30,6 +30,7 @@ cover=(
 show=(
   '--all[every stall and cause]'
   '--group-by=[roll causes up]:grouping:(line kernel range)'
+  '--kernels[GPU time by kernel, line, module and operator]'
   '--threads[totals for each thread]'
   '--stacks[whole stacks of the calls and launches]'
 )

@@ -64,6 +64,16 @@ enum sb_host_kind sb_main_host_kind(const struct sb_idle_entry *entry)
     return most;
 }
 
+sb_inner_lines sb_idle_inner_lines(const struct sb_idle_entry *entry)
+{
+    sb_inner_lines lines = {0};
+    SB_EACH (row, entry->rows)
+        if (row->cause == row->line->causes.items && row->line->site == entry->site)
+            sb_add_inner_lines(&lines, &row->line->inner_lines);
+    sb_rank_inner_lines(&lines);
+    return lines;
+}
+
 bool sb_sum_accounts(const struct sb_result *result, struct sb_account *sum)
 {
     *sum = (struct sb_account){0};

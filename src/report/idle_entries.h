@@ -28,5 +28,8 @@ void sb_idle_entries_free(struct sb_idle_entries *entries);
 
 enum sb_host_kind sb_main_host_kind(const struct sb_idle_entry *entry);
 
+/* Those right under its site, ranked. The caller frees the items. */
+sb_inner_lines sb_idle_inner_lines(const struct sb_idle_entry *entry);
+
 /* Summed over the processes. Returns false unless there are some, and each has one. */
 bool sb_sum_accounts(const struct sb_result *result, struct sb_account *sum);

@@ -49,6 +49,8 @@ report = declare_dependency(
       'text/closing.c',
       'text/help.c',
       'text/idle.c',
+      'text/inner_lines.c',
+      'text/kernels.c',
       'text/lines.c',
       'text/live.c',
       'text/opening.c',

@@ -17,7 +17,8 @@ struct sb_step_timelines;
 struct sb_report_options {
     enum sb_grouping grouping;
     enum sb_folding folding;
-    bool all; /* no limit of one screen */
+    bool all;     /* no limit of one screen */
+    bool kernels; /* the text is the GPU's time by kernel, and not the stalls */
     bool threads;
     bool stacks;
     bool colour;

@@ -1,8 +1,12 @@
 #include "result/cause_rows.h"
+#include "support/text.h"
 #include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#define WORTH_NAMING_ONE_IN 5
+#define NEGLIGIBLE_ONE_IN 10
 
 /* A cause, with what it must share with others to be in their row. */
 struct member {
@@ -72,6 +76,14 @@ static void add_member(struct sb_cause_row *row, const struct member *member)
     row->migration_ns += cause->migration_ns;
 }
 
+static void take_inner_line(struct sb_cause_row *row, sb_inner_lines *lines)
+{
+    sb_rank_inner_lines(lines);
+    if (row && lines->count && lines->items->ns >= row->ns / WORTH_NAMING_ONE_IN)
+        row->inner = lines->items[0];
+    lines->count = 0;
+}
+
 struct sb_cause_rows sb_roll_up(const struct sb_entry *entry, enum sb_grouping grouping)
 {
     SB_LIST(struct member) members = {0};
@@ -85,18 +97,42 @@ struct sb_cause_rows sb_roll_up(const struct sb_entry *entry, enum sb_grouping g
 
     struct sb_cause_rows rows = {0};
     struct sb_cause_row *row = NULL;
+    sb_inner_lines inner = {0};
     SB_EACH (member, members) {
         if (!row || memcmp(&member->group, &member[-1].group, sizeof member->group) != 0) {
+            take_inner_line(row, &inner);
             row = SB_APPEND(rows.list);
             *row = (struct sb_cause_row){.name_count = 1, .one_site = true, .one_range = true};
         } else if (member->key.name != member[-1].key.name) {
             row->name_count++;
         }
         add_member(row, member);
+        sb_add_inner_lines(&inner, &member->cause->inner_lines);
     }
+    take_inner_line(row, &inner);
+    free(inner.items);
     free(members.items);
     SB_SORT(rows.list, compare_rows);
     return rows;
+}
+
+struct sb_place_phrase sb_row_place(struct sb_string_pool *pool, const struct sb_cause_row *row,
+                                    const struct sb_site *known)
+{
+    struct sb_place_phrase phrase = sb_launch_parts(pool, &row->key);
+    const char *how_much = row->one_site ? "" : "chiefly ";
+    if (row->inner.site) {
+        const char *at = sb_starts_with(phrase.place, "at ") ? "at " : "";
+        const char *inner = sb_inner_place(pool, row->inner.site);
+        phrase.place =
+            sb_made_at(&row->key) == known
+                ? sb_intern_format(pool, "%s%s", at, inner)
+                : sb_intern_format(pool, "%s%s under %s", at, inner, phrase.place + strlen(at));
+        if (row->inner.ns < row->ns - row->ns / NEGLIGIBLE_ONE_IN)
+            how_much = row->inner.ns >= row->ns / 2 ? "chiefly " : "partly ";
+    }
+    phrase.lead = sb_intern_format(pool, "%s%s", how_much, phrase.lead);
+    return phrase;
 }
 
 const struct sb_cause_row *sb_first_row(const struct sb_cause_rows *rows, enum sb_cause_kind kind)

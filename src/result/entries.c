@@ -128,6 +128,15 @@ struct sb_copies sb_entry_copies(const struct sb_entry *entry)
     return sum;
 }
 
+sb_inner_lines sb_entry_inner_lines(const struct sb_entry *entry)
+{
+    sb_inner_lines lines = {0};
+    SB_EACH (stall, entry->stalls)
+        sb_add_inner_lines(&lines, &(*stall)->inner_lines);
+    sb_rank_inner_lines(&lines);
+    return lines;
+}
+
 const struct sb_entry *sb_main_entry(const struct sb_entries *entries)
 {
     const struct sb_entry *largest = NULL;

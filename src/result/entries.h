@@ -28,6 +28,9 @@ struct sb_cause_key sb_key_in_entry(const struct sb_entry *entry, const struct s
 /* The count, bytes and time of all its copies together. */
 struct sb_copies sb_entry_copies(const struct sb_entry *entry);
 
+/* Those of all its stalls, ranked. The caller frees the items. */
+sb_inner_lines sb_entry_inner_lines(const struct sb_entry *entry);
+
 /* The stall that the verdict is about: the largest but for start-up and background polling. NULL
  * if there is none. */
 const struct sb_entry *sb_main_entry(const struct sb_entries *entries);

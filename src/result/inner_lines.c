@@ -1,11 +1,16 @@
 #include "result/inner_lines.h"
 
+#include "support/text.h"
 #include "support/times.h"
+#include "support/units.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MOST_LISTED 16
+#define WORTH_A_CLAUSE_ONE_IN 20
+#define NEGLIGIBLE_ONE_IN 20
 
 void sb_add_inner_line(sb_inner_lines *lines, struct sb_inner_line line)
 {
@@ -20,6 +25,12 @@ void sb_add_inner_line(sb_inner_lines *lines, struct sb_inner_line line)
         return;
     }
     *SB_APPEND(*lines) = line;
+}
+
+void sb_add_inner_lines(sb_inner_lines *lines, const sb_inner_lines *more)
+{
+    SB_EACH (line, *more)
+        sb_add_inner_line(lines, *line);
 }
 
 static int by_time(const void *left, const void *right)
@@ -40,4 +51,36 @@ void sb_rank_inner_lines(sb_inner_lines *lines)
 const struct sb_inner_line *sb_main_inner_line(const sb_inner_lines *lines, uint64_t whole_ns)
 {
     return lines->count && lines->items[0].ns >= whole_ns / 2 ? lines->items : NULL;
+}
+
+const char *sb_inner_place(struct sb_string_pool *pool, const struct sb_site *site)
+{
+    if (!site->file)
+        return site->function ? site->function : "an unknown line";
+    const char *start = sb_file_name(site->file);
+    if (start > site->file)
+        for (start--; start > site->file && start[-1] != '/';)
+            start--;
+    if (sb_starts_with(start, "site-packages/") || sb_starts_with(start, "dist-packages/"))
+        start = sb_file_name(start);
+    return sb_intern_format(pool, "%s:%" PRIu32, start, site->line);
+}
+
+const char *sb_inner_line_phrase(struct sb_string_pool *pool, const struct sb_inner_line *line)
+{
+    const char *place = sb_inner_place(pool, line->site);
+    return line->via ? sb_intern_format(pool, "in %s at %s", line->via, place)
+                     : sb_intern_format(pool, "at %s", place);
+}
+
+const char *sb_inner_clause(struct sb_string_pool *pool, const sb_inner_lines *lines,
+                            uint64_t whole_ns)
+{
+    const struct sb_inner_line *line = lines->items;
+    if (!lines->count || line->ns < whole_ns / WORTH_A_CLAUSE_ONE_IN)
+        return "";
+    if (line->ns >= whole_ns - whole_ns / NEGLIGIBLE_ONE_IN)
+        return sb_inner_line_phrase(pool, line);
+    return sb_intern_format(pool, "%s of it %s", sb_percent(line->ns, whole_ns).text,
+                            sb_inner_line_phrase(pool, line));
 }

@@ -212,6 +212,27 @@ static uint64_t listed_ns(const struct sb_result *result, const struct sb_idle_c
     return ns;
 }
 
+static void say_inner_line(struct sb_draft *draft, const struct sb_site *site,
+                           enum sb_host_activity activity)
+{
+    sb_inner_lines lines = {0};
+    uint64_t ns = 0;
+    SB_EACH (line, draft->result->idle_by_line) {
+        if (site_to_change(line) != site || line->activity != activity)
+            continue;
+        ns += line->total_ns;
+        if (line->site == site)
+            sb_add_inner_lines(&lines, &line->inner_lines);
+    }
+    sb_rank_inner_lines(&lines);
+    const char *clause = sb_inner_clause(draft->pool, &lines, ns);
+    if (*clause) {
+        sb_draft_say(draft, " (%s)", clause);
+        draft->inner = lines.items->site;
+    }
+    free(lines.items);
+}
+
 static void say_whose(struct sb_draft *draft, const char *alone, const char *summed)
 {
     size_t count = 0;
@@ -251,7 +272,9 @@ const struct sb_site *sb_say_idle(struct sb_draft *draft, const struct sb_idle_b
                                         balance->idle_ns))
                          .text);
         sb_draft_accuse(draft, "launches of small kernels");
-        sb_draft_say(draft, ", as %s.", sb_at(draft->pool, launching->site));
+        sb_draft_say(draft, ", as %s", sb_at(draft->pool, launching->site));
+        say_inner_line(draft, launching->site, SB_HOST_ACTIVITY_NONE);
+        sb_draft_say(draft, ".");
         return launching->site;
     }
     sb_draft_say(draft, "%s ", sb_duration(listed_ns(draft->result, culprit)).text);
@@ -261,6 +284,8 @@ const struct sb_site *sb_say_idle(struct sb_draft *draft, const struct sb_idle_b
         say_activity(draft, culprit);
     else
         say_line(draft, culprit);
+    if (!culprit->is_anywhere)
+        say_inner_line(draft, culprit->site, culprit->activity);
     sb_draft_say(draft, ".");
     return culprit->site;
 }

@@ -8,6 +8,7 @@ struct sb_draft {
     const struct sb_result *result;
     struct sb_string_pool *pool; /* holds the text */
     struct sb_sentence sentence;
+    const struct sb_site *inner; /* the line inside a library that the sentence names, if any */
 };
 
 void sb_draft_say(struct sb_draft *draft, const char *format, ...)

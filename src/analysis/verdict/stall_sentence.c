@@ -48,6 +48,13 @@ static const char *last_rank_clause(struct sb_draft *draft, const struct sb_caus
     return "";
 }
 
+static const char *launch_clause(struct sb_draft *draft, const struct sb_entry *entry,
+                                 const struct sb_cause_row *row)
+{
+    struct sb_place_phrase phrase = sb_row_place(draft->pool, row, entry->largest->site);
+    return sb_intern_format(draft->pool, "%s %s", phrase.lead, phrase.place);
+}
+
 static struct culprit name_culprit(struct sb_draft *draft, const struct sb_entry *entry,
                                    const struct sb_cause_rows *names,
                                    const struct sb_cause_rows *lines)
@@ -75,26 +82,28 @@ static struct culprit name_culprit(struct sb_draft *draft, const struct sb_entry
             communication_ns, false,
             *last_rank_clause(draft, &collective->key) ? collective->key.site : NULL};
     if (is_at_least(name->ns, SOLE_CULPRIT_FRACTION, kind_ns))
-        return (struct culprit){sb_cause_phrase(draft->pool, &name->key),
-                                sb_intern_format(draft->pool, ", %s%s",
-                                                 name->one_site ? "" : "chiefly ",
-                                                 sb_launch_phrase(draft->pool, &name->key)),
-                                name->ns, true, NULL};
+        return (struct culprit){
+            sb_cause_phrase(draft->pool, &name->key),
+            sb_intern_format(draft->pool, ", %s", launch_clause(draft, entry, name)), name->ns,
+            true, NULL};
 
     struct culprit many = {
         sb_intern_format(draft->pool, "%s %s", sb_number(name_count).text, sb_kind_plural(kind)),
         "", kind_ns, false, NULL};
     if (kind != SB_CAUSE_KERNEL && kind != SB_CAUSE_GRAPH)
         many.what = sb_kind_plural(kind); /* their names are calls, so the count says nothing */
-    if (line->name_count > 1 && line->ns > kind_ns / 2)
+    /* The user's one line around a library says less than a kernel's own line inside it. */
+    if (line->name_count > 1 && line->ns > kind_ns / 2 && !name->inner.site)
         many.where = sb_intern_format(draft->pool, ", %s %s", line->ns == kind_ns ? "all" : "most",
                                       sb_launch_phrase(draft->pool, &line->key));
     else
-        many.where = sb_intern_format(
-            draft->pool, ", the longest being %s (%s), %s",
-            kind == SB_CAUSE_KERNEL ? sb_kernel_phrase(draft->pool, name->key.name)
-                                    : sb_cause_phrase(draft->pool, &name->key),
-            sb_percent(name->ns, kind_ns).text, sb_launch_phrase(draft->pool, &name->key));
+        many.where =
+            sb_intern_format(draft->pool, ", the longest being %s (%s), %s",
+                             kind == SB_CAUSE_KERNEL ? sb_kernel_phrase(draft->pool, name->key.name)
+                                                     : sb_cause_phrase(draft->pool, &name->key),
+                             sb_percent(name->ns, kind_ns).text,
+                             name->inner.site ? launch_clause(draft, entry, name)
+                                              : sb_launch_phrase(draft->pool, &name->key));
     return many;
 }
 
@@ -235,6 +244,17 @@ static size_t count_processes(const struct sb_stall *stall)
     return count;
 }
 
+static void say_inner_line(struct sb_draft *draft, const struct sb_entry *entry)
+{
+    sb_inner_lines lines = sb_entry_inner_lines(entry);
+    const char *clause = sb_inner_clause(draft->pool, &lines, entry->ns);
+    if (*clause) {
+        sb_draft_say(draft, "(%s) ", clause);
+        draft->inner = lines.items->site;
+    }
+    free(lines.items);
+}
+
 struct sb_judgement sb_say_stall(struct sb_draft *draft, const struct sb_entry *entry)
 {
     const struct sb_stall *stall = entry->largest;
@@ -246,6 +266,7 @@ struct sb_judgement sb_say_stall(struct sb_draft *draft, const struct sb_entry *
     }
     sb_draft_say(draft, "%s %s ", sb_call_phrase(stall->call, stall->via),
                  sb_at(draft->pool, stall->site));
+    say_inner_line(draft, entry);
 
     enum sb_cause_kind own = largest_kind(entry, SB_CAUSE_TRANSFER, SB_CAUSE_UNEXPLAINED);
     struct sb_judgement judgement = {SB_VERDICT_CALLS, stall->site};

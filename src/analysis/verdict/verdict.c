@@ -33,8 +33,8 @@ static void add(struct sb_result *result, const struct sb_draft *draft,
     struct sb_verdict *verdict = &result->verdict;
     const char *text = draft->sentence.text;
     if (!verdict->sentence_count)
-        *verdict =
-            (struct sb_verdict){.kind = judgement.kind, .text = text, .site = judgement.site};
+        *verdict = (struct sb_verdict){
+            .kind = judgement.kind, .text = text, .site = judgement.site, .inner = draft->inner};
     else
         verdict->text = sb_intern_format(&result->strings, "%s %s", verdict->text, text);
     verdict->sentences[verdict->sentence_count++] = draft->sentence;
@@ -210,6 +210,7 @@ static void overrule(struct sb_verdict *verdict, enum sb_verdict_kind kind,
     verdict->kind = kind;
     verdict->text = sentence.text;
     verdict->site = site;
+    verdict->inner = NULL;
 }
 
 /* A fault or a hang matters more than anything before it. */

@@ -13,6 +13,7 @@ const char sb_report_flags_help[] = SB_FILTER_FLAGS_HELP
     "What to show:\n"
     "  --all             every stall, idle line and cause, and the worst calls, however long\n"
     "  --group-by WHAT   roll causes up by launching 'line', by 'kernel' or by NVTX 'range'\n"
+    "  --kernels         the GPU's time by kernel, line, module and operator, waited for or not\n"
     "  --threads         totals for each thread\n"
     "  --stacks          whole stacks of the calls, launches and idle lines\n";
 
@@ -80,6 +81,9 @@ static int take(struct sb_report_request *request, int flag, char **argv, struct
         return parse_grouping(optarg, &request->report.grouping, error);
     case SB_FLAG_JOB:
         return parse_job(optarg, &request->analysis.job, error);
+    case SB_FLAG_KERNELS:
+        request->report.kernels = true;
+        return 0;
     case SB_FLAG_LAST:
         return parse_limit("--last", sb_whole_value(argv, sb_is_duration),
                            &request->analysis.last_ns, error);

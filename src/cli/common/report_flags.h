@@ -19,6 +19,7 @@ enum sb_report_flag {
     SB_FLAG_FROM,
     SB_FLAG_GROUP_BY,
     SB_FLAG_JOB,
+    SB_FLAG_KERNELS,
     SB_FLAG_LAST,
     SB_FLAG_OWN,
     SB_FLAG_RANGE,
@@ -44,6 +45,7 @@ enum sb_report_flag {
 #define SB_REPORT_FLAGS                                          \
     {"all", no_argument, NULL, SB_FLAG_ALL},                     \
     {"group-by", required_argument, NULL, SB_FLAG_GROUP_BY},     \
+    {"kernels", no_argument, NULL, SB_FLAG_KERNELS},             \
     {"stacks", no_argument, NULL, SB_FLAG_STACKS},               \
     {"threads", no_argument, NULL, SB_FLAG_THREADS},             \
     SB_FILTER_FLAGS

@@ -37,8 +37,8 @@ static void add_geometry(struct sb_text *text, const struct sb_cause *cause)
     sb_page_add(&text->page, SB_PLAIN, ">>>%s", cause->geometry_varies ? " (size varies)" : "");
 }
 
-static void write_operation(struct sb_text *text, const struct sb_cause_row *row,
-                            enum sb_grouping grouping)
+static void write_operation(struct sb_text *text, const struct sb_entry *entry,
+                            const struct sb_cause_row *row, enum sb_grouping grouping)
 {
     struct sb_page *page = &text->page;
     const struct sb_cause *cause = row->largest;
@@ -58,10 +58,9 @@ static void write_operation(struct sb_text *text, const struct sb_cause_row *row
         sb_page_add(page, SB_CULPRIT, "%s", sb_cause_phrase(&text->phrases, &row->key));
         add_geometry(text, cause);
     }
-    struct sb_place_phrase made = sb_launch_parts(&text->phrases, &row->key);
-    sb_page_add(page, SB_PLAIN, ", %s%s%s ",
-                cause->in_graph && !row->key.origin ? "in a graph " : "",
-                row->one_site ? "" : "chiefly ", made.lead);
+    struct sb_place_phrase made = sb_row_place(&text->phrases, row, entry->largest->site);
+    sb_page_add(page, SB_PLAIN, ", %s%s ", cause->in_graph && !row->key.origin ? "in a graph " : "",
+                made.lead);
     sb_page_add(page, SB_PLACE, "%s", made.place);
     if (row->key.range && row->one_range && grouping != SB_GROUP_BY_RANGE)
         sb_page_add(page, SB_PLAIN, " in range %s", row->key.range);
@@ -150,7 +149,9 @@ static void write_details(struct sb_text *text, const struct sb_entry *entry,
 {
     const struct sb_cause *cause = row->largest;
     size_t column = SB_CAUSE_COLUMN;
-    if (sb_made_at(&row->key) != entry->largest->site)
+    if (row->inner.site)
+        sb_write_source(text, column, row->inner.site);
+    else if (sb_made_at(&row->key) != entry->largest->site)
         sb_write_source(text, column, sb_made_at(&row->key));
     if (row->key.origin)
         sb_write_remark(text, column, origin_remark(text, row));
@@ -218,7 +219,7 @@ void sb_write_cause_row(struct sb_text *text, const struct sb_entry *entry,
         write_own_row(text, entry, row);
         return;
     }
-    write_operation(text, row, grouping);
+    write_operation(text, entry, row, grouping);
     write_details(text, entry, row);
 }
 
@@ -262,7 +263,7 @@ static void write_awaited_rows(struct sb_text *text, const struct sb_entry *entr
             hidden_ns += row->ns;
             continue;
         }
-        write_operation(text, row, text->options.grouping);
+        write_operation(text, entry, row, text->options.grouping);
         if (shown++ < text->layout.detailed_causes)
             write_details(text, entry, row);
         sb_write_stack(text, SB_CAUSE_COLUMN, row->largest->stack, row->largest->stack_depth);

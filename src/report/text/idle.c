@@ -79,6 +79,7 @@ void sb_write_idle_rows(struct sb_text *text, const struct sb_idle_entry *entry)
                     sb_plural(hidden));
         sb_page_clip(&text->page);
     }
+    sb_write_inner_lines(text, SB_STALL_COLUMN, sb_idle_inner_lines(entry), entry->ns);
 }
 
 void sb_write_idle_sources(struct sb_text *text, const struct sb_idle_entry *entry)
@@ -101,7 +102,8 @@ void sb_write_full_idle(struct sb_text *text, const struct sb_idle_entry *entry)
     sb_write_stack(text, SB_STALL_COLUMN, entry->largest->stack, entry->largest->stack_depth);
     const struct sb_idle_row *row = entry->rows.items;
     size_t count = entry->rows.count;
-    if (count && heading_has_kind(entry, row) && !*sb_idle_row_detail(&text->phrases, row) &&
+    if (count && !entry->largest->inner_lines.count && heading_has_kind(entry, row) &&
+        !*sb_idle_row_detail(&text->phrases, row) &&
         (count == 1 || !is_worth_a_row(text, entry, row + 1)))
         text->left_out.causes += count - 1;
     else
@@ -111,6 +113,7 @@ void sb_write_full_idle(struct sb_text *text, const struct sb_idle_entry *entry)
 void sb_add_brief_idle(struct sb_text *text, const struct sb_idle_entry *entry, enum sb_style style)
 {
     start_heading(text, entry, style);
+    sb_add_main_inner_line(text, sb_idle_inner_lines(entry), entry->ns);
     if (!entry->rows.count)
         return;
     const struct sb_idle_row *row = entry->rows.items;

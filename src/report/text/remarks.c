@@ -169,6 +169,7 @@ static const char *spread_remark(struct sb_text *text, const struct sb_stall *st
 void sb_write_remarks(struct sb_text *text, const struct sb_entry *entry)
 {
     const struct sb_stall *stall = entry->largest;
+    sb_write_inner_lines(text, SB_STALL_COLUMN, sb_entry_inner_lines(entry), entry->ns);
     sb_write_remark(text, SB_STALL_COLUMN, origin_remark(text, entry));
     sb_write_remark(text, SB_STALL_COLUMN, first_call_remark(text, entry));
     sb_write_remark(text, SB_STALL_COLUMN, spike_remark(text, entry));

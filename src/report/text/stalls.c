@@ -84,6 +84,7 @@ static void write_brief(struct sb_text *text, const struct sb_entry *entry)
     }
 
     start_heading(text, entry, SB_PLAIN);
+    sb_add_main_inner_line(text, sb_entry_inner_lines(entry), entry->ns);
     const char *separator = ": ";
     if (awaited && (awaited->key.kind != SB_CAUSE_COPY || awaited->ns > entry->ns / 4)) {
         sb_page_add(page, SB_PLAIN, "%s", separator);

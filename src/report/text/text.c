@@ -83,6 +83,13 @@ void sb_report_text(const struct sb_result *result, const struct sb_report_optio
         .page = {.colour = options->colour,
                  .paragraph_limit = options->all ? SIZE_MAX : PARAGRAPH_LINES},
     };
+    if (options->kernels) {
+        text.page.out = out;
+        text.page.line_limit = SIZE_MAX;
+        sb_write_kernels(&text);
+        sb_text_free(&text);
+        return;
+    }
     if (!options->all)
         choose_layout(&text);
     bool extended = options->all || options->stacks || options->threads ||

@@ -70,6 +70,9 @@ void sb_write_startup(struct sb_text *text);
 void sb_write_notes(struct sb_text *text);
 void sb_write_left_out(struct sb_text *text);
 
+/* All of the report that --kernels asks for. */
+void sb_write_kernels(struct sb_text *text);
+
 /* The parts of one stall, below its heading. */
 void sb_write_causes(struct sb_text *text, const struct sb_entry *entry);
 void sb_write_remarks(struct sb_text *text, const struct sb_entry *entry);
@@ -87,6 +90,12 @@ void sb_add_brief_idle(struct sb_text *text, const struct sb_idle_entry *entry,
 void sb_write_idle_sources(struct sb_text *text, const struct sb_idle_entry *entry);
 void sb_write_idle_rows(struct sb_text *text, const struct sb_idle_entry *entry);
 void sb_add_idle_row(struct sb_text *text, const struct sb_idle_row *row);
+
+/* The lines inside a library that an entry's time went to: in whole lines, or as a clause for the
+ * first. Both take ranked lines, and free them. */
+void sb_write_inner_lines(struct sb_text *text, size_t column, sb_inner_lines lines,
+                          uint64_t whole_ns);
+void sb_add_main_inner_line(struct sb_text *text, sb_inner_lines lines, uint64_t whole_ns);
 
 /* Starts a row with its time, so that what follows begins at the column. */
 void sb_start_row(struct sb_text *text, size_t column, enum sb_style style, uint64_t ns);
