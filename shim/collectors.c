@@ -11,6 +11,7 @@
     ROW(sb_cupti_collector)                                                                        \
     ROW(sb_nvtx_collector)                                                                         \
     ROW(sb_autograd_collector)                                                                     \
+    ROW(sb_nccl_collector)                                                                         \
     ROW(sb_python_collector)                                                                       \
     ROW(sb_sampler_collector)
 

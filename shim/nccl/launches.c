@@ -3,7 +3,9 @@
 #include "core/log.h"
 #include "core/safe_read.h"
 #include "cuda/copies.h"
+#include "cuda/graphs/node_origins.h"
 #include "cuda/kernels.h"
+#include "nccl/replays.h"
 
 #include <string.h>
 
@@ -149,6 +151,16 @@ static struct sb_communicator *choose_locked(const struct candidates *among,
     return known ? known : search_locked(among, evidence.address);
 }
 
+static void keep_with_node(const struct sb_hooked_call *call, const struct sb_nccl_capture *capture)
+{
+    CUgraphNode node = sb_node_captured(call);
+    if (!node)
+        return;
+    struct sb_node_origin origin = sb_node_origin(node);
+    origin.nccl = capture;
+    sb_node_origin_set(node, origin);
+}
+
 SB_APART void sb_nccl_match_launch(struct sb_hooked_call *call, void *kernel, void **arguments,
                                    void **extra)
 {
@@ -163,7 +175,12 @@ SB_APART void sb_nccl_match_launch(struct sb_hooked_call *call, void *kernel, vo
         list_candidates_locked(&among, call->stream_handle);
     }
     struct sb_communicator *communicator = choose_locked(&among, evidence);
+    const struct sb_nccl_capture *capture = NULL;
+    if (communicator && call->entry.flags & SB_CALL_CAPTURED && !communicator->batch.has_launched)
+        capture = sb_nccl_capture_locked(communicator);
     if (communicator)
         carry_locked(call, communicator);
     pthread_mutex_unlock(&sb_nccl_lock);
+    if (capture)
+        keep_with_node(call, capture);
 }

@@ -2,5 +2,6 @@ nccl_sources = files(
   'communicators.c',
   'launches.c',
   'operations.c',
+  'replays.c',
   'wrappers.c',
 )

@@ -257,6 +257,18 @@ SB_SELDOM void sb_graph_captured(const struct sb_hooked_call *call)
     }
 }
 
+void sb_graph_each_capture(CUgraphExec exec, void (*visit)(const struct sb_nccl_capture *capture))
+{
+    pthread_mutex_lock(&lock);
+    const struct executable *executable = find_locked(exec);
+    for (size_t i = 0; executable && i < executable->node_count; i++) {
+        const struct sb_listed_node *node = &executable->nodes[i].listed;
+        if (node->origin.nccl && !node->is_disabled)
+            visit(node->origin.nccl);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
 void sb_graph_launch(struct sb_hooked_call *call, CUgraphExec exec, CUstream stream)
 {
     sb_on_stream(call, stream);

@@ -11,12 +11,14 @@
 #define ID_MASK ((1U << ID_BITS) - 1)
 
 static struct sb_handle_map origins = SB_HANDLE_MAP_INITIALIZER;
+static struct sb_handle_map nccl_captures = SB_HANDLE_MAP_INITIALIZER;
 
 struct sb_node_origin sb_node_origin(CUgraphNode node)
 {
     uint64_t packed = sb_handle_map_get(&origins, node);
     return (struct sb_node_origin){packed & ID_MASK, packed >> ID_BITS & ID_MASK,
-                                   packed >> 2 * ID_BITS};
+                                   packed >> 2 * ID_BITS,
+                                   (void *)sb_handle_map_get(&nccl_captures, node)};
 }
 
 void sb_node_origin_set(CUgraphNode node, struct sb_node_origin origin)
@@ -24,6 +26,7 @@ void sb_node_origin_set(CUgraphNode node, struct sb_node_origin origin)
     uint64_t packed = (uint64_t)origin.is_captured << 2 * ID_BITS |
                       (uint64_t)origin.forward_stack << ID_BITS | origin.stack;
     sb_handle_map_set(&origins, node, origin.stack && origins.count < MAX_NODES ? packed : 0);
+    sb_handle_map_set(&nccl_captures, node, (uintptr_t)origin.nccl);
 }
 
 bool sb_node_origins_exist(void)
@@ -63,7 +66,7 @@ CUgraphNode sb_node_captured(const struct sb_hooked_call *call)
 {
     CUgraphNode node = makes_work_node(call) ? last_captured(call->stream_handle) : NULL;
     if (node)
-        sb_node_origin_set(
-            node, (struct sb_node_origin){call->entry.stack, call->entry.forward_stack, true});
+        sb_node_origin_set(node, (struct sb_node_origin){call->entry.stack,
+                                                         call->entry.forward_stack, true, NULL});
     return node;
 }

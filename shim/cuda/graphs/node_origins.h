@@ -8,6 +8,7 @@ struct sb_node_origin {
     uint32_t stack;
     uint32_t forward_stack; /* if it was captured in a backward pass */
     bool is_captured;
+    const struct sb_nccl_capture *nccl; /* the operations that its kernel carries */
 };
 
 struct sb_node_origin sb_node_origin(CUgraphNode node);

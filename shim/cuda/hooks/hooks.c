@@ -14,6 +14,7 @@
 #include "driver/contexts.h"
 #include "driver/driver.h"
 #include "nccl/launches.h"
+#include "nccl/replays.h"
 
 #include <errno.h>
 #include <string.h>
