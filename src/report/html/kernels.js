@@ -4,13 +4,14 @@ const KERNEL_ROWS_AT_FIRST = 10;
 
 function kernelTable(grouping, totalNs) {
   const { rows, byLine, nests } = grouping;
+  const largestNs = Math.max(...rows.map((row) => row.ns));
   const about = (row) => (row.estimated ? "≈ " : "");
   const place = (row) => [element("span.place", row.place), row.inner && element("div.faint", row.inner)];
   const name = (row) => element("span", { title: row.wholeName ?? "" }, row.name);
   const drawRow = (row) => element("tr",
     element("th", { scope: "row" }, byLine ? [place(row), row.source && element("code.faint", row.source)] : name(row)),
     element("td.beside", byLine ? name(row) : place(row)),
-    element("td.figure.strong", about(row), duration(row.ns), bar([[row.kind, Math.min(row.ns, totalNs)]], totalNs)),
+    element("td.figure.strong", about(row), duration(row.ns), bar([[row.kind, row.ns]], largestNs)),
     element("td.figure", `${percentOf(row.ns, totalNs).toFixed(1)}%`),
     nests && element("td.figure", duration(row.selfNs)),
     element("td.figure", number(row.count)),
