@@ -2,14 +2,14 @@
 # Completion for stallblame. Whatever it leaves empty falls back on file names.
 
 _stallblame_flags() {
-    local cover='--range --from --to --last --job --own --skip --source'
+    local cover='--range --from --to --last --job --own --skip --source --step'
     local show='--all --group-by --kernels --threads --stacks'
     case $1 in
     run) echo "--output --cupti --max-size --hang-after $cover $show" ;;
     report) echo "--format --fold-by --schema --output $cover $show" ;;
     diff) echo "--format --all $cover" ;;
     check) echo "--forbid --budget --idle-budget --max-stall --median-step --p99-step --baseline --allow --allow-incomplete $cover" ;;
-    top) echo '--interval --once --last --own --skip' ;;
+    top) echo '--interval --once --last --own --skip --step' ;;
     doctor) echo '--output --timeout' ;;
     esac
 }

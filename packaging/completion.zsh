@@ -17,6 +17,7 @@ commands=(
 owners=(
   '*--own=[count code under this path as yours]:path:_files'
   '*--skip=[count code under this path as a library]:path:_files'
+  '--step=[the NVTX range or FILE\:LINE that begins each step]:step:'
 )
 cover=(
   '--range=[only calls inside this NVTX range]:range:'

@@ -6,6 +6,7 @@
 #include "analysis/partial/absent.h"
 #include "analysis/partial/merge.h"
 #include "analysis/process.h"
+#include "analysis/steps/job_steps.h"
 #include "analysis/summaries/coverage.h"
 #include "analysis/summaries/notes.h"
 #include "analysis/summaries/range_totals.h"
@@ -22,6 +23,7 @@ static void conclude(struct sb_job_state *state, const struct sb_analysis_option
 {
     struct sb_result *result = state->tallies.result;
     sb_job_finish(&state->job, result);
+    sb_finish_steps(&state->job.steps, result);
     sb_settle_ranges(&state->tallies, options->range);
     sb_rank_result(&state->tallies);
     sb_rank_idle_lines(result);

@@ -90,6 +90,7 @@ static void complete(struct sb_call_grouping *grouping, struct sb_group *group)
             thread->first_counted_ns = blamed->entry_ns;
         thread->last_counted_ns = return_ns;
         sb_totals_add(grouping->totals, grouping->tracker->input, blamed);
+        sb_stepping_take_stall(grouping->stepping, blamed);
     }
     if (group->is_open)
         sb_observe_call(grouping->observing, blamed, group->range, group->defined_range);
@@ -188,11 +189,13 @@ void sb_blame_call(struct sb_call_grouping *grouping, const struct sb_call *call
         blamed->bytes += call->entry.detail.subject.bytes;
     if (call->action == SB_ACTION_POLL)
         blamed->polls += call->exit.detail.poll.polls;
+    struct sb_cause_key own = sb_own_cause(grouping->tracker, call, ns);
+    sb_stepping_take_call(grouping->stepping, call, blamed, &own);
     struct sb_host_time host = sb_idling_take_call(grouping->idling, call, lead_in);
-    sb_rules_take_call(grouping->rules, call, &origin, blamed, first_part, &host);
+    sb_rules_take_call(grouping->rules, call, &origin, blamed, first_part, &host,
+                       sb_stepping_is_warmup(grouping->stepping, call->entry.entry_ns));
     sb_observe_launch(grouping->observing, call, blamed);
 
-    struct sb_cause_key own = sb_own_cause(grouping->tracker, call, ns);
     if (own.kind == SB_CAUSE_STARTUP &&
         (group->is_starting || call->action == SB_ACTION_START_DRIVER ||
          call->action == SB_ACTION_START_CONTEXT)) {

@@ -5,6 +5,7 @@
 #include "analysis/blame/observing.h"
 #include "analysis/findings/registry.h"
 #include "analysis/idle/idle.h"
+#include "analysis/steps/stepping.h"
 #include "analysis/summaries/totals.h"
 
 struct sb_grouped_thread {
@@ -21,6 +22,7 @@ struct sb_call_grouping {
     struct sb_rules *rules;
     struct sb_observing *observing;
     struct sb_idling *idling;
+    struct sb_stepping *stepping;
     SB_LIST(struct sb_grouped_thread) threads;
 };
 

@@ -21,6 +21,7 @@ struct sb_pass {
     struct sb_rules *rules;
     struct sb_observing *observing; /* NULL if there is no observer */
     struct sb_idling *idling;
+    struct sb_stepping *stepping;
     struct sb_job *job;
 
     /* The sequence of the last operation whose duration has been learnt from. */

@@ -48,6 +48,7 @@ static void finish(struct sb_pass *pass)
     if (!sb_idling_end(pass->idling, &pass->job->idle_lines))
         sb_note_unseen_waits(&pass->input, pass->input.process);
     sb_totals_end_process(&pass->totals, &pass->input);
+    sb_stepping_end(pass->stepping, &pass->job->steps);
     sb_devices_finish(&pass->devices, pass->input.process);
 
     pass->input.process->wall_ns =
@@ -114,6 +115,7 @@ static void take(struct sb_pass *pass, const union sb_record *record)
         break;
     }
     sb_idling_take_record(pass->idling, record);
+    sb_stepping_take_record(pass->stepping, record);
     sb_rules_take_record(pass->rules, record);
 }
 
@@ -163,10 +165,13 @@ static void begin_stages(struct sb_pass *pass, struct sb_tallies *tallies,
     pass->rules = sb_rules_begin_process(tracker, &pass->exit.faults.fault, nominees);
     pass->observing = sb_observe_begin(tracker);
     pass->idling = sb_idling_begin(tracker, pass->ranges, pass->observing, had_calls);
+    pass->stepping = sb_stepping_begin(tracker);
+    sb_idling_report_to(pass->idling, sb_stepping_take_idle, pass->stepping);
     pass->grouping = (struct sb_call_grouping){.tracker = tracker,
                                                .totals = &pass->totals,
                                                .rules = pass->rules,
                                                .observing = pass->observing,
+                                               .stepping = pass->stepping,
                                                .idling = pass->idling};
 }
 

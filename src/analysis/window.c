@@ -150,6 +150,7 @@ static void blame(struct sb_pass *pass, size_t count, bool is_last)
     for (size_t i = 0; i < count; i++)
         until_ns = sb_max(until_ns, calls[i].exit.return_ns);
     sb_idling_begin_round(pass->idling, until_ns, is_last);
+    sb_stepping_begin_round(pass->stepping, is_last);
     for (size_t i = 0; i < count; i++) {
         /* The runtime's own clean-up at exit finds the driver already shut down. */
         if (calls[i].exit.result != SB_RESULT_DEINITIALIZED && !calls[i].is_taken_over)
@@ -158,6 +159,8 @@ static void blame(struct sb_pass *pass, size_t count, bool is_last)
     }
     sb_blame_outside_waits(&pass->grouping, SB_NEVER);
     sb_idling_end_round(pass->idling);
+    if (!is_last)
+        sb_stepping_end_round(pass->stepping, until_ns);
     if (!count)
         return;
     pass->tracker.window.count -= count;

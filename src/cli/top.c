@@ -35,6 +35,7 @@ static const struct option flags[] = {
     {"last", required_argument, NULL, SB_FLAG_LAST},
     {"own", required_argument, NULL, SB_FLAG_OWN},
     {"skip", required_argument, NULL, SB_FLAG_SKIP},
+    {"step", required_argument, NULL, SB_FLAG_STEP},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -60,6 +61,7 @@ static void print_help(void)
         "  --last TIME         how far back the stalls go; 10s by default\n"
         "  --own PATH          count code under PATH as yours (repeatable)\n"
         "  --skip PATH         count code under PATH as a library's (repeatable)\n"
+        "  --step WHAT         begin each step at this NVTX range, or at the line FILE:LINE\n"
         "\n"
         "Examples:\n"
         "  stallblame top rec\n"

@@ -38,6 +38,7 @@ const char *sb_narrowing_flag(const struct sb_analysis_options *options)
            : options->last_ns                 ? "--last"
            : options->symbols.own_path_count  ? "--own"
            : options->symbols.skip_path_count ? "--skip"
+           : options->step                    ? "--step"
            : options->marks_only              ? "--source"
                                               : NULL;
 }

@@ -92,10 +92,13 @@ static inline bool sb_cause_is_awaited(enum sb_cause_kind kind)
  * idle line's. */
 struct sb_extra_cause {
     bool on_host;
-    enum sb_cause_kind kind;        /* unless on_host */
-    enum sb_host_kind host_kind;    /* if on_host */
-    enum sb_host_activity activity; /* if on_host */
-    const char *name;               /* of the kernel or the call; otherwise NULL */
-    const struct sb_site *site;     /* a kernel's is its launch */
+    enum sb_cause_kind kind;     /* unless on_host */
+    enum sb_host_kind host_kind; /* if on_host */
+    enum sb_host_activity activity;
+    const char *name;             /* of the kernel or the call; otherwise NULL */
+    const struct sb_site *site;   /* a kernel's is its launch */
+    const struct sb_site *after;  /* as in sb_idle_line */
+    const struct sb_site *inner;  /* as in sb_origin */
+    const struct sb_site *origin; /* as in sb_cause_key */
     uint64_t ns;
 };

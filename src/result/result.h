@@ -156,6 +156,7 @@ struct sb_stall {
     const char *range; /* the one with most of its time, of those in `ranges` */
     uint64_t count;
     uint64_t total_ns;
+    uint64_t steady_ns; /* the part in steady steps */
     uint64_t median_ns;
     uint64_t p99_ns;
     uint64_t max_ns;
@@ -259,6 +260,7 @@ struct sb_idle_cause {
     enum sb_host_kind kind;
     uint64_t ns;
     const struct sb_site *site; /* for SB_HOST_GIL, the holder's line; otherwise NULL */
+    uint64_t steady_ns;         /* the part in steady steps */
 };
 
 /* The GPU's idle time that is charged to one line of the host, summed over processes. */
@@ -399,7 +401,8 @@ struct sb_finding {
     uint64_t saving_ns;
     uint64_t saving_low_ns;
     uint64_t saving_high_ns;
-    bool hint;            /* a likely cause, which was not measured */
+    uint64_t saving_per_step_ns; /* 0, and null in JSON, unless it comes up in the steady steps */
+    bool hint;                   /* a likely cause, which was not measured */
     bool innocent;        /* a sync whose removal saves nothing: there is nothing to change */
     bool leads;           /* its evidence explains the run better than its largest stall does */
     size_t process;       /* the one whose figures these are */

@@ -31,6 +31,7 @@ struct sb_step_point {
 typedef SB_LIST(struct sb_step_point) sb_step_series; /* in order of time */
 
 struct sb_slow_step {
+    size_t process; /* in a job, the one that held the others up */
     uint64_t index;
     uint64_t at_ns;
     uint64_t ns;
@@ -40,6 +41,7 @@ struct sb_slow_step {
 
 /* The slow steps that have one main cause. */
 struct sb_slow_group {
+    size_t process;
     uint64_t count;
     uint64_t every; /* they come each so many steps; 0 if they follow no rule */
     uint64_t first_index;
@@ -60,6 +62,9 @@ struct sb_process_steps {
     size_t process;
     uint64_t count;
     uint64_t warmup_count;
+    uint64_t warmup_ns;
+    uint64_t steady_ns;
+    uint64_t gpu_idle_ns;
     uint64_t median_ns;
     uint64_t p99_ns;
     uint64_t last_ns;
@@ -70,11 +75,13 @@ struct sb_process_steps {
 struct sb_steps {
     size_t process;
     enum sb_step_source source;
-    const struct sb_site *site; /* of the call that begins each one */
-    const char *range;          /* if that is the source */
-    uint64_t count;             /* with warm-up */
+    const struct sb_site *site;  /* of the call that begins each one */
+    const struct sb_site *inner; /* as in sb_origin */
+    const char *range;           /* if that is the source */
+    uint64_t count;              /* with warm-up */
     uint64_t warmup_count;
     uint64_t warmup_ns;
+    sb_step_causes warmup; /* these add up to warmup_ns */
     uint64_t steady_at_ns; /* where the first steady step begins */
     uint64_t steady_ns;    /* all of them */
     uint64_t gpu_idle_ns;  /* the part of steady_ns in which the GPU waited for the host */
@@ -96,7 +103,14 @@ struct sb_steps {
     SB_LIST(struct sb_process_steps) processes; /* each that has steps, in order of process */
 };
 
+typedef SB_LIST(struct sb_steps) sb_steps_list;
+
 #define SB_MAX_STEP_POINTS 512
+#define SB_MAX_SLOW_STEPS 64
+
+/* Whether `step`, which is the value of --step or NULL, is FILE:LINE for this line. FILE may lack
+ * the folders at the start of the path. */
+bool sb_step_names_line(const char *step, const char *file, uint32_t line);
 
 /* Frees its lists, and accepts NULL. The struct itself is one of the result's allocations. */
 void sb_steps_clear(struct sb_steps *steps);

@@ -71,7 +71,7 @@ void sb_rules_take_record(struct sb_rules *rules, const union sb_record *record)
 
 void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
                         const struct sb_origin *origin, const struct sb_blamed *blamed,
-                        size_t first_part, const struct sb_host_time *host)
+                        size_t first_part, const struct sb_host_time *host, bool is_warmup)
 {
     size_t part_count = blamed->parts.count - first_part;
     bool passes_filters = sb_filters_select(rules->env.input, call->entry.range,
@@ -95,12 +95,17 @@ void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
     for (size_t i = 0; i < part_count; i++)
         if (sb_cause_is_awaited(taken.parts[i].key.kind))
             taken.awaited_ns += taken.parts[i].ns;
-    sb_copy_runs_take_call(rules->copy_runs, &rules->env, &taken);
+    struct sb_rule_call steady = taken;
+    steady.selected &= !is_warmup;
+    steady.is_tuning &= !is_warmup;
+    sb_copy_runs_take_call(rules->copy_runs, &rules->env, &steady);
     sb_kernel_uses_take_call(&rules->kernel_uses, &rules->env, &taken);
-    CALL_EACH(take_call, rules->states[i], env_for(rules, i), &taken);
+    CALL_EACH(take_call, rules->states[i], env_for(rules, i),
+              registry[i].hooks->counts_warmup ? &taken : &steady);
     if (!sb_replay_call(&rules->replay, rules->env.tracker, call))
         return;
-    CALL_EACH(take_replayed_wait, rules->states[i], env_for(rules, i), &taken);
+    CALL_EACH(take_replayed_wait, rules->states[i], env_for(rules, i),
+              registry[i].hooks->counts_warmup ? &taken : &steady);
 }
 
 void sb_rules_take_op(struct sb_rules *rules, const struct sb_op *op)

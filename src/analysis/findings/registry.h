@@ -14,7 +14,7 @@ void sb_rules_take_record(struct sb_rules *rules, const union sb_record *record)
 /* The call's own parts are those of `blamed` from `first_part` on. */
 void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
                         const struct sb_origin *origin, const struct sb_blamed *blamed,
-                        size_t first_part, const struct sb_host_time *host);
+                        size_t first_part, const struct sb_host_time *host, bool is_warmup);
 void sb_rules_take_op(struct sb_rules *rules, const struct sb_op *op);
 
 /* Frees `rules`. */

@@ -48,6 +48,7 @@ struct sb_rule_call {
  * Passes may be interleaved, so a rule keeps nothing anywhere else. */
 struct sb_rule {
     size_t state_bytes;
+    bool counts_warmup; /* otherwise the calls of a long warm-up are not `selected` */
     void (*take_call)(void *state, struct sb_rule_env *env, const struct sb_rule_call *call);
     /* Then, if the call can wait, once the replay has run it with the changes that rules made. */
     void (*take_replayed_wait)(void *state, struct sb_rule_env *env,

@@ -29,6 +29,8 @@ struct overhang {
 struct sb_idling {
     struct sb_input *input;
     struct sb_observing *observing;
+    void (*take_stretch)(void *data, const struct sb_host_stretch *stretch);
+    void *stretch_taker;
     struct sb_survey survey;
     struct sb_evidence evidence;
     struct sb_outside_waits waits;
@@ -58,6 +60,14 @@ struct sb_idling *sb_idling_begin(struct sb_tracker *tracker, struct sb_ranges *
         (struct sb_survey){.tracker = tracker, .ranges = ranges, .first_call_ns = had_calls};
     idling->evidence.is_sampled = input->definitions->process.flags & SB_PROCESS_SAMPLED;
     return idling;
+}
+
+void sb_idling_report_to(struct sb_idling *idling,
+                         void (*take)(void *data, const struct sb_host_stretch *stretch),
+                         void *data)
+{
+    idling->take_stretch = take;
+    idling->stretch_taker = data;
 }
 
 static void take_sample(struct sb_idling *idling, const struct sb_host_sample_record *record)
@@ -165,6 +175,8 @@ static void count(struct sb_idling *idling, size_t first, uint64_t gap)
     for (size_t i = first; i < idling->evidence.stretches.count; i++) {
         const struct sb_host_stretch *stretch = &idling->evidence.stretches.items[i];
         sb_tally_idle(&idling->tallies, stretch, gap);
+        if (idling->take_stretch)
+            idling->take_stretch(idling->stretch_taker, stretch);
         if (!idling->evidence.is_sampled)
             continue;
         sb_observe_idle(idling->observing, stretch);

@@ -12,6 +12,11 @@ struct sb_idling;
 struct sb_idling *sb_idling_begin(struct sb_tracker *tracker, struct sb_ranges *ranges,
                                   struct sb_observing *observing, bool had_calls);
 
+/* Has `take` told of each idle stretch as it is charged. */
+void sb_idling_report_to(struct sb_idling *idling,
+                         void (*take)(void *data, const struct sb_host_stretch *stretch),
+                         void *data);
+
 /* Sees each record after the tracker has. */
 void sb_idling_take_record(struct sb_idling *idling, const union sb_record *record);
 size_t sb_idling_samples_held(const struct sb_idling *idling);

@@ -53,7 +53,8 @@ static void add_cause(struct sb_idle_line *line, const struct sb_host_stretch *w
             return;
         }
     }
-    *SB_APPEND(line->causes) = (struct sb_idle_cause){what->kind, ns, what->holder};
+    *SB_APPEND(line->causes) =
+        (struct sb_idle_cause){.kind = what->kind, .ns = ns, .site = what->holder};
 }
 
 static void merge(const struct sb_idle_tally *tally, struct sb_line_tally *counts, uint64_t ns,

@@ -16,6 +16,7 @@ struct sb_analysis_options {
     bool marks_only;          /* ignore CUPTI's activity records */
     /* Only calls inside an NVTX range of this name, or path of names; see range_pattern.h. */
     const char *range;
+    const char *step; /* the range or the FILE:LINE that begins each step; NULL to find them */
     /* Only calls that returned after from_ns and began before to_ns, which count from each
      * process's start, or that returned within last_ns of its recording's end. 0 sets no limit. */
     uint64_t from_ns;

@@ -204,6 +204,9 @@ void sb_job_free(struct sb_job *job)
     free(job->collectives.items);
     sb_index_clear(&job->collective_index);
     sb_rank_accounts_free(&job->accounts);
+    SB_EACH (steps, job->steps)
+        sb_steps_clear(steps);
+    free(job->steps.items);
     sb_index_clear(&job->idle_index);
     sb_idle_lines_free(&job->idle_lines);
     sb_kernel_tallies_free(&job->kernels);

@@ -23,6 +23,7 @@ struct sb_job {
     struct sb_index collective_index;
     SB_LIST(struct sb_collective_tally) collectives;
     sb_rank_accounts accounts;
+    sb_steps_list steps; /* of each process that has any */
     struct sb_index idle_index;
     struct sb_idle_lines idle_lines;
     struct sb_kernel_tallies kernels;

@@ -54,6 +54,7 @@ static const struct sb_field process[] = {
 static const struct sb_field idle_cause[] = {
     {SB_FIELD_BELOW(sb_idle_cause, kind, SB_HOST_KIND_COUNT), .merge = SB_MERGE_KEY},
     {SB_FIELD_SUM(sb_idle_cause, ns)},
+    {SB_FIELD_SUM(sb_idle_cause, steady_ns)},
     {SB_FIELD_KEY(sb_idle_cause, site)},
     {0},
 };

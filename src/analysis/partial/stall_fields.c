@@ -20,6 +20,9 @@ const struct sb_field sb_extra_cause_fields[] = {
     {SB_FIELD_BELOW(sb_extra_cause, activity, SB_HOST_ACTIVITY_COUNT)},
     {SB_FIELD(sb_extra_cause, name)},
     {SB_FIELD(sb_extra_cause, site)},
+    {SB_FIELD(sb_extra_cause, after)},
+    {SB_FIELD(sb_extra_cause, inner)},
+    {SB_FIELD(sb_extra_cause, origin)},
     {SB_FIELD(sb_extra_cause, ns)},
     {0},
 };
@@ -154,6 +157,7 @@ const struct sb_field sb_stall_fields[] = {
     {SB_FIELD(sb_stall, role), .merge = SB_MERGE_BY_CODE},
     {SB_FIELD_SUM(sb_stall, count)},
     {SB_FIELD_SUM(sb_stall, total_ns)},
+    {SB_FIELD_SUM(sb_stall, steady_ns)},
     {SB_FIELD_MAX(sb_stall, max_ns)},
     {SB_FIELD_SUM(sb_stall, failed)},
     {SB_FIELD_SUM(sb_stall, polls)},

@@ -77,6 +77,7 @@ const struct sb_field sb_job_state_fields[] = {
     {SB_FIELD_LIST(sb_job_state, job.collectives, collective_tally)},
     {SB_FIELD_LIST(sb_job_state, job.accounts, sb_rank_account_fields)},
     {SB_FIELD_LIST(sb_job_state, job.kernels.all, kernel_tally)},
+    {SB_FIELD_LIST(sb_job_state, job.steps, sb_steps_fields)},
     {SB_FIELD_LIST(sb_job_state, nominees.list, nominee)},
     {0},
 };

@@ -16,4 +16,5 @@ extern const struct sb_field sb_quantiles_fields[];
 extern const struct sb_field sb_idle_line_fields[];
 extern const struct sb_field sb_inner_line_fields[];
 extern const struct sb_field sb_note_fields[];
+extern const struct sb_field sb_steps_fields[];
 extern const struct sb_field sb_rank_account_fields[];

@@ -104,6 +104,9 @@ static int take(struct sb_report_request *request, int flag, char **argv, struct
     case SB_FLAG_STACKS:
         request->analysis.stacks = request->report.stacks = true;
         return 0;
+    case SB_FLAG_STEP:
+        request->analysis.step = optarg;
+        return *optarg ? 0 : sb_fail(error, EINVAL, "--step needs a range's name, or FILE:LINE");
     case SB_FLAG_THREADS:
         request->report.threads = true;
         return 0;

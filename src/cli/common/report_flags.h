@@ -26,6 +26,7 @@ enum sb_report_flag {
     SB_FLAG_SKIP,
     SB_FLAG_SOURCE,
     SB_FLAG_STACKS,
+    SB_FLAG_STEP,
     SB_FLAG_THREADS,
     SB_FLAG_TO,
     SB_FLAG_FIRST_FREE /* where a subcommand's own long options start */
@@ -41,6 +42,7 @@ enum sb_report_flag {
     {"range", required_argument, NULL, SB_FLAG_RANGE},           \
     {"skip", required_argument, NULL, SB_FLAG_SKIP},             \
     {"source", required_argument, NULL, SB_FLAG_SOURCE},         \
+    {"step", required_argument, NULL, SB_FLAG_STEP},             \
     {"to", required_argument, NULL, SB_FLAG_TO}
 #define SB_REPORT_FLAGS                                          \
     {"all", no_argument, NULL, SB_FLAG_ALL},                     \
@@ -61,7 +63,8 @@ enum sb_report_flag {
     "  --own PATH        count code under PATH as yours, wherever it is installed (repeatable)\n"  \
     "  --skip PATH       count code under PATH as a library's, and blame its caller "              \
     "(repeatable)\n"                                                                               \
-    "  --source marks    ignore the times that CUPTI recorded\n"
+    "  --source marks    ignore the times that CUPTI recorded\n"                                   \
+    "  --step WHAT       begin each step at this NVTX range, or at the line FILE:LINE\n"
 
 extern const char sb_report_flags_help[];
 

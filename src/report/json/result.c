@@ -80,6 +80,7 @@ static const char *activity_name(unsigned activity)
 static const struct sb_json_field idle_cause_shape[] = {
     {SB_JSON_CHOICE_OF(sb_idle_cause, kind, host_kind_name, SB_HOST_KIND_COUNT), .required = true},
     {SB_JSON_FIELD(sb_idle_cause, ns)},
+    {SB_JSON_FIELD(sb_idle_cause, steady_ns)},
     {SB_JSON_FIELD(sb_idle_cause, site)},
     {0},
 };
@@ -132,6 +133,11 @@ static const struct sb_json_field away_shape[] = {
     {0},
 };
 
+static bool saves_in_each_step(const void *finding)
+{
+    return ((const struct sb_finding *)finding)->saving_per_step_ns;
+}
+
 static const struct sb_json_field finding_shape[] = {
     {SB_JSON_FIELD(sb_finding, rule), .required = true},
     {SB_JSON_FIELD(sb_finding, site)},
@@ -147,6 +153,7 @@ static const struct sb_json_field finding_shape[] = {
     {SB_JSON_FIELD(sb_finding, saving_ns), SB_JSON_IF(sb_finding, has_saving)},
     {SB_JSON_FIELD(sb_finding, saving_low_ns), SB_JSON_IF(sb_finding, has_saving)},
     {SB_JSON_FIELD(sb_finding, saving_high_ns), SB_JSON_IF(sb_finding, has_saving)},
+    {SB_JSON_FIELD(sb_finding, saving_per_step_ns), .is_known = saves_in_each_step},
     {SB_JSON_FIELD(sb_finding, hint)},
     {SB_JSON_FIELD(sb_finding, innocent)},
     {SB_JSON_FIELD(sb_finding, leads)},

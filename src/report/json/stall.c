@@ -288,6 +288,7 @@ const struct sb_json_field sb_json_stall[] = {
     {SB_JSON_FIELD(sb_stall, range)},
     {SB_JSON_FIELD(sb_stall, count)},
     {SB_JSON_FIELD(sb_stall, total_ns), .required = true},
+    {SB_JSON_FIELD(sb_stall, steady_ns)},
     {SB_JSON_FIELD(sb_stall, median_ns)},
     {SB_JSON_FIELD(sb_stall, p99_ns)},
     {SB_JSON_FIELD(sb_stall, max_ns)},

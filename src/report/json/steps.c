@@ -57,6 +57,9 @@ const struct sb_json_field sb_json_extra_cause[] = {
     {SB_JSON_CHOICE_OF(sb_extra_cause, activity, activity_name, SB_HOST_ACTIVITY_COUNT)},
     {SB_JSON_FIELD(sb_extra_cause, name)},
     {SB_JSON_FIELD(sb_extra_cause, site)},
+    {SB_JSON_FIELD(sb_extra_cause, after)},
+    {SB_JSON_FIELD(sb_extra_cause, inner)},
+    {SB_JSON_FIELD(sb_extra_cause, origin)},
     {SB_JSON_FIELD(sb_extra_cause, ns)},
     {0},
 };
@@ -70,6 +73,7 @@ static const struct sb_json_field point_shape[] = {
 };
 
 static const struct sb_json_field slow_step_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_slow_step)},
     {SB_JSON_FIELD(sb_slow_step, index)},
     {SB_JSON_FIELD(sb_slow_step, at_ns)},
     {SB_JSON_FIELD(sb_slow_step, ns)},
@@ -84,6 +88,7 @@ static bool is_regular(const void *group)
 }
 
 static const struct sb_json_field slow_group_shape[] = {
+    {SB_JSON_PROCESS_REFERENCE(sb_slow_group)},
     {SB_JSON_FIELD(sb_slow_group, count)},
     {SB_JSON_FIELD(sb_slow_group, every), .is_known = is_regular},
     {SB_JSON_FIELD(sb_slow_group, first_index)},
@@ -105,6 +110,9 @@ static const struct sb_json_field process_steps_shape[] = {
     {SB_JSON_PROCESS_REFERENCE(sb_process_steps)},
     {SB_JSON_FIELD(sb_process_steps, count)},
     {SB_JSON_FIELD(sb_process_steps, warmup_count)},
+    {SB_JSON_FIELD(sb_process_steps, warmup_ns)},
+    {SB_JSON_FIELD(sb_process_steps, steady_ns)},
+    {SB_JSON_FIELD(sb_process_steps, gpu_idle_ns)},
     {SB_JSON_FIELD(sb_process_steps, median_ns)},
     {SB_JSON_FIELD(sb_process_steps, p99_ns)},
     {SB_JSON_FIELD(sb_process_steps, last_ns)},
@@ -123,10 +131,12 @@ const struct sb_json_field sb_json_steps[] = {
     {SB_JSON_PROCESS_REFERENCE(sb_steps)},
     {SB_JSON_CHOICE_OF(sb_steps, source, source_name, SB_STEP_SOURCE_COUNT)},
     {SB_JSON_FIELD(sb_steps, site)},
+    {SB_JSON_FIELD(sb_steps, inner)},
     {SB_JSON_FIELD(sb_steps, range)},
     {SB_JSON_FIELD(sb_steps, count)},
     {SB_JSON_FIELD(sb_steps, warmup_count)},
     {SB_JSON_FIELD(sb_steps, warmup_ns)},
+    {SB_JSON_LIST_OF(sb_steps, warmup, sb_json_extra_cause)},
     {SB_JSON_FIELD(sb_steps, steady_at_ns)},
     {SB_JSON_FIELD(sb_steps, steady_ns)},
     {SB_JSON_FIELD(sb_steps, gpu_idle_ns)},

@@ -151,6 +151,7 @@ static void end_process(void *data, struct sb_rule_env *env)
 
 const struct sb_rule sb_rule_autotune_in_loop = {
     .state_bytes = sizeof(struct state),
+    .counts_warmup = true,
     .take_call = take_call,
     .end_process = end_process,
 };

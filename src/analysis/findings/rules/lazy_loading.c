@@ -132,6 +132,7 @@ static void end_process(void *data, struct sb_rule_env *env)
 
 const struct sb_rule sb_rule_lazy_loading = {
     .state_bytes = sizeof(struct state),
+    .counts_warmup = true,
     .take_call = take_call,
     .take_op = take_op,
     .end_process = end_process,

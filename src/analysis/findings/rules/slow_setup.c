@@ -89,6 +89,7 @@ static void judge_debug_code(struct sb_rule_env *env, const struct sb_kernel_use
 
 const struct sb_rule sb_rule_slow_setup = {
     .state_bytes = sizeof(struct state),
+    .counts_warmup = true,
     .take_call = take_call,
     .take_kernel_use = judge_debug_code,
     .end_process = end_process,

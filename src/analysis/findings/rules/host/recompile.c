@@ -133,6 +133,7 @@ static void end_process(void *data, struct sb_rule_env *env)
 
 const struct sb_rule sb_rule_recompile = {
     .state_bytes = sizeof(struct state),
+    .counts_warmup = true,
     .take_call = take_call,
     .end_process = end_process,
 };

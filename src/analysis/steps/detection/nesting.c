@@ -1,0 +1,170 @@
+#include "analysis/steps/detection/nesting.h"
+
+#define LEAST_OUTER_TURNS 3
+
+/* A loop below this evenness stops for much of each turn of some other. */
+#define BURSTS_BELOW 0.6
+#define SHORT_BURSTS_BELOW 0.15
+/* What happens by chance has many short gaps, and an evenness under 0.3. */
+#define CHANCE_BELOW 0.4
+
+#define LEAST_RATIO 1.5
+#define MOST_ACCUMULATED_WITH_WAIT 8
+#define MOST_ACCUMULATED 64
+#define LEAST_TURNS_OF_VARYING_LENGTH 8
+
+/* An outer loop with fewer turns than this part of the inner's turns in each is one of epochs. */
+#define EPOCHS_ONE_IN 8
+#define EPOCHS_AROUND_NESTED_ONE_IN 2
+
+/* People log, evaluate and save each 10th, 25th or 500th step. */
+#define ROUND_INTERVAL 5
+
+/* An inner loop that pauses for several turns of the outer is not inside it. */
+#define PAUSE_TURNS 3
+#define MOST_PAUSED_SHARE 0.3
+
+struct pair {
+    const struct sb_loop *inner;
+    const struct sb_loop *outer;
+    double ratio;     /* the inner's turns in each of the outer's */
+    bool is_constant; /* that number is always the same */
+    uint32_t traits;  /* of the calls that the outer adds */
+    bool is_nested;   /* the inner has loops of its own */
+    bool is_complete; /* each of the inner's turns takes an input or gives a result */
+};
+
+static bool is_inside(const struct sb_loop *inner, const struct sb_loop *outer)
+{
+    double pause = outer->gap * PAUSE_TURNS;
+    return sb_marker_overlap(outer->first, inner->first) >= 0.5 &&
+           sb_marker_overlap(inner->first, outer->first) >= 0.4 &&
+           sb_share_of_longer_gaps(inner->first->gaps, pause) <=
+               sb_share_of_longer_gaps(outer->first->gaps, pause) + MOST_PAUSED_SHARE;
+}
+
+static bool has_loops_inside(const sb_loops *loops, const struct sb_loop *loop)
+{
+    for (const struct sb_loop *other = loops->items; other < loop; other++)
+        if (other->call_count &&
+            (double)sb_loop_turns(other) >= LEAST_RATIO * (double)sb_loop_turns(loop) &&
+            is_inside(other, loop))
+            return true;
+    return false;
+}
+
+/* A transition may lead into a loop of the outer's own, such as one over the parameters. */
+static uint32_t added_traits(const struct sb_markers *markers, const struct sb_loop *inner,
+                             const struct sb_loop *outer)
+{
+    uint32_t traits = outer->traits;
+    SB_EACH (marker, outer->markers)
+        if ((*marker)->kind == SB_MARKER_TRANSITION && (*marker)->traits & ~traits &&
+            !sb_occurs_in_each_turn(&markers->all.items[(*marker)->target], inner->first))
+            traits |= (*marker)->traits;
+    return traits;
+}
+
+static bool has_round_ratio(const struct pair *pair)
+{
+    /* The run may end between two turns of the outer, or just before or after its first. */
+    uint64_t inner = sb_loop_turns(pair->inner);
+    uint64_t outer = sb_loop_turns(pair->outer);
+    uint64_t nearest = (uint64_t)(pair->ratio / ROUND_INTERVAL + 0.5) * ROUND_INTERVAL;
+    return pair->is_constant && nearest * (outer + 1) > inner && nearest * (outer - 1) < inner;
+}
+
+/* As under `if step % 10 == 0`, which is first true after one turn. A loop would make all ten. */
+static bool begins_early(const struct sb_markers *markers, const struct pair *pair)
+{
+    const struct sb_input *input = markers->input;
+    size_t before = 0;
+    SB_EACH (at_ns, pair->inner->first->first_ns)
+        before += *at_ns < pair->outer->first->first_ns.items[0];
+    return input->from_ns <= input->process->start_ns && pair->is_constant && before &&
+           before < SB_MARKER_TIMES && 2 * (double)before < pair->ratio;
+}
+
+static bool is_among_few(const struct pair *pair, double one_in)
+{
+    return pair->ratio > one_in * (double)sb_loop_turns(pair->outer);
+}
+
+/* The inner's turns could stand alone, so the outer needs a reason: it accumulates gradients, or
+ * iterates until it converges. */
+static bool is_part_though_complete(const struct pair *pair)
+{
+    if (!pair->is_constant)
+        return sb_loop_turns(pair->outer) >= LEAST_TURNS_OF_VARYING_LENGTH &&
+               !(pair->inner->traits & (SB_STEP_IN_MODEL | SB_STEP_UPLOADS));
+    double most = pair->traits & SB_STEP_WAITS ? MOST_ACCUMULATED_WITH_WAIT : MOST_ACCUMULATED;
+    return pair->ratio < most + 0.5 && !is_among_few(pair, 1);
+}
+
+static bool is_part_by_shape(const struct pair *pair)
+{
+    bool is_plain = !pair->is_complete && !pair->is_nested;
+    if (!(pair->traits & (SB_STEP_LAUNCHES | SB_STEP_UPLOADS)))
+        return is_plain && !is_among_few(pair, EPOCHS_ONE_IN) &&
+               (pair->inner->call_count == 1 || !has_round_ratio(pair));
+    bool brings_input = pair->traits & SB_STEP_UPLOADS && !pair->is_complete;
+    if (!is_plain && !brings_input && pair->traits & SB_STEP_WAITS && has_round_ratio(pair))
+        return false;
+    if (pair->is_complete)
+        return is_part_though_complete(pair);
+    return !is_among_few(pair, pair->is_nested ? EPOCHS_AROUND_NESTED_ONE_IN : EPOCHS_ONE_IN);
+}
+
+/* Steps come in bursts too, between evaluations, but they still fill much of the run. */
+static bool is_burst_in_outer(const struct pair *pair)
+{
+    const struct sb_loop *inner = pair->inner;
+    if (inner->evenness >= BURSTS_BELOW)
+        return false;
+    if (!pair->is_complete && !(inner->traits & SB_STEP_IS_KNOWN_STEP))
+        return true;
+    return pair->outer->evenness > inner->evenness && pair->outer->evenness >= CHANCE_BELOW &&
+           (inner->evenness < SHORT_BURSTS_BELOW || !is_among_few(pair, 1));
+}
+
+static bool is_part(const struct sb_markers *markers, const struct pair *pair)
+{
+    const struct sb_loop *inner = pair->inner;
+    const struct sb_loop *outer = pair->outer;
+    if (is_burst_in_outer(pair))
+        return true;
+    bool has_parts = (double)sb_loop_turns(inner) >= LEAST_RATIO * (double)sb_loop_turns(outer) &&
+                     sb_gap_quantile(outer->first->gaps, 25) >= LEAST_RATIO * inner->gap;
+    if (!has_parts || outer->evenness < CHANCE_BELOW)
+        return false;
+    if (inner->traits & SB_STEP_IS_KNOWN_STEP && !(inner->common_traits & SB_STEP_IN_MODEL))
+        return false;
+    /* A runtime's own thread copies and notes things for every operation, whatever the program. */
+    bool is_bookkeeping =
+        inner->call_count && !(inner->traits & (SB_STEP_IS_OWN | SB_STEP_LAUNCHES));
+    if (pair->traits & SB_STEP_OPTIMIZES || (is_bookkeeping && pair->traits & SB_STEP_LAUNCHES))
+        return true;
+    if (inner->common_traits & pair->traits & SB_STEP_IN_MODEL && !pair->is_complete)
+        return true;
+    return !begins_early(markers, pair) && is_part_by_shape(pair);
+}
+
+enum sb_nesting sb_judge_nesting(const struct sb_markers *markers, const sb_loops *loops,
+                                 const struct sb_loop *inner, const struct sb_loop *outer)
+{
+    if (!is_inside(inner, outer))
+        return SB_NESTING_APART;
+    if (sb_loop_turns(outer) < LEAST_OUTER_TURNS)
+        return SB_NESTING_INNER_IS_STEP;
+    const struct sb_gap_histogram *gaps = outer->first->gaps;
+    struct pair pair = {
+        .inner = inner,
+        .outer = outer,
+        .ratio = (double)sb_loop_turns(inner) / (double)sb_loop_turns(outer),
+        .is_constant = sb_gap_quantile(gaps, 80) <= 1.3 * sb_gap_quantile(gaps, 20),
+        .traits = added_traits(markers, inner, outer),
+        .is_nested = has_loops_inside(loops, inner),
+        .is_complete = inner->traits & (SB_STEP_WAITS | SB_STEP_UPLOADS),
+    };
+    return is_part(markers, &pair) ? SB_NESTING_INNER_IS_PART : SB_NESTING_INNER_IS_STEP;
+}
