@@ -19,7 +19,8 @@ COMMAND = """
     result
     analysis/ranges analysis/input analysis/timeline analysis/blame analysis/kernels
     analysis/idle
-    analysis/summaries analysis/steps/detection analysis/steps analysis/ranks analysis/job
+    analysis/summaries analysis/steps/detection analysis/steps
+    analysis/ranks analysis/ranks/pass analysis/job
     analysis/findings/replay analysis/findings analysis/findings/rules analysis/findings/rules/host
     analysis/verdict analysis/partial analysis
     report report/text report/json report/html report/perfetto compare compare/check

@@ -194,6 +194,7 @@ void sb_blame_call(struct sb_call_grouping *grouping, const struct sb_call *call
     struct sb_host_time host = sb_idling_take_call(grouping->idling, call, lead_in);
     sb_rules_take_call(grouping->rules, call, &origin, blamed, first_part, &host,
                        sb_stepping_is_warmup(grouping->stepping, call->entry.entry_ns));
+    sb_rank_pass_take_call(grouping->rank, call, &host);
     sb_observe_launch(grouping->observing, call, blamed);
 
     if (own.kind == SB_CAUSE_STARTUP &&

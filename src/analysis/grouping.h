@@ -6,6 +6,7 @@
 #include "analysis/findings/registry.h"
 #include "analysis/idle/idle.h"
 #include "analysis/steps/stepping.h"
+#include "analysis/ranks/pass/rank_pass.h"
 #include "analysis/summaries/totals.h"
 
 struct sb_grouped_thread {
@@ -23,6 +24,7 @@ struct sb_call_grouping {
     struct sb_observing *observing;
     struct sb_idling *idling;
     struct sb_stepping *stepping;
+    struct sb_rank_pass *rank;
     SB_LIST(struct sb_grouped_thread) threads;
 };
 

@@ -22,6 +22,7 @@ struct sb_pass {
     struct sb_observing *observing; /* NULL if there is no observer */
     struct sb_idling *idling;
     struct sb_stepping *stepping;
+    struct sb_rank_pass *rank;
     struct sb_job *job;
 
     /* The sequence of the last operation whose duration has been learnt from. */

@@ -43,6 +43,7 @@ static void finish(struct sb_pass *pass)
         if (thread->is_open)
             sb_call_release(&thread->open);
     sb_window_forget_all(pass);
+    sb_rank_pass_end(pass->rank, &pass->job->accounts);
     uint64_t range_ns = sb_ranges_end(pass->ranges);
     pass->input.process->covered_ns = pass->input.options->range ? range_ns : covered_ns(pass);
     if (!sb_idling_end(pass->idling, &pass->job->idle_lines))
@@ -117,6 +118,7 @@ static void take(struct sb_pass *pass, const union sb_record *record)
     sb_idling_take_record(pass->idling, record);
     sb_stepping_take_record(pass->stepping, record);
     sb_rules_take_record(pass->rules, record);
+    sb_rank_pass_take_record(pass->rank, record);
 }
 
 struct sb_process sb_identify_process(const struct sb_definitions *definitions,
@@ -167,9 +169,11 @@ static void begin_stages(struct sb_pass *pass, struct sb_tallies *tallies,
     pass->idling = sb_idling_begin(tracker, pass->ranges, pass->observing, had_calls);
     pass->stepping = sb_stepping_begin(tracker);
     sb_idling_report_to(pass->idling, sb_stepping_take_idle, pass->stepping);
+    pass->rank = sb_rank_pass_begin(tracker);
     pass->grouping = (struct sb_call_grouping){.tracker = tracker,
                                                .totals = &pass->totals,
                                                .rules = pass->rules,
+                                               .rank = pass->rank,
                                                .observing = pass->observing,
                                                .stepping = pass->stepping,
                                                .idling = pass->idling};

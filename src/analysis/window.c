@@ -111,7 +111,7 @@ static bool retire(struct sb_op *op, void *data)
     if (op->descriptor) {
         uint32_t context = pass->input.definitions->streams.items[op->stream].context;
         sb_devices_add(&pass->devices, &pass->input, context, op);
-        sb_job_add_op(pass->job, pass->input.process_index, op);
+        sb_rank_pass_take_op(pass->rank, op);
     }
     return true;
 }
@@ -134,6 +134,8 @@ static void forget_past(struct sb_pass *pass, uint64_t before_ns)
     sb_timeline_sweep(&pass->tracker.timeline, retire, &sweep);
     free(sweep.open_since_ns.items);
     sb_devices_count(&pass->devices, &pass->input, &pass->job->idle_index, sweep.first_kept_ns);
+    if (before_ns != SB_NEVER)
+        sb_rank_pass_advance(pass->rank, sb_min(sweep.first_kept_ns, sweep.horizon_ns));
 
     merge_migrations(pass, sweep.horizon_ns);
     size_t kept = 0;

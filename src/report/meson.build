@@ -56,6 +56,7 @@ report = declare_dependency(
       'text/opening.c',
       'text/page.c',
       'text/ranking.c',
+      'text/ranks.c',
       'text/remarks.c',
       'text/stalls.c',
       'text/tables.c',

@@ -1,8 +1,8 @@
-#include "result/result.h"
+#include "result/ranks.h"
 
 #include <stdlib.h>
 
-static void free_missing(struct sb_missing *missing)
+void sb_missing_free(struct sb_missing *missing)
 {
     SB_EACH (variant, missing->mismatch)
         free(variant->ranks.items);
@@ -11,20 +11,12 @@ static void free_missing(struct sb_missing *missing)
     free(missing->absent.items);
 }
 
-void sb_ranks_free(struct sb_result *result)
+void sb_rank_waits_clear(struct sb_rank_waits *waits)
 {
-    SB_EACH (collective, result->collectives)
-        free(collective->ranks.items);
-    free(result->collectives.items);
-    SB_EACH (straggler, result->stragglers)
-        free(straggler->causes.items);
-    free(result->stragglers.items);
-    SB_EACH (missing, result->missing)
-        free_missing(missing);
-    free(result->missing.items);
-    if (result->rank_waits) {
-        free(result->rank_waits->rows.items);
-        free(result->rank_waits->columns.items);
-        free(result->rank_waits->cells.items);
-    }
+    if (!waits)
+        return;
+    free(waits->rows.items);
+    free(waits->columns.items);
+    free(waits->cells.items);
+    *waits = (struct sb_rank_waits){0};
 }

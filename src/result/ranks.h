@@ -48,8 +48,10 @@ enum sb_late_reason {
 /* A rank at which a chain of blame ends, and what it did that the others did not. */
 struct sb_straggler {
     size_t process;
-    int32_t rank;     /* the process's, or else its place in its largest communicator */
-    uint64_t cost_ns; /* to the job. The costs of ranks that are late together overlap. */
+    int32_t rank;         /* the process's, or else its place in its largest communicator */
+    uint64_t cost_ns;     /* to the job. The costs of ranks that are late together overlap. */
+    uint64_t all_cost_ns; /* of all the ranks that were late where it was, counting overlap once */
+    uint64_t span_ns;     /* the time after start-up, of which those are parts */
     enum sb_lateness lateness;
     enum sb_late_reason reason;
     const char *operation;      /* in which most of the waiting was; NULL if that was on the host */
@@ -91,7 +93,7 @@ struct sb_call_variant {
 struct sb_missing {
     const char *name;
     const struct sb_site *site;
-    uint64_t sequence; /* from 1 */
+    uint64_t sequence; /* from 1; 0 for the creation of a communicator */
     uint64_t size;     /* of the communicator */
     uint64_t for_ns;   /* the longest that a member waited in it */
     bool aborted;
@@ -125,6 +127,5 @@ struct sb_rank_waits {
     SB_LIST(struct sb_wait_cell) cells;     /* row by row */
 };
 
-struct sb_result;
-
-void sb_ranks_free(struct sb_result *result);
+void sb_missing_free(struct sb_missing *missing);
+void sb_rank_waits_clear(struct sb_rank_waits *waits);

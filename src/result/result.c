@@ -92,6 +92,20 @@ static void free_kernels(struct sb_result *result)
     free(result->kernel_summary->by_operator.items);
 }
 
+static void free_ranks(struct sb_result *result)
+{
+    SB_EACH (collective, result->collectives)
+        free(collective->ranks.items);
+    free(result->collectives.items);
+    SB_EACH (straggler, result->stragglers)
+        free(straggler->causes.items);
+    free(result->stragglers.items);
+    SB_EACH (missing, result->missing)
+        sb_missing_free(missing);
+    free(result->missing.items);
+    sb_rank_waits_clear(result->rank_waits);
+}
+
 void sb_result_free(struct sb_result *result)
 {
     if (!result)
@@ -108,7 +122,7 @@ void sb_result_free(struct sb_result *result)
     SB_EACH (gpu, result->shared_gpus)
         free(gpu->processes.items);
     sb_steps_clear(result->steps);
-    sb_ranks_free(result);
+    free_ranks(result);
     SB_EACH (allocation, result->allocations)
         free(*allocation);
     free(result->processes.items);
@@ -181,6 +195,8 @@ const struct sb_finding *sb_leading_finding(const struct sb_result *result)
 bool sb_has_unfinished(const struct sb_result *result)
 {
     bool any = result->waiting.count || result->faults.count;
+    SB_EACH (missing, result->missing)
+        any |= !missing->finished;
     SB_EACH (running, result->running)
         any |= !result->processes.items[running->process].ended;
     return any;

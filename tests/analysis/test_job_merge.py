@@ -102,16 +102,15 @@ def test_processes_that_took_turns_on_a_gpu_did_not_share_it(tmp_path):
     assert report_of(tmp_path, turns)["shared_gpus"] == []
 
 
-@pytest.mark.parametrize(("waits_ms", "last"), [([90, 90, 5, 90], 2), ([90] * 4, None)])
-def test_the_rank_that_spent_least_in_a_collective_came_last(tmp_path, waits_ms, last):
+def test_kernels_of_an_unknown_communicator_are_added_up_and_accuse_nobody(tmp_path):
+    waits_ms = [90, 90, 5, 90]
     result = report_of(tmp_path, ranks_waiting(waits_ms, kernel=ALL_REDUCE, steps=10))
     assert cause_of(stall_at(result, WAIT), "kernel")["communication"]
     (collective,) = result["collectives"]
     assert (collective["name"], collective["site"]["line"]) == (ALL_REDUCE, 10)
-    assert (collective["count"], collective["last_process"]) == (10, last)
+    assert (collective["count"], collective["last_process"]) == (10, None)
     assert collective["mean_ns"] == pytest.approx(10 * MS * sum(waits_ms) / 4, rel=0.01)
-    if last:
-        assert collective["late_ns"] == pytest.approx(850 * MS, rel=0.01)
+    assert result["stragglers"] == []
 
 
 def test_a_rank_that_hangs_is_named_among_those_that_finished(tmp_path):

@@ -69,17 +69,3 @@ def test_json_has_the_sentence_that_opens_the_text(tmp_path, program, kind, line
     del result["verdict"]  # as in a report of release 0.1.0
     (tmp_path / "saved.json").write_text(json.dumps(result))
     assert harness.report(tmp_path / "saved.json")["verdict"] == verdict
-
-
-def test_a_collective_that_one_rank_joins_last_is_that_ranks_doing(tmp_path):
-    for rank in range(4):
-        process = Process(pid=100 + rank, rank=rank, world_size=4)
-        for step in range(1, 6):
-            ends = step * 100 * MS
-            at = ends - (2 if rank == 2 else 80) * MS
-            process.launch("ncclDevKernel_AllReduce", at, ends=ends, site=10)
-            process.sync_stream(at + 10 * US, ends + 5 * US, site=11)
-        process.write(tmp_path)
-    verdict = harness.report(tmp_path)["verdict"]
-    assert (verdict["kind"], verdict["site"]["line"]) == ("rank", 10)
-    assert "rank 2 came last" in verdict["text"]

@@ -193,16 +193,16 @@ def test_nccl_kernels_are_communication(uneven_job):
     assert "communication" in uneven_job.text
 
 
-def assert_slow_rank_came_last(run):
+def assert_collective_is_added_up(run):
     (collective,) = run.json["collectives"]
     assert "AllReduce" in collective["name"]
     assert collective["site"]["line"] == line_of("rank.py", "collective launches")
-    assert (collective["count"], collective["last_rank"]) == (1, SLOW_RANK), run.text
-    assert collective["late_ns"] > 300 * MS
+    assert (collective["count"], collective["last_rank"]) == (1, None), run.text
+    assert collective["mean_ns"] > 200 * MS
 
 
-def test_names_the_rank_that_reached_a_collective_last(uneven_job):
-    assert_slow_rank_came_last(uneven_job)
+def test_a_kernel_that_only_has_nccls_name_accuses_nobody(uneven_job):
+    assert_collective_is_added_up(uneven_job)
 
 
 def test_ranks_with_a_gpu_each_share_none(uneven_job):
@@ -235,5 +235,5 @@ def test_hosts_clocks_are_not_compared(tmp_path):
     run = merge(tmp_path)
     assert [p["host"] for p in run.json["processes"]] == ["node0", "node0", "node1", "node1"]
     assert_merged(run)
-    assert_slow_rank_came_last(run)
+    assert_collective_is_added_up(run)
     assert max(process["wall_ns"] for process in run.json["processes"]) < 3_600_000 * MS

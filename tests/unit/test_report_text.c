@@ -331,16 +331,15 @@ CASE(what_a_total_hides_is_remarked)
     assert_omits("worst");
 }
 
-CASE(a_job_names_its_odd_and_late_ranks)
+CASE(a_job_names_its_odd_rank)
 {
     struct sb_stall *stall = add_sync();
     add_cause(stall, SB_CAUSE_KERNEL, "ncclAllReduce()", 9, 2 * S)->communication = true;
     make_job();
     LIST_OF(stall->threads, {.process = 0}, {.process = 1}, {.process = 2});
     stall->spread = &(struct sb_spread){10 * MS, S, S, true, 2, 10 * MS};
-    LIST_OF(result.collectives, {pooled("ncclAllReduce()"), &sites[9], 1, 600 * MS, true, 2, S});
     assert_verdict("Summed over 3 ranks, cudaDeviceSynchronize at a.cu:20 waited 2.00 s for "
-                   "communication (ncclAllReduce), launched at a.cu:9; rank 2 came last.");
+                   "communication (ncclAllReduce), launched at a.cu:9.");
     assert_says("rank 1, the median of 3, waited");
     assert_says("rank 2 is the odd one out, with 10.0 ms");
 
@@ -419,7 +418,7 @@ int main(void)
         TEST(a_library_call_is_one_entry),
         TEST(small_copies_do_not_push_out_longer_allocations),
         TEST(what_a_total_hides_is_remarked),
-        TEST(a_job_names_its_odd_and_late_ranks),
+        TEST(a_job_names_its_odd_rank),
         TEST(calls_that_never_returned_come_first),
         TEST(the_worst_result_fits_a_tall_screen),
         TEST(names_cannot_reach_the_terminal),

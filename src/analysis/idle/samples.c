@@ -10,7 +10,7 @@
 /* Less than this part of the time without a core is the scheduler's usual noise. */
 #define LEAST_DESCHEDULED 0.05F
 
-static enum sb_host_kind kind_of(const struct sb_host_sample_record *sample,
+enum sb_host_kind sb_sample_kind(const struct sb_host_sample_record *sample,
                                  const struct sb_host_sample_record *last)
 {
     static const enum sb_host_kind blocked[SB_BLOCKED_COUNT] = {
@@ -59,7 +59,7 @@ struct sb_held_sample *sb_samples_add(struct sb_samples *samples,
     if (record->at_ns <= thread->last.at_ns)
         return NULL;
     thread->runnable_streak = record->flags & SB_SAMPLE_RUNNABLE ? thread->runnable_streak + 1 : 0;
-    struct sb_look look = {.stack = record->stack, .kind = kind_of(record, &thread->last)};
+    struct sb_look look = {.stack = record->stack, .kind = sb_sample_kind(record, &thread->last)};
     if (look.kind == SB_HOST_COMPUTE)
         look.descheduled = descheduled_part(record, thread);
     if (look.kind == SB_HOST_GIL)

@@ -46,6 +46,10 @@ static inline struct sb_sampled_thread *sb_sampled_thread(struct sb_samples *sam
     return SB_ITEM_AT(samples->threads, thread);
 }
 
+/* `last` is the same thread's previous one, or zeros. */
+enum sb_host_kind sb_sample_kind(const struct sb_host_sample_record *sample,
+                                 const struct sb_host_sample_record *last);
+
 /* Returns the sample as it is held, or NULL if it shows nothing. */
 struct sb_held_sample *sb_samples_add(struct sb_samples *samples,
                                       const struct sb_host_sample_record *record);

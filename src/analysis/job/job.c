@@ -1,5 +1,7 @@
 #include "analysis/job/job.h"
 
+#include "analysis/ranks/ranks.h"
+
 #include <stdlib.h>
 
 /* Differences below this are noise, however tight the other ranks are. */
@@ -17,63 +19,6 @@ static int by_time(const void *left, const void *right)
     const struct ranked *a = left;
     const struct ranked *b = right;
     return a->ns != b->ns ? sb_order(a->ns, b->ns) : sb_order(a->process, b->process);
-}
-
-static void add_collective(struct sb_job *job, size_t process,
-                           const struct sb_op_descriptor *descriptor, uint64_t ns)
-{
-    const struct sb_cause_key *key = &descriptor->key;
-    struct sb_collective_tally *tally = SB_ITEM_FOR(
-        &job->collective_index, SB_KEY(SB_WORD(key->name), SB_WORD(key->site)), job->collectives);
-    tally->name = key->name;
-    tally->site = key->site;
-    struct sb_collective_share *share =
-        SB_ITEM_FOR(&job->collective_index,
-                    SB_KEY(SB_WORD(key->name), SB_WORD(key->site), process + 1), tally->shares);
-    *share = (struct sb_collective_share){process, share->count + 1, share->ns + ns};
-}
-
-void sb_job_add_op(struct sb_job *job, size_t process, const struct sb_op *op)
-{
-    if (!op->selected)
-        return;
-    if (!op->activities.count && op->descriptor->communication)
-        add_collective(job, process, op->descriptor, op->end_ns - op->start_ns);
-    SB_EACH (activity, op->activities)
-        if (activity->descriptor->communication)
-            add_collective(job, process, activity->descriptor,
-                           activity->end_ns - activity->start_ns);
-}
-
-static void finish_collective(const struct sb_collective_tally *tally, struct sb_result *result)
-{
-    ranking times = {0};
-    uint64_t sum_ns = 0;
-    uint64_t count = tally->shares.items->count;
-    bool counts_agree = true;
-    SB_EACH (share, tally->shares) {
-        *SB_APPEND(times) = (struct ranked){share->ns, share->process};
-        sum_ns += share->ns;
-        counts_agree &= share->count == count;
-    }
-    if (times.count > 1) {
-        SB_SORT(times, by_time);
-        uint64_t median_ns = times.items[times.count / 2].ns;
-        uint64_t lead_ns = times.items[1].ns - times.items[0].ns;
-        /* Ranks that made different numbers of calls, as when one was killed, cannot
-         * be compared. */
-        bool shows = counts_agree && lead_ns > LEAST_DIFFERENCE_NS && lead_ns > median_ns / 10;
-        *SB_APPEND(result->collectives) = (struct sb_collective){
-            .name = tally->name,
-            .site = tally->site,
-            .count = count,
-            .mean_ns = sum_ns / times.count,
-            .has_last_process = shows,
-            .last_process = shows ? times.items[0].process : 0,
-            .late_ns = shows ? median_ns - times.items[0].ns : 0,
-        };
-    }
-    free(times.items);
 }
 
 /* One rank is odd if it lies further from its nearest peer than the peers do from each other. */
@@ -191,18 +136,13 @@ static void find_shared_gpus(struct sb_result *result)
 
 void sb_job_finish(struct sb_job *job, struct sb_result *result)
 {
-    SB_EACH (tally, job->collectives)
-        finish_collective(tally, result);
     find_spreads(result);
     find_shared_gpus(result);
+    sb_judge_ranks(&job->accounts, result);
 }
 
 void sb_job_free(struct sb_job *job)
 {
-    SB_EACH (tally, job->collectives)
-        free(tally->shares.items);
-    free(job->collectives.items);
-    sb_index_clear(&job->collective_index);
     sb_rank_accounts_free(&job->accounts);
     SB_EACH (steps, job->steps)
         sb_steps_clear(steps);

@@ -38,20 +38,6 @@ static const struct sb_field nominee[] = {
     {0},
 };
 
-static const struct sb_field collective_share[] = {
-    {SB_FIELD_PROCESS(sb_collective_share)},
-    {SB_FIELD(sb_collective_share, count)},
-    {SB_FIELD(sb_collective_share, ns)},
-    {0},
-};
-
-static const struct sb_field collective_tally[] = {
-    {SB_FIELD_KEY(sb_collective_tally, name)},
-    {SB_FIELD_KEY(sb_collective_tally, site)},
-    {SB_FIELD_LIST(sb_collective_tally, shares, collective_share), .required = true},
-    {0},
-};
-
 static const struct sb_field kernel_tally[] = {
     {SB_FIELD_BELOW(sb_kernel_tally, kind, SB_CAUSE_COPY + 1), .merge = SB_MERGE_KEY},
     {SB_FIELD_KEY(sb_kernel_tally, name)},
@@ -74,7 +60,6 @@ static const struct sb_field kernel_tally[] = {
 const struct sb_field sb_job_state_fields[] = {
     {SB_FIELD_LIST(sb_job_state, tallies.stalls, sb_stall_tally_fields), .merge = SB_MERGE_BY_CODE},
     {SB_FIELD_LIST(sb_job_state, job.idle_lines.typical_ns, NULL), .merge = SB_MERGE_BY_CODE},
-    {SB_FIELD_LIST(sb_job_state, job.collectives, collective_tally)},
     {SB_FIELD_LIST(sb_job_state, job.accounts, sb_rank_account_fields)},
     {SB_FIELD_LIST(sb_job_state, job.kernels.all, kernel_tally)},
     {SB_FIELD_LIST(sb_job_state, job.steps, sb_steps_fields)},

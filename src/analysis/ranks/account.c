@@ -2,6 +2,12 @@
 
 #include <stdlib.h>
 
+struct sb_key sb_extra_cause_key(const struct sb_extra_cause *cause)
+{
+    return (struct sb_key){{cause->on_host, cause->on_host ? cause->host_kind : cause->kind,
+                            cause->activity, SB_WORD(cause->name), SB_WORD(cause->site)}};
+}
+
 void sb_rank_accounts_free(sb_rank_accounts *accounts)
 {
     SB_EACH (account, *accounts) {

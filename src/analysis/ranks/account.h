@@ -5,10 +5,19 @@
  * own: GPU work, and the host's time while the GPU is idle. */
 #pragma once
 
+#include "recording/nccl_records.h"
 #include "result/causes.h"
+#include "support/index.h"
 #include "support/memory.h"
 
 #define SB_BUCKET_CAUSES 3
+
+/* Whether a rank did things for the first time. */
+enum sb_novelty {
+    SB_NOVELTY_NONE,
+    SB_NOVELTY_SOME, /* before anything had repeated */
+    SB_NOVELTY_MUCH,
+};
 
 /* Consecutive operations of a series, and the time from the end of the one before to their end. It
  * holds no pointers. */
@@ -21,9 +30,9 @@ struct sb_bucket {
     uint64_t exposed_ns; /* part of ns */
     uint64_t bytes;
     uint32_t count;
-    uint16_t call;      /* index into the series' calls; SB_MIXED_CALLS if they differ */
-    uint8_t kinds;      /* a bit for each enum sb_nccl_kind among them, for a collective */
-    uint8_t is_startup; /* the rank did some of this for the first time */
+    uint16_t call;   /* index into the series' calls; SB_MIXED_CALLS if they differ */
+    uint8_t kinds;   /* a bit for each enum sb_nccl_kind among them, for a collective */
+    uint8_t startup; /* an enum sb_novelty */
     /* The largest parts of own_ns, by index into the account's causes. */
     float cause_ns[SB_BUCKET_CAUSES];
     uint16_t causes[SB_BUCKET_CAUSES];
@@ -77,14 +86,23 @@ struct sb_series {
     uint64_t communicator; /* its identity; 0 if that is not known */
     uint32_t size;
     uint32_t member; /* this rank, in the communicator */
-    uint32_t kind;   /* an enum sb_nccl_kind; SB_NCCL_ALL_REDUCE stands for any collective */
+    uint32_t kind;   /* see sb_series_kind */
     uint32_t peer;
     uint64_t entered; /* the highest sequence number */
+    uint64_t
+        since_ns; /* from the end of the last that finished to the recording's; 0 if none did */
     struct sb_buckets buckets;
     struct sb_buckets recent; /* the latest operations one by one, once `buckets` are wider */
     SB_LIST(struct sb_series_call) calls;
     SB_LIST(struct sb_series_entry) entries; /* by sequence */
 };
+
+/* SB_NCCL_ALL_REDUCE stands for any collective. SB_NCCL_ALL_TO_ALL is left for launches that send
+ * to every other member, which are numbered by their sends to the next. */
+static inline uint32_t sb_series_kind(enum sb_nccl_kind kind)
+{
+    return sb_nccl_is_collective(kind) ? SB_NCCL_ALL_REDUCE : kind;
+}
 
 /* A part of a rank's own time after start-up. */
 struct sb_own_cause {
@@ -97,18 +115,23 @@ struct sb_own_cause {
 struct sb_rank_account {
     size_t process;
     uint32_t device;
+    bool is_sampled; /* so it is never silent for long while it lives */
     /* After start-up. */
     uint64_t own_ns;
     uint64_t host_wait_ns; /* the GPU was idle, and the host was in MPI, gloo or NCCL */
     const struct sb_site *host_wait_site;
     SB_LIST(struct sb_own_cause) causes; /* the first stands for those that had no room */
     SB_LIST(struct sb_series) series;
-    /* Where it was from its last operation until its recording ended, and how long that was. */
+    /* When its recording ended: where its host was, and the oldest other work on its GPU. `ns` is 0
+     * for what is not known. The kind is SB_HOST_DRIVER in a CUDA call. */
     struct sb_extra_cause where;
-    bool has_where;
-    uint64_t silent_ns;
+    struct sb_extra_cause running;
+    struct sb_extra_cause longest_stay; /* of its host, since its last NCCL operation */
 };
 
 typedef SB_LIST(struct sb_rank_account) sb_rank_accounts;
+
+/* Equal for causes that differ only in their time. */
+struct sb_key sb_extra_cause_key(const struct sb_extra_cause *cause);
 
 void sb_rank_accounts_free(sb_rank_accounts *accounts);

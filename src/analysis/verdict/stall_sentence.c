@@ -19,7 +19,6 @@ struct culprit {
     const char *where; /* a clause with its comma, or empty */
     uint64_t ns;
     bool single;
-    const struct sb_site *late_collective; /* its line, if one rank is known to come last to it */
 };
 
 static bool is_at_least(uint64_t part, double fraction, uint64_t whole)
@@ -35,17 +34,6 @@ static enum sb_cause_kind largest_kind(const struct sb_entry *entry, enum sb_cau
         if (kind != SB_CAUSE_STARTUP && entry->by_kind_ns[kind] > entry->by_kind_ns[largest])
             largest = kind;
     return largest;
-}
-
-static const char *last_rank_clause(struct sb_draft *draft, const struct sb_cause_key *key)
-{
-    SB_EACH (collective, draft->result->collectives)
-        if (collective->has_last_process && collective->name == key->name &&
-            collective->site == key->site)
-            return sb_intern_format(
-                draft->pool, "; %s came last",
-                sb_process_phrase(draft->pool, draft->result, collective->last_process));
-    return "";
 }
 
 static const char *launch_clause(struct sb_draft *draft, const struct sb_entry *entry,
@@ -77,10 +65,8 @@ static struct culprit name_culprit(struct sb_draft *draft, const struct sb_entry
         return (struct culprit){
             sb_intern_format(draft->pool, "communication (%s)",
                              sb_kernel_phrase(draft->pool, collective->key.name)),
-            sb_intern_format(draft->pool, ", %s%s", sb_launch_phrase(draft->pool, &collective->key),
-                             last_rank_clause(draft, &collective->key)),
-            communication_ns, false,
-            *last_rank_clause(draft, &collective->key) ? collective->key.site : NULL};
+            sb_intern_format(draft->pool, ", %s", sb_launch_phrase(draft->pool, &collective->key)),
+            communication_ns, false};
     if (is_at_least(name->ns, SOLE_CULPRIT_FRACTION, kind_ns))
         return (struct culprit){
             sb_cause_phrase(draft->pool, &name->key),
@@ -143,8 +129,7 @@ static struct sb_judgement say_wait(struct sb_draft *draft, const struct sb_entr
     }
     sb_draft_accuse(draft, "%s", culprit.what);
     sb_draft_say(draft, "%s", culprit.where);
-    return culprit.late_collective ? (struct sb_judgement){SB_VERDICT_RANK, culprit.late_collective}
-                                   : (struct sb_judgement){SB_VERDICT_GPU, entry->largest->site};
+    return (struct sb_judgement){SB_VERDICT_GPU, entry->largest->site};
 }
 
 static bool copies_are_small(const struct sb_copies *copies)

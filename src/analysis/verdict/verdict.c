@@ -1,6 +1,7 @@
 #include "analysis/verdict/verdict.h"
 
 #include "analysis/verdict/idle_sentence.h"
+#include "analysis/verdict/rank_sentences.h"
 #include "analysis/verdict/stall_sentence.h"
 #include "analysis/verdict/unfinished_sentences.h"
 #include "support/times.h"
@@ -135,10 +136,6 @@ static const struct sb_idle_culprit *leading_idle(const struct sb_result *result
     uint64_t rival_ns = all_stalls_ns(entries);
     if (leader)
         rival_ns = sb_max(rival_ns, leader->stake_ns * leader->process_count);
-    /* What a late rank idles, the others wait, and it is the rank that has to be named. */
-    SB_EACH (collective, result->collectives)
-        if (collective->has_last_process)
-            rival_ns = sb_max(rival_ns, 2 * collective->late_ns * (result->processes.count - 1));
     uint64_t least_ns = balance->working_ns / LEAST_IDLE_ONE_IN;
     bool all_leads = balance->rare_ns + balance->recurring_ns >
                      sb_max(sb_max(least_ns, LEAST_RARE_IDLE_NS), rival_ns * RARE_IDLE_FACTOR);
@@ -224,6 +221,8 @@ static void tell_unfinished(struct sb_result *result)
                  fault->in_flight.count ? fault->in_flight.items->key.site : fault->site);
         return;
     }
+    if (sb_tell_missing(result))
+        return;
     if (result->waiting.count) {
         const struct sb_waiting *waiting = result->waiting.items;
         size_t others = sb_like_waits(result, waiting) - 1;
@@ -268,6 +267,7 @@ void sb_decide_verdict(struct sb_result *result)
         tell_stall(result, &entries, entry);
     else if (!sb_has_unfinished(result))
         tell_no_stall(result, &entries);
+    sb_tell_stragglers(result);
     tell_unfinished(result);
     sb_entries_free(&entries);
 }

@@ -57,6 +57,8 @@ const struct sb_json_field sb_json_straggler[] = {
     {SB_JSON_AS(SB_JSON_RANK, sb_straggler, rank)},
     {SB_JSON_AS(SB_JSON_PROCESS, sb_straggler, process), .required = true},
     {SB_JSON_FIELD(sb_straggler, cost_ns)},
+    {SB_JSON_FIELD(sb_straggler, all_cost_ns)},
+    {SB_JSON_FIELD(sb_straggler, span_ns)},
     {SB_JSON_CHOICE_OF(sb_straggler, lateness, lateness_name, SB_LATENESS_COUNT)},
     {SB_JSON_CHOICE_OF(sb_straggler, reason, reason_name, SB_LATE_REASON_COUNT)},
     {SB_JSON_FIELD(sb_straggler, operation)},

@@ -1,32 +1,9 @@
-/* The lines after the stalls: collectives, start-up, notes, and what was left out. */
+/* The lines after the stalls: start-up, notes, and what was left out. */
 #include "report/text/text.h"
 #include "support/times.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define COLLECTIVES_NAMED 1
-
-void sb_write_collectives(struct sb_text *text)
-{
-    size_t named = 0;
-    SB_EACH (collective, text->result->collectives) {
-        if (!text->options.all && (!collective->has_last_process || named++ >= COLLECTIVES_NAMED))
-            continue;
-        sb_page_add(&text->page, SB_PLAIN, "Communication: %s %s took %s a rank",
-                    sb_kernel_phrase(&text->phrases, collective->name),
-                    sb_at(&text->phrases, collective->site), sb_duration(collective->mean_ns).text);
-        if (collective->has_last_process) {
-            sb_page_add(&text->page, SB_PLAIN, "; ");
-            sb_page_add(&text->page, SB_CULPRIT, "%s came last",
-                        sb_process_phrase(&text->phrases, text->result, collective->last_process));
-            sb_page_add(&text->page, SB_PLAIN, ", by %s in all",
-                        sb_duration(collective->late_ns).text);
-        }
-        sb_page_add(&text->page, SB_PLAIN, ".");
-        sb_page_wrap(&text->page, 2);
-    }
-}
 
 static int compare_phases(const void *left, const void *right)
 {

@@ -208,7 +208,10 @@ void sb_report_live(const struct sb_result *result, const struct sb_live_options
     /* A wait takes two lines, and the stalls should keep a third of the screen. */
     size_t rows = sb_max(options->lines / 7, 1);
     sb_write_faults(&text);
-    if (result->faults.count)
+    text.layout.waiting = rows;
+    text.layout.detailed_causes = 1;
+    sb_write_missing(&text);
+    if (result->faults.count || result->missing.count)
         sb_page_gap(&text.page);
     write_waits(&text, rows);
     write_running(&text, rows);

@@ -1,6 +1,7 @@
 /* The report's first lines: a shared GPU, a fault, what never ended, and the verdict. */
 #include "report/text/opening.h"
 
+#include "analysis/verdict/rank_sentences.h"
 #include "analysis/verdict/unfinished_sentences.h"
 #include "report/text/text.h"
 #include "support/times.h"
@@ -49,7 +50,7 @@ void sb_add_operation(struct sb_text *text, enum sb_style style, const struct sb
         sb_page_add(&text->page, style, ", %s", sb_launch_phrase(&text->phrases, key));
 }
 
-static void write_sentence(struct sb_text *text, struct sb_sentence sentence)
+void sb_write_sentence(struct sb_text *text, struct sb_sentence sentence)
 {
     const char *culprit = sentence.text + sentence.culprit_start;
     sb_page_add(&text->page, SB_STRONG, "%.*s", (int)sentence.culprit_start, sentence.text);
@@ -91,7 +92,7 @@ static void write_in_flight(struct sb_text *text, const struct sb_fault *fault)
 static void write_fault(struct sb_text *text, const struct sb_fault *fault)
 {
     size_t count = fault->in_flight.count;
-    write_sentence(text, sb_fault_sentence(&text->phrases, text->result, fault));
+    sb_write_sentence(text, sb_fault_sentence(&text->phrases, text->result, fault));
     if (count > 1)
         write_in_flight(text, fault);
     else if (count)
@@ -140,7 +141,8 @@ static void write_waits(struct sb_text *text)
         size_t threads = lines < text->layout.waiting ? sb_wait_speaks_for(text, waiting) : 0;
         if (!threads)
             continue;
-        write_sentence(text, sb_wait_sentence(&text->phrases, text->result, waiting, threads - 1));
+        sb_write_sentence(text,
+                          sb_wait_sentence(&text->phrases, text->result, waiting, threads - 1));
         if (lines++ < text->layout.detailed_causes)
             write_wait_details(text, waiting);
         told += threads;
@@ -173,7 +175,7 @@ static bool write_stuck(struct sb_text *text)
             untold += threads;
             continue;
         }
-        write_sentence(text, sb_away_sentence(&text->phrases, text->result, away));
+        sb_write_sentence(text, sb_away_sentence(&text->phrases, text->result, away));
         if (lines++ < text->layout.detailed_causes)
             sb_write_source(text, SB_STALL_COLUMN, away->site);
         write_more(text, threads - 1, "thread", "at that line");
@@ -188,7 +190,7 @@ static void write_running(struct sb_text *text)
     SB_EACH (running, text->result->running) {
         if (!sb_is_still_running(text->result, running) || count++ >= text->layout.waiting)
             continue;
-        write_sentence(text, sb_running_sentence(&text->phrases, text->result, running));
+        sb_write_sentence(text, sb_running_sentence(&text->phrases, text->result, running));
         if (count <= text->layout.detailed_causes)
             sb_write_source(text, SB_STALL_COLUMN, running->key.site);
     }
@@ -198,9 +200,17 @@ static void write_running(struct sb_text *text)
 void sb_write_unfinished(struct sb_text *text)
 {
     sb_write_faults(text);
+    sb_write_missing(text);
+    /* The waits on each rank only follow from that. */
+    const struct sb_missing *missing = text->result->missing.items;
+    if (text->result->missing.count && sb_missing_is_telling(missing) && !missing->finished &&
+        !text->options.all) {
+        sb_page_gap(&text->page);
+        return;
+    }
     write_waits(text);
     write_running(text);
-    if (write_stuck(text) || sb_has_unfinished(text->result))
+    if (write_stuck(text) || sb_has_unfinished(text->result) || text->result->missing.count)
         sb_page_gap(&text->page);
 }
 
@@ -208,7 +218,7 @@ void sb_write_verdict(struct sb_text *text)
 {
     const struct sb_verdict *verdict = &text->result->verdict;
     for (size_t i = 0; i < verdict->sentence_count; i++)
-        write_sentence(text, verdict->sentences[i]);
+        sb_write_sentence(text, verdict->sentences[i]);
     if (verdict->sentence_count)
         sb_page_gap(&text->page);
 }

@@ -3,6 +3,7 @@
 
 #include "report/text/text.h"
 
+void sb_write_sentence(struct sb_text *text, struct sb_sentence sentence);
 void sb_write_faults(struct sb_text *text);
 
 /* In a hung job most ranks stand at one line, and the few that do not are the news. So the first

@@ -39,9 +39,15 @@ static size_t write_report(struct sb_text *text, FILE *out, size_t line_limit)
     text->page.line_count = 0;
     text->page.gap_is_due = false;
     text->page.line_limit = line_limit - LAST_LINES;
-    sb_write_shared_gpus(text);
+    /* The first line is the answer, and ranks that share a GPU are none if one is to blame. */
+    bool blames_rank = text->result->verdict.kind == SB_VERDICT_RANK || text->result->missing.count;
+    if (!blames_rank)
+        sb_write_shared_gpus(text);
     sb_write_unfinished(text);
     sb_write_verdict(text);
+    sb_write_stragglers(text);
+    if (blames_rank)
+        sb_write_shared_gpus(text);
     sb_write_totals(text);
     sb_write_stalls(text);
     sb_write_help(text);

@@ -58,7 +58,9 @@ size_t sb_how_many_to_name(const struct sb_text *text, size_t count, size_t defa
 /* In the order in which they appear. */
 void sb_write_shared_gpus(struct sb_text *text);
 void sb_write_unfinished(struct sb_text *text);
+void sb_write_missing(struct sb_text *text); /* a part of that */
 void sb_write_verdict(struct sb_text *text);
+void sb_write_stragglers(struct sb_text *text);
 void sb_write_totals(struct sb_text *text);
 void sb_write_stalls(struct sb_text *text);
 void sb_write_help(struct sb_text *text);

@@ -1,0 +1,374 @@
+/* Finds the collectives that a job was stuck in, and places the ranks that were not in them. */
+#include "analysis/ranks/buckets.h"
+#include "analysis/ranks/ranks.h"
+#include "analysis/ranks/rounds.h"
+#include "support/times.h"
+
+#include <stdlib.h>
+
+#define MAX_MISSING 64
+#define MAX_VARIANTS 8
+#define MAX_UNRECORDED 65536
+
+/* A running job always has some ranks ahead of others. */
+#define LEAST_STUCK_NS (100 * SB_MS)
+#define TYPICAL_WAITS_TO_BE_STUCK 3
+
+/* A living process writes a record more often than this. Samples thin out while a thread stays put.
+ */
+#define SHORTEST_SILENCE_NS (150 * SB_MS)
+#define LONGEST_SILENCE_NS SB_SECOND
+
+static const struct sb_series_entry *entry_at(const struct sb_series *series, uint64_t sequence)
+{
+    SB_EACH (entry, series->entries)
+        if (entry->sequence == sequence)
+            return entry;
+    return NULL;
+}
+
+static const struct sb_series_entry *first_unfinished(const struct sb_series *series)
+{
+    SB_EACH (entry, series->entries)
+        if (entry->state != SB_ENTRY_FINISHED)
+            return entry;
+    return NULL;
+}
+
+/* The member that has waited longest in a group's earliest unfinished operation. */
+struct waiter {
+    const struct sb_group_member *member;
+    const struct sb_series_entry *entry;
+};
+
+static struct waiter find_waiter(const struct sb_group *group)
+{
+    struct waiter waiter = {0};
+    SB_EACH (member, group->members) {
+        const struct sb_series_entry *entry = first_unfinished(member->series);
+        if (!entry || entry->state != SB_ENTRY_WAITING)
+            continue;
+        const struct sb_series_entry *best = waiter.entry;
+        if (!best || entry->sequence < best->sequence ||
+            (entry->sequence == best->sequence &&
+             entry->after_ns + best->ns / 2 < best->after_ns) ||
+            (entry->sequence == best->sequence && entry->ns > best->ns &&
+             entry->after_ns <= best->after_ns + best->ns))
+            waiter = (struct waiter){member, entry};
+    }
+    return waiter;
+}
+
+static bool is_stuck(const struct waiter *waiter)
+{
+    uint64_t ns = 0;
+    uint64_t count = 0;
+    SB_EACH (call, waiter->member->series->calls) {
+        ns += call->ns;
+        count += call->count;
+    }
+    uint64_t typical_ns = count > TYPICAL_WAITS_TO_BE_STUCK ? ns / count : 0;
+    return waiter->entry->was_aborted ||
+           waiter->entry->ns >= sb_max(LEAST_STUCK_NS, typical_ns * TYPICAL_WAITS_TO_BE_STUCK);
+}
+
+/* The members ended the previous operation together, so times since then can be compared. */
+static bool has_died(const struct sb_job_rank *rank, const struct sb_series *series,
+                     const struct waiter *waiter)
+{
+    const struct sb_rank_account *account = rank->account;
+    if (rank->process->ended || !series || !series->since_ns || !waiter->member->series->since_ns)
+        return false;
+    bool had_work = first_unfinished(series) || account->running.ns;
+    uint64_t silence_ns = sb_clamp(account->where.ns, SHORTEST_SILENCE_NS, LONGEST_SILENCE_NS);
+    uint64_t waited_ns = sb_minus_or_zero(series->since_ns, waiter->entry->after_ns);
+    /* One that lived through most of the wait was absent for another reason. */
+    return (account->is_sampled || had_work) && waited_ns < waiter->entry->ns / 2 &&
+           waited_ns + silence_ns < waiter->entry->ns;
+}
+
+/* Its longest wait in an operation of another series. */
+static struct sb_extra_cause other_collective(const struct sb_rank_account *account,
+                                              const struct sb_series *except)
+{
+    struct sb_extra_cause found = {.kind = SB_CAUSE_KERNEL};
+    SB_EACH (series, account->series) {
+        const struct sb_series_entry *entry = first_unfinished(series);
+        if (series == except || !entry || entry->state != SB_ENTRY_WAITING || entry->ns < found.ns)
+            continue;
+        found.name = sb_operation_name(entry->kind);
+        found.site = entry->site;
+        found.ns = entry->ns;
+    }
+    return found;
+}
+
+static bool is_blocked(const struct sb_extra_cause *where)
+{
+    return where->host_kind == SB_HOST_DRIVER || where->host_kind == SB_HOST_UNKNOWN ||
+           where->activity == SB_HOST_ACTIVITY_COMMUNICATION ||
+           (where->host_kind == SB_HOST_LOCK && !where->activity);
+}
+
+/* The waiter has finished an operation that needed every member, and that this one's records do not
+ * reach. So they were read earlier, or were cut short. */
+static bool is_out_of_date(const struct sb_series *series, const struct waiter *waiter)
+{
+    const struct sb_series_entry *previous =
+        entry_at(waiter->member->series, waiter->entry->sequence - 1);
+    return series && series->entered && previous && previous->kind <= SB_NCCL_ALL_TO_ALL &&
+           series->entered < previous->sequence;
+}
+
+static struct sb_absent_rank place(const struct sb_job_rank *rank, const struct sb_series *series,
+                                   const struct waiter *waiter)
+{
+    const struct sb_rank_account *account = rank->account;
+    struct sb_absent_rank absent = {rank->rank, SB_ABSENT_ON_HOST, account->where};
+    bool is_queued = series && series->entered >= waiter->entry->sequence;
+    bool has_long_stay =
+        account->longest_stay.ns > sb_max(waiter->entry->ns / 2, account->where.ns);
+    struct sb_extra_cause other = other_collective(account, series);
+    if (is_out_of_date(series, waiter))
+        absent.state = SB_ABSENT_UNRECORDED;
+    else if (has_died(rank, series, waiter))
+        absent.state = SB_ABSENT_DIED;
+    else if (other.name && (is_queued || is_blocked(&account->where)))
+        absent = (struct sb_absent_rank){rank->rank, SB_ABSENT_IN_COLLECTIVE, other};
+    else if (account->running.ns && (is_queued || is_blocked(&account->where)))
+        absent = (struct sb_absent_rank){rank->rank, SB_ABSENT_ON_GPU, account->running};
+    else if (has_long_stay)
+        absent.where = account->longest_stay;
+    else if (account->where.ns > waiter->entry->ns / 2)
+        absent.state = SB_ABSENT_ON_HOST;
+    else if (rank->process->complete)
+        absent.state = SB_ABSENT_EXITED;
+    else if (rank->process->ended)
+        absent.state = SB_ABSENT_UNRECORDED;
+    return absent;
+}
+
+static bool has_root(uint32_t kind)
+{
+    return kind >= SB_NCCL_BROADCAST && kind <= SB_NCCL_SCATTER;
+}
+
+static void add_variant(struct sb_missing *missing, int32_t rank,
+                        const struct sb_series_entry *entry)
+{
+    struct sb_call_variant variant = {sb_operation_name(entry->kind), entry->site, entry->bytes,
+                                      .root = has_root(entry->kind) ? (int32_t)entry->root : -1};
+    SB_EACH (other, missing->mismatch) {
+        bool is_alike = other->name == variant.name && other->root == variant.root;
+        bool is_pair = sb_nccl_has_peer(entry->kind);
+        if ((is_alike || is_pair) &&
+            (other->bytes == variant.bytes || !other->bytes || !variant.bytes)) {
+            *SB_APPEND(other->ranks) = rank;
+            return;
+        }
+    }
+    if (missing->mismatch.count < MAX_VARIANTS) {
+        *SB_APPEND(variant.ranks) = rank;
+        *SB_APPEND(missing->mismatch) = variant;
+    }
+}
+
+static void take_member(const struct sb_job_ranks *job, const struct sb_group *group,
+                        const struct waiter *waiter, struct sb_group_member member,
+                        struct sb_missing *missing)
+{
+    const struct sb_job_rank *rank = &job->ranks.items[member.rank];
+    const struct sb_series *series = member.series;
+    const struct sb_series_entry *entry = series ? entry_at(series, missing->sequence) : NULL;
+    const struct sb_series_entry *first = series ? first_unfinished(series) : NULL;
+    bool has_arrived = series && series->entered >= missing->sequence &&
+                       (!first || first->sequence > missing->sequence ||
+                        (first == entry && entry->state == SB_ENTRY_WAITING));
+    bool came_too_late = has_arrived && entry && waiter->entry->was_aborted &&
+                         entry->after_ns > waiter->entry->after_ns + waiter->entry->ns;
+    bool died_in_it = has_arrived && first == entry && entry && !entry->was_aborted &&
+                      has_died(rank, series, waiter);
+    if (came_too_late) {
+        *SB_APPEND(missing->absent) = (struct sb_absent_rank){
+            rank->rank, entry->before.on_host ? SB_ABSENT_ON_HOST : SB_ABSENT_ON_GPU,
+            entry->before};
+    } else if (!has_arrived || died_in_it) {
+        *SB_APPEND(missing->absent) = place(rank, series, waiter);
+    } else {
+        *SB_APPEND(missing->arrived) = rank->rank;
+        missing->aborted |= entry && entry->was_aborted;
+        if (entry && group->kind != SB_NCCL_ALL_TO_ALL && group->kind < SB_NCCL_CREATE)
+            add_variant(missing, rank->rank, entry);
+    }
+}
+
+/* A member without files has a known rank only if places in its communicator are ranks. */
+static void take_others(const struct sb_job_ranks *job, const struct sb_group *group,
+                        const struct waiter *waiter, struct sb_missing *missing)
+{
+    const struct sb_series *series = waiter->member->series;
+    bool places_are_ranks = series->size == job->largest_size;
+    SB_EACH (member, group->members)
+        places_are_ranks &= job->ranks.items[member->rank].rank == (int32_t)member->series->member;
+    bool has_peer = sb_group_has_peers(group);
+    uint32_t end = has_peer ? series->peer + 1 : (uint32_t)sb_min(series->size, MAX_UNRECORDED);
+    size_t next = 0;
+    for (uint32_t at = has_peer ? series->peer : 0; at < end; at++) {
+        while (next < group->members.count && group->members.items[next].series->member < at)
+            next++;
+        if (next < group->members.count && group->members.items[next].series->member == at)
+            continue;
+        uint32_t rank = sb_rank_of_member(job, group->communicator, at);
+        /* One that has yet to create the communicator is no member on record. */
+        for (uint32_t i = 0; rank == SB_NO_RANK && places_are_ranks && i < job->ranks.count; i++)
+            rank = job->ranks.items[i].rank == (int32_t)at ? i : rank;
+        if (rank != SB_NO_RANK)
+            take_member(job, group, waiter, (struct sb_group_member){rank, NULL}, missing);
+        else
+            *SB_APPEND(missing->absent) =
+                (struct sb_absent_rank){places_are_ranks ? (int32_t)at : -1, SB_ABSENT_UNRECORDED,
+                                        .where = {.on_host = true, .host_kind = SB_HOST_UNKNOWN}};
+    }
+}
+
+static int most_common_first(const void *left, const void *right)
+{
+    const struct sb_call_variant *a = left;
+    const struct sb_call_variant *b = right;
+    return a->ranks.count != b->ranks.count ? sb_order(b->ranks.count, a->ranks.count)
+                                            : sb_compare_ranks(a->ranks.items, b->ranks.items);
+}
+
+/* Those that are to blame themselves come first. */
+static int by_blame(const void *left, const void *right)
+{
+    static const unsigned order[SB_ABSENCE_COUNT] = {
+        [SB_ABSENT_DIED] = 0,   [SB_ABSENT_EXITED] = 1,        [SB_ABSENT_ON_HOST] = 2,
+        [SB_ABSENT_ON_GPU] = 3, [SB_ABSENT_IN_COLLECTIVE] = 5, [SB_ABSENT_UNRECORDED] = 4};
+    const struct sb_absent_rank *a = left;
+    const struct sb_absent_rank *b = right;
+    if (a->state != b->state)
+        return sb_order(order[a->state], order[b->state]);
+    uint32_t lines[] = {a->where.site ? a->where.site->line : 0,
+                        b->where.site ? b->where.site->line : 0};
+    return lines[0] != lines[1] ? sb_order(lines[0], lines[1])
+                                : sb_compare_ranks(&a->rank, &b->rank);
+}
+
+static void keep_if_wrong(struct sb_result *result, struct sb_missing *missing)
+{
+    SB_EACH (variant, missing->mismatch)
+        SB_SORT(variant->ranks, sb_compare_ranks);
+    SB_SORT(missing->mismatch, most_common_first);
+    SB_SORT(missing->arrived, sb_compare_ranks);
+    SB_SORT(missing->absent, by_blame);
+    if (missing->mismatch.count == 1)
+        free(missing->mismatch.items[--missing->mismatch.count].ranks.items);
+    if (missing->absent.count || missing->mismatch.count)
+        *SB_APPEND(result->missing) = *missing;
+    else
+        sb_missing_free(missing);
+}
+
+static void find_stuck(const struct sb_job_ranks *job, const struct sb_group *group)
+{
+    struct waiter waiter = find_waiter(group);
+    if (!waiter.entry || !is_stuck(&waiter))
+        return;
+    struct sb_missing missing = {.name = sb_operation_name(waiter.entry->kind),
+                                 .site = waiter.entry->site,
+                                 .sequence = waiter.entry->sequence,
+                                 .size = group->size,
+                                 .for_ns = waiter.entry->ns};
+    SB_EACH (member, group->members)
+        take_member(job, group, &waiter, *member, &missing);
+    take_others(job, group, &waiter, &missing);
+    keep_if_wrong(job->result, &missing);
+}
+
+static struct sb_series_entry entry_in(const struct sb_series *series,
+                                       const struct sb_bucket *bucket)
+{
+    const struct sb_series_call *call =
+        bucket->call < series->calls.count ? &series->calls.items[bucket->call] : NULL;
+    return (struct sb_series_entry){.bytes = bucket->bytes,
+                                    .kind = call ? call->kind : series->kind,
+                                    .site = call ? call->site : NULL};
+}
+
+static bool differ_at(const struct sb_group *group, bool uses_recent, uint64_t index)
+{
+    const struct sb_bucket *first =
+        sb_bucket_at(sb_buckets_of(group->members.items, uses_recent), index);
+    bool differ = false;
+    SB_EACH (member, group->members) {
+        const struct sb_bucket *bucket = sb_bucket_at(sb_buckets_of(member, uses_recent), index);
+        if (bucket->count != 1)
+            return false;
+        differ |= bucket->kinds != first->kinds ||
+                  (bucket->bytes != first->bytes && bucket->bytes && first->bytes);
+    }
+    return differ;
+}
+
+/* NCCL checks nothing, so calls that do not match may well finish. Only the first one is told. */
+static bool find_mismatch(const struct sb_job_ranks *job, const struct sb_group *group)
+{
+    bool uses_recent = group->members.items->series->buckets.shift;
+    uint64_t index = 0;
+    uint64_t end =
+        group->kind == SB_NCCL_ALL_REDUCE ? sb_common_buckets(group, uses_recent, &index) : 0;
+    while (index < end && !differ_at(group, uses_recent, index))
+        index++;
+    if (index >= end)
+        return false;
+    struct sb_missing missing = {.sequence = index, .size = group->size, .finished = true};
+    SB_EACH (member, group->members) {
+        const struct sb_bucket *bucket = sb_bucket_at(sb_buckets_of(member, uses_recent), index);
+        struct sb_series_entry entry = entry_in(member->series, bucket);
+        add_variant(&missing, job->ranks.items[member->rank].rank, &entry);
+        *SB_APPEND(missing.arrived) = job->ranks.items[member->rank].rank;
+        missing.for_ns = sb_max(missing.for_ns, bucket->ns);
+    }
+    SB_EACH (variant, missing.mismatch)
+        variant->root = -1;
+    SB_SORT(missing.mismatch, most_common_first);
+    missing.name = missing.mismatch.items->name;
+    missing.site = missing.mismatch.items->site;
+    keep_if_wrong(job->result, &missing);
+    return true;
+}
+
+/* 0 for what explains a hang, and more for what only follows from another or says little. */
+static unsigned remoteness(const struct sb_missing *missing)
+{
+    if (missing->mismatch.count)
+        return 0;
+    enum sb_absence first = missing->absent.items->state;
+    if (first == SB_ABSENT_IN_COLLECTIVE || first == SB_ABSENT_UNRECORDED)
+        return first == SB_ABSENT_UNRECORDED ? 3 : 4;
+    return missing->absent.items[missing->absent.count - 1].state == SB_ABSENT_IN_COLLECTIVE ? 2
+                                                                                             : 1;
+}
+
+static int cause_first(const void *left, const void *right)
+{
+    const struct sb_missing *a = left;
+    const struct sb_missing *b = right;
+    if (remoteness(a) != remoteness(b))
+        return sb_order(remoteness(a), remoteness(b));
+    return a->for_ns != b->for_ns ? sb_order(b->for_ns, a->for_ns)
+                                  : sb_order(a->sequence, b->sequence);
+}
+
+void sb_list_missing(const struct sb_job_ranks *job)
+{
+    struct sb_result *result = job->result;
+    SB_EACH (group, job->groups) {
+        find_mismatch(job, group);
+        find_stuck(job, group);
+    }
+    SB_SORT(result->missing, cause_first);
+    while (result->missing.count > MAX_MISSING)
+        sb_missing_free(&result->missing.items[--result->missing.count]);
+}
