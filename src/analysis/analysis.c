@@ -22,8 +22,8 @@
 static void conclude(struct sb_job_state *state, const struct sb_analysis_options *options)
 {
     struct sb_result *result = state->tallies.result;
-    sb_job_finish(&state->job, result);
     sb_finish_steps(&state->job.steps, result);
+    sb_job_finish(&state->job, result);
     sb_settle_ranges(&state->tallies, options->range);
     sb_rank_result(&state->tallies);
     sb_rank_idle_lines(result);

@@ -66,7 +66,7 @@ class Job:
     def program(self, rank):
         randomness = random.Random(f"{self.seed} {rank.number}")
         rank.host(randomness.uniform(1, 500) * MS, 1)
-        for _ in range(STEPS):
+        for step in range(STEPS):
             rank.host(randomness.uniform(0.9, 1.1) * MS, HOST)
             if rank.number >= self.width:
                 rank.receive(rank.number - self.width, SEND)
@@ -76,7 +76,8 @@ class Job:
                 rank.send(rank.number + self.width, SEND + 1)
             if self.has_world:
                 rank.collective(COLLECTIVE + 4)
-            if self.synchronizes:
+            # A host that kept its head start would hide its delays in it.
+            if self.synchronizes or not step:
                 rank.synchronize(WAIT)
         rank.synchronize(WAIT + 1)
 
