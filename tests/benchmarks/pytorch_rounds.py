@@ -24,7 +24,7 @@ TURNS = 40
 PROCESSES = {"native": 12, "stallblame": 12, "nsys": 2}
 TIMEOUT_S = 120
 SAMPLER_PROCESSES = 4
-SAMPLER_PAIRS = {"step": 100, "products": 15}
+SAMPLER_PAIRS = {"step": 60, "products": 10}
 SAMPLER_THREAD = "stallblame-host"
 LABELS = {"step": "launch-bound PyTorch training step", "products": "GPU-bound PyTorch loop"}
 

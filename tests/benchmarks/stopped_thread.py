@@ -10,7 +10,8 @@ PTRACE_DETACH = 17
 PTRACE_SEIZE = 0x4206
 PTRACE_INTERRUPT = 0x4207
 WAIT_FOR_THREADS = 0x40000000
-SLEEPS = {"x86_64": {"35", "202"}, "aarch64": {"101", "98"}}  # nanosleep and futex
+# nanosleep, futex, and restart_syscall, with which either goes on after a stop.
+SLEEPS = {"x86_64": {"35", "202", "219"}, "aarch64": {"101", "98", "128"}}
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 
