@@ -51,9 +51,12 @@ static int32_t reported_rank(const struct sb_rank_account *account,
                              const struct sb_process *process, uint32_t accounts_with_series)
 {
     const struct sb_series *largest = NULL;
-    SB_EACH (series, account->series)
-        if (series->size && (!largest || series->size > largest->size))
+    SB_EACH (series, account->series) {
+        /* Only a launch shows which of a process's GPUs a communicator is on. */
+        bool is_placed = accounts_with_series <= 1 || series->calls.count || series->entries.count;
+        if (is_placed && series->size && (!largest || series->size > largest->size))
             largest = series;
+    }
     if (largest && (process->rank < 0 || accounts_with_series > 1))
         return (int32_t)largest->member;
     return process->rank;

@@ -32,12 +32,14 @@ static struct suspect *add_up(const struct sb_job_ranks *job, const sb_late_list
         struct suspect *suspect = &suspects[late->rank];
         suspect->cost_ns += late->cost_ns;
         suspect->extra_ns = sb_max(suspect->extra_ns, late->extra_ns);
-        suspect->held_up_count = sb_max(suspect->held_up_count, late->held_up_count);
         if (!suspect->costliest || late->cost_ns > suspect->costliest->cost_ns)
             suspect->costliest = late;
     }
-    for (size_t i = 0; i < job->ranks.count; i++)
+    for (size_t i = 0; i < job->ranks.count; i++) {
         suspects[i].cost_ns = sb_min(suspects[i].cost_ns, suspects[i].extra_ns);
+        suspects[i].held_up_count =
+            suspects[i].costliest ? suspects[i].costliest->held_up_count : 0;
+    }
     return suspects;
 }
 

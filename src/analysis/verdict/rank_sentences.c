@@ -99,8 +99,7 @@ static const char *reason_clause(struct sb_string_pool *pool, const struct sb_st
         return sb_intern_format(pool, ": %s more work than the others, %sin %s",
                                 are_several ? "they had" : "it had", chiefly, what);
     case SB_REASON_SLOW_KERNEL:
-        return sb_intern_format(pool, ": the same launches took longer there, %sof %s", chiefly,
-                                what);
+        return sb_intern_format(pool, ": %s%s ran longer there than on the others", chiefly, what);
     case SB_REASON_SLOW_GPU:
         return sb_intern_format(pool, ": %s slower at all the same kernels",
                                 are_several ? "their GPUs are" : "its GPU is");

@@ -72,13 +72,21 @@ static const char *lateness_phrase(struct sb_text *text, const struct sb_straggl
                      sb_number(straggler->late_count).text, sb_number(straggler->count).text);
 }
 
+static bool has_several_hosts(const struct sb_result *result)
+{
+    SB_EACH (process, result->processes)
+        if (process->host != result->processes.items->host)
+            return true;
+    return false;
+}
+
 static void write_heading(struct sb_text *text, const struct sb_straggler *straggler)
 {
     struct sb_page *page = &text->page;
     const struct sb_process *process = &text->result->processes.items[straggler->process];
     sb_start_row(text, SB_STALL_COLUMN, SB_STRONG, straggler->cost_ns);
     sb_page_add(page, SB_CULPRIT, "%s", sb_ranks_phrase(&text->phrases, &straggler->rank, 1));
-    if (process->host && process->host != text->result->processes.items[!straggler->process].host)
+    if (process->host && has_several_hosts(text->result))
         sb_page_add(page, SB_PLAIN, " on %s", process->host);
     sb_page_add(page, SB_PLAIN, " %s; ", lateness_phrase(text, straggler));
     if (straggler->held_up_count)
@@ -161,7 +169,7 @@ static bool is_worth_a_line(const struct sb_result *result, const struct sb_coll
     SB_EACH (process, result->processes)
         SB_EACH (device, process->devices)
             span_ns = sb_max(span_ns, device->span_ns);
-    return collective->is_matched && !result->stragglers.count && !result->missing.count &&
+    return collective->has_bandwidth && !result->stragglers.count && !result->missing.count &&
            collective->exposed_ns > span_ns / EXPOSED_ONE_IN;
 }
 
@@ -178,11 +186,11 @@ static void write_collective(struct sb_text *text, const struct sb_collective *c
             sb_ranks_phrase(&text->phrases, collective->ranks.items, collective->ranks.count));
     sb_page_add(page, SB_PLAIN, " took %s a rank", sb_duration(collective->mean_ns).text);
     if (collective->is_matched) {
-        sb_page_add(page, SB_PLAIN, ": %s waiting, and %s of transfer",
+        sb_page_add(page, SB_PLAIN, ": %s waiting, and %s once all had joined",
                     sb_duration(collective->wait_ns).text,
                     sb_duration(collective->transfer_ns).text);
         if (collective->has_bandwidth)
-            sb_page_add(page, SB_PLAIN, " at %s/s",
+            sb_page_add(page, SB_PLAIN, ", at %s/s",
                         sb_size((double)collective->bus_bytes_per_second).text);
         uint64_t hidden_ns = sb_minus_or_zero(collective->mean_ns, collective->exposed_ns);
         if (hidden_ns > collective->mean_ns / CAUSE_WORTH_A_ROW)

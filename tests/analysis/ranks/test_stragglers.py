@@ -4,7 +4,7 @@ import json
 
 import pytest
 from rank_reports import blamed, report, text
-from synthetic import SCRIPT, BlockedOn, Frame
+from synthetic import SCRIPT, BlockedOn, Frame, Process, nccl
 from synthetic.jobs import MS, TRANSFER_NS, play
 from synthetic.nccl import Kind
 
@@ -265,6 +265,45 @@ def test_a_pipeline_has_a_culprit_only_if_a_stage_is_slow(tmp_path, stage_ms, sl
     result = report(play(pipeline(stage_ms), 4, tmp_path))
     assert blamed(result) == dict.fromkeys(slow, ("kernel", KERNEL))
     assert any(each["has_last_process"] for each in result["collectives"]) == bool(slow)
+
+
+@pytest.mark.parametrize("slow", [None, 0, 3])
+def test_a_pipeline_that_alternates_forward_and_backward(tmp_path, slow):
+    def run_batch(rank, direction, ms):
+        if 0 <= rank.number - direction < rank.size:
+            rank.receive(rank.number - direction, FIRST)
+        rank.kernel("stage", ms * MS * (1.5 if rank.number == slow else 1), KERNEL)
+        if 0 <= rank.number + direction < rank.size:
+            rank.send(rank.number + direction, SECOND, waits=False)
+
+    def program(rank, batches=6):
+        ahead = rank.size - 1 - rank.number
+        for _ in range(4):
+            for batch in range(batches + ahead):
+                if batch < batches:
+                    run_batch(rank, 1, 10)
+                if batch >= ahead:
+                    run_batch(rank, -1, 20)
+            rank.synchronize(WAIT)
+
+    assert list(blamed(report(play(program, 4, tmp_path)))) == ([] if slow is None else [slow])
+
+
+def test_the_gpus_of_one_process_are_ranks_of_their_own(tmp_path):
+    process = Process()
+    streams = [process.stream(context=process.context(device)) for device in range(3)]
+    members = [nccl.Communicator(7, 3, place) for place in range(3)]
+    for step in range(STEPS):
+        at, ends = (1 + 50 * step) * MS, (45 + 50 * step) * MS
+        for place, stream in enumerate(streams):
+            at += MS // 50
+            ready = ends - MS if place == 1 else at + 10 * MS
+            process.launch("step", at, ends=ready, stream=stream, site=KERNEL)
+            options = {"ends": ends, "stream": stream, "site": FIRST}
+            nccl.enqueue(process, members[place], Kind.ALL_REDUCE, at + MS // 100, **options)
+        process.sync_stream(at + MS, ends + 5000, stream=streams[0], site=WAIT)
+    assert blamed(report(process.write(tmp_path))) == {1: ("kernel", KERNEL)}
+    assert text(tmp_path).startswith("Rank 1 held the job up")
 
 
 @pytest.mark.parametrize("late", [None, 2])

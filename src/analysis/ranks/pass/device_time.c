@@ -40,11 +40,11 @@ static struct sb_cause_tally *pending_tally(struct sb_device_time *time, uint32_
     return tally;
 }
 
-/* The time since the last communication is start-up if it had a kernel's first launch. */
+/* The time since the last communication is start-up if it had the first launch of some work. */
 static void settle(struct walk *walk, const struct sb_busy *ended)
 {
     struct sb_device_time *time = walk->time;
-    bool counts = time->has_communicated && time->kernels == time->settled_kernels &&
+    bool counts = time->has_communicated && time->launches_of_new_work == time->settled_launches &&
                   (!ended || ended->is_selected);
     struct sb_bucket own = {0};
     SB_EACH (cause, time->pending) {
@@ -61,7 +61,7 @@ static void settle(struct walk *walk, const struct sb_busy *ended)
     }
     time->host_wait_ns += counts ? time->pending_wait_ns : 0;
     time->pending.count = time->pending_wait_ns = 0;
-    time->settled_kernels = time->kernels;
+    time->settled_launches = time->launches_of_new_work;
     time->has_communicated = true;
     walk->hook(walk->data, time, &own, ended);
 }
@@ -95,7 +95,7 @@ static void wait_on_host(struct sb_device_time *time, const struct sb_busy *busy
     time->pending_wait_ns += ns;
     /* A majority vote, weighted by time. */
     const struct sb_site *site = time->table->list.items[busy->cause].site;
-    if (time->kernels != time->settled_kernels || !time->has_communicated)
+    if (time->launches_of_new_work != time->settled_launches || !time->has_communicated)
         return;
     if (site == time->host_wait_site) {
         time->longest_wait_ns += ns;

@@ -60,7 +60,7 @@ struct sb_device_time {
     SB_LIST(struct sb_cause_tally) causes;
     SB_LIST(uint32_t) pending;
     uint64_t pending_wait_ns;
-    uint64_t settled_kernels;
+    uint64_t settled_launches;
     bool has_communicated;
 
     /* After start-up. */
