@@ -9,6 +9,9 @@
 /* A run that surely took this many times what the others can have taken is of another kind. */
 #define UNLIKE_TIMES 4
 
+/* How many runs that each took as long as they can have taken may all have escaped the polls. */
+#define MOST_UNSEEN_RUNS 4
+
 enum key_kind {
     KEY_BROAD,
     KEY_UNLIKE,
@@ -37,6 +40,24 @@ static uint64_t size_class(const struct sb_op *op)
     return (uint64_t)shift << 8 | size >> shift;
 }
 
+static struct sb_kind_sums *sums_of(struct sb_work_kinds *kinds, const struct sb_work *work,
+                                    enum sb_kind_level level)
+{
+    struct sb_work_kind *kind = sb_kind_of(kinds, work, level);
+    struct sb_kind_sums old = kind->sums;
+    if (kind->last_batch != kinds->batch_count)
+        kind->sums = (struct sb_kind_sums){old.runs / 2, old.longest_ns / 2, old.seen_ns / 2,
+                                           old.seen_poll_gap_ns / 2, old.queued_poll_gap_ns / 2};
+    kind->last_batch = kinds->batch_count;
+    return &kind->sums;
+}
+
+static void count_run(struct sb_kind_sums *sums, const struct sb_work *work)
+{
+    sums->runs++;
+    sums->longest_ns += (double)sb_minus_or_zero(work->high_ns, sb_first_start_ns(work));
+}
+
 /* Many kernels have one grid for any input, but their neighbours' grids show the input's size. */
 static void find_broad_kind(struct sb_work_kinds *kinds, struct sb_work *work)
 {
@@ -45,48 +66,58 @@ static void find_broad_kind(struct sb_work_kinds *kinds, struct sb_work *work)
     work->kinds[SB_BROAD_KIND] =
         kind_for(kinds, SB_KEY(KEY_BROAD, SB_WORD(key->name), SB_WORD(key->site), size_class(op),
                                size_class(op->first_edge.op)));
-    struct sb_work_kind *kind = sb_kind_of(kinds, work, SB_BROAD_KIND);
-    kind->runs++;
-    kind->longest_ns += (double)sb_minus_or_zero(work->high_ns, sb_first_start_ns(work));
+    count_run(sums_of(kinds, work, SB_BROAD_KIND), work);
 }
 
 static void find_narrow_kind(struct sb_work_kinds *kinds, struct sb_work *work)
 {
-    const struct sb_work_kind *kind = sb_kind_of(kinds, work, SB_BROAD_KIND);
+    const struct sb_kind_sums *sums = sums_of(kinds, work, SB_BROAD_KIND);
     uint64_t least_ns = sb_minus_or_zero(sb_sure_low_ns(work), sb_last_start_ns(work));
-    if ((double)least_ns > UNLIKE_TIMES * kind->longest_ns / kind->runs) {
+    if ((double)least_ns > UNLIKE_TIMES * sums->longest_ns / sums->runs) {
         work->kinds[SB_BROAD_KIND] =
             kind_for(kinds, SB_KEY(KEY_UNLIKE, work->kinds[SB_BROAD_KIND]));
-        sb_kind_of(kinds, work, SB_BROAD_KIND)->runs++;
+        count_run(sums_of(kinds, work, SB_BROAD_KIND), work);
     }
     const struct sb_op_descriptor *own = work->op->descriptor;
     const struct sb_op *before = work->op->first_edge.op;
     work->kinds[SB_NARROW_KIND] = kind_for(
         kinds, SB_KEY(KEY_NARROW, work->kinds[SB_BROAD_KIND], own->stack, own->origin_stack,
                       before && before->descriptor ? SB_WORD(before->descriptor->key.name) : 0));
+    count_run(sums_of(kinds, work, SB_NARROW_KIND), work);
 }
 
 /* In a queue, a poll finds an operation running with a chance in proportion to its length. So if
  * that one gets all the time since the poll before, each kind's mean is about its length. */
-static void take_for_guess(struct sb_work_kind *kind, const struct sb_work *work)
+static void count_polls(struct sb_kind_sums *sums, const struct sb_work *work)
 {
     uint64_t ready_ns = work->before ? sb_sure_low_ns(work->before) : 0;
     uint64_t low_ns = sb_sure_low_ns(work);
     uint64_t seen_ns = sb_minus_or_zero(low_ns, sb_max(work->launch_ns, ready_ns));
     uint64_t poll_gap_ns = work->high_ns - low_ns;
     if (ready_ns > work->launch_ns)
-        kind->queued_poll_gap_ns += (double)poll_gap_ns;
+        sums->queued_poll_gap_ns += (double)poll_gap_ns;
     else
         seen_ns += sb_min(seen_ns, poll_gap_ns / 2);
-    kind->seen_ns += (double)seen_ns;
+    sums->seen_ns += (double)seen_ns;
+    sums->seen_poll_gap_ns += seen_ns ? (double)poll_gap_ns : 0;
+}
+
+/* Polls may leave a kind free to be of any length up to their interval, and a few pauses would then
+ * lengthen all its runs. But so many long runs would have been found running more often. */
+static void limit_length(struct sb_work_kind *kind)
+{
+    const struct sb_kind_sums *sums = &kind->sums;
+    double unseen_ns = MOST_UNSEEN_RUNS * sums->longest_ns / sums->runs;
+    kind->length.most_ns = SB_SEEN_DONE_LATER_NS + (2 * (sums->seen_ns + sums->seen_poll_gap_ns) + unseen_ns) / sums->runs;
 }
 
 /* A kind that no poll found running in a queue gets half a poll's worth. */
-static void guess(struct sb_work_kind *kind)
+static void guess_length(struct sb_work_kind *kind)
 {
+    const struct sb_kind_sums *sums = &kind->sums;
     if (kind->length.mean_ns <= 0)
         kind->length.mean_ns =
-            fmax(kind->seen_ns, kind->queued_poll_gap_ns / kind->runs / 2) / kind->runs;
+            fmax(sums->seen_ns, sums->queued_poll_gap_ns / sums->runs / 2) / sums->runs;
 }
 
 void sb_sort_into_kinds(struct sb_work_kinds *kinds, struct sb_batch *batch)
@@ -95,6 +126,7 @@ void sb_sort_into_kinds(struct sb_work_kinds *kinds, struct sb_batch *batch)
         sb_index_clear(&kinds->index);
         kinds->all.count = 0;
     }
+    kinds->batch_count++;
     struct sb_work *end = batch->works + batch->count;
     for (struct sb_work *work = batch->works; work < end; work++)
         if (work->is_estimated)
@@ -103,11 +135,16 @@ void sb_sort_into_kinds(struct sb_work_kinds *kinds, struct sb_batch *batch)
         if (!work->is_estimated)
             continue;
         find_narrow_kind(kinds, work);
-        take_for_guess(sb_kind_of(kinds, work, SB_BROAD_KIND), work);
+        count_polls(sums_of(kinds, work, SB_BROAD_KIND), work);
+        count_polls(sums_of(kinds, work, SB_NARROW_KIND), work);
     }
-    for (const struct sb_work *work = batch->works; work < end; work++)
-        if (work->is_estimated)
-            guess(sb_kind_of(kinds, work, SB_BROAD_KIND));
+    for (const struct sb_work *work = batch->works; work < end; work++) {
+        if (!work->is_estimated)
+            continue;
+        guess_length(sb_kind_of(kinds, work, SB_BROAD_KIND));
+        limit_length(sb_kind_of(kinds, work, SB_BROAD_KIND));
+        limit_length(sb_kind_of(kinds, work, SB_NARROW_KIND));
+    }
 }
 
 void sb_work_kinds_free(struct sb_work_kinds *kinds)

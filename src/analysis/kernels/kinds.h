@@ -11,23 +11,31 @@ struct sb_poll_distances {
     double after_end_ns;
 };
 
+/* Over a kind's runs, with half the weight for each batch of them that has come since. */
+struct sb_kind_sums {
+    double runs;
+    double longest_ns;         /* that each can have taken */
+    double seen_ns;            /* for which polls found them running */
+    double seen_poll_gap_ns;   /* between the polls around the ends of those that were found */
+    double queued_poll_gap_ns; /* the same, of those that a poll found queued */
+};
+
 struct sb_work_kind {
     struct sb_length length;
     struct sb_poll_distances nearest; /* the least of each, over all its runs */
-    /* Sums over its runs, for the first guess at its length. */
-    double runs;
-    double longest_ns;
-    double seen_ns;
-    double queued_poll_gap_ns;
+    struct sb_kind_sums sums;
+    uint64_t last_batch;
 };
 
 /* All zeros is empty. */
 struct sb_work_kinds {
     struct sb_index index;
     SB_LIST(struct sb_work_kind) all;
+    uint64_t batch_count;
 };
 
-/* Gives each estimated operation its kinds, and each new broad kind a first guess at its length. */
+/* Gives each estimated operation its kinds, each kind a limit to its length, and each new broad one
+ * a first guess. */
 void sb_sort_into_kinds(struct sb_work_kinds *kinds, struct sb_batch *batch);
 
 static inline struct sb_work_kind *sb_kind_of(const struct sb_work_kinds *kinds,

@@ -33,9 +33,14 @@ static double variance_at(double mean_ns, double spread)
     return deviation_ns * deviation_ns;
 }
 
+static double within_limits(const struct sb_length *length, double mean_ns)
+{
+    return fmax(fmin(mean_ns, length->most_ns), SHORTEST_NS);
+}
+
 static void begin_fit(struct sb_length *length)
 {
-    length->mean_ns = fmax(length->mean_ns, SHORTEST_NS);
+    length->mean_ns = within_limits(length, length->mean_ns);
     if (length->variance <= 0)
         length->variance = variance_at(length->mean_ns, FIRST_SPREAD);
     length->earlier_mean_ns = length->mean_ns;
@@ -80,7 +85,7 @@ static double update(struct sb_length *length)
     double step_ns = pull / (length->stiffness + (length->weight + DAMPING_WEIGHT) / variance);
     if (step_ns * length->step_ns > 0)
         step_ns += MOMENTUM * length->step_ns;
-    length->mean_ns = fmax(fmax(mean_ns + step_ns, mean_ns / 2), SHORTEST_NS);
+    length->mean_ns = within_limits(length, fmax(mean_ns + step_ns, mean_ns / 2));
     length->step_ns = length->mean_ns - mean_ns;
 
     double squares = length->squares * variance + length->weight * length->earlier_variance +

@@ -9,6 +9,7 @@
 struct sb_length {
     double mean_ns; /* 0 until it has been fitted or given a first guess */
     double variance;
+    double most_ns; /* a limit to the mean */
     double weight; /* how many runs, timed exactly, those two are worth */
 
     /* Of the latest fit. */

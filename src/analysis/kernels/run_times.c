@@ -21,7 +21,8 @@ static void fit(struct sb_work_kinds *kinds, struct sb_batch *batch, enum sb_kin
             continue;
         struct sb_length *length = batch->lengths[i] = &sb_kind_of(kinds, work, level)->length;
         if (level == SB_NARROW_KIND && length->mean_ns <= 0) {
-            *length = sb_kind_of(kinds, work, SB_BROAD_KIND)->length;
+            length->mean_ns = sb_kind_of(kinds, work, SB_BROAD_KIND)->length.mean_ns;
+            length->variance = sb_kind_of(kinds, work, SB_BROAD_KIND)->length.variance;
             length->weight = BROAD_GUESS_WEIGHT;
         }
     }
