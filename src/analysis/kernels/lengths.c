@@ -4,14 +4,14 @@
 #include <stdlib.h>
 
 #define MOST_PASSES 24
-#define SETTLED 0.002 /* a pass moves less than this part of all the time */
+#define SETTLED 0.001 /* a pass moves less than this part of all the time */
 
 #define SHORTEST_NS 1000.0
 
 /* Standard deviations, as parts of the mean. A fit begins loose and tightens, so that it does not
  * stick at the first lengths that suit some of the polls. */
 #define FIRST_SPREAD 0.5
-#define USUAL_SPREAD 0.1
+#define USUAL_SPREAD 0.07
 #define LEAST_SPREAD 0.01
 #define JITTER_NS 500.0
 #define FASTEST_TIGHTENING 0.6 /* of the variance, in a pass */
@@ -19,7 +19,7 @@
 #define OUTLIER_DEVIATIONS 3.0
 
 /* Kinds that run between the same polls are told apart only slowly by plain steps. */
-#define MOMENTUM 0.6
+#define MOMENTUM 0.8
 
 /* Lengths change as a program goes on, so earlier fits count for no more runs than this. */
 #define MOST_WEIGHT 8.0
@@ -48,20 +48,20 @@ static void begin_fit(struct sb_length *length)
     length->step_ns = 0;
 }
 
-static double difference_ns(const struct sb_chain_link *link)
+double sb_difference_ns(const struct sb_chain_link *link)
 {
     return link->pull * link->length.variance;
 }
 
 bool sb_is_outlier(const struct sb_chain_link *link, const struct sb_length *length)
 {
-    return fabs(difference_ns(link)) > OUTLIER_DEVIATIONS * sqrt(length->variance);
+    return fabs(sb_difference_ns(link)) > OUTLIER_DEVIATIONS * sqrt(length->variance);
 }
 
 /* An outlier gets a variance to suit it, so that it neither moves the mean nor its neighbours. */
 static void give_length(struct sb_chain_link *link, const struct sb_length *length)
 {
-    double deviation_ns = difference_ns(link) / OUTLIER_DEVIATIONS;
+    double deviation_ns = sb_difference_ns(link) / OUTLIER_DEVIATIONS;
     link->length =
         (struct sb_normal){length->mean_ns, fmax(length->variance, deviation_ns * deviation_ns)};
 }

@@ -26,5 +26,8 @@ struct sb_length {
 /* `lengths[i]` is that of `links[i]`, or NULL for a link whose length is fixed. */
 void sb_fit_lengths(struct sb_chain_link *links, struct sb_length *const *lengths, size_t count);
 
+/* How much longer than its kind's mean it was found to have run. */
+double sb_difference_ns(const struct sb_chain_link *link);
+
 /* Whether the link ran so far from its kind's mean that the others say nothing of it. */
 bool sb_is_outlier(const struct sb_chain_link *link, const struct sb_length *length);

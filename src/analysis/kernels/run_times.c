@@ -10,6 +10,8 @@
 #define QUEUE_GAP_DOUBT_NS 1000
 #define LAUNCH_DOUBT_NS 4000
 
+#define CLOSE_POLLS_NS (100 * SB_US)
+
 /* How many runs a broad kind's length is worth to a new narrow one. */
 #define BROAD_GUESS_WEIGHT 0.5
 
@@ -95,7 +97,7 @@ static void settle_doubt(const struct sb_work *work, const struct sb_chain_link 
     const struct sb_length *length = &kind->length;
     struct sb_op *op = work->op;
     double doubt_ns = widest_error_ns(distances_of(work));
-    double kind_doubt_ns = widest_error_ns(kind->nearest);
+    double kind_doubt_ns = widest_error_ns(kind->nearest) + fabs(sb_difference_ns(link));
     /* Its own spread, and its part of the error in a mean that all the kind's runs share. */
     double unseen = fmax(1 - link->stiffness * link->length.variance, 0);
     double variance = unseen * length->variance * (length->runs + length->weight) /
@@ -111,11 +113,23 @@ static void settle_doubt(const struct sb_work *work, const struct sb_chain_link 
     op->own.doubt_ns += (uint64_t)fmin(doubt_ns, (double)SB_MAX_TIME_NS);
 }
 
+static bool was_closely_polled(const struct sb_work *work)
+{
+    return work && work->high_ns - work->low_ns < CLOSE_POLLS_NS;
+}
+
+/* Polls turn close when a wait begins. A run that lasted into one says nothing of those that did not. */
+static bool was_timed_for_its_length(const struct sb_work *work)
+{
+    return was_closely_polled(work) && work->low_ns > work->launch_ns + CLOSE_POLLS_NS &&
+           !was_closely_polled(work->before);
+}
+
 static void settle_doubts(struct sb_work_kinds *kinds, const struct sb_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
         const struct sb_work *work = &batch->works[i];
-        if (work->is_estimated && !sb_is_outlier(&batch->links[i], batch->lengths[i]))
+        if (work->is_estimated && !was_timed_for_its_length(work) && !sb_is_outlier(&batch->links[i], batch->lengths[i]))
             note_nearest_polls(&sb_kind_of(kinds, work, SB_NARROW_KIND)->nearest,
                                distances_of(work));
     }

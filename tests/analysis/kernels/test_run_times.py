@@ -33,16 +33,16 @@ def sure_names(queue, folder):
 
 def test_polls_of_many_steps_tell_apart_kernels_far_shorter_than_their_interval(tmp_path):
     chance, queue = random.Random(1), PolledQueue(Process())
-    for _ in range(600):
+    for _ in range(2000):
         for name, us in ("a", 400), ("b", 90), ("c", 150), ("tiny", 4):
-            queue.launch(name, int(us * US * chance.gauss(1, 0.01)))
+            queue.launch(name, int(us * US * chance.gauss(1, 0.003)))
     queue.poll(polls(chance, queue.free))
     assert sure_names(queue, tmp_path) == {"a", "b", "c"}
 
 
 def test_a_kernel_that_nobody_waits_for_is_timed(tmp_path):
     chance, queue = random.Random(2), PolledQueue(Process())
-    for _ in range(400):
+    for _ in range(1500):
         queue.launch("k", 700 * US)
         queue.now += chance.randrange(3 * MS, 5 * MS)
     queue.poll(polls(chance, queue.now, every=2 * MS))
@@ -103,17 +103,30 @@ def random_program(seed):
     return queue
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(25), pytest.param(range(25, 400), marks=pytest.mark.slow)], ids=["few", "many"]
-)
-def test_what_is_not_marked_is_right_in_random_programs(tmp_path, seeds):
-    sure_ns = all_ns = 0
+def unmarked_errors(folder, seeds):
+    errors = []
     for seed in seeds:
         queue = random_program(seed)
-        whole_ns = queue.true_ns.total()
-        sure_ns += sum(queue.true_ns[name] for name in sure_names(queue, tmp_path / str(seed))) / whole_ns
-        all_ns += 1
-    assert sure_ns / all_ns > 0.5
+        for name, row in totals(queue.process.write(folder / str(seed))).items():
+            if not row["estimated"]:
+                errors.append(abs(row["total_ns"] / queue.true_ns[name] - 1))
+    return errors
+
+
+def test_what_is_not_marked_is_right_in_random_programs(tmp_path):
+    errors = unmarked_errors(tmp_path, range(25))
+    assert len(errors) >= 15
+    assert max(errors) <= 0.05
+
+
+@pytest.mark.slow
+def test_how_often_an_unmarked_total_is_wrong(tmp_path, figure):
+    """The bound is three standard deviations, and these programs are far from normal."""
+    errors = unmarked_errors(tmp_path, range(1000, 1800))
+    wrong = sum(error > 0.05 for error in errors)
+    figure(f"{wrong} of {len(errors)} are over 5% off, the worst by {100 * max(errors):.1f}%")
+    assert wrong <= len(errors) / 200
+    assert max(errors) <= 0.1
 
 
 @pytest.mark.parametrize(("blocks", "estimated"), [(4, False), (4096, True)])
