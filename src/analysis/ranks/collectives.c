@@ -2,6 +2,7 @@
 #include "analysis/ranks/buckets.h"
 #include "analysis/ranks/ranks.h"
 #include "analysis/ranks/rounds.h"
+#include "analysis/summaries/notes.h"
 #include "support/times.h"
 
 #include <stdlib.h>
@@ -204,8 +205,12 @@ static void list_unmatched(const struct sb_job_ranks *job)
     }
     SB_EACH (pool, pools) {
         pool->collective.mean_ns /= pool->ranks;
-        if (pool->ranks > 1)
-            *SB_APPEND(job->result->collectives) = pool->collective;
+        if (pool->ranks < 2)
+            continue;
+        *SB_APPEND(job->result->collectives) = pool->collective;
+        if (!job->groups.count)
+            sb_add_note(job->result, SB_LEVEL_HINT, "unknown-communicator",
+                        "NCCL's communicators are not on record, so no rank can be named as late.");
     }
     free(pools.items);
     sb_index_clear(&index);

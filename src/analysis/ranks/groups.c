@@ -31,6 +31,12 @@ int sb_compare_ranks(const void *left, const void *right)
     return sb_order(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
+uint64_t sb_lower_third(uint64_t *values, size_t count)
+{
+    sb_lower_median(values, count);
+    return count ? values[(count - 1) / 3] : 0;
+}
+
 uint64_t sb_lower_median(uint64_t *values, size_t count)
 {
     if (!count)

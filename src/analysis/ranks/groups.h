@@ -53,5 +53,8 @@ static inline bool sb_group_has_peers(const struct sb_group *group)
 
 int sb_compare_ranks(const void *left, const void *right);
 
-/* The lower one, if their number is even. Reorders them. */
+/* The lower one, if their number is even. Sorts them. */
 uint64_t sb_lower_median(uint64_t *values, size_t count);
+
+/* The value a third of the way up, which stands for ranks that are not late even if most are. */
+uint64_t sb_lower_third(uint64_t *values, size_t count);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #define LEAST_NS (50 * SB_MS)
-#define LEAST_ONE_IN 5
+#define LEAST_ONE_IN 10
 
 typedef SB_LIST(uint32_t) rank_list;
 
@@ -40,6 +40,7 @@ void sb_find_late_on_host(const struct sb_job_ranks *job, sb_late_list *found)
     }
     struct sb_baseline baseline =
         ranks.count ? sb_find_baseline(totals, ranks.count) : (struct sb_baseline){0};
+    uint64_t steps = job->result->steps ? job->result->steps->count : 1;
     struct sb_late common = {.is_steady = true};
     for (size_t i = 0; i < ranks.count; i++) {
         if (totals[i].ns < baseline.ns / 2)
@@ -57,8 +58,9 @@ void sb_find_late_on_host(const struct sb_job_ranks *job, sb_late_list *found)
         late.extra_ns = sb_extra_ns(&totals[i], &baseline);
         late.cost_ns = sb_cost_ns(&totals[i], &baseline);
         late.held_up_count -= totals[i].ns >= baseline.ns / 2;
-        uint64_t one_in = job->ranks.items[late.rank].shares_gpu ? 2 : LEAST_ONE_IN;
-        if (late.cost_ns >= sb_max(LEAST_NS, baseline.own_ns / one_in))
+        if (late.cost_ns >= sb_max(LEAST_NS, baseline.own_ns / LEAST_ONE_IN) &&
+            sb_is_late_in_all(late.cost_ns, baseline.own_ns, steps,
+                              job->ranks.items[late.rank].shares_gpu))
             *SB_APPEND(*found) = late;
     }
     free(totals);

@@ -17,7 +17,7 @@
  */
 #define SHARED_LEAST_ONCE_NS (25 * SB_MS)
 #define SHARED_LEAST_EACH_NS (8 * SB_MS)
-#define SHARED_LEAST_ONE_IN 2
+#define SHARED_LEAST_ONE_IN 5
 
 bool sb_is_late_once(uint64_t extra_ns, uint64_t others_ns, bool shares_gpu)
 {
@@ -39,10 +39,10 @@ struct sb_baseline sb_find_baseline(const struct sb_bucket *sums, size_t count)
     uint64_t *values = sb_allocate(count * sizeof *values);
     for (size_t i = 0; i < count; i++)
         values[i] = sums[i].own_ns;
-    baseline.own_ns = sb_lower_median(values, count);
+    baseline.own_ns = sb_lower_third(values, count);
     for (size_t i = 0; i < count; i++)
         values[i] = sums[i].host_ns;
-    baseline.host_ns = sb_lower_median(values, count);
+    baseline.host_ns = sb_lower_third(values, count);
     free(values);
     for (size_t i = 0; i < count; i++) {
         if (sums[i].own_ns > baseline.own_ns)
@@ -71,7 +71,8 @@ uint64_t sb_cost_ns(const struct sb_bucket *sum, const struct sb_baseline *basel
 struct standing {
     struct sb_late late;
     uint64_t costliest_ns;
-    double lead_ns; /* over the others' mean, summed, and the same for its square */
+    uint64_t counted_ns; /* the cost of the round that late.held_up_count is from */
+    double lead_ns;      /* over the others' mean, summed, and the same for its square */
     double lead_squared;
 };
 
@@ -124,6 +125,14 @@ static void name_operation(struct sb_late *late, const struct sb_series *series,
     late->site = call ? call->site : NULL;
 }
 
+static uint64_t count_longer(const struct sb_bucket *sums, size_t count, uint64_t than_ns)
+{
+    uint64_t longer = 0;
+    for (size_t i = 0; i < count; i++)
+        longer += sums[i].ns > than_ns;
+    return longer;
+}
+
 static void take_round(struct comparison *comparison, const struct sb_bucket *sums)
 {
     size_t count = comparison->group->members.count;
@@ -148,6 +157,10 @@ static void take_round(struct comparison *comparison, const struct sb_bucket *su
         standing->late.cost_ns += cost_ns;
         standing->late.late_count += sums[i].count;
         add_causes(comparison, sums, i, baseline.member);
+        if (cost_ns > 2 * standing->counted_ns) {
+            standing->counted_ns = cost_ns;
+            standing->late.held_up_count = count_longer(sums, count, sums[i].ns + cost_ns / 2);
+        }
         if (cost_ns > standing->costliest_ns)
             name_operation(&standing->late,
                            comparison->group->members.items[baseline.member].series,
@@ -254,10 +267,10 @@ static void choose_peers(const struct sb_group *group, const struct standing *st
     uint64_t *costs = sb_allocate(count * sizeof *costs);
     for (size_t i = 0; i < count; i++)
         costs[i] = standings[i].late.cost_ns;
-    uint64_t median_ns = sb_lower_median(costs, count);
+    uint64_t typical_ns = sb_lower_third(costs, count);
     free(costs);
     for (size_t i = 0, next = 0; i < count && out->peer_count < SB_MAX_PEERS; i++) {
-        if (i < next || standings[i].late.cost_ns > median_ns)
+        if (i < next || standings[i].late.cost_ns > typical_ns)
             continue;
         out->peers[out->peer_count++] = group->members.items[i].rank;
         next = i + count / SB_MAX_PEERS / 2;

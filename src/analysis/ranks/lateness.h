@@ -15,7 +15,7 @@ struct sb_late {
     bool is_steady;       /* the totals show it, and no single round need */
     uint64_t late_count;
     uint64_t count;
-    uint64_t held_up_count; /* only for waits on the host */
+    uint64_t held_up_count; /* directly; 0 if that was not counted */
     const char *operation;
     const struct sb_site *site;
     struct sb_bucket rounds; /* has the causes of its late rounds, less the others' */
@@ -39,7 +39,7 @@ bool sb_is_late_in_all(uint64_t extra_ns, uint64_t others_ns, uint64_t count, bo
 
 /* How the members of a round stand to each other. */
 struct sb_baseline {
-    uint64_t own_ns;  /* the lower median */
+    uint64_t own_ns;  /* see sb_lower_third */
     uint64_t host_ns; /* likewise */
     /* The most among those that were not above that. */
     uint64_t ns;

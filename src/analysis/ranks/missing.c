@@ -59,8 +59,15 @@ static struct waiter find_waiter(const struct sb_group *group)
     return waiter;
 }
 
-static bool is_stuck(const struct waiter *waiter)
+static bool is_stuck(const struct sb_job_ranks *job, const struct sb_group *group,
+                     const struct waiter *waiter)
 {
+    /* A launcher may end the others at once when one rank has exited. */
+    SB_EACH (member, group->members)
+        if (job->ranks.items[member->rank].process->complete &&
+            member->series->entered < waiter->entry->sequence &&
+            !job->ranks.items[waiter->member->rank].process->complete)
+            return true;
     uint64_t ns = 0;
     uint64_t count = 0;
     SB_EACH (call, waiter->member->series->calls) {
@@ -85,6 +92,14 @@ static bool has_died(const struct sb_job_rank *rank, const struct sb_series *ser
     /* One that lived through most of the wait was absent for another reason. */
     return (account->is_sampled || had_work) && waited_ns < waiter->entry->ns / 2 &&
            waited_ns + silence_ns < waiter->entry->ns;
+}
+
+static bool outlived(const struct sb_rank_account *account, const struct sb_series *series,
+                     const struct waiter *waiter)
+{
+    if (series && series->since_ns && waiter->member->series->since_ns)
+        return series->since_ns > waiter->entry->after_ns + waiter->entry->ns;
+    return sb_max(account->longest_stay.ns, account->where.ns) > waiter->entry->ns / 2;
 }
 
 /* Its longest wait in an operation of another series. */
@@ -137,14 +152,12 @@ static struct sb_absent_rank place(const struct sb_job_rank *rank, const struct 
         absent = (struct sb_absent_rank){rank->rank, SB_ABSENT_IN_COLLECTIVE, other};
     else if (account->running.ns && (is_queued || is_blocked(&account->where)))
         absent = (struct sb_absent_rank){rank->rank, SB_ABSENT_ON_GPU, account->running};
-    else if (has_long_stay)
-        absent.where = account->longest_stay;
-    else if (account->where.ns > waiter->entry->ns / 2)
-        absent.state = SB_ABSENT_ON_HOST;
-    else if (rank->process->complete)
+    else if (rank->process->complete && !outlived(account, series, waiter))
         absent.state = SB_ABSENT_EXITED;
-    else if (rank->process->ended)
+    else if (rank->process->ended && !rank->process->complete)
         absent.state = SB_ABSENT_UNRECORDED;
+    if (has_long_stay && (absent.state == SB_ABSENT_ON_HOST || absent.state == SB_ABSENT_EXITED))
+        absent.where = account->longest_stay;
     return absent;
 }
 
@@ -273,7 +286,7 @@ static void keep_if_wrong(struct sb_result *result, struct sb_missing *missing)
 static void find_stuck(const struct sb_job_ranks *job, const struct sb_group *group)
 {
     struct waiter waiter = find_waiter(group);
-    if (!waiter.entry || !is_stuck(&waiter))
+    if (!waiter.entry || !is_stuck(job, group, &waiter))
         return;
     struct sb_missing missing = {.name = sb_operation_name(waiter.entry->kind),
                                  .site = waiter.entry->site,

@@ -160,7 +160,7 @@ void sb_explain_straggler(const struct sb_job_ranks *job, const struct sb_late *
         *SB_APPEND(straggler->causes) = cause;
         rest_ns -= cause.ns;
     }
-    if (rest_ns > MAX_CAUSES || !straggler->causes.count)
+    if (rest_ns > straggler->cost_ns / LEAST_CAUSE_ONE_IN || !straggler->causes.count)
         *SB_APPEND(straggler->causes) =
             (struct sb_extra_cause){.on_host = straggler->reason == SB_REASON_HOST,
                                     .kind = SB_CAUSE_UNEXPLAINED,

@@ -186,11 +186,12 @@ static void write_collective(struct sb_text *text, const struct sb_collective *c
             sb_ranks_phrase(&text->phrases, collective->ranks.items, collective->ranks.count));
     sb_page_add(page, SB_PLAIN, " took %s a rank", sb_duration(collective->mean_ns).text);
     if (collective->is_matched) {
-        sb_page_add(page, SB_PLAIN, ": %s waiting, and %s once all had joined",
+        sb_page_add(page, SB_PLAIN, ": %s waiting, and %s %s",
                     sb_duration(collective->wait_ns).text,
-                    sb_duration(collective->transfer_ns).text);
+                    sb_duration(collective->transfer_ns).text,
+                    collective->has_bandwidth ? "of transfer" : "once all had joined");
         if (collective->has_bandwidth)
-            sb_page_add(page, SB_PLAIN, ", at %s/s",
+            sb_page_add(page, SB_PLAIN, " at %s/s",
                         sb_size((double)collective->bus_bytes_per_second).text);
         uint64_t hidden_ns = sb_minus_or_zero(collective->mean_ns, collective->exposed_ns);
         if (hidden_ns > collective->mean_ns / CAUSE_WORTH_A_ROW)

@@ -74,6 +74,13 @@ def test_a_rank_that_is_gone(tmp_path, ends, state):
     assert f"rank 3 never joined, and had {state}" in result["verdict"]["text"]
 
 
+def test_a_rank_that_exits_is_named_though_the_others_are_ended_at_once(tmp_path):
+    result = report(play(hanging(3, lambda rank: rank.exit()), 4, tmp_path, killed=60 * MS))
+    assert [(each["rank"], each["state"]) for each in result["missing"][0]["absent"]] == [
+        (3, "exited")
+    ]
+
+
 def test_a_rank_without_files_is_named_and_not_accused(tmp_path):
     result = report(play(hanging(2, sleep_for_ever), 4, tmp_path, killed=KILLED, unrecorded=[2]))
     assert absent(result["missing"][0]) == {2: ("unrecorded", "unknown", None)}

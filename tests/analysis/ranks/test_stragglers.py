@@ -91,6 +91,12 @@ def test_two_slow_ranks_are_both_named(tmp_path, delays):
     )
 
 
+def test_two_of_three_ranks_can_be_slow(tmp_path):
+    result = report(play(stepping(sleeping({0: 50, 2: 50})), 3, tmp_path))
+    assert blamed(result) == {0: ("sleep", EXTRA), 2: ("sleep", EXTRA)}
+    assert result["verdict"]["text"].startswith("Ranks 0 and 2 held the job up for 550 ms")
+
+
 @pytest.mark.parametrize("second", ["world", "column"])
 def test_blame_goes_through_groups_to_where_it_ends(tmp_path, second):
     def program(rank):
@@ -124,6 +130,7 @@ def test_ranks_that_collect_garbage_in_turn(tmp_path, steps):
     assert {each["lateness"] for each in result["stragglers"]} == {"in turn"}
     assert sum(costs_ms(result).values()) == pytest.approx(steps * 30, rel=0.1)
     assert result["collectives"][0]["transfer_ns"] == pytest.approx(steps * TRANSFER_NS, rel=0.02)
+    assert "avoidable-sync" not in {finding["rule"] for finding in result["findings"]}
     assert "took turns" in result["verdict"]["text"]
     assert "gc.collect() in the same step" in text(tmp_path)
 

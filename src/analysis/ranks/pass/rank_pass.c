@@ -56,9 +56,27 @@ static void add_on_host(struct sb_rank_pass *pass, enum sb_busy_kind kind, uint6
                                                   .cause = sb_cause_number(&pass->table, cause)};
 }
 
-static void take_nccl_record(struct sb_rank_pass *pass, const union sb_record *record)
+/* PyTorch's backward thread has no line of the user's. The thread that it serves has, at its last
+ * call, which is made by backward() itself. */
+static void take_users_stack(struct sb_rank_pass *pass, struct sb_nccl_operation_record *operation)
+{
+    uint32_t stack = pass->whereabouts.call_stack;
+    struct sb_origin origin = sb_name_origin(pass->input, operation->stack);
+    if (!origin.role || origin.is_own || !stack || !sb_name_origin(pass->input, stack).is_own)
+        return;
+    operation->stack = stack;
+    const struct sb_thread_state *thread = SB_ITEM_AT(pass->tracker->threads, operation->thread);
+    struct sb_carried *carried =
+        thread->is_open && thread->open.op ? thread->open.op->carried : NULL;
+    if (carried && operation->header.type == SB_RECORD_NCCL_LAUNCH)
+        carried->operations[carried->count - 1].stack = stack;
+}
+
+static void take_nccl_record(struct sb_rank_pass *pass, union sb_record *record)
 {
     pass->is_rank = true;
+    if (record->header.type != SB_RECORD_NCCL_RETURN)
+        take_users_stack(pass, &record->nccl);
     sb_series_take_record(&pass->series, record);
     if (record->header.type == SB_RECORD_NCCL_RETURN) {
         struct open_entry *open = SB_ITEM_AT(pass->in_nccl, record->nccl_return.thread);
@@ -78,8 +96,10 @@ void sb_rank_pass_take_record(struct sb_rank_pass *pass, const union sb_record *
 {
     enum sb_record_type type = record->header.type;
     if (type == SB_RECORD_NCCL_ENTRY || type == SB_RECORD_NCCL_LAUNCH ||
-        type == SB_RECORD_NCCL_RETURN)
-        take_nccl_record(pass, record);
+        type == SB_RECORD_NCCL_RETURN) {
+        union sb_record copy = *record;
+        take_nccl_record(pass, &copy);
+    }
     if (pass->is_rank)
         sb_whereabouts_take_record(&pass->whereabouts, pass->input, record);
 }
@@ -87,15 +107,18 @@ void sb_rank_pass_take_record(struct sb_rank_pass *pass, const union sb_record *
 /* A lock, or what could not be told, may be a wait for the GPU that is no CUDA call. */
 static bool is_surely_at_work(const struct sb_host_stretch *stretch)
 {
+    if (stretch->after)
+        return false;
     if (stretch->activity)
         return stretch->activity != SB_HOST_ACTIVITY_COMMUNICATION;
     return stretch->kind != SB_HOST_LOCK && stretch->kind != SB_HOST_UNKNOWN &&
            stretch->kind != SB_HOST_DRIVER;
 }
 
-static void take_stretch(struct sb_rank_pass *pass, const struct sb_host_stretch *stretch)
+static void take_stretch(struct sb_rank_pass *pass, const struct sb_host_stretch *stretch,
+                         bool polls)
 {
-    if (stretch->idle_ns || is_surely_at_work(stretch))
+    if (stretch->idle_ns || (!polls && is_surely_at_work(stretch)))
         pass->host_ns += stretch->to_ns - stretch->from_ns;
     enum sb_busy_kind kind = SB_BUSY_OTHER;
     if (stretch->idle_ns)
@@ -117,7 +140,7 @@ void sb_rank_pass_take_call(struct sb_rank_pass *pass, const struct sb_call *cal
     if (!pass->is_rank)
         return;
     for (size_t i = 0; i < host->stretch_count; i++)
-        take_stretch(pass, &host->stretches[i]);
+        take_stretch(pass, &host->stretches[i], call->action == SB_ACTION_POLL);
     if (host->idle_inside_ns >= LEAST_CALL_NS)
         add_on_host(pass, SB_BUSY_OTHER, call->entry.entry_ns, call->exit.return_ns,
                     (struct sb_extra_cause){
