@@ -33,15 +33,18 @@ static bool is_small(const struct sb_context_record *context, const struct sb_ge
 static struct sb_kernel_use *use_of(struct sb_kernel_uses *uses, struct sb_rule_env *env,
                                     const struct sb_op_descriptor *descriptor)
 {
-    struct sb_kernel_use *use = SB_ITEM_FOR(
-        &uses->index, SB_KEY(SB_WORD(descriptor->key.name), SB_WORD(descriptor->key.site)),
-        uses->list);
+    /* A node's geometry and arguments stand at the line that put it into its graph. */
+    bool is_node = descriptor->origin_stack && !descriptor->is_backward;
+    const struct sb_site *site = is_node ? descriptor->key.origin : descriptor->key.site;
+    uint32_t stack = is_node ? descriptor->origin_stack : descriptor->stack;
+    struct sb_kernel_use *use =
+        SB_ITEM_FOR(&uses->index, SB_KEY(SB_WORD(descriptor->key.name), SB_WORD(site)), uses->list);
     if (!use->line.site)
         *use = (struct sb_kernel_use){
-            .line = {.site = descriptor->key.site,
-                     .via = descriptor->via,
-                     .is_direct = sb_name_origin(env->input, descriptor->stack).is_direct,
-                     .stack = descriptor->stack},
+            .line = {.site = site,
+                     .via = sb_name_origin(env->input, stack).via,
+                     .is_direct = sb_name_origin(env->input, stack).is_direct,
+                     .stack = stack},
             .name = descriptor->key.name,
             .context = env->input->definitions->contexts.count > 1,
             .communication = descriptor->communication,

@@ -138,7 +138,8 @@ static void write_nodes(struct sb_text *text, const struct sb_cause *cause)
         most->count = 0;
     }
     if (phrase && named < lines.count)
-        phrase = SB_PHRASE(text, "%s and others from %zu more lines", phrase, lines.count - named);
+        phrase = SB_PHRASE(text, "%s and others from %zu more line%s", phrase, lines.count - named,
+                           sb_plural(lines.count - named));
     sb_write_remark(text, SB_CAUSE_COLUMN, phrase);
     sb_index_clear(&index);
     free(lines.items);
