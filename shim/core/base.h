@@ -71,6 +71,18 @@ void sb_start_sanitizer(void) __asm__("__tsan_init");
 #define sb_start_sanitizer() ((void)0)
 #endif
 
+/* For a wrapper whose frame is no sign of a hooked call, so that a sampled stack goes through it.
+ */
+#define SB_TRANSPARENT __attribute__((section("sb_transparent")))
+
+static inline bool sb_is_transparent_address(const void *address)
+{
+    extern const char first[] __asm__("__start_sb_transparent")
+        __attribute__((visibility("hidden")));
+    extern const char last[] __asm__("__stop_sb_transparent") __attribute__((visibility("hidden")));
+    return (uintptr_t)address >= (uintptr_t)first && (uintptr_t)address < (uintptr_t)last;
+}
+
 static inline bool sb_is_own_address(const void *address)
 {
     /* The linker defines both. */

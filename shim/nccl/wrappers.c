@@ -27,7 +27,7 @@ static struct copy {
 static size_t copy_count;
 
 #define WRAPPER(index, name, about, ...)                                                           \
-    static sb_nccl_result name##_##index(SB_PARAMETERS(__VA_ARGS__))                               \
+    SB_TRANSPARENT static sb_nccl_result name##_##index(SB_PARAMETERS(__VA_ARGS__))                \
     {                                                                                              \
         sb_nccl_result (*real)(SB_PARAMETERS(__VA_ARGS__)) =                                       \
             (__typeof__(real))copies[index].targets[ROW_##name];                                   \

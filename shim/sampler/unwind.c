@@ -134,7 +134,8 @@ size_t sb_unwind(struct sb_thread_place place, void **addresses, size_t capacity
     size_t count = 0;
     while (count < capacity && walk.place.program_counter) {
         addresses[count++] = (void *)walk.place.program_counter;
-        if (sb_is_own_address(addresses[count - 1]))
+        if (sb_is_own_address(addresses[count - 1]) &&
+            !sb_is_transparent_address(addresses[count - 1]))
             return 0;
         if (!step_to_caller(&walk))
             break;

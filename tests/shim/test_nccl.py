@@ -2,20 +2,44 @@
 
 import functools
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import harness
 import nccl_recording
 import pytest
 from nccl_recording import JOB
+from planted_ranks import TIMED
 from synthetic.nccl import Flag, Kind
 
 IN_PROGRESS, INVALID_ARGUMENT = 7, 4
 
 
+# The scenarios that run on real NCCL too, with their numbers of ranks.
+ON_THE_GPU = {"splits": 4, "shrinks": 3} | dict.fromkeys(
+    ["every_kind", "two_in_a_group", "non_blocking", "refused", "captured", "copied_graph"], 2
+)
+
+
 @pytest.fixture
 def job(tmp_path):
-    """Runs a scenario under the bare preload, and gives its ranks."""
+    """Runs a scenario on the mock under the bare preload, and gives its ranks."""
     return functools.partial(nccl_recording.run_preloaded, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def real_jobs(tmp_path_factory):
+    """Starting takes most of their time, so they all run at once."""
+    run = functools.partial(nccl_recording.run_preloaded, tmp_path_factory.mktemp("nccl"))
+    with ThreadPoolExecutor(len(ON_THE_GPU)) as pool:
+        return {name: pool.submit(run, name, n, driver="gpu") for name, n in ON_THE_GPU.items()}
+
+
+@pytest.fixture
+def ranks_of(request, job, driver):
+    """Likewise for a scenario of ON_THE_GPU, on the mock and again on real NCCL."""
+    if driver == "gpu":
+        return lambda name: request.getfixturevalue("real_jobs")[name].result()
+    return lambda name: job(name, ON_THE_GPU[name])
 
 
 def launched(rank):
@@ -48,8 +72,8 @@ def members_by_size(ranks):
     return members
 
 
-def test_every_kind_has_its_number_bytes_and_root(job, driver):
-    ranks = job("every_kind", 2, driver=driver)
+def test_every_kind_has_its_number_bytes_and_root(ranks_of):
+    ranks = ranks_of("every_kind")
     collectives = [
         (Kind.ALL_REDUCE, 1, 4, 0),
         (Kind.ALL_GATHER, 2, 8, 0),
@@ -77,16 +101,16 @@ def assert_each_kernel_has_its_communicator(ranks):
         assert_kernels_fit(rank)
 
 
-def test_two_communicators_in_one_group_and_stream(job, driver):
-    assert_each_kernel_has_its_communicator(job("two_in_a_group", 2, driver=driver))
+def test_two_communicators_in_one_group_and_stream(ranks_of):
+    assert_each_kernel_has_its_communicator(ranks_of("two_in_a_group"))
 
 
 def test_the_parameters_of_nccl_before_2_22(job):
     assert_each_kernel_has_its_communicator(job("two_in_a_group", 2, MOCK_NCCL_OLD_PARAMETERS=1))
 
 
-def test_launches_from_nccls_own_thread(job, driver):
-    ranks = job("non_blocking", 2, driver=driver)
+def test_launches_from_nccls_own_thread(ranks_of):
+    ranks = ranks_of("non_blocking")
     assert_each_kernel_has_its_communicator(ranks)
     for rank in ranks:
         assert [member[1:] for member in rank.members] == [(2, rank.rank)] * 2
@@ -100,15 +124,15 @@ def test_a_second_kernel_for_one_group_continues_the_first(job):
         assert carried == [[(1, 0), (2, 0)], [(2, Flag.CONTINUED)]]
 
 
-def test_split_communicators_differ_by_color_and_by_turn(job, driver):
+def test_split_communicators_differ_by_color_and_by_turn(ranks_of):
     odd, even = {1: (2, 1), 3: (2, 0)}, {2: (1, 0)}
-    members = members_by_size(job("splits", 4, driver=driver))
+    members = members_by_size(ranks_of("splits"))
     assert members == {44: odd, 84: odd, 40: even, 80: even}
 
 
-def test_shrunk_communicators(job, driver):
+def test_shrunk_communicators(ranks_of):
     rest, world = {0: (2, 0), 2: (2, 1)}, {rank: (3, rank) for rank in range(3)}
-    assert members_by_size(job("shrinks", 3, driver=driver)) == {40: rest, 80: rest, 4: world}
+    assert members_by_size(ranks_of("shrinks")) == {40: rest, 80: rest, 4: world}
 
 
 def test_one_process_with_a_member_on_each_device(job):
@@ -121,8 +145,8 @@ def test_one_process_with_a_member_on_each_device(job):
     ]
 
 
-def test_refused_calls_leave_the_ranks_in_step(job, driver):
-    ranks = job("refused", 2, driver=driver)
+def test_refused_calls_leave_the_ranks_in_step(ranks_of):
+    ranks = ranks_of("refused")
     assert INVALID_ARGUMENT in ranks[0].results
     for rank in ranks:
         assert [(each.sequence, each.bytes) for each in launched(rank)] == [(1, 4), (2, 12)]
@@ -133,8 +157,8 @@ def replays_of(rank):
     return [[(each.sequence, each.bytes) for each in launch.operations] for launch in graphs]
 
 
-def test_each_replay_takes_the_next_numbers(job, driver):
-    for rank in job("captured", 2, steps=2, driver=driver):
+def test_each_replay_takes_the_next_numbers(ranks_of):
+    for rank in ranks_of("captured"):
         captured = [entry for entry in rank.entries if entry.flags == Flag.CAPTURED]
         replayed = [entry for entry in rank.entries if entry.flags == Flag.REPLAYED]
         assert [entry.sequence for entry in captured] == [0, 0]
@@ -143,8 +167,8 @@ def test_each_replay_takes_the_next_numbers(job, driver):
         assert launched(rank)[-1].sequence == 6
 
 
-def test_clones_and_child_graphs_carry_the_collectives(job, driver):
-    for rank in job("copied_graph", 2, driver=driver):
+def test_clones_and_child_graphs_carry_the_collectives(ranks_of):
+    for rank in ranks_of("copied_graph"):
         assert replays_of(rank) == [[(2, 8), (3, 12)], [(4, 8), (5, 12)]]
 
 
@@ -176,6 +200,17 @@ def test_a_rank_that_is_killed_inside_nccl_has_its_entry(job, scenario, absent, 
         assert not launched(rank)
 
 
+def test_a_thread_that_waits_inside_nccl_is_sampled_at_its_line(tmp_path):
+    """The first collective waits on the host for the late rank."""
+    command = JOB, "late_host", tmp_path / "meeting", 3, 1, 500
+    env = nccl_recording.mock_environment()
+    result = harness.record(tmp_path / "recording", *command, env=env).json
+    line = harness.line_of(TIMED, "late_host reduces")
+    idle = [each for each in result["idle_by_line"] if harness.is_at(each["site"], TIMED, line)]
+    assert idle[0]["via"] == "ncclAllReduce"
+    assert idle[0]["total_ns"] > 300 * harness.MS
+
+
 @pytest.mark.parametrize("launcher", ["run", "exec"])
 def test_the_report_names_the_programs_line(tmp_path, launcher):
     folder, command = tmp_path / "recording", (JOB, "late_host", tmp_path / "meeting", 2, 2, 0)
@@ -185,9 +220,8 @@ def test_the_report_names_the_programs_line(tmp_path, launcher):
     else:
         env = harness.environment(**env, STALLBLAME_OUTPUT=folder, STALLBLAME_REPORT=0)
         assert harness.execute(harness.EXEC_WRAPPER, *command, env=env).returncode == 0
-    source = "tests/fixtures/nccl/timed.c"
-    line = harness.line_of(source, "late_host reduces")
+    line = harness.line_of(TIMED, "late_host reduces")
     causes = [cause for stall in harness.report(folder)["stalls"] for cause in stall["causes"]]
     sites = [cause["site"] for cause in causes if cause["communication"]]
     assert sites
-    assert all(harness.is_at(site, source, line) for site in sites)
+    assert all(harness.is_at(site, TIMED, line) for site in sites)

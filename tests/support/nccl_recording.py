@@ -33,7 +33,7 @@ def real_environment(**extra):
 
 
 def run_preloaded(
-    folder, scenario, size, *, steps=1, life_s=30, driver="simulator", exit_code=0, **extra
+    folder, scenario, size, *, steps=2, life_s=30, driver="simulator", exit_code=0, **extra
 ):
     """Runs the job under the bare preload, and returns its ranks."""
     folder = Path(tempfile.mkdtemp(dir=folder))

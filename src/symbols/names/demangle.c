@@ -106,6 +106,8 @@ char *sb_demangle(const char *name)
 
 char *sb_demangle_symbol(const char *symbol)
 {
+    /* Each function of NCCL's has a second name for tools, which a symbol table may list first. */
+    symbol += sb_starts_with(symbol, "pnccl");
     /* Go and other languages have dots of their own in names. */
     size_t bytes = strcspn(symbol, ".@");
     const char *suffix = symbol + bytes + (symbol[bytes] != '\0');

@@ -17,7 +17,8 @@ SAMPLES = harness.SOURCE / "tests/fixtures/recordings"
 SIMULATED = {"v1/killed_python", "v1/long_job", "v1/shared_gpu"}
 # Likewise, but of programs/nvtx_script.c, with the words that their tests give.
 SIMULATED |= {"v1/steps", "v2/steps", "v2/overlapping_ranges", "v2/long_job"}
-FROM_A_GPU = sorted({str(path.relative_to(SAMPLES)) for path in SAMPLES.glob("*/*")} - SIMULATED)
+ALL = {str(path.parent.relative_to(SAMPLES)) for path in SAMPLES.glob("*/*/*.sbr*")}
+FROM_A_GPU = sorted(ALL - SIMULATED)
 
 
 @pytest.fixture
