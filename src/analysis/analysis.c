@@ -22,7 +22,7 @@
 static void conclude(struct sb_job_state *state, const struct sb_analysis_options *options)
 {
     struct sb_result *result = state->tallies.result;
-    sb_finish_steps(&state->job.steps, result);
+    sb_finish_steps(&state->job.steps, options->step, result);
     sb_job_finish(&state->job, result);
     sb_settle_ranges(&state->tallies, options->range);
     sb_rank_result(&state->tallies);

@@ -59,6 +59,7 @@ report = declare_dependency(
       'text/ranks.c',
       'text/remarks.c',
       'text/stalls.c',
+      'text/steps.c',
       'text/tables.c',
       'text/text.c',
       'text/totals.c',

@@ -1,4 +1,5 @@
 #include "result/entries.h"
+#include "result/steady_state.h"
 #include "support/times.h"
 
 #include <stdlib.h>
@@ -69,6 +70,7 @@ static void add_up(struct sb_entry *entry, bool with_startup)
     SB_EACH (stall, entry->stalls) {
         entry->ns += ns_without_startup(*stall);
         entry->shown_ns += with_startup ? (*stall)->total_ns : ns_without_startup(*stall);
+        entry->steady_ns += sb_min((*stall)->steady_ns, ns_without_startup(*stall));
         entry->count = sb_max(entry->count, (*stall)->count);
         SB_EACH (copies, (*stall)->copies)
             add_copies(entry, copies);
@@ -95,7 +97,7 @@ struct sb_entries sb_make_entries(const struct sb_result *result, bool with_star
         *SB_APPEND(stalls) = stall;
     SB_SORT(stalls, compare_origins);
 
-    struct sb_entries entries = {0};
+    struct sb_entries entries = {.is_steady = sb_steady_state_of(result).count};
     struct sb_entry *entry = NULL;
     SB_EACH (stall, stalls) {
         if (!entry || !belong_together(entry->largest, *stall)) {
@@ -140,8 +142,12 @@ sb_inner_lines sb_entry_inner_lines(const struct sb_entry *entry)
 const struct sb_entry *sb_main_entry(const struct sb_entries *entries)
 {
     const struct sb_entry *largest = NULL;
-    SB_EACH (entry, entries->list)
-        if (!entry->largest->background && entry->ns > (largest ? largest->ns : 0))
-            largest = entry;
-    return largest;
+    const struct sb_entry *steady = NULL;
+    SB_EACH (entry, entries->list) {
+        if (entry->largest->background)
+            continue;
+        largest = entry->ns > (largest ? largest->ns : 0) ? entry : largest;
+        steady = entry->steady_ns > (steady ? steady->steady_ns : 0) ? entry : steady;
+    }
+    return entries->is_steady && steady ? steady : largest;
 }

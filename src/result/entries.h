@@ -8,15 +8,17 @@ struct sb_entry {
     const struct sb_stall *largest; /* apart from start-up; speaks for the site, via and role */
     SB_LIST(const struct sb_stall *) stalls; /* largest first */
     SB_LIST(struct sb_copies) copies;
-    uint64_t count;    /* of its most frequent CUDA call */
-    uint64_t ns;       /* without start-up, which has its own line */
-    uint64_t shown_ns; /* with start-up where all is shown */
+    uint64_t count;     /* of its most frequent CUDA call */
+    uint64_t ns;        /* without start-up, which has its own line */
+    uint64_t shown_ns;  /* with start-up where all is shown */
+    uint64_t steady_ns; /* the part of ns in steady steps */
     uint64_t awaited_ns;
     uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT];
 };
 
 struct sb_entries {
     SB_LIST(struct sb_entry) list; /* by shown_ns */
+    bool is_steady;                /* the verdict speaks of the steady steps */
 };
 
 struct sb_entries sb_make_entries(const struct sb_result *result, bool with_startup);
@@ -31,6 +33,6 @@ struct sb_copies sb_entry_copies(const struct sb_entry *entry);
 /* Those of all its stalls, ranked. The caller frees the items. */
 sb_inner_lines sb_entry_inner_lines(const struct sb_entry *entry);
 
-/* The stall that the verdict is about: the largest but for start-up and background polling. NULL
- * if there is none. */
+/* The stall that the verdict is about: the largest but for start-up and background polling, in
+ * the steady steps if it speaks of those. NULL if there is none. */
 const struct sb_entry *sb_main_entry(const struct sb_entries *entries);

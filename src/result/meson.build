@@ -12,7 +12,7 @@ result = declare_dependency(
       'range_pattern.c',
       'ranks.c',
       'result.c',
-      'steps.c',
+      'steady_state.c',
       'terms.c',
     ),
     dependencies: [recording, symbols],

@@ -106,6 +106,26 @@ static void free_ranks(struct sb_result *result)
     sb_rank_waits_clear(result->rank_waits);
 }
 
+void sb_steps_clear(struct sb_steps *steps)
+{
+    if (!steps)
+        return;
+    SB_EACH (step, steps->slow)
+        free(step->causes.items);
+    SB_EACH (group, steps->slow_groups)
+        free(group->causes.items);
+    SB_EACH (process, steps->processes)
+        free(process->series.items);
+    free(steps->warmup.items);
+    free(steps->typical.items);
+    free(steps->slow.items);
+    free(steps->slow_groups.items);
+    free(steps->drift.causes.items);
+    free(steps->series.items);
+    free(steps->processes.items);
+    *steps = (struct sb_steps){0};
+}
+
 void sb_result_free(struct sb_result *result)
 {
     if (!result)

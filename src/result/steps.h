@@ -108,9 +108,5 @@ typedef SB_LIST(struct sb_steps) sb_steps_list;
 #define SB_MAX_STEP_POINTS 512
 #define SB_MAX_SLOW_STEPS 64
 
-/* Whether `step`, which is the value of --step or NULL, is FILE:LINE for this line. FILE may lack
- * the folders at the start of the path. */
-bool sb_step_names_line(const char *step, const char *file, uint32_t line);
-
 /* Frees its lists, and accepts NULL. The struct itself is one of the result's allocations. */
 void sb_steps_clear(struct sb_steps *steps);

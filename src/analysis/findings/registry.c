@@ -2,6 +2,7 @@
 
 #include "analysis/findings/copy_runs.h"
 #include "analysis/findings/host_gain.h"
+#include "analysis/steps/savings.h"
 
 #include <stdlib.h>
 
@@ -158,4 +159,5 @@ void sb_rules_finish(struct sb_result *result, const struct sb_analysis_options 
     sb_read_nominees(nominees, offer_kernel_code, result);
     CALL_EACH(finish, registry[i].name, result, options);
     sb_rank_findings(result);
+    sb_set_savings_per_step(result);
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/steps/series.h"
 #include "analysis/steps/slow_steps.h"
+#include "analysis/summaries/notes.h"
 
 #include <stdlib.h>
 
@@ -123,8 +124,13 @@ static void take_slow_steps_of_peers(struct sb_steps *steps, sb_steps_list *job,
     SB_SORT(steps->slow_groups, sb_compare_slow_groups);
 }
 
-void sb_finish_steps(sb_steps_list *job, struct sb_result *result)
+void sb_finish_steps(sb_steps_list *job, const char *wanted, struct sb_result *result)
 {
+    if (!job->count && wanted)
+        sb_add_note(result, SB_LEVEL_WARNING, "step-not-found",
+                    "--step '%s' names no NVTX range, and no line that made CUDA calls again and "
+                    "again. A line is FILE:LINE, as the report shows it.",
+                    wanted);
     if (!job->count)
         return;
     __typeof__(result->steps->processes) all = {0};

@@ -8,6 +8,7 @@
 
 #define LEAST_RECURRING_GAPS 3
 #define NOTICEABLE_ONE_IN 10
+#define SLOW_STEPS_MATTER_ONE_IN 4
 
 struct group {
     struct sb_idle_culprit culprit;
@@ -78,7 +79,7 @@ static void weigh(struct sb_idle_balance *balance, const struct sb_result *resul
                   struct sb_idle_culprit culprit)
 {
     bool recurs = culprit.gaps >= LEAST_RECURRING_GAPS;
-    if (is_paid_once(culprit.activity)) {
+    if (is_paid_once(culprit.activity) && !balance->steady.count) {
         struct sb_idle_culprit once = culprit;
         recurs = culprit.activity == SB_HOST_ACTIVITY_COMPILING;
         culprit.ns = recurs ? sb_min(culprit.ns, recompiling_ns(result, culprit.site)) : 0;
@@ -90,9 +91,9 @@ static void weigh(struct sb_idle_balance *balance, const struct sb_result *resul
     keep_larger(recurs ? &balance->recurring : &balance->rare, culprit);
 }
 
-struct sb_idle_balance sb_weigh_idle(const struct sb_result *result)
+struct sb_idle_balance sb_weigh_idle(const struct sb_result *result, struct sb_steady_state steady)
 {
-    struct sb_idle_balance balance = {0};
+    struct sb_idle_balance balance = {.steady = steady};
     if (!result->has_idle_by_line)
         return balance;
     struct groups groups = {0};
@@ -113,8 +114,9 @@ struct sb_idle_balance sb_weigh_idle(const struct sb_result *result)
         balance.idle_ns += process->account->gpu_idle_ns;
         busy_ns += process->account->gpu_busy_ns;
     }
-    balance.idle_ns = sb_minus_or_zero(balance.idle_ns, balance.once_ns);
-    balance.working_ns = busy_ns + balance.idle_ns;
+    balance.idle_ns =
+        steady.count ? steady.gpu_idle_ns : sb_minus_or_zero(balance.idle_ns, balance.once_ns);
+    balance.working_ns = steady.count ? steady.ns : busy_ns + balance.idle_ns;
     return balance.run_ns ? balance : (struct sb_idle_balance){0};
 }
 
@@ -141,6 +143,7 @@ static void say_activity(struct sb_draft *draft, const struct sb_idle_culprit *c
     static const char *const nouns[SB_HOST_ACTIVITY_COUNT] = {
         [SB_HOST_ACTIVITY_DATA_LOADING] = "data loading",
         [SB_HOST_ACTIVITY_COMPILING] = "compiling again",
+        [SB_HOST_ACTIVITY_IMPORT] = "imports",
         [SB_HOST_ACTIVITY_CHECKPOINT] = "checkpoints",
         [SB_HOST_ACTIVITY_COMMUNICATION] = "communication",
     };
@@ -258,26 +261,50 @@ static const char *set_apart(const struct sb_idle_balance *balance)
                                                              : "start-up and first compiles";
 }
 
+/* Where a few slow steps have much of the idle time, it is not that of each. */
+static bool is_in_each_step(const struct sb_draft *draft, const struct sb_idle_balance *balance)
+{
+    if (!balance->steady.count)
+        return false;
+    const struct sb_steps *steps = draft->result->steps;
+    return steps->slow_extra_ns <= steps->gpu_idle_ns / SLOW_STEPS_MATTER_ONE_IN;
+}
+
+static const char *whole_of(struct sb_draft *draft, const struct sb_idle_balance *balance)
+{
+    if (is_in_each_step(draft, balance))
+        return "each step";
+    struct sb_figure time = sb_duration(balance->working_ns);
+    return balance->steady.count
+               ? sb_intern_format(draft->pool, "the %s of steady steps", time.text)
+               : sb_intern_format(draft->pool, "the %s after %s", time.text, set_apart(balance));
+}
+
+static void say_time(struct sb_draft *draft, const struct sb_idle_balance *balance, uint64_t ns)
+{
+    sb_draft_say(draft, "%s ", sb_duration(ns).text);
+    if (is_in_each_step(draft, balance))
+        sb_draft_say(draft, "(%s a step) ", sb_duration(ns / balance->steady.count).text);
+}
+
 const struct sb_site *sb_say_idle(struct sb_draft *draft, const struct sb_idle_balance *balance,
                                   const struct sb_idle_culprit *culprit)
 {
     say_whose(draft, "The", "the");
-    sb_draft_say(draft, " GPU waited for the host for %s of the %s after %s: ",
-                 sb_percent(balance->idle_ns, balance->working_ns).text,
-                 sb_duration(balance->working_ns).text, set_apart(balance));
+    sb_draft_say(draft, " GPU waited for the host for %s of %s: ",
+                 sb_percent(balance->idle_ns, balance->working_ns).text, whole_of(draft, balance));
     const struct sb_finding *launching = launching_beside(draft->result, culprit);
     if (launching) {
-        sb_draft_say(draft, "%s for ",
-                     sb_duration(sb_min(launching->saving_high_ns * launching->process_count,
-                                        balance->idle_ns))
-                         .text);
+        say_time(draft, balance,
+                 sb_min(launching->saving_high_ns * launching->process_count, balance->idle_ns));
+        sb_draft_say(draft, "for ");
         sb_draft_accuse(draft, "launches of small kernels");
         sb_draft_say(draft, ", as %s", sb_at(draft->pool, launching->site));
         say_inner_line(draft, launching->site, SB_HOST_ACTIVITY_NONE);
         sb_draft_say(draft, ".");
         return launching->site;
     }
-    sb_draft_say(draft, "%s ", sb_duration(listed_ns(draft->result, culprit)).text);
+    say_time(draft, balance, listed_ns(draft->result, culprit));
     if (culprit->is_anywhere)
         say_interruption(draft, culprit);
     else if (culprit->activity)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/verdict/sentence.h"
+#include "result/steady_state.h"
 
 /* Idle time that one change would deal with. */
 struct sb_idle_culprit {
@@ -26,9 +27,11 @@ struct sb_idle_balance {
     struct sb_idle_culprit rare;      /* the largest that does not */
     uint64_t once_ns;                 /* imports, and compiling for the first time */
     struct sb_idle_culprit once;
+    struct sb_steady_state steady; /* all zeros unless only those steps were weighed */
 };
 
-struct sb_idle_balance sb_weigh_idle(const struct sb_result *result);
+/* With `steady`, the result must be a view of those steps, in which nothing is paid only once. */
+struct sb_idle_balance sb_weigh_idle(const struct sb_result *result, struct sb_steady_state steady);
 
 /* Returns the line that it names. */
 const struct sb_site *sb_say_idle(struct sb_draft *draft, const struct sb_idle_balance *balance,

@@ -3,6 +3,7 @@
 #include "analysis/verdict/idle_sentence.h"
 #include "analysis/verdict/rank_sentences.h"
 #include "analysis/verdict/stall_sentence.h"
+#include "analysis/verdict/step_sentences.h"
 #include "analysis/verdict/unfinished_sentences.h"
 #include "support/times.h"
 
@@ -119,11 +120,11 @@ static bool tell_startup(struct sb_result *result, uint64_t stalled_ns)
     return true;
 }
 
-static uint64_t all_stalls_ns(const struct sb_entries *entries)
+static uint64_t all_stalls_ns(const struct sb_entries *entries, bool only_steady)
 {
     uint64_t ns = 0;
     SB_EACH (entry, entries->list)
-        ns += entry->largest->background ? 0 : entry->ns;
+        ns += entry->largest->background ? 0 : only_steady ? entry->steady_ns : entry->ns;
     return ns;
 }
 
@@ -133,7 +134,7 @@ static const struct sb_idle_culprit *leading_idle(const struct sb_result *result
                                                   const struct sb_entries *entries)
 {
     const struct sb_finding *leader = sb_leading_finding(result);
-    uint64_t rival_ns = all_stalls_ns(entries);
+    uint64_t rival_ns = all_stalls_ns(entries, entries->is_steady);
     if (leader)
         rival_ns = sb_max(rival_ns, leader->stake_ns * leader->process_count);
     uint64_t least_ns = balance->working_ns / LEAST_IDLE_ONE_IN;
@@ -148,33 +149,39 @@ static const struct sb_idle_culprit *leading_idle(const struct sb_result *result
     return is_rare ? &balance->rare : &balance->recurring;
 }
 
-static void tell_idle(struct sb_result *result, const struct sb_idle_balance *balance,
-                      const struct sb_idle_culprit *culprit)
+static void tell_idle(struct sb_result *result, const struct sb_result *weighed,
+                      const struct sb_idle_balance *balance, const struct sb_idle_culprit *culprit)
 {
     /* A format takes a leading finding's evidence to have been said. */
     SB_EACH (finding, result->findings)
         finding->leads = false;
-    struct sb_draft draft = new_draft(result);
+    struct sb_draft draft = {.result = weighed, .pool = &result->strings};
     if (sb_has_unfinished(result))
         sb_draft_say(&draft, "Before that: ");
     const struct sb_site *site = sb_say_idle(&draft, balance, culprit);
     add(result, &draft, (struct sb_judgement){SB_VERDICT_HOST, site});
 }
 
-/* Where imports and first compiles are most of the run, that comes before the steady cost. */
+/* Where imports and first compiles, or warm-up, are most of the run, that comes before the steady
+ * cost. */
 static void tell_paid_once(struct sb_result *result, const struct sb_idle_balance *balance)
 {
-    if (balance->once_ns <= sb_max(balance->run_ns / 2, LEAST_RARE_IDLE_NS) ||
-        sb_has_unfinished(result))
-        return;
     struct sb_draft draft = new_draft(result);
-    sb_say_paid_once(&draft, balance);
-    add(result, &draft, (struct sb_judgement){SB_VERDICT_STARTUP, balance->once.site});
+    struct sb_judgement judgement = {SB_VERDICT_STARTUP, balance->once.site};
+    if (sb_has_unfinished(result))
+        return;
+    if (balance->once_ns > sb_max(balance->run_ns / 2, LEAST_RARE_IDLE_NS))
+        sb_say_paid_once(&draft, balance);
+    else if (sb_is_mostly_warmup(result) && !sb_leading_finding(result))
+        judgement.site = sb_say_warmup(&draft);
+    else
+        return;
+    add(result, &draft, judgement);
 }
 
 static void tell_what_outweighs_stalls(struct sb_result *result, const struct sb_entries *entries)
 {
-    uint64_t stalled_ns = all_stalls_ns(entries);
+    uint64_t stalled_ns = all_stalls_ns(entries, false);
     uint64_t span_ns = 0;
     SB_EACH (process, result->processes) {
         SB_EACH (device, process->devices)
@@ -198,6 +205,12 @@ static void tell_stall(struct sb_result *result, const struct sb_entries *entrie
         tell_what_outweighs_stalls(result, entries);
     struct sb_judgement judgement = sb_say_stall(&draft, entry);
     sb_draft_say(&draft, ".");
+    add(result, &draft, judgement);
+    if (!entries->is_steady || !entry->steady_ns || sb_has_unfinished(result) ||
+        result->verdict.sentence_count > 1)
+        return;
+    draft = new_draft(result);
+    sb_say_stall_per_step(&draft, entry, sb_steady_state_of(result));
     add(result, &draft, judgement);
 }
 
@@ -251,14 +264,18 @@ void sb_decide_verdict(struct sb_result *result)
     const struct sb_entry *entry = sb_main_entry(&entries);
     const struct sb_finding *leader = sb_leading_finding(result);
     result->verdict = (struct sb_verdict){0};
-    struct sb_idle_balance balance = sb_weigh_idle(result);
-    const struct sb_idle_culprit *idle = leading_idle(result, &balance, &entries);
+    struct sb_idle_balance balance = sb_weigh_idle(result, (struct sb_steady_state){0});
     tell_paid_once(result, &balance);
-    /* The devices' totals count an import or a first compile as starving. */
+    bool sets_time_apart = balance.once_ns || (entries.is_steady && balance.run_ns);
+    struct sb_result steady = sb_steady_view(result);
+    if (entries.is_steady)
+        balance = sb_weigh_idle(&steady, sb_steady_state_of(result));
+    const struct sb_idle_culprit *idle = leading_idle(result, &balance, &entries);
+    /* The devices' totals count an import, a first compile or warm-up as starving. */
     bool is_starved =
-        result->gpu_starved && (!balance.once_ns || balance.idle_ns > balance.working_ns / 3);
+        result->gpu_starved && (!sets_time_apart || balance.idle_ns > balance.working_ns / 3);
     if (idle)
-        tell_idle(result, &balance, idle);
+        tell_idle(result, entries.is_steady ? &steady : result, &balance, idle);
     else if (leader)
         tell_finding(result, leader, entry);
     else if (is_starved)
@@ -269,5 +286,6 @@ void sb_decide_verdict(struct sb_result *result)
         tell_no_stall(result, &entries);
     sb_tell_stragglers(result);
     tell_unfinished(result);
+    sb_steady_view_free(&steady);
     sb_entries_free(&entries);
 }

@@ -19,6 +19,7 @@ struct help {
     const struct sb_finding *second;
     size_t count;
     uint64_t saving_ns;
+    uint64_t per_step_ns;
     uint64_t low_ns;
     uint64_t high_ns;
     uint64_t weight_ns;
@@ -106,15 +107,20 @@ static void write_saving(struct sb_text *text, const struct help *help)
     const struct sb_finding *finding = help->first;
     if (!finding->has_saving || finding->innocent || !help->high_ns)
         return;
-    if (!help->low_ns && help->saving_ns == help->high_ns)
+    bool is_bound = !help->low_ns && help->saving_ns == help->high_ns;
+    bool is_range = !is_bound && help->high_ns - help->low_ns > help->saving_ns / 2;
+    if (is_bound)
         sb_page_add(page, SB_STRONG, " Saves up to %s", sb_duration(help->high_ns).text);
-    else if (help->high_ns - help->low_ns > help->saving_ns / 2)
+    else if (is_range)
         sb_page_add(page, SB_STRONG, " Saves %s to %s",
                     help->low_ns ? sb_duration(help->low_ns).text : "0",
                     sb_duration(help->high_ns).text);
     else
         sb_page_add(page, SB_STRONG, " Saves about %s", sb_duration(help->saving_ns).text);
-    sb_page_add(page, SB_STRONG, "%s.", finding->process_count > 1 ? " a process" : "");
+    sb_page_add(page, SB_STRONG, "%s", finding->process_count > 1 ? " a process" : "");
+    if (help->per_step_ns && !is_range)
+        sb_page_add(page, SB_STRONG, ", or %s a step", sb_duration(help->per_step_ns).text);
+    sb_page_add(page, SB_STRONG, ".");
 }
 
 static void write_help(struct sb_text *text, const struct help *help)
@@ -178,6 +184,7 @@ void sb_write_help(struct sb_text *text)
         if (++help->count == 2)
             help->second = finding;
         help->saving_ns += finding->saving_ns;
+        help->per_step_ns += finding->saving_per_step_ns;
         help->low_ns += finding->saving_low_ns;
         help->high_ns += finding->saving_high_ns;
         help->weight_ns += weight_ns(finding);

@@ -48,6 +48,7 @@ static size_t write_report(struct sb_text *text, FILE *out, size_t line_limit)
     sb_write_stragglers(text);
     if (blames_rank)
         sb_write_shared_gpus(text);
+    sb_write_steps(text);
     sb_write_totals(text);
     sb_write_stalls(text);
     sb_write_help(text);

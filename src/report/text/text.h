@@ -61,6 +61,7 @@ void sb_write_unfinished(struct sb_text *text);
 void sb_write_missing(struct sb_text *text); /* a part of that */
 void sb_write_verdict(struct sb_text *text);
 void sb_write_stragglers(struct sb_text *text);
+void sb_write_steps(struct sb_text *text);
 void sb_write_totals(struct sb_text *text);
 void sb_write_stalls(struct sb_text *text);
 void sb_write_help(struct sb_text *text);

@@ -248,8 +248,9 @@ def test_what_is_paid_once_is_no_steady_cost(tmp_path, site, noun):
     assert (verdict["kind"], verdict["site"]["line"]) == ("startup", HOST)
     assert f"for {noun} at a.py:{HOST}. cuStreamSynchronize" in verdict["text"]
     longer = Loop().host(500 * MS, site=site).steps(40 * MS).report(tmp_path / "long")
-    assert longer["verdict"]["text"].startswith("The GPU waited for the host for 80% ")
-    assert " after start-up and " in longer["verdict"]["text"]
+    assert longer["verdict"]["text"].startswith("The GPU waited for the host for 79% of each step")
+    few = Loop().host(200 * MS, site=site).steps(60 * MS, count=6).report(tmp_path / "few")
+    assert " after start-up and " in few["verdict"]["text"]
 
 
 def test_the_first_compile_in_a_chosen_time_is_a_recompile_if_one_came_before(tmp_path):

@@ -1,7 +1,6 @@
 #include "analysis/steps/detection/call_path.h"
 
 #include "analysis/input/names.h"
-#include "result/steps.h"
 #include "support/text.h"
 
 #include <stdlib.h>
@@ -22,6 +21,23 @@ static const struct {
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
     return ((hash ^ word) * 0x9e3779b97f4a7c15ULL) ^ (hash >> 29);
+}
+
+/* `step` is the value of --step, or NULL. Its FILE may lack the folders at the start of the path.
+ */
+static bool names_line(const char *step, const char *file, uint32_t line)
+{
+    const char *colon = step && file ? strrchr(step, ':') : NULL;
+    char *end = NULL;
+    if (!colon || !line || strtoul(colon + 1, &end, 10) != line || *end)
+        return false;
+    step += strncmp(step, "./", 2) == 0 ? 2 : 0;
+    size_t bytes = (size_t)(colon - step);
+    size_t file_bytes = strlen(file);
+    if (!bytes || bytes > file_bytes)
+        return false;
+    const char *tail = file + file_bytes - bytes;
+    return strncmp(tail, step, bytes) == 0 && (tail == file || tail[-1] == '/');
 }
 
 static uint32_t trait_of(const char *file, const char *function)
@@ -50,7 +66,7 @@ static void read_python_frames(const struct sb_input *input, const struct sb_sta
         path->traits |= is_in_closure ? SB_STEP_IN_MODEL : 0;
         path->traits |= trait == SB_STEP_OPTIMIZES && is_in_closure ? 0 : trait;
         path->hash = mix(path->hash, (uint64_t)frame->file_string << 32 | frame->line);
-        if (sb_step_names_line(input->options->step, file, frame->line))
+        if (names_line(input->options->step, file, frame->line))
             path->traits |= SB_STEP_IS_NAMED;
     }
 }
@@ -63,7 +79,7 @@ static void read_native_frames(struct sb_input *input, uint32_t stack, struct sb
         const struct sb_site *site = frames[i].site;
         if (frames[i].own)
             path->hash = mix(path->hash, SB_WORD(site));
-        if (sb_step_names_line(input->options->step, site->file, site->line))
+        if (names_line(input->options->step, site->file, site->line))
             path->traits |= SB_STEP_IS_NAMED;
     }
     free(frames);
