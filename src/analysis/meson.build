@@ -94,6 +94,7 @@ analysis = declare_dependency(
       'ranks/missing.c',
       'ranks/pass/closing.c',
       'ranks/pass/device_time.c',
+      'ranks/pass/mpi_lines.c',
       'ranks/pass/rank_pass.c',
       'ranks/pass/series.c',
       'ranks/pass/whereabouts.c',

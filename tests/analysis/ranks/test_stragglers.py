@@ -313,8 +313,11 @@ def test_the_gpus_of_one_process_are_ranks_of_their_own(tmp_path):
     assert text(tmp_path).startswith("Rank 1 held the job up")
 
 
-@pytest.mark.parametrize("late", [None, 2])
-def test_ranks_that_wait_in_mpi_are_seen_by_their_samples(tmp_path, late):
+@pytest.mark.parametrize(("late", "has_native_stacks"), [(None, True), (2, True), (2, False)])
+def test_ranks_that_wait_in_mpi_are_seen_by_their_samples(tmp_path, late, has_native_stacks):
+    script = tmp_path / "job.py"
+    script.write_text("from mpi4py import MPI" + "\n" * (FIRST - 1) + "MPI.COMM_WORLD.Barrier()\n")
+
     def program(rank):
         rank.host(200 * MS * rank.number + MS, 1)
         rank.mpi_barrier(2)
@@ -322,9 +325,9 @@ def test_ranks_that_wait_in_mpi_are_seen_by_their_samples(tmp_path, late):
             rank.kernel("step", 5 * MS, KERNEL)
             rank.synchronize(WAIT)
             rank.host(50 * MS if rank.number == late else MS, HOST, blocked_on=None)
-            rank.mpi_barrier(FIRST)
+            rank.mpi_barrier(FIRST if has_native_stacks else Frame(str(script), FIRST))
 
-    result = report(play(program, 4, tmp_path))
+    result = report(play(program, 4, tmp_path / "job"))
     assert blamed(result) == ({late: ("compute", HOST)} if late else {})
     if late:
         (straggler,) = result["stragglers"]

@@ -98,6 +98,7 @@ class Rank:
         self._note("synchronize", site=site)
 
     def mpi_barrier(self, site):
+        """With a Frame for `site`, its samples show no native frames."""
         self._note("mpi_barrier", site=site)
 
     def die(self):
@@ -237,8 +238,11 @@ class _Player:
         self._meet(done, "mpi", self.rank.size)
         while not done.resolve():
             yield
-        stack = NativeFrame("/usr/lib/libmpi.so.40", 0x10), Frame(SCRIPT, site)
-        self._sample(done.ends, stack, blocked_on=BlockedOn.IO)
+        if isinstance(site, int):
+            site = NativeFrame("/usr/lib/libmpi.so.40", 0x10), Frame(SCRIPT, site)
+        if done.ends > self.now + MS:
+            self._sample(done.ends, site)
+        self.now = done.ends
 
     def stop(self, exits):
         self.has_stopped, self.is_dead = True, not exits

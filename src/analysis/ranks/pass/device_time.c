@@ -41,11 +41,11 @@ static struct sb_cause_tally *pending_tally(struct sb_device_time *time, uint32_
 }
 
 /* The time since the last communication is start-up if it had the first launch of some work. */
-static void settle(struct walk *walk, const struct sb_busy *ended)
+static void settle(struct walk *walk, const struct sb_busy *ended, bool is_selected)
 {
     struct sb_device_time *time = walk->time;
-    bool counts = time->has_communicated && time->launches_of_new_work == time->settled_launches &&
-                  (!ended || ended->is_selected);
+    bool counts =
+        time->has_settled && time->launches_of_new_work == time->settled_launches && is_selected;
     struct sb_bucket own = {0};
     SB_EACH (cause, time->pending) {
         struct sb_cause_tally *tally = &time->causes.items[*cause];
@@ -62,7 +62,7 @@ static void settle(struct walk *walk, const struct sb_busy *ended)
     time->host_wait_ns += counts ? time->pending_wait_ns : 0;
     time->pending.count = time->pending_wait_ns = 0;
     time->settled_launches = time->launches_of_new_work;
-    time->has_communicated = true;
+    time->has_settled = true;
     walk->hook(walk->data, time, &own, ended);
 }
 
@@ -83,8 +83,9 @@ static void begin(struct walk *walk, struct sb_busy *busy)
     tally->was_launched = true;
     if (busy->kind == SB_BUSY_COMMUNICATION)
         return;
-    if (time->pending_wait_ns)
-        settle(walk, NULL);
+    /* A late rank may never be seen to wait on the host, so any launch stands in for that. */
+    if (time->pending_wait_ns || !time->uses_nccl)
+        settle(walk, NULL, busy->is_selected);
     tally = pending_tally(time, busy->cause);
     tally->pending_count++;
     tally->pending_threads += busy->threads;
@@ -95,7 +96,7 @@ static void wait_on_host(struct sb_device_time *time, const struct sb_busy *busy
     time->pending_wait_ns += ns;
     /* A majority vote, weighted by time. */
     const struct sb_site *site = time->table->list.items[busy->cause].site;
-    if (time->launches_of_new_work != time->settled_launches || !time->has_communicated)
+    if (time->launches_of_new_work != time->settled_launches || !time->has_settled)
         return;
     if (site == time->host_wait_site) {
         time->longest_wait_ns += ns;
@@ -131,6 +132,15 @@ static void spend(struct walk *walk, uint64_t ns)
     }
 }
 
+/* All that came before the first operation was start-up. */
+static void begin_with_nccl(struct sb_device_time *time)
+{
+    time->uses_nccl = true;
+    time->steady_own_ns = time->host_wait_ns = time->longest_wait_ns = 0;
+    SB_EACH (tally, time->causes)
+        tally->ns = tally->count = tally->threads = 0;
+}
+
 /* Ends what is over by a time, in the order in which it ends. */
 static void reach(struct walk *walk, uint64_t until_ns)
 {
@@ -151,8 +161,11 @@ static void reach(struct walk *walk, uint64_t until_ns)
         const struct sb_busy *ended = walk->active[next];
         for (walk->active_count--; next < walk->active_count; next++)
             walk->active[next] = walk->active[next + 1];
-        if (ended->kind == SB_BUSY_COMMUNICATION)
-            settle(walk, ended);
+        if (ended->kind != SB_BUSY_COMMUNICATION)
+            continue;
+        settle(walk, ended, ended->is_selected);
+        if (!time->uses_nccl)
+            begin_with_nccl(time);
     }
 }
 

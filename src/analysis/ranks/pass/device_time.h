@@ -61,7 +61,8 @@ struct sb_device_time {
     SB_LIST(uint32_t) pending;
     uint64_t pending_wait_ns;
     uint64_t settled_launches;
-    bool has_communicated;
+    bool has_settled;
+    bool uses_nccl;
 
     /* After start-up. */
     uint64_t steady_own_ns;
@@ -72,8 +73,8 @@ struct sb_device_time {
 
 typedef SB_LIST(struct sb_busy) sb_busy_list;
 
-/* `own` has the largest causes of the own time since the last call. `ended` is NULL for the end of
- * a wait on the host. */
+/* `own` has the largest causes of the own time since the last call. `ended` is NULL if no operation
+ * of NCCL's has ended. */
 typedef void sb_communication_hook(void *data, struct sb_device_time *time,
                                    const struct sb_bucket *own, const struct sb_busy *ended);
 

@@ -1,6 +1,7 @@
 #include "analysis/ranks/pass/rank_pass.h"
 
 #include "analysis/ranks/pass/closing.h"
+#include "analysis/ranks/pass/mpi_lines.h"
 #include "analysis/ranks/pass/whereabouts.h"
 #include "analysis/timeline/unfinished.h"
 
@@ -29,6 +30,7 @@ struct sb_rank_pass {
     SB_LIST(struct sb_device_time) devices;
     struct sb_series_set series;
     struct sb_whereabouts whereabouts;
+    struct sb_mpi_lines mpi_lines;
     SB_LIST(struct open_entry) in_nccl; /* by thread */
     uint64_t host_ns;
 };
@@ -110,7 +112,7 @@ static bool is_surely_at_work(const struct sb_host_stretch *stretch)
     if (stretch->after)
         return false;
     if (stretch->activity)
-        return stretch->activity != SB_HOST_ACTIVITY_COMMUNICATION;
+        return true;
     return stretch->kind != SB_HOST_LOCK && stretch->kind != SB_HOST_UNKNOWN &&
            stretch->kind != SB_HOST_DRIVER;
 }
@@ -118,14 +120,14 @@ static bool is_surely_at_work(const struct sb_host_stretch *stretch)
 static void take_stretch(struct sb_rank_pass *pass, const struct sb_host_stretch *stretch,
                          bool polls)
 {
-    if (stretch->idle_ns || (!polls && is_surely_at_work(stretch)))
+    bool waits = stretch->activity == SB_HOST_ACTIVITY_COMMUNICATION ||
+                 (!stretch->activity && !stretch->via && !stretch->after &&
+                  sb_line_calls_mpi(&pass->mpi_lines, stretch->site));
+    if (!waits && (stretch->idle_ns || (!polls && is_surely_at_work(stretch))))
         pass->host_ns += stretch->to_ns - stretch->from_ns;
     enum sb_busy_kind kind = SB_BUSY_OTHER;
     if (stretch->idle_ns)
-        kind = stretch->activity == SB_HOST_ACTIVITY_COMMUNICATION ? SB_BUSY_HOST_WAIT
-                                                                   : SB_BUSY_HOST_IDLE;
-    if (kind == SB_BUSY_HOST_WAIT)
-        pass->host_ns -= stretch->to_ns - stretch->from_ns;
+        kind = waits ? SB_BUSY_HOST_WAIT : SB_BUSY_HOST_IDLE;
     bool has_holder = stretch->kind == SB_HOST_GIL && stretch->holder;
     add_on_host(pass, kind, stretch->from_ns, stretch->to_ns,
                 (struct sb_extra_cause){.host_kind = stretch->kind,
@@ -315,6 +317,7 @@ void sb_rank_pass_end(struct sb_rank_pass *pass, sb_rank_accounts *accounts)
         free(busy->carried);
     sb_series_set_free(&pass->series);
     sb_index_clear(&pass->table.index);
+    sb_index_clear(&pass->mpi_lines.known);
     free(pass->table.list.items);
     free(pass->busy.items);
     free(pass->devices.items);
