@@ -41,6 +41,7 @@ shim_exports = meson.current_source_dir() / 'exports.map'
 shim_sources = writer_sources + command_line_sources + python_sources + watcher_sources
 shim_sources += autograd_sources + nccl_sources
 shim_sources += sampler_sources + [unhooked_calls] + files(
+  '../src/recording/retention_files.c',
   'collectors.c',
   'core/call_clock.c',
   'core/digest.c',
@@ -89,10 +90,12 @@ shim_sources += sampler_sources + [unhooked_calls] + files(
   'nvtx/ranges.c',
   'process/ancestors.c',
   'process/command_line.c',
+  'process/detached.c',
   'process/exit_hooks.c',
   'process/exit_report.c',
   'process/job.c',
   'process/reporter.c',
+  'process/retention.c',
   'process/session.c',
   'process/signals.c',
   'stacks/stack_cache.c',

@@ -24,6 +24,7 @@ _Alignas(SB_CACHE_LINE_BYTES) atomic_bool sb_log_is_open;
 /* All that a record changes is on one cache line, so threads that take turns pass only that. */
 static _Alignas(SB_CACHE_LINE_BYTES) struct {
     struct sb_spin_lock lock;
+    uint32_t sequence_told; /* to take_new_segment */
     uint64_t call_count;
     const struct sb_call_clock *latest_clock; /* that of the thread that wrote last */
     struct sb_writer writer;
@@ -31,6 +32,7 @@ static _Alignas(SB_CACHE_LINE_BYTES) struct {
 static uint32_t last_ids[SB_RECORD_COMMUNICATOR + 1];
 static struct sb_digest_table strings;
 static _Thread_local bool saw_pages_running_out;
+static void (*_Atomic take_new_segment)(const struct sb_log_size *size);
 
 int sb_log_open(const char *prefix)
 {
@@ -110,9 +112,15 @@ uint64_t sb_log_call(struct sb_call_record *record)
     if (SB_UNLIKELY(!room))
         return 0;
     uint64_t number = ++shared.call_count;
-    saw_pages_running_out = sb_writer_wants_pages(&shared.writer, THREAD_AHEAD_BYTES);
+    saw_pages_running_out = sb_writer_wants_pages(&shared.writer, THREAD_AHEAD_BYTES) ||
+ shared.sequence_told != shared.writer.sequence;
     end_record(room, SB_RECORD_CALL, record, sizeof *record, kept_bytes);
     return number;
+}
+
+void sb_log_watch_segments(void (*take)(const struct sb_log_size *size))
+{
+    take_new_segment = take;
 }
 
 SB_SELDOM static bool populate_ahead(size_t bytes)
@@ -122,7 +130,13 @@ SB_SELDOM static bool populate_ahead(size_t bytes)
     struct sb_pages pages;
     sb_spin_lock(&shared.lock);
     bool is_lent = sb_writer_lend_pages(&shared.writer, bytes, &pages);
+    const struct sb_writer *writer = &shared.writer;
+    struct sb_log_size size = {writer->sequence + 1, writer->written_bytes, writer->max_bytes};
+    bool is_new = shared.sequence_told != writer->sequence;
+    shared.sequence_told = writer->sequence;
     sb_spin_unlock(&shared.lock);
+    if (is_new && take_new_segment)
+        take_new_segment(&size);
     if (!is_lent)
         return false;
     sb_pages_populate(&pages);

@@ -41,6 +41,15 @@ void sb_log_prefault(void);
 /* The same, sooner, for a watcher that has time to spare. Returns whether any were due. */
 bool sb_log_prefault_early(void);
 
+struct sb_log_size {
+    uint32_t segment_count;
+    uint64_t written_bytes; /* whether or not they are still there */
+    uint64_t max_bytes;
+};
+
+/* Has one of those two call `take` soon after each new segment, with no lock held. */
+void sb_log_watch_segments(void (*take)(const struct sb_log_size *size));
+
 /* Appends a definition, followed by tail_bytes of tail. Returns the id that it gave it, or 0. */
 uint32_t sb_log_define(enum sb_record_type type, void *record, size_t bytes, const void *tail,
                        size_t tail_bytes);

@@ -25,6 +25,13 @@ bool sb_path_beside_shim(const char *name, char path[PATH_MAX])
     return length < PATH_MAX && access(path, F_OK) == 0;
 }
 
+/* The build tree and flat folders first, then an installation. */
+bool sb_find_command(char path[PATH_MAX])
+{
+    return sb_path_beside_shim("stallblame", path) ||
+           sb_path_beside_shim(SB_BIN_FROM_LIB "/stallblame", path);
+}
+
 bool sb_is_the_shim(const char *path)
 {
     char resolved[PATH_MAX];

@@ -146,11 +146,8 @@ bool sb_report_is_wanted(int32_t rank)
 void sb_report_at_exit(const char *folder, pid_t member)
 {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    /* The build tree and flat folders first, then an installation. */
     char command[PATH_MAX];
-    bool found = sb_path_beside_shim("stallblame", command) ||
-                 sb_path_beside_shim(SB_BIN_FROM_LIB "/stallblame", command);
-    char *word = found && run_command(command, folder, member)
+    char *word = sb_find_command(command) && run_command(command, folder, member)
                      ? NULL
                      : sb_shell_folder(folder, sb_printable_ascii_bytes);
     if (word)

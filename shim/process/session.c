@@ -11,6 +11,7 @@
 #include "process/exit_report.h"
 #include "process/job.h"
 #include "process/reporter.h"
+#include "process/retention.h"
 #include "process/signals.h"
 #include "recording/budget.h"
 #include "support/typed.h"
@@ -32,6 +33,7 @@ static atomic_bool starting;
 static uint64_t start_ns;
 static char start_folder[PATH_MAX];
 static char folder[PATH_MAX];
+static char prefix[PATH_MAX];
 static pid_t recorded_pid;
 static int32_t rank;
 
@@ -105,7 +107,6 @@ static int open_log(const char *host)
     uint32_t random_part = 0;
     if (getrandom(&random_part, sizeof random_part, GRND_NONBLOCK) != sizeof random_part)
         random_part = (uint32_t)sb_now_ns();
-    char prefix[PATH_MAX];
     int length =
         snprintf(prefix, sizeof prefix, "%s/%s-%d-%08x", folder, host, getpid(), random_part);
     if (length >= (int)sizeof prefix)
@@ -247,6 +248,7 @@ SB_SELDOM bool sb_session_start(void)
     if (is_first) {
         note_bad_settings();
         prepare_for_exit();
+        sb_retention_prepare(folder, prefix);
         SB_NOTIFY_COLLECTORS(start);
     }
     sb_dl_error_put_back(unread);
@@ -301,6 +303,8 @@ static void report_if_due(bool has_ended, bool flushes)
         fflush_unlocked(stdout);
         funlockfile(stdout);
     }
+    if (has_ended)
+        sb_retention_await_totals();
     if (is_own_due)
         sb_report_at_exit(folder, recorded_pid);
     if (descendants && !(is_own_due && strcmp(descendants, folder) == 0))

@@ -19,7 +19,8 @@
 #include <stdlib.h>
 
 /* The steps that need all of a job's processes. */
-static void conclude(struct sb_job_state *state, const struct sb_analysis_options *options)
+static void conclude(struct sb_job_state *state, const struct sb_analysis_options *options,
+ uint64_t behind_ns)
 {
     struct sb_result *result = state->tallies.result;
     sb_finish_steps(&state->job.steps, options->step, result);
@@ -31,7 +32,9 @@ static void conclude(struct sb_job_state *state, const struct sb_analysis_option
     sb_make_kernel_table(&state->job.kernels, result);
     sb_settle_finding_ranges(&state->tallies);
     sb_symbols_sources(result->symbols, &result->sources);
-    sb_note_coverage(result);
+    sb_note_coverage(result, options);
+    if (behind_ns)
+        sb_note_summary_behind(result, behind_ns);
     sb_note_result(result, options);
     sb_decide_verdict(result);
 }
@@ -186,6 +189,14 @@ static void take_remarks(struct sb_analysis *analysis, struct sb_result *result)
     sb_note_absent_processes(result, &analysis->partials);
 }
 
+static uint64_t most_behind_ns(const struct sb_partials *partials)
+{
+    uint64_t ns = 0;
+    SB_EACH (partial, partials->processes)
+        ns = sb_max(ns, partial->behind_ns);
+    return ns;
+}
+
 int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_files *processes,
                        size_t process_count, struct sb_result **out, struct sb_error *error)
 {
@@ -195,7 +206,7 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
     int status = find_failure(&analysis->partials, error);
     if (!status) {
         take_remarks(analysis, state.tallies.result);
-        conclude(&state, &analysis->options);
+        conclude(&state, &analysis->options, most_behind_ns(&analysis->partials));
         *out = state.tallies.result;
         state.tallies.result = NULL;
         analysis->symbols = NULL;

@@ -55,6 +55,7 @@ analysis = declare_dependency(
       'input/graph_nodes.c',
       'input/names.c',
       'input/origins.c',
+      'input/options.c',
       'input/overhead.c',
       'job/job.c',
       'partial/absent.c',

@@ -9,4 +9,5 @@ int sb_top_command(int argc, char **argv);
 int sb_doctor_command(int argc, char **argv);
 int sb_probe_command(int argc, char **argv);
 int sb_at_exit_command(int argc, char **argv);
+int sb_retain_command(int argc, char **argv);
 int sb_shim_path_command(int argc, char **argv);

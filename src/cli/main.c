@@ -24,6 +24,7 @@ static const struct subcommand {
     {"doctor", sb_doctor_command, "check that this machine, and a program, can be recorded"},
     {"driver-probe", sb_probe_command, NULL},
     {"at-exit", sb_at_exit_command, NULL},
+    {"retain", sb_retain_command, NULL},
     {"shim-path", sb_shim_path_command, NULL},
 };
 

@@ -21,6 +21,7 @@ cli_sources = files(
   'driver_probe.c',
   'main.c',
   'report.c',
+  'retain.c',
   'run.c',
   'run/ending.c',
   'run/folder.c',

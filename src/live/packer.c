@@ -132,6 +132,11 @@ void sb_pack_finished_segments(const char *path)
     pack_folder(path, false, -1);
 }
 
+void sb_pack_finished_segments_of(const struct sb_process_files *files)
+{
+    pack_process(files, files->segment_count - 1, false, -1);
+}
+
 void sb_pack_remaining_segments(const char *path)
 {
     pack_folder(path, true, -1);

@@ -1,6 +1,8 @@
 /* Packs a recording's segments as this host's processes finish with them. */
 #pragma once
 
+#include "recording/folder.h"
+
 #include <sys/types.h>
 
 struct sb_packer {
@@ -14,6 +16,7 @@ void sb_packer_stop(struct sb_packer packer);
 
 /* Those that are finished by now. */
 void sb_pack_finished_segments(const char *path);
+void sb_pack_finished_segments_of(const struct sb_process_files *files);
 
 /* Also the last segments of the processes that are gone. */
 void sb_pack_remaining_segments(const char *path);

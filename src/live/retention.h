@@ -1,5 +1,4 @@
-/* Keeps each process of a running job under the size limit. It analyses finished segments, saves
- * their totals as the summary, and then drops the oldest of them. */
+/* Keeps this host's processes under the size limit for `run`, and has its report ready at exit. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -20,6 +19,6 @@ enum sb_retention_state {
 enum sb_retention_state sb_retention_step(struct sb_retention *retention,
                                           const struct sb_folder *listing);
 
-/* Saves the last summary, if detail was dropped, and frees the retention. Returns the result that
+/* Saves the last totals and the summary, if detail was dropped, and frees the retention. Returns the result that
  * was wanted; or NULL if the folder must be analysed for it. */
 struct sb_result *sb_retention_finish(struct sb_retention *retention);

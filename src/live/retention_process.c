@@ -1,8 +1,10 @@
 #include "live/retention_process.h"
 
 #include "live/packer.h"
+#include "live/retained.h"
 #include "live/retention.h"
 #include "recording/reader/recorders.h"
+#include "recording/retention_files.h"
 #include "support/times.h"
 
 #include <errno.h>
@@ -12,12 +14,6 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define SHORTEST_PAUSE_NS (10 * SB_MS)
-#define LONGEST_PAUSE_NS (250 * SB_MS)
-
-/* A high limit means thousands of files to list, and leaves time enough: 50 ms for 1 GB. */
-#define LIMIT_BYTES_PER_PAUSE_NS 20
 
 static bool anyone_records(const struct sb_folder *listing)
 {
@@ -32,8 +28,7 @@ static bool retain_until_end(struct sb_retention *retention, const struct sb_ret
                              int socket)
 {
     const char *folder = task->folder;
-    uint64_t busy_pause_ns =
-        sb_clamp(task->max_bytes / LIMIT_BYTES_PER_PAUSE_NS, SHORTEST_PAUSE_NS, LONGEST_PAUSE_NS);
+    uint64_t busy_pause_ns = sb_retention_pause_ns(task->max_bytes);
     uint64_t pause_ns = busy_pause_ns;
     for (bool goes_on = true; goes_on;) {
         if (poll(&(struct pollfd){socket, POLLIN, 0}, 1, (int)(pause_ns / SB_MS)) > 0) {
@@ -53,14 +48,21 @@ static bool retain_until_end(struct sb_retention *retention, const struct sb_ret
         else if (state == SB_RETENTION_KEEPING_UP || is_orphan)
             pause_ns = busy_pause_ns;
         else
-            pause_ns = sb_clamp(pause_ns + pause_ns / 4, busy_pause_ns, LONGEST_PAUSE_NS);
+            pause_ns = sb_clamp(pause_ns + pause_ns / 4, busy_pause_ns, SB_LONGEST_RETENTION_PAUSE_NS);
         goes_on = !is_orphan || anyone_records(&listing);
         sb_folder_free(&listing);
     }
     return false;
 }
 
-static _Noreturn void serve(const struct sb_retention_task *task, int socket)
+static void drop_claim(const struct sb_retention_task *task, int claim)
+{
+    char name[PATH_MAX];
+    sb_host_claim_name(task->folder, name);
+    sb_claim_drop(name, claim);
+}
+
+static _Noreturn void serve(const struct sb_retention_task *task, int socket, int claim)
 {
     prctl(PR_SET_NAME, "stallblame-fold");
     signal(SIGCHLD, SIG_DFL);
@@ -72,8 +74,10 @@ static _Noreturn void serve(const struct sb_retention_task *task, int socket)
     if (is_asked)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     struct sb_result *result = sb_retention_finish(retention);
-    if (!is_asked)
+    if (!is_asked) {
         sb_pack_remaining_segments(task->folder);
+        drop_claim(task, claim);
+    }
     if (!is_asked || !result)
         _exit(0);
     task->announce(result, task->data);
@@ -85,18 +89,24 @@ struct sb_retention_process sb_retention_process_start(const struct sb_retention
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return (struct sb_retention_process){0};
+    /* Both processes hold it, and so does the packer, which must not meet a second one. */
+    char name[PATH_MAX];
+    sb_host_claim_name(task->folder, name);
+    int claim = sb_claim_take(name);
     sigset_t original;
     sigprocmask(SIG_BLOCK, &task->blocked_signals, &original);
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
-        serve(task, ends[1]);
+        serve(task, ends[1], claim);
     }
     sigprocmask(SIG_SETMASK, &original, NULL);
     close(ends[1]);
-    if (pid < 0)
+    if (pid < 0) {
         close(ends[0]);
-    return (struct sb_retention_process){pid, ends[0]};
+        drop_claim(task, claim);
+    }
+    return (struct sb_retention_process){pid, ends[0], claim};
 }
 
 bool sb_retention_process_finish(struct sb_retention_process *process,
@@ -110,5 +120,6 @@ bool sb_retention_process_finish(struct sb_retention_process *process,
         got = TEMP_FAILURE_RETRY(read(process->socket, &answer, 1));
     close(process->socket);
     waitpid(process->pid, NULL, 0);
+    drop_claim(task, process->claim);
     return got == 1;
 }

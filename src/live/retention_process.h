@@ -23,6 +23,7 @@ struct sb_retention_task {
 struct sb_retention_process {
     pid_t pid; /* not positive if it could not be started */
     int socket;
+    int claim; /* tells the shim not to start retention of its own */
 };
 
 struct sb_retention_process sb_retention_process_start(const struct sb_retention_task *task);

@@ -3,7 +3,8 @@
 #include "analysis/summaries/notes.h"
 #include "analysis/summaries/waiting.h"
 #include "analysis/verdict/verdict.h"
-#include "live/summary.h"
+#include "live/totals/summary.h"
+#include "live/totals/totals_file.h"
 #include "recording/reader/jobs.h"
 #include "recording/reader/recorders.h"
 #include "support/clock.h"
@@ -28,19 +29,6 @@ bool sb_process_is_local(const struct sb_process *process)
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     return process->host && strcmp(process->host, host) == 0;
-}
-
-const char *sb_narrowing_flag(const struct sb_analysis_options *options)
-{
-    return options->range                     ? "--range"
-           : options->from_ns                 ? "--from"
-           : options->to_ns                   ? "--to"
-           : options->last_ns                 ? "--last"
-           : options->symbols.own_path_count  ? "--own"
-           : options->symbols.skip_path_count ? "--skip"
-           : options->step                    ? "--step"
-           : options->marks_only              ? "--source"
-                                              : NULL;
 }
 
 static void bring_up_to(struct sb_snapshot *snapshot, uint64_t now_ns)
@@ -141,26 +129,25 @@ static bool is_one_job(const char *path)
 }
 
 /* A summary is of the one job that `run` recorded into one folder, and two cannot be added up. */
-static bool needs_summary(const struct sb_folder *all, const struct sb_analysis_options *options)
+static bool may_use_summary(const struct sb_analysis_options *options)
 {
-    bool needs_stacks = options->stacks && !options->stacks_are_optional;
-    if (options->folder_count != 1 || needs_stacks || options->observer ||
-        sb_narrowing_flag(options))
-        return false;
-    SB_EACH (files, all->processes)
-        if (sb_has_checkpoint(files))
-            return options->job != SB_ALL_JOBS || is_one_job(options->folders[0]);
-    return false;
+    return options->folder_count == 1 &&
+           (options->job != SB_ALL_JOBS || is_one_job(options->folders[0]));
 }
 
 static int analyse(const struct sb_folder *all, const struct sb_analysis_options *options,
                    enum sb_snapshot_scope scope, struct sb_result **out, struct sb_error *error)
 {
-    int status = needs_summary(all, options) ? sb_summary_load(options->folders[0], all, out, error)
-                                             : -ENOENT;
-    if (status != -ENOENT)
+    struct sb_analysis *analysis = sb_analysis_open(options);
+    bool lacks_totals = !sb_needs_detail(options) && sb_totals_load(analysis, all);
+    int status = lacks_totals && may_use_summary(options)
+                     ? sb_summary_load(options->folders[0], all, out, error)
+                     : -ENOENT;
+    if (status != -ENOENT) {
+        sb_analysis_close(analysis);
         return status;
-    status = sb_analyse(all->processes.items, all->processes.count, options, out, error);
+    }
+    status = sb_analysis_finish(analysis, all->processes.items, all->processes.count, out, error);
     for (size_t i = 0; status == 0 && scope == SB_SNAPSHOT_JOB && i < options->folder_count; i++)
         sb_symbols_save((*out)->symbols, options->folders[i]);
     return status;

@@ -25,13 +25,10 @@ struct sb_snapshot {
 };
 
 /* Reads the options' folders, of which one that is named twice counts once. Where detail was
- * dropped, the result is the saved summary, if that has all that was asked for. Returns 0 or a
+ * dropped, the result comes from the saved totals, if they have all that was asked for. Returns 0 or a
  * negative errno; the caller frees the result. */
 int sb_take_snapshot(const struct sb_analysis_options *options, enum sb_snapshot_scope scope,
                      struct sb_snapshot *out, struct sb_error *error);
-
-/* The first flag that was given and that a summary or a saved report could not honour; or NULL. */
-const char *sb_narrowing_flag(const struct sb_analysis_options *options);
 
 /* How long after began_ns to analyse again: the period that was asked for, or so much longer that
  * the work since then is a fifth of it. */

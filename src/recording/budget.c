@@ -86,7 +86,7 @@ int64_t sb_freed_bytes(const char *prefix)
 {
     struct ledger ledger = read_ledger(prefix);
     return (int64_t)(ledger.freed[SB_FREED_BY_PACKING] + ledger.freed[SB_FREED_BY_DROPPING] -
-                     ledger.held[SB_HELD_FOR_SUMMARY] - ledger.held[SB_HELD_FOR_CHECKPOINT]);
+                     ledger.held[SB_HELD_FOR_TOTALS] - ledger.held[SB_HELD_FOR_CHECKPOINT]);
 }
 
 void sb_freed_add(const char *prefix, enum sb_freed_by by, int64_t bytes)
@@ -95,11 +95,6 @@ void sb_freed_add(const char *prefix, enum sb_freed_by by, int64_t bytes)
     int descriptor = open_ledger(prefix, O_RDWR | O_CREAT, &ledger);
     ledger.freed[by] += (uint64_t)bytes;
     store_and_close(descriptor, &ledger, &ledger.freed[by]);
-}
-
-uint64_t sb_held_bytes(const char *prefix, enum sb_held_for purpose)
-{
-    return read_ledger(prefix).held[purpose];
 }
 
 void sb_held_set(const char *prefix, enum sb_held_for purpose, uint64_t bytes)

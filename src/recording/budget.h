@@ -1,4 +1,4 @@
-/* The limit on one process's disk use, which the shim keeps to and `stallblame run` makes room
+/* The limit on one process's disk use, which the shim keeps to and retention makes room
  * under. It uses libc alone. */
 #pragma once
 
@@ -32,7 +32,7 @@ enum sb_freed_by {
 };
 
 enum sb_held_for {
-    SB_HELD_FOR_SUMMARY,
+    SB_HELD_FOR_TOTALS,
     SB_HELD_FOR_CHECKPOINT,
     SB_HELD_FOR_COUNT
 };
@@ -43,5 +43,4 @@ int64_t sb_freed_bytes(const char *prefix);
 /* Call once the space is free. A failure only makes the shim stop sooner. */
 void sb_freed_add(const char *prefix, enum sb_freed_by by, int64_t bytes);
 
-uint64_t sb_held_bytes(const char *prefix, enum sb_held_for purpose);
 void sb_held_set(const char *prefix, enum sb_held_for purpose, uint64_t bytes);

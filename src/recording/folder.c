@@ -2,6 +2,7 @@
 
 #include "recording/budget.h"
 #include "recording/format.h"
+#include "recording/retention_files.h"
 #include "support/files/own_file.h"
 #include "support/text.h"
 
@@ -105,7 +106,8 @@ void sb_folder_free(struct sb_folder *folder)
 bool sb_names_records(const char *path)
 {
     return sb_ends_with(path, SB_SEGMENT_SUFFIX) || sb_ends_with(path, SB_PACKED_SUFFIX) ||
-           sb_ends_with(path, SB_CHECKPOINT_SUFFIX) || sb_ends_with(path, SB_PACKED_SUMMARY_SUFFIX);
+           sb_ends_with(path, SB_CHECKPOINT_SUFFIX) || sb_ends_with(path, SB_PACKED_SUMMARY_SUFFIX) ||
+ sb_ends_with(path, SB_TOTALS_SUFFIX);
 }
 
 bool sb_is_part_of_recording(const char *path)

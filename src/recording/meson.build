@@ -22,6 +22,7 @@ recording = declare_dependency(
       'reader/record_check.c',
       'reader/recorders.c',
       'reader/segment.c',
+      'retention_files.c',
       'sampling_ways.c',
       'writer.c',
     ),

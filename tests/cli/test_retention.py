@@ -147,10 +147,15 @@ def test_the_end_of_a_long_recording_is_analysed_from_a_seek_checkpoint(tmp_path
 def test_a_damaged_checkpoint_or_summary_is_refused(tmp_path):
     source = rounds_of_launches(False).write(tmp_path / "source", segment_bytes=TINY_SEGMENT_BYTES)
     folder = feed(source, tmp_path / "rec").folder
+    whole = harness.report(folder)
+    (totals,) = folder.glob("*.totals")
+    os.truncate(totals, totals.stat().st_size - 1)
+    assert harness.report(folder) == whole
     os.truncate(folder / "summary.json", 100)
     assert_refused(stallblame("report", folder), "summary.json")
     (folder / "summary.json").unlink()
-    assert "detail-dropped" in note_ids(harness.report(folder), "warning")
+    assert note_ids(harness.report(folder), "warning") == ["detail-dropped", "damaged-totals"]
+    totals.unlink()
     (checkpoint,) = folder.glob("*.head.zst")
     for size in (checkpoint.stat().st_size - 1, 30, 3):
         os.truncate(checkpoint, size)
@@ -162,13 +167,12 @@ def test_the_users_summary_is_neither_replaced_nor_taken_for_ours(tmp_path):
     (folder := tmp_path / "rec").mkdir()
     theirs = {
         "summary.json": json.dumps(harness.report(one_stall().write(tmp_path / "other"))),
-        "summary.lock": "mine",
-        "summary.request": "mine",
     }
     for name, text in theirs.items():
         (folder / name).write_text(text)
     assert unordered(feed(source, folder).json) == unordered(harness.report(source))
-    (folder / "stallblame-summary.json").unlink()
+    for ours in folder / "stallblame-summary.json", *folder.glob("*.totals"):
+        ours.unlink()
     assert "detail-dropped" in note_ids(harness.report(folder), "warning")
     assert {name: (folder / name).read_text() for name in theirs} == theirs
 
@@ -243,7 +247,7 @@ def test_totals_are_exact_under_the_limit_while_the_job_lives_and_after(tmp_path
     assert_counts_are_exact(tmp_path, counts)
     assert not note_ids(harness.report(tmp_path), "warning")
     assert 0 < disk.bytes <= LIMIT_BYTES
-    assert {path.suffix for path in tmp_path.iterdir()} == {".zst", ".json", ".txt"}
+    assert {path.suffix for path in tmp_path.iterdir()} == {".zst", ".totals", ".json", ".txt"}
 
 
 @pytest.mark.unsanitized
@@ -270,10 +274,11 @@ def test_if_retention_dies_the_program_ends_well_and_the_report_says_what_it_lac
 
 def preloaded(folder, max_size):
     settings = {"STALLBLAME_OUTPUT": folder, "STALLBLAME_MAX_SIZE": max_size}
+    settings["STALLBLAME_RETENTION"] = 0
     return harness.execute(PROGRAM, 50_000, env=environment(LD_PRELOAD=harness.SHIM, **settings))
 
 
-def test_with_no_supervisor_recording_stops_at_the_limit(tmp_path):
+def test_with_no_retention_recording_stops_at_the_limit(tmp_path):
     done = preloaded(tmp_path, "1.5MiB")
     assert done.returncode == 0
     assert "reached its size limit" in done.stderr
@@ -345,7 +350,7 @@ def hold_up(report, folder):
 
 
 def test_a_slow_report_shows_progress_on_a_terminal_only(tmp_path):
-    settings = {"STALLBLAME_OUTPUT": tmp_path, "STALLBLAME_REPORT": 0}
+    settings = {"STALLBLAME_OUTPUT": tmp_path, "STALLBLAME_REPORT": 0, "STALLBLAME_RETENTION": 0}
     harness.execute(PROGRAM, 250_000, env=environment(LD_PRELOAD=harness.SHIM, **settings))
     with on_terminal(STALLBLAME, "report", tmp_path) as terminal:
         hold_up(terminal.process, tmp_path)

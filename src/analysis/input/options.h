@@ -28,3 +28,9 @@ struct sb_analysis_options {
     const struct sb_observer *observer;                   /* may be NULL */
     struct sb_seek_cache *seek_cache; /* may be NULL; it outlasts one analysis */
 };
+
+/* The first flag that was given and that saved totals or a saved report could not honour; or NULL. */
+const char *sb_narrowing_flag(const struct sb_analysis_options *options);
+
+/* Whether the single calls must be read, even where totals were saved. */
+bool sb_needs_detail(const struct sb_analysis_options *options);

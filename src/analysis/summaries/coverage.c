@@ -20,16 +20,29 @@ static void move_to_front(struct sb_result *result, const char *id)
     }
 }
 
+/* Whatever was under way when old totals were saved is no hang, unless it had lasted. */
+static void forget_passing_work(struct sb_result *result)
+{
+    SB_EACH (wait, result->waiting)
+        if (wait->for_ns >= SB_SECOND)
+            return;
+    SB_EACH (work, result->running)
+        if (work->for_ns >= SB_SECOND)
+            return;
+    result->waiting.count = result->running.count = 0;
+}
+
 void sb_note_summary_behind(struct sb_result *result, uint64_t behind_ns)
 {
+    forget_passing_work(result);
     sb_add_note(result, SB_LEVEL_WARNING, "summary-behind",
-                "These totals leave out the last %s, which 'stallblame run' has not added to them. "
+                "These totals leave out the last %s, which had not been added to them. "
                 "To see that part, add --last %llums.",
                 sb_duration(behind_ns).text, (unsigned long long)(behind_ns / SB_MS + 1));
     move_to_front(result, "summary-behind");
 }
 
-void sb_note_coverage(struct sb_result *result)
+void sb_note_coverage(struct sb_result *result, const struct sb_analysis_options *options)
 {
     uint64_t dropped_ns = 0;
     uint64_t stopped_after_ns = SB_NEVER;
@@ -47,8 +60,10 @@ void sb_note_coverage(struct sb_result *result)
     if (dropped_ns)
         sb_add_note(result, SB_LEVEL_WARNING, "detail-dropped",
                     "This covers only the detail kept under --max-size, which leaves out %sthe "
-                    "first %s. A report on one folder, with no filter, covers the whole run.",
-                    several ? "up to " : "", sb_duration(dropped_ns).text);
+                    "first %s. %s",
+                    several ? "up to " : "", sb_duration(dropped_ns).text,
+                    sb_needs_detail(options) ? "A report with no filter covers the whole run."
+                                             : "The totals of that part were lost.");
     move_to_front(result, "size-limit");
     move_to_front(result, "detail-dropped");
 }

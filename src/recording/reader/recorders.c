@@ -43,10 +43,15 @@ static bool is_zombie(pid_t pid)
     return state == 'Z' && threads <= 1;
 }
 
+bool sb_pid_is_gone(pid_t pid)
+{
+    return (kill(pid, 0) < 0 && errno == ESRCH) || is_zombie(pid);
+}
+
 bool sb_recorder_is_gone(const struct sb_process_files *files)
 {
     pid_t pid = sb_recorder_local_pid(files);
-    return pid && ((kill(pid, 0) < 0 && errno == ESRCH) || is_zombie(pid));
+    return pid && sb_pid_is_gone(pid);
 }
 
 bool sb_recorder_has_finished(const struct sb_process_files *files)

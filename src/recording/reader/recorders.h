@@ -11,6 +11,7 @@ pid_t sb_recorder_local_pid(const struct sb_process_files *files);
 
 /* Whether it ran on this host, and has exited or been killed. */
 bool sb_recorder_is_gone(const struct sb_process_files *files);
+bool sb_pid_is_gone(pid_t pid);
 
 /* Whether it will record no more: it is gone, or has written its end record. */
 bool sb_recorder_has_finished(const struct sb_process_files *files);

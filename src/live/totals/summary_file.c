@@ -1,4 +1,4 @@
-#include "live/summary_file.h"
+#include "live/totals/summary_file.h"
 
 #include "recording/budget.h"
 #include "recording/format.h"
@@ -73,41 +73,16 @@ static sb_bytes compress(const sb_bytes *json)
     return packed;
 }
 
-int sb_summary_draft(const struct sb_result *result, const char *prefix, uint64_t most_plain_bytes,
-                     struct sb_summary_draft *out)
+/* Returns false if it is too large to be read back. */
+static bool render(const struct sb_result *result, sb_bytes *report)
 {
-    *out = (struct sb_summary_draft){.prefix = prefix};
-    sb_bytes report = {0};
     FILE *stream =
-        fopencookie(&report, "w", (cookie_io_functions_t){.write = append_while_readable});
+        fopencookie(report, "w", (cookie_io_functions_t){.write = append_while_readable});
     if (!stream)
         sb_out_of_memory();
     sb_report_json(result, &(struct sb_report_options){0}, stream);
     bool is_cut = ferror(stream);
-    is_cut |= fclose(stream) != 0;
-    if (!is_cut) {
-        bool is_large = report.count > most_plain_bytes;
-        char *start = sb_format(MARK "%s%s", random_part(prefix), is_large ? PACKED_MARK : "\", ");
-        sb_bytes_append(&out->json, start, strlen(start));
-        free(start);
-        if (is_large)
-            out->packed = compress(&report);
-        else
-            sb_bytes_append(&out->json, report.items + strlen("{"), report.count - strlen("{"));
-    }
-    free(report.items);
-    return is_cut ? -EFBIG : 0;
-}
-
-uint64_t sb_summary_draft_disk_bytes(const struct sb_summary_draft *draft)
-{
-    return sb_disk_bytes(draft->json.count) + sb_disk_bytes(draft->packed.count);
-}
-
-void sb_summary_draft_free(struct sb_summary_draft *draft)
-{
-    free(draft->json.items);
-    free(draft->packed.items);
+    return fclose(stream) == 0 && !is_cut;
 }
 
 static char *packed_path(const char *prefix)
@@ -121,29 +96,34 @@ static bool is_summary_of(int descriptor, const void *prefix)
     return is_summary(descriptor, &(struct sb_folder){.processes = {&only, 1, 1}});
 }
 
-int sb_summary_write(const struct sb_summary_draft *draft, const char *folder)
+static void write_files(const char *folder, const char *prefix, sb_bytes json, sb_bytes packed)
 {
-    struct sb_own_file file = {folder, SB_SUMMARY_NAME, is_summary_of, draft->prefix};
-    char *path = packed_path(draft->prefix);
-    int status =
-        draft->packed.count ? sb_replace_file(path, draft->packed.items, draft->packed.count) : 0;
-    if (status == 0)
-        status = sb_own_file_save(&file, draft->json.items, draft->json.count);
-    if (status == 0 && !draft->packed.count)
-        unlink(path);
+    char *path = packed_path(prefix);
+    if (!packed.count || sb_replace_file(path, packed.items, packed.count) == 0)
+        sb_own_file_save(&(struct sb_own_file){folder, SB_SUMMARY_NAME, is_summary_of, prefix},
+                         json.items, json.count);
     free(path);
-    return status;
 }
 
-uint64_t sb_summary_disk_bytes(const char *folder, const char *prefix)
+void sb_summary_save(const struct sb_result *result, const char *folder, const char *prefix,
+                     uint64_t room_bytes)
 {
-    struct sb_own_file file = {folder, SB_SUMMARY_NAME, is_summary_of, prefix};
-    char *json = sb_own_file_find(&file);
-    char *packed = packed_path(prefix);
-    uint64_t bytes = (json ? sb_file_disk_bytes(json) : 0) + sb_file_disk_bytes(packed);
-    free(packed);
-    free(json);
-    return bytes;
+    sb_bytes report = {0}, json = {0}, packed = {0};
+    if (render(result, &report)) {
+        bool is_large = sb_disk_bytes(report.count + START_BYTES) > room_bytes;
+        char *start = sb_format(MARK "%s%s", random_part(prefix), is_large ? PACKED_MARK : "\", ");
+        sb_bytes_append(&json, start, strlen(start));
+        free(start);
+        if (is_large)
+            packed = compress(&report);
+        else
+            sb_bytes_append(&json, report.items + strlen("{"), report.count - strlen("{"));
+        if (sb_disk_bytes(json.count) + sb_disk_bytes(packed.count) <= room_bytes)
+            write_files(folder, prefix, json, packed);
+    }
+    free(report.items);
+    free(json.items);
+    free(packed.items);
 }
 
 /* Returns the text, or NULL. */
