@@ -7,6 +7,7 @@ _stallblame_flags() {
     case $1 in
     run) echo "--output --cupti --max-size --hang-after $cover $show" ;;
     report) echo "--format --fold-by --schema --output $cover $show" ;;
+    gather) echo "--format --timeout --output $cover $show" ;;
     diff) echo "--format --all $cover" ;;
     check) echo "--forbid --budget --idle-budget --max-stall --median-step --p99-step --baseline --allow --allow-incomplete $cover" ;;
     top) echo '--interval --once --last --own --skip --step' ;;
@@ -17,6 +18,7 @@ _stallblame_flags() {
 _stallblame_values() {
     case $1$2 in
     report--format) echo text json html perfetto folded ;;
+    gather--format) echo text json html ;;
     diff--format) echo text json ;;
     report--fold-by) echo wait launch idle ;;
     *--group-by) echo line kernel range ;;
@@ -31,7 +33,7 @@ _stallblame_offer() {
 }
 
 _stallblame() {
-    local commands='run report diff check top doctor'
+    local commands='run report gather diff check top doctor'
     local word=${COMP_WORDS[COMP_CWORD]} command=run flag='' i=1
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then

@@ -9,6 +9,7 @@ local -a commands owners cover show specs rules
 commands=(
   'run:record a program and its children, then report'
   'report:report on a recording, finished or live'
+  'gather:report on a job whose hosts recorded to their own disks'
   'diff:say what changed between two runs'
   'check:fail on a finding, a budget or a new blocking call'
   'top:show what a running job waits for'
@@ -65,6 +66,15 @@ report)
     '--format=[the kind of report]:format:(text json html perfetto folded)'
     '--fold-by=[whose stack the folded format uses]:stack:(wait launch idle)'
     '--schema[print the JSON Schema of the JSON report]'
+    '(-o --output)'{-o+,--output=}'[write to this file]:file:_files'
+    $cover $show
+    '*:recording:_files'
+  )
+  ;;
+gather)
+  specs+=(
+    '--format=[the kind of report]:format:(text json html)'
+    '--timeout=[how long the hosts may take to answer]:seconds:'
     '(-o --output)'{-o+,--output=}'[write to this file]:file:_files'
     $cover $show
     '*:recording:_files'

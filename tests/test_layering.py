@@ -24,7 +24,7 @@ COMMAND = """
     analysis/findings/replay analysis/findings analysis/findings/rules analysis/findings/rules/host
     analysis/verdict analysis/partial analysis
     report report/text report/json report/html report/perfetto compare compare/check
-    live/totals live cli/common cli/doctor cli/run cli
+    live/totals live cli/common cli/doctor cli/run cli/gather cli
 """
 MOST_FILES = 25
 

@@ -20,7 +20,7 @@
 
 /* The steps that need all of a job's processes. */
 static void conclude(struct sb_job_state *state, const struct sb_analysis_options *options,
- uint64_t behind_ns)
+                     uint64_t behind_ns)
 {
     struct sb_result *result = state->tallies.result;
     sb_finish_steps(&state->job.steps, options->step, result);
@@ -180,10 +180,17 @@ static int find_failure(const struct sb_partials *partials, struct sb_error *err
     return has_any || !failed ? 0 : sb_fail(error, -failed->status, "%s", failed->problem);
 }
 
-static void take_remarks(struct sb_analysis *analysis, struct sb_result *result)
+void sb_analysis_gather_symbols(struct sb_analysis *analysis)
 {
     SB_EACH (exported, analysis->partials.symbols)
         sb_symbols_import(analysis->symbols, *exported);
+    analysis->partials.symbols.count = 0;
+    sb_index_clear(&analysis->partials.known_symbols);
+}
+
+static void take_remarks(struct sb_analysis *analysis, struct sb_result *result)
+{
+    sb_analysis_gather_symbols(analysis);
     SB_EACH (note, analysis->partials.notes)
         sb_add_note(result, note->level, sb_intern(&result->strings, note->id), "%s", note->text);
     sb_note_absent_processes(result, &analysis->partials);

@@ -23,6 +23,9 @@ struct sb_analysis *sb_analysis_open(const struct sb_analysis_options *options);
 void sb_analysis_read(struct sb_analysis *analysis, const struct sb_process_files *processes,
                       size_t process_count);
 
+/* Moves what the partials know of binaries and sources into `symbols`. */
+void sb_analysis_gather_symbols(struct sb_analysis *analysis);
+
 /* Reads likewise, merges the partials, returns as sb_analyse does, and closes the analysis. */
 int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_files *processes,
                        size_t process_count, struct sb_result **out, struct sb_error *error);

@@ -3,6 +3,8 @@
 
 int sb_run_command(int argc, char **argv);
 int sb_report_command(int argc, char **argv);
+int sb_gather_command(int argc, char **argv);
+int sb_gather_host_command(int argc, char **argv);
 int sb_diff_command(int argc, char **argv);
 int sb_check_command(int argc, char **argv);
 int sb_top_command(int argc, char **argv);

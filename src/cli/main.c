@@ -1,3 +1,4 @@
+#include "analysis/workers.h"
 #include "cli/commands.h"
 #include "cli/common/messages.h"
 #include "cli/run/given_command.h"
@@ -18,12 +19,14 @@ static const struct subcommand {
 } subcommands[] = {
     {"run", sb_run_command, "record a program and its children, then report"},
     {"report", sb_report_command, "report on a recording, finished or live"},
+    {"gather", sb_gather_command, "report on a job whose hosts recorded to their own disks"},
     {"diff", sb_diff_command, "say what changed between two runs"},
     {"check", sb_check_command, "fail on a finding, a budget or a new blocking call, for CI"},
     {"top", sb_top_command, "show what a running job waits for"},
     {"doctor", sb_doctor_command, "check that this machine, and a program, can be recorded"},
     {"driver-probe", sb_probe_command, NULL},
     {"at-exit", sb_at_exit_command, NULL},
+    {"gather-host", sb_gather_host_command, NULL},
     {"retain", sb_retain_command, NULL},
     {"shim-path", sb_shim_path_command, NULL},
 };
@@ -115,6 +118,9 @@ int main(int argc, char **argv)
         return SB_EXIT_DONE;
     }
     const struct subcommand *subcommand = find_subcommand(word);
+    if ((!subcommand || subcommand->summary) && !sb_worker_limit(&(size_t){0}))
+        return sb_refuse(SB_WORKERS_VARIABLE " needs a number of 1 or more, not '%s'",
+                         getenv(SB_WORKERS_VARIABLE));
     if (subcommand)
         return subcommand->main(argc - 1, argv + 1);
     if (word[0] == '-' && is_nearly_version(word))

@@ -2,37 +2,18 @@
 #include "cli/commands.h"
 #include "cli/common/exporting.h"
 #include "cli/common/flags.h"
+#include "cli/common/formats.h"
 #include "cli/common/input.h"
 #include "cli/common/messages.h"
 #include "cli/common/output.h"
 #include "cli/common/report_flags.h"
-#include "recording/folder.h"
 #include "report/html/step_timelines.h"
-#include "support/files/paths.h"
-#include "support/spelling.h"
-#include "support/text.h"
 #include "support/typed.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const struct format {
-    const char *name;
-    const char *other_names;
-    const char *suffixes;     /* of the files that -o takes to be in this format */
-    sb_report_writer *writer; /* or else: */
-    sb_exporter *exporter;
-    bool shows_stacks;
-} formats[] = {
-    {"text", "txt plain", ".txt", .writer = sb_report_text},
-    {"json", "", ".json", .writer = sb_report_json},
-    {"html", "htm", ".html .htm", .writer = sb_report_html, .shows_stacks = true},
-    {"perfetto", "pftrace", ".perfetto .pftrace .perfetto-trace .perfetto.json .trace .trace.json",
-     .exporter = sb_export_perfetto},
-    {"folded", "collapsed", ".folded .collapsed .folded.txt", .exporter = sb_export_folded},
-};
 
 enum {
     FLAG_FORMAT = SB_FLAG_FIRST_FREE,
@@ -73,43 +54,7 @@ static void print_help(void)
            sb_report_flags_help);
 }
 
-static const struct format *find_format(const char *name)
-{
-    for (size_t i = 0; i < SB_LENGTH(formats); i++)
-        if (sb_is_typed_as(name, formats[i].name) || sb_is_typed_as(name, formats[i].other_names))
-            return &formats[i];
-    return NULL;
-}
-
-/* The longest suffix decides. */
-static const struct format *format_for_file(const char *path)
-{
-    for (const char *dot = path ? sb_file_name(path) : ""; (dot = strchr(dot, '.')); dot++)
-        for (size_t i = 0; i < SB_LENGTH(formats); i++)
-            if (sb_is_typed_as(dot, formats[i].suffixes))
-                return &formats[i];
-    return &formats[0];
-}
-
-static int refuse_format(const char *name)
-{
-    struct sb_guess guess = sb_guess_for(name, strlen(name));
-    for (size_t i = 0; i < SB_LENGTH(formats); i++)
-        sb_guess_consider(&guess, formats[i].name);
-    if (guess.name)
-        return sb_refuse("unknown format '%s'; did you mean '%s'?", name, guess.name);
-    return sb_refuse("unknown format '%s'; see 'stallblame report --help'", name);
-}
-
-static bool would_damage_a_recording(const char *path)
-{
-    char *target = sb_absolute_path(path);
-    bool would = sb_is_part_of_recording(target);
-    free(target);
-    return would;
-}
-
-static int take_fold_by(const char *text, const struct format *format,
+static int take_fold_by(const char *text, const struct sb_format *format,
                         struct sb_report_options *options, struct sb_error *error)
 {
     if (format->exporter != sb_export_folded)
@@ -123,14 +68,6 @@ static int take_fold_by(const char *text, const struct format *format,
     else
         return sb_fail(error, EINVAL, "--fold-by takes wait or launch, or idle, not '%s'", text);
     return 0;
-}
-
-static int write_out(sb_report_writer *writer, const struct sb_result *result,
-                     const struct sb_report_request *request, const char *output,
-                     struct sb_error *error)
-{
-    return output ? sb_save_report(writer, result, request->report, output, error)
-                  : sb_print_report(writer, result, request->report, stdout, error);
 }
 
 /* The page is still worth having if this fails, as it may when a running job drops its detail. */
@@ -167,7 +104,7 @@ static int write_whole(sb_report_writer *writer, char *const *paths, size_t path
             : NULL;
     request->report.step_timelines = timelines;
     if (status == 0)
-        status = write_out(writer, result, request, output, error);
+        status = sb_write_report(writer, result, request->report, output, error);
     sb_step_timelines_free(timelines);
     sb_result_free(result);
     return status;
@@ -175,7 +112,7 @@ static int write_whole(sb_report_writer *writer, char *const *paths, size_t path
 
 static int report(int argc, char **argv, struct sb_report_request *request)
 {
-    const struct format *format = NULL;
+    const struct sb_format *format = NULL;
     const char *output = NULL;
     const char *fold_by = NULL;
     bool wants_schema = false;
@@ -188,9 +125,8 @@ static int report(int argc, char **argv, struct sb_report_request *request)
         if (flag == 'o') {
             output = strcmp(optarg, "-") == 0 ? NULL : optarg;
         } else if (flag == FLAG_FORMAT) {
-            format = find_format(optarg);
-            if (!format)
-                return refuse_format(optarg);
+            if (sb_find_format(optarg, &format, &error) < 0)
+                return sb_refuse("%s", error.message);
         } else if (flag == FLAG_FOLD_BY) {
             fold_by = optarg;
         } else if (flag == FLAG_SCHEMA) {
@@ -199,23 +135,22 @@ static int report(int argc, char **argv, struct sb_report_request *request)
             return sb_refuse("%s", error.message);
         }
     }
-    format = format ? format : format_for_file(output);
+    format = format ? format : sb_format_for_file(output);
     if (fold_by && take_fold_by(fold_by, format, &request->report, &error) < 0)
         return sb_refuse("%s", error.message);
     if (wants_schema && optind < argc)
         return sb_refuse("--schema takes no recording");
     if (!wants_schema && optind == argc)
         return sb_refuse("report needs the folder of a recording");
-    if (output && would_damage_a_recording(output))
-        return sb_refuse("%s is named like part of a recording; choose another file", output);
+    if (sb_check_output_path(output, &error) < 0)
+        return sb_refuse("%s", error.message);
 
-    if (format->shows_stacks && !request->analysis.stacks)
-        request->analysis.stacks = request->analysis.stacks_are_optional = true;
+    sb_ask_for_format(format, &request->analysis);
     size_t folder_count = (size_t)(argc - optind);
     signal(SIGXFSZ, SIG_IGN); /* so that a size limit is an error that can be cleaned up after */
     int status = 0;
     if (wants_schema)
-        status = write_out(sb_report_json_schema, NULL, request, output, &error);
+        status = sb_write_report(sb_report_json_schema, NULL, request->report, output, &error);
     else if (format->exporter)
         status =
             sb_run_export(format->exporter, argv + optind, folder_count, request, output, &error);

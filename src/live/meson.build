@@ -5,6 +5,7 @@ live = declare_dependency(
     files(
       'gpu_process_monitor.c',
       'hang_alarm.c',
+      'hosts.c',
       'lone_retention.c',
       'open_calls.c',
       'packer.c',

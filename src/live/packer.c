@@ -4,6 +4,7 @@
 #include "recording/format.h"
 #include "recording/packing/pack.h"
 #include "recording/reader/recorders.h"
+#include "support/times.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -100,22 +101,49 @@ static void pack_until_stopped(const char *path, int stop_fd)
     }
 }
 
-struct sb_packer sb_packer_start(const char *path)
+/* A folder may have the files of thousands, so it is neither watched nor listed. */
+static void pack_one_until_stopped(struct sb_process_files files, int pause_ms, int stop_fd)
+{
+    do {
+        sb_count_new_segments(&files);
+        pack_process(&files, files.segment_count - 1, false, stop_fd);
+    } while (poll(&(struct pollfd){stop_fd, POLLIN, 0}, 1, pause_ms) <= 0);
+}
+
+/* In the child, its pid is 0 and its socket tells it to stop. */
+static struct sb_packer fork_packer(void)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-        return (struct sb_packer){0};
+        return (struct sb_packer){.pid = -1};
     pid_t pid = fork();
     if (pid == 0) {
         prctl(PR_SET_NAME, "stallblame-pack");
         close(ends[0]);
-        pack_until_stopped(path, ends[1]);
-        _exit(0);
+        return (struct sb_packer){0, ends[1]};
     }
     close(ends[1]);
     if (pid < 0)
         close(ends[0]);
     return (struct sb_packer){pid, ends[0]};
+}
+
+struct sb_packer sb_packer_start(const char *path)
+{
+    struct sb_packer packer = fork_packer();
+    if (packer.pid)
+        return packer;
+    pack_until_stopped(path, packer.socket);
+    _exit(0);
+}
+
+struct sb_packer sb_packer_start_for(const struct sb_process_files *files, uint64_t pause_ns)
+{
+    struct sb_packer packer = fork_packer();
+    if (packer.pid)
+        return packer;
+    pack_one_until_stopped(*files, (int)(pause_ns / SB_MS), packer.socket);
+    _exit(0);
 }
 
 void sb_packer_stop(struct sb_packer packer)
@@ -130,11 +158,6 @@ void sb_packer_stop(struct sb_packer packer)
 void sb_pack_finished_segments(const char *path)
 {
     pack_folder(path, false, -1);
-}
-
-void sb_pack_finished_segments_of(const struct sb_process_files *files)
-{
-    pack_process(files, files->segment_count - 1, false, -1);
 }
 
 void sb_pack_remaining_segments(const char *path)

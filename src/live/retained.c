@@ -68,19 +68,10 @@ struct sb_retained sb_retained_open(const struct sb_retention_setting *setting, 
     return process;
 }
 
-static bool has_segment(const char *prefix, uint32_t sequence)
-{
-    char *path = sb_segment_path(prefix, sequence, SB_SEGMENT_SUFFIX);
-    bool is_there = access(path, F_OK) == 0 || sb_packed_bytes(prefix, sequence);
-    free(path);
-    return is_there;
-}
-
 void sb_retained_look(struct sb_retained *process)
 {
     const char *prefix = process->files.prefix;
-    while (has_segment(prefix, process->files.segment_count))
-        process->files.segment_count++;
+    sb_count_new_segments(&process->files);
     for (uint64_t bytes; (bytes = sb_packed_bytes(prefix, process->packed)); process->packed++)
         process->packed_bytes += bytes;
 }

@@ -16,8 +16,9 @@
 
 #define PERIOD_PER_WORK 5
 
-/* A job at its size limit may drop the segments that were about to be read. */
-#define ATTEMPTS 10
+#define OTHER_JOBS "other-jobs"
+#define OTHER_JOBS_FORMAT                                                                          \
+    "This is job %u of %u in the folder. --job N picks another, and --job all adds them up."
 
 uint64_t sb_period_after_work(uint64_t began_ns, uint64_t asked_ns)
 {
@@ -119,6 +120,31 @@ static int list_job(const char *path, uint32_t job, struct sb_folder *listing,
     return status;
 }
 
+static void move_to(struct sb_folder *all, struct sb_folder *listing)
+{
+    SB_EACH (files, listing->processes)
+        *SB_APPEND(all->processes) = *files;
+    free(listing->processes.items);
+}
+
+int sb_list_job(const struct sb_analysis_options *options, struct sb_folder *out,
+                struct sb_partials *partials, struct sb_error *error)
+{
+    struct sb_job_choice among_most = {0};
+    int status = 0;
+    for (size_t i = 0; i < options->folder_count; i++) {
+        struct sb_folder listing = {0};
+        int failure = list_job(options->folders[i], options->job, &listing, &among_most, error);
+        status = failure ? failure : status;
+        move_to(out, &listing);
+    }
+    drop_repeats(out);
+    if (among_most.count > 1)
+        sb_partials_add_warning(partials, OTHER_JOBS, OTHER_JOBS_FORMAT, among_most.number,
+                                among_most.count);
+    return out->processes.count ? 0 : status;
+}
+
 static bool is_one_job(const char *path)
 {
     struct sb_folder folder = {0};
@@ -166,9 +192,7 @@ static int attempt(const struct sb_analysis_options *options, enum sb_snapshot_s
         status = scope == SB_SNAPSHOT_RUNNING
                      ? list_running(options->folders[i], &listing, out, error)
                      : list_job(options->folders[i], options->job, &listing, &among_most, error);
-        SB_EACH (files, listing.processes)
-            *SB_APPEND(all.processes) = *files;
-        free(listing.processes.items);
+        move_to(&all, &listing);
     }
     drop_repeats(&all);
     if (status == 0 && all.processes.count)
@@ -181,17 +205,16 @@ static int attempt(const struct sb_analysis_options *options, enum sb_snapshot_s
     if (out->live_count)
         bring_up_to(out, now_ns);
     if (among_most.count > 1)
-        sb_add_note(out->result, SB_LEVEL_WARNING, "other-jobs",
-                    "This is job %u of %u in the folder. --job N picks another, and --job all adds "
-                    "them up.",
-                    among_most.number, among_most.count);
+        sb_add_note(out->result, SB_LEVEL_WARNING, OTHER_JOBS, OTHER_JOBS_FORMAT, among_most.number,
+                    among_most.count);
     return 0;
 }
 
 int sb_take_snapshot(const struct sb_analysis_options *options, enum sb_snapshot_scope scope,
                      struct sb_snapshot *out, struct sb_error *error)
 {
-    unsigned attempts = options->observer ? 1 : ATTEMPTS; /* what it was told stays told */
+    unsigned attempts =
+        options->observer ? 1 : SB_READING_ATTEMPTS; /* what it was told stays told */
     int status = -ESTALE;
     for (unsigned i = 0; i < attempts && status == -ESTALE; i++)
         status = attempt(options, scope, out, error);

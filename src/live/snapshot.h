@@ -8,6 +8,9 @@
     "the program made no CUDA call, or the preload did not reach it (a static or setuid "          \
     "program, a container or another host, or a launcher that clears the environment)"
 
+/* A job at its size limit may drop the segments that were about to be read. */
+#define SB_READING_ATTEMPTS 10
+
 enum sb_snapshot_scope {
     /* The job that the options name, in each folder. Each must hold a recording. */
     SB_SNAPSHOT_JOB,
@@ -25,10 +28,15 @@ struct sb_snapshot {
 };
 
 /* Reads the options' folders, of which one that is named twice counts once. Where detail was
- * dropped, the result comes from the saved totals, if they have all that was asked for. Returns 0 or a
- * negative errno; the caller frees the result. */
+ * dropped, the result comes from the saved totals, if they have all that was asked for. Returns 0
+ * or a negative errno; the caller frees the result. */
 int sb_take_snapshot(const struct sb_analysis_options *options, enum sb_snapshot_scope scope,
                      struct sb_snapshot *out, struct sb_error *error);
+
+/* Lists the job that the options name, and notes any others among the partials. It fails only if
+ * none of the folders has it. *out is to be freed either way. */
+int sb_list_job(const struct sb_analysis_options *options, struct sb_folder *out,
+                struct sb_partials *partials, struct sb_error *error);
 
 /* How long after began_ns to analyse again: the period that was asked for, or so much longer that
  * the work since then is a fifth of it. */

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define SEQUENCE_MIN_DIGITS 6
 #define SEQUENCE_MAX_DIGITS 9
@@ -106,8 +107,8 @@ void sb_folder_free(struct sb_folder *folder)
 bool sb_names_records(const char *path)
 {
     return sb_ends_with(path, SB_SEGMENT_SUFFIX) || sb_ends_with(path, SB_PACKED_SUFFIX) ||
-           sb_ends_with(path, SB_CHECKPOINT_SUFFIX) || sb_ends_with(path, SB_PACKED_SUMMARY_SUFFIX) ||
- sb_ends_with(path, SB_TOTALS_SUFFIX);
+           sb_ends_with(path, SB_CHECKPOINT_SUFFIX) ||
+           sb_ends_with(path, SB_PACKED_SUMMARY_SUFFIX) || sb_ends_with(path, SB_TOTALS_SUFFIX);
 }
 
 bool sb_is_part_of_recording(const char *path)
@@ -142,6 +143,21 @@ uint64_t sb_packed_bytes(const char *prefix, uint32_t sequence)
     uint64_t bytes = sb_file_disk_bytes(path);
     free(path);
     return bytes;
+}
+
+/* In this order, as a packed segment is there before its original is removed. */
+static bool has_segment(const char *prefix, uint32_t sequence)
+{
+    char *path = sb_segment_path(prefix, sequence, SB_SEGMENT_SUFFIX);
+    bool is_there = access(path, F_OK) == 0 || sb_packed_bytes(prefix, sequence);
+    free(path);
+    return is_there;
+}
+
+void sb_count_new_segments(struct sb_process_files *files)
+{
+    while (has_segment(files->prefix, files->segment_count))
+        files->segment_count++;
 }
 
 bool sb_has_checkpoint(const struct sb_process_files *files)

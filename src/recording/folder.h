@@ -39,5 +39,8 @@ uint64_t sb_file_disk_bytes(const char *path);
 /* The disk space of a segment's packed file, or 0 if the segment is not packed. */
 uint64_t sb_packed_bytes(const char *prefix, uint32_t sequence);
 
+/* Brings its count up to date without listing the folder. */
+void sb_count_new_segments(struct sb_process_files *files);
+
 /* Whether the process's oldest segments were dropped. */
 bool sb_has_checkpoint(const struct sb_process_files *files);

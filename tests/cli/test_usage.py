@@ -11,7 +11,7 @@ from cli_support import assert_refused, stallblame
 from installed import DEMO, assert_blames_the_demo, needs_checkout, succeed
 
 PACKAGING = harness.SOURCE / "packaging"
-COMMANDS = ["run", "report", "diff", "check", "top", "doctor"]
+COMMANDS = ["run", "report", "gather", "diff", "check", "top", "doctor"]
 
 
 @functools.cache

@@ -69,15 +69,16 @@ struct sb_packed_partial *sb_partials_find(struct sb_partials *partials, const c
     return is_known ? &partials->processes.items[number] : NULL;
 }
 
-static void add_once(struct sb_partials *partials, sb_texts *texts, const char *text)
-{
-    text = sb_intern(&partials->strings, text);
-    *SB_ITEM_FOR(&partials->by_name, SB_KEY(SB_WORD(text), SB_WORD(texts)), *texts) = text;
-}
-
 void sb_partials_add_symbols(struct sb_partials *partials, const char *exported)
 {
-    add_once(partials, &partials->symbols, exported);
+    exported = sb_intern(&partials->strings, exported);
+    *SB_ITEM_FOR(&partials->known_symbols, SB_KEY(SB_WORD(exported)), partials->symbols) = exported;
+}
+
+void sb_partials_add_unread(struct sb_partials *partials, const char *name)
+{
+    name = sb_intern(&partials->strings, name);
+    *SB_ITEM_FOR(&partials->known_unread, SB_KEY(SB_WORD(name)), partials->unread) = name;
 }
 
 void sb_partials_add_warning(struct sb_partials *partials, const char *id, const char *format, ...)
@@ -144,9 +145,9 @@ bool sb_partials_load(struct sb_partials *partials, const uint8_t *bytes, size_t
             sb_partials_add(partials, *partial);
         loaded.processes.count = 0;
         SB_EACH (exported, loaded.symbols)
-            add_once(partials, &partials->symbols, *exported);
+            sb_partials_add_symbols(partials, *exported);
         SB_EACH (name, loaded.unread)
-            add_once(partials, &partials->unread, *name);
+            sb_partials_add_unread(partials, *name);
         SB_EACH (note, loaded.notes)
             *SB_APPEND(partials->notes) = *note;
     }
@@ -158,5 +159,7 @@ void sb_partials_free(struct sb_partials *partials)
 {
     sb_free_fields(partials_fields, partials);
     sb_string_pool_clear(&partials->strings);
+    sb_index_clear(&partials->known_symbols);
+    sb_index_clear(&partials->known_unread);
     sb_index_clear(&partials->by_name);
 }

@@ -35,6 +35,8 @@ struct sb_partials {
     sb_texts unread; /* the names of processes that were seen, and left to their own hosts */
     struct sb_string_pool strings;
     struct sb_index by_name;
+    struct sb_index known_symbols;
+    struct sb_index known_unread;
 };
 
 /* Takes over the packed bytes. Of two with one name, the one that reaches further stays. */
@@ -44,6 +46,7 @@ void sb_partials_add(struct sb_partials *partials, struct sb_packed_partial part
 struct sb_packed_partial *sb_partials_find(struct sb_partials *partials, const char *name);
 
 void sb_partials_add_symbols(struct sb_partials *partials, const char *exported);
+void sb_partials_add_unread(struct sb_partials *partials, const char *name);
 void sb_partials_add_warning(struct sb_partials *partials, const char *id, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

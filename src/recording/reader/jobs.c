@@ -4,6 +4,7 @@
 
 #include "recording/reader/reader.h"
 #include "recording/reader/recorders.h"
+#include "support/index.h"
 #include "support/times.h"
 
 #include <stdlib.h>
@@ -12,7 +13,9 @@ struct member {
     struct sb_process_files files;
     struct sb_process_record process; /* zeros if it cannot be read */
     struct member *job;               /* towards the member that stands for it */
-    const struct member *cohort;      /* the latest rank of the same launch */
+    struct member *earlier_sibling;   /* of the same command, and launched alike */
+    bool has_cohort;
+    size_t place; /* in the listing */
     uint32_t number;
 };
 
@@ -60,6 +63,7 @@ static member_list read_members(const struct sb_folder *listing)
         struct member *member = SB_APPEND(members);
         struct sb_reader *reader = NULL;
         member->files = *files;
+        member->place = members.count - 1;
         if (sb_reader_open(files, &reader, &(struct sb_error){0}) == 0)
             member->process = sb_reader_definitions(reader)->process;
         sb_reader_close(reader);
@@ -73,57 +77,84 @@ static member_list read_members(const struct sb_folder *listing)
 /* What is wrong with a process that cannot be read is for the last job's report to say. */
 static void unite_commands(member_list members)
 {
-    SB_EACH (member, members) {
-        for (struct member *earlier = member; earlier-- > members.items;) {
-            if (!is_readable(member) || earlier->process.command_id == member->process.command_id) {
-                unite(earlier, member);
-                break;
-            }
-        }
+    struct sb_index firsts = {0};
+    for (size_t i = 0; i < members.count; i++) {
+        struct member *member = &members.items[i];
+        size_t first = is_readable(member)
+                           ? sb_index_of(&firsts, SB_KEY(member->process.command_id), i)
+                           : sb_minus_or_zero(i, 1);
+        unite(&members.items[first], member);
     }
+    sb_index_clear(&firsts);
 }
 
-static bool were_launched_alike(const struct member *one, const struct member *other)
+/* The latest member that was met for each key. All zeros is empty. */
+struct latest {
+    struct sb_index index;
+    SB_LIST(struct member *) members;
+};
+
+static struct member **latest_alike(struct latest *latest, const struct member *member,
+                                    uint64_t command_id)
 {
-    return has_peers(one) && has_peers(other) &&
-           one->process.launchers_id == other->process.launchers_id &&
-           one->process.world_size == other->process.world_size;
+    return SB_ITEM_FOR(&latest->index,
+                       SB_KEY(member->process.launchers_id, member->process.world_size, command_id),
+                       latest->members);
 }
 
-static bool are_siblings(const struct member *one, const struct member *other)
+static void free_latest(struct latest *latest)
 {
-    return one->process.command_id == other->process.command_id && were_launched_alike(one, other);
+    sb_index_clear(&latest->index);
+    free((void *)latest->members.items);
 }
 
-static bool has_a_rank_already(member_list members, const struct member *cohort,
+static void link_siblings(member_list members)
+{
+    struct latest siblings = {0};
+    SB_EACH (member, members) {
+        if (!has_peers(member))
+            continue;
+        struct member **latest = latest_alike(&siblings, member, member->process.command_id);
+        member->earlier_sibling = *latest;
+        *latest = member;
+    }
+    free_latest(&siblings);
+}
+
+#define RANK_KEY(cohort, member) SB_KEY(SB_WORD(cohort), (uint64_t)(member)->process.rank)
+
+static bool has_a_rank_already(const struct sb_index *ranks, const struct member *cohort,
                                const struct member *newcomer)
 {
-    SB_EACH (sibling, members)
-        if (are_siblings(sibling, newcomer))
-            SB_EACH (member, members)
-                if (member->cohort == cohort && member->process.rank == sibling->process.rank)
-                    return true;
+    for (const struct member *sibling = newcomer; sibling; sibling = sibling->earlier_sibling)
+        if (sb_index_find(ranks, RANK_KEY(cohort, sibling), &(size_t){0}))
+            return true;
     return false;
 }
 
 /* Two launches may have the same variables, but one launch has each rank once. Going backwards
- * keeps the last job whole when an earlier one lacks a rank. */
+ * keeps the last job whole when an earlier one lacks a rank. A launch's latest rank stands for its
+ * cohort. */
 static void unite_ranks(member_list members)
 {
+    struct latest cohorts = {0};
+    struct sb_index ranks = {0};
+    link_siblings(members);
     for (size_t i = members.count; i-- > 0;) {
-        struct member *member = &members.items[i], *end = members.items + members.count;
-        if (!has_peers(member) || member->cohort)
+        struct member *member = &members.items[i];
+        if (!has_peers(member) || member->has_cohort)
             continue;
-        struct member *cohort = member + 1;
-        while (cohort < end && (cohort->cohort != cohort || !were_launched_alike(cohort, member)))
-            cohort++;
-        if (cohort == end || has_a_rank_already(members, cohort, member))
-            cohort = member;
-        unite(cohort, member);
-        SB_EACH (sibling, members)
-            if (are_siblings(sibling, member))
-                sibling->cohort = cohort;
+        struct member **cohort = latest_alike(&cohorts, member, 0);
+        if (!*cohort || has_a_rank_already(&ranks, *cohort, member))
+            *cohort = member;
+        unite(*cohort, member);
+        for (struct member *sibling = member; sibling; sibling = sibling->earlier_sibling) {
+            sibling->has_cohort = true;
+            sb_index_of(&ranks, RANK_KEY(*cohort, sibling), 0);
+        }
     }
+    free_latest(&cohorts);
+    sb_index_clear(&ranks);
 }
 
 static uint64_t end_unix_ns(const struct member *member)
@@ -138,8 +169,10 @@ static void unite_contemporaries(member_list members)
 {
     uint64_t *ends_ns = sb_allocate(members.count * sizeof *ends_ns); /* each is read if needed */
     SB_EACH (member, members) {
+        if (has_peers(member))
+            continue;
         for (struct member *earlier = members.items; earlier < member; earlier++) {
-            if (has_peers(member) || has_peers(earlier) || job_of(earlier) == job_of(member) ||
+            if (has_peers(earlier) || job_of(earlier) == job_of(member) ||
                 earlier->process.launchers_id != member->process.launchers_id)
                 continue;
             uint64_t *end_ns = &ends_ns[earlier - members.items];
@@ -170,17 +203,16 @@ static struct sb_job_choice keep(struct sb_folder *listing, uint32_t number, pid
         if (member->number == choice.number && job_of(member) == member)
             choice.id = member->process.command_id;
 
-    size_t kept = 0;
-    SB_EACH (files, listing->processes) {
-        const struct member *member = members.items;
-        while (member->files.prefix != files->prefix)
-            member++;
+    SB_EACH (member, members) {
         if (member->number == choice.number)
-            listing->processes.items[kept++] = *files;
+            continue;
+        free(member->files.prefix);
+        listing->processes.items[member->place].prefix = NULL;
     }
-    SB_EACH (member, members)
-        if (member->number != choice.number)
-            free(member->files.prefix);
+    size_t kept = 0;
+    SB_EACH (files, listing->processes)
+        if (files->prefix)
+            listing->processes.items[kept++] = *files;
     listing->processes.count = kept;
     free(members.items);
     return choice;
