@@ -155,11 +155,6 @@ void sb_packer_stop(struct sb_packer packer)
     waitpid(packer.pid, NULL, 0);
 }
 
-void sb_pack_finished_segments(const char *path)
-{
-    pack_folder(path, false, -1);
-}
-
 void sb_pack_remaining_segments(const char *path)
 {
     pack_folder(path, true, -1);

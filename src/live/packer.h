@@ -17,8 +17,5 @@ struct sb_packer sb_packer_start(const char *path);
 struct sb_packer sb_packer_start_for(const struct sb_process_files *files, uint64_t pause_ns);
 void sb_packer_stop(struct sb_packer packer);
 
-/* Those that are finished by now. */
-void sb_pack_finished_segments(const char *path);
-
-/* Also the last segments of the processes that are gone. */
+/* Those that are finished by now, and the last segments of the processes that are gone. */
 void sb_pack_remaining_segments(const char *path);

@@ -30,6 +30,7 @@ static bool retain_until_end(struct sb_retention *retention, const struct sb_ret
     const char *folder = task->folder;
     uint64_t busy_pause_ns = sb_retention_pause_ns(task->max_bytes);
     uint64_t pause_ns = busy_pause_ns;
+    struct sb_packer packer = {0}; /* the supervisor's ends with it */
     for (bool goes_on = true; goes_on;) {
         if (poll(&(struct pollfd){socket, POLLIN, 0}, 1, (int)(pause_ns / SB_MS)) > 0) {
             if (recv(socket, task->data, task->data_bytes, 0) == (ssize_t)task->data_bytes)
@@ -37,8 +38,8 @@ static bool retain_until_end(struct sb_retention *retention, const struct sb_ret
             socket = -1;
         }
         bool is_orphan = socket < 0;
-        if (is_orphan)
-            sb_pack_finished_segments(folder);
+        if (is_orphan && packer.pid <= 0)
+            packer = sb_packer_start(folder);
         struct sb_folder listing = {0};
         struct sb_error ignored;
         sb_folder_list(folder, &listing, &ignored);
@@ -52,6 +53,7 @@ static bool retain_until_end(struct sb_retention *retention, const struct sb_ret
         goes_on = !is_orphan || anyone_records(&listing);
         sb_folder_free(&listing);
     }
+    sb_packer_stop(packer);
     return false;
 }
 
