@@ -11,6 +11,7 @@ from pathlib import Path
 
 import harmless
 import harness
+import nccl_recording
 from synthetic import layout
 from synthetic.programs import Program
 
@@ -94,6 +95,9 @@ def make_seeds(scratch):
         folder = Program(seed, calls=30, lines=8).process.write(scratch / f"synthetic{seed}")
         segments += [path.read_bytes() for path in folder.glob("*.sbr")]
     reports.append(short_report(folder))
+    for scenario in ("captured", "two_in_a_group"):
+        nccl_recording.run_preloaded(scratch, scenario, 2)
+    segments += [path.read_bytes() for path in sorted(scratch.glob("tmp*/*.sbr"))]
 
     # The command packs only the segments that a process has left behind.
     harness.record(scratch / "packed", trial, "stress", 12, env=harmless.QUICK)

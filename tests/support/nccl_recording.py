@@ -23,12 +23,17 @@ def mock_environment(**extra):
     return {"LD_LIBRARY_PATH": ":".join(filter(None, folders)), "SIMCUDA_CONTEXT_MS": 0} | extra
 
 
-def real_environment(**extra):
-    """Likewise for the NCCL that PyTorch's and JAX's wheels bring."""
+def wheel_folder():
+    """That of the NCCL which PyTorch and JAX bring."""
     wheel = importlib.util.find_spec("nvidia") and importlib.util.find_spec("nvidia.nccl")
     if not wheel:
         pytest.skip("needs NCCL's wheel")
-    folders = [f"{wheel.submodule_search_locations[0]}/lib", os.environ.get("LD_LIBRARY_PATH")]
+    return Path(wheel.submodule_search_locations[0])
+
+
+def real_environment(**extra):
+    """As mock_environment, for the real library."""
+    folders = [str(wheel_folder() / "lib"), os.environ.get("LD_LIBRARY_PATH")]
     return {"LD_LIBRARY_PATH": ":".join(filter(None, folders))} | extra
 
 
