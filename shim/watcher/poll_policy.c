@@ -41,6 +41,8 @@
 #define BURST_NS (400 * US)
 #define BURST_EVERY_NS (10 * MS)
 
+#define GOLDEN_PHASE_STEP 40503
+
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -154,6 +156,19 @@ static struct sb_poll_interval interval_between_stalls(const struct sb_poll_poli
                                      .waking = SB_WAKE_FOR_ANY};
 }
 
+/* Slow polls begin when a launch wakes the watcher or a wait ends, so they would find the same work
+ * running in every step, and never tell its length. Their first interval is therefore cut to a part
+ * that differs each time. Steps of the golden ratio spread those parts evenly. */
+static void vary_first_slow_poll(struct sb_poll_policy *policy, struct sb_poll_interval *interval)
+{
+    bool is_slow = interval->ns == BUSY_INTERVAL_NS || interval->ns == QUIET_PENDING_INTERVAL_NS;
+    if (is_slow && !policy->was_slow) {
+        policy->phase += GOLDEN_PHASE_STEP;
+        interval->ns = larger(interval->ns * policy->phase / UINT16_MAX, SHORTEST_YIELDING_INTERVAL_NS);
+    }
+    policy->was_slow = is_slow;
+}
+
 struct sb_poll_interval sb_poll_policy_next(struct sb_poll_policy *policy,
                                             const struct sb_poll_policy_input *input)
 {
@@ -171,6 +186,7 @@ struct sb_poll_interval sb_poll_policy_next(struct sb_poll_policy *policy,
         policy->credit_ns -= smaller(policy->credit_ns, since(policy->last_pass_ns, input->now_ns));
     struct sb_poll_interval interval =
         in_stall ? interval_in_stall(policy, input) : interval_between_stalls(policy, input);
+    vary_first_slow_poll(policy, &interval);
     policy->last_pass_ns = input->now_ns;
     policy->spun = !interval.ns;
     return interval;

@@ -49,6 +49,8 @@ struct sb_poll_policy {
     uint64_t burst_ns;       /* when it last began to spin briefly */
     unsigned short_waits;    /* seen since the last long one */
     unsigned calm_passes;    /* made while it expected a stall, and found none */
+    uint16_t phase;          /* of the slow polls, when they last began */
+    bool was_slow;
     bool spun;
 };
 

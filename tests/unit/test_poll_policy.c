@@ -157,6 +157,7 @@ static void a_launch_that_waits_for_its_turn_is_not_spun_on(void **state)
     struct sb_poll_policy after = policy;
     struct sb_poll_policy_input launching = input;
     launching.stalled_since_ns = 0;
+    assert_in_range(sb_poll_policy_next(&after, &launching).ns, 100 * US, MS);
     assert_int_equal(sb_poll_policy_next(&after, &launching).ns, MS);
 
     input.expected_stall = true;
@@ -234,6 +235,23 @@ static void waits_too_short_to_be_stalls_are_polled_at_the_busy_interval(void **
     assert_int_equal(sb_poll_policy_next(&policy, &input).repeats, 0);
 }
 
+static void slow_polls_begin_at_another_phase_after_each_rest(void **state)
+{
+    (void)state;
+    struct sb_poll_policy policy = {0};
+    unsigned in_tenth[10] = {0};
+    for (uint64_t now_ns = START_NS; now_ns < START_NS + 1000 * MS; now_ns += 10 * MS) {
+        struct sb_poll_policy_input input = {.now_ns = now_ns, .last_active_ns = now_ns, .pending = true};
+        in_tenth[(sb_poll_policy_next(&policy, &input).ns - 1) * 10 / MS]++;
+        assert_int_equal(sb_poll_policy_next(&policy, &input).ns, MS);
+        input.now_ns += 5 * MS;
+        input.pending = false;
+        assert_int_equal(sb_poll_policy_next(&policy, &input).ns, SB_SLEEP_UNTIL_WOKEN);
+    }
+    for (size_t i = 0; i < 10; i++)
+        assert_in_range(in_tenth[i], 8, 12);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -249,6 +267,7 @@ int main(void)
         cmocka_unit_test(launches_beside_a_long_stall_do_not_wake_the_watcher),
         cmocka_unit_test(a_launch_that_waits_for_its_turn_is_not_spun_on),
         cmocka_unit_test(waits_too_short_to_be_stalls_are_polled_at_the_busy_interval),
+        cmocka_unit_test(slow_polls_begin_at_another_phase_after_each_rest),
         cmocka_unit_test(an_idle_program_parks_the_watcher),
         cmocka_unit_test(launches_do_not_wake_a_busy_watcher),
     };

@@ -12,6 +12,9 @@
 /* How many runs that each took as long as they can have taken may all have escaped the polls. */
 #define MOST_UNSEEN_RUNS 4
 
+#define SHORT_WORK_NS (50 * SB_US)
+#define LONGEST_POLL_GAP_NS (2 * SB_MS)
+
 enum key_kind {
     KEY_BROAD,
     KEY_UNLIKE,
@@ -22,8 +25,8 @@ static size_t kind_for(struct sb_work_kinds *kinds, const struct sb_key *key)
 {
     size_t number = sb_index_of(&kinds->index, key, kinds->all.count);
     if (number == kinds->all.count)
-        SB_APPEND(kinds->all)->nearest =
-            (struct sb_poll_distances){INFINITY, INFINITY, INFINITY, INFINITY};
+        *SB_APPEND(kinds->all) = (struct sb_work_kind){
+            .nearest = {INFINITY, INFINITY, INFINITY, INFINITY}, .nearest_before_return_ns = INFINITY};
     return number;
 }
 
@@ -111,13 +114,31 @@ static void limit_length(struct sb_work_kind *kind)
     kind->length.most_ns = SB_SEEN_DONE_LATER_NS + (2 * (sums->seen_ns + sums->seen_poll_gap_ns) + unseen_ns) / sums->runs;
 }
 
-/* A kind that no poll found running in a queue gets half a poll's worth. */
-static void guess_length(struct sb_work_kind *kind)
+/* The mean length of the short work that found the GPU free, by how many polls found any of it
+ * running. One kind alone is found too seldom to tell. */
+static double mean_of_short_work_ns(const struct sb_batch *batch)
+{
+    double ns = 0;
+    double runs = 1;
+    for (const struct sb_work *work = batch->works; work < batch->works + batch->count; work++) {
+        if (!work->is_estimated || sb_first_start_ns(work) > work->launch_ns ||
+            work->low_ns > work->launch_ns + SHORT_WORK_NS)
+            continue;
+        runs++;
+        ns += work->low_ns > work->launch_ns ? (double)sb_min(work->high_ns - work->low_ns, LONGEST_POLL_GAP_NS) : 0;
+    }
+    return ns / runs;
+}
+
+/* A kind that no poll found running gets half a poll's worth if it was queued. Otherwise it gets no
+ * more than other short work. */
+static void guess_length(struct sb_work_kind *kind, double short_work_ns)
 {
     const struct sb_kind_sums *sums = &kind->sums;
+    double queued_ns = sums->queued_poll_gap_ns / sums->runs / 2 / sums->runs;
+    double alone_ns = fmin(sums->longest_ns / sums->runs / 2 / sums->runs, short_work_ns);
     if (kind->length.mean_ns <= 0)
-        kind->length.mean_ns =
-            fmax(sums->seen_ns, sums->queued_poll_gap_ns / sums->runs / 2) / sums->runs;
+        kind->length.mean_ns = fmax(sums->seen_ns / sums->runs, fmax(queued_ns, alone_ns));
 }
 
 void sb_sort_into_kinds(struct sb_work_kinds *kinds, struct sb_batch *batch)
@@ -138,10 +159,11 @@ void sb_sort_into_kinds(struct sb_work_kinds *kinds, struct sb_batch *batch)
         count_polls(sums_of(kinds, work, SB_BROAD_KIND), work);
         count_polls(sums_of(kinds, work, SB_NARROW_KIND), work);
     }
+    double short_work_ns = mean_of_short_work_ns(batch);
     for (const struct sb_work *work = batch->works; work < end; work++) {
         if (!work->is_estimated)
             continue;
-        guess_length(sb_kind_of(kinds, work, SB_BROAD_KIND));
+        guess_length(sb_kind_of(kinds, work, SB_BROAD_KIND), short_work_ns);
         limit_length(sb_kind_of(kinds, work, SB_BROAD_KIND));
         limit_length(sb_kind_of(kinds, work, SB_NARROW_KIND));
     }

@@ -23,6 +23,7 @@ struct sb_kind_sums {
 struct sb_work_kind {
     struct sb_length length;
     struct sb_poll_distances nearest; /* the least of each, over all its runs */
+    double nearest_before_return_ns; /* before_end_ns of those that ended a wait: how prompt those are */
     struct sb_kind_sums sums;
     uint64_t last_batch;
 };

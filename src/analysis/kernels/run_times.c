@@ -6,9 +6,9 @@
 
 /* From one kernel's end to the start of the next in a queue, and by how much that varies with the
  * kernel and the GPU. The last is the same for a kernel that has nothing before it. */
-#define QUEUE_GAP_NS 1700
+#define QUEUE_GAP_NS 1300
 #define QUEUE_GAP_DOUBT_NS 1000
-#define LAUNCH_DOUBT_NS 4000
+#define LAUNCH_DOUBT_NS 5000
 
 #define CLOSE_POLLS_NS (100 * SB_US)
 
@@ -96,14 +96,17 @@ static void settle_doubt(const struct sb_work *work, const struct sb_chain_link 
 {
     const struct sb_length *length = &kind->length;
     struct sb_op *op = work->op;
-    double doubt_ns = widest_error_ns(distances_of(work));
+    struct sb_poll_distances own = distances_of(work);
+    if (work->ends_a_wait && !sb_is_outlier(link, length))
+        own.before_end_ns = fmin(own.before_end_ns, kind->nearest_before_return_ns + fabs(sb_difference_ns(link)));
+    double doubt_ns = widest_error_ns(own);
     double kind_doubt_ns = widest_error_ns(kind->nearest) + fabs(sb_difference_ns(link));
     /* Its own spread, and its part of the error in a mean that all the kind's runs share. */
     double unseen = fmax(1 - link->stiffness * link->length.variance, 0);
     double variance = unseen * length->variance * (length->runs + length->weight) /
                       fmax(fmax(length->exact_runs, length->weight), 1e-9);
     if (!work->has_rival && !sb_is_outlier(link, length) &&
-        kind_doubt_ns + sqrt(variance / length->runs) < doubt_ns) {
+        kind_doubt_ns + SB_STANDARD_DEVIATIONS * sqrt(variance / length->runs) < doubt_ns) {
         doubt_ns = kind_doubt_ns;
         op->own.variance_us2 =
             (uint64_t)fmin(ceil(variance / (SB_US * SB_US)), (double)SB_MAX_TIME_NS);
@@ -125,14 +128,20 @@ static bool was_timed_for_its_length(const struct sb_work *work)
            !was_closely_polled(work->before);
 }
 
+static void note_polls(struct sb_work_kind *kind, const struct sb_work *work)
+{
+    struct sb_poll_distances run = distances_of(work);
+    if (work->ends_a_wait)
+        kind->nearest_before_return_ns = fmin(kind->nearest_before_return_ns, run.before_end_ns);
+    if (!was_timed_for_its_length(work))
+        note_nearest_polls(&kind->nearest, run);
+}
+
 static void settle_doubts(struct sb_work_kinds *kinds, const struct sb_batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++) {
-        const struct sb_work *work = &batch->works[i];
-        if (work->is_estimated && !was_timed_for_its_length(work) && !sb_is_outlier(&batch->links[i], batch->lengths[i]))
-            note_nearest_polls(&sb_kind_of(kinds, work, SB_NARROW_KIND)->nearest,
-                               distances_of(work));
-    }
+    for (size_t i = 0; i < batch->count; i++)
+        if (batch->works[i].is_estimated && !sb_is_outlier(&batch->links[i], batch->lengths[i]))
+            note_polls(sb_kind_of(kinds, &batch->works[i], SB_NARROW_KIND), &batch->works[i]);
     for (size_t i = 0; i < batch->count; i++)
         if (batch->works[i].is_estimated)
             settle_doubt(&batch->works[i], &batch->links[i],

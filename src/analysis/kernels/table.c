@@ -1,5 +1,7 @@
 #include "analysis/kernels/table.h"
 
+#include "analysis/kernels/run_times.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +11,6 @@
 
 /* What a total that is not marked as an estimate may be off by. */
 #define TOLERANCE 0.05
-#define STANDARD_DEVIATIONS 3
 
 /* Finds, for each of a list's items, the value that has most of its time. */
 struct election {
@@ -41,7 +42,7 @@ static void election_free(struct election *election)
 static bool is_estimated(const struct sb_kernel_time *time)
 {
     double doubt_ns =
-        (double)time->doubt_ns + STANDARD_DEVIATIONS * SB_US * sqrt((double)time->variance_us2);
+        (double)time->doubt_ns + SB_STANDARD_DEVIATIONS * SB_US * sqrt((double)time->variance_us2);
     return doubt_ns > TOLERANCE * ((double)time->ns - doubt_ns);
 }
 

@@ -6,7 +6,7 @@ from collections import Counter
 US = 1_000
 CALL_NS = 3 * US
 # As on an H100: from a launch's return to its work, between queued kernels, and on to the mark.
-START_NS, GAP_NS, MARK_NS = 2_500, 1_700, 1_000
+START_NS, GAP_NS, MARK_NS = 2_500, 1_300, 1_000
 
 
 class PolledQueue:
