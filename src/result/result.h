@@ -186,6 +186,7 @@ struct sb_waiting {
     const char *call;
     const struct sb_site *site;
     const char *via;
+    const struct sb_site *inner; /* see sb_origin */
     size_t process;
     uint32_t tid;
     uint64_t for_ns;
@@ -313,6 +314,7 @@ struct sb_away {
     uint32_t tid;
     const struct sb_site *site;
     const char *via;
+    const struct sb_site *inner; /* see sb_origin */
     enum sb_host_kind kind;
     enum sb_host_activity activity;
     uint64_t for_ns;   /* since its last CUDA call */

@@ -106,6 +106,13 @@ FAULTS = [
         AVOIDABLE_SYNC + "test_without_the_wait_the_gpu_never_idles",
     ),
     Fault(
+        "kernel-total-trusts-polls-in-step",
+        "src/analysis/kernels/run_times.c",
+        "double kind_doubt_ns = widest_error_ns(kind->nearest) + fabs(sb_difference_ns(link));",
+        "double kind_doubt_ns = fabs(sb_difference_ns(link));",
+        "analysis/kernels/test_run_times.py",
+    ),
+    Fault(
         "packing-loses-a-bit-of-time",
         "src/recording/packing/columns_split.c",
         "put_bits(splitter, number, low_count);",

@@ -16,6 +16,7 @@ static void list(struct sb_input *input, uint32_t id, const struct sb_sampled_th
         .site = origin.site,
         .is_last_call = !has_place,
         .via = has_place ? origin.via : NULL,
+        .inner = origin.inner,
         .kind = look->kind,
         .activity = sb_name_origin(input, look->stack).activity,
         .for_ns = input->now_ns - sb_max(thread->returned_ns, input->process->start_ns),

@@ -39,6 +39,7 @@ static void list_waiting(struct sb_exit_watch *watch, const struct sb_call *call
         .call = sb_name_call(watch->tracker->input, entry->api, entry->stack),
         .site = origin.site,
         .via = origin.via,
+        .inner = origin.inner,
         .process = watch->tracker->input->process_index,
         .tid = watch->tracker->input->definitions->threads.items[entry->thread].tid,
         .for_ns = sb_minus_or_zero(watch->tracker->input->now_ns, entry->entry_ns),

@@ -14,8 +14,8 @@ static bool same_work(const struct sb_cause_key *a, const struct sb_cause_key *b
 
 static bool wait_alike(const struct sb_waiting *a, const struct sb_waiting *b)
 {
-    return a->call == b->call && a->site == b->site && a->has_on == b->has_on &&
-           (!a->has_on || same_work(&a->on, &b->on));
+    return a->call == b->call && a->site == b->site && a->inner == b->inner &&
+           a->has_on == b->has_on && (!a->has_on || same_work(&a->on, &b->on));
 }
 
 size_t sb_like_waits(const struct sb_result *result, const struct sb_waiting *waiting)
@@ -83,6 +83,14 @@ struct sb_sentence sb_fault_sentence(struct sb_string_pool *pool, const struct s
     return draft.sentence;
 }
 
+static const char *place_of(struct sb_string_pool *pool, const struct sb_site *site,
+                            const struct sb_site *inner)
+{
+    return inner ? sb_intern_format(pool, "%s (at %s)", sb_at(pool, site),
+                                    sb_inner_place(pool, inner))
+                 : sb_at(pool, site);
+}
+
 struct sb_sentence sb_wait_sentence(struct sb_string_pool *pool, const struct sb_result *result,
                                     const struct sb_waiting *waiting, size_t others)
 {
@@ -94,8 +102,8 @@ struct sb_sentence sb_wait_sentence(struct sb_string_pool *pool, const struct sb
     sb_draft_say(&draft,
                  waiting->polling ? " began to poll with %s %s, %s before the end"
                                   : " was still in %s %s after %s",
-                 sb_call_phrase(waiting->call, waiting->via), sb_at(pool, waiting->site),
-                 sb_duration(waiting->for_ns).text);
+                 sb_call_phrase(waiting->call, waiting->via),
+                 place_of(pool, waiting->site, waiting->inner), sb_duration(waiting->for_ns).text);
     if (waiting->has_on) {
         sb_draft_say(&draft, waiting->polling ? ", and never saw the end of " : ", waiting for ");
         accuse_operation(&draft, &waiting->on);
@@ -143,12 +151,13 @@ struct sb_sentence sb_away_sentence(struct sb_string_pool *pool, const struct sb
     sb_draft_say(&draft, "%c%s had left the GPU idle for %s, and was still %s",
                  toupper((unsigned char)who[0]), who + 1, sb_duration(away->for_ns).text,
                  doings[away->kind] ? doings[away->kind] : "outside CUDA ");
+    const char *place = place_of(pool, away->site, away->inner);
     if (away->is_last_call)
-        sb_draft_accuse(&draft, "after the call %s", sb_at(pool, away->site));
+        sb_draft_accuse(&draft, "after the call %s", place);
     else if (away->via)
-        sb_draft_accuse(&draft, "in %s %s", away->via, sb_at(pool, away->site));
+        sb_draft_accuse(&draft, "in %s %s", away->via, place);
     else
-        sb_draft_accuse(&draft, "%s", sb_at(pool, away->site));
+        sb_draft_accuse(&draft, "%s", place);
     sb_draft_say(&draft, ".");
     return draft.sentence;
 }

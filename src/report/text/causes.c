@@ -232,6 +232,13 @@ static size_t count_awaited(const struct sb_cause_rows *rows)
     return count;
 }
 
+/* Its kernels come from many lines inside a library, which the one line around them would hide. */
+static bool stands_for_a_library(const struct sb_cause_row *row)
+{
+    return row->name_count > 1 && row->largest->inner_lines.count &&
+           row->inner.ns < row->ns - row->ns / 10;
+}
+
 static struct sb_cause_rows choose_rows(const struct sb_text *text, const struct sb_entry *entry)
 {
     struct sb_cause_rows rows = sb_roll_up(entry, text->options.grouping);
@@ -239,7 +246,7 @@ static struct sb_cause_rows choose_rows(const struct sb_text *text, const struct
         return rows;
     free(rows.list.items);
     rows = sb_roll_up(entry, SB_GROUP_BY_LINE);
-    if (count_awaited(&rows) > 1)
+    if (count_awaited(&rows) > 1 && !stands_for_a_library(rows.list.items))
         return rows;
     /* One line launched them all, as a model's forward() does, so only names tell them apart. */
     free(rows.list.items);

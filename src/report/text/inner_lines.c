@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 #define LINES_NAMED 3
-#define WORTH_NAMING_ONE_IN 50
-#define WORTH_A_CLAUSE_ONE_IN 20
+#define WORTH_NAMING_ONE_IN 20
 
 void sb_write_inner_lines(struct sb_text *text, size_t column, sb_inner_lines lines,
                           uint64_t whole_ns)
@@ -33,7 +32,7 @@ void sb_write_inner_lines(struct sb_text *text, size_t column, sb_inner_lines li
 
 void sb_add_main_inner_line(struct sb_text *text, sb_inner_lines lines, uint64_t whole_ns)
 {
-    if (lines.count && lines.items->ns >= whole_ns / WORTH_A_CLAUSE_ONE_IN) {
+    if (lines.count && lines.items->ns >= whole_ns / WORTH_NAMING_ONE_IN) {
         sb_page_add(&text->page, SB_PLAIN, " (%s at ", sb_percent(lines.items->ns, whole_ns).text);
         sb_page_add(&text->page, SB_PLACE, "%s", sb_inner_place(&text->phrases, lines.items->site));
         sb_page_add(&text->page, SB_PLAIN, ")");

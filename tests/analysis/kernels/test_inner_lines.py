@@ -20,11 +20,15 @@ def generating(host_ms=0, **options):
         for line, ends in (40, 9 * MS), (41, 10 * MS):
             stack = (LINEAR, Frame(MODEL, line, "Layer.forward"), *GENERATE)
             process.launch("gemm", at + line * 10 * US, ends=at + ends, site=stack)
-        process.sync_stream(at + MS, at + 10 * MS + 5 * US, site=(ITEM, Frame(LOOP, 200), *GENERATE))
+        process.sync_stream(
+            at + MS, at + 10 * MS + 5 * US, site=(ITEM, Frame(LOOP, 200), *GENERATE)
+        )
         at += 11 * MS
         if host_ms:
             stack = (Frame(LOOP, 300), *GENERATE)
-            process.sample(at - MS + 10 * US, at + host_ms * MS, site=stack, blocked_on=BlockedOn.SLEEP)
+            process.sample(
+                at - MS + 10 * US, at + host_ms * MS, site=stack, blocked_on=BlockedOn.SLEEP
+            )
             at += host_ms * MS
     return process
 
@@ -93,9 +97,31 @@ def test_tools_are_passed_over(tmp_path, file, is_named):
 
 
 def test_own_and_skip_move_the_boundary(tmp_path):
-    stall = harness.report(generating().write(tmp_path / "a"), "--own", f"{PACKAGES}/chat")["stalls"][0]
+    stall = harness.report(generating().write(tmp_path / "a"), "--own", f"{PACKAGES}/chat")[
+        "stalls"
+    ][0]
     assert (stall["site"]["line"], stall["inner_lines"]) == (200, [])
     process = Process()
     process.launch("k", 0, ends=MS, site=(Frame("/app/vendored/x.py", 50), Frame(SCRIPT, 7)))
     (kernel,) = harness.report(process.write(tmp_path / "b"), "--skip", "/app/vendored")["kernels"]
     assert (kernel["site"]["line"], inner_ms(kernel)) == (7, {50: 1})
+
+
+def test_an_import_has_no_inner_lines(tmp_path):
+    process = Process()
+    for at in 0, 100 * MS:
+        process.launch("k", at, ends=at + MS)
+    stack = Frame(MODEL, 8), Frame("<frozen importlib._bootstrap>", 1), Frame(SCRIPT, 7)
+    process.sample(MS, 100 * MS, site=stack)
+    line = harness.report(process.write(tmp_path))["idle_by_line"][0]
+    assert (line["activity"], line["inner_lines"]) == ("import", [])
+
+
+def test_a_hang_names_the_line_inside(tmp_path):
+    process = Process()
+    process.launch("k", 0, site=GENERATE)
+    process.sync_stream(MS, None, site=(ITEM, Frame(LOOP, 200), *GENERATE))
+    process.heartbeat(900 * MS)
+    result = harness.report(process.write(tmp_path, end=None))
+    assert result["waiting"][0]["inner"]["line"] == 200
+    assert "at a.py:7 (at generation/utils.py:200)" in result["verdict"]["text"]

@@ -4,6 +4,7 @@ import json
 
 import harness
 import pytest
+import retention
 from synthetic import SCRIPT, ActivityKind, Frame, Process
 
 US, MS = 1_000, 1_000_000
@@ -86,6 +87,15 @@ def test_ranks_are_summed(tmp_path):
     for rank in range(3):
         traced(RUNS[rank:], pid=rank + 1, rank=rank, world_size=3).write(tmp_path)
     assert rows(harness.report(tmp_path)) == [("b", 11, 3, 24), ("a", 10, 3, 19), ("a", 11, 3, 9)]
+
+
+def test_a_long_jobs_summary_has_the_kernels_of_the_detail_that_was_dropped(tmp_path):
+    process = traced(RUNS * 300)
+    process.write(tmp_path / "source", segment_bytes=retention.TINY_SEGMENT_BYTES)
+    run = retention.feed(tmp_path / "source", tmp_path / "recording")
+    assert not list(run.folder.glob("*.000000.*"))
+    assert rows(run.json) == [("a", 10, 600, 3600), ("b", 11, 300, 2400), ("a", 11, 300, 900)]
+    assert text(run.folder) == text(tmp_path / "source")
 
 
 def test_copies_are_apart_and_failed_launches_are_nothing(tmp_path):

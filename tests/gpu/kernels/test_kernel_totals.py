@@ -9,7 +9,7 @@ import pytest
 
 pytestmark = pytest.mark.gpu
 
-SCRIPT = Path(__file__).with_name("frameworks") / "pytorch_kernels.py"
+SCRIPT = Path(__file__).parent.with_name("frameworks") / "pytorch_kernels.py"
 
 
 def compare(figure, folder, name):
