@@ -81,14 +81,17 @@ static struct sb_step_timelines *read_step_timelines(char *const *folders, size_
     struct sb_observer observer = sb_step_timelines_observer(timelines);
     options.observer = &observer;
     options.stacks = false;
-    options.only_pid = result->processes.items[result->steps->process].pid;
-    options.only_host = result->processes.items[result->steps->process].host;
-    struct sb_result *second = NULL;
-    struct sb_error error;
-    if (sb_analyse_folders(folders, folder_count, &options, &second, &error) < 0)
-        sb_say("warning: the page has no timelines of steps: %s", error.message);
-    sb_step_timelines_finish(timelines, second);
-    sb_result_free(second);
+    for (const struct sb_process *process; (process = sb_step_timelines_next(timelines));) {
+        options.only_pid = process->pid;
+        options.only_host = process->host;
+        struct sb_result *second = NULL;
+        struct sb_error error;
+        if (sb_analyse_folders(folders, folder_count, &options, &second, &error) < 0)
+            sb_say("warning: the page lacks some timelines of steps: %s", error.message);
+        else
+            sb_step_timelines_take(timelines, second);
+        sb_result_free(second);
+    }
     return timelines;
 }
 

@@ -65,8 +65,9 @@ struct sb_step_diff {
     const struct sb_steps *before; /* NULL unless both runs have steady steps of one loop */
     const struct sb_steps *after;
     bool are_other_loops;
-    bool lengths_differ;                    /* so the runs' totals are not of the same work */
-    enum sb_change_kind verdict;            /* of the median: grew, shrank or same */
+    bool is_within_spread;       /* only the steps' own spread makes the change count as noise */
+    bool lengths_differ;         /* so the runs' totals are not of the same work */
+    enum sb_change_kind verdict; /* of the median: grew, shrank or same */
     SB_LIST(struct sb_part_change) changes; /* by the size of net_ns */
 };
 

@@ -175,8 +175,8 @@ static void warn(struct sb_diff *diff, const struct sb_result *a, const struct s
         WARN(diff, "Only %s has the GPU's idle time by line, so that is not compared.",
              a->has_idle_by_line ? "A" : "B");
     if (diff->steps.are_other_loops)
-        WARN(diff, "The steps of A and B seem to be of different loops, so they are not compared; "
-                   "--step names one.");
+        WARN(diff, "The steps of A and B seem to hold different work, so they are not compared; "
+                   "--step can name a loop.");
     warn_of_run(diff, "A", a);
     warn_of_run(diff, "B", b);
 }

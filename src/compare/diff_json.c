@@ -129,11 +129,12 @@ static json_t *steps_json(const struct sb_step_diff *steps)
                                sb_json_object(NULL, sb_json_extra_cause, change->before), "after",
                                sb_json_object(NULL, sb_json_extra_cause, change->after), "net_ns",
                                (json_int_t)change->net_ns));
-    return json_pack("{ss so so sI sb so}", "verdict", sb_change_name(steps->verdict), "before",
+    return json_pack("{ss so so sI sb sb so}", "verdict", sb_change_name(steps->verdict), "before",
                      sb_json_object(NULL, steps_shape, steps->before), "after",
                      sb_json_object(NULL, steps_shape, steps->after), "net_ns",
                      (json_int_t)(steps->after->median_ns - steps->before->median_ns),
-                     "lengths_differ", steps->lengths_differ, "changes", changes);
+                     "within_spread", steps->is_within_spread, "lengths_differ",
+                     steps->lengths_differ, "changes", changes);
 }
 
 #define SET_LIST(object, diff, field, item, value)                                                 \

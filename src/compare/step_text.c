@@ -28,6 +28,12 @@ void sb_add_step_verdict(struct sb_text *text, const struct sb_step_diff *steps,
     struct sb_page *page = &text->page;
     struct sb_figure before = sb_duration(steps->before->median_ns);
     struct sb_figure after = sb_duration(steps->after->median_ns);
+    if (steps->is_within_spread) {
+        sb_page_add(page, style,
+                    "The median step went from %s to %s, but the steps of one run differ by more.",
+                    before.text, after.text);
+        return;
+    }
     if (steps->verdict == SB_CHANGE_SAME) {
         sb_page_add(page, style, "The median step is about the same, %s and then %s.", before.text,
                     after.text);
@@ -76,7 +82,7 @@ size_t sb_write_step_changes(struct sb_text *text, const struct sb_step_diff *st
     struct sb_page *page = &text->page;
     if (!steps->lengths_differ) {
         sb_add_step_verdict(text, steps, SB_PLAIN);
-        sb_page_add(page, SB_PLAIN, " ");
+        sb_page_wrap(page, 0);
     }
     sb_page_add(page, SB_PLAIN, "A has %s and B %s; the 99th percentile went from %s to %s.",
                 count_phrase(text, steps->before), count_phrase(text, steps->after),

@@ -45,17 +45,6 @@ const char *sb_idle_subject(const struct sb_idle_entry *entry)
     return is_nearly_all && kind != SB_HOST_UNKNOWN ? sb_host_kind_words(kind) : NULL;
 }
 
-const char *sb_idle_place(struct sb_string_pool *pool, const struct sb_site *site,
-                          const struct sb_site *after)
-{
-    if (!after)
-        return sb_at(pool, site);
-    if (after == site)
-        return sb_intern_format(pool, "between the calls %s", sb_at(pool, site));
-    return sb_intern_format(pool, "between the call %s and the call %s", sb_at(pool, after),
-                            sb_at(pool, site));
-}
-
 const char *sb_idle_entry_phrase(struct sb_string_pool *pool, const struct sb_idle_entry *entry)
 {
     const char *subject = sb_idle_subject(entry);

@@ -24,11 +24,7 @@ const char *sb_account_phrase(struct sb_string_pool *pool, const struct sb_accou
 /* Its activity, or else what the thread did for nearly all its time; or NULL. */
 const char *sb_idle_subject(const struct sb_idle_entry *entry);
 
-/* "at train.py:41", or "between the call at a.cu:10 and the call at a.cu:55". */
-const char *sb_idle_place(struct sb_string_pool *pool, const struct sb_site *site,
-                          const struct sb_site *after);
-
-/* Both together: "data loading at train.py:41". */
+/* Its subject and its place: "data loading at train.py:41". */
 const char *sb_idle_entry_phrase(struct sb_string_pool *pool, const struct sb_idle_entry *entry);
 
 /* What a row has beyond its entry's place: " in Tiles.__getitem__ at data.py:18", ", held at

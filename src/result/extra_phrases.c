@@ -1,6 +1,7 @@
 #include "result/extra_phrases.h"
 
 #include "result/phrases.h"
+#include "support/text.h"
 
 const char *sb_host_kind_words(enum sb_host_kind kind)
 {
@@ -27,6 +28,17 @@ const char *sb_host_doing_phrase(struct sb_string_pool *pool, enum sb_host_activ
     else if (activity)
         phrase = sb_intern_format(pool, "%s, %s", sb_host_activity_name(activity), phrase);
     return via ? sb_intern_format(pool, "%s in %s", phrase, via) : phrase;
+}
+
+const char *sb_idle_place(struct sb_string_pool *pool, const struct sb_site *site,
+                          const struct sb_site *after)
+{
+    if (!after)
+        return sb_at(pool, site);
+    if (after == site)
+        return sb_intern_format(pool, "between the calls %s", sb_at(pool, site));
+    return sb_intern_format(pool, "between the call %s and the call %s", sb_at(pool, after),
+                            sb_at(pool, site));
 }
 
 const char *sb_extra_cause_subject(struct sb_string_pool *pool, const struct sb_extra_cause *cause)
@@ -65,9 +77,16 @@ const char *sb_extra_cause_place(struct sb_string_pool *pool, const struct sb_ex
 {
     if (!cause->site)
         return NULL;
+    if (cause->after)
+        return sb_idle_place(pool, cause->site, cause->after);
+    const char *at = sb_at(pool, cause->origin ? cause->origin : cause->site);
+    if (cause->inner && sb_starts_with(at, "at "))
+        at = sb_intern_format(pool, "at %s under %s", sb_inner_place(pool, cause->inner),
+                              at + strlen("at "));
     if (cause->on_host || !sb_cause_is_awaited(cause->kind))
-        return sb_at(pool, cause->site);
-    return sb_launch_phrase(pool, &(struct sb_cause_key){.kind = cause->kind, .site = cause->site});
+        return at;
+    return sb_intern_format(pool, "%s %s", cause->origin ? "made" : sb_launch_verb(cause->kind),
+                            at);
 }
 
 const char *sb_extra_cause_phrase(struct sb_string_pool *pool, const struct sb_extra_cause *cause)

@@ -190,10 +190,10 @@ json_t *sb_html_content(const struct sb_result *result, const struct sb_report_o
     json_object_set_new(content, "gaps", sb_html_gaps(&html));
     json_object_set_new(content, "stalls", stalls_json(&html));
     json_object_set_new(content, "steps", sb_html_steps(&html));
-    json_object_set_new(content, "stepText", json_array());
+    json_object_set_new(content, "stepText", section(&html, sb_write_steps));
     json_object_set_new(content, "kernels", sb_html_kernels(&html));
     json_object_set_new(content, "rankWaits", sb_html_rank_waits(&html));
-    json_object_set_new(content, "stragglers", json_array());
+    json_object_set_new(content, "stragglers", section(&html, sb_write_stragglers));
     json_object_set_new(content, "help", section(&html, sb_write_help));
     json_object_set_new(content, "findings", whole_section(&html, sb_write_help));
     json_object_set_new(content, "processes", processes_json(&html));

@@ -57,9 +57,6 @@ json_t *sb_html_steps(struct sb_html *html);
 json_t *sb_html_kernels(struct sb_html *html);
 json_t *sb_html_rank_waits(struct sb_html *html);
 
-/* Of a step, or of what a rank did. */
-json_t *sb_html_parts(struct sb_html *html, const struct sb_extra_cause *parts, size_t count);
-
 /* Diverts the text report's paragraphs, until the end of `html`. */
 void sb_html_divert(struct sb_html *html);
 

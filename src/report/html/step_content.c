@@ -10,11 +10,12 @@
 
 #define LEAST_RESOLUTION 15
 
-json_t *sb_html_parts(struct sb_html *html, const struct sb_extra_cause *parts, size_t count)
+/* The script shows what is left of the whole as one more. */
+static json_t *parts_json(struct sb_html *html, const struct sb_extra_cause *parts, size_t count)
 {
     struct sb_string_pool *pool = &html->text.phrases;
     json_t *list = json_array();
-    size_t shown = sb_html_limit(count, html->limits.causes, &html->left_out.causes);
+    size_t shown = sb_min(count, html->limits.causes);
     for (size_t i = 0; i < shown; i++) {
         const struct sb_extra_cause *part = &parts[i];
         const char *style =
@@ -47,18 +48,28 @@ static json_t *points_json(const struct sb_steps *steps)
     return points;
 }
 
+/* Null unless there are several. */
+static json_t *process_json(struct sb_html *html, size_t process)
+{
+    const struct sb_result *result = html->text.result;
+    return sb_html_string(html, result->processes.count > 1 && process < result->processes.count
+                                    ? sb_process_phrase(&html->text.phrases, result, process)
+                                    : NULL);
+}
+
 static json_t *slow_json(struct sb_html *html, const struct sb_steps *steps)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < steps->slow.count && i < html->limits.paragraphs; i++) {
         const struct sb_slow_step *slow = &steps->slow.items[i];
         // clang-format off
-        json_array_append_new(list, json_pack("{so so so so so}",
+        json_array_append_new(list, json_pack("{so so so so so so}",
+            "process", process_json(html, slow->process),
             "index", sb_json_count(slow->index),
             "atNs", sb_json_count(slow->at_ns),
             "ns", sb_json_count(slow->ns),
             "extraNs", sb_json_count(slow->extra_ns),
-            "causes", sb_html_parts(html, slow->causes.items, slow->causes.count)));
+            "causes", parts_json(html, slow->causes.items, slow->causes.count)));
         // clang-format on
     }
     return list;
@@ -148,8 +159,15 @@ static size_t add_timelines(struct sb_html *html, struct labels *labels, bool sl
 {
     size_t resolution = fitting_resolution(labels->timelines, slow, room);
     SB_EACH (step, labels->timelines->steps) {
-        if (step->is_slow != slow || step->at_ns < labels->timelines->kept_from_ns)
+        if (step->is_slow != slow)
             continue;
+        const char *key = SB_PHRASE(&html->text, "%ju", (uintmax_t)step->index);
+        if (step->detail != SB_DETAIL_READ) {
+            json_object_set_new(
+                by_index, key,
+                json_string(step->detail == SB_DETAIL_DROPPED ? "dropped" : "unread"));
+            continue;
+        }
         size_t count = count_blocks(step, resolution);
         if (count > room) {
             html->left_out.step_timelines++;
@@ -159,7 +177,7 @@ static size_t add_timelines(struct sb_html *html, struct labels *labels, bool sl
         json_t *rows = json_array();
         SB_EACH (row, step->rows)
             json_array_append_new(rows, row_json(html, labels, step, row, resolution));
-        json_object_set_new(by_index, SB_PHRASE(&html->text, "%ju", (uintmax_t)step->index),
+        json_object_set_new(by_index, key,
                             json_pack("{so sb}", "rows", rows, "partial", step->is_partial));
     }
     return room;
@@ -176,10 +194,7 @@ static json_t *detail_json(struct sb_html *html)
     size_t unused = add_timelines(html, &labels, true, half, by_index);
     add_timelines(html, &labels, false, half + unused, by_index);
     sb_index_clear(&labels.numbers);
-    return json_pack("{so so so sb}", "timelines", by_index, "labels", labels.list, "keptFromNs",
-                     timelines->kept_from_ns == SB_NEVER ? json_null()
-                                                         : sb_json_count(timelines->kept_from_ns),
-                     "unread", timelines->is_unread);
+    return json_pack("{so so}", "timelines", by_index, "labels", labels.list);
 }
 
 json_t *sb_html_steps(struct sb_html *html)
@@ -189,14 +204,16 @@ json_t *sb_html_steps(struct sb_html *html)
     if (!steps || !steps->series.count || steps->process >= result->processes.count)
         return json_null();
     // clang-format off
-    return json_pack("{so sb so so so so so so so so}",
-        "process", sb_html_string(html, result->processes.count > 1 ? sb_process_phrase(&html->text.phrases, result, steps->process) : NULL),
+    return json_pack("{so sb so so so so so so so so so so}",
+        "process", process_json(html, steps->process),
         "cupti", result->processes.items[steps->process].cupti,
         "warmupCount", sb_json_count(steps->warmup_count),
         "slowCount", sb_json_count(steps->slow_count),
         "medianNs", sb_json_count(steps->median_ns),
         "p99Ns", sb_json_count(steps->p99_ns),
-        "typical", sb_html_parts(html, steps->typical.items, steps->typical.count),
+        "typical", parts_json(html, steps->typical.items, steps->typical.count),
+        "warmupNs", sb_json_count(steps->warmup_ns),
+        "warmup", parts_json(html, steps->warmup.items, steps->warmup.count),
         "points", points_json(steps),
         "slow", slow_json(html, steps),
         "detail", detail_json(html));

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define MAX_ROWS 16
+#define MAX_OTHER_PROCESSES 8 /* each takes a pass */
 #define FINEST_RESOLUTION 240
 #define COARSEST_RESOLUTION 60
 #define RESOLUTION_OF_ALL_STEPS 30000
@@ -30,40 +31,79 @@ static int by_index(const void *left, const void *right)
     return a->index != b->index ? sb_order(a->index, b->index) : sb_order(b->is_slow, a->is_slow);
 }
 
+static int by_process(const void *left, const void *right)
+{
+    const struct sb_step_timeline *a = left, *b = right;
+    return a->process != b->process ? sb_order(a->process, b->process) : by_index(a, b);
+}
+
+/* In a job, a slow step is shown in the process that held the others up. */
 static void choose_steps(struct sb_step_timelines *timelines, const struct sb_steps *steps)
 {
     size_t resolution = sb_clamp(RESOLUTION_OF_ALL_STEPS / sb_max(steps->series.count, 1),
                                  COARSEST_RESOLUTION, FINEST_RESOLUTION);
-    SB_EACH (slow, steps->slow)
+    struct sb_index others = {0};
+    size_t other_count = 0;
+    SB_EACH (slow, steps->slow) {
+        size_t number = slow->process == steps->process
+                            ? 0
+                            : 1 + sb_index_of(&others, SB_KEY(slow->process), other_count);
+        other_count = sb_max(other_count, number);
         *SB_APPEND(timelines->steps) = (struct sb_step_timeline){
-            slow->index, slow->at_ns, slow->ns, .is_slow = true, .resolution = FINEST_RESOLUTION};
+            slow->process,   slow->index,
+            slow->at_ns,     slow->ns,
+            .is_slow = true, .resolution = number > MAX_OTHER_PROCESSES ? 0 : FINEST_RESOLUTION};
+    }
+    sb_index_clear(&others);
     SB_EACH (point, steps->series)
-        *SB_APPEND(timelines->steps) = (struct sb_step_timeline){
-            point->max_index, point->max_at_ns, point->max_ns, .resolution = resolution};
+        *SB_APPEND(timelines->steps) =
+            (struct sb_step_timeline){steps->process, point->max_index, point->max_at_ns,
+                                      point->max_ns, .resolution = resolution};
     SB_SORT(timelines->steps, by_index);
     size_t kept = 0;
-    SB_EACH (step, timelines->steps)
-        if (step->ns && (!kept || timelines->steps.items[kept - 1].index != step->index))
+    uint64_t last_index = SB_NEVER;
+    SB_EACH (step, timelines->steps) {
+        if (step->ns && step->resolution && step->index != last_index)
             timelines->steps.items[kept++] = *step;
+        last_index = step->index;
+    }
     timelines->steps.count = kept;
-}
-
-static bool is_namesake(const struct sb_step_timelines *timelines, const struct sb_process *process)
-{
-    const struct sb_result *result = timelines->result;
-    const struct sb_process *own = &result->processes.items[result->steps->process];
-    return process->pid == own->pid && process->rank == own->rank &&
-           strcmp(process->host ? process->host : "", own->host ? own->host : "") == 0;
+    SB_SORT(timelines->steps, by_process);
 }
 
 struct sb_step_timelines *sb_step_timelines_new(const struct sb_result *result)
 {
     struct sb_step_timelines *timelines = sb_allocate(sizeof *timelines);
     timelines->result = result;
-    for (size_t i = 0; i < result->steps->process; i++)
-        timelines->namesakes_to_skip += is_namesake(timelines, &result->processes.items[i]);
     choose_steps(timelines, result->steps);
     return timelines;
+}
+
+static bool is_namesake(const struct sb_step_timelines *timelines, const struct sb_process *process)
+{
+    const struct sb_process *own = &timelines->result->processes.items[timelines->process];
+    return process->pid == own->pid && process->rank == own->rank &&
+           strcmp(process->host ? process->host : "", own->host ? own->host : "") == 0;
+}
+
+const struct sb_process *sb_step_timelines_next(struct sb_step_timelines *timelines)
+{
+    const struct sb_step_timeline *steps = timelines->steps.items;
+    timelines->first = timelines->end;
+    if (timelines->first == timelines->steps.count)
+        return NULL;
+    timelines->process = steps[timelines->first].process;
+    while (timelines->end < timelines->steps.count &&
+           steps[timelines->end].process == timelines->process)
+        timelines->end++;
+    /* The keys hold pointers into the last analysis's result, which has been freed. */
+    sb_index_clear(&timelines->index);
+    timelines->namesakes_to_skip = 0;
+    timelines->start_ns = SB_NEVER;
+    const struct sb_process *processes = timelines->result->processes.items;
+    for (size_t i = 0; i < timelines->process; i++)
+        timelines->namesakes_to_skip += is_namesake(timelines, &processes[i]);
+    return &processes[timelines->process];
 }
 
 static void begin_process(void *data, const struct sb_process *identity)
@@ -105,7 +145,19 @@ void sb_join_short_blocks(sb_step_blocks *blocks, uint64_t step_ns, size_t resol
     blocks->count = kept;
 }
 
-static void add_block(struct sb_step_timeline *step, uint32_t row_label, struct sb_step_block block)
+/* Each sample begins a new stretch of idle time, though the host may be doing the same. */
+static bool extend(sb_step_blocks *blocks, struct sb_step_block next)
+{
+    struct sb_step_block *last = blocks->count ? &blocks->items[blocks->count - 1] : NULL;
+    if (!last || last->count > 1 || last->label != next.label || last->to_ns != next.from_ns)
+        return false;
+    last->to_ns = next.to_ns;
+    last->longest_ns = last->busy_ns += next.busy_ns;
+    return true;
+}
+
+static void add_block(struct sb_step_timeline *step, uint32_t row_label, bool is_idle,
+                      struct sb_step_block block)
 {
     size_t number = 0;
     while (number < step->rows.count && step->rows.items[number].label != row_label)
@@ -116,6 +168,8 @@ static void add_block(struct sb_step_timeline *step, uint32_t row_label, struct 
     }
     struct sb_step_row *row = SB_ITEM_AT(step->rows, number);
     row->label = row_label;
+    if (is_idle && extend(&row->blocks, block))
+        return;
     *SB_APPEND(row->blocks) = block;
     if (row->blocks.count < BLOCKS_PER_PART_BEFORE_JOINING * step->resolution)
         return;
@@ -138,8 +192,8 @@ static bool find_step(const struct sb_step_timelines *timelines, struct interval
     interval->from_ns = sb_minus_or_zero(interval->from_ns, timelines->start_ns);
     interval->to_ns = sb_minus_or_zero(interval->to_ns, timelines->start_ns);
     const struct sb_step_timeline *steps = timelines->steps.items;
-    size_t low = 0;
-    for (size_t high = timelines->steps.count; low < high;) {
+    size_t low = timelines->first;
+    for (size_t high = timelines->end; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (steps[middle].at_ns + steps[middle].ns <= interval->from_ns)
             low = middle + 1;
@@ -147,19 +201,19 @@ static bool find_step(const struct sb_step_timelines *timelines, struct interval
             high = middle;
     }
     interval->step = low;
-    return low < timelines->steps.count && steps[low].at_ns < interval->to_ns;
+    return low < timelines->end && steps[low].at_ns < interval->to_ns;
 }
 
 static void add_to_steps(struct sb_step_timelines *timelines, struct interval interval,
                          uint32_t row_label, const struct sb_block_label *label)
 {
     for (size_t i = interval.step;
-         i < timelines->steps.count && timelines->steps.items[i].at_ns < interval.to_ns; i++) {
+         i < timelines->end && timelines->steps.items[i].at_ns < interval.to_ns; i++) {
         struct sb_step_timeline *step = &timelines->steps.items[i];
         uint64_t from_ns = sb_minus_or_zero(interval.from_ns, step->at_ns);
         uint64_t ns =
             sb_overlap(interval.from_ns, interval.to_ns, step->at_ns, step->at_ns + step->ns);
-        add_block(step, row_label,
+        add_block(step, row_label, timelines->row_labels.items[row_label].kind == SB_ROW_IDLE,
                   (struct sb_step_block){from_ns, from_ns + ns, ns, ns, 1,
                                          (uint32_t)(label - timelines->block_labels.items)});
     }
@@ -174,7 +228,7 @@ static uint32_t thread_row(struct sb_step_timelines *timelines, enum sb_row_kind
         *row = (struct sb_row_label){
             kind, kind == SB_ROW_IDLE
                       ? "GPU idle"
-                      : sb_thread_phrase(&timelines->strings, result, result->steps->process, tid)};
+                      : sb_thread_phrase(&timelines->strings, result, timelines->process, tid)};
     return (uint32_t)(row - timelines->row_labels.items);
 }
 
@@ -264,15 +318,16 @@ struct sb_observer sb_step_timelines_observer(struct sb_step_timelines *timeline
                                 .take_idle = take_idle};
 }
 
-void sb_step_timelines_finish(struct sb_step_timelines *timelines, const struct sb_result *second)
+void sb_step_timelines_take(struct sb_step_timelines *timelines, const struct sb_result *second)
 {
-    timelines->is_unread = !second;
-    timelines->kept_from_ns = SB_NEVER;
-    if (!second)
-        return;
+    uint64_t kept_from_ns = SB_NEVER;
     SB_EACH (process, second->processes)
         if (is_namesake(timelines, process) && process->start_ns == timelines->start_ns)
-            timelines->kept_from_ns = process->dropped_ns;
+            kept_from_ns = process->dropped_ns;
+    for (size_t i = timelines->first; i < timelines->end; i++) {
+        struct sb_step_timeline *step = &timelines->steps.items[i];
+        step->detail = step->at_ns < kept_from_ns ? SB_DETAIL_DROPPED : SB_DETAIL_READ;
+    }
 }
 
 void sb_step_timelines_free(struct sb_step_timelines *timelines)

@@ -5,6 +5,8 @@ const SLOW_REACH_PX = 8; // a click this near a slow step means that step
 const SLOW_ROWS_AT_FIRST = 5;
 const STEP_ROW_PX = 32;
 const LONGEST_LISTED = 12;
+const PARTS_LISTED = 6;
+const LEAST_PART = 0.01; // of the whole
 
 function roundTicks(top, most) {
   const rough = top / most;
@@ -116,7 +118,10 @@ function stepForKey(key, openable, chosen) {
 }
 
 function partList(parts, wholeNs) {
-  return element("ul.causes", parts.map((part) => element("li",
+  const listed = parts.filter((part) => part.place && part.ns >= LEAST_PART * wholeNs).slice(0, PARTS_LISTED);
+  const restNs = wholeNs - listed.reduce((sum, part) => sum + part.ns, 0);
+  const rest = restNs >= LEAST_PART * wholeNs ? [{ kind: "timer", ns: restNs, what: "other, smaller parts" }] : [];
+  return element("ul.causes", [...listed, ...rest].map((part) => element("li",
     element("div.amount", element("span.time", duration(part.ns)), bar([[part.kind, part.ns]], wholeNs)),
     element("p", part.what, " ", element("span.place", part.place)))));
 }
@@ -161,11 +166,11 @@ function drawStep(steps, step, timeline) {
 function timelineOrWhyNot(steps, step) {
   const { detail } = steps;
   const timeline = detail?.timelines[step.index];
-  if (timeline?.rows.length) return drawStep(steps, step, timeline);
+  if (timeline?.rows?.length) return drawStep(steps, step, timeline);
   const say = (...words) => element("p.faint.no-timeline", "This step has no timeline here: ", words);
   if (!detail) return say("the page was made from a saved report, which has no single calls. Make it from the recording.");
-  if (detail.unread) return say("the recording changed while the page was made. Make the page again.");
-  if (detail.keptFromNs === null || step.atNs < detail.keptFromNs) return say("its detail was dropped, to keep the recording within its size limit.");
+  if (timeline === "unread") return say("the recording could not be read a second time. Make the page again.");
+  if (timeline === "dropped") return say("its detail was dropped, to keep the recording within its size limit.");
   if (timeline) return say("none of the calls that this report covers lies in it.");
   const seconds = (ns) => `${(ns / 1e9).toFixed(9)}s`;
   return say("it was left out to keep the page small. ",
@@ -174,7 +179,7 @@ function timelineOrWhyNot(steps, step) {
 
 function stepDetail(steps, step) {
   const [title, parts, wholeNs] = step.causes ? [`Why it took ${duration(step.extraNs)} longer`, step.causes, step.extraNs]
-    : ["A typical step", steps.typical, steps.medianNs];
+    : step.index < steps.warmupCount ? [`All warm-up, ${duration(steps.warmupNs)}`, steps.warmup, steps.warmupNs] : ["A typical step", steps.typical, steps.medianNs];
   return [timelineOrWhyNot(steps, step), parts.length > 0 && [element("div.heading", element("h3", title)), partList(parts, wholeNs)]];
 }
 
@@ -182,14 +187,14 @@ function stepAside(steps, step) {
   const among = step.count > 1 ? `; the longest of steps ${number(step.first)} to ${number(step.first + step.count - 1)}, which this page does not hold one by one` : "";
   const ratio = steps.medianNs ? `${number(Number((step.ns / steps.medianNs).toPrecision(3)))} times the median, ` : "";
   return `${ratio}at ${(step.atNs / 1e9).toFixed(3)} s`
-    + `${steps.process ? ` of ${steps.process}` : ""}${among}`;
+    + `${steps.process ? ` of ${step.process ?? steps.process}` : ""}${among}`;
 }
 
 function slowTable(slow, choose) {
   const row = (step) => element("tr",
     element("th", { scope: "row" }, button(".place", () => choose(step), `Step ${number(step.index)}`)),
     element("td.figure", duration(step.ns)), element("td.figure", `+${duration(step.extraNs)}`),
-    element("td.wide", step.causes.slice(0, 1).map((cause) => [cause.what, " ", element("span.place", cause.place)])));
+    element("td.wide", step.causes.slice(0, 1).map((cause) => [cause.what, " ", element("span.place", cause.place)]), step.process && `, in ${step.process}`));
   return shortTable("table.slow-steps", [
     { title: "Slow step", key: (step) => String(step.index) },
     { title: "Time", key: (step) => step.ns, numeric: true },

@@ -12,15 +12,15 @@ struct step_track {
     struct sb_track track;
     uint64_t start_ns; /* of the process, on the trace's clock */
     uint64_t warmup_count;
-    const struct sb_steps *steps; /* NULL unless its slow steps are this process's */
+    size_t process;
+    const struct sb_steps *steps;
 };
 
 static const struct sb_slow_step *find_slow(const struct step_track *track, uint64_t index)
 {
-    if (track->steps)
-        SB_EACH (slow, track->steps->slow)
-            if (slow->index == index)
-                return slow;
+    SB_EACH (slow, track->steps->slow)
+        if (slow->process == track->process && slow->index == index)
+            return slow;
     return NULL;
 }
 
@@ -69,10 +69,9 @@ static void draw_several(const struct step_track *track, const struct sb_step_po
     sb_trace_close_slice(track->trace);
     draw_step(track, point->max_index, point->max_at_ns,
               sb_min(point->max_at_ns + point->max_ns, to_ns));
-    if (!track->steps)
-        return;
     SB_EACH (slow, track->steps->slow)
-        if (slow->index - point->index < point->count && slow->index != point->max_index)
+        if (slow->process == track->process && slow->index - point->index < point->count &&
+            slow->index != point->max_index)
             draw_step(track, slow->index, slow->at_ns, sb_min(slow->at_ns + slow->ns, to_ns));
 }
 
@@ -102,10 +101,14 @@ void sb_draw_steps(struct sb_tracks *tracks, const struct sb_result *result)
     if (!steps)
         return;
     draw_series(tracks, &result->processes.items[steps->process],
-                (struct step_track){.warmup_count = steps->warmup_count, .steps = steps},
+                (struct step_track){
+                    .warmup_count = steps->warmup_count, .process = steps->process, .steps = steps},
                 &steps->series);
     SB_EACH (other, steps->processes)
         if (other->process != steps->process)
             draw_series(tracks, &result->processes.items[other->process],
-                        (struct step_track){.warmup_count = other->warmup_count}, &other->series);
+                        (struct step_track){.warmup_count = other->warmup_count,
+                                            .process = other->process,
+                                            .steps = steps},
+                        &other->series);
 }
