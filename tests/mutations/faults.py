@@ -127,4 +127,20 @@ FAULTS = [
         "ZSTD_c_checksumFlag, 0",
         "cli/test_retention.py::test_a_packed_segment_that_is_cut_or_changed_is_noticed",
     ),
+    Fault(
+        "nccl-splits-share-an-identity",
+        "shim/nccl/communicators.c",
+        "mix(parent->record.identity, split_number)",
+        "mix(parent->record.identity, split_number != 0)",
+        "shim/test_nccl.py::test_split_communicators_differ_by_color_and_by_turn[simulator]",
+        ("tests/fixtures/nccl/nccl_job",),
+    ),
+    Fault(
+        "nccl-launches-go-to-the-first-communicator",
+        "shim/nccl/launches.c",
+        "among->count == 1 &&",
+        "among->count >= 1 &&",
+        "shim/test_nccl.py::test_two_communicators_in_one_group_and_stream[simulator]",
+        ("tests/fixtures/nccl/nccl_job",),
+    ),
 ]
