@@ -3,6 +3,7 @@
 #include "support/files/path_text.h"
 #include "symbols/names/demangle.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
 
 struct sb_site_entry {
@@ -111,6 +112,27 @@ const char *sb_symbols_demangle(struct sb_symbols *symbols, const char *name)
         HASH_ADD_KEYPTR(hh, symbols->demangled, entry->mangled, strlen(name), entry);
     }
     return entry->demangled;
+}
+
+size_t sb_symbols_own_frames(struct sb_symbols *symbols, const struct sb_definitions *definitions,
+                             uint32_t stack, struct sb_frame **frames)
+{
+    SB_LIST(struct sb_module *) lacking = {0};
+    for (struct sb_module *module = symbols->modules; module; module = module->hh.next)
+        if (module->lacked_answer)
+            *SB_APPEND(lacking) = module;
+    size_t depth = sb_symbols_frames(symbols, definitions, stack, frames);
+    for (struct sb_module *module = symbols->modules; module; module = module->hh.next)
+        module->lacked_answer = false;
+    SB_EACH (module, lacking)
+        (*module)->lacked_answer = true;
+    free((void *)lacking.items);
+
+    size_t count = 0;
+    for (size_t i = 0; i < depth; i++)
+        if ((*frames)[i].own)
+            (*frames)[count++] = (*frames)[i];
+    return count;
 }
 
 static void note(struct sb_symbols *symbols, struct sb_module *module, const char *format)

@@ -137,6 +137,11 @@ void sb_symbols_sources(struct sb_symbols *symbols, sb_source_digests *digests);
 size_t sb_symbols_frames(struct sb_symbols *symbols, const struct sb_definitions *definitions,
                          uint32_t stack, struct sb_frame **frames);
 
+/* Only the user's frames, for telling stacks apart. A binary that is gone gets no note for these.
+ */
+size_t sb_symbols_own_frames(struct sb_symbols *symbols, const struct sb_definitions *definitions,
+                             uint32_t stack, struct sb_frame **frames);
+
 /* Names the program's host function, or returns NULL. The stack's frames are entry addresses, plus
  * one: what the driver was given, then any function that its data starts with. `runtime_call` is
  * that of the call's origin. */

@@ -37,8 +37,9 @@ def test_the_account_follows_the_verdict_and_an_activity_is_one_entry(tmp_path):
     (script := tmp_path / "train.py").write_text("\n" * 40 + "for batch in loader:\n")
     text = output_of("report", training(script=script).write(tmp_path / "rec"))
     assert re.fullmatch(
-        r"Of the run's 33\d ms: 110 ms GPU at work, 220 ms GPU idle\.", text.splitlines()[2]
+        r"Of the run's 33\d ms: 110 ms GPU at work, 220 ms GPU idle\.", text.splitlines()[3]
     )
+    assert text.splitlines()[2] == "11 steps of 32.0 ms. Each begins at train.py:50."
     assert text.count("GPU idle: data loading at train.py:41") == 1
     assert "41 | for batch in loader:" in text
     assert "computing in Tiles.__getitem__ at data.py:18" in text

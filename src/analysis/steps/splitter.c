@@ -199,7 +199,7 @@ void sb_splitter_read(struct sb_splitter *splitter, const struct sb_markers *mar
     const struct sb_step_choice *choice = &splitter->choice;
     struct reading reading = {.splitter = splitter, .log = log};
     if (choice->source != SB_STEPS_BY_RANGE)
-        reading.opener_stack = markers->all.items[choice->opener].stack;
+        reading.opener_stack = choice->stack;
     for (size_t i = 0; i < log->due; i++) {
         const struct sb_occurrence *occurrence = &log->occurrences.items[i];
         bool counts = has(occurrence, choice->counter);

@@ -15,9 +15,9 @@
 /* A slow step takes twice the median. A long one need only take a fifth more, and this much. */
 #define LONG_EXTRA_NS (50 * SB_MS)
 #define LONG_EXTRA_ONE_IN 5
-/* Either way it must stand out from the jitter, and from a lost time slice. */
+/* Either way it must stand out from the jitter. */
 #define SLOW_RANGES 6
-#define LEAST_EXTRA_NS (10 * SB_MS)
+#define LEAST_EXTRA_NS (3 * SB_MS)
 
 #define LEAST_NEIGHBOURS 4
 

@@ -10,6 +10,11 @@
 #define MAX_WARMUP_PARTS 8
 #define LEAST_STEPS_TO_JUDGE 5
 
+/* Less extra time is jitter, unless it is work that other steps do not do; and so is the longer
+ * time, if the thread had no core or nothing is known of it. */
+#define JITTER_NS (10 * SB_MS)
+#define LOST_CORE_NS (50 * SB_MS)
+
 static uint64_t idle_ns_of(const sb_cause_table *causes, const sb_cause_times *times)
 {
     uint64_t ns = 0;
@@ -57,7 +62,21 @@ static void set_warmup_apart(struct sb_step_totals *totals)
     totals->has_settled = true;
 }
 
-static void explain_slow_step(struct sb_step_totals *totals, size_t place,
+/* Any machine holds a thread up for a while now and then, in whatever it happens to be doing. */
+static bool is_jitter(const sb_cause_table *causes, const struct sb_cause_time *largest,
+                      const struct sb_mean_step *mean, uint64_t extra_ns)
+{
+    const struct sb_extra_cause *cause = &causes->items[largest->cause].shown;
+    if (cause->on_host && !cause->activity &&
+        (cause->host_kind == SB_HOST_DESCHEDULED || !largest->cause))
+        return extra_ns < LOST_CORE_NS;
+    bool is_deliberate = !cause->on_host || cause->activity || cause->host_kind == SB_HOST_GC;
+    bool is_new = !sb_breakdown_ns(&mean->sum, largest->cause) && largest->ns > extra_ns / 2;
+    return extra_ns < JITTER_NS && !(is_deliberate && is_new);
+}
+
+/* Returns false if it is only jitter. */
+static bool explain_slow_step(struct sb_step_totals *totals, size_t place,
                               struct sb_quartiles around)
 {
     struct sb_mean_step mean = {0};
@@ -75,9 +94,12 @@ static void explain_slow_step(struct sb_step_totals *totals, size_t place,
                                 .extra_ns = totals->held_ns[place] - around.median_ns};
     sb_cause_times extra = {0};
     sb_add_excess(totals->causes, &totals->held[place].times, 1, &mean, step.extra_ns, &extra);
-    sb_slow_steps_add(&totals->slow, totals->causes, step, &extra);
+    bool is_slow = extra.count && !is_jitter(totals->causes, extra.items, &mean, step.extra_ns);
+    if (is_slow)
+        sb_slow_steps_add(&totals->slow, totals->causes, step, &extra);
     free(extra.items);
     sb_breakdown_free(&mean.sum);
+    return is_slow;
 }
 
 /* No step below `suspect_ns` can be slow, which saves sorting its neighbours. */
@@ -91,10 +113,8 @@ static void count_steady(struct sb_step_totals *totals, size_t place, uint64_t s
     sb_breakdown_add_all(&totals->steady, times);
     if (ns >= suspect_ns && totals->held_count >= LEAST_STEPS_TO_JUDGE) {
         struct sb_quartiles around = sb_neighbours_of(totals->held_ns, totals->held_count, place);
-        if (ns >= sb_slow_from_ns(around)) {
-            explain_slow_step(totals, place, around);
+        if (ns >= sb_slow_from_ns(around) && explain_slow_step(totals, place, around))
             return;
-        }
     }
     if (!times->count)
         return;

@@ -217,9 +217,9 @@ static void report(struct sb_stepping *stepping, struct sb_splitter *splitter, s
     struct sb_steps *steps = SB_APPEND(*job);
     sb_step_totals_end(&splitter->totals, input->process_index,
                        speaks_for_job ? SB_MAX_SLOW_STEPS : MOST_SLOW_STEPS_OF_OTHER_RANKS, steps);
-    struct sb_origin origin = sb_name_origin(input, opener->stack);
+    struct sb_origin origin = sb_name_origin(input, splitter->choice.stack);
     steps->source = splitter->choice.source;
-    steps->site = opener->stack ? origin.site : NULL;
+    steps->site = splitter->choice.stack ? origin.site : NULL;
     steps->inner = origin.inner;
     steps->range = opener->range;
     steps->last_ns = splitter->last_ns ? splitter->last_ns : steps->median_ns;

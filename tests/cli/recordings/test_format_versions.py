@@ -54,7 +54,9 @@ def test_both_formats_give_the_same_report(tmp_path):
             at, step = number * 10 * MS, f"train/step {number}"
             process.launch("k", at, ends=at + 5 * MS, site=10, range=f"{step}/forward")
             process.sync_context(at + MS, at + 5 * MS + 2 * US, site=11, range=step)
-        return harness.report(*flags, process.write(tmp_path / str(version)))
+        result = harness.report(*flags, process.write(tmp_path / str(version)))
+        # Only format 2 has the times of ranges, so format 1's steps come from the calls.
+        return result | {"steps": result["steps"] and result["steps"]["count"]}
 
     for flags in (), ("--range", "step 57"), ("--range", "train"):
         assert report(1, *flags) == report(2, *flags)

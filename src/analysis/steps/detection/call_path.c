@@ -74,11 +74,11 @@ static void read_python_frames(const struct sb_input *input, const struct sb_sta
 static void read_native_frames(struct sb_input *input, uint32_t stack, struct sb_call_path *path)
 {
     struct sb_frame *frames = NULL;
-    size_t depth = sb_symbols_frames(input->result->symbols, input->definitions, stack, &frames);
+    size_t depth =
+        sb_symbols_own_frames(input->result->symbols, input->definitions, stack, &frames);
     for (size_t i = 0; i < depth; i++) {
         const struct sb_site *site = frames[i].site;
-        if (frames[i].own)
-            path->hash = mix(path->hash, SB_WORD(site));
+        path->hash = mix(path->hash, SB_WORD(site));
         if (names_line(input->options->step, site->file, site->line))
             path->traits |= SB_STEP_IS_NAMED;
     }
@@ -101,36 +101,20 @@ struct sb_call_path sb_read_call_path(struct sb_input *input, uint32_t stack)
     return path;
 }
 
-/* The user's frames, outermost first. The caller frees them. */
-static size_t own_frames(struct sb_input *input, uint32_t stack, struct sb_frame **frames)
-{
-    size_t depth = sb_symbols_frames(input->result->symbols, input->definitions, stack, frames);
-    size_t count = 0;
-    for (size_t i = 0; i < depth; i++)
-        if ((*frames)[i].own)
-            (*frames)[count++] = (*frames)[i];
-    for (size_t i = 0; i < count / 2; i++) {
-        struct sb_frame inner = (*frames)[i];
-        (*frames)[i] = (*frames)[count - 1 - i];
-        (*frames)[count - 1 - i] = inner;
-    }
-    return count;
-}
-
 bool sb_stack_comes_first(struct sb_input *input, uint32_t stack, uint32_t other)
 {
     if (!stack || !other)
         return false;
     struct sb_frame *ours = NULL;
     struct sb_frame *theirs = NULL;
-    size_t depth = own_frames(input, stack, &ours);
-    size_t other_depth = own_frames(input, other, &theirs);
-    size_t i = 0;
-    while (i < depth && i < other_depth && ours[i].site == theirs[i].site)
-        i++;
-    bool is_first = i < depth && i < other_depth && ours[i].site->file == theirs[i].site->file &&
-                    ours[i].site->function == theirs[i].site->function &&
-                    ours[i].site->line < theirs[i].site->line;
+    size_t i = sb_symbols_own_frames(input->result->symbols, input->definitions, stack, &ours);
+    size_t j = sb_symbols_own_frames(input->result->symbols, input->definitions, other, &theirs);
+    for (; i && j && ours[i - 1].site == theirs[j - 1].site; j--)
+        i--;
+    const struct sb_site *site = i && j ? ours[i - 1].site : NULL;
+    bool is_first = site && site->file == theirs[j - 1].site->file &&
+                    site->function == theirs[j - 1].site->function &&
+                    site->line < theirs[j - 1].site->line;
     free(ours);
     free(theirs);
     return is_first;

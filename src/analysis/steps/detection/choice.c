@@ -13,6 +13,8 @@
 
 /* Training and decoding are what a run is for, even where its set-up loops take longer. */
 #define KNOWN_WORK_WEIGHT 8
+/* A library has loops of its own, as when it tunes. */
+#define OWN_CODE_WEIGHT 4
 
 /* Ranges are steps only if they hold this part of the calls. */
 #define LEAST_RANGE_SHARE 0.5
@@ -34,11 +36,10 @@ static uint64_t span_ns(const struct sb_marker *marker)
 static double weight_of(const struct sb_loop *loop)
 {
     const struct sb_marker *marker = loop->first;
-    double ns = (double)(span_ns(marker) - marker->longest_interval_ns) + 1;
-    double share = 1 - sb_share_of_longer_gaps(marker->gaps, 3 * loop->gap);
-    bool is_known = loop->traits & SB_STEP_IS_KNOWN_STEP;
+    double ns = (double)(marker->looping_ns - marker->longest_interval_ns) + 1;
     int octaves = 64 - __builtin_clzll((uint64_t)loop->gap + 1);
-    return ns * share * octaves * (is_known ? KNOWN_WORK_WEIGHT : 1);
+    return ns * octaves * (loop->is_known_work ? KNOWN_WORK_WEIGHT : 1) *
+           (marker->traits & SB_STEP_IS_OWN ? OWN_CODE_WEIGHT : 1);
 }
 
 static const struct sb_marker *opener_of(const struct sb_markers *markers,
@@ -54,6 +55,15 @@ static const struct sb_marker *opener_of(const struct sb_markers *markers,
             sb_occurs_in_each_turn(marker, loop->first))
             opener = marker;
     return opener;
+}
+
+static uint32_t first_own_stack(const struct sb_loop *loop)
+{
+    const struct sb_marker *first = loop->first;
+    SB_EACH (marker, loop->markers)
+        if ((*marker)->traits & ~first->traits & SB_STEP_IS_OWN)
+            first = *marker;
+    return first->stack;
 }
 
 const struct sb_marker *sb_closing_marker(const struct sb_markers *markers,
@@ -74,21 +84,26 @@ const struct sb_marker *sb_closing_marker(const struct sb_markers *markers,
 static bool can_be_step(const struct sb_loop *loop)
 {
     const struct sb_marker *marker = loop->first;
-    return marker->last.launches - marker->first.launches >= marker->count - 1 &&
+    return (loop->call_count || loop->is_regular) &&
+           marker->last.launches - marker->first.launches >= marker->count - 1 &&
            marker->count >= (loop->gap >= LONG_TURN_CALLS ? LEAST_LONG_TURNS : LEAST_TURNS);
 }
 
 /* Marks the loops that are around a step. Returns false if `loop` is a part of one instead. */
-static bool rule_out_outer_loops(const struct sb_markers *markers, const sb_loops *loops,
+static bool rule_out_outer_loops(const struct sb_markers *markers, sb_loops *loops,
                                  const struct sb_loop *loop, bool *is_outer)
 {
     size_t first = (size_t)(loop - loops->items) + 1;
     SB_LIST(size_t) around = {0};
     enum sb_nesting nesting = SB_NESTING_APART;
     for (size_t i = first; i < loops->count && nesting != SB_NESTING_INNER_IS_PART; i++) {
-        nesting = is_outer[i] ? SB_NESTING_APART
-                              : sb_judge_nesting(markers, loops, loop, &loops->items[i]);
-        if (nesting == SB_NESTING_INNER_IS_STEP)
+        bool is_chance = !loops->items[i].call_count && !loops->items[i].is_regular;
+        nesting = is_outer[i] || is_chance
+                      ? SB_NESTING_APART
+                      : sb_judge_nesting(markers, loops, loop, &loops->items[i]);
+        if (nesting == SB_NESTING_INNER_IS_PART)
+            loops->items[i].is_known_work |= loop->is_known_work;
+        else if (nesting == SB_NESTING_INNER_IS_STEP)
             *SB_APPEND(around) = i;
     }
     if (nesting != SB_NESTING_INNER_IS_PART)
@@ -124,6 +139,7 @@ static void choose_by_calls(const struct sb_markers *markers, sb_step_choices *c
             .source = is_named ? SB_STEPS_BY_LINE : SB_STEPS_BY_CALLS,
             .opener = number_of(markers, opener),
             .counter = number_of(markers, opener == loop->first ? opener : loop->last),
+            .stack = opener->traits & SB_STEP_IS_OWN ? opener->stack : first_own_stack(loop),
             .weight = weight_of(loop),
         };
     }
@@ -156,12 +172,15 @@ static enum range_rank rank_of(const struct sb_marker *range, const struct sb_ma
         return NAMED;
     if (range->count < LEAST_LONG_TURNS || has_any_word(range->range, other_words))
         return NO_STEP;
+    bool is_apart = turn && sb_marker_overlap(range, turn) < 0.25;
     uint64_t calls = sb_max(sb_marker_span_calls(range), turn ? sb_marker_span_calls(turn) : 1);
     if ((double)range->calls_inside < LEAST_RANGE_SHARE * (double)calls ||
-        (turn && sb_marker_overlap(range, turn) < 0.25 && span_ns(range) < span_ns(turn)))
+        (is_apart && span_ns(range) < span_ns(turn)))
         return NO_STEP;
     if (has_any_word(range->range, step_words))
         return CALLED_STEP;
+    if (is_apart)
+        return NO_STEP;
     if (turn && range->count > turn->count + turn->count / 4)
         return NO_STEP;
     if (turn && range->count >= turn->count - turn->count / 4)
@@ -204,7 +223,8 @@ sb_step_choices sb_choose_steps(const struct sb_markers *markers)
     if (!range)
         return choices;
     uint32_t number = number_of(markers, range);
-    *SB_APPEND(choices) = (struct sb_step_choice){SB_STEPS_BY_RANGE, number, number, INFINITY};
+    *SB_APPEND(choices) =
+        (struct sb_step_choice){SB_STEPS_BY_RANGE, number, number, range->stack, INFINITY};
     SB_SORT(choices, by_weight);
     return choices;
 }

@@ -9,6 +9,7 @@ struct sb_step_choice {
     enum sb_step_source source;
     uint32_t opener;  /* the step's first call, which may be in an inner loop */
     uint32_t counter; /* it occurs once in each step */
+    uint32_t stack;   /* of the step's first call that has a line of the user's */
     double weight;    /* how much of the run's time it stands for */
 };
 

@@ -124,6 +124,9 @@ static void describe(struct sb_loop *loop)
     if (!loop->first)
         loop->first = loop->last = loop->markers.items[0];
     loop->gap = sb_gap_quantile(loop->first->gaps, 50);
+    loop->is_regular = sb_gap_quantile(loop->first->gaps, 80) <=
+                       ALIKE_GAP * sb_gap_quantile(loop->first->gaps, 20);
+    loop->is_known_work = loop->traits & SB_STEP_IS_KNOWN_STEP;
     loop->evenness = sb_gap_quantile(loop->first->gaps, 25) / sb_marker_mean_gap(loop->first);
 }
 

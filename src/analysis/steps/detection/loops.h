@@ -11,6 +11,8 @@ struct sb_loop {
     double evenness; /* near 1 if its turns follow one another, and near 0 if they come in bursts */
     uint32_t traits; /* those that any of its calls has */
     uint32_t common_traits; /* and that all of its launches have */
+    bool is_known_work;     /* it, or a part of it, is training or decoding */
+    bool is_regular;        /* nearly all its turns have about that many calls */
     size_t call_count;      /* its markers that are calls */
     SB_LIST(const struct sb_marker *) markers;
 };

@@ -1,12 +1,16 @@
 #include "analysis/steps/detection/markers.h"
 
 #include "result/range_pattern.h"
+#include "support/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define MAX_OPEN_RANGES 64
 #define MAX_NAME_BYTES 256
+
+/* So few calls between two turns are no pause, however short the turns are. */
+#define LOG_LINE_CALLS 4
 
 static const size_t max_markers[SB_MARKER_KIND_COUNT] = {
     [SB_MARKER_CALL] = 65536, [SB_MARKER_TRANSITION] = 16384, [SB_MARKER_RANGE] = 4096};
@@ -40,20 +44,33 @@ static uint32_t marker_for(struct sb_markers *markers, const struct sb_key *key,
     return (uint32_t)number;
 }
 
+static void count_gap(struct sb_marker *marker, uint64_t calls, uint64_t at_ns)
+{
+    if (!marker->gaps)
+        marker->gaps = sb_allocate(sizeof *marker->gaps);
+    sb_gap_histogram_add(marker->gaps, calls);
+    if (calls <= 2 * marker->last_gap + LOG_LINE_CALLS || marker->count == 2) {
+        marker->looping_ns += at_ns - marker->last_ns;
+        marker->longest_interval_ns = sb_max(marker->longest_interval_ns, at_ns - marker->last_ns);
+    }
+    marker->last_gap = calls;
+    if (calls > marker->pause.calls + marker->pause.calls / 4) {
+        marker->pause.calls = calls;
+        marker->pause.from_ns = marker->last_ns;
+        marker->pause.to_ns = at_ns;
+    }
+}
+
 static void count_occurrence(struct sb_markers *markers, uint32_t number, uint64_t at_ns)
 {
     if (number == SB_NO_MARKER)
         return;
     struct sb_marker *marker = &markers->all.items[number];
     at_ns = sb_max(at_ns, marker->last_ns);
-    if (marker->count++) {
-        if (!marker->gaps)
-            marker->gaps = sb_allocate(sizeof *marker->gaps);
-        sb_gap_histogram_add(marker->gaps, markers->counts.calls - marker->last.calls);
-        marker->longest_interval_ns = sb_max(marker->longest_interval_ns, at_ns - marker->last_ns);
-    } else {
+    if (marker->count++)
+        count_gap(marker, markers->counts.calls - marker->last.calls, at_ns);
+    else
         marker->first = markers->counts;
-    }
     marker->last = markers->counts;
     marker->last_ns = at_ns;
     if (marker->first_ns.count < SB_MARKER_TIMES)
@@ -115,6 +132,11 @@ static uint32_t marker_of(struct sb_markers *markers, const struct sb_call *call
     if (!path->is_known)
         *path = sb_read_call_path(input, entry->stack);
     if (path->is_tuning || (!is_work && !(path->traits & SB_STEP_IS_NAMED)))
+        return SB_NO_MARKER;
+
+    /* XLA tunes on threads that have no telling frames. */
+    const char *range = sb_name_range(input, entry->range).path;
+    if (range && sb_starts_with(range, "XlaCompile"))
         return SB_NO_MARKER;
 
     uint64_t what = 0;
@@ -192,7 +214,8 @@ static uint32_t range_marker(struct sb_markers *markers, const struct sb_range_b
     const char *wanted = markers->input->options->step;
     char pattern[MAX_NAME_BYTES];
     uint64_t hash = pattern_of(begin->name, pattern);
-    if (wanted && !is_named(wanted, begin->name, pattern))
+    /* XLA has a range for each of its modules and operations, with their metadata after ":#". */
+    if (wanted ? !is_named(wanted, begin->name, pattern) : strstr(pattern, ":#") != NULL)
         return SB_NO_MARKER;
     uint32_t number = marker_for(
         markers, SB_KEY(SB_MARKER_RANGE, wanted ? 0 : hash, begin->record.thread),
@@ -211,6 +234,9 @@ struct sb_occurrence sb_markers_begin_range(struct sb_markers *markers,
     const struct sb_input *input = markers->input;
     struct sb_occurrence seen = {SB_NO_MARKER, SB_NO_MARKER, begin->record.begin_ns};
     if (seen.at_ns < sb_max(input->from_ns, input->process->start_ns) || seen.at_ns >= input->to_ns)
+        return seen;
+    /* --range chooses calls, and those then show the steps. */
+    if (input->options->range && !input->options->step)
         return seen;
     seen.marker = range_marker(markers, begin);
     if (seen.marker == SB_NO_MARKER)

@@ -35,8 +35,15 @@ struct sb_marker {
     struct sb_call_counts first; /* before its first occurrence, */
     struct sb_call_counts last;  /* and before its last */
     uint64_t last_ns;
-    uint64_t ended_ns;             /* the latest return of the call, or end of the range */
-    uint64_t longest_interval_ns;  /* from one occurrence to the next */
+    uint64_t ended_ns;   /* the latest return of the call, or end of the range */
+    uint64_t last_gap;   /* in calls */
+    uint64_t looping_ns; /* from each occurrence to the next, without pauses for other calls */
+    uint64_t longest_interval_ns; /* of those */
+    struct {
+        uint64_t calls;
+        uint64_t from_ns;
+        uint64_t to_ns;
+    } pause;                       /* the first gap that is about as long as the longest */
     uint64_t calls_inside;         /* of a range */
     SB_LIST(uint64_t) first_ns;    /* up to SB_MARKER_TIMES */
     struct sb_gap_histogram *gaps; /* NULL until it has recurred */

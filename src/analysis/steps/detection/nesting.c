@@ -9,6 +9,7 @@
 #define CHANCE_BELOW 0.4
 
 #define LEAST_RATIO 1.5
+#define MORE_CALLS_TIMES 4
 #define MOST_ACCUMULATED_WITH_WAIT 8
 #define MOST_ACCUMULATED 64
 #define LEAST_TURNS_OF_VARYING_LENGTH 8
@@ -34,11 +35,20 @@ struct pair {
     bool is_complete; /* each of the inner's turns takes an input or gives a result */
 };
 
+static bool takes_turns_in_pause(const struct sb_loop *inner, const struct sb_loop *outer)
+{
+    size_t turns = 0;
+    SB_EACH (at_ns, outer->first->first_ns)
+        turns += *at_ns > inner->first->pause.from_ns && *at_ns < inner->first->pause.to_ns;
+    return turns > PAUSE_TURNS;
+}
+
 static bool is_inside(const struct sb_loop *inner, const struct sb_loop *outer)
 {
     double pause = outer->gap * PAUSE_TURNS;
     return sb_marker_overlap(outer->first, inner->first) >= 0.5 &&
            sb_marker_overlap(inner->first, outer->first) >= 0.4 &&
+           !takes_turns_in_pause(inner, outer) &&
            sb_share_of_longer_gaps(inner->first->gaps, pause) <=
                sb_share_of_longer_gaps(outer->first->gaps, pause) + MOST_PAUSED_SHARE;
 }
@@ -65,13 +75,31 @@ static uint32_t added_traits(const struct sb_markers *markers, const struct sb_l
     return traits;
 }
 
+/* Whether the inner's turns in each of the outer's can be a multiple of `unit`. The run may end
+ * between two turns of the outer, and begin just before or after its first. */
+static bool is_near_multiple(const struct sb_loop *inner, const struct sb_loop *outer,
+                             uint64_t unit)
+{
+    uint64_t turns = sb_loop_turns(inner);
+    uint64_t outer_turns = sb_loop_turns(outer);
+    uint64_t nearest = (turns / outer_turns + unit / 2) / unit * unit;
+    nearest += unit == 1 && turns % outer_turns > outer_turns / 2;
+    return nearest * (outer_turns + 1) > turns && nearest * (outer_turns - 1) < turns;
+}
+
 static bool has_round_ratio(const struct pair *pair)
 {
-    /* The run may end between two turns of the outer, or just before or after its first. */
-    uint64_t inner = sb_loop_turns(pair->inner);
-    uint64_t outer = sb_loop_turns(pair->outer);
-    uint64_t nearest = (uint64_t)(pair->ratio / ROUND_INTERVAL + 0.5) * ROUND_INTERVAL;
-    return pair->is_constant && nearest * (outer + 1) > inner && nearest * (outer - 1) < inner;
+    return pair->is_constant && is_near_multiple(pair->inner, pair->outer, ROUND_INTERVAL);
+}
+
+/* It has calls both before the inner's turns and after them, as nothing done now and then has. */
+static bool encloses(const struct pair *pair)
+{
+    const struct sb_marker *inner = pair->inner->first;
+    const struct sb_marker *first = pair->outer->first;
+    const struct sb_marker *last = pair->outer->last;
+    return first->kind == SB_MARKER_CALL && first->first.calls < inner->first.calls &&
+           last->first.calls > inner->first.calls;
 }
 
 /* As under `if step % 10 == 0`, which is first true after one turn. A loop would make all ten. */
@@ -107,6 +135,9 @@ static bool is_part_by_shape(const struct pair *pair)
     if (!(pair->traits & (SB_STEP_LAUNCHES | SB_STEP_UPLOADS)))
         return is_plain && !is_among_few(pair, EPOCHS_ONE_IN) &&
                (pair->inner->call_count == 1 || !has_round_ratio(pair));
+    if (encloses(pair) && !is_among_few(pair, 1) && !(pair->inner->traits & SB_STEP_UPLOADS) &&
+        !(pair->is_complete && pair->inner->traits & SB_STEP_IN_MODEL))
+        return true;
     bool brings_input = pair->traits & SB_STEP_UPLOADS && !pair->is_complete;
     if (!is_plain && !brings_input && pair->traits & SB_STEP_WAITS && has_round_ratio(pair))
         return false;
@@ -133,6 +164,10 @@ static bool is_part(const struct sb_markers *markers, const struct pair *pair)
     const struct sb_loop *outer = pair->outer;
     if (is_burst_in_outer(pair))
         return true;
+    /* A few calls that some steps make twice. */
+    if (outer->is_regular && !inner->is_regular && pair->ratio < 2 &&
+        outer->call_count > MORE_CALLS_TIMES * inner->call_count)
+        return true;
     bool has_parts = (double)sb_loop_turns(inner) >= LEAST_RATIO * (double)sb_loop_turns(outer) &&
                      sb_gap_quantile(outer->first->gaps, 25) >= LEAST_RATIO * inner->gap;
     if (!has_parts || outer->evenness < CHANCE_BELOW)
@@ -156,12 +191,11 @@ enum sb_nesting sb_judge_nesting(const struct sb_markers *markers, const sb_loop
         return SB_NESTING_APART;
     if (sb_loop_turns(outer) < LEAST_OUTER_TURNS)
         return SB_NESTING_INNER_IS_STEP;
-    const struct sb_gap_histogram *gaps = outer->first->gaps;
     struct pair pair = {
         .inner = inner,
         .outer = outer,
         .ratio = (double)sb_loop_turns(inner) / (double)sb_loop_turns(outer),
-        .is_constant = sb_gap_quantile(gaps, 80) <= 1.3 * sb_gap_quantile(gaps, 20),
+        .is_constant = outer->is_regular && is_near_multiple(inner, outer, 1),
         .traits = added_traits(markers, inner, outer),
         .is_nested = has_loops_inside(loops, inner),
         .is_complete = inner->traits & (SB_STEP_WAITS | SB_STEP_UPLOADS),
