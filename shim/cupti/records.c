@@ -79,7 +79,7 @@ static uint64_t clock_offset_ns(void)
 }
 
 /* An id has its graph's above the node's own number. */
-static uint16_t place_of_node(uint64_t id)
+static uint16_t number_of_node(uint64_t id)
 {
     return id && (uint32_t)id < UINT16_MAX ? (uint16_t)(id + 1) : 0;
 }
@@ -88,7 +88,7 @@ static void read_kernel(const struct sb_cupti_kernel *kernel, struct sb_activity
 {
     *activity = (struct sb_activity_record){
         .kind = SB_ACTIVITY_KERNEL,
-        .node = place_of_node(kernel->graph_node),
+        .node = number_of_node(kernel->graph_node),
         .call = call_number_of(kernel->correlation),
         .start_ns = kernel->start,
         .end_ns = kernel->end,
@@ -116,7 +116,7 @@ static bool read_record(const void *record, struct sb_activity_record *activity)
              is_peer)
         *activity = (struct sb_activity_record){
             .kind = transfer->kind == SB_CUPTI_KIND_MEMSET ? SB_ACTIVITY_MEMSET : SB_ACTIVITY_COPY,
-            .node = place_of_node(is_peer ? transfer->peer_graph_node : transfer->graph_node),
+            .node = number_of_node(is_peer ? transfer->peer_graph_node : transfer->graph_node),
             .call = call_number_of(is_peer ? transfer->peer_correlation : transfer->correlation),
         };
     else

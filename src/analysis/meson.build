@@ -23,6 +23,7 @@ analysis = declare_dependency(
       'blame/contention.c',
       'blame/copy_time.c',
       'blame/critical_path.c',
+      'blame/node_origins.c',
       'blame/observing.c',
       'blame/own_time.c',
       'findings/copy_rates.c',

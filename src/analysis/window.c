@@ -1,5 +1,6 @@
 #include "analysis/window.h"
 
+#include "analysis/blame/node_origins.h"
 #include "analysis/timeline/calls.h"
 
 #include <stdlib.h>
@@ -56,6 +57,8 @@ static void learn_durations(struct sb_pass *pass, uint64_t until_ns)
 static void study(struct sb_pass *pass, size_t count)
 {
     struct sb_call *calls = pass->tracker.window.items;
+    if (pass->tracker.timeline.activity_count)
+        sb_pair_graph_nodes(&pass->tracker);
     sb_names_catch_up(&pass->input);
     sb_timeline_settle_joins(&pass->tracker.timeline);
     sb_loading_confirm(&pass->tracker.loading, false);

@@ -152,7 +152,8 @@ struct sb_stack_tail {
 };
 
 enum sb_node_flags {
-    SB_NODE_CAPTURED = 1, /* otherwise a call added it */
+    SB_NODE_CAPTURED = 1,    /* otherwise a call added it */
+    SB_NODE_CONDITIONAL = 2, /* it is within the body of a conditional node */
 };
 
 struct sb_graph_node {
@@ -161,7 +162,8 @@ struct sb_graph_node {
     uint32_t forward_stack; /* as in a call record, or 0 */
     uint8_t action;         /* KERNEL, COPY, MEMSET or CALLBACK; any other does no work */
     uint8_t flags;
-    uint16_t padding;
+    uint8_t depth; /* how many child graphs and bodies it is within */
+    uint8_t padding;
 };
 
 /* What an executable graph holds. Followed by its nodes, in the driver's order, with those of a
@@ -492,7 +494,7 @@ enum sb_activity_kind {
 struct sb_activity_record {
     struct sb_record_header header;
     uint16_t kind;
-    uint16_t node; /* its place among its graph's nodes, from 1; or 0 */
+    uint16_t node; /* the driver's number for it within its graph, plus one; or 0 */
     uint64_t call;
     uint64_t start_ns;
     uint64_t end_ns;

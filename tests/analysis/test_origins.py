@@ -7,7 +7,7 @@ from harness import MS, US
 from synthetic import SCRIPT, Frame, Process, layout
 from synthetic.layout import Action, Record
 from synthetic.reading import stall_at
-from synthetic.things import Graph, Node
+from synthetic.things import Graph, Launch, Node
 
 WAIT = 50
 ENGINE = (Frame("/env/lib/site-packages/torch/autograd/graph.py", 7, "run_backward"),)
@@ -60,7 +60,7 @@ NODES = Graph(
         Node("k", line(21)),
         Node("k", line(21)),
         Node("k", ENGINE, forward=line(21)),
-        Node("alone", line(22), is_captured=False),
+        Node("alone", line(22), flags=0),
         Node("unseen", ()),
     )
 )
@@ -104,24 +104,49 @@ def test_a_graph_with_no_nodes_on_record_has_null(tmp_path):
     assert stall_at(harness.report(process.write(tmp_path)), WAIT)["causes"][0]["nodes"] is None
 
 
+def nested(inner_flags=1):
+    """A child graph's nodes are listed in its place, and numbered after all of its parent's."""
+    holder = Node(None, line(19), action=Action.OTHER)
+    inner = Node("k", line(21), flags=inner_flags, depth=1)
+    return Graph((Node("k", line(20)), holder, inner, Node("k", line(22)), Node("alone", line(23))))
+
+
+PAIRED = {("k", 22): 4, ("k", 20): 6, ("k", 21): 10, ("alone", 23): 20}
+UNPAIRED = {("k", None): 20, ("alone", 23): 20}
+
+
 @pytest.mark.parametrize(
-    ("numbers", "expected"),
+    ("graph", "numbers", "expected"),
     [
-        ((3, 1, 6), {("k", 21): 6, ("k", 20): 10, ("alone", 22): 24}),
-        # With no number, or that of another kernel, only a name from one line tells.
-        ((0, 0, 0), {("k", None): 16, ("alone", 22): 24}),
-        ((6, 900, 1), {("k", None): 16, ("alone", 22): 24}),
+        (nested(), (3, 1, 5, 4), PAIRED),
+        (nested(), (7, 2, 40, 9), PAIRED),
+        # Otherwise only a name that comes from one line tells.
+        (nested(), (0, 0, 0, 0), UNPAIRED),
+        (nested(), (3, 3, 5, 4), UNPAIRED),
+        (nested(inner_flags=2), (3, 1, 5, 4), UNPAIRED),
+        (Graph((*nested().nodes, Node("k", line(24)))), (3, 1, 5, 4), UNPAIRED),
     ],
 )
-def test_cupti_gives_each_nodes_time_to_its_line(tmp_path, numbers, expected):
+def test_cupti_gives_each_nodes_time_to_its_line(tmp_path, graph, numbers, expected):
     process = Process()
     process.use_cupti()
-    launch = launch_graph(process, MS, NODES)
-    runs = [("k", 2, 7), ("k", 7, 17), ("alone", 17, 41)]
+    launch = launch_graph(process, MS, graph)
+    runs = [("k", 1, 5), ("k", 5, 11), ("k", 11, 21), ("alone", 21, 41)]
     for number, (name, start, end) in zip(numbers, runs, strict=True):
-        process.activity(launch, start * MS, end * MS, name=name, node=number, written=60 * MS)
-    causes = stall_at(harness.report(process.write(tmp_path)), WAIT)["causes"]
-    assert ms_by_origin(causes) == expected
+        process.activity(launch, start * MS + 9 * US, end * MS, name=name, node=number)
+    result = harness.report(process.write(tmp_path))
+    assert ms_by_origin(stall_at(result, WAIT)["causes"]) == expected
+    assert ms_by_origin(row | {"ns": row["total_ns"]} for row in result["kernels"]) == expected
+
+
+def test_advice_on_a_node_names_the_line_that_captured_it(tmp_path):
+    process = Process()
+    process.use_cupti()
+    for at in range(MS, 500 * MS, 50 * MS):
+        launch = launch_graph(process, at, NODES)
+        process.activity(launch, at + 10 * US, at + 40 * MS, name=Launch("alone", grid=(1, 1, 1)))
+    findings = harness.report(process.write(tmp_path))["findings"]
+    assert [f["site"]["line"] for f in findings if f["rule"] == "small-launch"] == [22]
 
 
 def test_origins_outlive_the_segments_that_defined_them(tmp_path):
@@ -138,7 +163,7 @@ def test_origins_outlive_the_segments_that_defined_them(tmp_path):
         assert [rows_of(cause) for cause in causes if cause["kind"] == "graph"] == [ROWS]
 
 
-def graph_record(*fields, node=(0, 0, 0, 0, 0)):
+def graph_record(*fields, node=(0, 0, 0, 0, 0, 0)):
     return layout.pack(Record.GRAPH, *fields, tail=layout.GRAPH_NODE.pack(*node))
 
 
@@ -156,9 +181,9 @@ def graph_launch(graph, forward=0):
         ([graph_record(1, 0, 2, 0)], "a graph has a bad length"),
         ([graph_record(1, 1, 1, 0)], "not defined"),
         ([graph_record(1, 0, 1, 0), graph_record(2, 1, 1, 0)], "not defined"),
-        ([graph_record(1, 0, 1, 0, node=(99, 0, 0, 1, 0))], "not defined"),
-        ([graph_record(1, 0, 1, 0, node=(0, 99, 0, 1, 0))], "not defined"),
-        ([graph_record(1, 0, 1, 0, node=(0, 0, 99, 1, 0))], "not defined"),
+        ([graph_record(1, 0, 1, 0, node=(99, 0, 0, 1, 0, 0))], "not defined"),
+        ([graph_record(1, 0, 1, 0, node=(0, 99, 0, 1, 0, 0))], "not defined"),
+        ([graph_record(1, 0, 1, 0, node=(0, 0, 99, 1, 0, 0))], "not defined"),
         ([graph_record(1, 0, 1, 1), graph_launch(1)], "not defined"),
         ([graph_launch(1)], "not defined"),
         ([graph_launch(0, forward=99)], "not defined"),

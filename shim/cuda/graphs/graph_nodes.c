@@ -82,8 +82,10 @@ static void list_graph(struct sb_node_list *list, CUgraph graph, bool asks_work,
     for (size_t i = 0; i < count; i++) {
         CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
         SB_DRIVER(node_type, nodes[i], &type);
-        struct sb_listed_node node = {
-            .handle = nodes[i], .type = type, .origin = sb_node_origin(nodes[i])};
+        struct sb_listed_node node = {.handle = nodes[i],
+                                      .type = type,
+                                      .depth = (uint8_t)depth,
+                                      .origin = sb_node_origin(nodes[i])};
         if (!node.origin.stack)
             node.origin = outer;
         if (asks_work)

@@ -17,6 +17,7 @@ struct sb_listed_node {
     CUgraphNode handle;
     size_t inner_count; /* of the nodes within it, which follow it in the list */
     CUgraphNodeType type;
+    uint8_t depth;
     bool is_disabled;
     struct sb_node_work work;
     struct sb_node_origin origin; /* failing its own, that of the node around it */

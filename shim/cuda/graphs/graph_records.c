@@ -69,6 +69,7 @@ uint32_t sb_graph_record(const struct sb_node_list *list)
     if (!nodes)
         return 0;
     struct known_name names[KNOWN_NAMES] = {0};
+    size_t bodies_end = 0;
     for (size_t i = 0; i < list->count; i++) {
         const struct sb_listed_node *node = &list->items[i];
         nodes[i] = (struct sb_graph_node){
@@ -76,8 +77,12 @@ uint32_t sb_graph_record(const struct sb_node_list *list)
             .stack = node->origin.stack,
             .forward_stack = node->origin.forward_stack,
             .action = action_of(node),
-            .flags = node->origin.is_captured ? SB_NODE_CAPTURED : 0,
+            .flags = (node->origin.is_captured ? SB_NODE_CAPTURED : 0) |
+                     (i < bodies_end ? SB_NODE_CONDITIONAL : 0),
+            .depth = node->depth,
         };
+        if ((int)node->type == SB_NODE_TYPE_CONDITIONAL && i >= bodies_end)
+            bodies_end = i + 1 + node->inner_count;
     }
     struct sb_digest digest = {0};
     sb_digest_add(&digest, nodes, list->count * sizeof *nodes);

@@ -109,13 +109,12 @@ const struct sb_op_descriptor *sb_describe_node(struct sb_input *input,
                                                 const struct sb_op_descriptor *graph,
                                                 const struct sb_activity_record *activity)
 {
-    enum sb_action action = sb_action_of_activity(activity);
+    enum sb_action action = activity->kind == SB_ACTIVITY_KERNEL ? SB_ACTION_KERNEL
+                            : activity->kind == SB_ACTIVITY_COPY ? SB_ACTION_COPY
+                                                                 : SB_ACTION_MEMSET;
     uint32_t string = action == SB_ACTION_KERNEL ? activity->detail.launch.name_string : 0;
-    const struct sb_graph_node *found = sb_find_graph_node(input, graph->graph, activity);
-    struct sb_graph_node node = found ? *found : (struct sb_graph_node){0};
     struct sb_op_descriptor **descriptor =
-        SB_ITEM_FOR(&input->names.descriptor_index,
-                    SB_KEY(SB_WORD(graph), action, string, node.stack, node.forward_stack),
+        SB_ITEM_FOR(&input->names.descriptor_index, SB_KEY(SB_WORD(graph), action, string),
                     input->names.descriptors);
     if (!*descriptor) {
         *descriptor = sb_allocate(sizeof **descriptor);
@@ -126,7 +125,21 @@ const struct sb_op_descriptor *sb_describe_node(struct sb_input *input,
         (*descriptor)->key.name = sb_name_node(input, action, string);
         if (action == SB_ACTION_KERNEL)
             name_kernel(input, *descriptor, string);
-        sb_set_node_origin(input, *descriptor, &node);
+    }
+    return *descriptor;
+}
+
+const struct sb_op_descriptor *sb_describe_paired_node(struct sb_input *input,
+                                                       const struct sb_op_descriptor *timed,
+                                                       const struct sb_graph_node *node)
+{
+    struct sb_op_descriptor **descriptor = SB_ITEM_FOR(
+        &input->names.descriptor_index, SB_KEY(SB_WORD(timed), node->stack, node->forward_stack),
+        input->names.descriptors);
+    if (!*descriptor) {
+        *descriptor = sb_allocate(sizeof **descriptor);
+        **descriptor = *timed;
+        sb_set_node_origin(input, *descriptor, node);
     }
     return *descriptor;
 }

@@ -11,3 +11,8 @@ sb_describe_op(struct sb_input *input, const struct sb_call_record *call, uint32
 const struct sb_op_descriptor *sb_describe_node(struct sb_input *input,
                                                 const struct sb_op_descriptor *graph,
                                                 const struct sb_activity_record *activity);
+
+/* The same, with the origin of the node that it has turned out to be. */
+const struct sb_op_descriptor *sb_describe_paired_node(struct sb_input *input,
+                                                       const struct sb_op_descriptor *timed,
+                                                       const struct sb_graph_node *node);

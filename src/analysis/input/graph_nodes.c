@@ -15,13 +15,6 @@ const char *sb_name_node(struct sb_input *input, enum sb_action action, uint32_t
                                                                            : "host node");
 }
 
-enum sb_action sb_action_of_activity(const struct sb_activity_record *activity)
-{
-    return activity->kind == SB_ACTIVITY_KERNEL ? SB_ACTION_KERNEL
-           : activity->kind == SB_ACTIVITY_COPY ? SB_ACTION_COPY
-                                                : SB_ACTION_MEMSET;
-}
-
 void sb_set_node_origin(struct sb_input *input, struct sb_op_descriptor *descriptor,
                         const struct sb_graph_node *node)
 {
@@ -97,38 +90,42 @@ static bool have_one_origin(struct sb_input *input, const struct sb_graph_node *
            made[0].key.origin_kind == made[1].key.origin_kind;
 }
 
-/* Leads from each name to a node of that name, or to NULL if they come from different lines. */
+/* The driver flattens a graph level by level, and numbers the nodes in that order. */
+static int by_number(const void *left, const void *right)
+{
+    const struct sb_graph_node *a = *(const struct sb_graph_node *const *)left;
+    const struct sb_graph_node *b = *(const struct sb_graph_node *const *)right;
+    return a->depth != b->depth ? sb_order(a->depth, b->depth) : sb_order(SB_WORD(a), SB_WORD(b));
+}
+
 static void index_names(struct sb_input *input, uint32_t graph)
 {
     struct sb_name_cache *names = &input->names;
+    size_t first = names->namesakes.count;
     SB_EACH (node, input->definitions->graphs.items[graph].nodes) {
-        size_t known = names->named_nodes.count;
-        const struct sb_graph_node **first = SB_ITEM_FOR(
-            &names->node_index, SB_KEY(graph, node->action, node->name_string), names->named_nodes);
-        if (names->named_nodes.count > known)
-            *first = node;
-        else if (*first && !have_one_origin(input, *first, node))
-            *first = NULL;
+        if (!does_work(node))
+            continue;
+        const char *name = sb_name_node(input, node->action, node->name_string);
+        struct sb_namesakes *same =
+            SB_ITEM_FOR(&names->namesake_index, SB_KEY(graph, SB_WORD(name)), names->namesakes);
+        same->have_one_origin =
+            !same->all.count ||
+            (same->have_one_origin && have_one_origin(input, same->all.items[0], node));
+        same->has_conditional |= node->flags & SB_NODE_CONDITIONAL;
+        *SB_APPEND(same->all) = node;
     }
+    for (size_t i = first; i < names->namesakes.count; i++)
+        SB_SORT(names->namesakes.items[i].all, by_number);
 }
 
-const struct sb_graph_node *sb_find_graph_node(struct sb_input *input, uint32_t graph,
-                                               const struct sb_activity_record *activity)
+const struct sb_namesakes *sb_nodes_named(struct sb_input *input, uint32_t graph, const char *name)
 {
-    const struct sb_graph *defined = &input->definitions->graphs.items[graph];
-    enum sb_action action = sb_action_of_activity(activity);
-    uint32_t name_string = action == SB_ACTION_KERNEL ? activity->detail.launch.name_string : 0;
-    if (activity->node && activity->node <= defined->nodes.count) {
-        const struct sb_graph_node *node = &defined->nodes.items[activity->node - 1];
-        if (node->action == action && node->name_string == name_string)
-            return node;
-    }
     struct sb_named_graph *named = SB_ITEM_AT(input->names.graphs, graph);
     if (!named->has_names)
         index_names(input, graph);
     named->has_names = true;
     size_t number = 0;
-    return sb_index_find(&input->names.node_index, SB_KEY(graph, action, name_string), &number)
-               ? input->names.named_nodes.items[number]
+    return sb_index_find(&input->names.namesake_index, SB_KEY(graph, SB_WORD(name)), &number)
+               ? &input->names.namesakes.items[number]
                : NULL;
 }

@@ -32,9 +32,16 @@ struct sb_named_stack {
     size_t depth;
 };
 
+/* A graph's nodes of one name. */
+struct sb_namesakes {
+    SB_LIST(const struct sb_graph_node *) all; /* in the order of CUPTI's numbers */
+    bool have_one_origin;
+    bool has_conditional; /* one may run any number of times */
+};
+
 struct sb_named_graph {
     struct sb_node_rows rows;
-    bool has_names; /* in node_index */
+    bool has_names; /* in namesake_index */
 };
 
 struct sb_named_api {
@@ -48,8 +55,8 @@ struct sb_name_cache {
     SB_LIST(struct sb_op_descriptor *) descriptors;
     struct sb_index descriptor_index;
     SB_LIST(struct sb_named_graph) graphs;
-    SB_LIST(const struct sb_graph_node *) named_nodes;
-    struct sb_index node_index;
+    SB_LIST(struct sb_namesakes) namesakes;
+    struct sb_index namesake_index;
 
     struct sb_range_labels labels;
     struct sb_range_paths *job_paths;

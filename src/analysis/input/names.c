@@ -25,8 +25,10 @@ void sb_names_free(struct sb_input *input)
     sb_range_labels_free(&input->names.labels);
     free(input->names.apis.items);
     free(input->names.graphs.items);
-    free((void *)input->names.named_nodes.items);
-    sb_index_clear(&input->names.node_index);
+    SB_EACH (same, input->names.namesakes)
+        free((void *)same->all.items);
+    free(input->names.namesakes.items);
+    sb_index_clear(&input->names.namesake_index);
     sb_index_clear(&input->names.descriptor_index);
 }
 

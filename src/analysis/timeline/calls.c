@@ -292,7 +292,9 @@ void sb_take_activity(struct sb_tracker *tracker, const struct sb_activity_recor
         .end_ns = record->end_ns,
         .descriptor =
             is_node ? sb_describe_node(tracker->input, op->descriptor, record) : op->descriptor,
+        .node = record->node,
     };
+    op->has_unpaired_nodes = is_node && op->descriptor->graph;
     if (record->kind == SB_ACTIVITY_KERNEL)
         activity->geometry = record->detail.launch.geometry;
     tracker->timeline.activity_count++;

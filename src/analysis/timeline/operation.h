@@ -22,6 +22,7 @@ struct sb_activity {
     uint64_t end_ns;
     const struct sb_op_descriptor *descriptor;
     struct sb_geometry geometry;
+    uint16_t node; /* as in its record */
 };
 
 /* An operation's own time on the GPU, as marks suggest it. */
@@ -69,6 +70,7 @@ struct sb_op {
     bool assumed_brief; /* and later work came before any wait, so it is taken to end at once */
     bool ambiguous;
     bool given_up;
+    bool has_unpaired_nodes; /* activities that have yet to get their origins */
     /* How many streams had work at its launch, if they outnumbered the hardware queues while the
      * GPU had room for all their kernels; otherwise 0. */
     uint32_t sharing_streams;

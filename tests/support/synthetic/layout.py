@@ -87,7 +87,7 @@ FIELDS = {
     Record.NCCL_RETURN: struct.Struct("<IQI4x"),
 }
 NATIVE_FRAME = struct.Struct("<QI4x")
-GRAPH_NODE = struct.Struct("<IIIBB2x")
+GRAPH_NODE = struct.Struct("<IIIBBBx")
 PYTHON_FRAME = struct.Struct("<IIII")
 LAUNCH_DETAIL = struct.Struct("<8I")
 COPY_DETAIL = struct.Struct("<QBB6xQQ")

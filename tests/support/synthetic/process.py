@@ -186,7 +186,7 @@ class Process:
     def activity(self, call, start, end, *, name=None, kind=None, size=0, written=None, node=0):
         """CUPTI's times for a call's operation, or with `name`, for a node of its graph. CUPTI
         delivers them late, at `written`."""
-        detail = Launch(name) if name else call and call.detail
+        detail = Launch(name) if isinstance(name, str) else name or (call and call.detail)
         if isinstance(detail, Launch):
             usual_kind = ActivityKind.KERNEL
         else:

@@ -65,7 +65,8 @@ class Node(NamedTuple):
     stack: tuple
     forward: tuple = ()
     action: Action = Action.KERNEL
-    is_captured: bool = True
+    flags: int = 1  # captured; 2 is conditional
+    depth: int = 0
 
 
 @dataclass(frozen=True)
