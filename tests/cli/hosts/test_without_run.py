@@ -43,10 +43,10 @@ class Job:
         self.folder, self.switch = tmp_path / "rec", tmp_path / "go-on"
         self.switch.touch()
 
-    def start(self, *command, **variables):
+    def start(self, *command, driver="simulator", **variables):
         own = {"STALLBLAME_OUTPUT": self.folder, "STALLBLAME_MAX_SIZE": LIMIT_BYTES}
         own |= {"STALLBLAME_REPORT": 0, "GO_ON": self.switch, "SIMCUDA_CONTEXT_MS": 0}
-        return started(*command, env=harness.environment(**VARIABLES | own | variables))
+        return started(*command, env=harness.environment(driver, **VARIABLES | own | variables))
 
     def wait_for(self, pattern, count=1):
         wait_until(lambda: len(list(self.folder.glob(pattern))) == count)
@@ -86,9 +86,10 @@ def assert_whole(result, seen):
     assert not note_ids(result, "warning")
 
 
-def test_under_a_bare_preload_detail_is_dropped_and_the_totals_are_exact(job):
+@pytest.mark.parametrize("driver", ["simulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_under_a_bare_preload_detail_is_dropped_and_the_totals_are_exact(job, driver):
     variables = {"LD_PRELOAD": harness.SHIM, "STALLBLAME_REPORT": 1}
-    with DiskPeak(job.folder) as disk, job.start(*SCRIPT, **variables) as program:
+    with DiskPeak(job.folder) as disk, job.start(*SCRIPT, driver=driver, **variables) as program:
         job.wait_for("*.head.zst")
         assert note_ids(harness.report(job.folder), "warning") == ["incomplete"]
         seen = job.stop(program)
