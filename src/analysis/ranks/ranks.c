@@ -7,8 +7,9 @@
 #include <string.h>
 
 /* All stragglers together must cost this much, and each this part of the costliest. */
-#define LEAST_COST_NS (20 * SB_MS)
+#define LEAST_COST_NS (50 * SB_MS)
 #define LEAST_COST_ONE_IN 30
+#define SHARED_LEAST_COST_NS (100 * SB_MS)
 #define SHARED_LEAST_COST_ONE_IN 10
 #define SURELY_COSTLY_NS (10 * SB_SECOND)
 #define LEAST_OF_COSTLIEST_ONE_IN 8
@@ -56,10 +57,11 @@ static uint64_t *costs_that_matter(const struct sb_job_ranks *job, const struct 
     for (size_t i = 0; i < job->ranks.count; i++)
         if (suspects[i].cost_ns > suspects[costliest].cost_ns / LEAST_OF_COSTLIEST_ONE_IN)
             all_ns += cost_ns[i] = suspects[i].cost_ns;
-    uint64_t one_in =
-        job->ranks.items[costliest].shares_gpu ? SHARED_LEAST_COST_ONE_IN : LEAST_COST_ONE_IN;
-    if (all_ns <
-        sb_clamp(suspects[costliest].costliest->span_ns / one_in, LEAST_COST_NS, SURELY_COSTLY_NS))
+    uint64_t span_ns = suspects[costliest].costliest->span_ns;
+    uint64_t least_ns = job->ranks.items[costliest].shares_gpu
+                            ? sb_max(span_ns / SHARED_LEAST_COST_ONE_IN, SHARED_LEAST_COST_NS)
+                            : sb_max(span_ns / LEAST_COST_ONE_IN, LEAST_COST_NS);
+    if (all_ns < sb_min(least_ns, SURELY_COSTLY_NS))
         memset(cost_ns, 0, job->ranks.count * sizeof *cost_ns);
     return cost_ns;
 }

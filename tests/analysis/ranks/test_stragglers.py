@@ -179,7 +179,7 @@ def test_skew_at_start_up_is_no_straggler(tmp_path):
 )
 def test_a_slow_gpu_is_told_from_uneven_work(tmp_path, factors, blocks, reason):
     def program(rank):
-        for _ in range(STEPS):
+        for _ in range(3 * STEPS):
             for layer in range(4):
                 factor, size = (factors[layer], blocks) if rank.number == 1 else (1, 1024)
                 rank.kernel(f"layer{layer}", (8 + layer) * MS * factor, KERNEL + layer, size)
