@@ -161,6 +161,10 @@ def test_skip_makes_a_folder_a_library(build, tmp_path):
     line = harness.line_of("tests/fixtures/sites/host.cpp", "cuda::read_back(device)")
     (stall,) = harness.stalls_at(result, "host.cpp", line)
     assert stall["via"] == "cuda::read_back"
+    (inner,) = stall["inner_lines"]
+    header = "tests/fixtures/sites/thrust/helper.h"
+    assert harness.is_at(inner["site"], header, harness.line_of(header, "// own header"))
+    assert stall_at(result, "host.cpp", "vendored")["inner_lines"] == []
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

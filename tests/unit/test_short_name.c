@@ -1,4 +1,5 @@
 #include "support/memory.h"
+#include "symbols/names/operator_names.h"
 #include "symbols/names/short_name.h"
 #include "symbols/symbols.h"
 
@@ -186,12 +187,35 @@ static void long_names_are_demangled_but_explosive_ones_are_not(void **state)
     sb_symbols_close(symbols);
 }
 
+static void operators_lose_their_overloads(void **state)
+{
+    (void)state;
+    static const struct example operators[] = {
+        {"aten::addmm", "at::_ops::addmm::call"},
+        {"aten::add", "at::_ops::add_Tensor::redispatch"},
+        {"aten::add_", "at::_ops::add__Tensor::call"},
+        {"aten::sum", "at::_ops::sum_dim_IntList::call"},
+        {"aten::_to_copy", "at::_ops::_to_copy::call"},
+        {"aten::_foreach_lerp_", "at::_ops::_foreach_lerp__Scalar::call"},
+        {"aten::native_layer_norm_backward", "at::_ops::native_layer_norm_backward::call"},
+        {"aten::gelu_backward", "at::_ops::gelu_backward_grad_input::call"},
+        {"aten::take_along_dim", "at::_ops::take_along_dim_out::call"},
+    };
+    for (size_t i = 0; i < SB_LENGTH(operators); i++) {
+        char *name = sb_operator_name(operators[i].name);
+        assert_string_equal(name, operators[i].expected);
+        free(name);
+    }
+    assert_null(sb_operator_name("at::native::addmm"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(library_kernels_show_algorithm_and_functor),
         cmocka_unit_test(other_kernels_show_their_name),
         cmocka_unit_test(functions_lose_types_and_qualifiers),
+        cmocka_unit_test(operators_lose_their_overloads),
         cmocka_unit_test(every_cut_of_a_name_gives_a_short_one),
         cmocka_unit_test(long_names_are_demangled_but_explosive_ones_are_not),
     };

@@ -35,13 +35,12 @@ static bool is_telling_python(const struct sb_source_line *source)
 /* Native code tells only by its lines, which a library has where it was built with the program. */
 static bool is_telling_native(const struct sb_step *step)
 {
-    static const char *const tools[] = {"*/cccl*", "*/thrust*", "*/cub/*", "*/libcudacxx/*"};
     const struct sb_level *level = &step->level;
     const char *file = level->source.file;
     return level->part == SB_PART_LIBRARY && file && level->source.line && !step->lost &&
            step->module && step->module->kind == SB_MODULE_OWN &&
            !(level->plain && sb_is_library_function(level->plain, true)) &&
-           (!sb_is_library_source(file) || strstr(file, "/_deps/")) && !SB_MATCHES_ANY(file, tools);
+           (!sb_is_library_source(file) || strstr(file, "/_deps/"));
 }
 
 void sb_read_inner(struct sb_walk *walk, size_t first, size_t site, struct sb_origin *origin)
