@@ -1,14 +1,12 @@
 // Graphs whose nodes are all one kernel, so only their lines tell them apart. A line's comment has
 // the milliseconds for which its nodes run in all.
+#include "spin.h"
+
 #include <cstdio>
 
 __global__ void wait_for(long long ms)
 {
-    long long began, now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(began));
-    do
-        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-    while (now - began < ms * 1000000);
+    spin_for(ms * 1000000);
 }
 
 static cudaStream_t stream, side;
@@ -75,6 +73,29 @@ static void copies()
     run(clone);
 }
 
+static cudaGraph_t around(cudaGraph_t child)
+{
+    cudaGraph_t parent;
+    cudaGraphNode_t holder;
+    cudaGraphCreate(&parent, 0);
+    cudaGraphAddChildGraphNode(&holder, parent, nullptr, 0, child);
+    return parent;
+}
+
+// The first child's child is listed before the second child, and is deeper.
+static void cousins()
+{
+    cudaGraph_t deep, shallow;
+    cudaGraphNode_t node;
+    cudaGraphCreate(&deep, 0);
+    cudaGraphCreate(&shallow, 0);
+    ADD(deep, nullptr, 20);    // 20 ms
+    ADD(shallow, nullptr, 80); // 80 ms
+    cudaGraph_t top = around(around(deep));
+    cudaGraphAddChildGraphNode(&node, top, nullptr, 0, shallow);
+    run(top);
+}
+
 static void update()
 {
     BEGIN();
@@ -96,6 +117,7 @@ int main()
     cudaStreamCreate(&side);
     branches();
     copies();
+    cousins();
     update();
     cudaError_t error = cudaGetLastError();
     std::puts(cudaGetErrorName(error));

@@ -19,6 +19,7 @@ gpu_programs = {
   'pitfalls': ['pitfalls.cu', ['-O2', '-arch=sm_90', '-lcuda']],
   'pitfalls_as_ptx': ['pitfalls.cu', ['-O2', '-arch=compute_75', '-lcuda']],
   'names': ['names.cu', []],
+  'graph_origins': ['graph_origins.cu', []],
   'kernel_mix': ['kernels/kernel_mix.cu', ['-O2', '-ldl']],
   'uses_sort': ['uses_sort.cu', []],
 }

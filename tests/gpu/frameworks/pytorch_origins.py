@@ -65,10 +65,10 @@ def captured():
 
 
 def compiled():
-    function = torch.compile(lambda x: (x @ x).cos(), mode="reduce-overhead")
+    function = torch.compile(lambda x: (x @ x).cos(), mode="reduce-overhead")  # compiled region
     x = leaf()
     for _ in range(10):
-        y = function(x)  # compiled region
+        y = function(x)
         y.sum().backward()
         x.grad = None
         torch.cuda.synchronize()
