@@ -11,14 +11,16 @@ struct sb_kernel_total {
     const char *name;        /* as a cause's */
     const struct sb_site *site;
     const struct sb_site *origin; /* the line that made the work, if that is not its launch */
+    enum sb_origin_kind origin_kind;
     uint64_t count;
     uint64_t total_ns;
     bool estimated; /* total_ns may be more than 5% from what CUPTI would measure */
     bool in_graph;
     bool communication;
     /* Those with most of its time. The module and the lines are the origin's, if it has one. */
-    const char *module;        /* the innermost one's class: "Linear" */
-    const char *operator_name; /* "aten::addmm"; JSON: "operator" */
+    const char *module;          /* the innermost one's class: "Linear" */
+    const char *operator_name;   /* "aten::addmm"; JSON: "operator" */
+    const char *origin_operator; /* for a backward kernel, the forward one */
     sb_inner_lines inner_lines;
 };
 

@@ -49,25 +49,26 @@ def line(marker):
 
 
 def test_a_transformers_backward_pass_agrees_with_the_profiler(runs, figure):
-    """By the profiler's times, a kernel agrees as far as both count as many of it at a line."""
+    """By the profiler's times, a kernel agrees as far as both count as many of it at a line
+    and a forward operator."""
     run = runs["links"]
     theirs = defaultdict(list)
-    for name, number, _, ns in json.loads(run.stdout.splitlines()[-1]):
+    for name, number, operator, ns in json.loads(run.stdout.splitlines()[-1]):
         if not name.startswith(("Memcpy", "Memset")):
-            theirs[name.replace(" ", ""), number].append(ns)
+            theirs[name.replace(" ", ""), number, operator].append(ns)
     ours = Counter()
     for row in run.json["kernels"]:
         if number := line_in(LINKS, row["origin"]):
-            ours[row["name"].replace(" ", ""), number] += row["count"]
+            ours[row["name"].replace(" ", ""), number, row["origin_operator"]] += row["count"]
     agreed_ns = sum(sum(ns) * min(ours[key] / len(ns), 1) for key, ns in theirs.items())
     all_ns = sum(map(sum, theirs.values()))
     backward = [row for row in run.json["kernels"] if not row["site"]["python"]]
     placed_ns = sum(row["total_ns"] for row in backward if line_in(LINKS, row["origin"]))
     placed = placed_ns / sum(row["total_ns"] for row in backward)
     figure(
-        f"{placed:.2%} of the backward kernels' time has a forward line, and {agreed_ns / all_ns:.2%}"
-        f" has the profiler's; {sum(map(len, theirs.values()))} kernels from "
-        f"{len({number for _, number in theirs if number})} lines"
+        f"{placed:.2%} of the backward kernels' time has a forward line, and "
+        f"{agreed_ns / all_ns:.2%} agrees; {sum(map(len, theirs.values()))} kernels from "
+        f"{len({number for _, number, _ in theirs if number})} lines"
     )
     assert placed >= 0.95
     assert agreed_ns / all_ns >= 0.95

@@ -60,6 +60,11 @@ def test_each_backward_kernel_has_its_forward_line(tmp_path, flags):
     cases = "plain threads checkpoints twice old_nodes questions unloaded"
     run = train(tmp_path, cases, *flags.split())
     assert origins(run.json) == marked(MOCKED) | {name: {None} for name in WITHOUT_ORIGIN}
+    kinds = {
+        row["name"]: (row["origin_kind"], row["origin_operator"]) for row in run.json["kernels"]
+    }
+    assert kinds["first"] == kinds["library"] == kinds["second_order"] == ("backward", "aten::mm")
+    assert kinds["own_again"] == kinds["library_again"] == ("recomputed", None)
     assert "references 0" in run.stdout
     assert int(re.search(r"questions (\d+)", run.stdout)[1]) < 20, "the variable was not found"
     assert "pytorch-unknown" not in note_ids(run)

@@ -67,7 +67,8 @@ static int by_kernel_time(const void *left, const void *right)
     int order = sb_order(b->total_ns, a->total_ns);
     order = order ? order : compare_text(a->name, b->name);
     order = order ? order : compare_sites(a->site, b->site);
-    return order ? order : compare_sites(a->origin, b->origin);
+    order = order ? order : compare_sites(a->origin, b->origin);
+    return order ? order : sb_order(a->origin_kind, b->origin_kind);
 }
 
 static int by_group_time(const void *left, const void *right)
@@ -102,14 +103,14 @@ static void list_kernels(const struct sb_kernel_tallies *tallies, struct sb_resu
 {
     struct sb_index index = {0};
     SB_LIST(struct sb_kernel_time) times = {0};
-    struct election modules = {0}, operators = {0};
+    struct election modules = {0}, operators = {0}, origin_operators = {0};
     SB_EACH (tally, tallies->all) {
         if (tally->kind == SB_CAUSE_COPY)
             continue;
         struct sb_kernel_total *kernel =
             SB_ITEM_FOR(&index,
                         SB_KEY(tally->kind, tally->in_graph, SB_WORD(tally->name),
-                               SB_WORD(tally->site), SB_WORD(tally->origin)),
+                               SB_WORD(tally->site), SB_WORD(tally->origin), tally->origin_kind),
                         result->kernels);
         size_t number = (size_t)(kernel - result->kernels.items);
         if (!kernel->count)
@@ -117,6 +118,7 @@ static void list_kernels(const struct sb_kernel_tallies *tallies, struct sb_resu
                                                .name = tally->name,
                                                .site = tally->site,
                                                .origin = tally->origin,
+                                               .origin_kind = tally->origin_kind,
                                                .in_graph = tally->in_graph,
                                                .communication = tally->communication};
         struct sb_kernel_time *time = SB_ITEM_AT(times, number);
@@ -129,11 +131,14 @@ static void list_kernels(const struct sb_kernel_tallies *tallies, struct sb_resu
             kernel->module = module;
         if (vote(&operators, number, tally->operator_name, NULL, tally->time.ns))
             kernel->operator_name = tally->operator_name;
+        if (vote(&origin_operators, number, tally->origin_operator, NULL, tally->time.ns))
+            kernel->origin_operator = tally->origin_operator;
         sb_add_inner_line(&kernel->inner_lines,
                           (struct sb_inner_line){tally->inner, tally->inner_via, tally->time.ns});
     }
     election_free(&modules);
     election_free(&operators);
+    election_free(&origin_operators);
     free(times.items);
     sb_index_clear(&index);
     cut_kernels(result);

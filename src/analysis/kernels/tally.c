@@ -82,6 +82,8 @@ static struct sb_kernel_tally describe(struct sb_input *input, const struct sb_c
         .name = descriptor->key.name,
         .site = descriptor->key.site,
         .origin = descriptor->key.origin,
+        .origin_kind = descriptor->key.origin_kind,
+        .origin_operator = descriptor->origin_operator,
         .inner = inner.site,
         .inner_via = inner.via,
         .modules = place.modules,
@@ -98,12 +100,13 @@ void sb_end_kernel_count(struct sb_kernel_counter *counter, struct sb_input *inp
         struct sb_kernel_tally like = describe(input, work);
         size_t row = sb_index_of(&tallies->row_index,
                                  SB_KEY(like.kind, like.in_graph, SB_WORD(like.name),
-                                        SB_WORD(like.site), SB_WORD(like.origin)),
+                                        SB_WORD(like.site), SB_WORD(like.origin), like.origin_kind),
                                  tallies->all.count);
-        struct sb_kernel_tally *tally = SB_ITEM_FOR(
-            &tallies->index,
-            SB_KEY(row, SB_WORD(like.inner), SB_WORD(like.modules), SB_WORD(like.operator_name)),
-            tallies->all);
+        struct sb_kernel_tally *tally =
+            SB_ITEM_FOR(&tallies->index,
+                        SB_KEY(row, SB_WORD(like.inner), SB_WORD(like.modules),
+                               SB_WORD(like.operator_name), SB_WORD(like.origin_operator)),
+                        tallies->all);
         if (!tally->time.count)
             *tally = like;
         tally->by_marks |= work->by_marks;

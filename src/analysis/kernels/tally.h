@@ -17,6 +17,8 @@ struct sb_kernel_tally {
     const char *name;
     const struct sb_site *site;
     const struct sb_site *origin;
+    enum sb_origin_kind origin_kind;
+    const char *origin_operator;
     const struct sb_site *inner;
     const char *inner_via;
     const char *modules; /* as in sb_framework_place */

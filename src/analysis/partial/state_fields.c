@@ -47,6 +47,8 @@ static const struct sb_field kernel_tally[] = {
     {SB_FIELD(sb_kernel_tally, inner_via)},
     {SB_FIELD_KEY(sb_kernel_tally, modules)},
     {SB_FIELD_KEY(sb_kernel_tally, operator_name)},
+    {SB_FIELD_KEY(sb_kernel_tally, origin_operator)},
+    {SB_FIELD_BELOW(sb_kernel_tally, origin_kind, SB_ORIGIN_KIND_COUNT), .merge = SB_MERGE_KEY},
     {SB_FIELD_KEY(sb_kernel_tally, in_graph)},
     {SB_FIELD(sb_kernel_tally, communication)},
     {SB_FIELD(sb_kernel_tally, by_marks)},

@@ -18,6 +18,8 @@ const struct sb_json_field sb_json_kernel[] = {
     {SB_JSON_FIELD(sb_kernel_total, name)},
     {SB_JSON_FIELD(sb_kernel_total, site)},
     {SB_JSON_FIELD(sb_kernel_total, origin)},
+    {SB_JSON_ORIGIN_KIND(sb_kernel_total)},
+    {SB_JSON_FIELD(sb_kernel_total, origin_operator)},
     {SB_JSON_FIELD(sb_kernel_total, count)},
     {SB_JSON_FIELD(sb_kernel_total, total_ns)},
     {SB_JSON_FIELD(sb_kernel_total, estimated)},

@@ -82,6 +82,8 @@ struct sb_json_list {
     .bytes = sizeof(struct sb_frame), .depth_offset = offsetof(struct owner, stack_depth)
 #define SB_JSON_CHOICE_OF(owner, field, namer, count)                                              \
     SB_JSON_AS(SB_JSON_CHOICE, owner, field), .choice_name = (namer), .choice_count = (count)
+#define SB_JSON_ORIGIN_KIND(owner)                                                                 \
+    SB_JSON_CHOICE_OF(owner, origin_kind, sb_json_origin_kind, SB_ORIGIN_KIND_COUNT)
 #define SB_JSON_DERIVE(member, json_type, function)                                                \
     .name = (member), .type = SB_JSON_DERIVED, .derived_type = (json_type), .derive = (function)
 
@@ -109,6 +111,8 @@ extern const struct sb_json_field sb_json_inner_line[];
 extern const struct sb_json_field sb_json_site[];
 extern const struct sb_json_field sb_json_frame[];
 extern const struct sb_json_field sb_json_process_reference[];
+
+const char *sb_json_origin_kind(unsigned kind);
 
 /* Each returns a new reference. */
 json_t *sb_json_object(const struct sb_result *result, const struct sb_json_field *table,

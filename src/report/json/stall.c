@@ -99,7 +99,7 @@ static const char *kind_name(unsigned kind)
     return sb_cause_kind_name((enum sb_cause_kind)kind);
 }
 
-static const char *origin_kind_name(unsigned kind)
+const char *sb_json_origin_kind(unsigned kind)
 {
     return sb_origin_kind_name((enum sb_origin_kind)kind);
 }
@@ -109,7 +109,7 @@ const struct sb_json_field sb_json_cause_key[] = {
     {SB_JSON_FIELD(sb_cause_key, name)},
     {SB_JSON_FIELD(sb_cause_key, site)},
     {SB_JSON_FIELD(sb_cause_key, origin)},
-    {SB_JSON_CHOICE_OF(sb_cause_key, origin_kind, origin_kind_name, SB_ORIGIN_KIND_COUNT)},
+    {SB_JSON_ORIGIN_KIND(sb_cause_key)},
     {SB_JSON_FIELD(sb_cause_key, library)},
     {SB_JSON_FIELD(sb_cause_key, range)},
     {0},
@@ -130,12 +130,9 @@ static const struct sb_json_field bystander_shape[] = {
 };
 
 static const struct sb_json_field nodes_shape[] = {
-    {SB_JSON_FIELD(sb_graph_nodes, name)},
-    {SB_JSON_FIELD(sb_graph_nodes, origin)},
-    {SB_JSON_CHOICE_OF(sb_graph_nodes, origin_kind, origin_kind_name, SB_ORIGIN_KIND_COUNT)},
-    {SB_JSON_FIELD(sb_graph_nodes, origin_operator)},
-    {SB_JSON_FIELD(sb_graph_nodes, count)},
-    {0},
+    {SB_JSON_FIELD(sb_graph_nodes, name)},  {SB_JSON_FIELD(sb_graph_nodes, origin)},
+    {SB_JSON_ORIGIN_KIND(sb_graph_nodes)},  {SB_JSON_FIELD(sb_graph_nodes, origin_operator)},
+    {SB_JSON_FIELD(sb_graph_nodes, count)}, {0},
 };
 
 static json_t *estimated(const struct sb_result *result, const void *owner)
