@@ -1,14 +1,15 @@
 #include "result/inner_lines.h"
 
-#include "support/text.h"
 #include "support/times.h"
 #include "support/units.h"
+#include "symbols/names/python_paths.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define MOST_LISTED 16
+#define MOST_FOLDERS_SHOWN 2
 #define WORTH_A_CLAUSE_ONE_IN 20
 #define NEGLIGIBLE_ONE_IN 20
 
@@ -57,12 +58,14 @@ const char *sb_inner_place(struct sb_string_pool *pool, const struct sb_site *si
 {
     if (!site->file)
         return site->function ? site->function : "an unknown line";
-    const char *start = sb_file_name(site->file);
-    if (start > site->file)
-        for (start--; start > site->file && start[-1] != '/';)
-            start--;
-    if (sb_starts_with(start, "site-packages/") || sb_starts_with(start, "dist-packages/"))
-        start = sb_file_name(start);
+    const char *package = sb_python_package_path(site->file);
+    const char *start = package ? package : site->file;
+    size_t folders = 0;
+    for (const char *slash = start; (slash = strchr(slash, '/')); slash++)
+        folders++;
+    if (!package || folders > MOST_FOLDERS_SHOWN)
+        for (; folders > 1; folders--)
+            start = strchr(start, '/') + 1;
     return sb_intern_format(pool, "%s:%" PRIu32, start, site->line);
 }
 

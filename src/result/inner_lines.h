@@ -25,7 +25,8 @@ void sb_rank_inner_lines(sb_inner_lines *lines);
 /* The first of ranked lines if it has at least half of `whole_ns`, and so can stand for it. */
 const struct sb_inner_line *sb_main_inner_line(const sb_inner_lines *lines, uint64_t whole_ns);
 
-/* "generation/utils.py:2845", as a library's file names are often too common to stand alone. */
+/* "transformers/generation/utils.py:2845", as a library's file names are often too common to stand
+ * alone. A longer path keeps only its last folder. */
 const char *sb_inner_place(struct sb_string_pool *pool, const struct sb_site *site);
 
 /* "in Tensor.item at generation/utils.py:2845". */

@@ -18,6 +18,7 @@ struct sb_op_descriptor {
     uint32_t origin_stack;
     const char *origin_operator; /* NULL if the stack shows none */
     bool is_backward;            /* origin_stack is that of a forward pass */
+    uint32_t call_stack;         /* of the launch, or of the call that captured or added the node */
     uint32_t graph;              /* its definition, or 0 */
     struct sb_node_rows nodes;
 };

@@ -24,6 +24,7 @@ void sb_set_forward_origin(struct sb_input *input, struct sb_op_descriptor *desc
                            uint32_t stack, uint32_t forward_stack)
 {
     struct sb_autograd_frames launch = autograd_frames(input, stack);
+    descriptor->call_stack = stack;
     uint32_t outer = input->definitions->stacks.items[forward_stack].outer;
     if (launch.recomputes) {
         outer = outer ? outer : forward_stack;
@@ -47,7 +48,7 @@ void sb_set_graph_origin(struct sb_input *input, struct sb_op_descriptor *descri
 {
     descriptor->key.origin = sb_name_origin(input, stack).site;
     descriptor->key.origin_kind = kind;
-    descriptor->origin_stack = stack;
+    descriptor->origin_stack = descriptor->call_stack = stack;
     descriptor->origin_operator = autograd_frames(input, stack).operator_name;
     descriptor->is_backward = false;
 }

@@ -58,16 +58,13 @@ static struct sb_framework_place place_of(struct sb_input *input,
                                           const struct sb_op_descriptor *descriptor)
 {
     struct sb_symbols *symbols = input->result->symbols;
-    struct sb_framework_place launch =
-        sb_symbols_framework(symbols, input->definitions, descriptor->stack);
     if (!descriptor->origin_stack)
-        return launch;
-    struct sb_framework_place place =
-        sb_symbols_framework(symbols, input->definitions, descriptor->origin_stack);
+        return sb_symbols_framework(symbols, input->definitions, descriptor->stack);
     /* A backward pass calls operators of its own, such as two of aten::mm for one aten::addmm. */
-    if (launch.operator_name)
-        place.operator_name = launch.operator_name;
-    return place;
+    return (struct sb_framework_place){
+        sb_symbols_framework(symbols, input->definitions, descriptor->origin_stack).modules,
+        sb_symbols_framework(symbols, input->definitions, descriptor->call_stack).operator_name,
+    };
 }
 
 static struct sb_kernel_tally describe(struct sb_input *input, const struct sb_counted_work *work)

@@ -53,9 +53,11 @@ def test_a_stall_its_causes_and_the_kernels_keep_their_site_and_name_the_lines_i
     assert [group["inner"]["line"] for group in result["kernel_summary"]["by_line"]] == [40, 41]
     verdict = result["verdict"]
     assert (verdict["site"]["line"], verdict["inner"]["line"]) == (7, 200)
-    assert "at a.py:7 (in Tensor.item at generation/utils.py:200)" in verdict["text"]
-    assert "chiefly launched at models/tiny.py:40" in verdict["text"]
-    assert "inside the library: 90.0 ms in Tensor.item at generation/utils.py:200" in text(tmp_path)
+    assert "at a.py:7 (in Tensor.item at chat/generation/utils.py:200)" in verdict["text"]
+    assert "chiefly launched at chat/models/tiny.py:40" in verdict["text"]
+    assert "inside the library: 90.0 ms in Tensor.item at chat/generation/utils.py:200" in text(
+        tmp_path
+    )
 
 
 def test_idle_time_names_the_line_inside(tmp_path):
@@ -124,4 +126,4 @@ def test_a_hang_names_the_line_inside(tmp_path):
     process.heartbeat(900 * MS)
     result = harness.report(process.write(tmp_path, end=None))
     assert result["waiting"][0]["inner"]["line"] == 200
-    assert "at a.py:7 (at generation/utils.py:200)" in result["verdict"]["text"]
+    assert "at a.py:7 (at chat/generation/utils.py:200)" in result["verdict"]["text"]
