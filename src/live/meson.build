@@ -3,6 +3,7 @@ live = declare_dependency(
   link_with: static_library(
     'live',
     files(
+      'ended_ranks.c',
       'gpu_process_monitor.c',
       'hang_alarm.c',
       'hosts.c',

@@ -3,6 +3,7 @@
 #include "analysis/summaries/notes.h"
 #include "analysis/summaries/waiting.h"
 #include "analysis/verdict/verdict.h"
+#include "live/ended_ranks.h"
 #include "live/totals/summary.h"
 #include "live/totals/totals_file.h"
 #include "recording/reader/jobs.h"
@@ -202,6 +203,8 @@ static int attempt(const struct sb_analysis_options *options, enum sb_snapshot_s
     bool has_just_begun = status == -ENODATA && out->live_count;
     if (!out->result)
         return has_just_begun ? 0 : status;
+    for (size_t i = 0; out->live_count && i < options->folder_count; i++)
+        sb_mark_ended_ranks(options->folders[i], out->result);
     if (out->live_count)
         bring_up_to(out, now_ns);
     if (among_most.count > 1)

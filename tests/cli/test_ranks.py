@@ -58,12 +58,17 @@ def test_ranks_that_hang_inside_nccl_on_the_host(tmp_path, scenario, name, rank)
     assert absent(missing) == {rank: ("host", "sleep", line(f"{scenario} sleeps"))}
 
 
-def test_top_and_the_alarm_say_who_is_missing_while_the_job_hangs(tmp_path):
-    answer = f"rank 2 never joined, and was sleeping at timed.c:{line('never_joins sleeps')}"
+@pytest.mark.parametrize("scenario", ["never_joins", pytest.param("dies", marks=pytest.mark.slow)])
+def test_top_and_the_alarm_say_who_is_missing_while_the_job_hangs(tmp_path, scenario):
+    place = f"timed.c:{line('never_joins sleeps')}"
+    answer = {
+        "never_joins": f"rank 2 never joined, and was sleeping at {place}",
+        "dies": "rank 3 never joined, and had died",
+    }[scenario]
     log = tmp_path / "log"
     with log.open("w") as stderr:
         job = subprocess.Popen(
-            command(tmp_path, "never_joins", PATIENCE_S, "--hang-after", "500ms"),
+            command(tmp_path, scenario, PATIENCE_S, "--hang-after", "500ms"),
             env=harness.environment(**mock_environment()),
             stderr=stderr,
             start_new_session=True,

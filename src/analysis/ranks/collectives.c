@@ -137,7 +137,7 @@ static void list_row(const struct sb_job_ranks *job, struct row *row, uint32_t c
         collective.count = row->totals->count;
         collective.bytes = row->totals->bytes;
     }
-    if (!collective.count)
+    if (!collective.count || !group->members.count)
         return;
     for (size_t i = 0; i < group->members.count; i++) {
         collective.mean_ns += row->totals[i].ns;

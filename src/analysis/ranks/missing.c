@@ -1,4 +1,5 @@
-/* Finds the collectives that a job was stuck in, and places the ranks that were not in them. */
+/* Finds the collectives that a job was stuck in, or that its ranks entered in different ways. */
+#include "analysis/ranks/absence.h"
 #include "analysis/ranks/buckets.h"
 #include "analysis/ranks/ranks.h"
 #include "analysis/ranks/rounds.h"
@@ -14,38 +15,11 @@
 #define LEAST_STUCK_NS (100 * SB_MS)
 #define TYPICAL_WAITS_TO_BE_STUCK 3
 
-/* A living process writes a record more often than this. Samples thin out while a thread stays put.
- */
-#define SHORTEST_SILENCE_NS (150 * SB_MS)
-#define LONGEST_SILENCE_NS SB_SECOND
-
-static const struct sb_series_entry *entry_at(const struct sb_series *series, uint64_t sequence)
+static struct sb_waiter find_waiter(const struct sb_group *group)
 {
-    SB_EACH (entry, series->entries)
-        if (entry->sequence == sequence)
-            return entry;
-    return NULL;
-}
-
-static const struct sb_series_entry *first_unfinished(const struct sb_series *series)
-{
-    SB_EACH (entry, series->entries)
-        if (entry->state != SB_ENTRY_FINISHED)
-            return entry;
-    return NULL;
-}
-
-/* The member that has waited longest in a group's earliest unfinished operation. */
-struct waiter {
-    const struct sb_group_member *member;
-    const struct sb_series_entry *entry;
-};
-
-static struct waiter find_waiter(const struct sb_group *group)
-{
-    struct waiter waiter = {0};
+    struct sb_waiter waiter = {0};
     SB_EACH (member, group->members) {
-        const struct sb_series_entry *entry = first_unfinished(member->series);
+        const struct sb_series_entry *entry = sb_first_unfinished(member->series);
         if (!entry || entry->state != SB_ENTRY_WAITING)
             continue;
         const struct sb_series_entry *best = waiter.entry;
@@ -54,13 +28,13 @@ static struct waiter find_waiter(const struct sb_group *group)
              entry->after_ns + best->ns / 2 < best->after_ns) ||
             (entry->sequence == best->sequence && entry->ns > best->ns &&
              entry->after_ns <= best->after_ns + best->ns))
-            waiter = (struct waiter){member, entry};
+            waiter = (struct sb_waiter){member, entry};
     }
     return waiter;
 }
 
 static bool is_stuck(const struct sb_job_ranks *job, const struct sb_group *group,
-                     const struct waiter *waiter)
+                     const struct sb_waiter *waiter)
 {
     /* A launcher may end the others at once when one rank has exited. */
     SB_EACH (member, group->members)
@@ -77,88 +51,6 @@ static bool is_stuck(const struct sb_job_ranks *job, const struct sb_group *grou
     uint64_t typical_ns = count > TYPICAL_WAITS_TO_BE_STUCK ? ns / count : 0;
     return waiter->entry->was_aborted ||
            waiter->entry->ns >= sb_max(LEAST_STUCK_NS, typical_ns * TYPICAL_WAITS_TO_BE_STUCK);
-}
-
-/* The members ended the previous operation together, so times since then can be compared. */
-static bool has_died(const struct sb_job_rank *rank, const struct sb_series *series,
-                     const struct waiter *waiter)
-{
-    const struct sb_rank_account *account = rank->account;
-    if (rank->process->ended || !series || !series->since_ns || !waiter->member->series->since_ns)
-        return false;
-    bool had_work = first_unfinished(series) || account->running.ns;
-    uint64_t silence_ns = sb_clamp(account->where.ns, SHORTEST_SILENCE_NS, LONGEST_SILENCE_NS);
-    uint64_t waited_ns = sb_minus_or_zero(series->since_ns, waiter->entry->after_ns);
-    /* One that lived through most of the wait was absent for another reason. */
-    return (account->is_sampled || had_work) && waited_ns < waiter->entry->ns / 2 &&
-           waited_ns + silence_ns < waiter->entry->ns;
-}
-
-static bool outlived(const struct sb_rank_account *account, const struct sb_series *series,
-                     const struct waiter *waiter)
-{
-    if (series && series->since_ns && waiter->member->series->since_ns)
-        return series->since_ns > waiter->entry->after_ns + waiter->entry->ns;
-    return sb_max(account->longest_stay.ns, account->where.ns) > waiter->entry->ns / 2;
-}
-
-/* Its longest wait in an operation of another series. */
-static struct sb_extra_cause other_collective(const struct sb_rank_account *account,
-                                              const struct sb_series *except)
-{
-    struct sb_extra_cause found = {.kind = SB_CAUSE_KERNEL};
-    SB_EACH (series, account->series) {
-        const struct sb_series_entry *entry = first_unfinished(series);
-        if (series == except || !entry || entry->state != SB_ENTRY_WAITING || entry->ns < found.ns)
-            continue;
-        found.name = sb_operation_name(entry->kind);
-        found.site = entry->site;
-        found.ns = entry->ns;
-    }
-    return found;
-}
-
-static bool is_blocked(const struct sb_extra_cause *where)
-{
-    return where->host_kind == SB_HOST_DRIVER || where->host_kind == SB_HOST_UNKNOWN ||
-           where->activity == SB_HOST_ACTIVITY_COMMUNICATION ||
-           (where->host_kind == SB_HOST_LOCK && !where->activity);
-}
-
-/* The waiter has finished an operation that needed every member, and that this one's records do not
- * reach. So they were read earlier, or were cut short. */
-static bool is_out_of_date(const struct sb_series *series, const struct waiter *waiter)
-{
-    const struct sb_series_entry *previous =
-        entry_at(waiter->member->series, waiter->entry->sequence - 1);
-    return series && series->entered && previous && previous->kind <= SB_NCCL_ALL_TO_ALL &&
-           series->entered < previous->sequence;
-}
-
-static struct sb_absent_rank place(const struct sb_job_rank *rank, const struct sb_series *series,
-                                   const struct waiter *waiter)
-{
-    const struct sb_rank_account *account = rank->account;
-    struct sb_absent_rank absent = {rank->rank, SB_ABSENT_ON_HOST, account->where};
-    bool is_queued = series && series->entered >= waiter->entry->sequence;
-    bool has_long_stay =
-        account->longest_stay.ns > sb_max(waiter->entry->ns / 2, account->where.ns);
-    struct sb_extra_cause other = other_collective(account, series);
-    if (is_out_of_date(series, waiter))
-        absent.state = SB_ABSENT_UNRECORDED;
-    else if (has_died(rank, series, waiter))
-        absent.state = SB_ABSENT_DIED;
-    else if (other.name && (is_queued || is_blocked(&account->where)))
-        absent = (struct sb_absent_rank){rank->rank, SB_ABSENT_IN_COLLECTIVE, other};
-    else if (account->running.ns && (is_queued || is_blocked(&account->where)))
-        absent = (struct sb_absent_rank){rank->rank, SB_ABSENT_ON_GPU, account->running};
-    else if (rank->process->complete && !outlived(account, series, waiter))
-        absent.state = SB_ABSENT_EXITED;
-    else if (rank->process->ended && !rank->process->complete)
-        absent.state = SB_ABSENT_UNRECORDED;
-    if (has_long_stay && (absent.state == SB_ABSENT_ON_HOST || absent.state == SB_ABSENT_EXITED))
-        absent.where = account->longest_stay;
-    return absent;
 }
 
 static bool has_root(uint32_t kind)
@@ -187,26 +79,26 @@ static void add_variant(struct sb_missing *missing, int32_t rank,
 }
 
 static void take_member(const struct sb_job_ranks *job, const struct sb_group *group,
-                        const struct waiter *waiter, struct sb_group_member member,
+                        const struct sb_waiter *waiter, struct sb_group_member member,
                         struct sb_missing *missing)
 {
     const struct sb_job_rank *rank = &job->ranks.items[member.rank];
     const struct sb_series *series = member.series;
-    const struct sb_series_entry *entry = series ? entry_at(series, missing->sequence) : NULL;
-    const struct sb_series_entry *first = series ? first_unfinished(series) : NULL;
+    const struct sb_series_entry *entry = series ? sb_entry_at(series, missing->sequence) : NULL;
+    const struct sb_series_entry *first = series ? sb_first_unfinished(series) : NULL;
     bool has_arrived = series && series->entered >= missing->sequence &&
                        (!first || first->sequence > missing->sequence ||
                         (first == entry && entry->state == SB_ENTRY_WAITING));
     bool came_too_late = has_arrived && entry && waiter->entry->was_aborted &&
                          entry->after_ns > waiter->entry->after_ns + waiter->entry->ns;
     bool died_in_it = has_arrived && first == entry && entry && !entry->was_aborted &&
-                      has_died(rank, series, waiter);
+                      sb_has_died(rank, series, waiter);
     if (came_too_late) {
         *SB_APPEND(missing->absent) = (struct sb_absent_rank){
             rank->rank, entry->before.on_host ? SB_ABSENT_ON_HOST : SB_ABSENT_ON_GPU,
             entry->before};
     } else if (!has_arrived || died_in_it) {
-        *SB_APPEND(missing->absent) = place(rank, series, waiter);
+        *SB_APPEND(missing->absent) = sb_place_absent(rank, series, waiter);
     } else {
         *SB_APPEND(missing->arrived) = rank->rank;
         missing->aborted |= entry && entry->was_aborted;
@@ -217,7 +109,7 @@ static void take_member(const struct sb_job_ranks *job, const struct sb_group *g
 
 /* A member without files has a known rank only if places in its communicator are ranks. */
 static void take_others(const struct sb_job_ranks *job, const struct sb_group *group,
-                        const struct waiter *waiter, struct sb_missing *missing)
+                        const struct sb_waiter *waiter, struct sb_missing *missing)
 {
     const struct sb_series *series = waiter->member->series;
     bool places_are_ranks = series->size == job->largest_size;
@@ -285,7 +177,7 @@ static void keep_if_wrong(struct sb_result *result, struct sb_missing *missing)
 
 static void find_stuck(const struct sb_job_ranks *job, const struct sb_group *group)
 {
-    struct waiter waiter = find_waiter(group);
+    struct sb_waiter waiter = find_waiter(group);
     if (!waiter.entry || !is_stuck(job, group, &waiter))
         return;
     struct sb_missing missing = {.name = sb_operation_name(waiter.entry->kind),

@@ -8,6 +8,7 @@
 
 #define MAX_BUCKETS_IN_ROUND 16
 #define SAME_PERIOD_NS (500 * SB_US)
+#define SAME_PERIOD_ONE_IN 10
 
 /* A slow rank is still starting up for a few operations after the others. */
 #define ROUNDS_AFTER_STARTUP 3
@@ -49,15 +50,19 @@ static bool is_usable(struct sb_rounds *rounds, uint64_t index)
 static bool ended_together(const struct sb_rounds *rounds)
 {
     const struct sb_bucket *sums = rounds->sums;
-    uint64_t periods_ns[] = {SB_NEVER, 0};
-    uint64_t own_ns[] = {SB_NEVER, 0};
-    for (size_t i = 0; i < rounds->group->members.count; i++) {
-        periods_ns[0] = sb_min(periods_ns[0], sums[i].period_ns);
-        periods_ns[1] = sb_max(periods_ns[1], sums[i].period_ns);
-        own_ns[0] = sb_min(own_ns[0], sums[i].own_ns);
-        own_ns[1] = sb_max(own_ns[1], sums[i].own_ns);
+    struct sb_bucket least = *sums;
+    struct sb_bucket most = *sums;
+    for (size_t i = 1; i < rounds->group->members.count; i++) {
+        least.period_ns = sb_min(least.period_ns, sums[i].period_ns);
+        most.period_ns = sb_max(most.period_ns, sums[i].period_ns);
+        least.own_ns = sb_min(least.own_ns, sums[i].own_ns);
+        most.own_ns = sb_max(most.own_ns, sums[i].own_ns);
+        least.ns = sb_min(least.ns, sums[i].ns);
+        most.ns = sb_max(most.ns, sums[i].ns);
     }
-    return periods_ns[1] - periods_ns[0] <= sb_max(SAME_PERIOD_NS, (own_ns[1] - own_ns[0]) / 2);
+    uint64_t noise_ns = sb_max(SAME_PERIOD_NS, least.period_ns / SAME_PERIOD_ONE_IN);
+    uint64_t difference_ns = sb_max(most.own_ns - least.own_ns, most.ns - least.ns);
+    return most.period_ns - least.period_ns <= sb_max(noise_ns, difference_ns / 2);
 }
 
 bool sb_next_round(struct sb_rounds *rounds)

@@ -188,7 +188,7 @@ static void fill(struct table *table, const struct sb_chains *chains)
         for (size_t i = first; i < end; i++)
             add_line(table, chains, &table->lines.items[i], out->rows.count);
         for (size_t i = out->cells.count - out->columns.count; i < out->cells.count; i++)
-            out->cells.items[i].wait_ns /= end - first;
+            out->cells.items[i].wait_ns /= sb_max(end - first, 1);
         *SB_APPEND(out->rows) = (struct sb_wait_row){table->lines.items[first].reported,
                                                      table->lines.items[end - 1].reported};
     }

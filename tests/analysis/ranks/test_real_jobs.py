@@ -54,6 +54,15 @@ def test_ranks_that_collect_in_turn_are_not_told_to_drop_their_sync(tmp_path):
     assert "avoidable-sync" not in rules
 
 
+def test_each_step_of_a_chain_shows_who_was_waited_for(tmp_path):
+    table = report(sample("chain", tmp_path))["rank_waits"]
+    width = len(table["columns"])
+    for row in range(3):
+        cells = table["cells"][row * width + 2 : (row + 1) * width]
+        assert {cell["waited_for"] for cell in cells} == {3}
+        assert all(40 * harness.MS < cell["wait_ns"] < 90 * harness.MS for cell in cells)
+
+
 def test_no_stage_of_a_balanced_pipeline_comes_last(tmp_path):
     collectives = report(sample("pipeline", tmp_path))["collectives"]
     assert {tuple(each["ranks"]) for each in collectives} == {(0, 1), (1, 2), (2, 3)}
