@@ -82,7 +82,6 @@ static bool is_readable(struct sb_module *module)
 {
     if (module->state == SB_MODULE_UNOPENED)
         open_files(module);
-    module->lacked_answer |= module->state != SB_MODULE_READABLE;
     return module->state == SB_MODULE_READABLE;
 }
 

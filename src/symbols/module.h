@@ -44,7 +44,6 @@ struct sb_module {
     struct sb_module_key key;
     enum sb_module_kind kind;
     enum sb_module_state state;
-    bool lacked_answer; /* it could not be read when it was needed */
     bool noted;
     struct sb_location *locations;
 

@@ -117,17 +117,7 @@ const char *sb_symbols_demangle(struct sb_symbols *symbols, const char *name)
 size_t sb_symbols_own_frames(struct sb_symbols *symbols, const struct sb_definitions *definitions,
                              uint32_t stack, struct sb_frame **frames)
 {
-    SB_LIST(struct sb_module *) lacking = {0};
-    for (struct sb_module *module = symbols->modules; module; module = module->hh.next)
-        if (module->lacked_answer)
-            *SB_APPEND(lacking) = module;
     size_t depth = sb_symbols_frames(symbols, definitions, stack, frames);
-    for (struct sb_module *module = symbols->modules; module; module = module->hh.next)
-        module->lacked_answer = false;
-    SB_EACH (module, lacking)
-        (*module)->lacked_answer = true;
-    free((void *)lacking.items);
-
     size_t count = 0;
     for (size_t i = 0; i < depth; i++)
         if ((*frames)[i].own)
@@ -141,15 +131,18 @@ static void note(struct sb_symbols *symbols, struct sb_module *module, const cha
     *SB_APPEND(symbols->notes) = sb_intern_format(&symbols->strings, format, module->key.path);
 }
 
-void sb_store_note_no_lines(struct sb_symbols *symbols, struct sb_module *module)
+void sb_store_note_no_lines(struct sb_symbols *symbols, struct sb_module *module,
+                            const struct sb_location *location)
 {
     if (module->noted)
         return;
-    if (module->state == SB_MODULE_REBUILT)
+    /* Where the answer was saved, it is chance whether the module has been opened. */
+    bool was_needed = !location || !location->detailed;
+    if (was_needed && module->state == SB_MODULE_REBUILT)
         note(symbols, module,
              "%s was rebuilt after the recording (its build id differs), so its names and lines "
              "are left out. Record again, or put the old file back.");
-    else if (module->state == SB_MODULE_MISSING)
+    else if (was_needed && module->state == SB_MODULE_MISSING)
         note(symbols, module,
              "%s is missing or unreadable, so its names and lines are left out. Make the report "
              "where the program ran.");

@@ -51,7 +51,8 @@ struct sb_source_use *sb_store_source_use(struct sb_versions *versions, const ch
                                           const char *name);
 
 /* Says once why the module gave no lines: it has none, or is missing, or was rebuilt. */
-void sb_store_note_no_lines(struct sb_symbols *symbols, struct sb_module *module);
+void sb_store_note_no_lines(struct sb_symbols *symbols, struct sb_module *module,
+                            const struct sb_location *location);
 
 /* Warns once if a module without a build id may no longer be the one that ran. */
 void sb_store_note_if_changed(struct sb_symbols *symbols, struct sb_module *module,

@@ -10,7 +10,7 @@ from large_job import STRAGGLER, write_job
 from synthetic.programs import Program
 
 SAMPLES = harness.SOURCE / "tests/fixtures/recordings"
-WITH_ALL_DETAIL = [path for path in sorted(SAMPLES.glob("*/*/")) if not list(path.glob("*.head*"))]
+WITH_ALL_DETAIL = sorted({path.parent for path in SAMPLES.rglob("*.000000.sbr*")})
 
 
 def report_text(*arguments, workers):
@@ -22,7 +22,8 @@ def report_text(*arguments, workers):
 
 def assert_survives_packing(folder):
     """A report on one process skips the tables, and `gather` cannot."""
-    gathered = stallblame("gather", "--format", "json", "--stacks", folder, "--", "env")
+    env = harness.environment(STALLBLAME_WORKERS=3)
+    gathered = stallblame("gather", "--format", "json", "--stacks", folder, "--", "env", env=env)
     assert json.loads(gathered.stdout) == json.loads(report_text("--stacks", folder, workers=1))
 
 

@@ -173,8 +173,9 @@ static void note_gaps(struct sb_walk *walk, size_t site)
             continue;
         bool matters =
             i == site || module->kind == SB_MODULE_OWN || module->kind == SB_MODULE_RUNTIME;
-        if ((matters && module->lacked_answer) || (i == site && !step->level.source.file))
-            sb_store_note_no_lines(walk->symbols, module);
+        bool is_unknown = step->location && !step->location->located;
+        if ((matters && is_unknown) || (i == site && !step->level.source.file))
+            sb_store_note_no_lines(walk->symbols, module, step->location);
         else if (i == site)
             sb_store_note_if_changed(walk->symbols, module,
                                      walk->definitions->process.start_unix_ns);

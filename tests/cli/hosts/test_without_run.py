@@ -13,6 +13,7 @@ import harness
 import pytest
 from cli_support import stallblame, started, wait_until
 from long_job import DiskPeak
+from nccl_recording import JOB, mock_environment
 from python_scripts import FOLDER, VARIABLES, line_of
 from synthetic.reading import note_ids
 
@@ -86,7 +87,6 @@ def assert_whole(result, seen):
     assert not note_ids(result, "warning")
 
 
-@pytest.mark.parametrize("driver", ["simulator", pytest.param("gpu", marks=pytest.mark.gpu)])
 def test_under_a_bare_preload_detail_is_dropped_and_the_totals_are_exact(job, driver):
     variables = {"LD_PRELOAD": harness.SHIM, "STALLBLAME_REPORT": 1}
     with DiskPeak(job.folder) as disk, job.start(*SCRIPT, driver=driver, **variables) as program:
@@ -204,3 +204,27 @@ def test_run_and_the_ranks_of_another_host_each_see_to_their_own(job):
         seen = job.stop(run, run)
         assert f"{sum(each['steps'] for each in seen):,} calls" in run.communicate(timeout=60)[1]
     assert_whole(harness.report(job.folder), seen)
+
+
+@pytest.mark.slow
+def test_stragglers_and_steps_cover_the_whole_run_of_ranks_on_their_own_disks(job, tmp_path):
+    need(as_host("node0"))
+    steps, disks = 7000, [tmp_path / "node0", tmp_path / "node1"]
+    with contextlib.ExitStack() as stack:
+        ranks = []
+        for rank in range(4):
+            disk = disks[rank // 2]
+            own = mock_environment(RANK=rank, WORLD_SIZE=4, STALLBLAME_OUTPUT=disk / "rec")
+            own |= {"SIMCUDA_UUID_SEED": rank + 1, "STALLBLAME_MAX_SIZE": LIMIT_BYTES}
+            command = [harness.EXEC_WRAPPER, JOB, "late_host", tmp_path / "meet", 4, steps, 1, 120]
+            ranks.append(stack.enter_context(job.start(*as_host(disk.name), *command, **own)))
+        assert [rank.wait(timeout=120) for rank in ranks] == [0] * 4
+    assert len(list(tmp_path.glob("*/rec/*.head.zst"))) == 4
+    srun = [sys.executable, harness.SUPPORT / "fake_srun.py", *disks, "--"]
+    result = json.loads(stallblame("gather", "--format", "json", "rec", "--", *srun).stdout)
+    assert not note_ids(result, "warning")
+    assert [collective["count"] for collective in result["collectives"]] == [steps]
+    assert result["steps"]["count"] == pytest.approx(steps, abs=1)
+    straggler = result["stragglers"][0]
+    assert straggler["rank"] == 2
+    assert straggler["cost_ns"] > steps * harness.MS / 2
