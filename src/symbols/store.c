@@ -137,7 +137,8 @@ void sb_store_note_no_lines(struct sb_symbols *symbols, struct sb_module *module
     if (module->noted)
         return;
     /* Where the answer was saved, it is chance whether the module has been opened. */
-    bool was_needed = !location || !location->detailed;
+    bool was_needed =
+        !location || !(module->kind == SB_MODULE_OWN ? location->detailed : location->located);
     if (was_needed && module->state == SB_MODULE_REBUILT)
         note(symbols, module,
              "%s was rebuilt after the recording (its build id differs), so its names and lines "
