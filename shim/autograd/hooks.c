@@ -8,11 +8,9 @@
 #include "support/typed.h"
 
 #include <errno.h>
-#include <string.h>
 
 #define SWITCH "STALLBLAME_AUTOGRAD"
 
-#define LIBRARY "libtorch_cpu.so"
 #define NEXT_SEQUENCE_NUMBER "_ZN2at15sequence_number17get_and_incrementEv"
 #define CONSTRUCT_LEAF "_ZN5torch8autograd14AccumulateGradC1EN2at6TensorE"
 #define CURRENT_THREAD "_ZN2at14RecordFunction15currentThreadIdEv"
@@ -27,7 +25,7 @@
 static _Thread_local uint64_t pytorch_thread;
 static _Thread_local unsigned nodes_without_call;
 
-static bool wants_stacks(struct sb_thread *thread)
+static bool wants_stacks(const struct sb_thread *thread)
 {
     return SB_LIKELY(sb_load_relaxed(&sb_log_is_open) && !thread->in_hook) &&
            SB_LIKELY(!sb_load_relaxed(&sb_libtorch.is_refused));
@@ -99,8 +97,7 @@ static bool replace(const struct sb_elf_object *object, const char *name, void *
     Elf64_Sym *symbol = sb_elf_object_find(object, name);
     if (!sb_elf_object_unprotect(object, symbol, sizeof *symbol))
         return false;
-    __atomic_store_n(&symbol->st_value, (uintptr_t)stand_in - object->info->dlpi_addr,
-                     __ATOMIC_RELEASE);
+    sb_elf_object_point_at(object, symbol, stand_in);
     sb_elf_object_protect(object, symbol, sizeof *symbol);
     return true;
 }
@@ -112,16 +109,17 @@ static bool is_switched_on(void)
     return is_on;
 }
 
-/* Of two copies of PyTorch, only the first is followed. */
 bool sb_autograd_interpose(const struct sb_elf_object *object)
 {
-    static bool has_met_library;
-    if (has_met_library || strncmp(object->soname, LIBRARY, strlen(LIBRARY)) != 0)
-        return false;
-    has_met_library = true;
-    if (!is_switched_on())
-        return false;
     struct sb_libtorch *torch = &sb_libtorch;
+    if (!sb_is_libtorch(object) || torch->is_refused || !is_switched_on())
+        return false;
+    if (torch->current_node) {
+        /* We may be shown the same copy again. All that we know would be wrong for another. */
+        if (function_named(object, NEXT_SEQUENCE_NUMBER))
+            sb_libtorch_refuse();
+        return false;
+    }
     torch->next_sequence_number = (uint64_t(*)(void))function_named(object, NEXT_SEQUENCE_NUMBER);
     torch->construct_leaf = (void (*)(void *, void *))function_named(object, CONSTRUCT_LEAF);
     torch->current_thread = (uint64_t(*)(void))function_named(object, CURRENT_THREAD);

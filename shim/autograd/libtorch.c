@@ -2,6 +2,9 @@
 
 #include "core/log.h"
 
+#include <string.h>
+
+#define LIBRARY "libtorch_cpu.so"
 #define UNWRITTEN ((uint64_t *)1)
 
 struct sb_libtorch sb_libtorch;
@@ -12,6 +15,11 @@ static const struct sb_node_layout layouts[] = {
 };
 
 void sb_call_with_result(void *result, void *function);
+
+bool sb_is_libtorch(const struct sb_elf_object *object)
+{
+    return strncmp(object->soname, LIBRARY, strlen(LIBRARY)) == 0;
+}
 
 /* The return type is no part of the function's mangled name. */
 struct sb_node_pointer sb_libtorch_current_node(void)

@@ -1,7 +1,7 @@
 /* What the shim uses of PyTorch's libtorch_cpu, and whether its nodes can be read. */
 #pragma once
 
-#include "core/base.h"
+#include "loader/elf_object.h"
 
 #include <stddef.h>
 
@@ -34,6 +34,8 @@ struct sb_libtorch {
 };
 
 extern struct sb_libtorch sb_libtorch;
+
+bool sb_is_libtorch(const struct sb_elf_object *object);
 
 /* What get_current_node returned. The caller owns a reference to a node that is not NULL. */
 struct sb_node_pointer {

@@ -36,7 +36,9 @@ static int find_block(struct dl_phdr_info *info, size_t info_bytes, void *data)
 {
     (void)info_bytes;
     struct thread_block *block = data;
-    if (!sb_elf_object_holds(info, sb_libtorch.current_node))
+    struct sb_elf_object object;
+    if (!sb_elf_object_holds(info, sb_libtorch.current_node) ||
+        !sb_elf_object_read(info, &object) || !sb_is_libtorch(&object))
         return 0;
     block->is_loaded = true;
     for (size_t i = 0; i < info->dlpi_phnum; i++)

@@ -54,6 +54,7 @@ report = declare_dependency(
       'text/lines.c',
       'text/live.c',
       'text/opening.c',
+      'text/origins.c',
       'text/page.c',
       'text/ranking.c',
       'text/ranks.c',

@@ -81,6 +81,12 @@ def test_an_unknown_layout_is_left_alone(tmp_path, change):
     assert int(run.stdout.split()[1]) <= (5 if change == "MOVED_COUNT" else 0)
 
 
+def test_a_second_copy_is_left_alone(tmp_path):
+    run = train(tmp_path, "plain questions reloaded")
+    assert origins(run.json)["reloaded"] == {None}
+    assert "pytorch-unknown" in note_ids(run)
+
+
 def test_it_can_be_switched_off(tmp_path):
     run = train(tmp_path, "plain questions", STALLBLAME_AUTOGRAD=0)
     assert set().union(*origins(run.json).values()) == {None}
@@ -88,7 +94,7 @@ def test_it_can_be_switched_off(tmp_path):
     assert "pytorch-unknown" not in note_ids(run)
 
 
-@pytest.mark.parametrize("way", ["preload", "exec"])
+@pytest.mark.parametrize("way", ["preload", pytest.param("exec", marks=pytest.mark.slow)])
 def test_it_needs_no_launcher(tmp_path, way):
     variables = mock_variables(tmp_path) | {"STALLBLAME_OUTPUT": tmp_path / "recording"}
     variables |= {"LD_PRELOAD": harness.SHIM} if way == "preload" else {}
@@ -102,7 +108,7 @@ def test_it_needs_no_launcher(tmp_path, way):
 def test_real_pytorch_on_the_cpu(tmp_path, python):
     if not python:
         pytest.skip("needs STALLBLAME_TEST_PYTORCH, a list of interpreters that have PyTorch")
-    cases = "frees_its_graphs operators custom checkpoints twice threads profiled compiled"
+    cases = "frees_its_graphs operators custom checkpoints twice threads profiled compiled wrapped"
     variables = {"PYTHONPATH": harness.SUPPORT}
     flags = ["--skip", harness.SUPPORT]
     folder = tmp_path / "recording"

@@ -1,15 +1,14 @@
 /* The rows under a stall that say where its time went. */
+#include "report/text/origins.h"
 #include "report/text/text.h"
 #include "result/cause_rows.h"
 #include "result/terms.h"
-#include "support/index.h"
 
 #include <stdlib.h>
 
 #define WORTH_A_ROW 0.01    /* of the stall's time, or of the largest wait in it */
 #define WORTH_A_REMARK 0.05 /* of the row's time */
 #define BYSTANDERS_NAMED 2
-#define NODE_LINES_NAMED 3
 #define COPY_ROUTES_NAMED 2
 
 static bool is_worth(uint64_t ns, double fraction, uint64_t whole_ns)
@@ -86,65 +85,6 @@ static const char *bystanders_phrase(struct sb_text *text, const char *lead, boo
     return named < count ? SB_PHRASE(text, "%s and %zu more", phrase, count - named) : phrase;
 }
 
-/* What placing a row at its origin leaves unsaid, or NULL. */
-static const char *origin_remark(struct sb_text *text, const struct sb_cause_row *row)
-{
-    const struct sb_cause *cause = row->largest;
-    const struct sb_site *site = row->key.site;
-    const char *launch =
-        site && site->file && (site != row->key.origin || cause->in_graph)
-            ? SB_PHRASE(text, "%s%s %s", cause->in_graph ? "in a graph " : "",
-                        sb_launch_verb(cause->in_graph ? SB_CAUSE_GRAPH : row->key.kind),
-                        sb_at(&text->phrases, site))
-            : NULL;
-    if (!cause->origin_operator || row->key.origin_kind != SB_ORIGIN_BACKWARD)
-        return launch;
-    return SB_PHRASE(text, "%sthe gradient of %s%s%s", row->name_count > 1 ? "the longest is " : "",
-                     cause->origin_operator, launch ? ", " : "", launch ? launch : "");
-}
-
-/* Marks time a graph as a whole, so its lines can be ranked only by their nodes. */
-static void write_nodes(struct sb_text *text, const struct sb_cause *cause)
-{
-    struct line {
-        struct sb_cause_key key;
-        uint64_t count;
-    };
-    SB_LIST(struct line) lines = {0};
-    struct sb_index index = {0};
-    uint64_t total = 0;
-    SB_EACH (nodes, cause->nodes) {
-        total += nodes->count;
-        if (!nodes->origin)
-            continue;
-        struct line *line =
-            SB_ITEM_FOR(&index, SB_KEY(SB_WORD(nodes->origin), nodes->origin_kind), lines);
-        line->key =
-            (struct sb_cause_key){.origin = nodes->origin, .origin_kind = nodes->origin_kind};
-        line->count += nodes->count;
-    }
-    const char *phrase = NULL;
-    size_t named = sb_how_many_to_name(text, lines.count, NODE_LINES_NAMED);
-    for (size_t i = 0; i < named; i++) {
-        struct line *most = lines.items;
-        SB_EACH (line, lines)
-            most = line->count > most->count ? line : most;
-        phrase = SB_PHRASE(
-            text, "%s%s%s %s",
-            phrase ? phrase
-                   : SB_PHRASE(text, "%s node%s: ", sb_number(total).text, sb_plural(total)),
-            sb_list_separator(i, named + (named < lines.count)), sb_number(most->count).text,
-            sb_launch_phrase(&text->phrases, &most->key));
-        most->count = 0;
-    }
-    if (phrase && named < lines.count)
-        phrase = SB_PHRASE(text, "%s and others from %zu more line%s", phrase, lines.count - named,
-                           sb_plural(lines.count - named));
-    sb_write_remark(text, SB_CAUSE_COLUMN, phrase);
-    sb_index_clear(&index);
-    free(lines.items);
-}
-
 static void write_details(struct sb_text *text, const struct sb_entry *entry,
                           const struct sb_cause_row *row)
 {
@@ -154,9 +94,8 @@ static void write_details(struct sb_text *text, const struct sb_entry *entry,
         sb_write_source(text, column, row->inner.site);
     else if (sb_made_at(&row->key) != entry->largest->site)
         sb_write_source(text, column, sb_made_at(&row->key));
-    if (row->key.origin)
-        sb_write_remark(text, column, origin_remark(text, row));
-    write_nodes(text, cause);
+    sb_write_remark(text, column, sb_origin_remark(text, row));
+    sb_write_remark(text, column, sb_nodes_remark(text, cause));
     if (row->key.kind == SB_CAUSE_COPY && cause->copies.count)
         sb_write_remark(text, column, sb_copies_phrase(&text->phrases, &cause->copies));
     if (cause->why)
