@@ -5,20 +5,20 @@ _stallblame_flags() {
     local cover='--range --from --to --last --job --own --skip --source --step'
     local show='--all --group-by --kernels --threads --stacks'
     case $1 in
-    run) echo "--output --cupti --max-size --hang-after $cover $show" ;;
+    run) echo "--output --cupti --max-size --hang-after --metrics $cover $show" ;;
     report) echo "--format --fold-by --schema --output $cover $show" ;;
     gather) echo "--format --timeout --output $cover $show" ;;
     diff) echo "--format --all $cover" ;;
     check) echo "--forbid --budget --idle-budget --max-stall --median-step --p99-step --baseline --allow --allow-incomplete $cover" ;;
-    top) echo '--interval --once --last --own --skip --step' ;;
+    top) echo '--interval --once --last --metrics --own --skip --step' ;;
     doctor) echo '--output --timeout' ;;
     esac
 }
 
 _stallblame_values() {
     case $1$2 in
-    report--format) echo text json html perfetto folded ;;
-    gather--format) echo text json html ;;
+    report--format) echo text json html perfetto folded openmetrics ;;
+    gather--format) echo text json html openmetrics ;;
     diff--format) echo text json ;;
     report--fold-by) echo wait launch idle ;;
     *--group-by) echo line kernel range ;;

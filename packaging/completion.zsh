@@ -56,6 +56,7 @@ run)
     '--cupti[also record the times of CUPTI]'
     '--max-size=[disk for each process]:size:'
     '--hang-after=[say where the program stands after so long]:seconds:'
+    '--metrics=[keep this file fresh for Prometheus]:file:_files'
     $cover $show
     '(-)1:program:_command_names -e'
     '*::argument:_normal'
@@ -63,7 +64,7 @@ run)
   ;;
 report)
   specs+=(
-    '--format=[the kind of report]:format:(text json html perfetto folded)'
+    '--format=[the kind of report]:format:(text json html perfetto folded openmetrics)'
     '--fold-by=[whose stack the folded format uses]:stack:(wait launch idle)'
     '--schema[print the JSON Schema of the JSON report]'
     '(-o --output)'{-o+,--output=}'[write to this file]:file:_files'
@@ -73,7 +74,7 @@ report)
   ;;
 gather)
   specs+=(
-    '--format=[the kind of report]:format:(text json html)'
+    '--format=[the kind of report]:format:(text json html openmetrics)'
     '--timeout=[how long the hosts may take to answer]:seconds:'
     '(-o --output)'{-o+,--output=}'[write to this file]:file:_files'
     $cover $show
@@ -109,6 +110,7 @@ top)
   specs+=(
     '--interval=[time between refreshes]:seconds:'
     '--once[print one view]'
+    '--metrics=[keep this file fresh for Prometheus]:file:_files'
     '--last=[how far back the stalls go]:time:'
     $owners
     '1:recording:_files -/'

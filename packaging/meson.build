@@ -8,6 +8,7 @@ install_data(
   rename: 'stallblame',
   install_dir: share / 'bash-completion/completions',
 )
+install_data('alerts.yml', install_dir: share / 'stallblame')
 install_data('completion.zsh', rename: '_stallblame', install_dir: share / 'zsh/site-functions')
 
 if meson.can_run_host_binaries()

@@ -58,6 +58,19 @@ install_interpreters() {
     done
 }
 
+# The packages are only unpacked: installing them would start servers that listen on every address.
+unpack_prometheus() {
+    local folder=$PWD/.venv/prometheus
+    [[ ! -x $folder/usr/bin/promtool ]] || return 0
+    mkdir -p "$folder" && (
+        cd "$folder" || exit
+        apt-get download -qq prometheus prometheus-node-exporter || exit
+        # Newer releases have a package of its own for promtool.
+        apt-get download -qq promtool
+        for package in *.deb; do dpkg -x "$package" . && rm "$package" || exit; done
+    ) >/dev/null 2>&1 || echo "Prometheus could not be fetched, so the tests that need it will skip."
+}
+
 has_gpu() {
     [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]
 }
@@ -94,7 +107,8 @@ set_up_for_tests() {
     install_packages "${build_packages[@]}" "${test_packages[@]}" "${packaging_packages[@]}" &&
         install_cuda_headers &&
         install_python_tools &&
-        install_interpreters
+        install_interpreters &&
+        unpack_prometheus
 }
 
 # Configures again each time, since what was just installed changes what gets built.

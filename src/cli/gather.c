@@ -49,7 +49,7 @@ static void print_help(void)
            "LAUNCHER must run the command that is added to it on each host, where that analyses\n"
            "the host's ranks. Ctrl-C reports on the hosts that have answered.\n"
            "\n"
-           "  --format FORMAT   text (the default), json or html\n"
+           "  --format FORMAT   text (the default), json, html or openmetrics\n"
            "  --timeout SECONDS stop the launcher after so long, and report on the rest\n"
            "  -o, --output FILE write to FILE; without --format, its suffix picks the format\n"
            "\n"

@@ -30,6 +30,8 @@ cli_sources = files(
   'run/ending.c',
   'run/folder.c',
   'run/given_command.c',
+  'run/metrics_file.c',
+  'run/metrics_process.c',
   'run/signal_sentinel.c',
   'run/supervisor.c',
   'shim_path.c',

@@ -38,7 +38,7 @@ static void print_help(void)
            "Reports on the recordings in the folders as one job. They may still be growing.\n"
            "A saved JSON report may stand in for the folders.\n"
            "\n"
-           "  --format FORMAT   text (the default), json, html, perfetto or folded\n"
+           "  --format FORMAT   text (the default), json, html, perfetto, folded or openmetrics\n"
            "  --fold-by WHAT    fold by the stack of the 'wait' (the default) or of the 'launch',\n"
            "                    or fold the GPU's 'idle' time by the host's stack\n"
            "  --schema          print the JSON Schema of the JSON report instead\n"

@@ -10,6 +10,8 @@
 #include "cli/common/saved_report.h"
 #include "cli/run/folder.h"
 #include "cli/run/given_command.h"
+#include "cli/run/metrics_file.h"
+#include "cli/run/metrics_process.h"
 #include "cli/run/supervisor.h"
 #include "live/hang_alarm.h"
 #include "live/packer.h"
@@ -32,6 +34,7 @@
 enum {
     FLAG_CUPTI = SB_FLAG_FIRST_FREE,
     FLAG_MAX_SIZE,
+    FLAG_METRICS,
     FLAG_HANG_AFTER
 };
 
@@ -40,6 +43,7 @@ static const struct option flags[] = {
     {"cupti", no_argument, NULL, FLAG_CUPTI},
     {"max-size", required_argument, NULL, FLAG_MAX_SIZE},
     {"hang-after", required_argument, NULL, FLAG_HANG_AFTER},
+    {"metrics", required_argument, NULL, FLAG_METRICS},
     {"help", no_argument, NULL, 'h'},
     SB_REPORT_FLAGS,
     {0},
@@ -48,6 +52,7 @@ static const struct option flags[] = {
 struct run {
     char **command;
     const char *requested_folder;
+    const char *metrics_path;
     uint64_t hang_after_ns;
     struct sb_ending ending;
     struct sb_run_folder folder;
@@ -69,6 +74,7 @@ static void print_help(void)
         "  --hang-after SECONDS\n"
         "                    when a call has waited so long, say on what, and when the GPU has\n"
         "                    had no work for so long, say where the program is; PROGRAM runs on\n"
+        "  --metrics FILE    keep FILE, named NAME.prom, fresh for Prometheus while PROGRAM runs\n"
         "\n"
         "%s\n"
         "Examples:\n"
@@ -120,7 +126,7 @@ static int become_rank(struct run *run, int32_t rank)
         return sb_refuse("%s", error.message);
     if (rank == 0)
         sb_say("each rank started its own 'run', so it acts as stallblame-exec: rank 0 reports "
-               "at exit, without report options or --hang-after");
+               "at exit, without report options, --metrics or --hang-after");
     execvp(run->command[0], run->command);
     sb_fail_to_start(run->command[0], errno, &error);
     return sb_refuse("%s", error.message);
@@ -229,6 +235,10 @@ static int record(struct run *run)
         return become_rank(run, rank);
     if (open_folder(run, rank, &error) < 0)
         return sb_refuse("%s", error.message);
+    if (run->metrics_path &&
+        (sb_metrics_file_check(run->metrics_path, &error) < 0 ||
+         sb_metrics_file_update(run->metrics_path, &(struct sb_snapshot){0}, &error) < 0))
+        return sb_refuse("%s", error.message);
     setenv("STALLBLAME_REPORT", "0", 1);
     run->request.analysis.job = SB_ALL_JOBS; /* the folder has no earlier one */
     struct sb_retention_task task = {
@@ -240,6 +250,8 @@ static int record(struct run *run)
         .data = run,
         .data_bytes = sizeof *run,
     };
+    pid_t metrics =
+        sb_metrics_process_start(run->metrics_path, run->folder.path, &run->request.analysis);
     pid_t alarm = sb_hang_alarm_start(&(struct sb_hang_alarm_task){
         .folder = run->folder.path,
         .after_ns = run->hang_after_ns,
@@ -250,6 +262,7 @@ static int record(struct run *run)
     struct sb_retention_process retention = sb_retention_process_start(&task);
     int exit_code = sb_supervise(run->command, run->folder.path, &run->ending, &error);
     sb_hang_alarm_stop(alarm);
+    sb_metrics_process_stop(metrics);
     bool announced = sb_retention_process_finish(&retention, &task);
     if (exit_code < 0)
         return sb_refuse("%s", error.message);
@@ -281,6 +294,8 @@ static int parse_and_record(int argc, char **argv, struct run *run)
             setenv("STALLBLAME_CUPTI", "1", 1);
         else if (flag == FLAG_MAX_SIZE)
             status = take_max_size(sb_whole_value(argv, is_max_size), &error);
+        else if (flag == FLAG_METRICS)
+            run->metrics_path = optarg;
         else if (flag == FLAG_HANG_AFTER)
             status = sb_parse_seconds("--hang-after", sb_whole_value(argv, sb_is_seconds),
                                       &run->hang_after_ns, &error);

@@ -7,12 +7,15 @@
 #include "cli/common/report_flags.h"
 #include "cli/common/saved_report.h"
 #include "cli/common/screen.h"
+#include "cli/run/metrics_file.h"
 #include "live/snapshot.h"
 #include "report/live.h"
 #include "support/clock.h"
 #include "support/units.h"
 #include "support/utf8.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -26,11 +29,13 @@
 
 enum {
     FLAG_INTERVAL = SB_FLAG_FIRST_FREE,
+    FLAG_METRICS,
     FLAG_ONCE
 };
 
 static const struct option flags[] = {
     {"interval", required_argument, NULL, FLAG_INTERVAL},
+    {"metrics", required_argument, NULL, FLAG_METRICS},
     {"once", no_argument, NULL, FLAG_ONCE},
     {"last", required_argument, NULL, SB_FLAG_LAST},
     {"own", required_argument, NULL, SB_FLAG_OWN},
@@ -42,6 +47,7 @@ static const struct option flags[] = {
 
 struct top {
     char *folder;
+    const char *metrics_path;
     uint64_t interval_ns;
     struct sb_report_request request;
     struct sb_snapshot snapshot;
@@ -59,6 +65,9 @@ static void print_help(void)
         "  --interval SECONDS  between refreshes; 1 by default, and more if they are slow\n"
         "  --once              print one view; implied when the output is not a terminal\n"
         "  --last TIME         how far back the stalls go; 10s by default\n"
+        "  --metrics FILE      show nothing, and keep FILE, named NAME.prom, fresh for "
+        "Prometheus;\n"
+        "                      the defaults are then --interval 10 and --last 60s\n"
         "  --own PATH          count code under PATH as yours (repeatable)\n"
         "  --skip PATH         count code under PATH as a library's (repeatable)\n"
         "  --step WHAT         begin each step at this NVTX range, or at the line FILE:LINE\n"
@@ -162,6 +171,34 @@ static int follow(struct top *top, struct sb_error *error)
     return status < 0 ? sb_refuse("%s", error->message) : SB_EXIT_DONE;
 }
 
+static int keep_metrics_fresh(struct top *top, struct sb_error *error)
+{
+    for (uint64_t active_ns = 0;;) {
+        uint64_t began_ns = sb_clock_now_ns();
+        int status = refresh(top, error);
+        if (status < 0 || job_has_ended(top, active_ns))
+            return status;
+        if (top->snapshot.live_count || !top->snapshot.result)
+            active_ns = sb_clock_now_ns();
+        status = sb_metrics_file_update(top->metrics_path, &top->snapshot, error);
+        if (status < 0)
+            return status;
+        poll(NULL, 0, sb_ms_until(began_ns + sb_period_after_work(began_ns, top->interval_ns)));
+    }
+}
+
+static int publish(struct top *top, struct sb_error *error)
+{
+    if (sb_metrics_file_check(top->metrics_path, error) < 0)
+        return sb_refuse("%s", error->message);
+    static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < SB_LENGTH(signals); i++)
+        sb_metrics_file_remove_on(signals[i], top->metrics_path);
+    int status = keep_metrics_fresh(top, error);
+    unlink(top->metrics_path);
+    return status < 0 ? sb_refuse("%s", error->message) : SB_EXIT_DONE;
+}
+
 static int print_once(struct top *top, struct sb_error *error)
 {
     if (refresh(top, error) < 0)
@@ -175,15 +212,18 @@ static int print_once(struct top *top, struct sb_error *error)
 static int parse_and_show(int argc, char **argv, struct top *top)
 {
     struct sb_error error;
-    bool once = !sb_is_capable_terminal(stdout);
+    bool once = false, has_last = false;
     for (int flag; (flag = sb_next_flag(argc, argv, ":h", flags)) != -1;) {
         int status = 0;
         if (flag == 'h') {
             print_help();
             return SB_EXIT_DONE;
         }
+        has_last |= flag == SB_FLAG_LAST;
         if (flag == FLAG_ONCE)
             once = true;
+        else if (flag == FLAG_METRICS)
+            top->metrics_path = optarg;
         else if (flag == FLAG_INTERVAL)
             status = sb_parse_seconds("--interval", sb_whole_value(argv, sb_is_seconds),
                                       &top->interval_ns, &error);
@@ -197,13 +237,20 @@ static int parse_and_show(int argc, char **argv, struct top *top)
     top->folder = argv[optind];
     top->request.analysis.folders = &top->folder;
     top->request.analysis.folder_count = 1;
-    return once ? print_once(top, &error) : follow(top, &error);
+    if (top->metrics_path && once)
+        return sb_refuse("--metrics does not go with --once; use 'stallblame report -o NAME.prom'");
+    if (!top->interval_ns)
+        top->interval_ns = top->metrics_path ? SB_METRICS_INTERVAL_NS : DEFAULT_INTERVAL_NS;
+    if (!has_last)
+        top->request.analysis.last_ns = top->metrics_path ? SB_METRICS_LAST_NS : DEFAULT_LAST_NS;
+    if (top->metrics_path)
+        return publish(top, &error);
+    return once || !sb_is_capable_terminal(stdout) ? print_once(top, &error) : follow(top, &error);
 }
 
 int sb_top_command(int argc, char **argv)
 {
-    struct top top = {.interval_ns = DEFAULT_INTERVAL_NS,
-                      .request.analysis.last_ns = DEFAULT_LAST_NS};
+    struct top top = {0};
     top.request.analysis.seek_cache = &top.seek_cache;
     int exit_code = parse_and_show(argc, argv, &top);
     sb_seek_cache_free(&top.seek_cache);

@@ -38,6 +38,7 @@ report = declare_dependency(
       'json/schema.c',
       'json/stall.c',
       'json/steps.c',
+      'openmetrics.c',
       'perfetto/collective_arrows.c',
       'perfetto/labels.c',
       'perfetto/perfetto.c',

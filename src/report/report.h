@@ -24,6 +24,8 @@ struct sb_report_options {
     bool colour;
     const char *folder; /* as a shell word, where the reader did not type it; else NULL */
     const struct sb_step_timelines *step_timelines; /* for the page; may be NULL */
+    const char *run_label;                          /* for metrics; may be NULL */
+    uint64_t written_unix_ns;                       /* for metrics that are kept fresh; else 0 */
 };
 
 void sb_report_text(const struct sb_result *result, const struct sb_report_options *options,
@@ -32,6 +34,10 @@ void sb_report_html(const struct sb_result *result, const struct sb_report_optio
                     FILE *out);
 void sb_report_json(const struct sb_result *result, const struct sb_report_options *options,
                     FILE *out);
+
+/* The result may be NULL, for a job in which no process runs. */
+void sb_report_openmetrics(const struct sb_result *result, const struct sb_report_options *options,
+                           FILE *out);
 
 /* The JSON Schema of that report. It ignores the result, which may be NULL. */
 void sb_report_json_schema(const struct sb_result *result, const struct sb_report_options *options,

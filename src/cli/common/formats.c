@@ -17,6 +17,7 @@ static const struct sb_format formats[] = {
     {"perfetto", "pftrace", ".perfetto .pftrace .perfetto-trace .perfetto.json .trace .trace.json",
      .exporter = sb_export_perfetto},
     {"folded", "collapsed", ".folded .collapsed .folded.txt", .exporter = sb_export_folded},
+    {"openmetrics", "prometheus prom", ".prom .openmetrics", .writer = sb_report_openmetrics},
 };
 
 int sb_find_format(const char *name, const struct sb_format **out, struct sb_error *error)
@@ -64,6 +65,15 @@ int sb_check_output_path(const char *path, struct sb_error *error)
 int sb_write_report(sb_report_writer *writer, const struct sb_result *result,
                     struct sb_report_options options, const char *path, struct sb_error *error)
 {
-    return path ? sb_save_report(writer, result, options, path, error)
-                : sb_print_report(writer, result, options, stdout, error);
+    if (!path)
+        return sb_print_report(writer, result, options, stdout, error);
+    /* No other file in a textfile collector's folder has this name. */
+    char *stem = sb_duplicate(sb_file_name(path));
+    char *dot = strrchr(stem, '.');
+    if (dot && dot > stem)
+        *dot = '\0';
+    options.run_label = stem;
+    int status = sb_save_report(writer, result, options, path, error);
+    free(stem);
+    return status;
 }
