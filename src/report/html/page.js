@@ -101,13 +101,16 @@ function drawPage() {
     ["Idle GPU", content.starved ? [] : content.idle], ["Start-up", content.startup]];
   const sides = [content.stalls.length && section("stalls", "Stalls", stallTable(content.stalls)),
     content.idleLines.length && idleLineSection()];
+  // A loop that the text report does not mention is too small to come first.
+  const steps = content.steps && stepSection();
   fill(document.getElementById("report"), {}, [
     element("section", { id: "verdict" }, headline && element("h1", spans(headline)), prose(opening)),
     content.time && timeSection(),
     content.findings.length && findingSection(),
     (content.rankWaits || content.stragglers.length) && waitSection(),
-    content.steps && stepSection(),
+    content.stepText.length && steps,
     content.idleLeads ? sides.reverse() : sides,
+    !content.stepText.length && steps,
     content.starved && content.idle.length && idleSection(),
     content.processCount > 1 && processSection(),
     content.kernels && kernelSection(),

@@ -4,6 +4,7 @@ const CULPRIT_COLOURS = 6;
 const LEAST_WAIT_SHARE = 0.01; // of its column's time; a cell with less stays blank
 const WAIT_GRID_PX = 384;
 const WAIT_ROW_PX = [6, 26];
+const MOST_RULED = 32; // more lines between cells would hide them
 const RANK_LABEL_PX = 18;
 
 function rangePhrase(noun, first, last) {
@@ -77,6 +78,7 @@ function drawRankWaits(waits) {
   const [cursor, readout] = [element("div.chosen"), element("p", { "aria-live": "polite" })];
   const grid = element("div.waits", { tabindex: 0, role: "application", "aria-label": "Who waited for whom. The arrow keys move through it." },
     drawn.map(drawCell), cursor, rankLabels(rows, styles, rowPx), element("div.axis", { "aria-hidden": "true" }, ticks));
+  grid.classList.toggle("coarse", columns.length <= MOST_RULED && rows.length <= MOST_RULED);
   grid.style.height = `${rows.length * rowPx}px`;
 
   let chosen = null;
@@ -107,5 +109,5 @@ function drawRankWaits(waits) {
 
 function waitSection() {
   const { stragglers, rankWaits } = content;
-  return section("stragglers", "Who held the job up", prose(stragglers), rankWaits && drawRankWaits(rankWaits));
+  return section("stragglers", stragglers.length ? "Who held the job up" : "Waits between ranks", prose(stragglers), rankWaits && drawRankWaits(rankWaits));
 }

@@ -1,6 +1,6 @@
 #include "report/html/step_timelines.h"
 
-#include "report/idle_phrases.h"
+#include "result/extra_phrases.h"
 #include "result/phrases.h"
 #include "support/times.h"
 
@@ -297,15 +297,19 @@ static void take_idle(void *data, const struct sb_seen_idle *idle)
     struct sb_block_label *label =
         SB_ITEM_FOR(&timelines->index,
                     SB_KEY(KEY_IDLE, stretch->kind, stretch->activity, SB_WORD(stretch->site),
-                           SB_WORD(stretch->after)),
+                           SB_WORD(stretch->after), SB_WORD(stretch->inner)),
                     timelines->block_labels);
     struct sb_string_pool *pool = &timelines->strings;
+    struct sb_extra_cause part = {.on_host = true,
+                                  .host_kind = stretch->kind,
+                                  .activity = stretch->activity,
+                                  .site = stretch->site,
+                                  .after = stretch->after,
+                                  .inner = stretch->inner};
     if (!label->text)
         *label = (struct sb_block_label){
             sb_intern_format(pool, "host-%s", sb_host_kind_name(stretch->kind)),
-            sb_intern_format(pool, "%s %s",
-                             sb_host_doing_phrase(pool, stretch->activity, stretch->kind, NULL),
-                             sb_idle_place(pool, stretch->site, stretch->after))};
+            sb_extra_cause_phrase(pool, &part)};
     add_to_steps(timelines, interval, thread_row(timelines, SB_ROW_IDLE, 0), label);
 }
 

@@ -37,7 +37,7 @@ function stepBar(steps, point, scale) {
   const part = (selector, ns) => placed(element(selector), { height: `${scale.height(ns)}%` });
   const column = element(point.first + point.count <= steps.warmupCount ? "div.step.warmup" : "div.step",
     point.count > 1 && part("span.longest", point.ns), part("span.mean", meanNs),
-    point.idleNs > 0 && part("span.waiting", point.idleNs / point.count));
+    point.idleNs > 0 && part("span.waiting", (Math.min(meanNs, scale.topNs) * point.idleNs) / (point.totalNs || 1)));
   column.classList.toggle("cut", point.ns > scale.topNs);
   return placed(column, { left: `${scale.left(point.first)}%`, width: `${percentOf(point.count, scale.count)}%` });
 }
