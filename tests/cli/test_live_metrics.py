@@ -43,6 +43,7 @@ def test_run_tells_of_a_hang_and_removes_the_file_at_the_end(tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["rec"]
 
 
+@pytest.mark.slow
 def test_the_file_outlasts_a_warning_to_the_job_but_not_a_killed_run(tmp_path):
     path = tmp_path / "job.prom"
     steps = "stall=1", f"count-signals={int(signal.SIGUSR1)}", "pause"

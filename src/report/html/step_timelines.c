@@ -294,18 +294,19 @@ static void take_idle(void *data, const struct sb_seen_idle *idle)
     struct interval interval = {stretch->from_ns, stretch->to_ns, 0};
     if (!find_step(timelines, &interval))
         return;
-    struct sb_block_label *label =
-        SB_ITEM_FOR(&timelines->index,
-                    SB_KEY(KEY_IDLE, stretch->kind, stretch->activity, SB_WORD(stretch->site),
-                           SB_WORD(stretch->after), SB_WORD(stretch->inner)),
-                    timelines->block_labels);
-    struct sb_string_pool *pool = &timelines->strings;
+    /* An activity is one thing to the user, whichever lines it passes through. */
     struct sb_extra_cause part = {.on_host = true,
                                   .host_kind = stretch->kind,
                                   .activity = stretch->activity,
-                                  .site = stretch->site,
+                                  .site = stretch->outer ? stretch->outer : stretch->site,
                                   .after = stretch->after,
-                                  .inner = stretch->inner};
+                                  .inner = stretch->activity ? NULL : stretch->inner};
+    struct sb_block_label *label =
+        SB_ITEM_FOR(&timelines->index,
+                    SB_KEY(KEY_IDLE, part.host_kind, part.activity, SB_WORD(part.site),
+                           SB_WORD(part.after), SB_WORD(part.inner)),
+                    timelines->block_labels);
+    struct sb_string_pool *pool = &timelines->strings;
     if (!label->text)
         *label = (struct sb_block_label){
             sb_intern_format(pool, "host-%s", sb_host_kind_name(stretch->kind)),

@@ -64,11 +64,12 @@ function plotAxes(scale) {
 function plotKey(steps, scale) {
   const most = Math.max(...steps.points.map((point) => point.count));
   const item = (name, text) => element("li", swatch(name), text);
+  const hasIdle = steps.points.some((point) => point.idleNs);
   const marked = steps.slow.length < steps.slowCount ? ` (the ${number(steps.slow.length)} slowest of ${number(steps.slowCount)})` : "";
   return element("ul.legend",
-    item("mean", most > 1 ? `mean of up to ${number(most)} steps` : "a step"),
+    hasIdle && item("waiting", "GPU idle"),
+    item("mean", `${hasIdle ? "the rest of " : ""}${most > 1 ? `the mean of up to ${number(most)} steps` : "a step"}`),
     most > 1 && item("longest", "the longest of them"),
-    steps.points.some((point) => point.idleNs) && item("waiting", "GPU idle"),
     steps.warmupCount > 0 && item("warmup", "warm-up"),
     steps.slow.length > 0 && item("slow", `slow${marked}`),
     steps.medianNs > 0 && item("median", `median, ${duration(steps.medianNs)}`),

@@ -39,7 +39,7 @@ def painted(page, rows, columns):
     return {(row, column): words for row, column, words in cells}
 
 
-@pytest.mark.parametrize("size", [2, 5])
+@pytest.mark.parametrize("size", [pytest.param(2, marks=pytest.mark.slow), 5])
 def test_each_cell_has_the_colour_of_the_rank_that_was_waited_for(show, tmp_path, size):
     def late_in_step(step):
         return size - 1 if step < 12 else 0
@@ -64,12 +64,14 @@ def test_each_cell_has_the_colour_of_the_rank_that_was_waited_for(show, tmp_path
     assert page.inner_text("#waits > p") == "In step 18, rank 0 did not wait."
 
 
+@pytest.mark.slow
 def test_a_balanced_job_has_a_blank_picture(show, tmp_path):
     page = show(record(tmp_path / "rec", 3, lambda _: None))
     assert painted(page, 3, STEPS) == {}
     assert "no rank waited" in page.inner_text("#waits .legend")
 
 
+@pytest.mark.slow
 def test_a_missing_rank_opens_the_page(show, tmp_path):
     def program(rank):
         rank.collective(site=12)
@@ -86,6 +88,7 @@ def test_a_missing_rank_opens_the_page(show, tmp_path):
     assert "rank 1" in page.inner_text("h1").lower() and "a.py:10" in page.inner_text("#verdict")
 
 
+@pytest.mark.slow
 def test_ten_thousand_ranks_fit_a_dark_narrow_screen(show, tmp_path):
     result = harness.report(record(tmp_path / "rec", 2, lambda _: 1))
     culprits = [6437] * 120 + list(range(8))

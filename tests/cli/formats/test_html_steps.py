@@ -7,7 +7,7 @@ import retention
 from harness import MS, US
 from pages import HOSTILE, content_of, saved
 from stepping_program import COLLECT, LAUNCH, LOAD, STEP_NS, WAIT, looping
-from synthetic import Process
+from synthetic import Frame, Process
 from synthetic.jobs import play
 
 PAUSES = {0: 200 * MS, 12: 20 * MS}
@@ -139,6 +139,25 @@ def test_joined_blocks_keep_every_launch_and_all_its_time(tmp_path):
     assert long == ("kernel long launched at a.py:11", 1, pytest.approx(8 * MS, abs=10 * US))
 
 
+@pytest.mark.slow
+def test_timelines_give_way_to_the_page_s_bound_and_say_what_they_lack(show, tmp_path):
+    """Each launch has a line of its own with a huge name, on one of twenty streams."""
+    process = Process()
+    streams = [process.stream() for _ in range(20)]
+    for step in range(60):
+        start = MS + step * 10 * MS
+        process.push("step", at=start, until=start + 10 * MS - 1)
+        for number, stream in enumerate(streams):
+            at = start + number * 400 * US
+            site = Frame("/app/" + "<" * 1000, 20 * step + number + 1)
+            process.launch("k", at=at, ends=at + 300 * US, stream=stream, site=site)
+    page = show(process.write(tmp_path / "rec"))
+    assert "timelines of steps" in page.inner_text("footer")
+    page.press(".steps", "End")
+    assert "--format perfetto --from 0.591000000s --to " in page.inner_text(".no-timeline")
+
+
+@pytest.mark.slow
 def test_a_slow_step_is_shown_in_the_rank_that_held_the_others_up(show, tmp_path):
     def program(rank):
         for step in range(30):
@@ -165,7 +184,7 @@ def test_a_slow_step_is_shown_in_the_rank_that_held_the_others_up(show, tmp_path
     ]
 
 
-@pytest.mark.parametrize("count", [40, 1200])
+@pytest.mark.parametrize("count", [40, pytest.param(1200, marks=pytest.mark.slow)])
 def test_perfetto_has_a_track_of_steps(tmp_path, count):
     folder = looping(count, pauses=PAUSES, longer=LONGER).write(tmp_path)
     slices = exported.trace(folder)

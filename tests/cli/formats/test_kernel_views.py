@@ -2,6 +2,7 @@
 
 import exported
 import harness
+import pytest
 from harness import MS, US
 from pages import HOSTILE, saved
 from synthetic import SCRIPT, Frame, Process
@@ -67,6 +68,7 @@ def test_the_table_groups_and_sorts_all_the_gpu_s_work(show, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+@pytest.mark.slow
 def test_a_long_table_sorts_all_its_rows_and_counts_those_that_it_lacks(show, tmp_path):
     result = harness.report(one_pass(tmp_path / "rec"))
     result["kernel_summary"]["by_operator"] = [
