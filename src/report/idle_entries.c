@@ -38,6 +38,7 @@ struct sb_idle_entries sb_make_idle_entries(const struct sb_result *result)
         entry->gaps = sb_max(entry->gaps, line->gaps);
         SB_EACH (cause, line->causes) {
             entry->by_kind_ns[cause->kind] += cause->ns;
+            entry->steady_ns += cause->steady_ns;
             *SB_APPEND(entry->rows) = (struct sb_idle_row){line, cause};
         }
     }

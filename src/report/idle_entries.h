@@ -14,6 +14,7 @@ struct sb_idle_entry {
     const struct sb_idle_line *largest; /* speaks for the activity, `after` and the stack */
     const struct sb_site *site;         /* where the activity began */
     uint64_t ns;
+    uint64_t steady_ns;
     uint64_t gaps; /* of the line with most, since one gap may pass through several */
     uint64_t by_kind_ns[SB_HOST_KIND_COUNT];
     SB_LIST(struct sb_idle_row) rows; /* largest first */

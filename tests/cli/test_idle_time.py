@@ -69,7 +69,7 @@ def test_a_recording_without_samples_gains_only_the_account(tmp_path):
 
 
 def test_the_holder_and_the_calls_around_unseen_time_are_named(starved, tmp_path):
-    result = harness.report(starved)
+    result = harness.report(starved) | {"steps": None}
     result["idle_by_line"] = [
         idle_line(7, 100 * MS, "gil", holder=90),
         idle_line(55, 90 * MS, after={"file": "/app/a.py", "line": 10}),
@@ -80,7 +80,7 @@ def test_the_holder_and_the_calls_around_unseen_time_are_named(starved, tmp_path
 
 
 def test_many_idle_lines_fit_a_screen_and_the_rest_is_counted(starved, tmp_path):
-    result = harness.report(starved)
+    result = harness.report(starved) | {"steps": None}
     result["idle_by_line"] = [idle_line(100 + n, (60 - n) * MS) for n in range(40)]
     report = saved(tmp_path / "a.json", result)
     text = output_of("report", report)

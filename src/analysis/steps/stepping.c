@@ -193,12 +193,10 @@ void sb_stepping_end_round(struct sb_stepping *stepping, uint64_t until_ns)
     sb_time_log_forget(log);
 }
 
-/* With --range, the time between the ranges is in no step. */
-static bool is_worth_telling(const struct sb_stepping *stepping, const struct sb_steps *steps,
-                             const struct sb_breakdown *steady)
+/* --range may choose only a part of each step, or of the time between them. */
+static bool is_worth_telling(const struct sb_marker *opener, const struct sb_steps *steps)
 {
-    const struct sb_analysis_options *options = stepping->tracker->input->options;
-    if (options->range && sb_breakdown_ns(steady, 0) > steps->steady_ns / 10)
+    if (opener->last.filtered_out - opener->first.filtered_out > sb_marker_span_calls(opener) / 20)
         return false;
     return steps->count &&
            (steps->source != SB_STEPS_BY_CALLS || steps->p75_ns >= SHORTEST_STEP_NS);
@@ -223,7 +221,7 @@ static void report(struct sb_stepping *stepping, struct sb_splitter *splitter, s
     steps->inner = origin.inner;
     steps->range = opener->range;
     steps->last_ns = splitter->last_ns ? splitter->last_ns : steps->median_ns;
-    if (!is_worth_telling(stepping, steps, &splitter->totals.steady)) {
+    if (!is_worth_telling(opener, steps)) {
         sb_steps_clear(steps);
         job->count--;
         return;

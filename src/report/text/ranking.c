@@ -2,6 +2,8 @@
 
 #include "support/times.h"
 
+#include <string.h>
+
 /* Fractions of the main entry's time. */
 #define MAJOR 0.25
 #define MINOR 0.05
@@ -20,6 +22,25 @@ struct choice {
     uint64_t main_ns;               /* its time, or the main stall's if that is more */
 };
 
+/* Set-up and warm-up do not head the list of a report that is about the steady steps. */
+static void put_steps_first(sb_ranking *ranking)
+{
+    size_t first = 0;
+    SB_EACH (item, *ranking) {
+        item->steady_ns = item->idle                 ? item->idle->steady_ns
+                          : sb_is_stall(item->stall) ? item->stall->steady_ns
+                                                     : 0;
+        item->is_set_apart = item->steady_ns < item->ns / 2;
+        if (item->steady_ns > ranking->items[first].steady_ns)
+            first = (size_t)(item - ranking->items);
+    }
+    if (!first || !ranking->items[0].is_set_apart)
+        return;
+    struct sb_ranked largest = ranking->items[first];
+    memmove(ranking->items + 1, ranking->items, first * sizeof largest);
+    ranking->items[0] = largest;
+}
+
 sb_ranking sb_rank_entries(const struct sb_text *text)
 {
     sb_ranking ranking = {0};
@@ -36,6 +57,8 @@ sb_ranking sb_rank_entries(const struct sb_text *text)
             item->ns = item->idle->ns;
         }
     }
+    if (text->entries.is_steady && !text->options.all)
+        put_steps_first(&ranking);
     return ranking;
 }
 
@@ -57,6 +80,8 @@ static bool is_worth_full_form(const struct choice *choice, const struct sb_rank
     const struct sb_entry *entry = item->stall;
     if (item == choice->leader)
         return true;
+    if (item->is_set_apart)
+        return false;
     if (!entry)
         return reaches(choice, item, MAJOR);
     uint64_t held_ns = entry->by_kind_ns[SB_CAUSE_THREAD] + entry->by_kind_ns[SB_CAUSE_UNEXPLAINED];
@@ -111,7 +136,13 @@ static const struct sb_idle_entry *leading_idle(const struct sb_text *text,
         if (verdict->kind == SB_VERDICT_HOST && entry->site == verdict->site)
             return entry;
     const struct sb_idle_entry *largest = text->idle.list.items;
-    return !main_stall || largest->ns > main_stall->ns ? largest : NULL;
+    SB_EACH (entry, text->idle.list)
+        if (text->entries.is_steady && entry->steady_ns > largest->steady_ns)
+            largest = entry;
+    return !main_stall || (text->entries.is_steady ? largest->steady_ns > main_stall->steady_ns
+                                                   : largest->ns > main_stall->ns)
+               ? largest
+               : NULL;
 }
 
 static struct choice begin_choice(const struct sb_text *text, const sb_ranking *ranking)

@@ -13,6 +13,8 @@ struct sb_ranked {
     const struct sb_entry *stall; /* or else: */
     const struct sb_idle_entry *idle;
     uint64_t ns;
+    uint64_t steady_ns;
+    bool is_set_apart; /* the verdict is about the steady steps, and most of this is not in them */
     enum sb_form form;
 };
 

@@ -129,6 +129,9 @@ static void write_item(struct sb_text *text, const struct sb_ranked *item)
         sb_write_full_idle(text, item->idle);
     } else {
         sb_add_brief_idle(text, item->idle, SB_PLAIN);
+        if (item->is_set_apart)
+            sb_page_add(&text->page, SB_FAINT, " (%s in steady steps)",
+                        item->steady_ns ? sb_duration(item->steady_ns).text : "none");
         sb_page_wrap(&text->page, SB_STALL_COLUMN + 2);
     }
 }

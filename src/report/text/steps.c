@@ -36,7 +36,7 @@ static void write_sentence(struct sb_text *text, const struct sb_steps *steps)
                     sb_number(steps->warmup_count).text, sb_duration(steps->warmup_ns).text);
     if (steps->range)
         sb_page_add(page, SB_PLAIN, ". Each is a range \"%s\"", steps->range);
-    else if (steps->site && steps->site->line)
+    else if (steps->site && steps->site->line && !steps->inner)
         sb_page_add(page, SB_PLAIN, ". Each begins %s", sb_at(&text->phrases, steps->site));
     sb_page_add(page, SB_PLAIN, ".");
     sb_page_wrap(page, 0);

@@ -93,24 +93,26 @@ static bool can_be_step(const struct sb_loop *loop)
 static bool rule_out_outer_loops(const struct sb_markers *markers, sb_loops *loops,
                                  const struct sb_loop *loop, bool *is_outer)
 {
-    size_t first = (size_t)(loop - loops->items) + 1;
     SB_LIST(size_t) around = {0};
-    enum sb_nesting nesting = SB_NESTING_APART;
-    for (size_t i = first; i < loops->count && nesting != SB_NESTING_INNER_IS_PART; i++) {
-        bool is_chance = !loops->items[i].call_count && !loops->items[i].is_regular;
-        nesting = is_outer[i] || is_chance
-                      ? SB_NESTING_APART
-                      : sb_judge_nesting(markers, loops, loop, &loops->items[i]);
-        if (nesting == SB_NESTING_INNER_IS_PART)
-            loops->items[i].is_known_work |= loop->is_known_work;
-        else if (nesting == SB_NESTING_INNER_IS_STEP)
+    bool is_logged = false;
+    for (size_t i = (size_t)(loop - loops->items) + 1; i < loops->count; i++) {
+        struct sb_loop *outer = &loops->items[i];
+        if (is_outer[i] || (!outer->call_count && !outer->is_regular))
+            continue;
+        enum sb_nesting nesting = sb_judge_nesting(markers, loops, loop, outer);
+        if (nesting == SB_NESTING_INNER_IS_PART && !is_logged) {
+            outer->is_known_work |= loop->is_known_work;
+            free(around.items);
+            return false;
+        }
+        is_logged |= nesting == SB_NESTING_INNER_IS_LOGGED;
+        if (nesting != SB_NESTING_APART)
             *SB_APPEND(around) = i;
     }
-    if (nesting != SB_NESTING_INNER_IS_PART)
-        SB_EACH (outer, around)
-            is_outer[*outer] = true;
+    SB_EACH (outer, around)
+        is_outer[*outer] = true;
     free(around.items);
-    return nesting != SB_NESTING_INNER_IS_PART;
+    return true;
 }
 
 static int by_weight(const void *left, const void *right)
@@ -124,6 +126,7 @@ static void choose_by_calls(const struct sb_markers *markers, sb_step_choices *c
 {
     bool is_named = markers->input->options->step;
     sb_loops loops = sb_find_loops(markers, is_named ? SB_STEP_IS_NAMED : 0);
+    sb_find_nested_loops(&loops);
     bool *is_outer = sb_allocate(loops.count + 1);
     SB_EACH (loop, loops) {
         /* Each turn of a named line is a step, unless the line has inner loops. */

@@ -12,6 +12,7 @@ struct sb_loop {
     uint32_t traits; /* those that any of its calls has */
     uint32_t common_traits; /* and that all of its launches have */
     bool is_known_work;     /* it, or a part of it, is training or decoding */
+    bool is_nested;         /* it has loops inside it; see sb_find_nested_loops */
     bool is_regular;        /* nearly all its turns have about that many calls */
     size_t call_count;      /* its markers that are calls */
     SB_LIST(const struct sb_marker *) markers;

@@ -125,9 +125,12 @@ static uint32_t marker_of(struct sb_markers *markers, const struct sb_call *call
     const struct sb_call_record *entry = &call->entry;
     struct sb_input *input = markers->input;
     bool is_work = sb_action_enqueues(call->action) || call->action == SB_ACTION_SYNCHRONIZE;
-    if ((!is_work && !input->options->step) || entry->flags & SB_CALL_CAPTURED ||
-        !sb_filters_select(input, entry->range, entry->entry_ns, entry->entry_ns))
+    if ((!is_work && !input->options->step) || entry->flags & SB_CALL_CAPTURED)
         return SB_NO_MARKER;
+    if (!sb_filters_select(input, entry->range, entry->entry_ns, entry->entry_ns)) {
+        markers->counts.filtered_out++;
+        return SB_NO_MARKER;
+    }
     struct sb_call_path *path = SB_ITEM_AT(markers->paths, entry->stack);
     if (!path->is_known)
         *path = sb_read_call_path(input, entry->stack);
@@ -236,7 +239,7 @@ struct sb_occurrence sb_markers_begin_range(struct sb_markers *markers,
     if (seen.at_ns < sb_max(input->from_ns, input->process->start_ns) || seen.at_ns >= input->to_ns)
         return seen;
     /* --range chooses calls, and those then show the steps. */
-    if (input->options->range && !input->options->step)
+    if (!*begin->name || (input->options->range && !input->options->step))
         return seen;
     seen.marker = range_marker(markers, begin);
     if (seen.marker == SB_NO_MARKER)

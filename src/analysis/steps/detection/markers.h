@@ -22,6 +22,7 @@ enum sb_marker_kind {
 struct sb_call_counts {
     uint64_t calls;
     uint64_t launches;
+    uint64_t filtered_out; /* these are not in the other two */
 };
 
 struct sb_marker {

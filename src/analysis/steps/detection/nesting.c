@@ -26,14 +26,19 @@
 #define MOST_PAUSED_SHARE 0.3
 
 struct pair {
+    const sb_loops *loops;
     const struct sb_loop *inner;
     const struct sb_loop *outer;
     double ratio;     /* the inner's turns in each of the outer's */
     bool is_constant; /* that number is always the same */
     uint32_t traits;  /* of the calls that the outer adds */
-    bool is_nested;   /* the inner has loops of its own */
     bool is_complete; /* each of the inner's turns takes an input or gives a result */
 };
+
+static bool has_more_turns(const struct sb_loop *inner, const struct sb_loop *outer)
+{
+    return (double)sb_loop_turns(inner) >= LEAST_RATIO * (double)sb_loop_turns(outer);
+}
 
 static bool takes_turns_in_pause(const struct sb_loop *inner, const struct sb_loop *outer)
 {
@@ -53,14 +58,34 @@ static bool is_inside(const struct sb_loop *inner, const struct sb_loop *outer)
                sb_share_of_longer_gaps(outer->first->gaps, pause) + MOST_PAUSED_SHARE;
 }
 
-static bool has_loops_inside(const sb_loops *loops, const struct sb_loop *loop)
+void sb_find_nested_loops(sb_loops *loops)
 {
-    for (const struct sb_loop *other = loops->items; other < loop; other++)
-        if (other->call_count &&
-            (double)sb_loop_turns(other) >= LEAST_RATIO * (double)sb_loop_turns(loop) &&
-            is_inside(other, loop))
+    SB_EACH (loop, *loops)
+        for (const struct sb_loop *other = loops->items; other < loop && !loop->is_nested; other++)
+            loop->is_nested =
+                other->call_count && has_more_turns(other, loop) && is_inside(other, loop);
+}
+
+/* The outer's turns hold a second loop that could stand alone, as over an evaluation's batches. */
+static bool has_second_phase(const struct pair *pair)
+{
+    for (const struct sb_loop *other = pair->loops->items; other < pair->outer; other++)
+        if (other != pair->inner && other->traits & SB_STEP_LAUNCHES &&
+            other->evenness < CHANCE_BELOW &&
+            (other->is_nested || other->traits & (SB_STEP_WAITS | SB_STEP_UPLOADS)) &&
+            is_inside(other, pair->outer) &&
+            !sb_occurs_in_each_turn(other->first, pair->inner->first))
             return true;
     return false;
+}
+
+/* How many turns the inner had made by one of the outer's first. It stops at SB_MARKER_TIMES. */
+static size_t turns_before(const struct sb_loop *inner, const struct sb_loop *outer, size_t turn)
+{
+    size_t turns = 0;
+    SB_EACH (at_ns, inner->first->first_ns)
+        turns += *at_ns < outer->first->first_ns.items[turn];
+    return turns;
 }
 
 /* A transition may lead into a loop of the outer's own, such as one over the parameters. */
@@ -87,6 +112,15 @@ static bool is_near_multiple(const struct sb_loop *inner, const struct sb_loop *
     return nearest * (outer_turns + 1) > turns && nearest * (outer_turns - 1) < turns;
 }
 
+/* Other calls now and then make the outer's gaps irregular, so its first turns are asked too. */
+static bool has_constant_ratio(const struct sb_loop *inner, const struct sb_loop *outer)
+{
+    size_t third = turns_before(inner, outer, 2);
+    bool begins_evenly = third < SB_MARKER_TIMES &&
+                         third + turns_before(inner, outer, 0) == 2 * turns_before(inner, outer, 1);
+    return (outer->is_regular || begins_evenly) && is_near_multiple(inner, outer, 1);
+}
+
 static bool has_round_ratio(const struct pair *pair)
 {
     return pair->is_constant && is_near_multiple(pair->inner, pair->outer, ROUND_INTERVAL);
@@ -106,9 +140,7 @@ static bool encloses(const struct pair *pair)
 static bool begins_early(const struct sb_markers *markers, const struct pair *pair)
 {
     const struct sb_input *input = markers->input;
-    size_t before = 0;
-    SB_EACH (at_ns, pair->inner->first->first_ns)
-        before += *at_ns < pair->outer->first->first_ns.items[0];
+    size_t before = turns_before(pair->inner, pair->outer, 0);
     return input->from_ns <= input->process->start_ns && pair->is_constant && before &&
            before < SB_MARKER_TIMES && 2 * (double)before < pair->ratio;
 }
@@ -131,7 +163,7 @@ static bool is_part_though_complete(const struct pair *pair)
 
 static bool is_part_by_shape(const struct pair *pair)
 {
-    bool is_plain = !pair->is_complete && !pair->is_nested;
+    bool is_plain = !pair->is_complete && !pair->inner->is_nested;
     if (!(pair->traits & (SB_STEP_LAUNCHES | SB_STEP_UPLOADS)))
         return is_plain && !is_among_few(pair, EPOCHS_ONE_IN) &&
                (pair->inner->call_count == 1 || !has_round_ratio(pair));
@@ -141,9 +173,12 @@ static bool is_part_by_shape(const struct pair *pair)
     bool brings_input = pair->traits & SB_STEP_UPLOADS && !pair->is_complete;
     if (!is_plain && !brings_input && pair->traits & SB_STEP_WAITS && has_round_ratio(pair))
         return false;
+    if (!is_plain && pair->traits & SB_STEP_WAITS && has_second_phase(pair))
+        return false;
     if (pair->is_complete)
         return is_part_though_complete(pair);
-    return !is_among_few(pair, pair->is_nested ? EPOCHS_AROUND_NESTED_ONE_IN : EPOCHS_ONE_IN);
+    return !is_among_few(pair,
+                         pair->inner->is_nested ? EPOCHS_AROUND_NESTED_ONE_IN : EPOCHS_ONE_IN);
 }
 
 /* Steps come in bursts too, between evaluations, but they still fill much of the run. */
@@ -168,7 +203,7 @@ static bool is_part(const struct sb_markers *markers, const struct pair *pair)
     if (outer->is_regular && !inner->is_regular && pair->ratio < 2 &&
         outer->call_count > MORE_CALLS_TIMES * inner->call_count)
         return true;
-    bool has_parts = (double)sb_loop_turns(inner) >= LEAST_RATIO * (double)sb_loop_turns(outer) &&
+    bool has_parts = has_more_turns(inner, outer) &&
                      sb_gap_quantile(outer->first->gaps, 25) >= LEAST_RATIO * inner->gap;
     if (!has_parts || outer->evenness < CHANCE_BELOW)
         return false;
@@ -192,13 +227,17 @@ enum sb_nesting sb_judge_nesting(const struct sb_markers *markers, const sb_loop
     if (sb_loop_turns(outer) < LEAST_OUTER_TURNS)
         return SB_NESTING_INNER_IS_STEP;
     struct pair pair = {
+        .loops = loops,
         .inner = inner,
         .outer = outer,
         .ratio = (double)sb_loop_turns(inner) / (double)sb_loop_turns(outer),
-        .is_constant = outer->is_regular && is_near_multiple(inner, outer, 1),
+        .is_constant = has_constant_ratio(inner, outer),
         .traits = added_traits(markers, inner, outer),
-        .is_nested = has_loops_inside(loops, inner),
         .is_complete = inner->traits & (SB_STEP_WAITS | SB_STEP_UPLOADS),
     };
-    return is_part(markers, &pair) ? SB_NESTING_INNER_IS_PART : SB_NESTING_INNER_IS_STEP;
+    if (is_part(markers, &pair))
+        return SB_NESTING_INNER_IS_PART;
+    bool is_logged = inner->evenness >= BURSTS_BELOW && outer->traits & SB_STEP_WAITS &&
+                     has_round_ratio(&pair) && begins_early(markers, &pair);
+    return is_logged ? SB_NESTING_INNER_IS_LOGGED : SB_NESTING_INNER_IS_STEP;
 }
