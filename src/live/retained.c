@@ -1,6 +1,7 @@
 #include "live/retained.h"
 
 #include "live/totals/totals_file.h"
+#include "recording/budget.h"
 #include "recording/reader/reader.h"
 #include "recording/retention_files.h"
 #include "support/clock.h"
@@ -60,12 +61,23 @@ struct sb_retained sb_retained_open(const struct sb_retention_setting *setting, 
     struct sb_retained process = {
         .setting = setting,
         .files = {sb_duplicate(prefix), segment_count, NULL},
-        .packed_bytes = sb_bytes_beside(prefix, SB_CHECKPOINT_SUFFIX),
         .claim = -1,
     };
-    process.dropped = process.packed = process.analysed = first_kept_segment(&process.files);
     process.most_packed_bytes = most_packed_bytes(&process);
     return process;
+}
+
+void sb_retained_take_over(struct sb_retained *process)
+{
+    const char *prefix = process->files.prefix;
+    process->dropped = process->packed = first_kept_segment(&process->files);
+    process->packed_bytes = sb_bytes_beside(prefix, SB_CHECKPOINT_SUFFIX);
+    process->analysed = (uint32_t)sb_max(process->analysed, process->dropped);
+    process->files.segment_count =
+        (uint32_t)sb_max(process->files.segment_count, process->dropped + 1);
+    sb_totals_answer(prefix);
+    if (process->dropped)
+        sb_held_set(prefix, SB_HELD_FOR_CHECKPOINT, 0);
 }
 
 void sb_retained_look(struct sb_retained *process)

@@ -31,9 +31,12 @@ struct sb_retained {
     uint64_t totals_due_ns;
 };
 
-/* Takes over a process whose detail may have been dropped already. `setting` must outlive it. */
+/* `setting` must outlive it. */
 struct sb_retained sb_retained_open(const struct sb_retention_setting *setting, const char *prefix,
                                     uint32_t segment_count);
+
+/* Picks up what a retention process that was killed has done, and has left half done. */
+void sb_retained_take_over(struct sb_retained *process);
 
 /* Catches up with the segments that are there now, and with those that were packed. */
 void sb_retained_look(struct sb_retained *process);

@@ -197,7 +197,7 @@ static const struct sb_field *find_field(const struct sb_field *from, const char
     return NULL;
 }
 
-/* For a struct that was all zeros, and so left out, as much as for one that was read. */
+/* For a struct that was left out as much as for one that was read. */
 static void complete_object(struct decoder *decoder, const struct sb_field *table, char *owner)
 {
     for (const struct sb_field *field = table; field->name; field++) {

@@ -144,8 +144,10 @@ static void put_value(struct encoder *encoder, const struct sb_field *field, con
 static void put_object(struct encoder *encoder, const struct sb_field *table, const void *owner)
 {
     for (const struct sb_field *field = table; field->name; field++) {
+        /* A struct's padding may hold anything. */
         if (field->type == SB_FIELD_TYPE_PROCESS ||
-            is_zero((const char *)owner + field->offset, field->bytes))
+            (field->type != SB_FIELD_TYPE_STRUCT &&
+             is_zero((const char *)owner + field->offset, field->bytes)))
             continue;
         put_number(encoder, sb_form_of(field));
         put_text(encoder, field->name);

@@ -129,7 +129,7 @@ def test_a_short_program_starts_nothing(job):
 def test_when_the_program_is_killed_retention_saves_the_totals_and_ends(job):
     with job.start(harness.EXEC_WRAPPER, *SCRIPT) as program:
         job.wait_for("*.totals")
-        (pid,) = job.retention_pids()
+        pid = min(job.retention_pids())
         assert os.getsid(pid) != os.getsid(program.pid)
         held = {str(link.readlink()) for link in Path(f"/proc/{pid}/fd").glob("[012]")}
         assert held == {"/dev/null"}
@@ -139,25 +139,37 @@ def test_when_the_program_is_killed_retention_saves_the_totals_and_ends(job):
     assert saved["processes"][0]["wall_ns"] == harness.report(job.folder)["processes"][0]["wall_ns"]
 
 
+def kill_and_await_successor(job, name):
+    def named():
+        return {pid for pid, its_name in job.helpers().items() if its_name == name}
+
+    wait_until(named)
+    victims = named()
+    os.kill(min(victims), signal.SIGKILL)
+    wait_until(lambda: named() - victims)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("victim", ["stallblame-keep", "stallblame-pack"])
-def test_a_helper_that_is_killed_is_replaced(job, victim):
+def test_helpers_that_are_killed_are_replaced_and_nothing_is_lost(job):
     with job.start(harness.EXEC_WRAPPER, *SCRIPT) as program:
         job.wait_for("*.totals")
-        pid = min(pid for pid, name in job.helpers().items() if name == victim)
-        os.kill(pid, signal.SIGKILL)
+        kill_and_await_successor(job, "stallblame-pack")
+        kill_and_await_successor(job, "stallblame-keep")
         job.wait_for("*.head.zst")
+        kill_and_await_successor(job, "stallblame-copy")
+        kill_and_await_successor(job, "stallblame-keep")
         seen = job.stop(program)
         assert program.wait(timeout=60) == 0
     assert_whole(harness.report(job.folder), seen)
+    wait_until(lambda: not job.helpers())
 
 
 @pytest.mark.slow
-def test_after_retention_was_killed_the_report_says_which_part_it_lacks(job):
+def test_after_all_helpers_were_killed_the_report_says_which_part_it_lacks(job):
     with job.start(harness.EXEC_WRAPPER, *SCRIPT) as program:
         job.wait_for("*.head.zst")
-        os.kill(pid := min(job.retention_pids()), signal.SIGKILL)
-        wait_until(lambda: set(job.retention_pids()) - {pid})
+        os.killpg(os.getpgid(min(killed := job.retention_pids())), signal.SIGKILL)
+        wait_until(lambda: set(job.retention_pids()) - set(killed))
         job.stop(program)
         assert program.wait(timeout=60) == 0
     result = harness.report(job.folder)
