@@ -17,7 +17,7 @@
 #define ID_BITS 24
 #define ID_MASK ((1U << ID_BITS) - 1)
 #define TAG_SHIFT (2 * ID_BITS)
-_Static_assert(SB_MAX_DEFINITIONS - 1 <= ID_MASK, "a stack's id does not fit");
+_Static_assert((SB_MAX_DEFINITIONS - 1) >> ID_BITS == 0, "a stack's id does not fit");
 
 static _Alignas(SB_CACHE_LINE_BYTES) _Atomic uint64_t keys[SETS][WAYS];
 static atomic_uint replaced[SETS];

@@ -143,4 +143,18 @@ FAULTS = [
         "shim/test_nccl.py::test_two_communicators_in_one_group_and_stream[simulator]",
         ("tests/fixtures/nccl/nccl_job",),
     ),
+    Fault(
+        "nodes-of-all-threads-share-their-numbers",
+        "shim/autograd/forward_stacks.c",
+        "uint64_t index = sequence_number / BLOCK_NODES;",
+        "uint64_t index = sequence_number / BLOCK_NODES; thread = 1;",
+        "shim/test_forward_lines.py::test_each_backward_kernel_has_its_forward_line",
+    ),
+    Fault(
+        "child-graphs-are-numbered-in-their-place",
+        "src/analysis/input/graph_nodes.c",
+        "a->depth != b->depth ?",
+        "false ?",
+        "analysis/test_origins.py::test_cupti_gives_each_nodes_time_to_its_line",
+    ),
 ]
