@@ -56,6 +56,7 @@ static void check_formats(const struct sb_result *result, bool all)
     sb_report_text(result, &options, out);
     sb_report_text(result, &(struct sb_report_options){.all = all, .kernels = true}, out);
     sb_report_json(result, &options, out);
+    sb_report_openmetrics(result, &options, out);
     fflush(out);
     REQUIRE(!memchr(text, '\033', bytes) && !memchr(text, '\r', bytes));
     if (all)
