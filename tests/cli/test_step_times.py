@@ -165,3 +165,11 @@ def test_top_shows_the_latest_step_and_those_of_its_window(tmp_path):
     (line,) = (line for line in view.splitlines() if line.startswith("Last step"))
     assert line.startswith("Last step: 20.0 ms; of the last ")
     assert line.endswith("median 20.0 ms, 99th percentile 20.0 ms")
+
+
+def test_top_does_not_take_the_step_under_way_for_the_latest(tmp_path):
+    program = Version()
+    for _ in range(30):
+        program.launch(10, "k", 2 * MS).sync(11).launch(12, "m", 18 * MS).copy(13)
+    program.launch(10, "k", 2 * MS).sync(11).write(tmp_path, end=None)
+    assert "Last step: 20.1 ms;" in stallblame("top", "--once", tmp_path).stdout

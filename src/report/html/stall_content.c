@@ -79,8 +79,9 @@ static json_t *groupings_json(struct sb_html *html, const struct sb_entry *entry
     const struct sb_site *line = NULL;
     SB_EACH (row, rows.list) {
         has_ranges |= row->key.range != NULL;
-        line = line ? line : row->key.site;
-        has_lines |= row->key.site && row->key.site != line;
+        const struct sb_site *made_at = sb_made_at(&row->key);
+        line = line ? line : made_at;
+        has_lines |= made_at && made_at != line;
     }
     free(rows.list.items);
     if (asked != SB_GROUP_AUTOMATIC || rows.list.count <= MOST_UNGROUPED_ROWS)
@@ -130,10 +131,11 @@ static json_t *operation_json(struct sb_html *html, const struct sb_instance *in
     const char *lane =
         SB_PHRASE(text, "GPU %u, stream %llu", placed->device, (unsigned long long)placed->stream);
     // clang-format off
-    return json_pack("{ss so so ss so so so sb sb so so sb}",
+    return json_pack("{ss so so sb ss so so so sb sb so so sb}",
         "kind", sb_cause_kind_name(operation->key.kind),
         "name", sb_html_string(html, sb_cause_phrase(&text->phrases, &operation->key)),
         "launch", sb_html_string(html, sb_launch_phrase(&text->phrases, &operation->key)),
+        "hasOrigin", operation->key.origin != NULL,
         "lane", lane,
         "launchNs", since(placed->launch_at_ns, instance),
         "startNs", since(placed->start_at_ns, instance),

@@ -17,7 +17,7 @@ function operationName(operation) {
 
 function launchPhrase(operation) {
   const side = operation.launchNs < 0 ? "before" : "into";
-  return `${operation.launch}, ${duration(Math.abs(operation.launchNs))} ${side} the call`;
+  return `${operation.launch}, ${operation.hasOrigin ? "and launched " : ""}${duration(Math.abs(operation.launchNs))} ${side} the call`;
 }
 
 function timeScale(timeline, culprit) {

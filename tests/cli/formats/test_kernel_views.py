@@ -88,6 +88,7 @@ def test_a_stall_s_causes_have_their_origins_and_nodes(show, tmp_path):
     page = show(one_pass(tmp_path / "rec"))
     assert "kernel gemm in the backward pass of a.py:12" in page.inner_text("#stalls .open .ran")
     assert "in the backward pass of a.py:12" in page.inner_text("#stalls .causes")
+    assert "of a.py:12, and launched 10.0 ms before the call" in page.inner_text("#stalls .plot")
     page.click("#stalls .opener >> text=a.py:52")
     page.click("text=The graph's nodes")
     rows = [row.locator("td").all_inner_texts() for row in page.locator(".nodes tr").all()]
