@@ -12,6 +12,13 @@
 /* How many runs that each took as long as they can have taken may all have escaped the polls. */
 #define MOST_UNSEEN_RUNS 4
 
+/* The part by which a length may have changed since the last batch, unseen. */
+#define DRIFT_IN_A_BATCH 0.02
+
+#define FEWEST_SEEN_RUNS 30
+#define MOSTLY 0.9
+#define STUCK_DEVIATIONS 3
+
 #define SHORT_WORK_NS (50 * SB_US)
 #define LONGEST_POLL_GAP_NS (2 * SB_MS)
 
@@ -25,8 +32,9 @@ static size_t kind_for(struct sb_work_kinds *kinds, const struct sb_key *key)
 {
     size_t number = sb_index_of(&kinds->index, key, kinds->all.count);
     if (number == kinds->all.count)
-        *SB_APPEND(kinds->all) = (struct sb_work_kind){
-            .nearest = {INFINITY, INFINITY, INFINITY, INFINITY}, .nearest_before_return_ns = INFINITY};
+        *SB_APPEND(kinds->all) =
+            (struct sb_work_kind){.nearest = {INFINITY, INFINITY, INFINITY, INFINITY},
+                                  .nearest_before_return_ns = INFINITY};
     return number;
 }
 
@@ -43,14 +51,26 @@ static uint64_t size_class(const struct sb_op *op)
     return (uint64_t)shift << 8 | size >> shift;
 }
 
+/* Lengths change as a program goes on, so what earlier batches showed counts for less and less. */
+static void age(struct sb_work_kind *kind)
+{
+    struct sb_kind_sums old = kind->sums;
+    kind->sums = (struct sb_kind_sums){.runs = old.runs / 2,
+                                       .longest_ns = old.longest_ns / 2,
+                                       .seen_ns = old.seen_ns / 2,
+                                       .seen_poll_gap_ns = old.seen_poll_gap_ns / 2,
+                                       .queued_poll_gap_ns = old.queued_poll_gap_ns / 2};
+    double drift_ns = DRIFT_IN_A_BATCH * kind->length.mean_ns;
+    kind->nearest.before_end_ns += drift_ns;
+    kind->nearest.after_end_ns += drift_ns;
+}
+
 static struct sb_kind_sums *sums_of(struct sb_work_kinds *kinds, const struct sb_work *work,
                                     enum sb_kind_level level)
 {
     struct sb_work_kind *kind = sb_kind_of(kinds, work, level);
-    struct sb_kind_sums old = kind->sums;
     if (kind->last_batch != kinds->batch_count)
-        kind->sums = (struct sb_kind_sums){old.runs / 2, old.longest_ns / 2, old.seen_ns / 2,
-                                           old.seen_poll_gap_ns / 2, old.queued_poll_gap_ns / 2};
+        age(kind);
     kind->last_batch = kinds->batch_count;
     return &kind->sums;
 }
@@ -101,6 +121,10 @@ static void count_polls(struct sb_kind_sums *sums, const struct sb_work *work)
         sums->queued_poll_gap_ns += (double)poll_gap_ns;
     else
         seen_ns += sb_min(seen_ns, poll_gap_ns / 2);
+    sums->latest.runs++;
+    sums->latest.queued_runs += ready_ns > work->launch_ns;
+    sums->latest.seen_runs += seen_ns > 0;
+    sums->latest.seen_ns += (double)seen_ns;
     sums->seen_ns += (double)seen_ns;
     sums->seen_poll_gap_ns += seen_ns ? (double)poll_gap_ns : 0;
 }
@@ -111,7 +135,8 @@ static void limit_length(struct sb_work_kind *kind)
 {
     const struct sb_kind_sums *sums = &kind->sums;
     double unseen_ns = MOST_UNSEEN_RUNS * sums->longest_ns / sums->runs;
-    kind->length.most_ns = SB_SEEN_DONE_LATER_NS + (2 * (sums->seen_ns + sums->seen_poll_gap_ns) + unseen_ns) / sums->runs;
+    kind->length.most_ns = SB_SEEN_DONE_LATER_NS +
+                           (2 * (sums->seen_ns + sums->seen_poll_gap_ns) + unseen_ns) / sums->runs;
 }
 
 /* The mean length of the short work that found the GPU free, by how many polls found any of it
@@ -125,7 +150,9 @@ static double mean_of_short_work_ns(const struct sb_batch *batch)
             work->low_ns > work->launch_ns + SHORT_WORK_NS)
             continue;
         runs++;
-        ns += work->low_ns > work->launch_ns ? (double)sb_min(work->high_ns - work->low_ns, LONGEST_POLL_GAP_NS) : 0;
+        ns += work->low_ns > work->launch_ns
+                  ? (double)sb_min(work->high_ns - work->low_ns, LONGEST_POLL_GAP_NS)
+                  : 0;
     }
     return ns / runs;
 }
@@ -139,6 +166,19 @@ static void guess_length(struct sb_work_kind *kind, double short_work_ns)
     double alone_ns = fmin(sums->longest_ns / sums->runs / 2 / sums->runs, short_work_ns);
     if (kind->length.mean_ns <= 0)
         kind->length.mean_ns = fmax(sums->seen_ns / sums->runs, fmax(queued_ns, alone_ns));
+}
+
+/* When lengths change, a fit can stick at wrong ones that have the right sum. How often polls find
+ * a queued kind running is a rough measure, but one that cannot stick. */
+static void begin_anew_if_stuck(struct sb_work_kind *kind)
+{
+    const __typeof__(kind->sums.latest) *sums = &kind->sums.latest;
+    if (!kind->length.was_fitted || sums->seen_runs < FEWEST_SEEN_RUNS ||
+        sums->queued_runs < MOSTLY * sums->runs)
+        return;
+    double sampled_ns = sums->seen_ns / sums->runs;
+    if (fabs(kind->length.mean_ns / sampled_ns - 1) > STUCK_DEVIATIONS / sqrt(sums->seen_runs))
+        kind->length = (struct sb_length){.mean_ns = sampled_ns};
 }
 
 void sb_sort_into_kinds(struct sb_work_kinds *kinds, struct sb_batch *batch)
@@ -164,6 +204,7 @@ void sb_sort_into_kinds(struct sb_work_kinds *kinds, struct sb_batch *batch)
         if (!work->is_estimated)
             continue;
         guess_length(sb_kind_of(kinds, work, SB_BROAD_KIND), short_work_ns);
+        begin_anew_if_stuck(sb_kind_of(kinds, work, SB_NARROW_KIND));
         limit_length(sb_kind_of(kinds, work, SB_BROAD_KIND));
         limit_length(sb_kind_of(kinds, work, SB_NARROW_KIND));
     }

@@ -18,12 +18,19 @@ struct sb_kind_sums {
     double seen_ns;            /* for which polls found them running */
     double seen_poll_gap_ns;   /* between the polls around the ends of those that were found */
     double queued_poll_gap_ns; /* the same, of those that a poll found queued */
+    struct {
+        double runs;
+        double queued_runs; /* that a poll found queued */
+        double seen_runs;   /* that one found running */
+        double seen_ns;
+    } latest; /* the latest batch alone */
 };
 
 struct sb_work_kind {
     struct sb_length length;
     struct sb_poll_distances nearest; /* the least of each, over all its runs */
-    double nearest_before_return_ns; /* before_end_ns of those that ended a wait: how prompt those are */
+    double nearest_before_return_ns;  /* before_end_ns of those that ended a wait: how prompt those
+                                         are */
     struct sb_kind_sums sums;
     uint64_t last_batch;
 };

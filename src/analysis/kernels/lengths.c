@@ -4,13 +4,18 @@
 #include <stdlib.h>
 
 #define MOST_PASSES 24
-#define SETTLED 0.001 /* a pass moves less than this part of all the time */
+
+/* A fit ends once a pass moves less than this part of all the time. One that only follows on from
+ * earlier batches needs less. */
+#define SETTLED 0.001
+#define SETTLED_AGAIN 0.005
+#define FEW_NEW_ONE_IN 50
 
 #define SHORTEST_NS 1000.0
 
 /* Standard deviations, as parts of the mean. A fit begins loose and tightens, so that it does not
  * stick at the first lengths that suit some of the polls. */
-#define FIRST_SPREAD 0.5
+#define FIRST_SPREAD 0.25
 #define USUAL_SPREAD 0.07
 #define LEAST_SPREAD 0.01
 #define JITTER_NS 500.0
@@ -112,7 +117,7 @@ static void pass(struct sb_chain_link *links, struct sb_length *const *lengths, 
             take_link(lengths[i], &links[i]);
 }
 
-static bool update_all(const length_list *kinds)
+static bool update_all(const length_list *kinds, double tolerance)
 {
     double moved_ns = 0;
     double total_ns = 0;
@@ -120,26 +125,33 @@ static bool update_all(const length_list *kinds)
         moved_ns += update(*kind);
         total_ns += (*kind)->runs * (*kind)->mean_ns;
     }
-    return moved_ns <= SETTLED * total_ns;
+    return moved_ns <= tolerance * total_ns;
 }
 
 void sb_fit_lengths(struct sb_chain_link *links, struct sb_length *const *lengths, size_t count)
 {
     length_list kinds = {0};
-    for (size_t i = 0; i < count; i++)
-        if (lengths[i])
-            lengths[i]->runs = 0;
+    size_t new_runs = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!lengths[i])
+            continue;
+        lengths[i]->runs = 0;
+        new_runs += !lengths[i]->was_fitted;
+    }
     for (size_t i = 0; i < count; i++)
         if (lengths[i] && lengths[i]->runs++ == 0)
             begin_fit(*SB_APPEND(kinds) = lengths[i]);
 
-    bool is_settled = false;
+    double tolerance = new_runs > count / FEW_NEW_ONE_IN ? SETTLED : SETTLED_AGAIN;
+    bool is_settled = !kinds.count;
     for (int passes = 0; !is_settled && passes < MOST_PASSES; passes++) {
         pass(links, lengths, count, &kinds);
-        is_settled = update_all(&kinds);
+        is_settled = update_all(&kinds, tolerance);
     }
     pass(links, lengths, count, &kinds);
-    SB_EACH (kind, kinds)
+    SB_EACH (kind, kinds) {
         (*kind)->weight = fmin((*kind)->weight + (*kind)->exact_runs, MOST_WEIGHT);
+        (*kind)->was_fitted = true;
+    }
     free((void *)kinds.items);
 }

@@ -10,7 +10,8 @@ struct sb_length {
     double mean_ns; /* 0 until it has been fitted or given a first guess */
     double variance;
     double most_ns; /* a limit to the mean */
-    double weight; /* how many runs, timed exactly, those two are worth */
+    double weight;  /* how many runs, timed exactly, those two are worth */
+    bool was_fitted;
 
     /* Of the latest fit. */
     double earlier_mean_ns;

@@ -15,6 +15,14 @@
 /* How many runs a broad kind's length is worth to a new narrow one. */
 #define BROAD_GUESS_WEIGHT 0.5
 
+static bool has_new_kind(const struct sb_work_kinds *kinds, const struct sb_batch *batch)
+{
+    for (const struct sb_work *work = batch->works; work < batch->works + batch->count; work++)
+        if (work->is_estimated && !sb_kind_of(kinds, work, SB_NARROW_KIND)->length.was_fitted)
+            return true;
+    return false;
+}
+
 static void fit(struct sb_work_kinds *kinds, struct sb_batch *batch, enum sb_kind_level level)
 {
     for (size_t i = 0; i < batch->count; i++) {
@@ -98,7 +106,8 @@ static void settle_doubt(const struct sb_work *work, const struct sb_chain_link 
     struct sb_op *op = work->op;
     struct sb_poll_distances own = distances_of(work);
     if (work->ends_a_wait && !sb_is_outlier(link, length))
-        own.before_end_ns = fmin(own.before_end_ns, kind->nearest_before_return_ns + fabs(sb_difference_ns(link)));
+        own.before_end_ns =
+            fmin(own.before_end_ns, kind->nearest_before_return_ns + fabs(sb_difference_ns(link)));
     double doubt_ns = widest_error_ns(own);
     double kind_doubt_ns = widest_error_ns(kind->nearest) + fabs(sb_difference_ns(link));
     /* Its own spread, and its part of the error in a mean that all the kind's runs share. */
@@ -121,7 +130,8 @@ static bool was_closely_polled(const struct sb_work *work)
     return work && work->high_ns - work->low_ns < CLOSE_POLLS_NS;
 }
 
-/* Polls turn close when a wait begins. A run that lasted into one says nothing of those that did not. */
+/* Polls turn close when a wait begins. A run that lasted into one says nothing of those that did
+ * not. */
 static bool was_timed_for_its_length(const struct sb_work *work)
 {
     return was_closely_polled(work) && work->low_ns > work->launch_ns + CLOSE_POLLS_NS &&
@@ -154,7 +164,8 @@ void sb_estimate_run_times(struct sb_work_kinds *kinds, const struct sb_timed_op
         return;
     struct sb_batch batch = sb_link_batch(ops, count);
     sb_sort_into_kinds(kinds, &batch);
-    fit(kinds, &batch, SB_BROAD_KIND);
+    if (has_new_kind(kinds, &batch))
+        fit(kinds, &batch, SB_BROAD_KIND);
     fit(kinds, &batch, SB_NARROW_KIND);
     for (size_t i = 0; i < count; i++)
         settle_end(&batch, i);

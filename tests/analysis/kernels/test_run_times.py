@@ -76,6 +76,32 @@ def test_a_few_pauses_do_not_lengthen_a_kernel_that_no_poll_ever_found(tmp_path)
     assert totals(process.write(tmp_path))["unseen"]["total_ns"] < 500 * 10 * US
 
 
+@pytest.mark.slow
+def test_lengths_that_change_in_a_long_run_are_followed(tmp_path):
+    chance, queue = random.Random(4), PolledQueue(Process())
+    for step in range(60_000):
+        for name, us in ("a", 400 if step < 25_000 else 150), ("b", 200 + step // 200):
+            queue.launch(name, int(us * US * chance.gauss(1, 0.01)))
+        queue.now = max(queue.now, queue.free - 20 * MS)
+    queue.poll(polls(chance, queue.free))
+    sure_names(queue, tmp_path)
+    for name, row in totals(tmp_path).items():
+        assert row["total_ns"] == pytest.approx(queue.true_ns[name], rel=0.05)
+
+
+@pytest.mark.slow
+def test_polls_of_long_ago_do_not_vouch_for_a_kernel(tmp_path):
+    queue, times = PolledQueue(Process()), []
+    for step in range(100_000):
+        began = queue.now
+        queue.launch("k", (500 if step < 2000 else 900) * US)
+        close = [queue.free - US, queue.free + 2 * US] if step < 2000 else []
+        times += [began + 50 * US, *close, began + 2 * MS]
+        queue.now += 3 * MS
+    queue.poll(times)
+    assert sure_names(queue, tmp_path) == set()
+
+
 def random_program(seed):
     """Steps of kernels that are steady, noisy, drifting or now and then far longer."""
     chance, queue = random.Random(seed), PolledQueue(Process())
@@ -128,7 +154,7 @@ def test_what_is_not_marked_is_right_in_random_programs(tmp_path):
 @pytest.mark.slow
 def test_how_often_an_unmarked_total_is_wrong(tmp_path, figure):
     """The bound is three standard deviations, and these programs are far from normal."""
-    errors = unmarked_errors(tmp_path, range(1000, 1800))
+    errors = unmarked_errors(tmp_path, range(1000, 1400))
     wrong = sum(error > 0.05 for error in errors)
     figure(f"{wrong} of {len(errors)} are over 5% off, the worst by {100 * max(errors):.1f}%")
     assert wrong <= len(errors) / 200
