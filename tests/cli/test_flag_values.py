@@ -69,7 +69,8 @@ def test_sizes(typed, tmp_path):
     (size,) = (line[20:] for line in run.stdout.splitlines() if "STALLBLAME_MAX_SIZE=" in line)
     succeed(TRIAL, "steady", 10, env=preloaded(tmp_path, STALLBLAME_MAX_SIZE=size))
     assert "bad-setting" not in notes(harness.report(tmp_path))
-    succeed(TRIAL, "steady", 5000, env=preloaded(tmp_path / "b", STALLBLAME_MAX_SIZE=size))
+    unpacked = preloaded(tmp_path / "b", STALLBLAME_MAX_SIZE=size, STALLBLAME_RETENTION=0)
+    succeed(TRIAL, "steady", 5000, env=unpacked)
     assert min((tmp_path / "b").iterdir()).stat().st_size == 1.5 * 2**20 / 16
 
 

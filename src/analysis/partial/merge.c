@@ -7,6 +7,7 @@
 #include "analysis/summaries/notes.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <zstd.h>
 
 #define MAX_PARTIAL_BYTES (256U << 20)
@@ -74,17 +75,27 @@ static bool unpack(const sb_bytes *packed, struct sb_result *job, struct partial
     return is_sound;
 }
 
+static bool adds_up(const struct sb_stall *stall)
+{
+    uint64_t by_kind_ns[SB_CAUSE_KIND_COUNT] = {0};
+    uint64_t total_ns = 0;
+    SB_EACH (cause, stall->causes) {
+        if (!cause->count || __builtin_add_overflow(total_ns, cause->ns, &total_ns))
+            return false;
+        by_kind_ns[cause->key.kind] += cause->ns;
+    }
+    return stall->count && stall->threads.count && total_ns == stall->total_ns &&
+           memcmp(by_kind_ns, stall->by_kind_ns, sizeof by_kind_ns) == 0;
+}
+
 /* What the tables cannot say. */
 static bool is_consistent(const struct partial *partial)
 {
     bool is_sound = partial->result.processes.count == 1;
     SB_EACH (path, partial->range_paths)
         is_sound &= path->labels.count && path->labels.count <= SB_MAX_PATH_LABELS;
-    SB_EACH (stall, partial->result.stalls) {
-        is_sound &= stall->count != 0;
-        SB_EACH (cause, stall->causes)
-            is_sound &= cause->count != 0;
-    }
+    SB_EACH (stall, partial->result.stalls)
+        is_sound &= adds_up(stall);
     SB_EACH (finding, partial->result.findings)
         for (size_t i = 0; i < finding->figure_count; i++)
             is_sound &= finding->figures[i].name != NULL;
