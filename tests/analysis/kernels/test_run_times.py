@@ -53,11 +53,15 @@ def test_a_kernel_that_nobody_waits_for_is_timed(tmp_path):
     assert sure_names(queue, tmp_path) == {"k"}
 
 
-@pytest.mark.parametrize("kernel_us", [300, 1000, 1700])
-def test_polls_that_keep_in_step_with_the_program_prove_nothing(tmp_path, kernel_us):
+@pytest.mark.parametrize(
+    ("pending_us", "kernel_us", "done_us"), [(50, 300, 2100), (50, 1700, 2100), (860, 910, 1150)]
+)
+def test_polls_that_keep_in_step_with_the_program_prove_nothing(
+    tmp_path, pending_us, kernel_us, done_us
+):
     chance, queue, times = random.Random(3), PolledQueue(Process()), []
     for _ in range(1000):
-        times += [queue.now + chance.randrange(50 * US, 90 * US), queue.now + 2100 * US]
+        times += [queue.now + pending_us * US + chance.randrange(40 * US), queue.now + done_us * US]
         queue.launch("k", kernel_us * US)
         queue.now += 4 * MS
     queue.poll(times)
