@@ -22,3 +22,12 @@ custom_target(
   command: gpu_test_command + ['-O2'],
   build_by_default: true,
 )
+
+custom_target(
+  'solver',
+  input: 'steps/solver.cu',
+  output: 'solver',
+  depfile: 'solver.d',
+  command: gpu_test_command + ['-O2'],
+  build_by_default: true,
+)

@@ -10,7 +10,7 @@
 
 /* The log is read once it has this many entries. The more it has, the longer a step can be and
  * still be explained from the first. */
-#define LOG_ENTRIES 196608
+#define LOG_ENTRIES 98304
 
 /* Splitters are begun for this many of the weightiest phases, and for the latest. */
 #define PHASES_FOLLOWED 2

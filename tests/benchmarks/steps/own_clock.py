@@ -2,6 +2,8 @@
 to try it on the CPU. At exit it prints `step_ns` and the time of each step."""
 
 import atexit
+import fcntl
+import os
 import sys
 import time
 
@@ -19,8 +21,16 @@ def size(full: int, tiny: int) -> int:
     return tiny if wants("tiny") else full
 
 
+def wait_for_turn() -> None:
+    """Before the first use of the GPU. Programs with the same TURN_FILE use it one at a time."""
+    if "TURN_FILE" in os.environ:
+        turn = os.open(os.environ["TURN_FILE"], os.O_RDWR | os.O_CREAT)
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        atexit.register(fcntl.flock, turn, fcntl.LOCK_UN)
+
+
 def begin() -> None:
-    """Before the first step, and again after anything that is no part of a step."""
+    """Just before the first step."""
     began_ns[:] = [time.perf_counter_ns()]
 
 

@@ -34,6 +34,7 @@ def documents(count: int) -> list[dict[str, torch.Tensor]]:
     return [{"input_ids": row, "labels": row} for row in rows]
 
 
+own_clock.wait_for_turn()
 with tempfile.TemporaryDirectory() as folder:
     arguments = TrainingArguments(
         folder,

@@ -25,6 +25,7 @@ class Timing(StoppingCriteria):
 
 # cuDNN's attention would plan anew for each length.
 torch.backends.cuda.enable_cudnn_sdp(False)
+own_clock.wait_for_turn()
 model = LlamaForCausalLM(CONFIG).to(own_clock.DEVICE, torch.bfloat16).eval()
 model.generation_config.eos_token_id = None
 prompts = torch.randint(3, CONFIG.vocab_size, (4, 32), device=own_clock.DEVICE)

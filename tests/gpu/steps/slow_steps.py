@@ -1,7 +1,9 @@
 """Trains for 200 steps. With `planted`, some of them are slow, each for another reason. With
 `ahead`, only each twentieth step waits for the GPU. With `tiny`, it runs on the CPU."""
 
+import fcntl
 import gc
+import os
 import sys
 import tempfile
 import time
@@ -72,5 +74,9 @@ def main(folder):
     del objects
 
 
-with tempfile.TemporaryDirectory() as scratch:
+with (
+    tempfile.TemporaryDirectory() as scratch,
+    open(os.environ.get("TURN_FILE", f"{scratch}/turn"), "w") as turn,
+):
+    fcntl.flock(turn, fcntl.LOCK_EX)
     main(scratch)

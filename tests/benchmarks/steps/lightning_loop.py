@@ -38,6 +38,7 @@ class Learner(lightning.LightningModule):
             own_clock.end_step()
 
 
+own_clock.wait_for_turn()
 with tempfile.TemporaryDirectory() as folder:
     trainer = lightning.Trainer(
         default_root_dir=folder,

@@ -13,6 +13,7 @@ from collections.abc import Callable
 import blocks
 import own_clock
 import torch
+import torch._dynamo  # now, and not in its turn
 from own_clock import DEVICE, wants
 
 EPOCHS = 3
@@ -21,6 +22,7 @@ BATCHES_PER_STEP = 4 if wants("accumulate") else 1
 BATCH = 64 if wants("ahead") else 16
 
 model = blocks.Transformer(1024) if wants("ahead") else blocks.Transformer()
+own_clock.wait_for_turn()
 model.to(DEVICE)
 optimizer = torch.optim.AdamW(model.parameters(), 1e-4, capturable=wants("graph"))
 
@@ -59,7 +61,8 @@ def captured() -> Callable[..., torch.Tensor]:
 
 @torch.no_grad()
 def evaluate() -> float:
-    return sum(model(tokens.to(DEVICE)) for (tokens,) in blocks.batches(8, BATCH)).item()
+    losses = [model(tokens.to(DEVICE)) for (tokens,) in blocks.batches(8, BATCH)]
+    return torch.stack(losses).mean().item()
 
 
 def main() -> None:

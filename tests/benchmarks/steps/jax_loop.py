@@ -53,4 +53,5 @@ def main() -> None:
         own_clock.end_step()
 
 
+own_clock.wait_for_turn()
 main()
