@@ -8,6 +8,15 @@
 /* An empty object takes one byte, and may stand for a large struct. */
 #define MAX_LIST_BYTES (1ULL << 30)
 
+#define MATCH_BITS 10
+
+/* A name that was looked up in a table. */
+struct match {
+    const struct sb_field *table;
+    const char *name;
+    const struct sb_field *field; /* NULL if it has none */
+};
+
 struct decoder {
     const uint8_t *at;
     const uint8_t *end;
@@ -17,11 +26,13 @@ struct decoder {
     uint64_t list_bytes;
     unsigned depth;
     bool has_failed;
+    struct match matches[1U << MATCH_BITS];
 };
 
 static const struct sb_field no_fields[] = {{0}};
 
 static void take_object(struct decoder *decoder, const struct sb_field *table, char *owner);
+static void take_whole(struct decoder *decoder, const struct sb_field *table, char *owner);
 
 /* From here on every number is 0, which ends every object. */
 static void fail(struct decoder *decoder)
@@ -107,7 +118,7 @@ static void take_items(struct decoder *decoder, const struct sb_field *field, ch
 {
     for (size_t i = 0; i < count; i++, items += field->item_bytes) {
         if (field->members)
-            take_object(decoder, field->members, items);
+            take_whole(decoder, field->members, items);
         else
             sb_put_number(items, field->item_bytes, take_number(decoder));
     }
@@ -189,12 +200,18 @@ static void take_value(struct decoder *decoder, const struct sb_field *field, ch
     memcpy(at, &value, field->bytes);
 }
 
-static const struct sb_field *find_field(const struct sb_field *from, const char *name)
+static const struct sb_field *find_field(struct decoder *decoder, const struct sb_field *table,
+                                         const char *name)
 {
-    for (const struct sb_field *field = from; field->name; field++)
-        if (*field->name == *name && strcmp(field->name, name) == 0)
-            return field;
-    return NULL;
+    uint64_t hash = ((uintptr_t)table * 31 + (uintptr_t)name) * 0x9e3779b97f4a7c15ULL;
+    struct match *match = &decoder->matches[hash >> (64 - MATCH_BITS)];
+    if (match->table == table && match->name == name)
+        return match->field;
+    const struct sb_field *field = table;
+    while (field->name && strcmp(field->name, name) != 0)
+        field++;
+    *match = (struct match){table, name, field->name ? field : NULL};
+    return match->field;
 }
 
 /* For a struct that was left out as much as for one that was read. */
@@ -215,27 +232,27 @@ static void take_object(struct decoder *decoder, const struct sb_field *table, c
 {
     if (++decoder->depth > MAX_DEPTH)
         fail(decoder);
-    const struct sb_field *next = table; /* they are in order, unless another version saved them */
     for (uint64_t form; (form = take_number(decoder));) {
-        const char *name = take_text(decoder);
-        const struct sb_field *field = find_field(next, name);
-        field = field ? field : find_field(table, name);
-        if (field && form == sb_form_of(field)) {
+        const struct sb_field *field = find_field(decoder, table, take_text(decoder));
+        if (field && form == sb_form_of(field))
             take_value(decoder, field, owner);
-            next = field + 1;
-        } else {
+        else
             skip_value(decoder, form);
-        }
     }
-    complete_object(decoder, table, owner);
     decoder->depth--;
+}
+
+static void take_whole(struct decoder *decoder, const struct sb_field *table, char *owner)
+{
+    take_object(decoder, table, owner);
+    complete_object(decoder, table, owner);
 }
 
 bool sb_decode(const struct sb_field *table, void *owner, const uint8_t *bytes, size_t count,
                struct sb_decoding into)
 {
     struct decoder decoder = {.at = bytes, .end = bytes + count, .into = into};
-    take_object(&decoder, table, owner);
+    take_whole(&decoder, table, owner);
     free((void *)decoder.texts.items);
     free((void *)decoder.sites.items);
     return !decoder.has_failed && decoder.at == decoder.end;

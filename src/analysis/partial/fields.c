@@ -23,24 +23,6 @@ const struct sb_field sb_name_fields[] = {
     {0},
 };
 
-uint64_t sb_number_at(const void *at, size_t bytes)
-{
-    uint64_t number = 0;
-    if (bytes == sizeof number)
-        memcpy(&number, at, sizeof number);
-    else
-        memcpy(&number, at, bytes);
-    return number;
-}
-
-void sb_put_number(void *at, size_t bytes, uint64_t number)
-{
-    if (bytes == sizeof number)
-        memcpy(at, &number, sizeof number);
-    else
-        memcpy(at, &number, bytes);
-}
-
 static void free_items(const struct sb_field *field, char *items, size_t count)
 {
     for (size_t i = 0; field->members && i < count; i++)

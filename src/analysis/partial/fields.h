@@ -5,6 +5,7 @@
 #include "symbols/symbols.h"
 
 #include <stddef.h>
+#include <string.h>
 
 enum sb_field_type {
     SB_FIELD_TYPE_NUMBER, /* of any kind, by its bits */
@@ -102,8 +103,24 @@ extern const struct sb_field sb_site_fields[];
 extern const struct sb_field sb_frame_fields[];
 extern const struct sb_field sb_name_fields[]; /* for a list of strings */
 
-uint64_t sb_number_at(const void *at, size_t bytes);
-void sb_put_number(void *at, size_t bytes, uint64_t number);
+/* The usual size needs no call. */
+static inline uint64_t sb_number_at(const void *at, size_t bytes)
+{
+    uint64_t number = 0;
+    if (bytes == sizeof number)
+        memcpy(&number, at, sizeof number);
+    else
+        memcpy(&number, at, bytes);
+    return number;
+}
+
+static inline void sb_put_number(void *at, size_t bytes, uint64_t number)
+{
+    if (bytes == sizeof number)
+        memcpy(at, &number, sizeof number);
+    else
+        memcpy(at, &number, bytes);
+}
 
 /* Frees the lists that the table names, at any depth. */
 void sb_free_fields(const struct sb_field *table, void *owner);

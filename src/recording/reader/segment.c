@@ -40,7 +40,8 @@ static void make_room(struct sb_segment *segment, size_t capacity)
 {
     if (segment->capacity != capacity) {
         free(segment->bytes);
-        segment->bytes = sb_allocate(capacity);
+        /* Not zeroed, which would take longer than reading a first segment does. */
+        segment->bytes = sb_allocated(malloc(capacity));
         segment->capacity = capacity;
     }
 }
