@@ -140,6 +140,15 @@ static const char *advice(const struct sb_straggler *straggler)
     return NULL;
 }
 
+static bool are_all_at(const struct sb_result *result, const struct sb_site *site)
+{
+    SB_EACH (straggler, result->stragglers)
+        if (!straggler->causes.count || straggler->causes.items->site != site ||
+            straggler->lateness != result->stragglers.items->lateness)
+            return false;
+    return true;
+}
+
 void sb_write_stragglers(struct sb_text *text)
 {
     const struct sb_result *result = text->result;
@@ -150,6 +159,12 @@ void sb_write_stragglers(struct sb_text *text)
     const struct sb_site *shown = NULL;
     for (size_t i = 0; i < named; i++) {
         const struct sb_straggler *straggler = &result->stragglers.items[i];
+        /* The verdict has named those that are late at the first one's line. */
+        if (i && !text->options.all && result->verdict.kind == SB_VERDICT_RANK &&
+            are_all_at(result, shown)) {
+            named = i;
+            break;
+        }
         write_heading(text, straggler);
         write_causes(text, straggler, shown);
         shown = straggler->causes.count ? straggler->causes.items->site : NULL;
