@@ -70,5 +70,10 @@ struct sb_quartiles sb_neighbours_of(const uint64_t *times_ns, size_t count, siz
         sb_quartiles_of(times_ns + index - before, before < LEAST_NEIGHBOURS ? 0 : before);
     struct sb_quartiles later =
         sb_quartiles_of(times_ns + index + 1, after < LEAST_NEIGHBOURS ? 0 : after);
-    return earlier.median_ns > later.median_ns ? earlier : later;
+    struct sb_quartiles longer = earlier.median_ns > later.median_ns ? earlier : later;
+    /* A burst of slow steps widens the range on one side only. */
+    if (earlier.median_ns && later.median_ns)
+        longer.p75_ns =
+            sb_clamp(sb_min(earlier.p75_ns, later.p75_ns), longer.median_ns, longer.p75_ns);
+    return longer;
 }

@@ -95,6 +95,11 @@ def test_recurring_slow_steps_are_one_group(tmp_path):
     assert sum(point["total_ns"] for point in steps["series"]) == steps["steady_ns"]
 
 
+def test_a_burst_of_slow_steps_is_slow_throughout(tmp_path):
+    steps = loop(after=dict.fromkeys(range(40, 54), pause(60 * MS))).report(tmp_path)["steps"]
+    assert sorted(step["index"] for step in steps["slow"]) == list(range(40, 54))
+
+
 def test_a_rare_cause_is_listed_among_many_slower_steps(tmp_path):
     after = dict.fromkeys(range(9, 800, 10), pause(90 * MS, SAVE))
     after[404] = pause(30 * MS, flags=SampleFlag.COLLECTING)
