@@ -54,7 +54,7 @@ static void count_segments(struct sb_process_reading *reading, uint32_t read)
     uint64_t more = sb_minus_or_zero(read, reading->segments_read);
     reading->segments_read += (uint32_t)more;
     struct sb_reading_progress *progress = reading->progress;
-    uint64_t done = progress ? progress->done += more : 0;
+    uint64_t done = progress ? atomic_fetch_add(&progress->done, more) + more : 0;
     if (progress && progress->total && reading->options->show_progress)
         reading->options->show_progress(sb_min(done, progress->total), progress->total);
 }

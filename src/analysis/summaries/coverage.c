@@ -10,12 +10,12 @@
 /* Without these notes the figures mislead, and the text report may have room for only one. */
 static void move_to_front(struct sb_result *result, const char *id)
 {
+    struct sb_note *front = result->notes.items;
     SB_EACH (note, result->notes) {
         if (strcmp(note->id, id) == 0) {
             struct sb_note moved = *note;
-            memmove(result->notes.items + 1, result->notes.items,
-                    (size_t)(note - result->notes.items) * sizeof *note);
-            result->notes.items[0] = moved;
+            memmove(front + 1, front, (size_t)(note - front) * sizeof *note);
+            *front++ = moved;
         }
     }
 }
@@ -64,6 +64,10 @@ void sb_note_coverage(struct sb_result *result, const struct sb_analysis_options
                     several ? "up to " : "", sb_duration(dropped_ns).text,
                     sb_needs_detail(options) ? "A report with no filter covers the whole run."
                                              : "The totals of that part were lost.");
-    move_to_front(result, "size-limit");
-    move_to_front(result, "detail-dropped");
+    static const char *const least_urgent_first[] = {
+        "failed-launcher", "missing-ranks", "cut-off",        "damaged-process",
+        "failed-host",     "size-limit",    "detail-dropped",
+    };
+    for (size_t i = 0; i < SB_LENGTH(least_urgent_first); i++)
+        move_to_front(result, least_urgent_first[i]);
 }

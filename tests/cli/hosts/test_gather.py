@@ -120,7 +120,12 @@ def test_a_host_that_dies_is_named_and_the_rest_reported(disks, tmp_path):
 def test_a_host_without_the_folder_is_named(disks, tmp_path):
     result = gather("rec", "--", *SRUN, *disks[:2], tmp_path, "--")
     assert_lacks_third_host(result, "cannot read the recording rec")
+    assert note_ids(result, "warning")[:2] == ["failed-host", "missing-ranks"]
     assert "failed-launcher" not in note_ids(result, "warning")
+    assert (
+        "warning: Host "
+        in stallblame("gather", "rec", "--", *SRUN, *disks[:2], tmp_path, "--").stdout
+    )
 
 
 def test_ctrl_c_reports_on_the_hosts_that_have_answered(disks, tmp_path):
