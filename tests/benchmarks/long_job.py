@@ -34,7 +34,7 @@ def environment(**extra: object) -> dict[str, str]:
 
 
 def disk_bytes(folder: Path) -> int:
-    """Of the processes' files and summary. Sizes follow the listing, so no move counts twice."""
+    """Of the processes' files and totals. Sizes follow the listing, so no move counts twice."""
     total = 0
     with contextlib.suppress(FileNotFoundError):
         for path in list(folder.iterdir()):
@@ -97,23 +97,46 @@ class Outcome:
     reached_limit: bool
 
 
-def measure(folder: Path, calls: int, max_size: int, calls_per_second: int) -> Outcome:
-    command = [harness.STALLBLAME, "run", "-o", folder, "--max-size", max_size, "--", PROGRAM]
-    words = [str(word) for word in (*command, calls, calls_per_second)]
+def helpers_of(folder: Path) -> dict[int, str]:
+    """The names of the processes that the shim started for the folder, by pid."""
+    found = {}
+    for entry in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if f"retain\0{folder}/" in (entry / "cmdline").read_text(errors="replace"):
+                found[int(entry.name)] = (entry / "comm").read_text().strip()
+    return found
+
+
+def peak_bytes_of_helpers(folder: Path) -> int:
+    peaks_kb = [0]
+    for pid in helpers_of(folder):
+        with contextlib.suppress(OSError, IndexError):
+            status = Path(f"/proc/{pid}/status").read_text()
+            peaks_kb.append(int(status.split("VmHWM:")[1].split()[0]))
+    return max(peaks_kb) * 1024
+
+
+def measure(
+    folder: Path, calls: int, max_size: int, calls_per_second: int, without_run: bool
+) -> Outcome:
+    launcher = [harness.EXEC_WRAPPER] if without_run else [harness.STALLBLAME, "run", "-o", folder]
+    words = [str(word) for word in (*launcher, "--", PROGRAM, calls, calls_per_second, "hold")]
+    env = environment(STALLBLAME_OUTPUT=folder, STALLBLAME_MAX_SIZE=max_size)
+    pipe = subprocess.PIPE
     began = time.monotonic()
     with (
         DiskPeak(folder) as disk,
-        subprocess.Popen(
-            words, env=environment(), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-        ) as run,
+        subprocess.Popen(words, env=env, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as run,
     ):
-        assert run.stdout and run.stderr
+        assert run.stdin and run.stdout and run.stderr
         truth = json.loads(run.stdout.readline())
+        helper_bytes = peak_bytes_of_helpers(folder)
+        run.stdin.close()
         ended = time.monotonic()
         run.stderr.readline()
         answered = time.monotonic()
         run.stderr.read()
-        run_bytes = peak_bytes_of(run)
+        run_bytes = max(peak_bytes_of(run), helper_bytes)
 
     words = [str(harness.STALLBLAME), "report", "--format", "json", str(folder)]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as report:
@@ -138,6 +161,7 @@ def main() -> int:
     parser.add_argument("--calls", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--max-megabytes", type=int, default=1000, help="the size limit")
     parser.add_argument("--calls-per-second", type=int, default=0, help="at most; 0 for no limit")
+    parser.add_argument("--without-run", action="store_true", help="use stallblame-exec")
     options = parser.parse_args()
 
     native = harness.execute(PROGRAM, NATIVE_CALLS, env=environment())
@@ -147,7 +171,8 @@ def main() -> int:
     outcomes = []
     for calls in sorted(options.calls):
         with tempfile.TemporaryDirectory() as temporary:
-            got = measure(Path(temporary, "rec"), calls, max_size, options.calls_per_second)
+            folder = Path(temporary, "rec")
+            got = measure(folder, calls, max_size, options.calls_per_second, options.without_run)
         outcomes.append(got)
         counts = "exact" if got.exact else "cut short" if got.reached_limit else "WRONG"
         print(

@@ -12,7 +12,7 @@ from pathlib import Path
 import harness
 import pytest
 from cli_support import stallblame, started, wait_until
-from long_job import DiskPeak
+from long_job import DiskPeak, helpers_of
 from nccl_recording import JOB, mock_environment
 from python_scripts import FOLDER, VARIABLES, line_of
 from synthetic.reading import note_ids
@@ -58,13 +58,7 @@ class Job:
         return [json.loads(program.stdout.readline()) for program in programs]
 
     def helpers(self):
-        """Their names, by pid. A zombie has no command line."""
-        found = {}
-        for entry in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if f"retain\0{self.folder}/" in (entry / "cmdline").read_text(errors="replace"):
-                    found[int(entry.name)] = (entry / "comm").read_text().strip()
-        return found
+        return helpers_of(self.folder)
 
     def retention_pids(self):
         return [pid for pid, name in self.helpers().items() if name == "stallblame-keep"]
