@@ -54,7 +54,7 @@ def test_a_kernel_that_nobody_waits_for_is_timed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("pending_us", "kernel_us", "done_us"), [(50, 300, 2100), (50, 1700, 2100), (860, 910, 1150)]
+    ("pending_us", "kernel_us", "done_us"), [(50, 300, 2100), (50, 1700, 2100), (860, 905, 1080)]
 )
 def test_polls_that_keep_in_step_with_the_program_prove_nothing(
     tmp_path, pending_us, kernel_us, done_us
