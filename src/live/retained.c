@@ -129,6 +129,7 @@ bool sb_retained_analyse(struct sb_retained *process)
         stop_reading(process);
     else
         process->analysed = count - 1;
+    sb_claim_renew(process->claim);
     return true;
 }
 

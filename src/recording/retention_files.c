@@ -1,9 +1,12 @@
 #include "recording/retention_files.h"
 
+#include "support/times.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -87,6 +90,20 @@ bool sb_claim_is_held(const char *name)
         flock(descriptor, LOCK_UN);
     close(descriptor);
     return is_held;
+}
+
+void sb_claim_renew(int descriptor)
+{
+    if (descriptor >= 0)
+        futimens(descriptor, NULL);
+}
+
+uint64_t sb_claim_stamp(const char *name)
+{
+    struct path path;
+    struct stat status;
+    bool is_there = stat(path_of(&path, name, CLAIM_SUFFIX), &status) == 0;
+    return is_there ? sb_timespec_ns(status.st_mtim) : 0;
 }
 
 bool sb_totals_ask(const char *prefix)

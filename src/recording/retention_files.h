@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #define SB_RETENTION_VARIABLE "STALLBLAME_RETENTION"
 #define SB_TOTALS_SUFFIX ".totals"
@@ -20,6 +21,10 @@ void sb_host_claim_name(const char *folder, char name[PATH_MAX]);
 int sb_claim_take(const char *name);
 void sb_claim_drop(const char *name, int descriptor);
 bool sb_claim_is_held(const char *name);
+
+/* The holder renews a claim while it works through a backlog. The stamp then changes. */
+void sb_claim_renew(int descriptor);
+uint64_t sb_claim_stamp(const char *name);
 
 /* Returns false if nobody is there to answer. Those who ask at the same time share the answer. */
 bool sb_totals_ask(const char *prefix);

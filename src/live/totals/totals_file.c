@@ -21,6 +21,7 @@ struct saved {
     char *path;
     bool has_lost_detail;
     bool was_asked;
+    uint64_t claim_stamp;
     struct stat before; /* zeros if it was not there */
 };
 
@@ -49,18 +50,37 @@ int sb_totals_save(const struct sb_partials *partials, struct sb_room room)
     return status;
 }
 
+/* A backlog that a process left at its end only shrinks, and nobody could read it sooner. */
+static bool is_worth_more_time(struct saved *saved)
+{
+    uint64_t earlier = saved->claim_stamp;
+    saved->claim_stamp = sb_claim_stamp(saved->files->prefix);
+    return saved->claim_stamp != earlier && sb_recorder_has_finished(saved->files);
+}
+
+static void await_answer(struct saved *saved, uint64_t deadline_ns)
+{
+    while (saved->was_asked && sb_totals_are_awaited(saved->files->prefix)) {
+        if (sb_clock_now_ns() < deadline_ns)
+            usleep(SB_TOTALS_RETRY_MS * 1000);
+        else if (is_worth_more_time(saved))
+            deadline_ns = sb_clock_now_ns() + SB_TOTALS_WITHIN_MS * SB_MS;
+        else
+            saved->was_asked = false;
+    }
+}
+
 /* All are asked first, so that they work side by side. */
 static void bring_up_to_date(saved_list all)
 {
     SB_EACH (saved, all) {
         stat(saved->path, &saved->before);
         saved->was_asked = sb_totals_ask(saved->files->prefix);
+        saved->claim_stamp = saved->was_asked ? sb_claim_stamp(saved->files->prefix) : 0;
     }
     uint64_t deadline_ns = sb_clock_now_ns() + SB_TOTALS_WITHIN_MS * SB_MS;
     SB_EACH (saved, all)
-        while (saved->was_asked && sb_totals_are_awaited(saved->files->prefix) &&
-               (saved->was_asked = sb_clock_now_ns() < deadline_ns))
-            usleep(SB_TOTALS_RETRY_MS * 1000);
+        await_answer(saved, deadline_ns);
 }
 
 /* Returns 0, -ENOENT if there is no such file, or -EBADMSG. */
