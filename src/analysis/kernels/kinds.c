@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* Beyond this many, as when shapes never repeat, all are forgotten and learnt anew. */
-#define MOST_KINDS 65536
+#define MOST_KINDS 12000
 
 /* A run that surely took this many times what the others can have taken is of another kind. */
 #define UNLIKE_TIMES 4

@@ -40,6 +40,8 @@ struct sb_work_kinds {
     struct sb_index index;
     SB_LIST(struct sb_work_kind) all;
     uint64_t batch_count;
+    uint64_t link_count;  /* in all batches */
+    uint64_t link_passes; /* that their fits have made */
 };
 
 /* Gives each estimated operation its kinds, each kind a limit to its length, and each new broad one

@@ -128,7 +128,8 @@ static bool update_all(const length_list *kinds, double tolerance)
     return moved_ns <= tolerance * total_ns;
 }
 
-void sb_fit_lengths(struct sb_chain_link *links, struct sb_length *const *lengths, size_t count)
+size_t sb_fit_lengths(struct sb_chain_link *links, struct sb_length *const *lengths, size_t count,
+                      size_t most_passes)
 {
     length_list kinds = {0};
     size_t new_runs = 0;
@@ -144,7 +145,8 @@ void sb_fit_lengths(struct sb_chain_link *links, struct sb_length *const *length
 
     double tolerance = new_runs > count / FEW_NEW_ONE_IN ? SETTLED : SETTLED_AGAIN;
     bool is_settled = !kinds.count;
-    for (int passes = 0; !is_settled && passes < MOST_PASSES; passes++) {
+    size_t passes = 1;
+    for (; !is_settled && passes < most_passes && passes <= MOST_PASSES; passes++) {
         pass(links, lengths, count, &kinds);
         is_settled = update_all(&kinds, tolerance);
     }
@@ -154,4 +156,5 @@ void sb_fit_lengths(struct sb_chain_link *links, struct sb_length *const *length
         (*kind)->was_fitted = true;
     }
     free((void *)kinds.items);
+    return passes;
 }

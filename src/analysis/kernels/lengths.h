@@ -24,8 +24,10 @@ struct sb_length {
     double squares;    /* of their differences from the mean, in variances */
 };
 
-/* `lengths[i]` is that of `links[i]`, or NULL for a link whose length is fixed. */
-void sb_fit_lengths(struct sb_chain_link *links, struct sb_length *const *lengths, size_t count);
+/* `lengths[i]` is that of `links[i]`, or NULL for a link whose length is fixed. Returns how many
+ * passes it made, which is at least one. */
+size_t sb_fit_lengths(struct sb_chain_link *links, struct sb_length *const *lengths, size_t count,
+                      size_t most_passes);
 
 /* How much longer than its kind's mean it was found to have run. */
 double sb_difference_ns(const struct sb_chain_link *link);

@@ -10,10 +10,22 @@
 #define QUEUE_GAP_DOUBT_NS 1000
 #define LAUNCH_DOUBT_NS 5000
 
+/* A short run gets all the passes that it needs. A long one, whose kinds may never settle, gets so
+ * many for each operation, and saves up what it does not use. */
+#define FIRST_LINK_PASSES 2500000
+#define PASSES_FOR_EACH ((size_t)3)
+
 #define CLOSE_POLLS_NS (100 * SB_US)
 
 /* How many runs a broad kind's length is worth to a new narrow one. */
 #define BROAD_GUESS_WEIGHT 0.5
+
+static size_t passes_left(const struct sb_work_kinds *kinds, size_t count)
+{
+    return sb_minus_or_zero(FIRST_LINK_PASSES + PASSES_FOR_EACH * kinds->link_count,
+                            kinds->link_passes) /
+           count;
+}
 
 static bool has_new_kind(const struct sb_work_kinds *kinds, const struct sb_batch *batch)
 {
@@ -23,7 +35,8 @@ static bool has_new_kind(const struct sb_work_kinds *kinds, const struct sb_batc
     return false;
 }
 
-static void fit(struct sb_work_kinds *kinds, struct sb_batch *batch, enum sb_kind_level level)
+static void fit(struct sb_work_kinds *kinds, struct sb_batch *batch, enum sb_kind_level level,
+                size_t most_passes)
 {
     for (size_t i = 0; i < batch->count; i++) {
         const struct sb_work *work = &batch->works[i];
@@ -36,7 +49,8 @@ static void fit(struct sb_work_kinds *kinds, struct sb_batch *batch, enum sb_kin
             length->weight = BROAD_GUESS_WEIGHT;
         }
     }
-    sb_fit_lengths(batch->links, batch->lengths, batch->count);
+    kinds->link_passes +=
+        batch->count * sb_fit_lengths(batch->links, batch->lengths, batch->count, most_passes);
 }
 
 static uint64_t fitted_end_ns(const struct sb_batch *batch, size_t index)
@@ -164,9 +178,10 @@ void sb_estimate_run_times(struct sb_work_kinds *kinds, const struct sb_timed_op
         return;
     struct sb_batch batch = sb_link_batch(ops, count);
     sb_sort_into_kinds(kinds, &batch);
-    if (has_new_kind(kinds, &batch))
-        fit(kinds, &batch, SB_BROAD_KIND);
-    fit(kinds, &batch, SB_NARROW_KIND);
+    kinds->link_count += count;
+    if (passes_left(kinds, count) > 2 * PASSES_FOR_EACH && has_new_kind(kinds, &batch))
+        fit(kinds, &batch, SB_BROAD_KIND, passes_left(kinds, count) / 2);
+    fit(kinds, &batch, SB_NARROW_KIND, passes_left(kinds, count));
     for (size_t i = 0; i < count; i++)
         settle_end(&batch, i);
     settle_doubts(kinds, &batch);
