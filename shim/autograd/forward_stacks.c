@@ -2,14 +2,15 @@
  * one table, in blocks of consecutive numbers, where a new block replaces the oldest of its set. */
 #include "autograd/forward_stacks.h"
 
-#include "core/handle_map.h"
+#include "core/base.h"
 #include "recording/format.h"
 
 #define BLOCK_NODES 256U
 #define SET_BITS 7
 #define SETS (1U << SET_BITS)
 #define WAYS 8U
-#define MAX_LEAVES (1U << 16)
+#define LEAF_SET_BITS 13
+#define LEAF_WAYS 4U
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15U
 
@@ -23,7 +24,14 @@ static _Alignas(SB_CACHE_LINE_BYTES) _Atomic uint64_t keys[SETS][WAYS];
 static atomic_uint replaced[SETS];
 static _Atomic uint64_t entries[SETS][WAYS][BLOCK_NODES];
 
-static struct sb_handle_map leaves = SB_HANDLE_MAP_INITIALIZER;
+/* The address is mixed with its entry, so that a pair that is half replaced does not match. */
+struct leaf {
+    _Atomic uint64_t entry;
+    _Atomic uint64_t check;
+};
+
+/* Each set has its newest first. */
+static _Alignas(SB_CACHE_LINE_BYTES) struct leaf leaves[1U << LEAF_SET_BITS][LEAF_WAYS];
 
 struct block {
     uint64_t key;
@@ -82,15 +90,41 @@ struct sb_forward sb_forward_find(uint64_t thread, uint64_t sequence_number)
     return unpacked((entry ^ block.key) >> TAG_SHIFT ? 0 : entry);
 }
 
-/* We do not see a node's end, but the next leaf at its address takes over its entry. */
+static struct leaf *leaf_set(const void *node)
+{
+    return leaves[(uintptr_t)node * GOLDEN_RATIO >> (64 - LEAF_SET_BITS)];
+}
+
+static uint64_t check_of(const void *node, uint64_t entry)
+{
+    return (uintptr_t)node ^ entry * GOLDEN_RATIO;
+}
+
+/* We do not see a node's end, but the next leaf at its address takes over its place. */
 void sb_forward_remember_leaf(const void *node, struct sb_forward forward)
 {
-    uint64_t known = sb_handle_map_get(&leaves, node);
-    if (known != packed(forward) && (known || leaves.count < MAX_LEAVES))
-        sb_handle_map_set(&leaves, node, packed(forward));
+    struct leaf *set = leaf_set(node);
+    uint64_t entry = packed(forward);
+    uint64_t check = check_of(node, entry);
+    for (struct leaf *leaf = set; leaf < set + LEAF_WAYS; leaf++) {
+        uint64_t older_entry = sb_load_relaxed(&leaf->entry);
+        uint64_t older_check = sb_load_relaxed(&leaf->check);
+        sb_store_relaxed(&leaf->entry, entry);
+        sb_store_relaxed(&leaf->check, check);
+        if (older_check == check_of(node, older_entry))
+            return;
+        entry = older_entry;
+        check = older_check;
+    }
 }
 
 struct sb_forward sb_forward_find_leaf(const void *node)
 {
-    return unpacked(sb_handle_map_get(&leaves, node));
+    struct leaf *set = leaf_set(node);
+    for (struct leaf *leaf = set; leaf < set + LEAF_WAYS; leaf++) {
+        uint64_t entry = sb_load_relaxed(&leaf->entry);
+        if (sb_load_relaxed(&leaf->check) == check_of(node, entry))
+            return unpacked(entry);
+    }
+    return (struct sb_forward){0};
 }

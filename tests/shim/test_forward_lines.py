@@ -57,7 +57,7 @@ def note_ids(run):
 
 @pytest.mark.parametrize("flags", ["-DSHARED -Wl,-z,lazy", "-DINTRUSIVE -fno-plt -Wl,-z,now"])
 def test_each_backward_kernel_has_its_forward_line(tmp_path, flags):
-    cases = "plain threads checkpoints twice old_nodes questions unloaded"
+    cases = "plain threads checkpoints twice old_nodes leaves questions unloaded"
     run = train(tmp_path, cases, *flags.split())
     assert origins(run.json) == marked(MOCKED) | {name: {None} for name in WITHOUT_ORIGIN}
     kinds = {
