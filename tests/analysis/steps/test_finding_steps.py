@@ -161,6 +161,22 @@ def replies_of_a_few_tokens(script):
         script.wait(51)
 
 
+def tokens_generated_for_each_update(script):
+    decoding = within(50, "transformers/generation/utils.py", "GenerationMixin._sample")
+    for _ in range(40):
+        for _ in range(20):
+            script.launch("model", KERNEL_NS, decoding).wait(decoding)
+        script.launch("update", KERNEL_NS, OPTIMIZER)
+
+
+def inference_with_nothing_but_layers(script):
+    forward = within(50, "torch/nn/modules/module.py", "Module._call_impl")
+    for _ in range(40):
+        for name in ["attention", "add", "linear", "add"] * 6:
+            script.launch(name, KERNEL_NS, forward)
+        script.wait(51)
+
+
 def pool_of_threads_with_no_lines(script):
     threads = [script.process.thread() for _ in range(3)]
     chance = random.Random(3)
@@ -198,6 +214,8 @@ def monitor_on_another_thread(script):
         solver_that_converges,
         kernels_that_vary_with_the_shape,
         replies_of_a_few_tokens,
+        tokens_generated_for_each_update,
+        inference_with_nothing_but_layers,
         pool_of_threads_with_no_lines,
         monitor_on_another_thread,
     ],

@@ -164,8 +164,10 @@ static bool is_part_though_complete(const struct pair *pair)
 static bool is_part_by_shape(const struct pair *pair)
 {
     bool is_plain = !pair->is_complete && !pair->inner->is_nested;
+    /* A model's layer makes some calls twice, which is no loop of its own. */
+    bool is_layer = !pair->is_complete && pair->inner->common_traits & SB_STEP_IN_MODEL;
     if (!(pair->traits & (SB_STEP_LAUNCHES | SB_STEP_UPLOADS)))
-        return is_plain && !is_among_few(pair, EPOCHS_ONE_IN) &&
+        return (is_plain || is_layer) && !is_among_few(pair, EPOCHS_ONE_IN) &&
                (pair->inner->call_count == 1 || !has_round_ratio(pair));
     if (encloses(pair) && !is_among_few(pair, 1) && !(pair->inner->traits & SB_STEP_UPLOADS) &&
         !(pair->is_complete && pair->inner->traits & SB_STEP_IN_MODEL))
@@ -207,8 +209,9 @@ static bool is_part(const struct sb_markers *markers, const struct pair *pair)
                      sb_gap_quantile(outer->first->gaps, 25) >= LEAST_RATIO * inner->gap;
     if (!has_parts || outer->evenness < CHANCE_BELOW)
         return false;
+    /* Reinforcement learning generates within each step of the optimizer. */
     if (inner->traits & SB_STEP_IS_KNOWN_STEP && !(inner->common_traits & SB_STEP_IN_MODEL))
-        return false;
+        return pair->traits & ~inner->traits & SB_STEP_OPTIMIZES;
     /* A runtime's own thread copies and notes things for every operation, whatever the program. */
     bool is_bookkeeping =
         inner->call_count && !(inner->traits & (SB_STEP_IS_OWN | SB_STEP_LAUNCHES));
