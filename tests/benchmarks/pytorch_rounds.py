@@ -24,7 +24,7 @@ TURNS = 40
 PROCESSES = {"native": 12, "stallblame": 12, "nsys": 2}
 TIMEOUT_S = 120
 SAMPLER_PROCESSES = 4
-SAMPLER_PAIRS = {"step": 60, "products": 10}
+SAMPLER_SECONDS = {"step": 5.0, "products": 0.5}  # in each process
 SAMPLER_THREAD = "stallblame-host"
 LABELS = {"step": "launch-bound PyTorch training step", "products": "GPU-bound PyTorch loop"}
 
@@ -122,12 +122,14 @@ def measure_sampler(folder: Path) -> dict[str, dict[str, list[float]]]:
     workers = [start("on", profiler, folder / f"sampling-{n}") for n in range(SAMPLER_PROCESSES)]
     times_ms: dict[str, dict[str, list[float]]] = {}
     with connected(workers) as turns:
-        for work, pairs in SAMPLER_PAIRS.items():
+        for work, seconds in SAMPLER_SECONDS.items():
             sides = times_ms[LABELS[work]] = {"off": [], "on": []}
             for _, connection in turns:
                 sampler = thread_named(peer_pid(connection), SAMPLER_THREAD)
                 turn_ms(connection, work)
-                for side in [side for _ in range(pairs) for side in random.sample(list(sides), 2)]:
-                    with stopped(sampler) if side == "off" else contextlib.nullcontext():
-                        sides[side].append(turn_ms(connection, work))
+                deadline = time.monotonic() + seconds
+                while time.monotonic() < deadline:
+                    for side in random.sample(list(sides), 2):
+                        with stopped(sampler) if side == "off" else contextlib.nullcontext():
+                            sides[side].append(turn_ms(connection, work))
     return times_ms
