@@ -32,7 +32,9 @@ def quoted(source, **options):
     )
     assert "edited" not in text + html
     assert ("waits" in text) == ("# waits" in html or "// waits" in html.replace("\\/", "/"))
-    assert ("waits" in text) == (" | " in text)
+    # A library's lines are quoted too, from its own files.
+    lines = [line.partition(" | ")[2] for line in text.splitlines() if " | " in line]
+    assert ("waits" in text) == any(line in PYTHON_SOURCE + NATIVE_SOURCE for line in lines)
     return "waits" in text
 
 
