@@ -1,9 +1,7 @@
 """Trains for 200 steps. With `planted`, some of them are slow, each for another reason. With
 `ahead`, only each twentieth step waits for the GPU. With `tiny`, it runs on the CPU."""
 
-import fcntl
 import gc
-import os
 import sys
 import tempfile
 import time
@@ -18,14 +16,7 @@ IS_TINY = "tiny" in sys.argv
 DEVICE = "cpu" if IS_TINY else "cuda"
 WIDTH = 8 if IS_TINY else 2048
 SPIN_CYCLES = 10_000_000
-PLANTED = {
-    "gc": 40,
-    "compile": 65,
-    "checkpoint": 90,
-    "batch": 115,
-    "allocation": 140,
-    "kernel": 165,
-}
+PLANTED = {"gc": 40, "compile": 65, "checkpoint": 90, "batch": 115, "alloc": 140, "kernel": 165}
 
 
 def is_planted(kind, step):
@@ -52,8 +43,8 @@ def loss_of(outputs, terms):
 def main(folder):
     model = nn.Sequential(*(nn.Linear(WIDTH, WIDTH) for _ in range(8))).to(DEVICE)
     optimizer = torch.optim.SGD(model.parameters(), 1e-4)
-    objects = [[] for _ in range(1_000_000)]
     gc.disable()
+    objects = [[] for _ in range(1_000_000)]
     loader = DataLoader(Rows(), BATCH, pin_memory=not IS_TINY)
     for step, rows in enumerate(loader):
         outputs = model(rows.to(DEVICE, non_blocking=True))
@@ -67,16 +58,12 @@ def main(folder):
             gc.collect()
         if is_planted("checkpoint", step):
             torch.save(model.state_dict(), f"{folder}/model.pt")
-        if is_planted("allocation", step):
+        if is_planted("alloc", step):
             torch.empty(1 << 29, dtype=torch.uint8, pin_memory=not IS_TINY)
         if step % 20 == 19 or "ahead" not in sys.argv:
             loss.item()
     del objects
 
 
-with (
-    tempfile.TemporaryDirectory() as scratch,
-    open(os.environ.get("TURN_FILE", f"{scratch}/turn"), "w") as turn,
-):
-    fcntl.flock(turn, fcntl.LOCK_EX)
+with tempfile.TemporaryDirectory() as scratch:
     main(scratch)

@@ -19,8 +19,9 @@ def steps(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slow_steps")
 
     def record(form):
-        command = sys.executable, harness.SOURCE / SCRIPT, form
-        env = {"TURN_FILE": folder / "turn", "OMP_NUM_THREADS": 1}
+        script = harness.SOURCE / SCRIPT
+        command = sys.executable, script.with_name("in_turn.py"), folder / "turn", script, form
+        env = {"OMP_NUM_THREADS": 1}
         return harness.record(folder / form, *command, driver="gpu", env=env).json["steps"]
 
     forms = "planted", "steady"
