@@ -80,49 +80,84 @@ void sb_analysis_read(struct sb_analysis *analysis, const struct sb_process_file
                       size_t process_count)
 {
     sb_process_list unread = list_unread(analysis, processes, process_count);
-    sb_read_processes(unread, &analysis->options, analysis->symbols, &analysis->partials);
+    sb_read_processes(unread, &analysis->options, analysis->symbols, &analysis->partials,
+                      (struct sb_arrival_hook){0});
     free(unread.items);
 }
 
-struct met {
-    struct sb_process identity;
-    struct sb_process_files files;
+/* Merging cannot be shared out, so it goes on while later ranks are still being read. */
+struct merging {
+    struct sb_partials *partials;
+    struct sb_partials order; /* who is to come, by rank */
+    size_t next;
+    struct sb_merge_index index;
+    struct sb_job_state state;
 };
 
-static int by_rank(const void *left, const void *right)
+/* Also sorts `unread`, and takes out those whose first record cannot be read. */
+static void settle_order(struct merging *merging, sb_process_list *unread)
 {
-    return sb_compare_processes(&((const struct met *)left)->identity,
-                                &((const struct met *)right)->identity);
-}
-
-/* An observer meets all processes first, and is then told of one after another, by rank. */
-static void meet_all(const struct sb_analysis_options *options, sb_process_list processes,
-                     struct sb_result *result)
-{
-    SB_LIST(struct met) all = {0};
-    SB_EACH (files, processes) {
-        struct met *met = SB_APPEND(all);
-        struct sb_reader *reader = NULL;
-        met->files = *files;
-        if (sb_reader_open(files, &reader, &(struct sb_error){0}) < 0)
-            continue;
-        met->identity = sb_identify_process(sb_reader_definitions(reader), result);
-        sb_observe_meeting(options, &met->identity);
-        sb_reader_close(reader);
+    struct sb_partials *order = &merging->order;
+    SB_EACH (partial, merging->partials->processes) {
+        struct sb_packed_partial identity = *partial;
+        identity.packed = (sb_bytes){0};
+        sb_partials_add(order, identity);
     }
-    SB_SORT(all, by_rank);
-    for (size_t i = 0; i < all.count; i++)
-        processes.items[i] = all.items[i].files;
-    free(all.items);
+    SB_EACH (files, *unread)
+        sb_read_identity(files, order, merging->partials);
+    sb_partials_sort(order);
+    sb_process_list placed = {0};
+    SB_EACH (files, *unread) {
+        struct sb_packed_partial *identity = sb_partials_find(order, sb_file_name(files->prefix));
+        if (identity)
+            *SB_ITEM_AT(placed, (size_t)(identity - order->processes.items)) = *files;
+    }
+    unread->count = 0;
+    SB_EACH (files, placed)
+        if (files->prefix)
+            *SB_APPEND(*unread) = *files;
+    free(placed.items);
 }
 
+static void merge_those_due(void *data)
+{
+    struct merging *merging = data;
+    for (; merging->next < merging->order.processes.count; merging->next++) {
+        struct sb_packed_partial *partial =
+            sb_partials_find(merging->partials, merging->order.processes.items[merging->next].name);
+        if (!partial)
+            return;
+        if (!partial->status &&
+            !sb_merge_partial(&merging->index, &merging->state, &partial->packed)) {
+            partial->status = -EBADMSG;
+            partial->problem = sb_intern_format(&merging->partials->strings,
+                                                "the totals of %s are damaged", partial->name);
+        }
+        free(partial->packed.items);
+        partial->packed = (sb_bytes){0};
+    }
+}
+
+static void meet(const struct sb_analysis_options *options, const struct sb_process_files *files,
+                 struct sb_result *result)
+{
+    struct sb_reader *reader = NULL;
+    if (sb_reader_open(files, &reader, &(struct sb_error){0}) < 0)
+        return;
+    struct sb_process identity = sb_identify_process(sb_reader_definitions(reader), result);
+    sb_observe_meeting(options, &identity);
+    sb_reader_close(reader);
+}
+
+/* An observer meets all processes first, and is then told of one after another. */
 static void read_observed(struct sb_analysis *analysis, sb_process_list processes,
                           struct sb_result *result)
 {
     struct sb_reading_progress progress = {0};
-    meet_all(&analysis->options, processes, result);
-    SB_EACH (files, processes)
+    SB_EACH (files, processes) {
+        meet(&analysis->options, files, result);
         progress.total += files->segment_count;
+    }
     SB_EACH (files, processes) {
         struct sb_process_reading *reading =
             sb_reading_open(files->prefix, &analysis->options, analysis->symbols);
@@ -131,38 +166,27 @@ static void read_observed(struct sb_analysis *analysis, sb_process_list processe
     }
 }
 
-static void merge_all(struct sb_partials *partials, struct sb_job_state *state)
-{
-    struct sb_merge_index index = {0};
-    sb_partials_sort(partials);
-    SB_EACH (partial, partials->processes) {
-        if (!partial->status && !sb_merge_partial(&index, state, &partial->packed)) {
-            partial->status = -EBADMSG;
-            partial->problem =
-                sb_intern_format(&partials->strings, "the totals of %s are damaged", partial->name);
-        }
-        free(partial->packed.items);
-        partial->packed = (sb_bytes){0};
-    }
-    sb_merge_index_free(&index);
-}
-
-static struct sb_job_state read_and_merge(struct sb_analysis *analysis, sb_process_list unread)
+static struct sb_job_state read_and_merge(struct sb_analysis *analysis, sb_process_list *unread)
 {
     const struct sb_analysis_options *options = &analysis->options;
-    if (unread.count == 1 && !analysis->partials.processes.count && !options->observer)
+    if (unread->count == 1 && !analysis->partials.processes.count && !options->observer)
         return sb_reading_finish_alone(
-            sb_reading_open(unread.items->prefix, options, analysis->symbols),
-            unread.items->segment_count,
-            &(struct sb_reading_progress){.total = unread.items->segment_count},
+            sb_reading_open(unread->items->prefix, options, analysis->symbols),
+            unread->items->segment_count,
+            &(struct sb_reading_progress){.total = unread->items->segment_count},
             &analysis->partials);
-    struct sb_job_state state = sb_job_state_begin(analysis->symbols);
+    struct merging merging = {&analysis->partials, .state = sb_job_state_begin(analysis->symbols)};
+    settle_order(&merging, unread);
     if (options->observer)
-        read_observed(analysis, unread, state.tallies.result);
+        read_observed(analysis, *unread, merging.state.tallies.result);
     else
-        sb_read_processes(unread, options, analysis->symbols, &analysis->partials);
-    merge_all(&analysis->partials, &state);
-    return state;
+        sb_read_processes(*unread, options, analysis->symbols, &analysis->partials,
+                          (struct sb_arrival_hook){merge_those_due, &merging});
+    merge_those_due(&merging);
+    sb_merge_index_free(&merging.index);
+    sb_partials_free(&merging.order);
+    sb_partials_sort(&analysis->partials);
+    return merging.state;
 }
 
 /* Segments that were dropped while they were being read are no damage: the caller tries again. */
@@ -208,7 +232,7 @@ int sb_analysis_finish(struct sb_analysis *analysis, const struct sb_process_fil
                        size_t process_count, struct sb_result **out, struct sb_error *error)
 {
     sb_process_list unread = list_unread(analysis, processes, process_count);
-    struct sb_job_state state = read_and_merge(analysis, unread);
+    struct sb_job_state state = read_and_merge(analysis, &unread);
     free(unread.items);
     int status = find_failure(&analysis->partials, error);
     if (!status) {

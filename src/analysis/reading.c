@@ -79,6 +79,19 @@ static void identify(struct sb_process_reading *reading)
     partial->launchers_id = record->launchers_id;
 }
 
+void sb_read_identity(const struct sb_process_files *files, struct sb_partials *identities,
+                      struct sb_partials *partials)
+{
+    struct sb_process_reading *reading = sb_reading_open(files->prefix, NULL, NULL);
+    reading->partial.status = sb_reader_open(files, &reading->reader, &reading->error);
+    if (reading->partial.status)
+        reading->partial.problem = reading->error.message;
+    else
+        identify(reading);
+    sb_partials_add(reading->partial.status ? partials : identities, reading->partial);
+    sb_reading_close(reading);
+}
+
 static int seek(struct sb_process_reading *reading, struct sb_process_files files, uint64_t from_ns)
 {
     struct sb_seek_cache own = {0};

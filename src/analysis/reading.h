@@ -34,6 +34,10 @@ struct sb_job_state sb_reading_finish_alone(struct sb_process_reading *reading,
                                             struct sb_reading_progress *progress,
                                             struct sb_partials *partials);
 
+/* Adds only who the process is to `identities`; or, if that cannot be read, why to `partials`. */
+void sb_read_identity(const struct sb_process_files *files, struct sb_partials *identities,
+                      struct sb_partials *partials);
+
 /* Has what an observer is told of last as long as `result`. Nothing else may use that meanwhile. */
 void sb_reading_share_names(struct sb_process_reading *reading, struct sb_result *result);
 

@@ -32,6 +32,7 @@ struct task {
     const struct sb_analysis_options *options;
     struct sb_symbols *symbols;
     struct shared *shared;
+    struct sb_arrival_hook hook;
 };
 
 struct worker {
@@ -130,6 +131,12 @@ static bool receive(int descriptor, sb_bytes *received, struct sb_partials *part
     return true;
 }
 
+static void tell_of_arrivals(const struct task *task)
+{
+    if (task->hook.take)
+        task->hook.take(task->hook.data);
+}
+
 static void share_out(const struct task *task, size_t count, struct sb_partials *partials)
 {
     struct worker workers[MOST_WORKERS] = {0};
@@ -151,13 +158,15 @@ static void share_out(const struct task *task, size_t count, struct sb_partials 
             free(workers[i].received.items);
             at_work--;
         }
+        tell_of_arrivals(task);
         if (task->options->show_progress)
             task->options->show_progress(sb_min(progress->done, progress->total), progress->total);
     }
 }
 
 void sb_read_processes(sb_process_list processes, const struct sb_analysis_options *options,
-                       struct sb_symbols *symbols, struct sb_partials *partials)
+                       struct sb_symbols *symbols, struct sb_partials *partials,
+                       struct sb_arrival_hook hook)
 {
     struct shared *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -165,7 +174,7 @@ void sb_read_processes(sb_process_list processes, const struct sb_analysis_optio
         sb_out_of_memory();
     SB_EACH (files, processes)
         shared->progress.total += files->segment_count;
-    struct task task = {processes, options, symbols, shared};
+    struct task task = {processes, options, symbols, shared, hook};
     size_t count = 1;
     sb_worker_limit(&count);
     /* What follows a running job leaves it its cores, and needs the cache again. */
@@ -173,8 +182,10 @@ void sb_read_processes(sb_process_list processes, const struct sb_analysis_optio
     if (count > 1)
         share_out(&task, count, partials);
     /* Also what a worker lost by being killed, as for want of memory. */
-    SB_EACH (files, processes)
+    SB_EACH (files, processes) {
         if (!sb_partials_find(partials, sb_file_name(files->prefix)))
             read_one(&task, files, partials);
+        tell_of_arrivals(&task);
+    }
     munmap(shared, sizeof *shared);
 }

@@ -7,9 +7,16 @@
 
 typedef SB_LIST(struct sb_process_files) sb_process_list;
 
-/* Adds each process to `partials`, as sb_reading_finish does. */
+/* Called whenever partials may have been added. */
+struct sb_arrival_hook {
+    void (*take)(void *data); /* may be NULL */
+    void *data;
+};
+
+/* Adds each process to `partials`, as sb_reading_finish does, and roughly in order. */
 void sb_read_processes(sb_process_list processes, const struct sb_analysis_options *options,
-                       struct sb_symbols *symbols, struct sb_partials *partials);
+                       struct sb_symbols *symbols, struct sb_partials *partials,
+                       struct sb_arrival_hook hook);
 
 /* Returns false if the variable is set to something other than a count. */
 bool sb_worker_limit(size_t *out);

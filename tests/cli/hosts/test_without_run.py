@@ -87,7 +87,9 @@ def test_under_a_bare_preload_detail_is_dropped_and_the_totals_are_exact(job, dr
         job.wait_for("*.head.zst")
         assert note_ids(harness.report(job.folder), "warning") == ["incomplete"]
         seen = job.stop(program)
-        assert f"{seen[0]['steps']:,} calls" in program.communicate(timeout=60)[1]
+        printed = program.communicate(timeout=60)[1]
+    assert "long_running.py:" in printed
+    assert "warning" not in printed
     assert seen[0]["signals"] == []
     assert not seen[0]["has_children"]
     assert_whole(harness.report(job.folder), seen)
