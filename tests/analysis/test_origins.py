@@ -111,6 +111,14 @@ def nested(inner_flags=1):
     return Graph((Node("k", line(20)), holder, inner, Node("k", line(22)), Node("alone", line(23))))
 
 
+def cousins():
+    """The first child's child comes before the second child."""
+    holder, inner_holder = (Node(None, line(19), action=Action.OTHER, depth=d) for d in (0, 1))
+    deep, shallow = Node("k", line(20), depth=2), Node("k", line(21), depth=1)
+    own = Node("k", line(22)), Node("alone", line(23))
+    return Graph((holder, inner_holder, deep, holder, shallow, *own))
+
+
 PAIRED = {("k", 22): 4, ("k", 20): 6, ("k", 21): 10, ("alone", 23): 20}
 UNPAIRED = {("k", None): 20, ("alone", 23): 20}
 
@@ -120,6 +128,7 @@ UNPAIRED = {("k", None): 20, ("alone", 23): 20}
     [
         (nested(), (3, 1, 5, 4), PAIRED),
         (nested(), (7, 2, 40, 9), PAIRED),
+        (cousins(), (3, 6, 7, 4), PAIRED),
         # Otherwise only a name that comes from one line tells.
         (nested(), (0, 0, 0, 0), UNPAIRED),
         (nested(), (3, 3, 5, 4), UNPAIRED),

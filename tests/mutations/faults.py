@@ -153,8 +153,8 @@ FAULTS = [
     Fault(
         "child-graphs-are-numbered-in-their-place",
         "src/analysis/input/graph_nodes.c",
-        "a->depth != b->depth ?",
-        "false ?",
+        "if (node->depth > depth)",
+        "for (int i = 0; depth < 0 && i <= UINT8_MAX; i++) first_at_depth[i] = node;\nif (false)",
         "analysis/test_origins.py::test_cupti_gives_each_nodes_time_to_its_line",
     ),
 ]

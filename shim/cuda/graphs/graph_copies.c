@@ -31,7 +31,7 @@ void sb_graph_cloned(CUgraph clone, CUgraph original)
     free(originals.items);
 }
 
-void sb_child_node_inherit(CUgraphNode node, const struct sb_node_list *originals)
+static void inherit_in_child(CUgraphNode node, const struct sb_node_list *originals)
 {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     CUgraph child = NULL;
@@ -44,7 +44,7 @@ void sb_child_node_added(struct sb_hooked_call *call, CUgraphNode node, CUgraph 
 {
     sb_node_added(call, node);
     struct sb_node_list originals = sb_graph_outline(original);
-    sb_child_node_inherit(node, &originals);
+    inherit_in_child(node, &originals);
     free(originals.items);
 }
 
@@ -68,7 +68,7 @@ void sb_graph_destroying(CUgraph graph)
 void sb_node_destroying(CUgraphNode node)
 {
     if (node && sb_node_origin(node).stack) {
-        sb_child_node_inherit(node, NULL);
+        inherit_in_child(node, NULL);
         sb_node_origin_set(node, (struct sb_node_origin){0});
     }
     sb_graph_bodies_forget_node(node);

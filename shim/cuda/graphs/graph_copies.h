@@ -8,7 +8,6 @@ void sb_graph_cloned(CUgraph clone, CUgraph original);
 
 /* A child node holds a copy of the graph that it was given. */
 void sb_child_node_added(struct sb_hooked_call *call, CUgraphNode node, CUgraph original);
-void sb_child_node_inherit(CUgraphNode node, const struct sb_node_list *originals);
 void sb_any_node_added(struct sb_hooked_call *call, CUgraphNode node, CUgraph graph,
                        const struct sb_node_parameters *given);
 

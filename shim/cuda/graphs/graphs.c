@@ -3,7 +3,6 @@
 #include "core/handle_map.h"
 #include "core/log.h"
 #include "cuda/events.h"
-#include "cuda/graphs/graph_copies.h"
 #include "cuda/graphs/graph_records.h"
 #include "cuda/kernels.h"
 
@@ -43,8 +42,6 @@ static struct executable *executables;
 
 /* A program may change thousands of nodes between launches, so a change only drops the summary. */
 static struct sb_handle_map summaries = SB_HANDLE_MAP_INITIALIZER;
-
-static _Thread_local CUgraphExec launched_in_capture;
 
 static struct executable *find_locked(CUgraphExec exec)
 {
@@ -247,16 +244,6 @@ void sb_graph_node_enabled(CUgraphExec exec, CUgraphNode node, bool is_enabled)
     pthread_mutex_unlock(&lock);
 }
 
-SB_SELDOM void sb_graph_captured(const struct sb_hooked_call *call)
-{
-    CUgraphNode node = sb_node_captured(call);
-    if (node && call->hook->action == SB_ACTION_GRAPH) {
-        struct sb_node_list list = copy_nodes(launched_in_capture);
-        sb_child_node_inherit(node, &list);
-        free(list.items);
-    }
-}
-
 void sb_graph_each_capture(CUgraphExec exec, void (*visit)(const struct sb_nccl_capture *capture))
 {
     pthread_mutex_lock(&lock);
@@ -272,8 +259,6 @@ void sb_graph_each_capture(CUgraphExec exec, void (*visit)(const struct sb_nccl_
 void sb_graph_launch(struct sb_hooked_call *call, CUgraphExec exec, CUstream stream)
 {
     sb_on_stream(call, stream);
-    if (call->entry.flags & SB_CALL_CAPTURED)
-        launched_in_capture = exec;
     uint64_t summary = sb_handle_map_get(&summaries, exec);
     if (!summary)
         summary = summarize(exec);

@@ -15,9 +15,6 @@ void sb_graph_node_updated(CUgraphExec exec, CUgraphNode node,
                            const struct sb_node_parameters *given);
 void sb_graph_node_enabled(CUgraphExec exec, CUgraphNode node, bool is_enabled);
 
-/* After a call whose stream was capturing. */
-void sb_graph_captured(const struct sb_hooked_call *call);
-
 /* Visits what NCCL captured into the graph, in the order of its nodes. It holds the graphs' lock.
  */
 void sb_graph_each_capture(CUgraphExec exec, void (*visit)(const struct sb_nccl_capture *capture));

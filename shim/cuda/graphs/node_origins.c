@@ -62,7 +62,7 @@ static CUgraphNode last_captured(CUstream stream)
     return is_one ? nodes[0] : NULL;
 }
 
-CUgraphNode sb_node_captured(const struct sb_hooked_call *call)
+SB_SELDOM CUgraphNode sb_node_captured(const struct sb_hooked_call *call)
 {
     CUgraphNode node = makes_work_node(call) ? last_captured(call->stream_handle) : NULL;
     if (node)

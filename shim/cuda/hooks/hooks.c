@@ -66,7 +66,7 @@
             sb_memory_kinds_invalidate();                                                          \
         if (sb_action_enqueues(SB_ACTION_##does) &&                                                \
             SB_UNLIKELY(call->entry.flags & SB_CALL_CAPTURED) && result == CUDA_SUCCESS)           \
-            sb_graph_captured(call);                                                               \
+            sb_node_captured(call);                                                                \
         if (SB_LIKELY(result == CUDA_SUCCESS))                                                     \
             after;                                                                                 \
         sb_call_end(call);                                                                         \

@@ -34,8 +34,9 @@ static void pair(struct sb_input *input, uint32_t graph, struct sb_activity **ac
                                      !have_own_numbers(activities, count))))
         return;
     for (size_t i = 0; i < count; i++)
-        activities[i]->descriptor = sb_describe_paired_node(
-            input, activities[i]->descriptor, nodes->all.items[nodes->have_one_origin ? 0 : i]);
+        activities[i]->descriptor =
+            sb_describe_paired_node(input, activities[i]->descriptor,
+                                    nodes->all.items[nodes->have_one_origin ? 0 : i].node);
 }
 
 void sb_pair_graph_nodes(struct sb_tracker *tracker)

@@ -90,19 +90,24 @@ static bool have_one_origin(struct sb_input *input, const struct sb_graph_node *
            made[0].key.origin_kind == made[1].key.origin_kind;
 }
 
-/* The driver flattens a graph level by level, and numbers the nodes in that order. */
+/* The driver numbers a graph's own nodes, and then goes through its children in the same way. */
 static int by_number(const void *left, const void *right)
 {
-    const struct sb_graph_node *a = *(const struct sb_graph_node *const *)left;
-    const struct sb_graph_node *b = *(const struct sb_graph_node *const *)right;
-    return a->depth != b->depth ? sb_order(a->depth, b->depth) : sb_order(SB_WORD(a), SB_WORD(b));
+    const struct sb_namesake *a = left, *b = right;
+    int order = sb_order(SB_WORD(a->first_sibling), SB_WORD(b->first_sibling));
+    return order ? order : sb_order(SB_WORD(a->node), SB_WORD(b->node));
 }
 
 static void index_names(struct sb_input *input, uint32_t graph)
 {
     struct sb_name_cache *names = &input->names;
     size_t first = names->namesakes.count;
+    const struct sb_graph_node *first_at_depth[UINT8_MAX + 1] = {0};
+    int depth = -1;
     SB_EACH (node, input->definitions->graphs.items[graph].nodes) {
+        if (node->depth > depth)
+            first_at_depth[node->depth] = node;
+        depth = node->depth;
         if (!does_work(node))
             continue;
         const char *name = sb_name_node(input, node->action, node->name_string);
@@ -110,9 +115,9 @@ static void index_names(struct sb_input *input, uint32_t graph)
             SB_ITEM_FOR(&names->namesake_index, SB_KEY(graph, SB_WORD(name)), names->namesakes);
         same->have_one_origin =
             !same->all.count ||
-            (same->have_one_origin && have_one_origin(input, same->all.items[0], node));
+            (same->have_one_origin && have_one_origin(input, same->all.items[0].node, node));
         same->has_conditional |= node->flags & SB_NODE_CONDITIONAL;
-        *SB_APPEND(same->all) = node;
+        *SB_APPEND(same->all) = (struct sb_namesake){node, first_at_depth[depth]};
     }
     for (size_t i = first; i < names->namesakes.count; i++)
         SB_SORT(names->namesakes.items[i].all, by_number);

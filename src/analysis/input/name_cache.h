@@ -33,9 +33,14 @@ struct sb_named_stack {
     size_t depth;
 };
 
+struct sb_namesake {
+    const struct sb_graph_node *node;
+    const struct sb_graph_node *first_sibling; /* in its own graph, which may be a child */
+};
+
 /* A graph's nodes of one name. */
 struct sb_namesakes {
-    SB_LIST(const struct sb_graph_node *) all; /* in the order of CUPTI's numbers */
+    SB_LIST(struct sb_namesake) all; /* in the order of CUPTI's numbers */
     bool have_one_origin;
     bool has_conditional; /* one may run any number of times */
 };

@@ -26,7 +26,7 @@ void sb_names_free(struct sb_input *input)
     free(input->names.apis.items);
     free(input->names.graphs.items);
     SB_EACH (same, input->names.namesakes)
-        free((void *)same->all.items);
+        free(same->all.items);
     free(input->names.namesakes.items);
     sb_index_clear(&input->names.namesake_index);
     sb_index_clear(&input->names.descriptor_index);
