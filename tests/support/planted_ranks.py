@@ -50,7 +50,7 @@ class Absent(NamedTuple):
     def check(self, result):
         (missing,) = result["missing"]
         (absent,) = missing["absent"]
-        others = [each["rank"] for each in result["processes"] if each["rank"] != self.rank]
+        others = {each["rank"] for each in result["processes"]} - {self.rank, None}
         assert result["verdict"]["kind"] == "hang"
         assert (missing["name"], missing["sequence"]) == ("AllReduce", self.sequence)
         assert (missing["arrived"], absent["rank"]) == (sorted(others), self.rank)

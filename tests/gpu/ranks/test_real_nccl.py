@@ -54,7 +54,7 @@ def record_framework(folder, name):
 
 @pytest.fixture(scope="module")
 def side_by_side(tmp_path_factory):
-    """The hangs run out while the frameworks are imported, and the loaders' delays are long."""
+    """The planted delays are long enough to stand out while these share the GPU."""
     folder = tmp_path_factory.mktemp("nccl")
     with ThreadPoolExecutor(len(FRAMEWORKS) + len(HANGS)) as pool:
         jobs = {name: pool.submit(record_framework, folder, name) for name in FRAMEWORKS}
