@@ -74,9 +74,12 @@ static void take_note(struct sb_pass *pass, const struct sb_note_record *note)
 static void add_overhead(struct sb_pass *pass, uint32_t thread, const union sb_record *record)
 {
     uint32_t range = pass->tracker.threads.items[thread].open.entry.range;
+    uint64_t *returned_ns = SB_ITEM_AT(pass->returned_ns, thread);
     if (sb_filters_select(&pass->input, range, pass->input.now_ns, pass->input.now_ns))
-        pass->input.process->overhead_ns +=
-            sb_record_overhead_ns(pass->input.definitions, record, pass->cupti_traces);
+        pass->input.process->overhead_ns += sb_record_overhead_ns(pass->input.definitions, record,
+                                                                  *returned_ns, pass->cupti_traces);
+    if (record->header.type == SB_RECORD_RETURN)
+        *returned_ns = record->returned.return_ns;
 }
 
 static void take(struct sb_pass *pass, const union sb_record *record)
@@ -234,6 +237,7 @@ void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader)
 
     sb_tracker_free(&pass->tracker);
     sb_names_free(&pass->input);
+    free(pass->returned_ns.items);
     free(pass->grouping.threads.items);
     free(pass);
 }

@@ -21,8 +21,8 @@ uint64_t sb_gap_ns(const struct sb_rule_env *env, uint64_t resumed_ns,
                    const struct sb_rule_call *call)
 {
     const struct sb_call_record *entry = &call->call->entry;
-    return sb_minus_or_zero(entry->entry_ns,
-                            resumed_ns + sb_overhead_before_ns(env->input->definitions, entry));
+    uint64_t overhead_ns = sb_overhead_before_ns(env->input->definitions, entry, resumed_ns);
+    return sb_minus_or_zero(entry->entry_ns, resumed_ns + overhead_ns);
 }
 
 bool sb_call_counts(const struct sb_rule_call *call)

@@ -1,16 +1,23 @@
 #include "analysis/input/overhead.h"
 
+#include "support/times.h"
+
 #define MARK_NS 900
 #define STACK_FRAME_NS 10
 #define PYTHON_STACK_NS 2000 /* the interpreter leaves little of ours in the processor's caches */
+/* Between calls that follow each other closely, nothing drives ours out of the caches. */
+#define CACHED_STACK_NS 200
+#define GAP_NS_PER_ADDED_NS 5
 #define CUPTI_OPERATION_NS 3000
 
 uint64_t sb_overhead_before_ns(const struct sb_definitions *definitions,
-                               const struct sb_call_record *call)
+                               const struct sb_call_record *call, uint64_t returned_ns)
 {
     const struct sb_stack *stack = &definitions->stacks.items[call->stack];
-    return (uint64_t)STACK_FRAME_NS * (stack->native_count + stack->python_count) +
-           (stack->python_count ? PYTHON_STACK_NS : 0);
+    uint64_t uncached_ns = (uint64_t)STACK_FRAME_NS * (stack->native_count + stack->python_count) +
+                           (stack->python_count ? PYTHON_STACK_NS : 0);
+    uint64_t gap_ns = sb_minus_or_zero(call->entry_ns, returned_ns);
+    return sb_min(uncached_ns, CACHED_STACK_NS + gap_ns / GAP_NS_PER_ADDED_NS);
 }
 
 uint64_t sb_overhead_after_ns(const struct sb_return_record *returned)
@@ -19,7 +26,7 @@ uint64_t sb_overhead_after_ns(const struct sb_return_record *returned)
 }
 
 uint64_t sb_record_overhead_ns(const struct sb_definitions *definitions,
-                               const union sb_record *record, bool cupti)
+                               const union sb_record *record, uint64_t returned_ns, bool cupti)
 {
     if (record->header.type == SB_RECORD_RETURN)
         return sb_overhead_after_ns(&record->returned);
@@ -27,6 +34,6 @@ uint64_t sb_record_overhead_ns(const struct sb_definitions *definitions,
         return 0;
     bool is_traced = cupti && !(record->call.flags & SB_CALL_CAPTURED) &&
                      sb_action_enqueues(definitions->apis.items[record->call.api].action);
-    return sb_overhead_before_ns(definitions, &record->call) + SB_OVERHEAD_IN_CALL_NS +
+    return sb_overhead_before_ns(definitions, &record->call, returned_ns) + SB_OVERHEAD_IN_CALL_NS +
            (is_traced ? CUPTI_OPERATION_NS : 0);
 }

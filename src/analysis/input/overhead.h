@@ -7,13 +7,13 @@
 /* Between a call's two times on record. */
 #define SB_OVERHEAD_IN_CALL_NS 300
 
-/* Before its entry, where its stack is read. */
+/* Before its entry, where its stack is read. `returned_ns` is when the thread's last call ended. */
 uint64_t sb_overhead_before_ns(const struct sb_definitions *definitions,
-                               const struct sb_call_record *call);
+                               const struct sb_call_record *call, uint64_t returned_ns);
 
 /* After its return, where its mark is recorded. */
 uint64_t sb_overhead_after_ns(const struct sb_return_record *returned);
 
 /* All of these, each at its record. `cupti` says whether CUPTI was tracing at the time. */
 uint64_t sb_record_overhead_ns(const struct sb_definitions *definitions,
-                               const union sb_record *record, bool cupti);
+                               const union sb_record *record, uint64_t returned_ns, bool cupti);

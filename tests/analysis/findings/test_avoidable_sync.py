@@ -226,7 +226,7 @@ def test_work_stays_behind_what_it_depends_on(tmp_path, link):
     first = process.stream(StreamKind.BLOCKING)
     second = process.legacy if link == "legacy" else process.stream()
     process.launch("first", START, ends=21 * MS, stream=first)
-    process.record_event(7, START + QUICK_NS, stream=first)
+    process.record_event(7, START + 100 * US, stream=first)
     process.sync_stream(2 * MS, 21 * MS + QUICK_NS, stream=first, site=SYNC)
     if link == "event":
         process.wait_event(7, 22 * MS, stream=second)

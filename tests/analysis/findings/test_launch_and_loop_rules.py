@@ -4,7 +4,6 @@ import harness
 import pytest
 from harness import MS, US
 from synthetic import (
-    BEFORE_CALL_NS,
     IN_CALL_NS,
     MARK_NS,
     SCRIPT,
@@ -13,6 +12,7 @@ from synthetic import (
     Process,
     ReturnFlag,
     StreamKind,
+    before_call_ns,
 )
 from synthetic.layout import ProcessFlag
 from synthetic.reading import findings_of, only_finding
@@ -237,7 +237,8 @@ def launching(count, period_ns, kernel_ns, site=7):
 
 def test_kernels_shorter_than_their_launches_want_a_graph(tmp_path):
     finding = only_finding(launching(2000, 10 * US, 2 * US), tmp_path, "launch-bound")
-    each_ns = 10 * US - (BEFORE_CALL_NS + IN_CALL_NS + MARK_NS) - 2 * US
+    gap_ns = 5 * US - MARK_NS
+    each_ns = 10 * US - (before_call_ns(gap_ns) + IN_CALL_NS + MARK_NS) - 2 * US
     assert finding["saving_ns"] == pytest.approx(2000 * each_ns, rel=0.01)
     assert finding["saving_low_ns"] == finding["saving_ns"]
     assert "graph" in finding["fix"]

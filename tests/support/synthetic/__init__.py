@@ -44,4 +44,10 @@ __all__ = [
     "Stream",
     "StreamKind",
     "Thread",
+    "before_call_ns",
 ]
+
+
+def before_call_ns(gap_ns):
+    """BEFORE_CALL_NS, or less for a call that closely follows its thread's last."""
+    return min(BEFORE_CALL_NS, 200 + gap_ns // 5)

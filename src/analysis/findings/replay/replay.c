@@ -338,8 +338,10 @@ static void set_host_clock(const struct sb_replay *replay, const struct sb_clock
 static bool replay_call(struct sb_replay *replay, struct sb_tracker *tracker,
                         const struct sb_call *call)
 {
-    thread_of(replay, call)->overhead_ns +=
-        sb_overhead_before_ns(tracker->input->definitions, &call->entry) + SB_OVERHEAD_IN_CALL_NS;
+    struct sb_replay_thread *caller = thread_of(replay, call);
+    caller->overhead_ns +=
+        sb_overhead_before_ns(tracker->input->definitions, &call->entry, caller->returned_ns) +
+        SB_OVERHEAD_IN_CALL_NS;
     if (call->exit.result != SB_RESULT_SUCCESS || call->entry.flags & SB_CALL_CAPTURED)
         return false;
     if (++replay->calls % CALLS_BETWEEN_SWEEPS == 0)
