@@ -272,3 +272,14 @@ def test_a_device_is_as_busy_as_the_account_says(tmp_path, kernel_us, starved):
     assert device["busy_ns"] == pytest.approx(1000 * kernel_us * US, rel=0.05)
     assert device["busy_ns"] == result["processes"][0]["account"]["gpu_busy_ns"]
     assert result["gpu_starved"] is starved
+
+
+def test_one_slow_wait_for_nothing_is_not_what_every_wait_costs(tmp_path):
+    process = Process()
+    process.sync_context(0, 100 * US, site=9)
+    for at in range(MS, 101 * MS, MS):
+        process.launch("k", at, seen=(0, at + 210 * US), site=10)
+        process.sync_context(at + 6 * US, at + 211 * US, site=WAIT)
+    result = harness.report(process.write(tmp_path))
+    assert shares(stall_at(result, WAIT))["k"] == 100 * 200 * US
+    assert result["kernels"][0]["total_ns"] == pytest.approx(100 * 200 * US, rel=0.03)

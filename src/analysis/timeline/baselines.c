@@ -17,6 +17,7 @@
 #define SHORT_RUN_NS (200 * SB_US)
 
 #define TYPICAL_CALL_NS (5 * SB_US)
+#define FREAK_WAIT_NS (4 * TYPICAL_CALL_NS)
 #define TYPICAL_COPY_NS (8 * SB_US)
 #define TYPICAL_CONTEXT_END_NS (60 * SB_MS)
 
@@ -119,7 +120,15 @@ uint64_t sb_baseline_cost(struct sb_baselines *baselines, const struct sb_call_r
 {
     struct sb_key key = cost_key(call, action);
     uint64_t ns = median(baselines, &key);
-    return ns ? ns : sb_typical_cost(call, action);
+    size_t number = 0;
+    if (action != SB_ACTION_SYNCHRONIZE || ns <= FREAK_WAIT_NS ||
+        !sb_index_find(&baselines->index, &key, &number))
+        return ns ? ns : sb_typical_cost(call, action);
+    /* In a loop of launches and waits, a wait may find nothing to do only when the thread is being
+     * held up. That time must not come off every kernel. */
+    const struct sb_sample *sample = &baselines->samples.items[number];
+    return sample->seen < FEWEST_SAMPLED_RUNS ? TYPICAL_CALL_NS
+                                              : sb_max(sample->least_ns, TYPICAL_CALL_NS);
 }
 
 static struct sb_key duration_key(const struct sb_op *op, enum key_kind kind)
