@@ -4,6 +4,10 @@
 
 #include <uthash.h>
 
+/* uthash lets chains grow to ten entries, and each is a miss in the cache. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
+
 struct sb_index_entry {
     struct sb_key key;
     size_t number;

@@ -67,6 +67,7 @@ def main() -> int:
     parser.add_argument("ranks", nargs="*", type=int, default=list(MOST_SECONDS))
     parser.add_argument("--formats", nargs="+", default=["text", "json"])
     parser.add_argument("--workers", type=int, default=min(cores, TARGET_CORES))
+    parser.add_argument("--jobs", type=Path, help="make the jobs here, unless they are there")
     options = parser.parse_args()
 
     print(f"{options.workers} workers on {cores} cores")
@@ -74,9 +75,11 @@ def main() -> int:
     is_right = is_quick = True
     for size in options.ranks:
         with tempfile.TemporaryDirectory() as scratch:
-            write_job(scratch, size)
+            folder = (options.jobs or Path(scratch)) / str(size)
+            if not folder.exists():
+                write_job(folder, size)
             for form in options.formats:
-                cost = measure(Path(scratch), form, options.workers)
+                cost = measure(folder, form, options.workers)
                 names_it = f"rank {STRAGGLER} " in cost.opening.lower()
                 is_right &= names_it and cost.peak_megabytes < MOST_MEGABYTES
                 is_quick &= cost.wall_s < MOST_SECONDS.get(size, cost.wall_s + 1)

@@ -137,7 +137,11 @@ def test_a_hint_keeps_its_rank_when_ranks_are_folded_out_of_order(tmp_path, comp
     words = sys.executable, feeder, tmp_path / "source", "heads"
     env = {} if CUOBJDUMP else {"PATH": stand_in(tmp_path, f"cat {compiled('-ptx')}")}
     run = harness.record(tmp_path / "rec", *words, flags=["--max-size", "1MB"], env=env)
-    assert [f["rank"] for f in run.json["findings"] if f["rule"] == "kernel-atomics"] == [0]
+    report = harness.STALLBLAME, "report", "--format", "json", run.folder
+    findings = json.loads(harness.execute(*report, env=harness.environment(**env)).stdout)[
+        "findings"
+    ]
+    assert [f["rank"] for f in findings if f["rule"] == "kernel-atomics"] == [0]
 
 
 @pytest.mark.slow
