@@ -134,7 +134,9 @@ static void note(struct sb_symbols *symbols, struct sb_module *module, const cha
 void sb_store_note_no_lines(struct sb_symbols *symbols, struct sb_module *module,
                             const struct sb_location *location)
 {
-    if (module->noted)
+    /* The entry point comes from the C library, and is the site of what the runtime does at exit.
+     */
+    if (module->noted || (location && location->symbol && strcmp(location->symbol, "_start") == 0))
         return;
     /* Where the answer was saved, it is chance whether the module has been opened. */
     bool was_needed =

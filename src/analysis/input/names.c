@@ -1,6 +1,7 @@
 #include "analysis/input/names.h"
 
 #include "result/range_pattern.h"
+#include "symbols/names/short_name.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -192,8 +193,10 @@ uint32_t sb_runtime_traits(struct sb_input *input, uint32_t stack)
 
 const char *sb_name_site(struct sb_input *input, const struct sb_site *site)
 {
+    if (!site->file && site->function)
+        return sb_intern_and_free(&input->result->strings, sb_short_function_name(site->function));
     if (!site->file)
-        return site->function ? site->function : "an unknown line";
+        return "an unknown line";
     const char *slash = strrchr(site->file, '/');
     return sb_intern_format(&input->result->strings, "%s:%u", slash ? slash + 1 : site->file,
                             site->line);
