@@ -225,13 +225,11 @@ struct sb_origin sb_symbols_origin(struct sb_symbols *symbols,
     }
     if (site != SB_NO_STEP) {
         sb_read_intent(&walk, call.caller, site, &origin);
-        if (origin.is_own)
-            sb_read_inner(&walk, call.caller, site, &origin);
         sb_read_activity(&walk, site, &origin);
         /* No line that an import or a compiler passes through is one that its user could change. */
-        if (origin.activity == SB_HOST_ACTIVITY_IMPORT ||
-            origin.activity == SB_HOST_ACTIVITY_COMPILING)
-            origin.inner = NULL;
+        if (origin.is_own && origin.activity != SB_HOST_ACTIVITY_IMPORT &&
+            origin.activity != SB_HOST_ACTIVITY_COMPILING)
+            sb_read_inner(&walk, call.caller, site, &origin);
     }
     sb_walk_end(&walk);
     return origin;
