@@ -113,7 +113,7 @@ uint64_t sb_log_call(struct sb_call_record *record)
         return 0;
     uint64_t number = ++shared.call_count;
     saw_pages_running_out = sb_writer_wants_pages(&shared.writer, THREAD_AHEAD_BYTES) ||
- shared.sequence_told != shared.writer.sequence;
+                            shared.sequence_told != shared.writer.sequence;
     end_record(room, SB_RECORD_CALL, record, sizeof *record, kept_bytes);
     return number;
 }

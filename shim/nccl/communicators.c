@@ -227,7 +227,8 @@ static struct sb_communicator *place_own_locked(sb_nccl_result result, bool is_i
     return NULL;
 }
 
-void sb_communicators_created(const struct sb_nccl_library *library, sb_nccl_result result, bool is_in_group)
+void sb_communicators_created(const struct sb_nccl_library *library, sb_nccl_result result,
+                              bool is_in_group)
 {
     for (;;) {
         pthread_mutex_lock(&sb_nccl_lock);

@@ -67,7 +67,8 @@ struct sb_communicator *sb_communicator_from_shrink(const struct sb_communicator
                                                     void *const *place);
 
 /* After a call of this thread's that made communicators, and again at the end of its group. */
-void sb_communicators_created(const struct sb_nccl_library *library, sb_nccl_result result, bool is_in_group);
+void sb_communicators_created(const struct sb_nccl_library *library, sb_nccl_result result,
+                              bool is_in_group);
 
 struct sb_communicator *sb_communicator_find(void *handle);
 

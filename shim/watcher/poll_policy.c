@@ -164,7 +164,8 @@ static void vary_first_slow_poll(struct sb_poll_policy *policy, struct sb_poll_i
     bool is_slow = interval->ns == BUSY_INTERVAL_NS || interval->ns == QUIET_PENDING_INTERVAL_NS;
     if (is_slow && !policy->was_slow) {
         policy->phase += GOLDEN_PHASE_STEP;
-        interval->ns = larger(interval->ns * policy->phase / UINT16_MAX, SHORTEST_YIELDING_INTERVAL_NS);
+        interval->ns =
+            larger(interval->ns * policy->phase / UINT16_MAX, SHORTEST_YIELDING_INTERVAL_NS);
     }
     policy->was_slow = is_slow;
 }

@@ -5,8 +5,8 @@
 #include "analysis/blame/observing.h"
 #include "analysis/findings/registry.h"
 #include "analysis/idle/idle.h"
-#include "analysis/steps/stepping.h"
 #include "analysis/ranks/pass/rank_pass.h"
+#include "analysis/steps/stepping.h"
 #include "analysis/summaries/totals.h"
 
 struct sb_grouped_thread {

@@ -1,5 +1,5 @@
-/* stallblame retain PREFIX PID SEGMENTS MAX_BYTES: the shim starts this once a recording is long, if
- * no `run` keeps it under the size limit. */
+/* stallblame retain PREFIX PID SEGMENTS MAX_BYTES: the shim starts this once a recording is long,
+ * if no `run` keeps it under the size limit. */
 #include "cli/commands.h"
 #include "cli/common/messages.h"
 #include "live/lone_retention.h"

@@ -19,6 +19,6 @@ enum sb_retention_state {
 enum sb_retention_state sb_retention_step(struct sb_retention *retention,
                                           const struct sb_folder *listing);
 
-/* Saves the last totals and the summary, if detail was dropped, and frees the retention. Returns the result that
- * was wanted; or NULL if the folder must be analysed for it. */
+/* Saves the last totals and the summary, if detail was dropped, and frees the retention. Returns
+ * the result that was wanted; or NULL if the folder must be analysed for it. */
 struct sb_result *sb_retention_finish(struct sb_retention *retention);

@@ -49,7 +49,8 @@ static bool retain_until_end(struct sb_retention *retention, const struct sb_ret
         else if (state == SB_RETENTION_KEEPING_UP || is_orphan)
             pause_ns = busy_pause_ns;
         else
-            pause_ns = sb_clamp(pause_ns + pause_ns / 4, busy_pause_ns, SB_LONGEST_RETENTION_PAUSE_NS);
+            pause_ns =
+                sb_clamp(pause_ns + pause_ns / 4, busy_pause_ns, SB_LONGEST_RETENTION_PAUSE_NS);
         goes_on = !is_orphan || anyone_records(&listing);
         sb_folder_free(&listing);
     }

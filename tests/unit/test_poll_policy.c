@@ -241,7 +241,8 @@ static void slow_polls_begin_at_another_phase_after_each_rest(void **state)
     struct sb_poll_policy policy = {0};
     unsigned in_tenth[10] = {0};
     for (uint64_t now_ns = START_NS; now_ns < START_NS + 1000 * MS; now_ns += 10 * MS) {
-        struct sb_poll_policy_input input = {.now_ns = now_ns, .last_active_ns = now_ns, .pending = true};
+        struct sb_poll_policy_input input = {
+            .now_ns = now_ns, .last_active_ns = now_ns, .pending = true};
         in_tenth[(sb_poll_policy_next(&policy, &input).ns - 1) * 10 / MS]++;
         assert_int_equal(sb_poll_policy_next(&policy, &input).ns, MS);
         input.now_ns += 5 * MS;

@@ -29,7 +29,8 @@ struct sb_analysis_options {
     struct sb_seek_cache *seek_cache; /* may be NULL; it outlasts one analysis */
 };
 
-/* The first flag that was given and that saved totals or a saved report could not honour; or NULL. */
+/* The first flag that was given and that saved totals or a saved report could not honour; or NULL.
+ */
 const char *sb_narrowing_flag(const struct sb_analysis_options *options);
 
 /* Whether the single calls must be read, even where totals were saved. */

@@ -71,11 +71,11 @@ static struct culprit name_culprit(struct sb_draft *draft, const struct sb_entry
         return (struct culprit){
             sb_cause_phrase(draft->pool, &name->key),
             sb_intern_format(draft->pool, ", %s", launch_clause(draft, entry, name)), name->ns,
-            true, NULL};
+            true};
 
     struct culprit many = {
         sb_intern_format(draft->pool, "%s %s", sb_number(name_count).text, sb_kind_plural(kind)),
-        "", kind_ns, false, NULL};
+        "", kind_ns, false};
     if (kind != SB_CAUSE_KERNEL && kind != SB_CAUSE_GRAPH)
         many.what = sb_kind_plural(kind); /* their names are calls, so the count says nothing */
     /* The user's one line around a library says less than a kernel's own line inside it. */

@@ -74,7 +74,7 @@ def test_modules_and_operators(training):
     assert operators["aten::addmm"]["count"] >= 60
     assert operators["aten::mm"]["count"] >= 15 * 7
     assert {"aten::gelu", "aten::gelu_backward", "aten::native_layer_norm"} <= set(operators)
-    if sys.version_info >= (3, 11):
+    if sys.version_info >= (3, 11):  # noqa: UP036 - a GPU node may have an older Python
         products_ns = operators["aten::addmm"]["total_ns"] + operators["aten::mm"]["total_ns"]
         assert modules["Linear"]["total_ns"] == pytest.approx(products_ns, rel=0.05)
         assert modules["Sequential"]["total_ns"] > modules["Linear"]["total_ns"]

@@ -64,7 +64,7 @@ def ddp():
 
 
 def fsdp():
-    from torch.distributed.fsdp import fully_shard  # noqa: PLC0415
+    from torch.distributed.fsdp import fully_shard
 
     dist.init_process_group("nccl", device_id=torch.device("cuda:0"))
     model = layers()
@@ -117,8 +117,8 @@ def interface():
     everyone = dist.new_group(list(range(size)))
     values, got = torch.ones(64, device="cuda"), torch.empty(64, device="cuda")
     dist.all_reduce(values, group=everyone)
-    ring = dist.P2POp(dist.isend, values, (RANK + 1) % size), dist.P2POp(dist.irecv, got, (RANK - 1) % size)
-    for work in dist.batch_isend_irecv(list(ring)):
+    ring = (dist.isend, values, (RANK + 1) % size), (dist.irecv, got, (RANK - 1) % size)
+    for work in dist.batch_isend_irecv([dist.P2POp(*each) for each in ring]):
         work.wait()
     (dist.recv if RANK % 2 else dist.send)(values, RANK ^ 1)
     dist.all_to_all_single(got, values)
