@@ -16,7 +16,8 @@
 
 static _Atomic size_t variable_word; /* in the library's thread-local block, plus one; else 0 */
 static atomic_bool is_count_checked;
-static _Atomic uint64_t loaded_generation;
+/* Unloads are not counted before the recording begins, so the first question checks too. */
+static _Atomic uint64_t loaded_generation = UINT64_MAX;
 
 static _Thread_local struct {
     uint64_t *const *variable;

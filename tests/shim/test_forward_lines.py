@@ -9,6 +9,7 @@ from pathlib import Path
 
 import harness
 import pytest
+from harmless import preloaded, succeed
 
 FOLDER = harness.SOURCE / "tests/fixtures/autograd"
 MOCKED = FOLDER / "mock_training.py"
@@ -85,6 +86,11 @@ def test_a_second_copy_is_left_alone(tmp_path):
     run = train(tmp_path, "plain questions reloaded")
     assert origins(run.json)["reloaded"] == {None}
     assert "pytorch-unknown" in note_ids(run)
+
+
+def test_a_copy_that_was_unloaded_before_the_first_call_is_not_called(tmp_path):
+    script = FOLDER / "unloaded_early.py"
+    succeed(sys.executable, script, env=preloaded(tmp_path / "out", **mock_variables(tmp_path)))
 
 
 def test_it_can_be_switched_off(tmp_path):
