@@ -172,6 +172,11 @@ def test_clones_and_child_graphs_carry_the_collectives(ranks_of):
         assert replays_of(rank) == [[(2, 8), (3, 12)], [(4, 8), (5, 12)]]
 
 
+def test_a_failed_capture_leaves_no_collective_to_a_later_graph(job):
+    for rank in job("failed_capture", 2):
+        assert [(each.sequence, each.bytes) for each in launched(rank)] == [(1, 4)]
+
+
 def test_communicators_from_two_ids(job):
     first, _, second, _ = members = [launched(rank)[0].member for rank in job("pairs", 4)]
     assert len({0, first.identity, second.identity}) == 3

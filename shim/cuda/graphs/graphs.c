@@ -250,7 +250,8 @@ void sb_graph_each_capture(CUgraphExec exec, void (*visit)(const struct sb_nccl_
     const struct executable *executable = find_locked(exec);
     for (size_t i = 0; executable && i < executable->node_count; i++) {
         const struct sb_listed_node *node = &executable->nodes[i].listed;
-        if (node->origin.nccl && !node->is_disabled)
+        /* Any other kind may have the handle of a node that a failed capture freed. */
+        if (node->origin.nccl && node->type == CU_GRAPH_NODE_TYPE_KERNEL && !node->is_disabled)
             visit(node->origin.nccl);
     }
     pthread_mutex_unlock(&lock);
