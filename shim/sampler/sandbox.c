@@ -27,7 +27,7 @@
 long sb_syscall(long number, ...);
 long sb_enter_kernel(long number, ...);
 long sb_result_of_syscall(long result);
-long sb_seccomp(long number, long operation, long flags, long program);
+long sb_seccomp(long number, long operation, long flags, long program, long fourth, long fifth);
 __typeof__(syscall) *_Atomic sb_next_syscall = sb_enter_kernel;
 
 struct sb_spin_lock sb_pass_lock;
@@ -102,13 +102,14 @@ __attribute__((constructor)) static void find_next_syscall(void)
     errno = saved_errno;
 }
 
-long sb_seccomp(long number, long operation, long flags, long program)
+/* The kernel has no use for the spare arguments, but an earlier filter may test them. */
+long sb_seccomp(long number, long operation, long flags, long program, long fourth, long fifth)
 {
     int saved_errno = errno;
     bool holds = (unsigned)operation == SET_MODE_FILTER && flags & FILTER_ALL_THREADS &&
                  sb_session_is_ours() && sb_spin_lock_within(&sb_pass_lock, SLEEPS_FOR_PASS);
     errno = saved_errno;
-    long result = sb_next_syscall(number, operation, flags, program);
+    long result = sb_next_syscall(number, operation, flags, program, fourth, fifth);
     if (holds && result >= 0)
         allow(0);
     if (holds)

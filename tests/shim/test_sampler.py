@@ -193,6 +193,10 @@ def test_a_filter_that_comes_later_is_noticed(tmp_path):
     assert sample(tmp_path, PHASES, "kinds", "perf_event_open", "kill", "after")
 
 
+def test_a_filter_sees_the_spare_arguments_of_seccomp(tmp_path):
+    succeed(PHASES, "key", env=preloaded(tmp_path))
+
+
 @pytest.mark.usefixtures("ways")
 @pytest.mark.parametrize("when", ["amid", "amid-by-handle"])
 def test_a_filter_that_comes_amid_a_sample_does_not_kill(when, tmp_path):
