@@ -72,6 +72,7 @@ def members_by_size(ranks):
     return members
 
 
+@pytest.mark.gpu_quick
 def test_every_kind_has_its_number_bytes_and_root(ranks_of):
     ranks = ranks_of("every_kind")
     collectives = [

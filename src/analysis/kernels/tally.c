@@ -41,7 +41,8 @@ void sb_count_kernels(struct sb_kernel_counter *counter, const struct sb_op *op)
         count(counter, &(struct sb_counted_work){
                            .descriptor = activity->descriptor,
                            .in_graph = op->action == SB_ACTION_GRAPH,
-                           .time = {1, sb_minus_or_zero(activity->end_ns, activity->start_ns)},
+                           .time = {.count = 1,
+                                    .ns = sb_minus_or_zero(activity->end_ns, activity->start_ns)},
                        });
     if (op->activities.count || !op->own.has_begun)
         return;

@@ -81,6 +81,7 @@ def assert_whole(result, seen):
     assert not note_ids(result, "warning")
 
 
+@pytest.mark.gpu_quick
 def test_under_a_bare_preload_detail_is_dropped_and_the_totals_are_exact(job, driver):
     variables = {"LD_PRELOAD": harness.SHIM, "STALLBLAME_REPORT": 1}
     with DiskPeak(job.folder) as disk, job.start(*SCRIPT, driver=driver, **variables) as program:

@@ -44,6 +44,7 @@ def compare(figure, folder, name):
         ("crowded", 0),
     ],
 )
+@pytest.mark.gpu_quick
 def test_kernels_of_known_lengths(recorded, figure, name, least_unmarked):
     run = recorded("tests/gpu/kernel_mix", flags=["--cupti"])
     assert compare(figure, run.folder, name) >= least_unmarked

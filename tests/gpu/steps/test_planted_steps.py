@@ -47,6 +47,7 @@ def test_each_planted_step_is_named_with_its_line(steps, index, marker, field, v
     assert sum(cause["ns"] for cause in step["causes"]) == step["extra_ns"] > 30 * MS
 
 
+@pytest.mark.gpu_quick
 def test_a_steady_run_has_no_slow_step(steps):
     assert steps["planted"]["count"] == steps["steady"]["count"] == 200
     assert steps["steady"]["slow"] == []

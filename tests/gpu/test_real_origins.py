@@ -129,6 +129,7 @@ def test_a_compiled_regions_graphs_have_its_line(runs):
         assert places(runs["compiled"], kernel, in_graph=True) == {line("compiled region")}
 
 
+@pytest.mark.gpu_quick
 def test_cupti_tells_apart_the_nodes_of_one_kernel(recorded):
     run = recorded("tests/gpu/graph_origins", ["--cupti"])
     found = {line_in(GRAPHS, row["origin"]): row["total_ns"] / MS for row in run.json["kernels"]}
