@@ -10,11 +10,12 @@
 #include <string.h>
 
 #define MOST_CANDIDATES 64
+#define MOST_FAILED_SEARCHES 4
+#define MOST_SEARCHED_WORDS (1U << 19)
 #define PAGE_BYTES 4096
 
-/* Several times the size of NCCL's communicator. */
-#define SEARCHED_BYTES (4U << 20)
-#define MOST_FAILED_SEARCHES 4
+/* The first word of a communicator and its last, from NCCL 2.21. */
+#define COMMUNICATOR_MAGIC 0x0280028002800280U
 
 struct candidates {
     struct sb_communicator *items[MOST_CANDIDATES];
@@ -63,43 +64,41 @@ static uintptr_t first_parameter(void **arguments, void **extra)
     return sb_safe_read(buffer, &word) ? word : 0;
 }
 
-/* The offset at which the communicator's memory holds the word, or `limit` if none is below it. */
-__attribute__((no_sanitize("address", "thread"))) static size_t
-offset_of(const void *handle, uintptr_t word, size_t limit)
+/* It reads between the two magic words, so never what another thread may unmap. NCCL's own threads
+ * write there meanwhile. */
+__attribute__((no_sanitize("thread"))) static bool holds(const void *handle, uintptr_t word)
 {
-    for (size_t offset = 0; offset < limit; offset += sizeof word) {
-        uintptr_t address = (uintptr_t)handle + offset;
-        uintptr_t unused = 0;
-        if ((!offset || address % PAGE_BYTES == 0) && !sb_safe_read(address, &unused))
+    const uintptr_t *words = handle;
+    uintptr_t first = 0;
+    if (!sb_safe_read((uintptr_t)handle, &first) || first != COMMUNICATOR_MAGIC)
+        return false;
+    /* The other bounds are for a later NCCL that keeps only the first of them. */
+    for (size_t i = 1; i < MOST_SEARCHED_WORDS; i++) {
+        uintptr_t address = (uintptr_t)&words[i];
+        if ((address % PAGE_BYTES == 0 && !sb_is_readable(address)) ||
+            words[i] == COMMUNICATOR_MAGIC)
             break;
-        if (*(const uintptr_t *)address == word)
-            return offset;
+        if (words[i] == word)
+            return true;
     }
-    return limit;
+    return false;
 }
 
 /* A kernel's first parameter is the address of its communicator's copy on the device, which the
- * communicator holds at an offset that differs between versions. A search may run on into the next
- * communicator in memory, so the lowest offset wins. */
+ * communicator holds at an offset that differs between versions. */
 static struct sb_communicator *search_locked(const struct candidates *among, uintptr_t address)
 {
-    struct sb_communicator *found = NULL;
-    for (size_t limit = SEARCHED_BYTES / 16; !found && limit <= SEARCHED_BYTES; limit *= 2) {
-        size_t lowest = limit;
-        for (size_t i = 0; i < among->count; i++) {
-            struct sb_communicator *each = among->items[i];
-            if (each->device_address || each->failed_searches >= MOST_FAILED_SEARCHES)
-                continue;
-            size_t offset = offset_of(each->handle, address, lowest);
-            found = offset < lowest ? each : found;
-            lowest = offset;
+    for (size_t i = 0; i < among->count; i++) {
+        struct sb_communicator *each = among->items[i];
+        if (!each->device_address && each->failed_searches < MOST_FAILED_SEARCHES &&
+            holds(each->handle, address)) {
+            each->device_address = address;
+            return each;
         }
     }
-    for (size_t i = 0; !found && i < among->count; i++)
+    for (size_t i = 0; i < among->count; i++)
         among->items[i]->failed_searches++;
-    if (found)
-        found->device_address = address;
-    return found;
+    return NULL;
 }
 
 static struct sb_communicator *owner_locked(const struct candidates *among, uintptr_t address)

@@ -110,6 +110,13 @@ def test_the_parameters_of_nccl_before_2_22(job):
     assert_each_kernel_has_its_communicator(job("two_in_a_group", 2, MOCK_NCCL_OLD_PARAMETERS=1))
 
 
+def test_a_communicator_whose_end_is_not_marked_is_not_searched(job):
+    for rank in job("two_in_a_group", 2, MOCK_NCCL_NO_MAGIC=1):
+        assert len({each.member.identity for each in moving(rank)}) == 2
+        assert rank.launches
+        assert not launched(rank)
+
+
 def test_launches_from_nccls_own_thread(ranks_of):
     ranks = ranks_of("non_blocking")
     assert_each_kernel_has_its_communicator(ranks)

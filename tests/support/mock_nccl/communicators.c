@@ -49,7 +49,10 @@ static ncclComm_t join(struct ncclComm model, uint64_t key)
     ncclComm_t comm = malloc(sizeof *comm);
     if (!comm)
         abort();
+    uint64_t magic = getenv("MOCK_NCCL_NO_MAGIC") ? 0 : COMMUNICATOR_MAGIC;
     *comm = (struct ncclComm){
+        .start_magic = magic,
+        .end_magic = magic,
         .groups = model.groups,
         .shared = group_with_key(model.groups, key),
         .size = model.size,
@@ -154,7 +157,9 @@ static void *run_split(void *data)
     all[parent->rank].key = split.key;
     parent->shared->split_arrivals++;
     await_count(&parent->shared->split_arrivals, number * (unsigned)parent->size);
-    struct ncclComm model = {parent->groups, .blocks = parent->blocks, .context = parent->context,
+    struct ncclComm model = {.groups = parent->groups,
+                             .blocks = parent->blocks,
+                             .context = parent->context,
                              .module = parent->module};
     for (int i = 0; i < parent->size; i++) {
         bool is_before = all[i].key < split.key || (all[i].key == split.key && i < parent->rank);
@@ -185,7 +190,7 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *out,
 ncclResult_t ncclCommShrink(ncclComm_t comm, int *excluded, int excluded_count, ncclComm_t *out,
                             ncclConfig_t *config, int flags)
 {
-    struct ncclComm model = {comm->groups,
+    struct ncclComm model = {.groups = comm->groups,
                              .size = comm->size - excluded_count,
                              .rank = comm->rank,
                              .blocks = true,

@@ -28,7 +28,10 @@ struct shared {
     _Atomic uint64_t received[MOST_RANKS][MOST_RANKS]; /* by receiver */
 };
 
+#define COMMUNICATOR_MAGIC 0x0280028002800280U
+
 struct ncclComm {
+    uint64_t start_magic;
     struct shared *groups; /* of all communicators that come from one id */
     struct shared *shared;
     int size;
@@ -41,6 +44,7 @@ struct ncclComm {
     CUcontext context;
     CUmodule module;
     CUdeviceptr on_device;
+    uint64_t end_magic;
 };
 
 enum kind {
