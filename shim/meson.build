@@ -96,6 +96,7 @@ shim_sources += sampler_sources + [unhooked_calls] + files(
   'process/job.c',
   'process/reporter.c',
   'process/retention.c',
+  'process/seccomp.c',
   'process/session.c',
   'process/signals.c',
   'stacks/stack_cache.c',

@@ -4,6 +4,7 @@
 #include "loader/installation.h"
 #include "process/ancestors.h"
 #include "process/detached.h"
+#include "process/seccomp.h"
 #include "recording/retention_files.h"
 #include "support/clock.h"
 #include "support/typed.h"
@@ -13,8 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* A recording that is smaller than both is read at exit in a moment, and needs no room made. */
@@ -27,22 +26,8 @@
 
 static char own_prefix[PATH_MAX];
 static char host_claim[PATH_MAX];
-static long first_filters;
 static atomic_uint start_count;
 static uint64_t next_start_ns;
-
-/* Differs once the thread has another seccomp filter, which might kill it for starting a process.
- */
-static long count_filters(void)
-{
-    if (prctl(PR_GET_SECCOMP) <= 0)
-        return 0;
-    char text[4096];
-    snprintf(text, sizeof text, "/proc/self/task/%ld/status", syscall(SYS_gettid));
-    sb_read_small_file(text, text, sizeof text);
-    const char *line = strstr(text, "Seccomp_filters:");
-    return line ? strtol(line + strlen("Seccomp_filters:"), NULL, 10) : 1;
-}
 
 /* From /proc, since another thread may be changing the program's own. */
 static char **environment_without_preload(void)
@@ -81,7 +66,7 @@ static void take_new_segment(const struct sb_log_size *size)
     int saved_errno = errno;
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    if (sb_clock_now_ns() >= next_start_ns && count_filters() == first_filters &&
+    if (sb_clock_now_ns() >= next_start_ns && !sb_has_added_filter() &&
         !sb_claim_is_held(host_claim) && !sb_claim_is_held(own_prefix)) {
         start_count++;
         start(size);
@@ -101,13 +86,12 @@ void sb_retention_prepare(const char *folder, const char *prefix)
         return;
     snprintf(own_prefix, sizeof own_prefix, "%s", prefix);
     sb_host_claim_name(folder, host_claim);
-    first_filters = count_filters();
     sb_log_watch_segments(take_new_segment);
 }
 
 void sb_retention_await_totals(void)
 {
-    if (!start_count || count_filters() != first_filters)
+    if (!start_count || sb_has_added_filter())
         return;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     uint64_t deadline_ns = sb_clock_now_ns() + SB_TOTALS_WITHIN_MS * SB_MS;

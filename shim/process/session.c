@@ -12,6 +12,7 @@
 #include "process/job.h"
 #include "process/reporter.h"
 #include "process/retention.h"
+#include "process/seccomp.h"
 #include "process/signals.h"
 #include "recording/budget.h"
 #include "support/typed.h"
@@ -65,6 +66,7 @@ static void note_start(void)
         strcpy(start_folder, ".");
     sb_main_thread_note();
     sb_installation_locate();
+    sb_seccomp_note_load();
     if (sb_reporter_prepare())
         sb_keep_stderr_for_report();
     pthread_atfork(NULL, NULL, in_forked_child);

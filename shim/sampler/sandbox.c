@@ -1,6 +1,7 @@
 #include "sampler/sandbox.h"
 
 #include "loader/symbols.h"
+#include "process/seccomp.h"
 #include "process/session.h"
 #include "recording/sampling_ways.h"
 #include "sampler/peek.h"
@@ -59,7 +60,7 @@ void sb_sandbox_try_ways(void)
 {
     sb_spin_lock(&sb_pass_lock);
     sandbox.mode = prctl(PR_GET_SECCOMP);
-    sandbox.ways = sb_harmless_sampling_ways();
+    sandbox.ways = sb_has_added_filter() ? 0 : sb_harmless_sampling_ways();
     sb_task_files_allow(sandbox.ways & SB_WAY_PROC);
     if (sandbox.mode > 0) {
         sandbox.filter_count = sb_task_filter_count((pid_t)syscall(SYS_gettid));

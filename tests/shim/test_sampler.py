@@ -181,12 +181,18 @@ def test_threads_children_and_descriptors_come_to_no_harm(what, tmp_path):
 )
 @pytest.mark.parametrize("call", ["perf_event_open", "process_vm_readv", "pread64"])
 def test_what_a_seccomp_filter_leaves_is_still_sampled(ways, call, answer, tmp_path):
-    samples = sample(tmp_path, PHASES, "kinds", call, answer, "before")
+    samples = sample(tmp_path, PHASES, "kinds", call, answer, "exec", PHASES, "kinds")
     assert samples[-1].cpu_ns > samples[0].cpu_ns
     assert bool(samples.having(SampleFlag.BLOCKED)) == (call != "pread64")
     assert bool(samples.within("sleeps", 0)) == (call == "perf_event_open") or call == "pread64"
     has_perf = call != "perf_event_open" and ways["running"] == "ok"
     assert bool(samples.within("computes", 0)) == has_perf
+
+
+def test_under_the_programs_own_filter_no_child_is_started_and_time_is_still_counted(tmp_path):
+    samples = sample(tmp_path, PHASES, "kinds", "wait4", "kill", "before")
+    assert samples[-1].cpu_ns > samples[0].cpu_ns
+    assert not samples.within("computes", 0)
 
 
 def test_a_filter_that_comes_later_is_noticed(tmp_path):

@@ -123,6 +123,15 @@ def test_a_short_program_starts_nothing(job):
     assert {path.suffix for path in job.folder.iterdir()} == {".sbr"}
 
 
+def test_a_program_that_has_added_a_seccomp_filter_starts_nothing(job):
+    with job.start(harness.EXEC_WRAPPER, *SCRIPT, "forbid-mount") as program:
+        wait_until(lambda: sum(p.stat().st_size for p in job.folder.glob("*")) > LIMIT_BYTES / 2)
+        assert not job.helpers()
+        job.stop(program)
+        assert program.wait(timeout=60) == 0
+    assert {path.suffix for path in job.folder.iterdir()} == {".sbr"}
+
+
 def test_when_the_program_is_killed_retention_saves_the_totals_and_ends(job):
     with job.start(harness.EXEC_WRAPPER, *SCRIPT) as program:
         job.wait_for("*.totals")
