@@ -1,6 +1,8 @@
 /* What every part of the shim needs: the clock, locks and hash tables that never abort. */
 #pragma once
 
+#include "recording/format.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -40,9 +42,14 @@ static inline uint64_t sb_clock_ns(clockid_t clock)
     return (uint64_t)time.tv_sec * SB_SECOND + (uint64_t)time.tv_nsec;
 }
 
+static inline uint64_t sb_rounded_ns(uint64_t ns)
+{
+    return ns >> SB_ROUNDED_TIME_BITS << SB_ROUNDED_TIME_BITS;
+}
+
 static inline uint64_t sb_now_ns(void)
 {
-    return sb_clock_ns(CLOCK_MONOTONIC);
+    return sb_rounded_ns(sb_clock_ns(CLOCK_MONOTONIC));
 }
 
 /* Any address will do, NULL included. */

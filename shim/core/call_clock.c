@@ -79,7 +79,7 @@ SB_HOT static uint64_t read_true_clock(void)
     if (!sb_load_relaxed(&counter_keeps_time))
         return sb_now_ns();
     uint64_t ticks = count_ticks();
-    uint64_t ns = sb_now_ns();
+    uint64_t ns = sb_clock_ns(CLOCK_MONOTONIC);
     return sb_call_clock_anchor(&sb_this_clock, ticks, ns, count_ticks());
 }
 
@@ -87,5 +87,5 @@ uint64_t sb_call_now_ns(void)
 {
     struct sb_call_clock *clock = &sb_this_clock;
     uint64_t ns = SB_LIKELY(clock->reach_ticks) ? sb_call_clock_carry(clock, count_ticks()) : 0;
-    return SB_LIKELY(ns) ? ns : read_true_clock();
+    return sb_rounded_ns(SB_LIKELY(ns) ? ns : read_true_clock());
 }

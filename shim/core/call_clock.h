@@ -48,5 +48,5 @@ static inline void sb_call_clock_drop_anchor(struct sb_call_clock *clock)
     clock->reach_ticks = 0;
 }
 
-/* The time by the calling thread's clock. */
+/* The time by the calling thread's clock, rounded as sb_now_ns is. */
 uint64_t sb_call_now_ns(void);

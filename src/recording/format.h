@@ -36,6 +36,9 @@
 #define SB_MAX_DEFINITIONS (1U << 24) /* of each type */
 #define SB_MAX_TIME_NS (1ULL << 62)
 
+/* The shim leaves these low bits of a time zero. They are jitter, which cannot be compressed. */
+#define SB_ROUNDED_TIME_BITS 7U
+
 struct sb_segment_header {
     char magic[8];
     uint32_t version;

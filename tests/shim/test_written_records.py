@@ -6,8 +6,8 @@ import harness
 import pytest
 from harmless import preloaded, succeed
 from synthetic import layout
-from synthetic.decoder import Recording
-from synthetic.layout import Action, CallFlag, ContextFlag, Memory
+from synthetic.decoder import Recording, records_in
+from synthetic.layout import Action, CallFlag, ContextFlag, Memory, Record
 
 PROGRAMS = harness.SUPPORT / "record_writers.py"
 
@@ -36,6 +36,18 @@ def test_a_graph_launch_tells_of_pageable_copy_nodes(tmp_path):
     to, source = CallFlag.PAGEABLE_NODE, CallFlag.PAGEABLE_SOURCE_NODE
     launches = record(tmp_path, "copy_nodes").named("cuGraphLaunch")
     assert [launch.flags for launch in launches] == [to, 0, source, to | source]
+
+
+def test_times_are_rounded_so_that_they_pack_well(tmp_path):
+    play(tmp_path, "copy_nodes")
+    timed = Record.CALL, Record.RETURN, Record.PROGRESS, Record.HOST_SAMPLE
+    times = [
+        (kind, int.from_bytes(body[4:12], "little"))
+        for kind, body in records_in(tmp_path)
+        if kind in timed
+    ]
+    assert len({ns for _, ns in times}) > 10
+    assert [(kind, ns) for kind, ns in times if ns % 128] == []
 
 
 def test_elapsed_time_names_both_events(tmp_path):

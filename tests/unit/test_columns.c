@@ -51,6 +51,43 @@ static sb_bytes split(const sb_bytes *segment)
     return packed;
 }
 
+static void assert_joins_to(const sb_bytes *packed, const sb_bytes *segment)
+{
+    uint8_t *back = sb_allocate(segment->count);
+    assert_true(sb_are_columns(packed->items, packed->count));
+    assert_int_equal(sb_columns_join(packed->items, packed->count, back, segment->count),
+                     segment->count);
+    assert_memory_equal(back, segment->items, segment->count);
+    assert_int_equal(sb_columns_join(packed->items, packed->count, back, segment->count - 1), 0);
+    free(back);
+}
+
+/* Returns the bytes of its columns. One time in it is off by `odd_ns`. */
+static size_t round_trip_of_rounded_times(uint64_t odd_ns)
+{
+    sb_bytes segment = make_segment(0, 1);
+    uint64_t now_ns = 1ULL << 40;
+    for (size_t i = 0; i < 3000; i++) {
+        uint64_t type = i % 3 == 2 ? SB_RECORD_ACTIVITY : SB_RECORD_CALL + i % 3;
+        now_ns += (30 + chance() % 5) << SB_ROUNDED_TIME_BITS;
+        uint64_t words[4] = {type | 4 << 16 | 1ULL << 32, now_ns + (i == 2997 ? odd_ns : 0)};
+        if (type == SB_RECORD_ACTIVITY)
+            words[1] = words[2] = words[3] = i;
+        sb_bytes_append(&segment, words, sizeof words);
+    }
+    sb_bytes packed = split(&segment);
+    assert_joins_to(&packed, &segment);
+    free(packed.items);
+    free(segment.items);
+    return packed.count;
+}
+
+static void rounded_times_cost_no_low_bits(void **state)
+{
+    (void)state;
+    assert_true(round_trip_of_rounded_times(0) + 2000 * 4 / 8 < round_trip_of_rounded_times(1));
+}
+
 static void samples_are_modelled(void **state)
 {
     (void)state;
@@ -68,11 +105,7 @@ static void samples_are_modelled(void **state)
     }
     sb_bytes packed = split(&segment);
     assert_true(packed.count < segment.count / 4);
-    uint8_t *back = sb_allocate(segment.count);
-    assert_int_equal(sb_columns_join(packed.items, packed.count, back, segment.count),
-                     segment.count);
-    assert_memory_equal(back, segment.items, segment.count);
-    free(back);
+    assert_joins_to(&packed, &segment);
     free(packed.items);
     free(segment.items);
 }
@@ -83,12 +116,7 @@ static void any_records_come_back_byte_for_byte(void **state)
     for (uint64_t oddness = 8; oddness < 100000; oddness *= 4) {
         sb_bytes segment = make_segment(20000, oddness);
         sb_bytes packed = split(&segment);
-        uint8_t *back = sb_allocate(segment.count);
-        assert_int_equal(sb_columns_join(packed.items, packed.count, back, segment.count),
-                         segment.count);
-        assert_memory_equal(back, segment.items, segment.count);
-        assert_int_equal(sb_columns_join(packed.items, packed.count, back, segment.count - 1), 0);
-        free(back);
+        assert_joins_to(&packed, &segment);
         free(packed.items);
         free(segment.items);
     }
@@ -131,6 +159,7 @@ static void damaged_columns_stay_within_bounds(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rounded_times_cost_no_low_bits),
         cmocka_unit_test(samples_are_modelled),
         cmocka_unit_test(any_records_come_back_byte_for_byte),
         cmocka_unit_test(a_torn_segment_is_not_split),

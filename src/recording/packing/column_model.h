@@ -7,6 +7,8 @@
 #include <stddef.h>
 
 #define SB_COLUMNS_MAGIC "STALLCOL"
+/* The host's times are stored without their SB_ROUNDED_TIME_BITS, which were all zero. */
+#define SB_ROUNDED_COLUMNS_MAGIC "STALLCOR"
 
 enum sb_column {
     SB_COLUMN_PLAIN,
@@ -78,6 +80,12 @@ union sb_model_record {
 
 /* Every type since format 1 has the same form, so that one that is unknown can be unpacked. */
 const struct sb_record_form *sb_record_form(unsigned type);
+
+/* The low bits that a record's clocks are stored without. CUPTI's times are never rounded. */
+static inline unsigned sb_dropped_bits(bool is_rounded, unsigned type)
+{
+    return is_rounded && type != SB_RECORD_ACTIVITY ? SB_ROUNDED_TIME_BITS : 0;
+}
 
 /* The type must have clocks, and the key be below SB_MODEL_KEYS. */
 struct sb_model *sb_model_for(struct sb_models *models, unsigned type, uint32_t key);

@@ -14,6 +14,8 @@ struct sb_columns {
 bool sb_columns_split(const uint8_t *segment, size_t size, struct sb_columns *out);
 void sb_columns_free(struct sb_columns *columns);
 
+bool sb_are_columns(const uint8_t *packed, size_t size);
+
 /* Takes a header followed by its columns, which are untrusted. Returns the size of the segment, or
  * 0 if they are damaged or it would exceed `capacity`. */
 size_t sb_columns_join(const uint8_t *packed, size_t size, uint8_t *segment, size_t capacity);

@@ -12,6 +12,7 @@ struct joiner {
     struct cursor columns[SB_COLUMN_COUNT];
     uint64_t spare_bits;
     unsigned spare_count;
+    bool is_rounded;
     bool damaged; /* reading past a column's end sets this and yields zeros */
 };
 
@@ -95,6 +96,8 @@ static size_t take_modelled(struct joiner *joiner, unsigned type, uint8_t *out, 
         sb_step_learn(&model->baseline_steps[i], step);
     }
     sb_models_learn(joiner->models, &record, key);
+    for (unsigned i = 0; i < form->clock_count; i++)
+        record.words[form->clocks[i].word] <<= sb_dropped_bits(joiner->is_rounded, type);
     memcpy(out, &record, bytes);
     return bytes;
 }
@@ -115,13 +118,24 @@ static size_t take_plain(struct joiner *joiner, uint8_t *out, size_t capacity)
     return bytes;
 }
 
+static bool begins_with(const uint8_t *packed, size_t size, const char *magic)
+{
+    return size >= strlen(magic) && memcmp(packed, magic, strlen(magic)) == 0;
+}
+
+bool sb_are_columns(const uint8_t *packed, size_t size)
+{
+    return begins_with(packed, size, SB_COLUMNS_MAGIC) ||
+           begins_with(packed, size, SB_ROUNDED_COLUMNS_MAGIC);
+}
+
 size_t sb_columns_join(const uint8_t *packed, size_t size, uint8_t *segment, size_t capacity)
 {
     struct sb_columns_header header;
     if (size < sizeof header || capacity < sizeof header.segment)
         return 0;
     memcpy(&header, packed, sizeof header);
-    struct joiner joiner = {0};
+    struct joiner joiner = {.is_rounded = begins_with(packed, size, SB_ROUNDED_COLUMNS_MAGIC)};
     size_t offset = sizeof header;
     for (size_t i = 0; i < SB_COLUMN_COUNT; offset += header.column_bytes[i++]) {
         if (header.column_bytes[i] > size - offset)

@@ -11,6 +11,7 @@ struct splitter {
     sb_bytes *columns;
     uint64_t spare_bits;
     unsigned spare_count;
+    bool is_rounded;
 };
 
 static void put_byte(sb_bytes *column, uint8_t byte)
@@ -122,6 +123,18 @@ static void put_modelled(struct splitter *splitter, const struct sb_record_form 
     sb_models_learn(splitter->models, record, key);
 }
 
+/* Returns false if any of them was set. */
+static bool drop_low_bits(union sb_model_record *record, const struct sb_record_form *form,
+                          unsigned bits)
+{
+    uint64_t all = 0;
+    for (unsigned i = 0; i < form->clock_count; i++) {
+        all |= record->words[form->clocks[i].word];
+        record->words[form->clocks[i].word] >>= bits;
+    }
+    return all >> bits << bits == all;
+}
+
 static bool put_records(struct splitter *splitter, const uint8_t *at, const uint8_t *end)
 {
     for (size_t bytes; end - at >= (ptrdiff_t)SB_WORD_BYTES; at += bytes) {
@@ -138,6 +151,9 @@ static bool put_records(struct splitter *splitter, const uint8_t *at, const uint
                           record.header.type <= SB_RECORD_NCCL_RETURN);
         if (form->clock_count && fits_form && bytes <= sizeof record) {
             memcpy(&record, at, bytes);
+            unsigned bits = sb_dropped_bits(splitter->is_rounded, record.header.type);
+            if (!drop_low_bits(&record, form, bits))
+                return false;
             put_modelled(splitter, form, &record);
             continue;
         }
@@ -147,14 +163,19 @@ static bool put_records(struct splitter *splitter, const uint8_t *at, const uint
     return at == end;
 }
 
-bool sb_columns_split(const uint8_t *segment, size_t size, struct sb_columns *out)
+static bool split(const uint8_t *segment, size_t size, bool is_rounded, struct sb_columns *out)
 {
     *out = (struct sb_columns){0};
     if (size < sizeof out->header.segment)
         return false;
-    memcpy(out->header.magic, SB_COLUMNS_MAGIC, sizeof out->header.magic);
+    memcpy(out->header.magic, is_rounded ? SB_ROUNDED_COLUMNS_MAGIC : SB_COLUMNS_MAGIC,
+           sizeof out->header.magic);
     memcpy(&out->header.segment, segment, sizeof out->header.segment);
-    struct splitter splitter = {sb_allocate(sizeof *splitter.models), out->columns, 0, 0};
+    struct splitter splitter = {
+        .models = sb_allocate(sizeof *splitter.models),
+        .columns = out->columns,
+        .is_rounded = is_rounded,
+    };
     bool whole = put_records(&splitter, segment + sizeof out->header.segment, segment + size);
     put_bits(&splitter, 0, 7);
     sb_models_free(splitter.models);
@@ -163,6 +184,14 @@ bool sb_columns_split(const uint8_t *segment, size_t size, struct sb_columns *ou
     for (size_t i = 0; i < SB_COLUMN_COUNT; i++)
         total_bytes += out->header.column_bytes[i] = (uint32_t)out->columns[i].count;
     return whole && total_bytes < size;
+}
+
+bool sb_columns_split(const uint8_t *segment, size_t size, struct sb_columns *out)
+{
+    if (split(segment, size, true, out))
+        return true;
+    sb_columns_free(out);
+    return split(segment, size, false, out);
 }
 
 void sb_columns_free(struct sb_columns *columns)

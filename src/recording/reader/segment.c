@@ -59,8 +59,7 @@ static int read_plain(struct sb_segment *segment, int descriptor, struct sb_erro
 static int join_columns(struct sb_segment *segment, struct sb_error *error)
 {
     size_t size = segment->size;
-    size_t magic_bytes = strlen(SB_COLUMNS_MAGIC);
-    if (size < magic_bytes || memcmp(segment->bytes, SB_COLUMNS_MAGIC, magic_bytes) != 0)
+    if (!sb_are_columns(segment->bytes, size))
         return 0;
     uint8_t *columns = memcpy(sb_allocate(size), segment->bytes, size);
     segment->size = sb_columns_join(columns, size, segment->bytes, SB_MAX_SEGMENT_BYTES);
