@@ -9,14 +9,12 @@ CALLS = 400
 # Well over the analysis's window of calls, so that it must let go of some while one is blocked.
 MANY_CALLS = 110_000
 EXACT_BLUR_NS = 2
-SEED_COUNTS = {"seed": (40, 600), "long_seed": (1, 6)}
 
 
 def pytest_generate_tests(metafunc):
     """Seeds beyond the quick ones exist only under --full, or they would swamp the skipped."""
-    for name, counts in SEED_COUNTS.items():
-        if name in metafunc.fixturenames:
-            metafunc.parametrize(name, range(counts[metafunc.config.getoption("--full")]))
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(600 if metafunc.config.getoption("--full") else 40))
 
 
 def assert_agrees(result, program, blur_ns):
@@ -40,6 +38,8 @@ def test_coarse_polls_err_by_no_more_than_their_gaps(tmp_path, seed):
     assert_agrees(harness.report(program.process.write(tmp_path)), program, gap_ns)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("long_seed", range(6))
 def test_a_thread_blocked_through_a_long_recording(tmp_path, long_seed):
     program = Program(2000 + long_seed, MANY_CALLS, lines=97)
     program.block_a_thread_throughout()

@@ -8,7 +8,7 @@ import harness
 import pytest
 from installed import assert_works, needs_checkout, newest_glibc_needed, succeed
 
-pytestmark = [needs_checkout, pytest.mark.unsanitized]
+pytestmark = [needs_checkout, pytest.mark.unsanitized, pytest.mark.slow]
 
 WHEEL_LIBRARIES = "libexec/stallblame"
 
@@ -29,11 +29,9 @@ def venv(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def wheel(venv, tmp_path_factory, pytestconfig):
-    """Unoptimized, which builds faster, except under --full."""
-    flags = [] if pytestconfig.getoption("--full") else ["-Csetup-args=-Doptimization=0"]
+def wheel(venv, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    pip(venv, "wheel", "-w", folder, *flags, harness.SOURCE)
+    pip(venv, "wheel", "-w", folder, harness.SOURCE)
     (made,) = folder.glob("*.whl")
     return made
 
@@ -87,7 +85,6 @@ def test_the_unwinder_cannot_stand_in_for_a_programs_libraries(unpacked):
     assert names and all(name.startswith(("stallblame-", "libc.", "ld-")) for name in names), names
 
 
-@pytest.mark.slow
 def test_git_url(tmp_path):
     if not (harness.SOURCE / ".git").exists():
         pytest.skip("needs a git repository")
@@ -97,7 +94,6 @@ def test_git_url(tmp_path):
     assert_works(venv, venv / WHEEL_LIBRARIES, tmp_path)
 
 
-@pytest.mark.slow
 def test_tarball(tmp_path):
     succeed(harness.SOURCE / "tools" / "bundle", "--build", harness.BUILD, "a.tar.gz", cwd=tmp_path)
     succeed("tar", "-xf", "a.tar.gz", cwd=tmp_path)

@@ -178,17 +178,16 @@ def finalise_during_walks(python, held_threads, tmp_path, stride, fate):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize(
-    ("stride", "fate"),
-    [(97, "overwritten"), *(pytest.param(7, f, marks=pytest.mark.slow) for f in FREED_MEMORY)],
-)
-def test_finalisation_may_come_at_any_point_of_a_walk(python, held_threads, tmp_path, stride, fate):
-    finalise_during_walks(python, held_threads, tmp_path, stride, fate)
+@pytest.mark.slow
+@pytest.mark.parametrize("fate", FREED_MEMORY)
+def test_finalisation_may_come_at_any_point_of_a_walk(python, held_threads, tmp_path, fate):
+    finalise_during_walks(python, held_threads, tmp_path, 7, fate)
 
 
 @pytest.mark.unsanitized
-def test_finalisation_may_unmap_what_a_walk_reads(held_threads, tmp_path):
-    finalise_during_walks(sys.executable, held_threads, tmp_path, 97, "unmapped")
+@pytest.mark.parametrize("fate", FREED_MEMORY)
+def test_finalisation_may_free_what_a_walk_reads(held_threads, tmp_path, fate):
+    finalise_during_walks(sys.executable, held_threads, tmp_path, 97, fate)
 
 
 @pytest.fixture(scope="module")
