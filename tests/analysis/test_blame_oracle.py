@@ -1,6 +1,7 @@
 """Holds the analysis of random stream programs against the brute-force oracle."""
 
 import harness
+import pytest
 from harness import US
 from synthetic import oracle
 from synthetic.programs import Program

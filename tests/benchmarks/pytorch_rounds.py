@@ -58,6 +58,8 @@ def start(name: str, profiler: Profiler, folder: Path) -> Worker:
 def connected(workers: list[Worker]) -> Iterator[list[tuple[Worker, socket.socket]]]:
     try:
         turns = [(worker, worker.listener.accept()[0]) for worker in workers]
+        for _, connection in turns:
+            connection.settimeout(TIMEOUT_S)
         yield turns
         for worker, connection in turns:
             connection.close()
@@ -115,6 +117,14 @@ def peer_pid(connection: socket.socket) -> int:
     return int(credentials.unpack(answer)[0])
 
 
+def sampler_turn_ms(connection: socket.socket, work: str, sampler: int, side: str) -> float:
+    """Stopping the thread takes a moment, which slows the next turn. So both begin with it."""
+    with stopped(sampler):
+        if side == "off":
+            return turn_ms(connection, work)
+    return turn_ms(connection, work)
+
+
 def measure_sampler(folder: Path) -> dict[str, dict[str, list[float]]]:
     """For each kind of work, the milliseconds of pairs of turns, with sampling "off" and "on".
     Processes differ by more than sampling costs, so both turns of a pair are one process's."""
@@ -130,6 +140,5 @@ def measure_sampler(folder: Path) -> dict[str, dict[str, list[float]]]:
                 deadline = time.monotonic() + seconds
                 while time.monotonic() < deadline:
                     for side in random.sample(list(sides), 2):
-                        with stopped(sampler) if side == "off" else contextlib.nullcontext():
-                            sides[side].append(turn_ms(connection, work))
+                        sides[side].append(sampler_turn_ms(connection, work, sampler, side))
     return times_ms
