@@ -99,7 +99,8 @@ shim_sources += sampler_sources + [unhooked_calls] + files(
   'process/seccomp.c',
   'process/session.c',
   'process/signals.c',
+  'stacks/frame_rules.c',
+  'stacks/own_walk.c',
   'stacks/stack_cache.c',
   'stacks/stacks.c',
-  'stacks/unwinder_reads.c',
 )

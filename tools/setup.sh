@@ -2,7 +2,7 @@
 # Set-up that the scripts share. Its functions are called at the top of the checkout.
 
 # The tests are configured along with the reproducers, so even the demo needs cmocka.
-library_packages=(libdw-dev libelf-dev libunwind-dev libjansson-dev libzstd-dev uthash-dev
+library_packages=(libdw-dev libelf-dev libjansson-dev libzstd-dev uthash-dev
     libiberty-dev libmd-dev libutf8proc-dev libcmocka-dev)
 build_packages=(build-essential meson ninja-build pkg-config "${library_packages[@]}")
 test_packages=(patchelf clang libclang-rt-dev clang-format clang-tidy shellcheck python3-venv

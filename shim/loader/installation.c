@@ -16,7 +16,7 @@ void sb_installation_locate(void)
         shim_path[0] = '\0';
 }
 
-bool sb_path_beside_shim(const char *name, char path[PATH_MAX])
+static bool path_beside_shim(const char *name, char path[PATH_MAX])
 {
     const char *slash = strrchr(shim_path, '/');
     if (!slash)
@@ -28,8 +28,8 @@ bool sb_path_beside_shim(const char *name, char path[PATH_MAX])
 /* The build tree and flat folders first, then an installation. */
 bool sb_find_command(char path[PATH_MAX])
 {
-    return sb_path_beside_shim("stallblame", path) ||
-           sb_path_beside_shim(SB_BIN_FROM_LIB "/stallblame", path);
+    return path_beside_shim("stallblame", path) ||
+           path_beside_shim(SB_BIN_FROM_LIB "/stallblame", path);
 }
 
 bool sb_is_the_shim(const char *path)

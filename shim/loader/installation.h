@@ -7,10 +7,7 @@
 /* At load, since the shim's path may be relative to a folder that the program will leave. */
 void sb_installation_locate(void);
 
-/* Writes the absolute path of `name`, taken from the shim's folder. Returns whether it exists. */
-bool sb_path_beside_shim(const char *name, char path[PATH_MAX]);
-
-/* The same for the command `stallblame`. */
+/* Writes the absolute path of the command `stallblame`. Returns whether it exists. */
 bool sb_find_command(char path[PATH_MAX]);
 
 bool sb_is_the_shim(const char *path);

@@ -2,7 +2,6 @@ sampler_sources = files(
   '../../src/recording/sampling_ways.c',
   'collector.c',
   'descriptors.c',
-  'frame_rules.c',
   'look.c',
   'intervals.c',
   'peek.c',

@@ -1,13 +1,10 @@
 #include "sampler/unwind.h"
 
 #include "core/base.h"
-#include "sampler/frame_rules.h"
 #include "sampler/peek.h"
+#include "stacks/frame_rules.h"
 
 #include <string.h>
-
-/* Above these, aarch64 may keep a return address's signature. */
-#define ADDRESS_MASK ((1ULL << 48) - 1)
 
 struct walk {
     struct sb_thread_place place;
@@ -118,7 +115,7 @@ static bool step_to_caller(struct walk *walk)
     if (!rule.base || base < place->stack_pointer)
         return false;
     place->program_counter =
-        restored(walk, rule.return_address, base, place->link_register) & ADDRESS_MASK;
+        restored(walk, rule.return_address, base, place->link_register) & SB_CODE_ADDRESS_MASK;
     place->frame_pointer = restored(walk, rule.frame_pointer, base, place->frame_pointer);
     place->stack_pointer = base;
     place->link_register = 0;

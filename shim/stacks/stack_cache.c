@@ -194,11 +194,16 @@ static void add(struct entry **bucket, const struct sb_stack_query *query, const
     *bucket = entry;
 }
 
+uintptr_t sb_stack_end(const struct sb_stack_cache *cache, const struct sb_stack_query *query)
+{
+    uintptr_t bottom = (uintptr_t)query->bottom;
+    return cache && bottom >= cache->low && bottom < cache->high ? cache->high : 0;
+}
+
 SB_APART void sb_stack_cache_learn(struct sb_stack_cache *cache, const struct sb_stack_query *query,
                                    void *const *addresses, size_t count, uint32_t id)
 {
-    uintptr_t bottom = (uintptr_t)query->bottom;
-    if (!cache || !id || !count || bottom < cache->low || bottom >= cache->high)
+    if (!id || !count || !sb_stack_end(cache, query))
         return;
     uint64_t places[MAX_PLACES];
     struct entry **bucket = &cache->buckets[query->key.halves[0] % BUCKETS];
@@ -207,7 +212,7 @@ SB_APART void sb_stack_cache_learn(struct sb_stack_cache *cache, const struct sb
         if (entry->id == id && has_key(entry, query) &&
             drop_leftovers(entry, query, addresses, count, places))
             return;
-    size_t words = (cache->high - bottom) / sizeof(uintptr_t);
+    size_t words = (cache->high - (uintptr_t)query->bottom) / sizeof(uintptr_t);
     if (length == MAX_PER_BUCKET || words > MAX_STACK_WORDS ||
         total_bytes + entry_bytes(MAX_PLACES) > MAX_TOTAL_BYTES)
         return;

@@ -18,6 +18,9 @@ struct sb_stack_query {
 /* Returns the stack's id, or 0. *cache starts as NULL, and belongs to the calling thread. */
 uint32_t sb_stack_cache_find(struct sb_stack_cache **cache, const struct sb_stack_query *query);
 
+/* Where the thread's own stack ends, or 0 if the asking frame is on another. */
+uintptr_t sb_stack_end(const struct sb_stack_cache *cache, const struct sb_stack_query *query);
+
 /* After a miss: `addresses` are the return addresses above the asking frame, innermost first. */
 void sb_stack_cache_learn(struct sb_stack_cache *cache, const struct sb_stack_query *query,
                           void *const *addresses, size_t count, uint32_t id);

@@ -4,52 +4,22 @@
 #include "core/digest.h"
 #include "core/log.h"
 #include "core/threads.h"
-#include "loader/installation.h"
 #include "loader/modules.h"
 #include "loader/symbols.h"
 #include "python/frame_table.h"
 #include "python/frames.h"
-#include "stacks/unwinder_reads.h"
+#include "stacks/own_walk.h"
 
-#include <dlfcn.h>
 #include <execinfo.h>
 #include <stdlib.h>
 
-#define LIBUNWIND "libunwind.so.8"
-
-typedef int backtrace_function(void **frames, int capacity);
-
-static backtrace_function *_Atomic unwind;
-static atomic_bool lacks_libunwind;
 static struct sb_digest_table stacks;
 
-/* In local scope, or its C++ unwinding functions would replace libgcc's for later libraries. */
-static backtrace_function *load_libunwind(void)
+/* glibc loads libgcc for its first walk, which had better not be in some later call. */
+static void prepare_backtrace(void)
 {
-    char path[PATH_MAX];
-    void *library = NULL;
-    if (sb_path_beside_shim(LIBUNWIND, path))
-        library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    if (!library)
-        library = dlopen(LIBUNWIND, RTLD_LAZY | RTLD_LOCAL);
-    if (!library)
-        dlerror();
-    else
-        sb_unwinder_replace_reads(library);
-    return library ? (backtrace_function *)sb_find_symbol(library, "unw_backtrace") : NULL;
-}
-
-/* Takes no lock, because the caller may hold the loader's. */
-static void choose_unwinder(void)
-{
-    /* libunwind takes a lock in a thread's very last destructor, where ThreadSanitizer crashes. */
-    bool has_tsan = sb_find_symbol(RTLD_DEFAULT, "__tsan_init");
-    backtrace_function *fast = has_tsan ? NULL : load_libunwind();
-    unwind = fast ? fast : backtrace;
-    /* The first walk loads and builds what the later ones need. */
     void *frames[1];
-    unwind(frames, 1);
-    lacks_libunwind = !fast && !has_tsan;
+    backtrace(frames, 1);
 }
 
 static uint32_t define(void *const *addresses, size_t address_count, const uint32_t *python_ids,
@@ -133,15 +103,10 @@ SB_APART static uint32_t walk(struct sb_stack_cache *cache, const struct sb_stac
     uint32_t python_ids[SB_MAX_PYTHON_FRAMES];
     size_t python_count = sb_python_frames(python_ids, SB_MAX_PYTHON_FRAMES);
     void *addresses[SB_MAX_NATIVE_FRAMES];
-    /* libunwind keeps frames' layouts by address, and would apply them to code loaded there later.
-     */
-    int found = (sb_modules_generation() ? backtrace : unwind)(addresses, SB_MAX_NATIVE_FRAMES);
-    size_t count = found > 0 ? (size_t)found : 0;
-#if defined(__aarch64__)
-    /* There libunwind takes 1 from most return addresses. */
-    for (size_t i = 0; i < count; i++)
-        addresses[i] = (void *)(((uintptr_t)addresses[i] + 3) & ~(uintptr_t)3);
-#endif
+    struct sb_own_walk own =
+        sb_walk_own_stack(sb_stack_end(cache, query), addresses, SB_MAX_NATIVE_FRAMES);
+    int found = own.needs_all_registers ? backtrace(addresses, SB_MAX_NATIVE_FRAMES) : 0;
+    size_t count = found > 0 ? (size_t)found : own.count;
     /* A sanitizer's backtrace puts a frame of its own inside ours. */
     size_t here = skip(addresses, 0, count < 2 ? 0 : 1, false);
     size_t first = skip(addresses, here, count, true);
@@ -171,12 +136,6 @@ uint32_t sb_stack_of_function(void *function, void *in_data)
     return function ? sb_stack_of(as_return_addresses, in_data ? 2 : 1, NULL, 0) : 0;
 }
 
-static void note_slow_unwinder(void)
-{
-    if (lacks_libunwind)
-        sb_log_note(SB_NOTE_SLOW_UNWINDER, 0, NULL);
-}
-
 static void free_thread_cache(void)
 {
     sb_stack_cache_free(sb_this_thread.stacks);
@@ -184,7 +143,6 @@ static void free_thread_cache(void)
 }
 
 const struct sb_collector sb_stacks_collector = {
-    .prepare = choose_unwinder,
-    .start = note_slow_unwinder,
+    .prepare = prepare_backtrace,
     .thread_exited = free_thread_cache,
 };

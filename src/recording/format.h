@@ -589,7 +589,7 @@ enum sb_note_kind {
     SB_NOTE_MARKS_SKIPPED = 1,      /* text: why */
     SB_NOTE_NO_WATCHER = 2,         /* text: why */
     SB_NOTE_DEVICE_FAULT = 3,       /* count: the CUresult; text: its name */
-    SB_NOTE_SLOW_UNWINDER = 4,      /* libunwind was not found */
+    SB_NOTE_SLOW_UNWINDER = 4,      /* from 0.1.0: libunwind was not found */
     SB_NOTE_NVTX_TAKEN = 5,         /* text: the library that has the injection slot */
     SB_NOTE_CUPTI_ACTIVE = 6,       /* count: its API version */
     SB_NOTE_CUPTI_UNAVAILABLE = 7,  /* text: why */

@@ -14,7 +14,6 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "support"))
 import harness
 
 PROGRAM = harness.BUILD / "tests/benchmarks/irregular_calls"
-COUNTED_LIBRARIES = ("libstallblame", "libunwind")
 
 
 def main_thread_counts(calls: int) -> collections.Counter[str]:
@@ -39,7 +38,7 @@ def main_thread_counts(calls: int) -> collections.Counter[str]:
             function = line.removeprefix("fn=")
         # The line after a call's holds the callee's cost, which is counted there.
         elif line[:1].isdigit() and not previous.startswith("calls="):
-            is_counted = any(name in library for name in COUNTED_LIBRARIES)
+            is_counted = "libstallblame" in library
             counts[function] += int(line.split()[1]) if is_counted else 0
         previous = line
     return counts

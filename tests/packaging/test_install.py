@@ -1,6 +1,5 @@
 """The wheel, a git URL and the tarball each give a working stallblame outside the checkout."""
 
-import re
 import sys
 import zipfile
 
@@ -77,12 +76,6 @@ def test_wheel_holds_to_its_glibc(unpacked):
         pytest.skip("the command's floor is stated for builds on Debian 12 and older")
     for file in unpacked / "scripts" / "stallblame", *libraries.iterdir():
         assert newest_glibc_needed(file) <= (2, 34), file
-
-
-def test_the_unwinder_cannot_stand_in_for_a_programs_libraries(unpacked):
-    section = succeed("readelf", "-d", unpacked / "data" / WHEEL_LIBRARIES / "libunwind.so.8")
-    names = re.findall(r"(?:soname|Shared library): \[(.*)\]", section.stdout)
-    assert names and all(name.startswith(("stallblame-", "libc.", "ld-")) for name in names), names
 
 
 def test_git_url(tmp_path):

@@ -52,7 +52,7 @@ def test_no_version_of_cuda_is_linked(file):
 
 def build_on_glibc(version, folder, targets, flags=""):
     """Returns the build tree, and the folder of that glibc's libraries."""
-    packages = ["-c", "conda-forge", f"sysroot_linux-64={version}", "libgcc"]
+    packages = ["-c", "conda-forge", f"sysroot_linux-64={version}"]
     succeed("micromamba", "create", "-y", "-q", "-p", folder / "conda", *packages)
     root = folder / "conda" / "x86_64-conda-linux-gnu" / "sysroot"
     # Debian's gcc looks in its own system's folders first; uthash.h does come from there.
@@ -70,8 +70,7 @@ def test_this_shim_records_on_the_oldest_glibc(tmp_path):
     scenario = shutil.copy(tree / SIMULATED[2], tmp_path)
     succeed("patchelf", "--set-interpreter", glibc / "ld-linux-x86-64.so.2", scenario)
     env = preload_environment(harness.SHIM, tree, tmp_path / "rec")
-    # glibc walks stacks with libgcc_s, and this system's is too new to load.
-    env["LD_LIBRARY_PATH"] = f"{glibc}:{tmp_path}/conda/lib:{env['LD_LIBRARY_PATH']}"
+    env["LD_LIBRARY_PATH"] = f"{glibc}:{env['LD_LIBRARY_PATH']}"
     succeed(scenario, "demo", env=harness.environment("gpu", **env))
     assert_blames_the_demo(tmp_path / "rec")
 

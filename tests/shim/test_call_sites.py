@@ -119,6 +119,16 @@ def test_code_that_the_linker_dropped_gives_no_line(tmp_path, compiler, flags):
     assert stall_at(result, "dropped.c", "retains")["call"] == "cuDevicePrimaryCtxRetain"
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_stack_goes_on_past_a_realigned_frame_and_a_signals(build, compiler):
+    program = build("odd_frames.c", compiler, "-O1", "-g")
+    folder = harness.record(program.parent / "recording", program).folder
+    folded = harness.execute(harness.STALLBLAME, "report", "--format", "folded", folder).stdout
+    for function in "realigned", "handler":
+        (stack,) = {line.split(function)[0] for line in folded.splitlines() if function in line}
+        assert "main" in stack, folded
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_without_lines_a_site_is_the_users_function(build, compiler):
     program = build("host.cpp", compiler, "-O0")

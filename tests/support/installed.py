@@ -43,7 +43,7 @@ def assert_works(prefix, libraries, scratch):
     stallblame, wrapper = prefix / "bin" / "stallblame", prefix / "bin" / "stallblame-exec"
     assert stallblame.read_bytes().startswith(b"\x7fELF")
     assert wrapper.read_text().startswith("#!/bin/sh\n")
-    for file in stallblame, libraries / "libstallblame.so", libraries / "libunwind.so.8":
+    for file in stallblame, libraries / "libstallblame.so":
         for name, path in re.findall(r"(\S+) => (\S+)", succeed("ldd", file).stdout):
             assert GLIBC.match(name) or Path(path).resolve().parent == libraries, (name, path)
 
@@ -52,7 +52,7 @@ def assert_works(prefix, libraries, scratch):
     assert_blames_the_demo(scratch / "run", stallblame)
     log = "".join(file.read_text() for file in scratch.glob("loader.*"))
     loaded = {Path(path).resolve() for path in re.findall(r"calling init: (/.*)", log)}
-    assert {libraries / "libstallblame.so", libraries / "libunwind.so.8"} <= loaded
+    assert libraries / "libstallblame.so" in loaded
 
     # Only the command can print this, so the shim has found it.
     done = succeed(wrapper, *DEMO, env=harness.environment(STALLBLAME_OUTPUT="exec"), cwd=scratch)
@@ -62,6 +62,6 @@ def assert_works(prefix, libraries, scratch):
         assert (prefix / "share" / file).stat().st_size
     assert json.loads((prefix / "share/stallblame/report.schema.json").read_text())
     notices = [file.name for file in (prefix / "share/doc/stallblame/notices").iterdir()]
-    carried = "libdw", "libelf", "libunwind", "libjansson", "libiberty", "libutf8proc"
+    carried = "libdw", "libelf", "libjansson", "libiberty", "libutf8proc"
     for name in "NOTICE", "LGPL-3", *carried:
         assert any(notice.startswith(name) for notice in notices), notices

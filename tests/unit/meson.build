@@ -19,6 +19,11 @@ endif
 foreach name, sources : {
   'call_clock': files('../../shim/core/call_clock.c'),
   'handle_map': files('../../shim/core/handle_map.c'),
+  'own_walk': files(
+    '../../shim/core/safe_read.c',
+    '../../shim/stacks/frame_rules.c',
+    '../../shim/stacks/own_walk.c',
+  ),
   'sample_intervals': files('../../shim/sampler/intervals.c'),
   'poll_policy': files('../../shim/watcher/poll_policy.c'),
   'stack_cache': files('../../shim/core/digest.c', '../../shim/stacks/stack_cache.c'),

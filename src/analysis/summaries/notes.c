@@ -52,7 +52,7 @@ static const struct {
                               "The device reported %s. No work is timed from then on."},
     [SB_NOTE_SLOW_UNWINDER] = {SB_LEVEL_HINT, "slow-unwinder",
                                "libunwind.so.8 was not found, so each call cost some microseconds "
-                               "more. Install libunwind to avoid that."},
+                               "more."},
     [SB_NOTE_NVTX_TAKEN] = {SB_LEVEL_WARNING, "nvtx-taken",
                             "NVTX ranges are missing, because NVTX_INJECTION64_PATH names %s."},
     [SB_NOTE_CUPTI_UNAVAILABLE] =

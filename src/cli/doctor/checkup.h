@@ -25,7 +25,7 @@ void sb_diagnose(struct sb_checkup *checkup, enum sb_health health, const char *
 bool sb_check_driver(struct sb_checkup *checkup);
 
 /* Records a start of the driver into an empty folder, and so learns from the shim itself whether it
- * gets to see calls and finds CUPTI and its unwinder. A NULL folder skips the trial. */
+ * gets to see calls and finds CUPTI. A NULL folder skips the trial. */
 void sb_check_recording(struct sb_checkup *checkup, const char *shim, const char *folder);
 
 /* Returns a new, empty folder where recordings would go, or NULL. The caller frees the path. */

@@ -73,14 +73,12 @@ bool sb_check_driver(struct sb_checkup *checkup)
 struct trial {
     struct sb_probe probe;
     bool saw_call;
-    bool unwinds_slowly;
     bool cupti_works;
     char cupti_problem[SB_PROBE_TEXT_BYTES];
 };
 
 static void take_note(struct trial *trial, const struct sb_note_record *note, const char *text)
 {
-    trial->unwinds_slowly |= note->kind == SB_NOTE_SLOW_UNWINDER;
     trial->cupti_works |= note->kind == SB_NOTE_CUPTI_ACTIVE;
     if (note->kind == SB_NOTE_CUPTI_UNAVAILABLE && text)
         snprintf(trial->cupti_problem, sizeof trial->cupti_problem, "%s", text);
@@ -149,16 +147,9 @@ void sb_check_recording(struct sb_checkup *checkup, const char *shim, const char
     if (!folder)
         sb_diagnose(checkup, SB_HEALTH_SKIPPED, "recording", NULL, "needs what failed above");
     if (!folder || !try_and_tell(checkup, shim, folder, &trial)) {
-        sb_diagnose(checkup, SB_HEALTH_SKIPPED, "unwinder", NULL, "needs a trial recording");
         sb_diagnose(checkup, SB_HEALTH_SKIPPED, "CUPTI", NULL, "needs a trial recording");
         return;
     }
-    if (trial.unwinds_slowly)
-        sb_diagnose(checkup, SB_HEALTH_WARNING, "unwinder",
-                    "Install libunwind, or put libunwind.so.8 beside libstallblame.so.",
-                    "libunwind was not found, so each call costs some microseconds more");
-    else
-        sb_diagnose(checkup, SB_HEALTH_OK, "unwinder", NULL, "libunwind");
     if (trial.cupti_works)
         sb_diagnose(checkup, SB_HEALTH_OK, "CUPTI", NULL, "%s",
                     *trial.probe.cupti ? trial.probe.cupti : "it starts");

@@ -1,6 +1,6 @@
-#include "sampler/frame_rules.h"
+#include "stacks/frame_rules.h"
 
-#include "core/base.h"
+#include "core/digest.h"
 #include "loader/modules.h"
 
 #include <link.h>
@@ -14,7 +14,8 @@
 #define STACK_POINTER 31
 #endif
 
-#define CACHE_BITS 12
+#define CACHE_SLOTS 8192U
+#define RULE_WORDS (sizeof(struct sb_frame_rule) / sizeof(uint64_t))
 #define MOST_REMEMBERED 8
 
 /* DWARF's encodings of pointers. */
@@ -70,8 +71,18 @@ struct machine {
 
 struct search {
     uintptr_t address;
-    uint64_t generation;
     struct sb_frame_rule rule;
+};
+
+/* A slot takes no lock. One that is read while it is being replaced fails its check. */
+struct slot {
+    _Atomic uint64_t words[RULE_WORDS];
+    _Atomic uint64_t check;
+};
+
+union stored_rule {
+    struct sb_frame_rule rule;
+    uint64_t words[RULE_WORDS];
 };
 
 static void skip(struct cursor *cursor, uint64_t bytes)
@@ -275,8 +286,10 @@ static struct sb_frame_rule rule_in_entry(struct cursor entry, struct cursor seg
     uintptr_t function = machine.location = take_pointer(&entry, machine.pointer_encoding);
     uintptr_t bytes = take_pointer(&entry, machine.pointer_encoding & FORM_MASK);
     skip(&entry, take_leb(&entry, false));
-    if (address - function >= bytes || !run_until(&machine, entry, address))
+    if (address - function >= bytes)
         return (struct sb_frame_rule){0};
+    if (!run_until(&machine, entry, address))
+        machine.rule.base = SB_BASE_UNKNOWN;
     machine.rule.function = function;
     return machine.rule;
 }
@@ -335,13 +348,30 @@ static int visit(struct dl_phdr_info *module, size_t module_bytes, void *data)
     return 1;
 }
 
+static uint64_t check_of(struct sb_digest key, const union stored_rule *stored)
+{
+    for (size_t i = 0; i < RULE_WORDS; i++)
+        sb_digest_add_word(&key, stored->words[i]);
+    return key.halves[1] | 1;
+}
+
 struct sb_frame_rule sb_frame_rule_at(uintptr_t address)
 {
-    static struct search cache[1U << CACHE_BITS];
-    struct search *known = &cache[address * 0x9e3779b97f4a7c15U >> (64 - CACHE_BITS)];
-    if (known->address != address || known->generation != sb_modules_generation()) {
-        *known = (struct search){.address = address, .generation = sb_modules_generation()};
-        dl_iterate_phdr(visit, known);
-    }
-    return known->rule;
+    static struct slot cache[CACHE_SLOTS];
+    struct sb_digest key = {0};
+    sb_digest_add_word(&key, address);
+    sb_digest_add_word(&key, sb_modules_generation());
+    struct slot *slot = &cache[key.halves[0] % CACHE_SLOTS];
+    union stored_rule stored;
+    for (size_t i = 0; i < RULE_WORDS; i++)
+        stored.words[i] = sb_load_relaxed(&slot->words[i]);
+    if (sb_load_relaxed(&slot->check) == check_of(key, &stored))
+        return stored.rule;
+    struct search search = {.address = address};
+    dl_iterate_phdr(visit, &search);
+    stored.rule = search.rule;
+    for (size_t i = 0; i < RULE_WORDS; i++)
+        sb_store_relaxed(&slot->words[i], stored.words[i]);
+    sb_store_relaxed(&slot->check, check_of(key, &stored));
+    return stored.rule;
 }
