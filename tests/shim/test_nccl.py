@@ -219,9 +219,9 @@ def test_a_thread_that_waits_inside_nccl_is_sampled_at_its_line(tmp_path):
     env = nccl_recording.mock_environment()
     result = harness.record(tmp_path / "recording", *command, env=env).json
     line = harness.line_of(TIMED, "late_host reduces")
-    idle = [each for each in result["idle_by_line"] if harness.is_at(each["site"], TIMED, line)]
-    assert idle[0]["via"] == "ncclAllReduce"
-    assert idle[0]["total_ns"] > 300 * harness.MS
+    (idle,) = (each for each in result["idle_by_line"] if each["via"] == "ncclAllReduce")
+    assert harness.is_at(idle["site"], TIMED, line)
+    assert idle["total_ns"] > 300 * harness.MS
 
 
 @pytest.mark.parametrize("launcher", ["run", "exec"])

@@ -11,8 +11,6 @@
 #define SETTLED_AGAIN 0.005
 #define FEW_NEW_ONE_IN 50
 
-#define SHORTEST_NS 1000.0
-
 /* Standard deviations, as parts of the mean. A fit begins loose and tightens, so that it does not
  * stick at the first lengths that suit some of the polls. */
 #define FIRST_SPREAD 0.25
@@ -40,7 +38,7 @@ static double variance_at(double mean_ns, double spread)
 
 static double within_limits(const struct sb_length *length, double mean_ns)
 {
-    return fmax(fmin(mean_ns, length->most_ns), SHORTEST_NS);
+    return fmax(fmin(mean_ns, length->most_ns), SB_SHORTEST_RUN_NS);
 }
 
 static void begin_fit(struct sb_length *length)

@@ -6,6 +6,10 @@
 
 #include <stdbool.h>
 
+/* Polls cannot tell lengths this short. An empty kernel took 640 ns on an H200, and 920 on an H100.
+ */
+#define SB_SHORTEST_RUN_NS 800
+
 struct sb_length {
     double mean_ns; /* 0 until it has been fitted or given a first guess */
     double variance;

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#define SHORTEST_RUN_NS 1000
-
 /* From one kernel's end to the start of the next in a queue, and by how much that varies with the
  * kernel and the GPU. The last is the same for a kernel that has nothing before it. */
 #define QUEUE_GAP_NS 1300
@@ -73,14 +71,14 @@ static void settle_end(struct sb_batch *batch, size_t index)
         return;
     uint64_t start_ns = sb_clamp(op->worked_until_ns, sb_handed_over_ns(op), op->latest_ns);
     op->worked_until_ns =
-        sb_max(fitted_end_ns(batch, index), sb_min(start_ns + SHORTEST_RUN_NS, op->latest_ns));
+        sb_max(fitted_end_ns(batch, index), sb_min(start_ns + SB_SHORTEST_RUN_NS, op->latest_ns));
 
     bool was_queued = start_ns > sb_handed_over_ns(op);
     uint64_t ns = op->worked_until_ns - start_ns;
     uint64_t latency_ns = was_queued ? QUEUE_GAP_NS : ns < SB_SOON_NS ? 0 : SB_SEEN_DONE_LATER_NS;
     op->own.has_begun = true;
     op->own.start_ns = start_ns;
-    op->own.ns = sb_max(sb_minus_or_zero(ns, latency_ns), sb_min(ns, SHORTEST_RUN_NS));
+    op->own.ns = sb_max(sb_minus_or_zero(ns, latency_ns), sb_min(ns, SB_SHORTEST_RUN_NS));
     op->own.doubt_ns = was_queued ? QUEUE_GAP_DOUBT_NS : LAUNCH_DOUBT_NS;
 }
 

@@ -227,7 +227,7 @@ def test_run_and_the_ranks_of_another_host_each_see_to_their_own(job):
 @pytest.mark.slow
 def test_stragglers_and_steps_cover_the_whole_run_of_ranks_on_their_own_disks(job, tmp_path):
     need(as_host("node0"))
-    steps, disks = 7000, [tmp_path / "node0", tmp_path / "node1"]
+    steps, disks = 12000, [tmp_path / "node0", tmp_path / "node1"]
     with contextlib.ExitStack() as stack:
         ranks = []
         for rank in range(4):

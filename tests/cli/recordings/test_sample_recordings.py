@@ -113,6 +113,17 @@ def test_the_count_of_other_processes_on_the_gpu(sample):
     assert only_stall(result, "train.py", 11, "cuMemcpyDtoH")["count"] == 10
 
 
+def test_marks_find_the_gpu_about_as_busy_with_empty_kernels_as_cupti_does(sample):
+    folder = sample("v2/empty_kernels")
+    by_marks, by_cupti = (
+        harness.report(folder, *flags)["processes"][0]["account"]
+        for flags in (["--source", "marks"], [])
+    )
+    whole_ns = by_cupti["gpu_busy_ns"] + by_cupti["gpu_idle_ns"]
+    assert by_cupti["gpu_busy_ns"] / whole_ns == pytest.approx(0.108, abs=0.001)
+    assert by_marks["gpu_busy_ns"] / whole_ns == pytest.approx(0.108, abs=0.05)
+
+
 def waits_by_range(result):
     (wait,) = (stall for stall in result["stalls"] if stall["call"] == "cuCtxSynchronize")
     return {each["name"]: each["count"] for each in wait["ranges"]}
