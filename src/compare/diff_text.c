@@ -47,7 +47,8 @@ static const struct sb_change *main_change(const struct sb_diff *diff)
     return NULL;
 }
 
-static const char *change_clause(struct sb_text *text, const struct sb_change *change)
+static const char *change_clause(struct sb_text *text, const struct sb_change *change,
+                                 uint64_t all_changed_ns)
 {
     const char *call = call_at(text, change->after ? change->after : change->before);
     uint64_t ns = sb_magnitude(change->net_ns);
@@ -56,6 +57,10 @@ static const char *change_clause(struct sb_text *text, const struct sb_change *c
     bool came = change->kind == SB_CHANGE_CAME;
     bool moved =
         came ? change->moved_in_ns : change->kind == SB_CHANGE_WENT && change->moved_out_ns;
+    /* A wait that spreads over a great many calls is not all seen to move. */
+    if (moved && ns - ns / 10 > all_changed_ns)
+        return SB_PHRASE(text, "%s is %s, but part of its wait only moved", call,
+                         came ? "new" : "gone");
     /* One of many causes must not be given the change of them all. */
     if (moved && sb_max(change->main_cause.before_ns, change->main_cause.after_ns) < ns - ns / 10)
         return SB_PHRASE(text, "%s is %s, which %s %s beyond the waits that only moved", call,
@@ -138,7 +143,10 @@ static void add_stall_sentence(struct sb_text *text, const struct sb_diff *diff)
         sb_page_add(page, SB_STRONG, "%s %s of %s only moved to %s", differs ? ", but" : ":",
                     sb_duration(move->ns).text, moved_phrase(text, move), call_at(text, move->to));
     else if (change)
-        sb_page_add(page, SB_STRONG, "%s %s", differs ? ":" : ", but", change_clause(text, change));
+        sb_page_add(
+            page, SB_STRONG, "%s %s", differs ? ":" : ", but",
+            change_clause(text, change,
+                          differs ? sb_magnitude((int64_t)(after_ns - before_ns)) : UINT64_MAX));
     else
         sb_page_add(page, SB_STRONG,
                     differs ? ", in many small steps" : ": no call changed notably");

@@ -226,3 +226,15 @@ def test_one_of_many_kernels_is_not_given_the_change_of_all(diff):
 
     text = diff(version(100 * MS).sync(11).copy(12), version(25 * MS).copy(12))["text"]
     assert "is gone, which saves 300 ms beyond the waits that only moved" in text.splitlines()[0]
+
+
+def test_a_sync_that_went_saves_no_more_than_all_stalls_shrank(diff):
+    def version(kernel_ns, later_ns):
+        made = Version().launch(1, "e", later_ns).sync(2)
+        for line, name in enumerate("abcd", 3):
+            made.launch(line, name, kernel_ns)
+        return made
+
+    before, after = version(100 * MS, 10 * MS).sync(11), version(25 * MS, 160 * MS)
+    text = diff(before.copy(12), after.copy(12))["text"]
+    assert "a.py:11 is gone, but part of its wait only moved." in text.splitlines()[0]

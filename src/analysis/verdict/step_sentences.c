@@ -5,6 +5,11 @@
 
 #include <stdlib.h>
 
+#define GPU_BOUND_IDLE_ONE_IN 20
+
+/* A call that takes this part of the steps' time says well enough what they wait for. */
+#define TELLING_STALL_ONE_IN 4
+
 struct sb_result sb_steady_view(const struct sb_result *result)
 {
     struct sb_result view = *result;
@@ -58,4 +63,32 @@ void sb_say_stall_per_step(struct sb_draft *draft, const struct sb_entry *entry,
     uint64_t ns = sb_min(entry->steady_ns, steady.ns);
     sb_draft_say(draft, "That call takes %s a step, or %s of the steps' time.",
                  sb_duration(ns / steady.count).text, sb_percent(ns, steady.ns).text);
+}
+
+/* Collectives, copies and host functions count as work too, but may be waiting. */
+static bool mostly_computes(const struct sb_result *result, uint64_t busy_ns)
+{
+    uint64_t computing_ns = 0;
+    SB_EACH (kernel, result->kernels)
+        computing_ns += kernel->communication ? 0 : kernel->total_ns;
+    return computing_ns > busy_ns - busy_ns / 5;
+}
+
+bool sb_say_gpu_bound(struct sb_draft *draft, const struct sb_entry *entry,
+                      struct sb_steady_state steady)
+{
+    const struct sb_kernel_summary *kernels = draft->result->kernel_summary;
+    if (steady.gpu_idle_ns > steady.ns / GPU_BOUND_IDLE_ONE_IN ||
+        entry->steady_ns >= steady.ns / TELLING_STALL_ONE_IN || !kernels ||
+        !kernels->by_kernel.count ||
+        !mostly_computes(draft->result, steady.ns - steady.gpu_idle_ns))
+        return false;
+    const struct sb_kernel_group *longest = kernels->by_kernel.items;
+    sb_draft_say(
+        draft, "The GPU is the bottleneck: it was at work for %s of each step, %s%s of that in ",
+        sb_percent(steady.ns - steady.gpu_idle_ns, steady.ns).text,
+        longest->estimated ? "about " : "", sb_percent(longest->total_ns, kernels->total_ns).text);
+    sb_draft_accuse(draft, "%s", sb_kernel_phrase(draft->pool, longest->name));
+    sb_draft_say(draft, "; report --kernels lists where its time went.");
+    return true;
 }

@@ -15,3 +15,8 @@ const struct sb_site *sb_say_warmup(struct sb_draft *draft);
 
 void sb_say_stall_per_step(struct sb_draft *draft, const struct sb_entry *entry,
                            struct sb_steady_state steady);
+
+/* Where the GPU hardly idles and the host's wait is spread over many calls, of which `entry` is the
+ * largest, no call is the news. Otherwise it says nothing, and returns false. */
+bool sb_say_gpu_bound(struct sb_draft *draft, const struct sb_entry *entry,
+                      struct sb_steady_state steady);

@@ -195,6 +195,17 @@ static void tell_what_outweighs_stalls(struct sb_result *result, const struct sb
     add(result, &draft, (struct sb_judgement){SB_VERDICT_HOST, NULL});
 }
 
+static bool tell_gpu_bound(struct sb_result *result, const struct sb_entries *entries,
+                           const struct sb_entry *entry)
+{
+    struct sb_draft draft = new_draft(result);
+    if (!entries->is_steady || sb_has_unfinished(result) ||
+        !sb_say_gpu_bound(&draft, entry, sb_steady_state_of(result)))
+        return false;
+    add(result, &draft, (struct sb_judgement){SB_VERDICT_GPU, entry->largest->site});
+    return true;
+}
+
 static void tell_stall(struct sb_result *result, const struct sb_entries *entries,
                        const struct sb_entry *entry)
 {
@@ -280,9 +291,9 @@ void sb_decide_verdict(struct sb_result *result)
         tell_finding(result, leader, entry);
     else if (is_starved)
         tell_starved(result, entry);
-    else if (entry)
+    else if (entry && !tell_gpu_bound(result, &entries, entry))
         tell_stall(result, &entries, entry);
-    else if (!sb_has_unfinished(result))
+    else if (!entry && !sb_has_unfinished(result))
         tell_no_stall(result, &entries);
     sb_tell_stragglers(result);
     tell_unfinished(result);

@@ -136,6 +136,27 @@ def test_steps_that_grow_for_good_are_drift_and_not_slow(tmp_path, kernel_ns, la
     assert " ms, by kernel work launched at a.py:20.\n" in text_of(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("waits", "host_us", "opening"),
+    [
+        (6, 10, "The GPU is the bottleneck: it was at work for 99."),
+        (2, 10, "cuStreamSynchronize at a.py:21 waited"),
+        (6, 800, "cuStreamSynchronize at a.py:21 waited"),
+    ],
+)
+def test_a_busy_gpu_is_the_verdict_where_no_call_stands_out(tmp_path, waits, host_us, opening):
+    script = Script()
+    for _ in range(30):
+        for number in range(waits):
+            kernel = ("short", 8 * MS) if number else ("long", 10 * MS)
+            script.host(host_us * US, 11).launch(*kernel, LAUNCH + 2 * number)
+            script.wait(WAIT + 2 * number)
+    verdict = script.report(tmp_path)["verdict"]
+    assert (verdict["kind"], verdict["site"]["line"]) == ("gpu", WAIT)
+    assert verdict["text"].startswith(opening)
+    assert ("80% of that in short; " in verdict["text"]) == ("bottleneck" in opening)
+
+
 def test_warmup_is_set_apart_from_the_verdict_and_the_findings(tmp_path):
     after = dict.fromkeys(range(5), pause(180 * MS, flags=SampleFlag.COLLECTING))
     result = loop(120, after=after).report(tmp_path / "warmup")
