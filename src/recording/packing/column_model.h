@@ -110,6 +110,12 @@ static inline void sb_lane_learn(struct sb_model_lane *lane, uint32_t value)
     *lane = (struct sb_model_lane){value, step, step == lane->last_step ? step : 0};
 }
 
+/* The multiple of the clock's unit that is nearest to the baseline step. */
+static inline uint64_t sb_step_expect(uint64_t baseline, unsigned dropped_bits)
+{
+    return (baseline + (1ULL << dropped_bits) / 2) >> dropped_bits << dropped_bits;
+}
+
 /* Follows the baseline step, but one long stall moves it little. Sums wrap. */
 static inline void sb_step_learn(uint64_t *baseline, uint64_t step)
 {

@@ -91,13 +91,13 @@ static size_t take_modelled(struct joiner *joiner, unsigned type, uint8_t *out, 
         const struct sb_model_clock *clock = &form->clocks[i];
         if (mask >> 2 * clock->word & 1)
             continue;
-        uint64_t step = model->baseline_steps[i] + take_error(joiner, clock->column);
+        unsigned bits = sb_dropped_bits(joiner->is_rounded, type);
+        uint64_t step = sb_step_expect(model->baseline_steps[i], bits) +
+                        (take_error(joiner, clock->column) << bits);
         record.words[clock->word] = sb_clock_base(joiner->models, &record, i) + step;
         sb_step_learn(&model->baseline_steps[i], step);
     }
     sb_models_learn(joiner->models, &record, key);
-    for (unsigned i = 0; i < form->clock_count; i++)
-        record.words[form->clocks[i].word] <<= sb_dropped_bits(joiner->is_rounded, type);
     memcpy(out, &record, bytes);
     return bytes;
 }

@@ -90,7 +90,8 @@ static uint32_t key_of(const union sb_model_record *record)
     return record->lanes[1];
 }
 
-static void put_modelled(struct splitter *splitter, const struct sb_record_form *form,
+/* Returns false if a clock has a bit set that would be dropped. */
+static bool put_modelled(struct splitter *splitter, const struct sb_record_form *form,
                          const union sb_model_record *record)
 {
     uint32_t key = key_of(record) % SB_MODEL_KEYS;
@@ -114,25 +115,18 @@ static void put_modelled(struct splitter *splitter, const struct sb_record_form 
         }
         uint64_t base = sb_clock_base(splitter->models, record, i);
         uint64_t step = record->words[clock->word] - base;
-        put_error(splitter, clock->column, step - model->baseline_steps[i]);
+        unsigned bits = sb_dropped_bits(splitter->is_rounded, record->header.type);
+        if (step >> bits << bits != step)
+            return false;
+        int64_t error = (int64_t)(step - sb_step_expect(model->baseline_steps[i], bits));
+        put_error(splitter, clock->column, (uint64_t)(error >> bits));
         sb_step_learn(&model->baseline_steps[i], step);
     }
     put_byte(&splitter->columns[SB_COLUMN_TYPES], (uint8_t)record->header.type);
     put_varint(&splitter->columns[SB_COLUMN_KEYS], key);
     put_varint(&splitter->columns[SB_COLUMN_MASKS], mask);
     sb_models_learn(splitter->models, record, key);
-}
-
-/* Returns false if any of them was set. */
-static bool drop_low_bits(union sb_model_record *record, const struct sb_record_form *form,
-                          unsigned bits)
-{
-    uint64_t all = 0;
-    for (unsigned i = 0; i < form->clock_count; i++) {
-        all |= record->words[form->clocks[i].word];
-        record->words[form->clocks[i].word] >>= bits;
-    }
-    return all >> bits << bits == all;
+    return true;
 }
 
 static bool put_records(struct splitter *splitter, const uint8_t *at, const uint8_t *end)
@@ -151,10 +145,8 @@ static bool put_records(struct splitter *splitter, const uint8_t *at, const uint
                           record.header.type <= SB_RECORD_NCCL_RETURN);
         if (form->clock_count && fits_form && bytes <= sizeof record) {
             memcpy(&record, at, bytes);
-            unsigned bits = sb_dropped_bits(splitter->is_rounded, record.header.type);
-            if (!drop_low_bits(&record, form, bits))
+            if (!put_modelled(splitter, form, &record))
                 return false;
-            put_modelled(splitter, form, &record);
             continue;
         }
         put_byte(&splitter->columns[SB_COLUMN_TYPES], SB_RECORD_UNWRITTEN);
