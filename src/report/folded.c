@@ -30,8 +30,8 @@ struct folded {
 static void take_call(void *data, const struct sb_seen_call *call)
 {
     struct folded *folded = data;
-    for (const struct sb_seen_part *part = call->parts; part < call->parts + call->part_count;
-         part++) {
+    for (size_t i = 0; i < call->part_count; i++) {
+        const struct sb_seen_part *part = &call->parts[i];
         bool at_launch = folded->by_launch && part->has_launch;
         struct line key = {
             .stack = at_launch ? part->launch : call->stack,

@@ -74,6 +74,7 @@ void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
                         const struct sb_origin *origin, const struct sb_blamed *blamed,
                         size_t first_part, const struct sb_host_time *host, bool is_warmup)
 {
+    static const struct sb_part no_parts[1]; /* C has no arithmetic on NULL, not even with 0 */
     size_t part_count = blamed->parts.count - first_part;
     bool passes_filters = sb_filters_select(rules->env.input, call->entry.range,
                                             call->entry.entry_ns, call->exit.return_ns);
@@ -86,7 +87,7 @@ void sb_rules_take_call(struct sb_rules *rules, const struct sb_call *call,
         .selected = passes_filters && !origin->tuner,
         .is_tuning = passes_filters && origin->tuner,
         .continues = blamed->entry_ns != call->entry.entry_ns,
-        .parts = part_count ? &blamed->parts.items[first_part] : NULL,
+        .parts = part_count ? &blamed->parts.items[first_part] : no_parts,
         .part_count = part_count,
         .stretches = host->stretches,
         .stretch_count = host->stretch_count,

@@ -60,13 +60,21 @@ static void add_cause(struct groups *groups, const struct sb_idle_line *line,
         culprit->kind = cause->kind;
 }
 
-/* Only the rule, which saw the order of events, can tell compiling again from a first time. */
+/* The rule saw the order of events, and tells compiling again from a first time. Where all calls
+ * lie under one line it cannot, but what comes in the steady steps is no first time either. */
 static uint64_t recompiling_ns(const struct sb_result *result, const struct sb_site *site)
 {
     SB_EACH (finding, result->findings)
         if (finding->site == site && strcmp(finding->rule, "recompile") == 0)
             return finding->stake_ns * finding->process_count;
-    return 0;
+    uint64_t ns = 0;
+    SB_EACH (line, result->idle_by_line) {
+        if (line->activity != SB_HOST_ACTIVITY_COMPILING || site_to_change(line) != site)
+            continue;
+        SB_EACH (cause, line->causes)
+            ns += cause->steady_ns;
+    }
+    return sb_steady_state_of(result).count ? ns : 0;
 }
 
 static void keep_larger(struct sb_idle_culprit *kept, struct sb_idle_culprit other)

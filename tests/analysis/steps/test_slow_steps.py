@@ -189,6 +189,15 @@ def test_warmup_leads_where_it_is_most_of_the_run(tmp_path):
     )
 
 
+def test_compiling_in_every_step_under_one_line_is_not_done_once(tmp_path):
+    script, line = Script(), within(15, "model/layers.py", "forward")
+    for _ in range(20):
+        script.host(100 * MS, COMPILER).launch("work", MS, line).wait(line)
+    verdict = script.report(tmp_path)["verdict"]
+    assert verdict["kind"] == "host"
+    assert verdict["text"].endswith(" for compiling again at a.py:15.")
+
+
 def test_a_saving_is_given_for_each_step_too(tmp_path):
     after = dict.fromkeys(range(50), pause(30 * MS))
     result = loop(50, after=after).report(tmp_path)
