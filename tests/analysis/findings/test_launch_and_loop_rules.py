@@ -309,6 +309,15 @@ def test_jit_is_a_finding_only_for_want_of_this_architecture(tmp_path, image, co
     assert [finding["fix"] for finding in findings_of(process, tmp_path, "slow-setup")] == fixes
 
 
+def test_creating_a_context_is_not_all_taken_for_the_jit_inside_it(tmp_path):
+    process = Process()
+    read = {"return_flags": ReturnFlag.IMAGE_READ, "image": (1 << 7, 75)}
+    process.in_context("cuModuleLoadData", MS, 2 * MS, **read)
+    process.call("cuDevicePrimaryCtxRetain", 2 * MS, 302 * MS, return_flags=ReturnFlag.COMPILED)
+    (finding,) = findings_of(process, tmp_path, "slow-setup")
+    assert finding["evidence"].startswith("The driver compiled PTX for up to 300 ms, ")
+
+
 @pytest.mark.parametrize(("ns", "count"), [(50 * MS, 1), (20 * US, 0)])
 def test_debug_code_matters_where_it_is_blamed(tmp_path, ns, count):
     process = awaited_kernel(ns=ns, flags=CallFlag.DEBUG_CODE)

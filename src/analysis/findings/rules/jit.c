@@ -37,6 +37,7 @@ static void add(struct sb_jit_time *tally, const struct sb_rule_call *call)
 {
     uint64_t ns = sb_call_ns(call->call) - call->awaited_ns;
     tally->ns += ns;
+    tally->includes_context |= call->call->action == SB_ACTION_START_CONTEXT;
     if (ns > tally->longest_ns) {
         tally->longest_ns = ns;
         sb_line_see(&tally->line, call, ns);
@@ -131,11 +132,11 @@ static void report_other_gpus(const struct sb_jit *state, struct sb_rule_env *en
     const struct sb_jit_time *jit = &state->for_other_gpus;
     const char *build = build_fix(env, &jit->line, wanted);
     struct sb_finding *finding = sb_add_finding_at(env, &jit->line, jit->ns);
-    finding->evidence =
-        SB_SAY(result,
-               "The driver compiled PTX for %s, as the code was built for sm_%" PRIu32
-               " and this GPU is sm_%" PRIu32 ".",
-               sb_duration(jit->ns).text, state->built_for, wanted);
+    finding->evidence = SB_SAY(
+        result,
+        "The driver compiled PTX for %s%s, as the code was built for sm_%" PRIu32
+        " and this GPU is sm_%" PRIu32 ".",
+        jit->includes_context ? "up to " : "", sb_duration(jit->ns).text, state->built_for, wanted);
     finding->fix = SB_SAY(result, "%s.", build ? build : "Install a build for this GPU");
     sb_set_saving(finding, jit->ns, 0, jit->ns);
     sb_add_figure(finding, "built_for_sm", state->built_for);

@@ -6,6 +6,7 @@
 struct sb_jit_time {
     uint64_t ns;
     uint64_t longest_ns;
+    bool includes_context; /* a context was created in that time too, for an unknown part of it */
     struct sb_line line;
 };
 
