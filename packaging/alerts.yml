@@ -41,10 +41,11 @@ groups:
           summary: "One rank costs {{ $labels.run }} {{ $value | humanizePercentage }} of its time."
           description: "stallblame_straggler_rank has the rank, and `stallblame report` what it does."
 
+      # Of the whole window, or a few calls of a job that rests would decide.
       - alert: StallblameGpuStarved
         expr: >
           sum without (part) (stallblame_account_seconds{part="gpu_idle"})
-          / sum without (part) (stallblame_account_seconds{part=~"gpu_idle|gpu_busy"}) > 0.5
+          / sum without (part) (stallblame_account_seconds) > 0.5
         for: 15m
         labels:
           severity: warning

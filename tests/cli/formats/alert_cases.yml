@@ -61,9 +61,10 @@ tests:
       - { series: 'stallblame_window_seconds{run="fine"}', values: "60x90" }
       - { series: 'stallblame_straggler_cost_seconds{run="bad"}', values: "15x90" }
       - { series: 'stallblame_straggler_cost_seconds{run="fine"}', values: "5x14 30x9" }
-      - { series: 'stallblame_account_seconds{run="bad",part="gpu_idle"}', values: "15x90" }
-      - { series: 'stallblame_account_seconds{run="bad",part="gpu_busy"}', values: "5x90" }
-      - { series: 'stallblame_account_seconds{run="bad",part="after"}', values: "40x90" }
+      - { series: 'stallblame_account_seconds{run="bad",part="gpu_idle"}', values: "45x90" }
+      - { series: 'stallblame_account_seconds{run="bad",part="gpu_busy"}', values: "15x90" }
+      - { series: 'stallblame_account_seconds{run="resting",part="after"}', values: "59x90" }
+      - { series: 'stallblame_account_seconds{run="resting",part="gpu_idle"}', values: "1x90" }
       - { series: 'stallblame_account_seconds{run="fine",part="gpu_idle"}', values: "29x90" }
       - { series: 'stallblame_account_seconds{run="fine",part="gpu_busy"}', values: "31x90" }
       - { series: 'stallblame_step_median_seconds{run="bad"}', values: "0.2x60 0.3x30" }
