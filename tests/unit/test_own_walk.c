@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
 #include <cmocka.h>
 
@@ -151,17 +150,16 @@ static void it_follows_the_frame_pointer_through_generated_code(void **state)
     assert_ptr_equal(seen.found[count + 1], outermost);
 }
 
-static uintptr_t guard_page;
-
-static void point_at_guard_page(void)
+static void *count_frames_towards(void *address)
 {
-    run_generated(FROM_ARGUMENT, guard_page);
+    run_generated(FROM_ARGUMENT, (uintptr_t)address);
+    return (void *)seen.walk.count;
 }
 
 static void a_false_frame_pointer_ends_it(void **state)
 {
     (void)state;
-    const uintptr_t values[] = {0, 1, UINTPTR_MAX - 7, (uintptr_t)&guard_page};
+    const uintptr_t values[] = {0, 1, UINTPTR_MAX - 7, (uintptr_t)&spare_bytes};
     for (size_t i = 0; i < SB_LENGTH(values); i++) {
         run_generated(FROM_ARGUMENT, values[i]);
         assert_int_equal(seen.walk.count, 2);
@@ -169,15 +167,15 @@ static void a_false_frame_pointer_ends_it(void **state)
     const size_t bytes = 1 << 20;
     char *stack = mmap(NULL, 2 * bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_int_equal(mprotect(stack + bytes, bytes, PROT_NONE), 0);
-    guard_page = (uintptr_t)stack + bytes;
-    static ucontext_t outside, coroutine;
-    getcontext(&coroutine);
-    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = bytes};
-    coroutine.uc_link = &outside;
-    makecontext(&coroutine, point_at_guard_page, 0);
-    seen.walk.count = 0;
-    swapcontext(&outside, &coroutine);
-    assert_int_equal(seen.walk.count, 2);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    void *count = NULL;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, bytes);
+    assert_int_equal(pthread_create(&thread, &attributes, count_frames_towards, stack + bytes), 0);
+    pthread_join(thread, &count);
+    pthread_attr_destroy(&attributes);
+    assert_int_equal((uintptr_t)count, 2);
     munmap(stack, 2 * bytes);
 }
 
