@@ -178,10 +178,19 @@ static struct sb_splitter *follow_choices(struct sb_stepping *stepping, bool is_
     return best;
 }
 
+/* The work of calls that the filters leave out is logged too. It is cleared away early, so that a
+ * part that they choose later has the whole log to itself. */
+static bool is_due(const struct sb_time_log *log)
+{
+    size_t slices = sb_max(log->idle.count + log->stalls.count, log->work.count);
+    return log->occurrences.count ? sb_max(log->occurrences.count, slices / 2) >= LOG_ENTRIES
+                                  : slices >= LOG_ENTRIES / 8;
+}
+
 void sb_stepping_end_round(struct sb_stepping *stepping, uint64_t until_ns)
 {
     struct sb_time_log *log = &stepping->log;
-    if (sb_max(log->occurrences.count, (log->idle.count + log->stalls.count) / 2) < LOG_ENTRIES)
+    if (!is_due(log))
         return;
     sb_time_log_settle(log, until_ns);
     size_t followed = stepping->splitters.count;
