@@ -83,6 +83,7 @@ shim_sources += sampler_sources + [unhooked_calls] + files(
   'loader/elf_object.c',
   'loader/installation.c',
   'loader/libc_next.c',
+  'loader/module_list.c',
   'loader/modules.c',
   'loader/symbols.c',
   'nvtx/injection.c',

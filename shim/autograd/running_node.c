@@ -3,6 +3,7 @@
 #include "autograd/running_node.h"
 
 #include "loader/elf_object.h"
+#include "loader/module_list.h"
 #include "loader/modules.h"
 
 /* So many different nodes must be found at one place before it is taken for the variable. */
@@ -52,7 +53,7 @@ static int find_block(struct dl_phdr_info *info, size_t info_bytes, void *data)
 static struct thread_block own_block(void)
 {
     struct thread_block block = {0};
-    dl_iterate_phdr(find_block, &block);
+    sb_visit_modules(find_block, &block);
     return block;
 }
 

@@ -1,5 +1,6 @@
 #include "cupti/library.h"
 
+#include "loader/module_list.h"
 #include "loader/symbols.h"
 
 #include <dlfcn.h>
@@ -52,7 +53,7 @@ static void *search(void)
 {
     char runtime_folder[PATH_MAX];
     void *library = open_in("", "", RTLD_NOLOAD);
-    if (!library && dl_iterate_phdr(find_runtime_folder, runtime_folder)) {
+    if (!library && sb_visit_modules(find_runtime_folder, runtime_folder)) {
         library = open_in(runtime_folder, "/", 0);
         if (!library)
             library = open_in(runtime_folder, "/../../cuda_cupti/lib/", 0);

@@ -1,6 +1,7 @@
 #include "loader/modules.h"
 
 #include "core/log.h"
+#include "loader/module_list.h"
 #include "loader/symbols.h"
 
 #include <dlfcn.h>
@@ -114,7 +115,7 @@ static bool find_known(uintptr_t address, struct module *out)
 static bool add(uintptr_t address, struct module *out)
 {
     struct search search = {.address = address};
-    struct module *module = dl_iterate_phdr(visit, &search) ? malloc(sizeof *module) : NULL;
+    struct module *module = sb_visit_modules(visit, &search) ? malloc(sizeof *module) : NULL;
     if (!module)
         return false;
     search.record.path_string = path_string(&search);
@@ -145,7 +146,7 @@ uint64_t sb_modules_generation(void)
 const char *sb_own_module_path(void)
 {
     struct search search = {.address = (uintptr_t)sb_own_module_path};
-    dl_iterate_phdr(visit, &search);
+    sb_visit_modules(visit, &search);
     return search.name;
 }
 
@@ -160,7 +161,7 @@ static void forget_unloaded(void)
     while (module) {
         struct module *next = module->next;
         struct search search = {.address = module->start};
-        if (dl_iterate_phdr(visit, &search) && search.found.end == module->end) {
+        if (sb_visit_modules(visit, &search) && search.found.end == module->end) {
             pthread_mutex_lock(&lock);
             module->next = modules;
             modules = module;

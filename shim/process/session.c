@@ -6,6 +6,7 @@
 #include "driver/driver.h"
 #include "loader/dl_error.h"
 #include "loader/installation.h"
+#include "loader/module_list.h"
 #include "process/ancestors.h"
 #include "process/command_line.h"
 #include "process/exit_report.h"
@@ -65,6 +66,7 @@ static void note_start(void)
     if (!getcwd(start_folder, sizeof start_folder))
         strcpy(start_folder, ".");
     sb_main_thread_note();
+    sb_module_list_prepare();
     sb_installation_locate();
     sb_seccomp_note_load();
     if (sb_reporter_prepare())

@@ -1,6 +1,7 @@
 #include "stacks/frame_rules.h"
 
 #include "core/digest.h"
+#include "loader/module_list.h"
 #include "loader/modules.h"
 
 #include <link.h>
@@ -368,7 +369,7 @@ struct sb_frame_rule sb_frame_rule_at(uintptr_t address)
     if (sb_load_relaxed(&slot->check) == check_of(key, &stored))
         return stored.rule;
     struct search search = {.address = address};
-    dl_iterate_phdr(visit, &search);
+    sb_visit_modules(visit, &search);
     stored.rule = search.rule;
     for (size_t i = 0; i < RULE_WORDS; i++)
         sb_store_relaxed(&slot->words[i], stored.words[i]);

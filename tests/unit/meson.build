@@ -19,8 +19,10 @@ endif
 foreach name, sources : {
   'call_clock': files('../../shim/core/call_clock.c'),
   'handle_map': files('../../shim/core/handle_map.c'),
+  'module_list': files('../../shim/loader/module_list.c'),
   'own_walk': files(
     '../../shim/core/safe_read.c',
+    '../../shim/loader/module_list.c',
     '../../shim/stacks/frame_rules.c',
     '../../shim/stacks/own_walk.c',
   ),

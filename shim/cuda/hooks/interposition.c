@@ -7,6 +7,7 @@
 #include "cuda/hooks/unknown_calls.h"
 #include "driver/driver.h"
 #include "loader/elf_object.h"
+#include "loader/module_list.h"
 #include "loader/symbols.h"
 #include "nccl/wrappers.h"
 
@@ -176,13 +177,13 @@ void sb_interpose_new_libraries(void)
     int saved_errno = errno;
     sb_set_unwrapper(original_of);
     struct scan scan = {0};
-    dl_iterate_phdr(scan_new_objects, &scan);
+    sb_visit_modules(scan_new_objects, &scan);
     if (scan.has_interposed) {
         /* What was loaded along with the library is bound already. dladdr waits for any dlopen on
          * another thread, whose pages must not be protected while it still writes to them. */
         Dl_info unused;
         dladdr(sb_collectors, &unused);
-        dl_iterate_phdr(rebind, &scan);
+        sb_visit_modules(rebind, &scan);
     }
     errno = saved_errno;
 }
