@@ -8,6 +8,7 @@
 #include "support/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -31,11 +32,18 @@ struct standby {
     unsigned takeovers;
 };
 
+/* A process's auxiliary vector holds addresses that differ after each exec. */
+struct image {
+    ssize_t length;
+    char auxiliary_vector[1024];
+};
+
 struct keeper {
     struct sb_retained process;
     pid_t pid;               /* of that process */
     struct sb_packer packer; /* apart, so that a slow analysis does not hold packing up */
     struct standby standby;
+    struct image image;
 };
 
 /* It has its program's signals blocked, and so far shares that program's cores. */
@@ -62,13 +70,34 @@ static bool pause_for(uint64_t ns)
     return sigtimedwait(&warnings, NULL, &time) > 0;
 }
 
+static struct image image_of(pid_t pid)
+{
+    struct image image = {0};
+    char *path = sb_format("/proc/%d/auxv", (int)pid);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    free(path);
+    if (file >= 0) {
+        image.length = read(file, image.auxiliary_vector, sizeof image.auxiliary_vector);
+        close(file);
+    }
+    return image;
+}
+
+static bool has_called_exec(const struct keeper *keeper)
+{
+    struct image now = image_of(keeper->pid);
+    return now.length > 0 && keeper->image.length > 0 &&
+           memcmp(now.auxiliary_vector, keeper->image.auxiliary_vector,
+                  sizeof now.auxiliary_vector) != 0;
+}
+
 /* Looking for the end means reading a segment, so it waits until the totals are wanted anyway. */
 static bool has_ended(const struct keeper *keeper)
 {
     const struct sb_retained *process = &keeper->process;
     bool wants_totals =
         sb_clock_now_ns() >= process->totals_due_ns || sb_totals_are_awaited(process->files.prefix);
-    return sb_pid_is_gone(keeper->pid) ||
+    return sb_pid_is_gone(keeper->pid) || has_called_exec(keeper) ||
            (wants_totals && sb_recorder_has_finished(&process->files));
 }
 
@@ -160,13 +189,14 @@ void sb_retain_alone(const struct sb_process_files *files, pid_t pid, uint64_t m
     int claim = sb_claim_take(files->prefix);
     if (claim < 0)
         return;
+    struct image image = image_of(pid);
     settle_in();
     char *folder =
         sb_format("%.*s.", (int)(sb_file_name(files->prefix) - files->prefix), files->prefix);
     struct sb_analysis_options options = {.folders = &folder, .folder_count = 1};
     struct sb_retention_setting setting = {folder, max_bytes, sb_analysis_open(&options)};
     struct keeper keeper = {sb_retained_open(&setting, files->prefix, files->segment_count),
-                            .pid = pid};
+                            .pid = pid, .image = image};
     keeper.process.claim = claim;
     sb_retained_take_over(&keeper.process);
     follow(&keeper);

@@ -114,6 +114,18 @@ def test_a_program_that_adopts_orphans_gets_no_child_and_can_close_its_output(jo
     assert_whole(harness.report(job.folder), seen)
 
 
+@pytest.mark.parametrize("kind", ["plain", "subreaper"])
+def test_nothing_outlives_the_programs_exec(job, kind):
+    """A subreaper's go-between would keep its old memory."""
+    with job.start(harness.EXEC_WRAPPER, *SCRIPT, kind, "exec") as program:
+        job.wait_for("*.totals")
+        seen = job.stop(program)
+        wait_until(lambda: not job.helpers())
+        assert program.poll() is None
+        program.communicate("\n", timeout=60)
+    assert waits_in(harness.report(job.folder))["count"] == seen[0]["steps"]
+
+
 def test_a_short_program_starts_nothing(job):
     with job.start(harness.EXEC_WRAPPER, *SCRIPT, STALLBLAME_MAX_SIZE="1GB") as program:
         job.wait_for("*.000001.sbr")
