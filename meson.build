@@ -80,26 +80,31 @@ endif
 subdir('src/command_line')
 subdir('shim')
 
-# What users run is declared here, so that it lies together at the top of the build tree.
-shim = shared_library(
-  'stallblame',
-  shim_sources,
-  include_directories: [source_root, shim_root],
-  dependencies: [cuda_headers, old_glibc],
-  # A preloaded library's thread-local data can be reached without a call to the loader.
-  c_args: [
-    '-DSB_BIN_FROM_LIB="@0@"'.format(bin_from_lib),
-    '-ftls-model=initial-exec',
-    compact_arguments,
-  ],
-  link_args: [
+shim_options = {
+  'include_directories': [source_root, shim_root],
+  'dependencies': [cuda_headers, old_glibc],
+  'link_args': [
     '-Wl,--version-script=' + shim_exports,
     '-Wl,-Bsymbolic',
     '-Wl,-z,nodelete',
     compact_link_arguments,
   ],
-  link_depends: [shim_exports, old_glibc_stubs],
-  gnu_symbol_visibility: 'hidden',
+  'link_depends': [shim_exports, old_glibc_stubs],
+  'gnu_symbol_visibility': 'hidden',
+}
+# A preloaded library's thread-local data can be reached without a call to the loader.
+shim_arguments = [
+  '-DSB_BIN_FROM_LIB="@0@"'.format(bin_from_lib),
+  '-ftls-model=initial-exec',
+  compact_arguments,
+]
+
+# What users run is declared here, so that it lies together at the top of the build tree.
+shim = shared_library(
+  'stallblame',
+  shim_sources,
+  c_args: shim_arguments,
+  kwargs: shim_options,
   install: true,
   install_dir: shim_install_dir,
 )

@@ -33,6 +33,9 @@ watcher_sources = files(
   'watcher/host_timestamps.c',
   'watcher/marks.c',
   'watcher/poll_policy.c',
+  'watcher/polls.c',
+  'watcher/short_launches.c',
+  'watcher/unmarked.c',
   'watcher/watcher.c',
 )
 

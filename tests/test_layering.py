@@ -17,8 +17,8 @@ COMMAND = """
     recording/packing recording/reader recording/checkpoints
     symbols/names symbols/elf symbols symbols/sources symbols/origin device_code
     result
-    analysis/ranges analysis/input analysis/timeline analysis/blame analysis/kernels
-    analysis/idle
+    analysis/ranges analysis/input analysis/operations analysis/timeline analysis/blame
+    analysis/kernels analysis/idle
     analysis/summaries analysis/steps/detection analysis/steps
     analysis/ranks analysis/ranks/pass analysis/job
     analysis/findings/replay analysis/findings analysis/findings/rules analysis/findings/rules/host

@@ -3,6 +3,7 @@
 #include "autograd/running_node.h"
 #include "core/collector.h"
 #include "core/log.h"
+#include "core/parts.h"
 #include "core/threads.h"
 #include "stacks/stacks.h"
 #include "support/typed.h"
@@ -28,7 +29,8 @@ static _Thread_local unsigned nodes_without_call;
 static bool wants_stacks(const struct sb_thread *thread)
 {
     return SB_LIKELY(sb_load_relaxed(&sb_log_is_open) && !thread->in_hook) &&
-           SB_LIKELY(!sb_load_relaxed(&sb_libtorch.is_refused));
+           SB_LIKELY(!sb_load_relaxed(&sb_libtorch.is_refused)) &&
+           !sb_is_off(SB_PART_FORWARD_LINES);
 }
 
 SB_SELDOM static bool admit(struct sb_thread *thread)

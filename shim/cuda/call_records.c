@@ -14,6 +14,7 @@
 #include "process/session.h"
 #include "stacks/stacks.h"
 #include "watcher/marks.h"
+#include "watcher/unmarked.h"
 #include "watcher/watcher.h"
 
 #include <errno.h>
@@ -83,6 +84,29 @@ static bool is_likely_to_wait(const struct sb_hooked_call *call)
     return call->hook->scope != SB_SCOPE_NOTHING || call->entry.flags & SB_CALL_FIRST_LAUNCH;
 }
 
+atomic_bool sb_expects_collective;
+
+static bool may_be_short(const struct sb_hooked_call *call)
+{
+    return SB_LIKELY(call->marks && call->hook->action == SB_ACTION_KERNEL) &&
+           SB_LIKELY(sb_may_leave_unmarked(call->stream)) &&
+           SB_LIKELY(!(call->entry.flags & SB_CALL_FIRST_LAUNCH)) &&
+           SB_LIKELY(!sb_load_relaxed(&sb_expects_collective));
+}
+
+/* So that no other work shares the mark of short launches, and no call waits for them unseen. */
+SB_APART static void mark_earlier_launches(const struct sb_hooked_call *call, bool expects_wait)
+{
+    if (call->stream && call->stream->is_legacy) {
+        sb_mark_late(call->stream);
+    } else if (call->hook->action != SB_ACTION_POLL && (expects_wait || !call->on_stream)) {
+        struct sb_stream *legacy = sb_current_legacy_stream();
+        if (legacy)
+            sb_mark_late(legacy);
+        sb_stream_release(legacy);
+    }
+}
+
 SB_HOT void sb_call_record_entry(struct sb_hooked_call *call)
 {
     struct sb_hook *hook = call->hook;
@@ -94,23 +118,28 @@ SB_HOT void sb_call_record_entry(struct sb_hooked_call *call)
     entry->api = api_id(hook);
     uint64_t asked_ns = SB_UNLIKELY(call->thread->in_query_loop) ? sb_call_now_ns() : 0;
     uint64_t kernel = hook->action == SB_ACTION_KERNEL ? entry->detail.launch.name_string : 0;
-    entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api, 0);
-    if (SB_LIKELY(sb_action_enqueues(hook->action)) &&
+    if (!sb_is_off(SB_PART_STACKS))
+        entry->stack = sb_stack_here(&call->thread->stacks, kernel << 16 | entry->api, 0);
+    if (SB_LIKELY(sb_action_enqueues(hook->action)) && !sb_is_off(SB_PART_FORWARD_LINES) &&
         (entry->forward_stack = sb_running_forward().stack))
         entry->flags |= SB_CALL_BACKWARD;
     if (SB_UNLIKELY(call->thread->in_query_loop) && sb_query_loop_absorbs(call, asked_ns))
         return;
 
     sb_ranges_before_call();
-    call->marks = needs_mark(call);
+    call->marks = needs_mark(call) && !sb_is_off(SB_PART_MARKS);
     if (SB_LIKELY(call->marks))
         call->enqueue_ticket = sb_marks_announce(call->stream);
+    if (may_be_short(call) && !sb_is_off(SB_PART_SHARED_MARKS))
+        call->launch = sb_judge_launch(entry, sb_gpu_keeps_up(call->stream));
+    bool expects_wait = is_likely_to_wait(call);
+    if (SB_UNLIKELY(!call->launch.is_short) && sb_load_relaxed(&sb_unmarked_stream_count))
+        mark_earlier_launches(call, expects_wait);
     if (call->counts_faults)
         count_faults(&call->exit.detail.faults);
     call->jit_count = sb_load_relaxed(&sb_jit_count);
     call->number = sb_log_call(entry);
     call->thread->call_number = call->number;
-    bool expects_wait = is_likely_to_wait(call);
     sb_thread_entered(call->thread, entry->entry_ns, expects_wait);
     sb_watcher_notify_call(expects_wait);
 }
@@ -154,6 +183,27 @@ static bool mark_would_disturb_capture(const struct sb_hooked_call *call)
             capture != CU_STREAM_CAPTURE_STATUS_NONE);
 }
 
+/* Returns whether it got a mark. */
+static bool mark_and_write_return(struct sb_hooked_call *call, bool succeeded)
+{
+    struct sb_return_record *exit = &call->exit;
+    struct sb_mark *mark = NULL;
+    if (SB_LIKELY(call->marks && succeeded) && !mark_would_disturb_capture(call)) {
+        mark = sb_mark_record(call->stream, call->stream_handle);
+        uint64_t now_ns = sb_call_now_ns();
+        if (SB_UNLIKELY(now_ns - exit->return_ns > MARK_HELD_UP_NS))
+            exit->return_ns = now_ns;
+    }
+    if (SB_UNLIKELY(!mark) && call->marks &&
+        sb_marks_were_overlapped(call->stream, call->enqueue_ticket))
+        exit->flags |= SB_RETURN_OVERLAPPED;
+    if (SB_LIKELY(mark))
+        sb_mark_publish(call->stream, mark, exit, call->enqueue_ticket, call->launch);
+    else
+        sb_log_append(SB_RECORD_RETURN, exit, sizeof *exit);
+    return mark;
+}
+
 SB_SELDOM static void announce_driver(void)
 {
     SB_NOTIFY_COLLECTORS(driver_started);
@@ -176,22 +226,12 @@ SB_HOT void sb_call_record_return(struct sb_hooked_call *call)
         sb_teardown_finish(&call->teardown, succeeded))
         exit->flags |= SB_RETURN_CONTEXT_ENDED;
 
-    struct sb_mark *mark = NULL;
-    if (SB_LIKELY(call->marks && succeeded) && !mark_would_disturb_capture(call)) {
-        mark = sb_mark_record(call->stream, call->stream_handle);
-        uint64_t now_ns = sb_call_now_ns();
-        if (SB_UNLIKELY(now_ns - exit->return_ns > MARK_HELD_UP_NS))
-            exit->return_ns = now_ns;
-    }
-    if (SB_UNLIKELY(!mark) && call->marks &&
-        sb_marks_were_overlapped(call->stream, call->enqueue_ticket))
-        exit->flags |= SB_RETURN_OVERLAPPED;
-    if (SB_LIKELY(mark))
-        sb_mark_publish(call->stream, mark, exit, call->enqueue_ticket);
-    else
-        sb_log_append(SB_RECORD_RETURN, exit, sizeof *exit);
+    bool is_watched =
+        (SB_LIKELY(call->launch.is_short && succeeded) &&
+         sb_leave_unmarked(call->stream, exit, call->enqueue_ticket, call->launch.kind)) ||
+        mark_and_write_return(call, succeeded);
     sb_thread_left(call->thread, exit->return_ns);
-    if (SB_LIKELY(mark))
+    if (SB_LIKELY(is_watched))
         sb_watcher_start();
     /* In a polling loop, the time would be taken for work of the program's between two queries. */
     if (SB_LIKELY(!call->thread->in_query_loop))

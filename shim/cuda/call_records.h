@@ -2,9 +2,13 @@
 #pragma once
 
 #include "core/log.h"
+#include "core/parts.h"
 #include "cuda/hooked_call.h"
 
 #include <cuda.h>
+
+/* Whether any launch may now be one of NCCL's, which always has a mark to itself. */
+extern atomic_bool sb_expects_collective;
 #include <string.h>
 
 /* The parts of the four steps below that are not in each wrapper. */
@@ -21,7 +25,7 @@ SB_IN_WRAPPER bool sb_call_begin(struct sb_hooked_call *call, struct sb_hook *ho
                                  enum sb_variant variant)
 {
     struct sb_thread *thread = &sb_this_thread;
-    if (SB_UNLIKELY(thread->in_hook))
+    if (SB_UNLIKELY(thread->in_hook) || sb_is_off(SB_PART_CALLS))
         return false;
     thread->in_hook = true;
     /* A thread gets its slot only once the recording has begun. */

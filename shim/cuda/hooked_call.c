@@ -1,11 +1,25 @@
 #include "cuda/hooked_call.h"
 
 #include "driver/driver.h"
+#include "watcher/unmarked.h"
+#include "watcher/watcher.h"
 
 /* The per-thread default stream that this thread used last, if any. It ends with the thread. */
 static _Thread_local struct sb_stream_key own_stream;
 
 /* A mark would join the graph being captured, and other questions could invalidate it. */
+/* The first call in a blocking stream waits until no late mark can follow. */
+static void before_blocking_stream(struct sb_context *context)
+{
+    enum sb_blocking_streams none = SB_NO_BLOCKING_STREAMS;
+    if (SB_LIKELY(context->blocking_streams == SB_HAS_BLOCKING_STREAMS))
+        return;
+    atomic_compare_exchange_strong(&context->blocking_streams, &none, SB_FIRST_BLOCKING_STREAM);
+    if (sb_has_left_unmarked())
+        sb_watcher_await_pass();
+    context->blocking_streams = SB_HAS_BLOCKING_STREAMS;
+}
+
 SB_APART static void ask_about_stream(struct sb_hooked_call *call)
 {
     CUstream stream = call->stream_handle;
@@ -19,6 +33,8 @@ SB_APART static void ask_about_stream(struct sb_hooked_call *call)
     call->stream = sb_stream_use(stream, &call->thread->latest_stream);
     if (call->stream && stream == CU_STREAM_PER_THREAD)
         own_stream = call->stream->key;
+    if (call->stream && call->stream->is_blocking)
+        before_blocking_stream(call->stream->context);
 }
 
 void sb_on_stream(struct sb_hooked_call *call, CUstream stream)
@@ -34,6 +50,12 @@ void sb_on_stream(struct sb_hooked_call *call, CUstream stream)
     if (SB_UNLIKELY(!call->stream))
         ask_about_stream(call);
     call->entry.stream = call->stream ? call->stream->id : 0;
+}
+
+void sb_on_capture(struct sb_hooked_call *call, CUstream stream)
+{
+    sb_on_stream(call, stream);
+    sb_leave_unrecorded(call);
 }
 
 SB_APART void sb_on_context(struct sb_hooked_call *call, CUcontext context)

@@ -4,6 +4,7 @@
 #include "core/threads.h"
 #include "cuda/hook.h"
 #include "driver/streams.h"
+#include "watcher/short_launches.h"
 
 #include <cuda.h>
 
@@ -31,6 +32,7 @@ struct sb_hooked_call {
     struct sb_stream *stream;
     CUstream stream_handle; /* never 0, so that it means the same to either variant */
     bool marks;
+    struct sb_launch_verdict launch;
     uint64_t enqueue_ticket;
     unsigned jit_count;
     struct sb_context_teardown teardown;
@@ -40,6 +42,9 @@ struct sb_hooked_call {
 void sb_on_stream(struct sb_hooked_call *call, CUstream stream);
 void sb_on_context(struct sb_hooked_call *call, CUcontext context); /* NULL is the current one */
 void sb_on_allocation(struct sb_hooked_call *call, CUdeviceptr address);
+
+/* Nothing is recorded, but the shim must know of a stream before it captures. */
+void sb_on_capture(struct sb_hooked_call *call, CUstream stream);
 
 static inline void sb_on_bytes(struct sb_hooked_call *call, size_t bytes)
 {

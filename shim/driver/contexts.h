@@ -5,6 +5,13 @@
 
 #include <cuda.h>
 
+/* A mark in the legacy stream would order the blocking streams' work, and break their captures. */
+enum sb_blocking_streams {
+    SB_NO_BLOCKING_STREAMS,
+    SB_FIRST_BLOCKING_STREAM, /* is about to get its first call */
+    SB_HAS_BLOCKING_STREAMS,
+};
+
 /* Never freed, since streams and the watcher may point to one long after it has ended. */
 struct sb_context {
     uint32_t id;
@@ -17,6 +24,8 @@ struct sb_context {
     atomic_int suspensions;            /* while above 0, a call that may end it is under way */
     atomic_bool ended;
     atomic_bool faulted;
+    _Atomic enum sb_blocking_streams blocking_streams;
+    _Atomic unsigned long long legacy_driver_id;
     struct sb_context *next_live;
 
     atomic_bool noted_skip; /* of a mark */

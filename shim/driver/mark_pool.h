@@ -5,6 +5,18 @@
 
 #include <cuda.h>
 
+#define SB_MOST_IN_GROUP 16
+
+/* Stands for one kernel from one stack, with a grid of about one size. 0 is none. */
+typedef uint16_t sb_launch_kind;
+
+/* The launches that one mark covers, and no earlier one. */
+struct sb_launch_group {
+    _Atomic uint16_t count;
+    bool was_short; /* as far as was known at their launch */
+    sb_launch_kind kinds[SB_MOST_IN_GROUP];
+};
+
 /* Streams are dealt among these, so that threads with streams of their own share no lock. */
 #define SB_POOLS_PER_CONTEXT 16
 
@@ -14,6 +26,8 @@ struct sb_mark {
     _Atomic uint64_t timestamp_ns; /* see watcher/host_timestamps.h */
     atomic_uint pending_callbacks; /* host functions that have yet to write it */
     bool awaits_timestamp;
+    uint64_t recorded_ns;
+    struct sb_launch_group group;
 };
 
 struct sb_mark_pool {

@@ -73,17 +73,21 @@ SB_SELDOM static struct sb_stream *add(CUstream handle, const struct sb_stream_k
     struct sb_stream *fresh = context ? malloc(sizeof *fresh) : NULL;
     if (!fresh)
         return NULL;
+    enum sb_stream_kind kind = kind_of(handle);
     *fresh = (struct sb_stream){
         .key = *key,
-        .is_legacy = handle == CU_STREAM_LEGACY,
+        .is_legacy = kind == SB_STREAM_LEGACY,
+        .is_blocking = kind == SB_STREAM_BLOCKING || kind == SB_STREAM_PER_THREAD,
         .context = context,
         .references = 1,
     };
     struct sb_stream_record record = {
         .context = context->id,
-        .kind = kind_of(handle),
+        .kind = kind,
         .driver_id = key->driver_id,
     };
+    if (fresh->is_legacy)
+        context->legacy_driver_id = key->driver_id;
 
     pthread_mutex_lock(&lock);
     struct sb_stream *stream = find_locked(key);
@@ -111,6 +115,17 @@ struct sb_stream *sb_stream_if_current_legacy(struct sb_stream *stream)
                       SB_LIKELY(SB_DRIVER(context_current, &current) == CUDA_SUCCESS) &&
                       SB_LIKELY(current == stream->key.default_of);
     return is_current && SB_LIKELY(still_stands(stream)) ? stream : NULL;
+}
+
+struct sb_stream *sb_current_legacy_stream(void)
+{
+    struct sb_stream_key key = {0};
+    SB_DRIVER(context_current, &key.default_of);
+    const struct sb_context *context = sb_context_find(key.default_of);
+    if (!context)
+        return NULL;
+    key.driver_id = context->legacy_driver_id;
+    return find(&key);
 }
 
 struct sb_stream *sb_stream_use(CUstream handle, struct sb_stream **latest)

@@ -12,6 +12,7 @@ struct sb_stream {
     struct sb_stream_key key;
     uint32_t id;
     bool is_legacy;
+    bool is_blocking; /* it is ordered with the legacy one */
     struct sb_context *context;
     atomic_uint references; /* the table's, threads' and the watcher's */
     atomic_bool forgotten;
@@ -28,6 +29,13 @@ struct sb_stream {
     uint64_t seen_pending_ns;
     uint32_t old_marks; /* pending now, and at the end of the poll before */
     bool keeps_up;      /* few marks were left pending when some were last retired */
+    uint64_t retired_ns;
+    _Atomic uint8_t calm_polls; /* in a row, that found no mark that had been pending for long */
+
+    /* The launches since its newest mark, under the same lock; see watcher/unmarked.h. */
+    struct sb_launch_group unmarked;
+    _Atomic uint32_t unmarked_changes;
+    _Atomic uint64_t last_unmarked_ns;
 };
 
 /* Returns the stream, which is on record, or NULL. *latest is the calling thread's reference to the
@@ -39,6 +47,9 @@ void sb_stream_release(struct sb_stream *stream);
 /* Returns the stream, which may be NULL, if it is the current context's legacy one. That lasts as
  * long as its context, so the driver is asked nothing about it, and any capture is left alone. */
 struct sb_stream *sb_stream_if_current_legacy(struct sb_stream *stream);
+
+/* Returns a reference to the current context's legacy stream, or NULL if that has had no call. */
+struct sb_stream *sb_current_legacy_stream(void);
 
 /* Between these two calls, a stream's work goes into a graphics API's command list and does not
  * run. The driver does not promise to call that a capture. */

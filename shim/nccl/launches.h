@@ -1,7 +1,7 @@
 /* Tells which operations a kernel's launch carries. */
 #pragma once
 
-#include "cuda/hooked_call.h"
+#include "cuda/call_records.h"
 #include "nccl/operations.h"
 
 void sb_nccl_match_launch(struct sb_hooked_call *call, void *kernel, void **arguments,
@@ -11,6 +11,6 @@ void sb_nccl_match_launch(struct sb_hooked_call *call, void *kernel, void **argu
 static inline void sb_nccl_launched(struct sb_hooked_call *call, void *kernel, void **arguments,
                                     void **extra)
 {
-    if (SB_UNLIKELY(sb_load_relaxed(&sb_nccl_expects_launch)))
+    if (SB_UNLIKELY(sb_load_relaxed(&sb_expects_collective)))
         sb_nccl_match_launch(call, kernel, arguments, extra);
 }

@@ -14,7 +14,6 @@
 #define MOST_LOCAL_RANKS 1024
 
 struct sb_communicator *sb_nccl_batches;
-atomic_bool sb_nccl_expects_launch;
 
 static _Atomic uint64_t detached_count;
 
@@ -58,7 +57,7 @@ static void tidy_batches_locked(void)
             link = &batch->next;
         }
     }
-    sb_store_relaxed(&sb_nccl_expects_launch, expects_launch);
+    sb_store_relaxed(&sb_expects_collective, expects_launch);
 }
 
 static void drop_batch_locked(struct sb_communicator *communicator)
@@ -272,8 +271,9 @@ void sb_nccl_end(struct sb_nccl_call *call, sb_nccl_result result)
     sb_this_thread.in_hook = true;
     if (call->is_recorded && own.has_entries && !own.group_depth)
         leave(call->is_simulated && !result ? SB_NCCL_SIMULATED : result);
-    if (call->is_recorded && own.has_creations)
+    if (call->is_recorded && own.has_creations) {
         sb_communicators_created(call->library, result, own.group_depth);
+    }
     if (!own.group_depth)
         own.has_entries = own.has_creations = false;
     own.is_inside = sb_this_thread.in_hook = false;

@@ -46,6 +46,5 @@ sb_nccl_result sb_nccl_ask_state(const struct sb_nccl_library *library, void *ha
 void sb_nccl_write_entry_locked(struct sb_communicator *communicator,
                                 struct sb_nccl_operation_record *operation);
 
-/* The communicators whose batch is not empty, and whether any of them may be launched now. */
+/* The communicators whose batch is not empty. */
 extern struct sb_communicator *sb_nccl_batches;
-extern atomic_bool sb_nccl_expects_launch;

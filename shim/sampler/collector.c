@@ -2,6 +2,7 @@
  * the watcher, whose polls would be late by the length of a sample. */
 #include "core/collector.h"
 #include "core/log.h"
+#include "core/parts.h"
 #include "recording/sampling_ways.h"
 #include "sampler/descriptors.h"
 #include "sampler/intervals.h"
@@ -143,6 +144,8 @@ static void sample(bool shares_core)
     uint64_t changed_ns = sb_now_ns();
     unsigned last_news = 0;
     while (sb_load_relaxed(&sb_log_is_open) && has_threads()) {
+        while (sb_is_off(SB_PART_SAMPLES) && !is_stopping)
+            sleep_for((struct sb_pause){.ns = BUSY_INTERVAL_NS}, 0);
         unsigned news = sb_watcher_news();
         struct pass pass = {
             .backlog = sb_watcher_backlog(),

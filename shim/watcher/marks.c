@@ -2,36 +2,24 @@
 
 #include "core/log.h"
 #include "driver/driver.h"
-#include "watcher/host_timestamps.h"
 
-/* sb_stream.enqueuers counts calls under way in its low half, and all calls in its high half. */
-#define ONE_MORE_CALL (1ULL << 32)
-#define UNDER_WAY_MASK (ONE_MORE_CALL - 1)
-
-/* A GPU that keeps up with the host is no more than this many marks behind it. */
-#define MARKS_IN_FLIGHT 3
-#define LONG_INTERVAL_NS (200 * SB_US)
+#include <string.h>
 
 /* Calls push streams here, and the watcher moves them to its own list. */
 static struct sb_stream *_Atomic arrivals;
-static struct sb_stream *watched;
 
-static struct sb_mark_pool *pool_of(const struct sb_stream *stream)
-{
-    return &stream->context->pools.each[stream->id % SB_POOLS_PER_CONTEXT];
-}
+atomic_uint sb_unmarked_stream_count;
 
 uint64_t sb_marks_announce(struct sb_stream *stream)
 {
     /* It arrives from the watcher's core while the call is made. */
-    sb_prefetch_to_write(&pool_of(stream)->lock);
-    return atomic_fetch_add(&stream->enqueuers, ONE_MORE_CALL + 1);
+    sb_prefetch_to_write(&sb_pool_of(stream)->lock);
+    return atomic_fetch_add(&stream->enqueuers, SB_ONE_MORE_ENQUEUER);
 }
 
 bool sb_marks_were_overlapped(struct sb_stream *stream, uint64_t ticket)
 {
-    uint64_t now = atomic_fetch_sub(&stream->enqueuers, 1);
-    return SB_UNLIKELY(ticket & UNDER_WAY_MASK) || now != ticket + ONE_MORE_CALL + 1;
+    return SB_UNLIKELY(!sb_enqueues_alone(ticket, atomic_fetch_sub(&stream->enqueuers, 1)));
 }
 
 SB_SELDOM static struct sb_mark *skip(struct sb_context *context, const char *why)
@@ -48,7 +36,7 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
         return skip(context, "their context may have been ending");
     if (SB_UNLIKELY(sb_load_relaxed(&context->faulted)))
         return NULL;
-    struct sb_mark_pool *pool = pool_of(stream);
+    struct sb_mark_pool *pool = sb_pool_of(stream);
     const char *why_not = NULL;
     struct sb_mark *mark = sb_mark_take(&context->pools, pool, &context->handle, &why_not);
     if (!mark)
@@ -61,25 +49,55 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
     return skip(context, "an event could not be recorded");
 }
 
-void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
-                     struct sb_return_record *returned, uint64_t ticket)
+static void set_count_locked(struct sb_stream *stream, uint16_t count)
 {
-    returned->flags |= SB_RETURN_MARKED;
+    sb_store_relaxed(&stream->unmarked.count, count);
+    sb_store_relaxed(&stream->unmarked_changes, sb_load_relaxed(&stream->unmarked_changes) + 1);
+}
+
+void sb_add_unmarked_locked(struct sb_stream *stream, sb_launch_kind kind)
+{
+    uint16_t count = sb_load_relaxed(&stream->unmarked.count);
+    if (SB_UNLIKELY(!count))
+        sb_unmarked_stream_count++;
+    stream->unmarked.kinds[count] = kind;
+    set_count_locked(stream, count + 1);
+}
+
+uint16_t sb_take_unmarked_locked(struct sb_stream *stream, sb_launch_kind *kinds)
+{
+    uint16_t count = sb_load_relaxed(&stream->unmarked.count);
+    if (!count)
+        return 0;
+    memcpy(kinds, stream->unmarked.kinds, sizeof stream->unmarked.kinds);
+    set_count_locked(stream, 0);
+    sb_unmarked_stream_count--;
+    return count;
+}
+
+void sb_mark_queue_locked(struct sb_stream *stream, struct sb_mark *mark, uint64_t recorded_ns,
+                          struct sb_launch_verdict launch)
+{
     sb_store_relaxed(&mark->next, NULL);
     sb_store_relaxed(&mark->timestamp_ns, 0);
     mark->awaits_timestamp = false;
-    sb_spin_lock(&pool_of(stream)->lock);
-    if (SB_UNLIKELY(sb_marks_were_overlapped(stream, ticket)))
-        returned->flags |= SB_RETURN_OVERLAPPED;
-    sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
+    mark->recorded_ns = recorded_ns;
+    uint16_t count = sb_take_unmarked_locked(stream, mark->group.kinds);
+    mark->group.kinds[count] = launch.kind;
+    mark->group.was_short = count || launch.is_short;
+    sb_store_relaxed(&mark->group.count, count + (launch.kind != 0));
     /* Release: the watcher follows these links without the lock. */
     atomic_store_explicit(stream->newest_mark ? &stream->newest_mark->next : &stream->oldest_mark,
                           mark, memory_order_release);
     stream->newest_mark = mark;
     sb_store_relaxed(&stream->pending_marks, sb_load_relaxed(&stream->pending_marks) + 1);
+}
+
+void sb_marks_unlock_and_watch(struct sb_stream *stream)
+{
     bool arrives = !stream->watched;
     stream->watched = true;
-    sb_spin_unlock(&pool_of(stream)->lock);
+    sb_spin_unlock(&sb_pool_of(stream)->lock);
     if (SB_LIKELY(!arrives))
         return;
     stream->references++;
@@ -88,183 +106,22 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
         continue;
 }
 
-/* Moves *mark on by at most `steps`, and returns how many it took. */
-static uint32_t advance(struct sb_mark **mark, uint32_t steps)
+void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
+                     struct sb_return_record *returned, uint64_t ticket,
+                     struct sb_launch_verdict launch)
 {
-    uint32_t taken = 0;
-    for (struct sb_mark *next; taken < steps && (next = (*mark)->next); taken++)
-        *mark = next;
-    return taken;
+    returned->flags |= SB_RETURN_MARKED;
+    sb_spin_lock(&sb_pool_of(stream)->lock);
+    if (SB_UNLIKELY(sb_marks_were_overlapped(stream, ticket)))
+        returned->flags |= SB_RETURN_OVERLAPPED;
+    sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
+    sb_mark_queue_locked(stream, mark, returned->return_ns, launch);
+    sb_marks_unlock_and_watch(stream);
 }
 
-/* Reports the stream's marks up to `last`, and returns them to the pool. */
-static void retire(struct sb_stream *stream, struct sb_mark *last, uint32_t count, uint64_t done_ns)
+struct sb_stream *sb_marks_take_arrivals(void)
 {
-    struct sb_progress_record progress = {
-        .stream = stream->id,
-        .pending_ns = stream->seen_pending_ns,
-        .done_ns = done_ns,
-        .marks = count,
-    };
-    sb_log_append(SB_RECORD_PROGRESS, &progress, sizeof progress);
-    stream->old_marks -= count < stream->old_marks ? count : stream->old_marks;
-    sb_spin_lock(&pool_of(stream)->lock);
-    struct sb_mark *first = sb_load_relaxed(&stream->oldest_mark);
-    sb_store_relaxed(&stream->oldest_mark, sb_load_relaxed(&last->next));
-    sb_store_relaxed(&stream->pending_marks, sb_load_relaxed(&stream->pending_marks) - count);
-    if (last == stream->newest_mark)
-        stream->newest_mark = NULL;
-    sb_marks_give_back_locked(pool_of(stream), first, last, sb_context_has_ended(stream->context));
-    sb_spin_unlock(&pool_of(stream)->lock);
-}
-
-static void give_up(struct sb_stream *stream, struct sb_mark *oldest)
-{
-    uint32_t count = 1 + advance(&oldest, UINT32_MAX);
-    retire(stream, oldest, count, 0);
-}
-
-/* The context has ended, so its marks cannot be queried, but some may have timestamps. */
-static void retire_by_timestamps(struct sb_stream *stream, struct sb_mark *mark)
-{
-    for (uint32_t count = 1; mark; count++) {
-        struct sb_mark *next = mark->next;
-        uint64_t timestamp_ns = mark->timestamp_ns;
-        if (timestamp_ns > stream->seen_pending_ns) {
-            if (count == 1 && timestamp_ns - stream->seen_pending_ns > SB_TIMESTAMP_DELAY_NS)
-                stream->seen_pending_ns = timestamp_ns - SB_TIMESTAMP_DELAY_NS;
-            retire(stream, mark, count, timestamp_ns);
-            count = 0;
-        }
-        mark = next;
-    }
-    if (stream->oldest_mark)
-        give_up(stream, stream->oldest_mark);
-}
-
-/* After a long sleep, a stream that has been keeping up has finished all but its newest marks. */
-static uint32_t first_stride(const struct sb_stream *stream, uint64_t now_ns)
-{
-    uint32_t marks = sb_load_relaxed(&stream->pending_marks);
-    bool may_leap = stream->keeps_up && now_ns - stream->seen_pending_ns > LONG_INTERVAL_NS;
-    return may_leap && marks > MARKS_IN_FLIGHT + 1 ? marks - MARKS_IN_FLIGHT - 1 : 1;
-}
-
-/* The oldest mark is done. Marks finish in order, so a slow poll can find the last of hundreds that
- * are done in a few queries, by doubling its stride and then halving it. */
-static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
-{
-    uint64_t done_ns = sb_now_ns();
-    uint64_t next_pending_ns = stream->seen_pending_ns;
-    uint32_t count = 1;
-    bool growing = true;
-    for (uint32_t stride = first_stride(stream, done_ns); stride;) {
-        struct sb_mark *probe = last;
-        uint32_t steps = advance(&probe, stride);
-        /* A query can hang for longer than a call that ends the context waits for us. */
-        if (!steps || !sb_context_is_usable(stream->context))
-            break;
-        uint64_t asked_ns = sb_now_ns();
-        CUresult result = SB_DRIVER(event_query, probe->event);
-        if (result == CUDA_SUCCESS) {
-            done_ns = sb_now_ns();
-            last = probe;
-            count += steps;
-            if (steps < stride)
-                break;
-            stride *= growing ? 2 : 1;
-        } else {
-            if (steps == 1 && result == CUDA_ERROR_NOT_READY)
-                next_pending_ns = asked_ns;
-            growing = false;
-            stride = steps / 2;
-        }
-    }
-    retire(stream, last, count, done_ns);
-    stream->seen_pending_ns = next_pending_ns;
-    stream->keeps_up = sb_load_relaxed(&stream->pending_marks) <= MARKS_IN_FLIGHT;
-}
-
-/* After a device fault every query fails for good. */
-static void note_fault(struct sb_context *context, CUresult result)
-{
-    const char *name = NULL;
-    if (atomic_exchange(&context->faulted, true) || result == CUDA_ERROR_DEINITIALIZED)
-        return;
-    SB_DRIVER(error_name, result, &name);
-    sb_log_note(SB_NOTE_DEVICE_FAULT, result, name);
-}
-
-static void poll_stream(struct sb_stream *stream, struct sb_poll_outcome *outcome)
-{
-    struct sb_mark *oldest = stream->oldest_mark;
-    if (!oldest)
-        return;
-    if (!sb_context_is_usable(stream->context)) {
-        if (sb_context_has_ended(stream->context))
-            retire_by_timestamps(stream, oldest);
-        return;
-    }
-    uint64_t asked_ns = sb_now_ns();
-    CUresult result = SB_DRIVER(event_query, oldest->event);
-    if (result == CUDA_ERROR_NOT_READY) {
-        stream->seen_pending_ns = asked_ns;
-    } else if (result == CUDA_SUCCESS) {
-        retire_finished(stream, oldest);
-        outcome->completed = true;
-    } else {
-        note_fault(stream->context, result);
-        give_up(stream, oldest);
-    }
-    if (sb_load_relaxed(&stream->context->wants_timestamps))
-        sb_host_timestamps_request(stream);
-}
-
-/* Returns true if the stream has no marks, in which case the next one will announce it again. */
-static bool stop_watching(struct sb_stream *stream)
-{
-    if (stream->oldest_mark)
-        return false;
-    sb_spin_lock(&pool_of(stream)->lock);
-    bool is_empty = !stream->newest_mark;
-    stream->watched = !is_empty;
-    sb_spin_unlock(&pool_of(stream)->lock);
-    return is_empty;
-}
-
-struct sb_poll_outcome sb_marks_poll(void)
-{
-    struct sb_stream *arrived = arrivals ? atomic_exchange(&arrivals, NULL) : NULL;
-    while (arrived) {
-        struct sb_stream *next = arrived->next_watched;
-        arrived->next_watched = watched;
-        watched = arrived;
-        arrived = next;
-    }
-
-    struct sb_poll_outcome outcome = {0};
-    for (struct sb_stream **link = &watched; *link;) {
-        struct sb_stream *stream = *link;
-        /* Read first: once the stream is unwatched, a call may link it into the arrivals. */
-        struct sb_stream *next = stream->next_watched;
-        poll_stream(stream, &outcome);
-        if (stop_watching(stream)) {
-            *link = next;
-            sb_stream_release(stream);
-        } else {
-            outcome.pending = true;
-            outcome.lags |= stream->old_marks != 0;
-            stream->old_marks = sb_load_relaxed(&stream->pending_marks);
-            outcome.yields |= stream->context->yields;
-            link = &stream->next_watched;
-        }
-    }
-    return outcome;
-}
-
-bool sb_marks_are_watched(void)
-{
-    return watched || arrivals;
+    return arrivals ? atomic_exchange(&arrivals, NULL) : NULL;
 }
 
 bool sb_marks_have_arrived(void)

@@ -1,8 +1,17 @@
-/* Marks: untimed events recorded after each operation, and queued by stream until they are done. */
+/* Marks: untimed events recorded behind operations, and queued by stream until they are done. */
 #pragma once
 
 #include "driver/streams.h"
 #include "recording/format.h"
+#include "watcher/short_launches.h"
+
+/* sb_stream.enqueuers counts calls under way in its low half, and all calls in its high half. */
+#define SB_ONE_MORE_ENQUEUER ((1ULL << 32) + 1)
+
+static inline bool sb_enqueues_alone(uint64_t ticket, uint64_t enqueuers)
+{
+    return !(uint32_t)ticket && enqueuers == ticket + SB_ONE_MORE_ENQUEUER;
+}
 
 /* A mark covers all that its stream holds, so these two, around the call and its mark, tell whether
  * another thread enqueued there meanwhile. Publishing a mark does the second. */
@@ -14,20 +23,32 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle);
 
 /* Writes the call's return and queues its mark in one step, which keeps the two in one order. */
 void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
-                     struct sb_return_record *returned, uint64_t ticket);
+                     struct sb_return_record *returned, uint64_t ticket,
+                     struct sb_launch_verdict launch);
 
-struct sb_poll_outcome {
-    bool completed; /* some mark was newly seen done */
-    bool pending;
-    bool lags;   /* some mark was already pending at the poll before */
-    bool yields; /* a context with pending marks wants no spinning */
-};
+/* Its lock covers the stream's marks and its unmarked launches. */
+static inline struct sb_mark_pool *sb_pool_of(const struct sb_stream *stream)
+{
+    return &stream->context->pools.each[stream->id % SB_POOLS_PER_CONTEXT];
+}
 
-/* For the watcher alone: asks about each stream's oldest marks, and records what has finished. */
-struct sb_poll_outcome sb_marks_poll(void);
+/* How many streams have launches that no mark covers yet; see watcher/unmarked.h. */
+extern atomic_uint sb_unmarked_stream_count;
 
-/* For the watcher alone: whether any stream has, or has just been given, marks to poll. */
-bool sb_marks_are_watched(void);
+void sb_add_unmarked_locked(struct sb_stream *stream, sb_launch_kind kind);
 
-/* Whether any stream has been given marks since the last poll, having had none. */
+/* Moves their kinds out of the stream, and returns their count, which leaves room for one more. */
+uint16_t sb_take_unmarked_locked(struct sb_stream *stream, sb_launch_kind *kinds);
+
+/* The mark takes over the stream's unmarked launches, and one more unless its kind is 0. */
+void sb_mark_queue_locked(struct sb_stream *stream, struct sb_mark *mark, uint64_t recorded_ns,
+                          struct sb_launch_verdict launch);
+
+/* Releases that lock, and has the watcher look at the stream. */
+void sb_marks_unlock_and_watch(struct sb_stream *stream);
+
+/* The streams that have been given marks since the last call, having had none. They are linked by
+ * next_watched, and the caller owns a reference to each. */
+struct sb_stream *sb_marks_take_arrivals(void);
+
 bool sb_marks_have_arrived(void);

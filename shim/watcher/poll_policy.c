@@ -41,6 +41,12 @@
 #define BURST_NS (400 * US)
 #define BURST_EVERY_NS (10 * MS)
 
+/* Beyond its share of a core, the watcher may use a little more, so that a single stall is polled
+ * closely. Then it spins only in those bursts, and its shortest sleep grows with the excess. */
+#define CORE_PERCENT 11
+#define FREE_EXCESS_NS (5 * MS)
+#define EXCESS_NS_PER_SLEEP_NS 10
+
 #define GOLDEN_PHASE_STEP 40503
 
 static uint64_t smaller(uint64_t a, uint64_t b)
@@ -90,6 +96,13 @@ static void follow_stall(struct sb_poll_policy *policy, const struct sb_poll_pol
         policy->credit_ns = smaller(policy->credit_ns + 2 * gap_ns, MAX_CREDIT_NS);
 }
 
+static bool is_in_burst(struct sb_poll_policy *policy, uint64_t now_ns)
+{
+    if (since(policy->burst_ns, now_ns) >= BURST_EVERY_NS)
+        policy->burst_ns = now_ns;
+    return since(policy->burst_ns, now_ns) < BURST_NS;
+}
+
 static struct sb_poll_interval interval_in_stall(struct sb_poll_policy *policy,
                                                  const struct sb_poll_policy_input *input)
 {
@@ -102,12 +115,9 @@ static struct sb_poll_interval interval_in_stall(struct sb_poll_policy *policy,
                              smaller(policy->gaps_ns[0], policy->gaps_ns[1]));
     if (age_ns < SPIN_BELOW_AGE_NS && input->may_spin)
         return (struct sb_poll_interval){0};
-    if (input->may_spin_briefly && policy->completions > 1 && age_ns < BURST_NS) {
-        if (since(policy->burst_ns, input->now_ns) >= BURST_EVERY_NS)
-            policy->burst_ns = input->now_ns;
-        if (since(policy->burst_ns, input->now_ns) < BURST_NS)
-            return (struct sb_poll_interval){0};
-    }
+    if (input->may_spin_briefly && policy->completions > 1 && age_ns < BURST_NS &&
+        is_in_burst(policy, input->now_ns))
+        return (struct sb_poll_interval){0};
     uint64_t shortest_ns = input->may_spin ? SHORTEST_INTERVAL_NS : SHORTEST_YIELDING_INTERVAL_NS;
     uint64_t longest_ns =
         another_thread_works(input) ? ALERT_INTERVAL_NS : LONGEST_STALLED_INTERVAL_NS;
@@ -170,6 +180,21 @@ static void vary_first_slow_poll(struct sb_poll_policy *policy, struct sb_poll_i
     policy->was_slow = is_slow;
 }
 
+static void keep_to_share(struct sb_poll_policy *policy, const struct sb_poll_policy_input *input,
+                          struct sb_poll_interval *interval)
+{
+    uint64_t share_ns = since(policy->last_pass_ns, input->now_ns) * CORE_PERCENT / 100;
+    policy->excess_cpu_ns =
+        since(share_ns, policy->excess_cpu_ns + since(policy->last_cpu_ns, input->own_cpu_ns));
+    policy->last_cpu_ns = input->own_cpu_ns;
+    if (policy->excess_cpu_ns <= FREE_EXCESS_NS ||
+        (!interval->ns && input->pending && is_in_burst(policy, input->now_ns)))
+        return;
+    uint64_t ns = (policy->excess_cpu_ns - FREE_EXCESS_NS) / EXCESS_NS_PER_SLEEP_NS;
+    interval->ns =
+        larger(interval->ns, smaller(SHORTEST_INTERVAL_NS + ns, LONGEST_STALLED_INTERVAL_NS));
+}
+
 struct sb_poll_interval sb_poll_policy_next(struct sb_poll_policy *policy,
                                             const struct sb_poll_policy_input *input)
 {
@@ -188,7 +213,8 @@ struct sb_poll_interval sb_poll_policy_next(struct sb_poll_policy *policy,
     struct sb_poll_interval interval =
         in_stall ? interval_in_stall(policy, input) : interval_between_stalls(policy, input);
     vary_first_slow_poll(policy, &interval);
-    policy->last_pass_ns = input->now_ns;
     policy->spun = !interval.ns;
+    keep_to_share(policy, input, &interval);
+    policy->last_pass_ns = input->now_ns;
     return interval;
 }

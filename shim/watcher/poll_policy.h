@@ -9,6 +9,7 @@
 /* What the watcher saw in the pass that it has just made. */
 struct sb_poll_policy_input {
     uint64_t now_ns;
+    uint64_t own_cpu_ns;          /* that the watcher has used so far */
     uint64_t last_active_ns;      /* when a thread last entered or left a call */
     uint64_t stalled_since_ns;    /* 0 if no thread is stalled */
     uint64_t unstalled_active_ns; /* when a thread that is not stalled last did so */
@@ -40,7 +41,9 @@ struct sb_poll_interval {
 /* All zeros at first. */
 struct sb_poll_policy {
     uint64_t last_pass_ns;
-    uint64_t stall_ns; /* the start of the stall that the next three fields describe */
+    uint64_t last_cpu_ns;
+    uint64_t excess_cpu_ns; /* that it has used beyond its share of a core */
+    uint64_t stall_ns;      /* the start of the stall that the next three fields describe */
     uint64_t completed_ns;
     uint64_t gaps_ns[2]; /* between its latest completions */
     unsigned completions;

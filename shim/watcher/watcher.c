@@ -7,6 +7,8 @@
 #include "support/typed.h"
 #include "watcher/marks.h"
 #include "watcher/poll_policy.h"
+#include "watcher/polls.h"
+#include "watcher/short_launches.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -25,6 +27,12 @@
 
 /* Longer than readying the log's next pages takes. */
 #define SPARE_INTERVAL_NS (200 * SB_US)
+
+/* The shortest sleep in which launches may go unmarked. */
+#define SLOW_POLL_NS (250 * SB_US)
+
+/* Reading the thread's own CPU time is a system call. */
+#define CPU_READING_NS (200 * SB_US)
 
 static atomic_bool started;
 static atomic_bool running;
@@ -193,10 +201,31 @@ static bool try_to_end(void)
     return false;
 }
 
+static void announce_next_poll(struct sb_poll_interval interval,
+                               const struct sb_poll_policy_input *seen)
+{
+    bool is_slow = !seen->stalled_since_ns && interval.ns != SB_SLEEP_UNTIL_WOKEN &&
+                   interval.ns >= SLOW_POLL_NS;
+    sb_expect_poll_at(is_slow ? seen->now_ns + interval.ns * (1 + interval.repeats) : 0);
+}
+
+struct cpu_reading {
+    uint64_t at_ns;
+    uint64_t cpu_ns;
+};
+
+static uint64_t recent_cpu_ns(struct cpu_reading *last, uint64_t now_ns)
+{
+    if (now_ns - last->at_ns >= CPU_READING_NS)
+        *last = (struct cpu_reading){now_ns, sb_clock_ns(CLOCK_THREAD_CPUTIME_ID)};
+    return last->cpu_ns;
+}
+
 /* Returns true if it ended for lack of work, after which another watcher may be at work. */
 static bool watch(void)
 {
     struct sb_poll_policy policy = {0};
+    struct cpu_reading cpu = {0};
     uint64_t heartbeat_ns = sb_now_ns();
     while (!stopping && sb_load_relaxed(&sb_log_is_open)) {
         unsigned alarm = alarm_count;
@@ -220,6 +249,7 @@ static bool watch(void)
         bool must_yield = outcome.yields || sb_load_relaxed(&never_spin);
         struct sb_poll_policy_input seen = {
             .now_ns = now_ns,
+            .own_cpu_ns = recent_cpu_ns(&cpu, now_ns),
             .last_active_ns = threads.last_active_ns,
             .stalled_since_ns = threads.stalled_since_ns,
             .unstalled_active_ns = threads.unstalled_active_ns,
@@ -235,6 +265,7 @@ static bool watch(void)
             .may_spin_briefly = !must_yield && shares_core,
         };
         struct sb_poll_interval interval = sb_poll_policy_next(&policy, &seen);
+        announce_next_poll(interval, &seen);
         bool has_spare_time = interval.ns >= SPARE_INTERVAL_NS && seen.completed &&
                               !seen.stalled_since_ns && !shares_core;
         /* That work takes the sleep's place, so that the next poll is not late. */
@@ -321,6 +352,7 @@ static void wake_if_last_thread(void)
 }
 
 const struct sb_collector sb_marks_collector = {
+    .start = sb_short_launches_start,
     .thread_exited = wake_if_last_thread,
     .flush = sb_watcher_await_pass,
     .stop = stop_at_exit,

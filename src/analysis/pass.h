@@ -26,6 +26,7 @@ struct sb_pass {
     struct sb_job *job;
 
     SB_LIST(uint64_t) returned_ns; /* by thread: the end of its last call */
+    uint32_t latest_thread;        /* that began a call */
     /* The sequence of the last operation whose duration has been learnt from. */
     uint64_t studied_ops;
     /* How many activity records must be held before the window next tries to let some go. */

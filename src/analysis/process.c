@@ -5,6 +5,7 @@
 #include "analysis/summaries/notes.h"
 #include "analysis/timeline/calls.h"
 #include "analysis/timeline/carried.h"
+#include "analysis/timeline/marks.h"
 #include "analysis/window.h"
 #include "command_line/secrets.h"
 
@@ -73,11 +74,13 @@ static void take_note(struct sb_pass *pass, const struct sb_note_record *note)
 
 static void add_overhead(struct sb_pass *pass, uint32_t thread, const union sb_record *record)
 {
-    uint32_t range = pass->tracker.threads.items[thread].open.entry.range;
+    uint32_t range = SB_ITEM_AT(pass->tracker.threads, thread)->open.entry.range;
     uint64_t *returned_ns = SB_ITEM_AT(pass->returned_ns, thread);
-    if (sb_filters_select(&pass->input, range, pass->input.now_ns, pass->input.now_ns))
+    if (sb_filters_select(&pass->input, range, pass->input.now_ns, pass->input.now_ns)) {
         pass->input.process->overhead_ns += sb_record_overhead_ns(pass->input.definitions, record,
                                                                   *returned_ns, pass->cupti_traces);
+        pass->input.process->marks += sb_record_has_mark(record);
+    }
     if (record->header.type == SB_RECORD_RETURN)
         *returned_ns = record->returned.return_ns;
 }
@@ -88,6 +91,7 @@ static void take(struct sb_pass *pass, const union sb_record *record)
     sb_watch_for_exit(&pass->exit, record);
     switch (record->header.type) {
     case SB_RECORD_CALL:
+        pass->latest_thread = record->call.thread;
         sb_take_call(&pass->tracker, pass->ranges, &record->call);
         add_overhead(pass, record->call.thread, record);
         break;
@@ -96,7 +100,11 @@ static void take(struct sb_pass *pass, const union sb_record *record)
         add_overhead(pass, record->returned.thread, record);
         break;
     case SB_RECORD_PROGRESS:
-        sb_timeline_progress(&pass->tracker.timeline, &record->progress);
+        sb_take_progress(&pass->tracker, &record->progress, pass->takes_activities);
+        break;
+    case SB_RECORD_LATE_MARK:
+        sb_take_late_mark(&pass->tracker.timeline, &record->late_mark);
+        add_overhead(pass, pass->latest_thread, record);
         break;
     case SB_RECORD_ACTIVITY:
         if (pass->takes_activities)
@@ -228,6 +236,7 @@ int sb_pass_read(struct sb_pass *pass, struct sb_reader *reader, struct sb_error
 void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader)
 {
     resume(pass);
+    sb_group_pending_launches(&pass->tracker);
     finish(pass);
     const struct sb_end_record *end = pass->exit.end.header.type ? &pass->exit.end : NULL;
     bool cut_off = sb_reader_was_cut_off(reader);

@@ -10,7 +10,8 @@ static bool shows_activity(struct sb_open_calls *calls, const union sb_record *r
     if (record->header.type != SB_RECORD_RETURN)
         return record->header.type == SB_RECORD_PROGRESS;
     const struct sb_key *thread = SB_KEY(record->returned.thread);
-    if (record->returned.flags & (SB_RETURN_MARKED | SB_RETURN_FINISHED | SB_RETURN_BRIEF))
+    if (record->returned.flags &
+        (SB_RETURN_MARKED | SB_RETURN_UNMARKED | SB_RETURN_FINISHED | SB_RETURN_BRIEF))
         sb_index_of(&calls->feeding_threads, thread, 0);
     return sb_index_find(&calls->feeding_threads, thread, &(size_t){0});
 }

@@ -85,6 +85,7 @@ enum sb_record_type {
     SB_RECORD_NCCL_ENTRY = 27,
     SB_RECORD_NCCL_LAUNCH = 28,
     SB_RECORD_NCCL_RETURN = 29,
+    SB_RECORD_LATE_MARK = 30,
 };
 
 /* Stored last and in one piece, so a record is either whole or not there. A record may be shorter
@@ -428,6 +429,8 @@ enum sb_return_flags {
     SB_RETURN_JIT_CACHE_OFF = 8192,     /* CUDA_CACHE_DISABLE is set, */
     SB_RETURN_JIT_CACHE_DENIED = 16384, /* its folder cannot be written, */
     SB_RETURN_JIT_CACHE_SMALL = 32768,  /* or CUDA_CACHE_MAXSIZE is set and it took nothing in. */
+    /* Such launches were short before, so it got no mark. The stream's next one covers it. */
+    SB_RETURN_UNMARKED = 65536,
 };
 
 #define SB_RESULT_SUCCESS 0U
@@ -482,6 +485,19 @@ struct sb_progress_record {
     uint32_t marks;
     uint32_t padding;
 };
+
+/* A mark that follows the stream's latest unmarked launch, and was recorded only at at_ns. */
+struct sb_late_mark_record {
+    struct sb_record_header header;
+    uint32_t stream;
+    uint64_t at_ns;
+};
+
+/* The GPU may take this long over a late mark itself, though the work before it has ended. */
+#define SB_LATE_MARK_NS 30000U
+
+/* Launches that share a mark ran long if it was still pending this long after all could start. */
+#define SB_GROUP_RAN_LONG_NS 200000U
 
 enum sb_activity_kind {
     SB_ACTIVITY_KERNEL = 0,
@@ -653,6 +669,7 @@ SB_ASSERT_SIZE(sb_call_record, 64);
 SB_ASSERT_SIZE(sb_host_sample_record, 48);
 SB_ASSERT_SIZE(sb_return_record, 40);
 SB_ASSERT_SIZE(sb_progress_record, 32);
+SB_ASSERT_SIZE(sb_late_mark_record, 16);
 SB_ASSERT_SIZE(sb_activity_record, 64);
 SB_ASSERT_SIZE(sb_range_begin_record, 32);
 SB_ASSERT_SIZE(sb_range_end_record, 24);

@@ -26,9 +26,18 @@ enum sb_origin_kind {
     SB_ORIGIN_BACKWARD,   /* the work computes the line's derivative */
     SB_ORIGIN_RECOMPUTED, /* it is the line's own, run again for a checkpoint */
     SB_ORIGIN_CAPTURED,
-    SB_ORIGIN_ADDED, /* to a graph */
+    SB_ORIGIN_ADDED,    /* to a graph */
+    SB_ORIGIN_LAUNCHED, /* it is the launch itself, for a member of a group */
     SB_ORIGIN_KIND_COUNT
 };
+
+/* Between the kernels in the name of a graph, or of a group of launches that ran long. A group has
+ * the kind of a kernel, and a name that no kernel can have. */
+#define SB_NAME_SEPARATOR "; "
+#define SB_GROUP_PREFIX "one of: "
+
+/* The kernels of such a group, or NULL for any other name. */
+const char *sb_group_kernels(const char *name);
 
 /* What makes two shares one cause. All its pointers are interned. */
 struct sb_cause_key {

@@ -8,16 +8,41 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define GRAPH_KERNELS_NAMED 3
-#define GRAPH_NAME_SEPARATOR "; "
+#define KERNELS_NAMED 3
 
 const char *sb_function_phrase(struct sb_string_pool *pool, const char *function)
 {
     return sb_intern_and_free(pool, sb_short_function_name(function));
 }
 
+const char *sb_group_kernels(const char *name)
+{
+    return name ? sb_after(name, SB_GROUP_PREFIX) : NULL;
+}
+
+static const char *list_kernels(struct sb_string_pool *pool, const char *kernels)
+{
+    const char *names = "";
+    size_t count = 0;
+    for (const char *next = kernels; next; count++) {
+        const char *end = strstr(next, SB_NAME_SEPARATOR);
+        if (count < KERNELS_NAMED) {
+            size_t length = end ? (size_t)(end - next) : strlen(next);
+            const char *name = sb_intern_bytes(pool, next, length);
+            names = sb_intern_format(pool, "%s%s%s", names, count ? ", " : "",
+                                     sb_intern_and_free(pool, sb_short_kernel_name(name)));
+        }
+        next = end ? end + strlen(SB_NAME_SEPARATOR) : NULL;
+    }
+    return count <= KERNELS_NAMED
+               ? names
+               : sb_intern_format(pool, "%s and %zu more", names, count - KERNELS_NAMED);
+}
+
 const char *sb_kernel_phrase(struct sb_string_pool *pool, const char *name)
 {
+    if (sb_group_kernels(name))
+        return sb_intern_format(pool, "group (%s)", list_kernels(pool, sb_group_kernels(name)));
     return name ? sb_intern_and_free(pool, sb_short_kernel_name(name)) : "(unnamed)";
 }
 
@@ -33,23 +58,8 @@ const char *sb_call_phrase(const char *call, const char *via)
 
 static const char *graph_phrase(struct sb_string_pool *pool, const char *kernels)
 {
-    if (!kernels || !*kernels)
-        return "a graph";
-    const char *names = "";
-    size_t count = 0;
-    for (const char *next = kernels; next; count++) {
-        const char *end = strstr(next, GRAPH_NAME_SEPARATOR);
-        if (count < GRAPH_KERNELS_NAMED) {
-            size_t length = end ? (size_t)(end - next) : strlen(next);
-            const char *name = sb_intern_bytes(pool, next, length);
-            names = sb_intern_format(pool, "%s%s%s", names, count ? ", " : "",
-                                     sb_kernel_phrase(pool, name));
-        }
-        next = end ? end + strlen(GRAPH_NAME_SEPARATOR) : NULL;
-    }
-    if (count <= GRAPH_KERNELS_NAMED)
-        return sb_intern_format(pool, "a graph (%s)", names);
-    return sb_intern_format(pool, "a graph (%s and %zu more)", names, count - GRAPH_KERNELS_NAMED);
+    return kernels && *kernels ? sb_intern_format(pool, "a graph (%s)", list_kernels(pool, kernels))
+                               : "a graph";
 }
 
 static const char *with_name(struct sb_string_pool *pool, const char *phrase, const char *name)
@@ -95,6 +105,8 @@ const char *sb_launch_verb(enum sb_cause_kind kind)
 
 struct sb_place_phrase sb_launch_parts(struct sb_string_pool *pool, const struct sb_cause_key *key)
 {
+    if (!sb_made_at(key) && sb_group_kernels(key->name))
+        return (struct sb_place_phrase){"launched", "at several lines"};
     if (!key->origin || key->origin_kind == SB_ORIGIN_NONE)
         return (struct sb_place_phrase){sb_launch_verb(key->kind), sb_at(pool, key->site)};
     const char *at = sb_at(pool, key->origin);

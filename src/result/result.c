@@ -23,10 +23,9 @@ const char *sb_cause_kind_name(enum sb_cause_kind kind)
 const char *sb_origin_kind_name(enum sb_origin_kind kind)
 {
     static const char *const names[SB_ORIGIN_KIND_COUNT] = {
-        [SB_ORIGIN_BACKWARD] = "backward",
-        [SB_ORIGIN_RECOMPUTED] = "recomputed",
-        [SB_ORIGIN_CAPTURED] = "captured",
-        [SB_ORIGIN_ADDED] = "added",
+        [SB_ORIGIN_BACKWARD] = "backward", [SB_ORIGIN_RECOMPUTED] = "recomputed",
+        [SB_ORIGIN_CAPTURED] = "captured", [SB_ORIGIN_ADDED] = "added",
+        [SB_ORIGIN_LAUNCHED] = "launched",
     };
     return names[kind];
 }

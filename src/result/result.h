@@ -328,6 +328,7 @@ struct sb_process {
     const char *command;
     uint64_t start_ns; /* on its host's clock; not in JSON */
     uint64_t wall_ns;
+    uint64_t marks;          /* that were recorded in covered_ns */
     uint64_t overhead_ns;    /* what recording added to its calls in covered_ns: an estimate */
     uint64_t covered_ns;     /* wall_ns, less what the filters leave out */
     bool complete;           /* it ran to its exit, and all of it is on record */

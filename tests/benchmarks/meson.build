@@ -5,6 +5,13 @@ if not nvcc.found()
   subdir_done()
 endif
 
+shared_library(
+  'switchable_shim',
+  shim_sources + files('parts_off.c'),
+  c_args: shim_arguments + ['-DSB_SWITCHABLE_PARTS'],
+  kwargs: shim_options,
+)
+
 custom_target(
   'overhead_work',
   input: 'overhead_work.cu',

@@ -6,6 +6,7 @@ To add a row, add it to a workload's rows, and have the program print `figure KE
 
 import argparse
 import collections
+import itertools
 import os
 import re
 import shutil
@@ -48,6 +49,7 @@ def per_call(batches: int) -> Workload:
     rows = (
         Row("launch", "empty launch, among 50 kernels and sites", "us"),
         Row("launch_and_copy", "launch and a 4-byte copy back", "us"),
+        Row("launch_mark_and_copy", "the same, with an event of its own between them", "us"),
         Row("copy", "4-byte copy to the device", "us"),
         Row("short_kernels", "20 us kernel, GPU-bound", "us"),
         Row("graph", "replay of a graph of 100 empty kernels", "us"),
@@ -144,13 +146,22 @@ def print_row(row: Row, samples: Samples) -> None:
         print(line, flush=True)
 
 
-def print_sampler_row(label: str, samples: Samples) -> None:
-    print_row(Row("", f"{label}, with sampling off and on", "ms"), samples)
-    added_ms = [on - off for off, on in zip(samples["off"], samples["on"], strict=True)]
-    off_ms = statistics.mean(samples["off"])
-    added = statistics.mean(added_ms) / off_ms
-    error = statistics.stdev(added_ms) / len(added_ms) ** 0.5 / off_ms
-    print(f"  sampling adds {added:+.2%}, with a standard error of {error:.2%}", flush=True)
+def added_phrase(times: list[float], base: list[float]) -> str:
+    """The median of the rounds' ratios, with the interval that holds it at 95% confidence."""
+    ratios = sorted(time / other - 1 for time, other in zip(times, base, strict=True))
+    middle, margin = len(ratios) // 2, min(round(len(ratios) ** 0.5), (len(ratios) - 1) // 2)
+    return f"{ratios[middle]:+6.2%} [{ratios[middle - margin]:+6.2%} ..{ratios[middle + margin]:+6.2%}]"
+
+
+def print_parts(label: str, costs: pytorch_rounds.PartCosts) -> None:
+    samples = costs.times_ms
+    nothing = samples["nothing"]
+    print(f"{label}: {statistics.median(nothing):.2f} ms with no part on, {len(nothing)} rounds")
+    for (_, before), (part, times) in itertools.pairwise(samples.items()):
+        own, total = added_phrase(times, before), added_phrase(times, nothing)
+        print(f"  {part:<23} adds {own}, and all so far {total}", flush=True)
+    added_ms = statistics.median(map(float.__sub__, samples["samples"], nothing))
+    print(f"  the defaults add {added_ms:.3f} ms, and the report says {costs.estimate_ms:.3f} ms")
 
 
 def parse_options() -> argparse.Namespace:
@@ -171,7 +182,8 @@ def parse_options() -> argparse.Namespace:
         help="add the time and size for N element writes (default: 500000, a minute under nsys)",
     )
     add("--pytorch", action="store_true", help="add a launch-bound PyTorch training step")
-    add("--sampler", action="store_true", help="add what sampling the host costs in PyTorch")
+    add("--parts", nargs="+", choices=pytorch_rounds.LABELS, help="add what each part costs there")
+    add("--seconds", type=float, default=40, help="for each workload of --parts (default: 40)")
     add("--keep", type=Path, metavar="DIR", help="keep the PyTorch recordings in this new folder")
     add("--one-core", action="store_true", help="pin everything to one core")
     add("--watcher", action="store_true", help="add the watcher thread's CPU use")
@@ -210,11 +222,12 @@ def main() -> int:
             figures = pytorch_rounds.measure(profilers, options.keep or Path(scratch))
         for (label, unit), samples in figures.items():
             print_row(Row("", label, unit), samples)
-    if options.sampler:
+    if options.parts:
         with tempfile.TemporaryDirectory() as scratch:
-            costs = pytorch_rounds.measure_sampler(options.keep or Path(scratch))
-        for label, samples in costs.items():
-            print_sampler_row(label, samples)
+            folder = options.keep or Path(scratch)
+            costs = pytorch_rounds.measure_parts(folder, options.parts, options.seconds)
+        for label, cost in costs.items():
+            print_parts(label, cost)
     return 1 if failed else 0
 
 

@@ -178,11 +178,20 @@ static void measure_calls(int batches)
         launch_empty<0>(nullptr);
         check(cudaMemcpy(&word, device_word, sizeof(word), cudaMemcpyDeviceToHost));
     };
+    // Natively, this shows the least that a mark can cost there.
+    cudaEvent_t event;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    auto launch_mark_and_copy = [&](int) {
+        launch_empty<0>(nullptr);
+        check(cudaEventRecord(event));
+        check(cudaMemcpy(&word, device_word, sizeof(word), cudaMemcpyDeviceToHost));
+    };
 
     // The GPU-bound row goes first, and so raises the GPU's clock for the others.
     print_figure("short_kernels", timed(Until::finished, short_kernel));
     print_figure("launch", time_launches_ns(2 * batches, nullptr));
     print_figure("launch_and_copy", timed(Until::returned, launch_and_copy));
+    print_figure("launch_mark_and_copy", timed(Until::returned, launch_mark_and_copy));
     print_figure("copy", timed(Until::returned, copy_in));
     print_figure("graph", time_graph_ns(batches));
     print_figure("one_thread", time_threads_ns(2 * batches, 1));

@@ -93,6 +93,15 @@ class Stallblame(Profiler):
         self.source_checked = True
 
 
+class SwitchableShim(Native):
+    """The shim, built so that its parts can be switched off. No report is made of its recording."""
+
+    def prefix(self, folder: Path) -> list[str]:
+        shim = harness.BUILD / "tests/benchmarks/libswitchable_shim.so"
+        output = f"STALLBLAME_OUTPUT={folder / 'recording'}"
+        return ["env", f"LD_PRELOAD={shim}", output, "STALLBLAME_REPORT=0"]
+
+
 class NsightSystems(Profiler):
     """At its cheapest: CUDA calls only, with no sampling and no stacks."""
 

@@ -3,11 +3,11 @@ do, so each tool gets several, which all stay alive and take turns."""
 
 import collections
 import contextlib
+import itertools
 import os
 import random
 import socket
 import statistics
-import struct
 import subprocess
 import sys
 import time
@@ -16,19 +16,45 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import harness
-from profilers import Native, Profiler, Stallblame
-from stopped_thread import stopped, thread_named
+from profilers import Native, Profiler, Stallblame, SwitchableShim
 
 SCRIPT = Path(__file__).with_name("pytorch_step.py")
 TURNS = 40
 PROCESSES = {"native": 12, "stallblame": 12, "nsys": 2}
 TIMEOUT_S = 120
-SAMPLER_PROCESSES = 4
-SAMPLER_SECONDS = {"step": 5.0, "products": 0.5}  # in each process
-SAMPLER_THREAD = "stallblame-host"
-LABELS = {"step": "launch-bound PyTorch training step", "products": "GPU-bound PyTorch loop"}
+LABELS = {
+    "step": "launch-bound PyTorch training step",
+    "generate": "eager generate()",
+    "trainer": "Hugging Face Trainer's step",
+    "products": "GPU-bound PyTorch loop",
+}
 
+PART_PROCESSES = 4
+SHARE_OF_SECONDS = {"step": 1.0, "generate": 1.0, "trainer": 1.0, "products": 0.2}
+# In these the shim learns which launches are short.
+LEARNING_TURNS = {"step": 20, "generate": 10, "trainer": 3, "products": 0}
+# Each adds one part to the row before it. The values are the bits of shim/core/parts.h that are off.
+PARTS = {
+    "nothing": 31,
+    "calls": 30,
+    "stacks": 28,
+    "forward lines": 24,
+    "marks": 16,
+    "samples": 0,
+    "a mark for each launch": 32,
+}
+
+ESTIMATED_TURNS = 5
+STEPS_IN_TURN = {"step": 3, "generate": 1, "trainer": 4, "products": 3}
+
+PartTimes = dict[str, list[float]]
 Figures = dict[tuple[str, str], dict[str, list[float]]]
+
+
+@dataclass
+class PartCosts:
+    times_ms: PartTimes
+    estimate_ms: float
 
 
 @dataclass
@@ -41,13 +67,14 @@ class Worker:
     times_ms: list[float] = field(default_factory=list)
 
 
-def start(name: str, profiler: Profiler, folder: Path) -> Worker:
+def start(name: str, profiler: Profiler, folder: Path, works: list[str]) -> Worker:
     folder.mkdir(parents=True)
     listener = socket.socket(socket.AF_UNIX)
     listener.settimeout(TIMEOUT_S)
     listener.bind(str(folder / "turns"))
     listener.listen()
-    command = [*profiler.prefix(folder), sys.executable, str(SCRIPT), str(folder / "turns"), name]
+    program = [sys.executable, str(SCRIPT), str(folder / "turns"), name, *works]
+    command = [*profiler.prefix(folder), *program]
     env = harness.environment("gpu", LD_LIBRARY_PATH=profiler.library_path, OMP_NUM_THREADS=1)
     with (folder / "output.txt").open("wb") as output:
         process = subprocess.Popen(command, env=env, stdout=output, stderr=output)
@@ -88,7 +115,7 @@ def report_cost(recording: Path) -> tuple[float, float]:
 def measure(profilers: list[Profiler], folder: Path) -> Figures:
     tools = [(profiler.name, profiler) for profiler in profilers] + [("torch.profiler", Native())]
     workers = [
-        start(name, profiler, folder / f"{name}-{copy}")
+        start(name, profiler, folder / f"{name}-{copy}", ["step"])
         for name, profiler in tools
         for copy in range(PROCESSES.get(name, 1))
     ]
@@ -111,34 +138,35 @@ def measure(profilers: list[Profiler], folder: Path) -> Figures:
     return figures
 
 
-def peer_pid(connection: socket.socket) -> int:
-    credentials = struct.Struct("3i")
-    answer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
-    return int(credentials.unpack(answer)[0])
+def take_rounds(connection: socket.socket, work: str, seconds: float, into: PartTimes) -> None:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        for part in random.sample(list(PARTS), len(PARTS)):
+            into[part].append(turn_ms(connection, f"{work} {PARTS[part]}"))
+    turn_ms(connection, f"{work} 0")
 
 
-def sampler_turn_ms(connection: socket.socket, work: str, sampler: int, side: str) -> float:
-    """Stopping the thread takes a moment, which slows the next turn. So both begin with it."""
-    with stopped(sampler):
-        if side == "off":
-            return turn_ms(connection, work)
-    return turn_ms(connection, work)
+def estimate_ms(recording: Path, work: str) -> float:
+    """What the report says that recording added to each of the steps in the ranges."""
+    (process,) = harness.report("--range", work, recording)["processes"]
+    return float(process["overhead_ns"]) / 1e6 / ESTIMATED_TURNS / STEPS_IN_TURN[work]
 
 
-def measure_sampler(folder: Path) -> dict[str, dict[str, list[float]]]:
-    """For each kind of work, the milliseconds of pairs of turns, with sampling "off" and "on".
-    Processes differ by more than sampling costs, so both turns of a pair are one process's."""
-    profiler = Stallblame(cupti=False)
-    workers = [start("on", profiler, folder / f"sampling-{n}") for n in range(SAMPLER_PROCESSES)]
-    times_ms: dict[str, dict[str, list[float]]] = {}
+def measure_parts(folder: Path, works: list[str], seconds: float) -> dict[str, PartCosts]:
+    """Each round tries every row of PARTS once. Processes differ by more than a part costs, so all
+    the turns of a round are one process's. One more process gives the report's own estimate."""
+    tools = [Stallblame(cupti=False), *[SwitchableShim()] * PART_PROCESSES]
+    workers = [start("parts", tool, folder / f"parts-{n}", works) for n, tool in enumerate(tools)]
+    times_ms: dict[str, PartTimes] = {work: {part: [] for part in PARTS} for work in works}
     with connected(workers) as turns:
-        for work, seconds in SAMPLER_SECONDS.items():
-            sides = times_ms[LABELS[work]] = {"off": [], "on": []}
-            for _, connection in turns:
-                sampler = thread_named(peer_pid(connection), SAMPLER_THREAD)
+        for work, (worker, connection) in itertools.product(works, turns):
+            for _ in range(LEARNING_TURNS[work]):
                 turn_ms(connection, work)
-                deadline = time.monotonic() + seconds
-                while time.monotonic() < deadline:
-                    for side in random.sample(list(sides), 2):
-                        sides[side].append(sampler_turn_ms(connection, work, sampler, side))
-    return times_ms
+            if worker is workers[0]:
+                for _ in range(ESTIMATED_TURNS):
+                    turn_ms(connection, f"{work} in a range")
+            else:
+                share = SHARE_OF_SECONDS[work] / PART_PROCESSES
+                take_rounds(connection, work, seconds * share, times_ms[work])
+    recording = workers[0].folder / "recording"
+    return {LABELS[work]: PartCosts(times_ms[work], estimate_ms(recording, work)) for work in works}

@@ -1,63 +1,161 @@
-"""A launch-bound training step and a GPU-bound loop, timed on request so that several processes
-can take turns.
+"""PyTorch's workloads, timed on request so that several processes can take turns.
 
-A line on the socket names one. It runs a few times, and the answer is its mean in milliseconds.
-A median would hide what comes now and then, such as a sample.
+A line on the socket names one, and may add `in a range`, or which of the shim's parts to switch off.
+It runs a few times, and the answer is its mean in milliseconds. A median would hide what comes now
+and then, such as a sample.
 """
 
 import contextlib
+import ctypes
+import functools
 import socket
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
 
 STEPS_PER_TURN = 3
-WARM_UP_STEPS = 5
 PRODUCTS = 20
+NEW_TOKENS = 8
+WARM_UP_TURNS = 2
+
+Work = Callable[[], float]
 
 
-def main(address: str, with_profiler: bool) -> None:
-    torch.manual_seed(0)
+def mean_ms(step: Callable[[], object], count: int = STEPS_PER_TURN) -> float:
+    start = time.perf_counter()
+    for _ in range(count):
+        step()
+    return (time.perf_counter() - start) * 1e3 / count
+
+
+def training_step() -> Work:
     layer = torch.nn.TransformerEncoderLayer(128, 4, 256, batch_first=True)
     model = torch.nn.TransformerEncoder(layer, 6).cuda()
     optimizer = torch.optim.AdamW(model.parameters())
     batch = torch.randn(8, 32, 128, device="cuda")
-    matrix = torch.randn(2048, 2048, device="cuda")
 
-    def timed_step_ms() -> float:
-        start = time.perf_counter()
+    def step() -> None:
         optimizer.zero_grad()
         loss = model(batch).square().mean()
         loss.backward()
         optimizer.step()
         loss.item()
-        return (time.perf_counter() - start) * 1e3
 
-    def timed_products_ms() -> float:
-        start = time.perf_counter()
+    return lambda: mean_ms(step)
+
+
+def products() -> Work:
+    matrix = torch.randn(2048, 2048, device="cuda")
+
+    def step() -> None:
         for _ in range(PRODUCTS):
             product = matrix @ matrix
         product[0, 0].item()
-        return (time.perf_counter() - start) * 1e3
 
+    return lambda: mean_ms(step)
+
+
+def small_llama() -> Any:
+    import transformers  # noqa: PLC0415 - the other workloads need not wait for it
+
+    # cuDNN's attention would plan anew for each length.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    config = transformers.LlamaConfig(
+        vocab_size=4096,
+        hidden_size=768,
+        intermediate_size=2048,
+        num_hidden_layers=6,
+        num_attention_heads=12,
+    )
+    with torch.device("cuda"):
+        return transformers.LlamaForCausalLM(config)
+
+
+def generate() -> Work:
+    model = small_llama().to(torch.bfloat16).eval()
+    model.generation_config.eos_token_id = None
+    prompts = torch.randint(3, 4096, (4, 32), device="cuda")
+    options = {"max_new_tokens": NEW_TOKENS, "do_sample": False, "pad_token_id": 0}
+    mask = torch.ones_like(prompts)
+    return lambda: mean_ms(
+        lambda: model.generate(prompts, attention_mask=mask, **options).tolist(), 1
+    )
+
+
+def trainer() -> Work:
+    import transformers  # noqa: PLC0415
+
+    ends_s: list[float] = []
+
+    class Timing(transformers.TrainerCallback):
+        def on_step_end(self, *unused: object, **others: object) -> None:
+            ends_s.append(time.perf_counter())
+
+    tokens = torch.randint(3, 4096, (16 * (STEPS_PER_TURN + 1), 512))
+    arguments = transformers.TrainingArguments(
+        tempfile.mkdtemp(dir=Path(sys.argv[1]).parent),
+        per_device_train_batch_size=16,
+        num_train_epochs=1,
+        bf16=True,
+        logging_strategy="no",
+        save_strategy="no",
+        report_to="none",
+        disable_tqdm=True,
+    )
+    rows = [{"input_ids": row, "labels": row} for row in tokens]
+    run = transformers.Trainer(small_llama(), arguments, train_dataset=rows, callbacks=[Timing()])
+
+    def steps_ms() -> float:
+        """From the end of the first step, which sets things up."""
+        ends_s.clear()
+        run.train()
+        return statistics.mean(map(float.__sub__, ends_s[1:], ends_s)) * 1e3
+
+    return steps_ms
+
+
+WORKS = {"step": training_step, "products": products, "generate": generate, "trainer": trainer}
+
+
+@functools.cache
+def parts_off() -> ctypes.c_uint:
+    maps = Path("/proc/self/maps").read_text().splitlines()
+    first = next(line for line in maps if line.endswith("libswitchable_shim.so"))
+    symbols = subprocess.check_output(["nm", first.split()[-1]], text=True).splitlines()
+    offset = next(line for line in symbols if line.split()[-1].split(".")[0] == "sb_parts_off")
+    return ctypes.c_uint.from_address(int(first.split("-")[0], 16) + int(offset.split()[0], 16))
+
+
+def main(address: str, with_profiler: bool, names: list[str]) -> None:
     def profiler() -> Any:
         only_gpu = [torch.profiler.ProfilerActivity.CUDA]
         return torch.profiler.profile(activities=only_gpu)
 
-    for _ in range(WARM_UP_STEPS):
-        timed_step_ms()
-    timed_products_ms()
+    torch.manual_seed(0)
+    works = {name: WORKS[name]() for name in names}
+    for work in list(works.values()) * WARM_UP_TURNS:
+        work()
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(address)
         for line in connection.makefile():
-            timed_ms = timed_products_ms if line == "products\n" else timed_step_ms
-            with profiler() if with_profiler else contextlib.nullcontext():
-                step_ms = statistics.mean(timed_ms() for _ in range(STEPS_PER_TURN))
-            connection.sendall(f"{step_ms}\n".encode())
+            name, _, option = line.strip().partition(" ")
+            if option.isdigit():
+                parts_off().value = int(option)
+            with contextlib.ExitStack() as around:
+                if with_profiler:
+                    around.enter_context(profiler())
+                if option == "in a range":
+                    around.callback(torch.cuda.nvtx.range_end, torch.cuda.nvtx.range_start(name))
+                turn_ms = works[name]()
+            connection.sendall(f"{turn_ms}\n".encode())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], with_profiler=sys.argv[2] == "torch.profiler")
+    main(sys.argv[1], sys.argv[2] == "torch.profiler", sys.argv[3:])

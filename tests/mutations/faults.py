@@ -48,7 +48,7 @@ FAULTS = [
     ),
     Fault(
         "marks-forget-when-last-pending",
-        "shim/watcher/marks.c",
+        "shim/watcher/polls.c",
         "stream->seen_pending_ns = asked_ns;",
         "(void)asked_ns;",
         cmocka_case("test_watcher.a_long_kernel_is_bracketed_to_a_hundredth_of_its_length"),
@@ -56,7 +56,7 @@ FAULTS = [
     ),
     Fault(
         "marks-miscount-a-stride",
-        "shim/watcher/marks.c",
+        "shim/watcher/polls.c",
         "count += steps;",
         "count += 1;",
         cmocka_case("test_watcher.on_one_core_short_kernels_are_sampled_in_bursts"),

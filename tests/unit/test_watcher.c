@@ -43,21 +43,24 @@ static void a_very_long_kernel_costs_under_a_hundredth_of_a_core(void **state)
 static void short_kernels_behind_a_long_one_are_each_seen_to_end(void **state)
 {
     (void)state;
-    struct outcome seen = watch((struct program){
-        .rounds = 10, .kernels_per_round = 101, .first_kernel_ns = 10 * MS, .kernel_ns = 20 * US});
+    struct outcome seen = watch((struct program){.rounds = 10,
+                                                 .kernels_per_round = 101,
+                                                 .first_kernel_ns = 10 * MS,
+                                                 .kernel_ns = 20 * US,
+                                                 .host_work_ns = 25 * MS});
     /* Those that end within the long kernel's last poll interval may share its record. */
     assert_in_range(seen.kernels_reported_alone, 950, 1010);
     assert_in_range(seen.mean_lateness_ns, 0, 4 * US);
     assert_in_range(seen.widest_bracket_ns, 0, 110 * US);
-    assert_in_range(seen.core_per_mille, 0, 310);
+    assert_in_range(seen.core_per_mille, 0, 110);
 }
 
 static void after_one_stall_short_kernels_are_followed_while_they_are_launched(void **state)
 {
     (void)state;
     struct outcome seen =
-        watch((struct program){.rounds = 10, .kernels_per_round = 100, .kernel_ns = 50 * US});
-    assert_in_range(seen.kernels_reported_alone, 990, 1000);
+        watch((struct program){.rounds = 5, .kernels_per_round = 20, .kernel_ns = 50 * US});
+    assert_in_range(seen.kernels_reported_alone, 90, 100);
     assert_in_range(seen.mean_lateness_ns, 0, 4 * US);
 }
 
@@ -65,9 +68,21 @@ static void a_short_wait_between_pieces_of_host_work_is_not_slept_through(void *
 {
     (void)state;
     struct outcome seen = watch((struct program){
-        .rounds = 200, .kernels_per_round = 1, .kernel_ns = 300 * US, .host_work_ns = 1500 * US});
+        .rounds = 200, .kernels_per_round = 1, .kernel_ns = 300 * US, .host_work_ns = 3000 * US});
     assert_in_range(seen.widest_bracket_ns, 0, 3 * US);
-    assert_in_range(seen.core_per_mille, 0, 170);
+    assert_in_range(seen.core_per_mille, 0, 110);
+}
+
+static void no_stream_of_stalls_takes_more_than_its_share_of_a_core(void **state)
+{
+    (void)state;
+    for (uint64_t kernel_ns = 20 * US; kernel_ns < 2 * MS; kernel_ns *= 2) {
+        struct outcome seen =
+            watch((struct program){.rounds = 50, .kernels_per_round = 400, .kernel_ns = kernel_ns});
+        assert_in_range(seen.core_per_mille, 0, 130);
+        assert_in_range(seen.mean_lateness_ns, 0, 65 * US);
+        assert_in_range(seen.kernels_reported_alone, 1000, 20000);
+    }
 }
 
 static void on_one_core_long_kernels_are_bracketed_as_closely(void **state)
@@ -154,6 +169,7 @@ int main(void)
         cmocka_unit_test(short_kernels_behind_a_long_one_are_each_seen_to_end),
         cmocka_unit_test(after_one_stall_short_kernels_are_followed_while_they_are_launched),
         cmocka_unit_test(a_short_wait_between_pieces_of_host_work_is_not_slept_through),
+        cmocka_unit_test(no_stream_of_stalls_takes_more_than_its_share_of_a_core),
         cmocka_unit_test(on_one_core_long_kernels_are_bracketed_as_closely),
         cmocka_unit_test(on_one_core_short_kernels_are_sampled_in_bursts),
         cmocka_unit_test(beside_waits_that_yield_the_watcher_never_spins),

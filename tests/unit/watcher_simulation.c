@@ -120,7 +120,8 @@ static void return_from_launch(void)
     struct sb_mark *mark = sb_mark_record(&stream, CU_STREAM_LEGACY);
     if (!mark)
         give_up("a launch got no mark");
-    sb_mark_publish(&stream, mark, &(struct sb_return_record){0}, ticket);
+    sb_mark_publish(&stream, mark, &(struct sb_return_record){0}, ticket,
+                    (struct sb_launch_verdict){0});
     sb_thread_left(&thread, now_ns);
     sb_watcher_start();
     if (kernel_count % program.kernels_per_round)
@@ -175,9 +176,9 @@ static uint64_t ns_of(const struct timespec *time)
 
 FAKE(int, clock_gettime, clockid_t clock, struct timespec *time)
 {
-    (void)clock;
     pass_time(CLOCK_READ_NS, false, NULL);
-    *time = (struct timespec){(time_t)(now_ns / SB_SECOND), (long)(now_ns % SB_SECOND)};
+    uint64_t ns = clock == CLOCK_THREAD_CPUTIME_ID ? now_ns - START_NS - asleep_ns : now_ns;
+    *time = (struct timespec){(time_t)(ns / SB_SECOND), (long)(ns % SB_SECOND)};
     return 0;
 }
 

@@ -127,7 +127,7 @@ static void add_share(struct walk *walk, const struct sb_op *op, const struct sb
         .estimated = is_estimate(op, to_ns - from_ns) || (queued_ns && !activity),
         .ambiguous = op->ambiguous,
         .in_graph = descriptor != op->descriptor,
-        .has_geometry = descriptor->key.kind == SB_CAUSE_KERNEL,
+        .has_geometry = descriptor->key.kind == SB_CAUSE_KERNEL && !descriptor->last,
         .queued_ns = queued_ns,
         .sharing_streams = op->sharing_streams,
         .placement =

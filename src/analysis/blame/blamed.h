@@ -1,7 +1,7 @@
 /* A call whose time has been split into causes. */
 #pragma once
 
-#include "analysis/timeline/call.h"
+#include "analysis/operations/call.h"
 
 struct sb_part_bystander {
     struct sb_bystander who;

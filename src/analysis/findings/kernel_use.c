@@ -1,4 +1,5 @@
 #include "analysis/findings/kernel_use.h"
+#include "result/phrases.h"
 
 #include "analysis/findings/rule_call.h"
 
@@ -117,7 +118,7 @@ void sb_kernel_uses_take_call(struct sb_kernel_uses *uses, struct sb_rule_env *e
              next++)
             if (blamed->bystanders.items[next].part == number)
                 company_ns += blamed->bystanders.items[next].who.ns;
-        if (part->key.kind == SB_CAUSE_KERNEL && part->descriptor)
+        if (part->key.kind == SB_CAUSE_KERNEL && part->descriptor && !part->descriptor->last)
             take_share(use_of(uses, env, part->descriptor), env, part, company_ns > part->ns / 2);
     }
 }
@@ -146,7 +147,8 @@ struct sb_finding *sb_add_kernel_finding(struct sb_rule_env *env, const struct s
 
 const char *sb_say_launch(struct sb_result *result, const char *name, const struct sb_site *site)
 {
-    return SB_SAY(result, "%s, launched %s,", sb_say_kernel(result, name), sb_say_at(result, site));
+    return SB_SAY(result, "%s, launched %s,", sb_kernel_phrase(&result->strings, name),
+                  sb_say_at(result, site));
 }
 
 static int by_blame(const void *left, const void *right)

@@ -147,9 +147,3 @@ const char *sb_say_line(struct sb_result *result, const struct sb_line *line)
     return SB_SAY(result, "%s %s", line->via ? line->via : line->call,
                   sb_say_at(result, line->site));
 }
-
-const char *sb_say_kernel(struct sb_result *result, const char *name)
-{
-    return sb_intern_and_free(&result->strings,
-                              name ? sb_short_kernel_name(name) : sb_duplicate("(unnamed)"));
-}

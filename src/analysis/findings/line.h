@@ -58,4 +58,3 @@ bool sb_explains_most_stalls(const struct sb_rule_env *env, uint64_t ns);
 #define SB_SAY(result, ...) sb_intern_format(&(result)->strings, __VA_ARGS__)
 const char *sb_say_at(struct sb_result *result, const struct sb_site *site);   /* "at a.cu:3" */
 const char *sb_say_line(struct sb_result *result, const struct sb_line *line); /* "f at a.cu:3" */
-const char *sb_say_kernel(struct sb_result *result, const char *name);

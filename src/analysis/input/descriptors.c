@@ -47,7 +47,8 @@ static void name_graph(struct sb_input *input, struct sb_op_descriptor *descript
         if (is_listed)
             continue;
         *SB_APPEND(kernels) = kernel;
-        char *longer = joined ? sb_format("%s; %s", joined, kernel) : sb_duplicate(kernel);
+        char *longer =
+            joined ? sb_format("%s" SB_NAME_SEPARATOR "%s", joined, kernel) : sb_duplicate(kernel);
         free(joined);
         joined = longer;
     }
@@ -103,6 +104,87 @@ sb_describe_op(struct sb_input *input, const struct sb_call_record *call, uint32
             sb_set_forward_origin(input, *descriptor, call->stack, forward_stack);
     }
     return *descriptor;
+}
+
+static struct sb_graph_nodes row_of_member(const struct sb_op_descriptor *launch)
+{
+    const struct sb_cause_key *key = &launch->key;
+    return (struct sb_graph_nodes){key->name, sb_made_at(key),
+                                   key->origin ? key->origin_kind : SB_ORIGIN_LAUNCHED,
+                                   launch->origin_operator, 0};
+}
+
+static void list_members(struct sb_result *result, struct sb_op_descriptor *group,
+                         const struct sb_op_descriptor *const *launches, size_t count)
+{
+    SB_LIST(const struct sb_op_descriptor *) members = {0};
+    SB_LIST(struct sb_graph_nodes) rows = {0};
+    struct sb_index member_index = {0}, index = {0};
+    for (size_t i = 0; i < count; i++) {
+        *SB_ITEM_FOR(&member_index, SB_KEY(SB_WORD(launches[i])), members) = launches[i];
+        struct sb_graph_nodes like = row_of_member(launches[i]);
+        struct sb_graph_nodes *row = SB_ITEM_FOR(
+            &index, SB_KEY(SB_WORD(like.name), SB_WORD(like.origin), like.origin_kind), rows);
+        like.count = row->count + 1;
+        *row = like;
+    }
+    sb_index_clear(&member_index);
+    sb_index_clear(&index);
+    group->members.items = *SB_APPEND(result->allocations) = (void *)members.items;
+    group->members.count = members.count;
+    group->nodes = (struct sb_node_rows){*SB_APPEND(result->allocations) = rows.items, rows.count};
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* In the order of the alphabet, so that groups of the same kernels have one name. */
+static const char *name_group(struct sb_result *result, const struct sb_node_rows *rows)
+{
+    SB_LIST(const char *) names = {0};
+    SB_EACH (row, *rows)
+        *SB_APPEND(names) = row->name ? row->name : "(unnamed)";
+    SB_SORT(names, by_text);
+    const char *joined = sb_intern_format(&result->strings, SB_GROUP_PREFIX "%s", names.items[0]);
+    for (size_t i = 1; i < names.count; i++)
+        if (strcmp(names.items[i], names.items[i - 1]) != 0)
+            joined = sb_intern_format(&result->strings, "%s" SB_NAME_SEPARATOR "%s", joined,
+                                      names.items[i]);
+    free((void *)names.items);
+    return joined;
+}
+
+const struct sb_op_descriptor *sb_describe_group(struct sb_input *input,
+                                                 const struct sb_op_descriptor *const *launches,
+                                                 size_t count)
+{
+    const struct sb_op_descriptor *last = launches[count - 1];
+    bool has_one_name = true, has_one_place = true, has_one_range = true;
+    for (size_t i = 0; i < count; i++) {
+        const struct sb_cause_key *key = &launches[i]->key;
+        has_one_name &= key->name == last->key.name;
+        has_one_place &= key->site == last->key.site && key->origin == last->key.origin;
+        has_one_range &= key->range == last->key.range;
+    }
+    if (has_one_name && has_one_place)
+        return last;
+    struct sb_op_descriptor *group = *SB_APPEND(input->names.descriptors) =
+        sb_allocate(sizeof *group);
+    *group = (struct sb_op_descriptor){.key.kind = SB_CAUSE_KERNEL, .last = last};
+    list_members(input->result, group, launches, count);
+    group->key.name = name_group(input->result, &group->nodes);
+    if (has_one_place) {
+        group->key.site = last->key.site;
+        group->key.origin = last->key.origin;
+        group->key.origin_kind = last->key.origin_kind;
+    }
+    if (has_one_range) {
+        group->key.range = last->key.range;
+        group->range = last->range;
+    }
+    return group;
 }
 
 const struct sb_op_descriptor *sb_describe_node(struct sb_input *input,

@@ -20,7 +20,13 @@ struct sb_op_descriptor {
     bool is_backward;            /* origin_stack is that of a forward pass */
     uint32_t call_stack;         /* of the launch, or of the call that captured or added the node */
     uint32_t graph;              /* its definition, or 0 */
-    struct sb_node_rows nodes;
+    struct sb_node_rows nodes;   /* or a group's launches */
+    /* Of a group of launches that ran long: each different one, of which `last` ended it. */
+    struct {
+        const struct sb_op_descriptor *const *items;
+        size_t count;
+    } members;
+    const struct sb_op_descriptor *last;
 };
 
 struct sb_named_stack {

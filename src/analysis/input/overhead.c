@@ -25,11 +25,17 @@ uint64_t sb_overhead_after_ns(const struct sb_return_record *returned)
     return returned->flags & SB_RETURN_MARKED ? MARK_NS : 0;
 }
 
+bool sb_record_has_mark(const union sb_record *record)
+{
+    return record->header.type == SB_RECORD_LATE_MARK ||
+           (record->header.type == SB_RECORD_RETURN && record->returned.flags & SB_RETURN_MARKED);
+}
+
 uint64_t sb_record_overhead_ns(const struct sb_definitions *definitions,
                                const union sb_record *record, uint64_t returned_ns, bool cupti)
 {
-    if (record->header.type == SB_RECORD_RETURN)
-        return sb_overhead_after_ns(&record->returned);
+    if (sb_record_has_mark(record))
+        return MARK_NS;
     if (record->header.type != SB_RECORD_CALL)
         return 0;
     bool is_traced = cupti && !(record->call.flags & SB_CALL_CAPTURED) &&

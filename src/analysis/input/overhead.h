@@ -14,6 +14,8 @@ uint64_t sb_overhead_before_ns(const struct sb_definitions *definitions,
 /* After its return, where its mark is recorded. */
 uint64_t sb_overhead_after_ns(const struct sb_return_record *returned);
 
+bool sb_record_has_mark(const union sb_record *record);
+
 /* All of these, each at its record. `cupti` says whether CUPTI was tracing at the time. */
 uint64_t sb_record_overhead_ns(const struct sb_definitions *definitions,
                                const union sb_record *record, uint64_t returned_ns, bool cupti);

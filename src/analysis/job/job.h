@@ -3,8 +3,8 @@
 
 #include "analysis/idle/lines.h"
 #include "analysis/kernels/tally.h"
+#include "analysis/operations/operation.h"
 #include "analysis/ranks/account.h"
-#include "analysis/timeline/operation.h"
 
 /* All zeros is empty. */
 struct sb_job {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/kernels/lengths.h"
-#include "analysis/timeline/operation.h"
+#include "analysis/operations/operation.h"
 
 /* A mark is seen done about this long after the end that its launch's return would suggest. */
 #define SB_SEEN_DONE_LATER_NS (4 * SB_US)

@@ -217,6 +217,8 @@ static void summarise(const struct sb_kernel_tallies *tallies, struct sb_result 
             continue;
         }
         sb_add_kernel_time(&all, &tally->time);
+        /* Its launches are counted in their own rows. */
+        all.count -= sb_group_kernels(tally->name) ? tally->time.count : 0;
         add_to_group(&kernels, tally->name, tally, true);
         add_to_group(&lines, tally->name, tally, true);
         if (tally->modules)

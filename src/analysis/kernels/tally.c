@@ -33,6 +33,19 @@ static void count(struct sb_kernel_counter *counter, const struct sb_counted_wor
     sb_add_kernel_time(&work->time, &run->time);
 }
 
+/* Any of them may have had the group's time. The last is counted here, as its operation has become
+ * the group's. */
+static void count_members(struct sb_kernel_counter *counter, const struct sb_op *op)
+{
+    SB_EACH (member, op->descriptor->members)
+        count(counter,
+              &(struct sb_counted_work){
+                  .descriptor = *member,
+                  .by_marks = true,
+                  .time = {.count = *member == op->descriptor->last, .doubt_ns = op->own.ns},
+              });
+}
+
 void sb_count_kernels(struct sb_kernel_counter *counter, const struct sb_op *op)
 {
     if (!op->descriptor || !op->selected || op->descriptor->key.kind > SB_CAUSE_COPY)
@@ -46,6 +59,7 @@ void sb_count_kernels(struct sb_kernel_counter *counter, const struct sb_op *op)
                        });
     if (op->activities.count || !op->own.has_begun)
         return;
+    count_members(counter, op);
     /* A graph's time takes in the gaps between its nodes, and nodes that are no kernels. */
     uint64_t doubt_ns = op->action == SB_ACTION_GRAPH ? op->own.ns : op->own.doubt_ns;
     count(counter, &(struct sb_counted_work){
@@ -105,7 +119,7 @@ void sb_end_kernel_count(struct sb_kernel_counter *counter, struct sb_input *inp
                         SB_KEY(row, SB_WORD(like.inner), SB_WORD(like.modules),
                                SB_WORD(like.operator_name), SB_WORD(like.origin_operator)),
                         tallies->all);
-        if (!tally->time.count)
+        if (!tally->time.count && !tally->time.doubt_ns)
             *tally = like;
         tally->by_marks |= work->by_marks;
         sb_add_kernel_time(&tally->time, &work->time);

@@ -1,7 +1,7 @@
 /* Adds up how long each kernel ran: within one process, and then into the job's list. */
 #pragma once
 
-#include "analysis/timeline/operation.h"
+#include "analysis/operations/operation.h"
 
 /* Some runs together. The last two are as in sb_own_time. */
 struct sb_kernel_time {

@@ -34,6 +34,7 @@ static const struct sb_field process[] = {
     {SB_FIELD(sb_process, command)},
     {SB_FIELD(sb_process, start_ns)},
     {SB_FIELD(sb_process, wall_ns)},
+    {SB_FIELD(sb_process, marks)},
     {SB_FIELD(sb_process, overhead_ns)},
     {SB_FIELD(sb_process, covered_ns)},
     {SB_FIELD(sb_process, complete)},

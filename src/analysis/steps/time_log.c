@@ -38,7 +38,9 @@ static struct sb_step_cause *add_slice(struct sb_time_log *log, sb_time_slices *
 static void add_work(struct sb_time_log *log, const struct sb_cause_key *key, uint32_t stack,
                      bool communicates, struct sb_interval time)
 {
-    struct sb_origin origin = sb_name_origin(log->input, stack);
+    /* The stack is that of a group's last member alone. */
+    struct sb_origin origin = sb_group_kernels(key->name) ? (struct sb_origin){.site = key->site}
+                                                          : sb_name_origin(log->input, stack);
     enum sb_host_activity activity =
         communicates ? SB_HOST_ACTIVITY_COMMUNICATION : origin.activity;
     struct sb_step_cause *cause =

@@ -1,7 +1,7 @@
 /* How busy each device was with one process's work, and which host lines left it idle. */
 #pragma once
 
-#include "analysis/timeline/operation.h"
+#include "analysis/operations/operation.h"
 
 struct sb_run {
     uint64_t start_ns;

@@ -249,7 +249,7 @@ void sb_learn_op_duration(struct sb_baselines *baselines, const struct sb_op *op
     }
     if (op->descriptor && !ns)
         learn_from_poll(baselines, op);
-    if (op->descriptor && !op->brief && !op->activities.count)
+    if (op->descriptor && !op->brief && !op->unmarked && !op->activities.count)
         learn_short_run(baselines, op);
 }
 

@@ -1,7 +1,7 @@
 /* What calls cost when they do not wait, and how long operations run, as seen in this process. */
 #pragma once
 
-#include "analysis/timeline/operation.h"
+#include "analysis/operations/operation.h"
 
 #define SB_SAMPLE_SIZE 15
 

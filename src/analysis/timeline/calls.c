@@ -2,6 +2,7 @@
 
 #include "analysis/input/descriptors.h"
 #include "analysis/timeline/hardware_queues.h"
+#include "analysis/timeline/marks.h"
 #include "analysis/timeline/polling_loops.h"
 
 #include <stdlib.h>
@@ -208,8 +209,9 @@ static void finish_op(struct sb_tracker *tracker, struct sb_call *call)
         call->awaited = sb_op_hold(op);
         op->earliest_ns = op->latest_ns;
     }
-    if (call->exit.flags & SB_RETURN_MARKED)
-        sb_timeline_mark(&tracker->timeline, op);
+    op->unmarked = call->exit.flags & SB_RETURN_UNMARKED;
+    if (call->exit.flags & SB_RETURN_MARKED || op->unmarked)
+        sb_await_mark(&tracker->timeline, op);
 }
 
 static enum sb_wait wait_of(const struct sb_call *call)

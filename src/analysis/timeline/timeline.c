@@ -246,35 +246,6 @@ void sb_timeline_cancel(struct sb_timeline *timeline, struct sb_op *op)
     stream->joined_legacy = 0;
 }
 
-void sb_timeline_mark(struct sb_timeline *timeline, struct sb_op *op)
-{
-    struct sb_stream_state *stream = sb_timeline_stream(timeline, op->stream);
-    size_t pending = stream->marked.count - stream->marked_done;
-    if (stream->marked_done > pending) {
-        memmove(stream->marked.items, stream->marked.items + stream->marked_done,
-                pending * sizeof(struct sb_op *));
-        stream->marked.count = pending;
-        stream->marked_done = 0;
-    }
-    *SB_APPEND(stream->marked) = sb_op_hold(op);
-    stream->deepest = sb_max(stream->deepest, pending + 1);
-}
-
-void sb_timeline_progress(struct sb_timeline *timeline, const struct sb_progress_record *progress)
-{
-    struct sb_stream_state *stream = sb_timeline_stream(timeline, progress->stream);
-    for (uint32_t i = 0; i < progress->marks && stream->marked_done < stream->marked.count; i++) {
-        struct sb_op *op = stream->marked.items[stream->marked_done++];
-        op->earliest_ns = sb_max(op->earliest_ns, progress->pending_ns);
-        op->given_up = !progress->done_ns;
-        if (progress->done_ns && progress->done_ns < op->latest_ns) {
-            op->latest_ns = progress->done_ns;
-            sb_op_bound_predecessors(op, progress->done_ns);
-        }
-        sb_op_release(op);
-    }
-}
-
 static void clear_stream(struct sb_stream_state *stream)
 {
     for (size_t i = stream->marked_done; i < stream->marked.count; i++)

@@ -2,17 +2,17 @@
  * what". It holds only operations that a call still to be blamed could have waited for. */
 #pragma once
 
-#include "analysis/timeline/operation.h"
+#include "analysis/operations/operation.h"
 
 struct sb_stream_state {
     struct sb_op *tail;
-    SB_LIST(struct sb_op *) ops; /* those that do work, oldest first; not held */
-    SB_LIST(struct sb_op *) marked;
-    size_t marked_done;     /* how many of `marked` the watcher has reported */
-    size_t deepest;         /* the most marks that were ever pending */
-    uint64_t joined_legacy; /* the sequence of the legacy stream's tail, as last followed */
-    bool is_busy;           /* it is in its context's list */
-    bool is_active;         /* it is in the timeline's list */
+    SB_LIST(struct sb_op *) ops;    /* those that do work, oldest first; not held */
+    SB_LIST(struct sb_op *) marked; /* with those that share a later one's mark */
+    size_t marked_done;             /* how many of `marked` the watcher has reported */
+    size_t deepest;                 /* the most of them that were ever pending */
+    uint64_t joined_legacy;         /* the sequence of the legacy stream's tail, as last followed */
+    bool is_busy;                   /* it is in its context's list */
+    bool is_active;                 /* it is in the timeline's list */
 };
 
 struct sb_context_state {
@@ -58,8 +58,6 @@ struct sb_op *sb_timeline_wait_for_event(struct sb_timeline *timeline,
 /* Its call failed, so it becomes a join, which keeps its stream's order and does nothing. */
 void sb_timeline_cancel(struct sb_timeline *timeline, struct sb_op *op);
 
-void sb_timeline_mark(struct sb_timeline *timeline, struct sb_op *op);
-void sb_timeline_progress(struct sb_timeline *timeline, const struct sb_progress_record *progress);
 void sb_timeline_end_stream(struct sb_timeline *timeline, uint32_t stream);
 
 /* The operation that a call enqueued, or NULL if it is no longer held. */

@@ -1,7 +1,7 @@
 /* All that is known of one process's calls and GPU work while they may still be blamed. */
 #pragma once
 
-#include "analysis/timeline/call.h"
+#include "analysis/operations/call.h"
 #include "analysis/timeline/end_times.h"
 #include "analysis/timeline/loading.h"
 

@@ -79,7 +79,8 @@ static struct culprit name_culprit(struct sb_draft *draft, const struct sb_entry
     if (kind != SB_CAUSE_KERNEL && kind != SB_CAUSE_GRAPH)
         many.what = sb_kind_plural(kind); /* their names are calls, so the count says nothing */
     /* The user's one line around a library says less than a kernel's own line inside it. */
-    if (line->name_count > 1 && line->ns > kind_ns / 2 && !name->inner.site)
+    if (line->name_count > 1 && line->ns > kind_ns / 2 && !name->inner.site &&
+        !sb_group_kernels(line->key.name))
         many.where = sb_intern_format(draft->pool, ", %s %s", line->ns == kind_ns ? "all" : "most",
                                       sb_launch_phrase(draft->pool, &line->key));
     else

@@ -31,7 +31,9 @@ struct placed {
 struct carried_call {
     struct placed entry;
     struct placed exit;
-    struct placed progress;
+    struct placed late_mark;
+    struct placed
+        progress; /* without a mark of its own, only the place of the one that covers it */
 };
 
 typedef SB_LIST(struct carried_call) carried_calls;
@@ -82,11 +84,15 @@ static void prune_finished(struct carrier *carrier)
 static void take_progress(struct carrier *carrier, const union sb_record *record)
 {
     struct pending_marks *marks = marks_of(carrier, record->progress.stream);
-    for (uint32_t i = 0; i < record->progress.marks && marks->done < marks->calls.count; i++) {
+    for (uint32_t left = record->progress.marks; left && marks->done < marks->calls.count;) {
         struct carried_call *call = SB_APPEND(carrier->finished);
         *call = marks->calls.items[marks->done++];
-        call->progress = (struct placed){++carrier->place, *record};
+        call->progress.place = ++carrier->place;
+        if (!(call->exit.record.returned.flags & SB_RETURN_MARKED) && !call->late_mark.place)
+            continue;
+        call->progress.record = *record;
         call->progress.record.progress.marks = 1;
+        left--;
     }
     if (carrier->finished.count > 2 * carrier->finished_after_pruning + LEAST_FINISHED_TO_PRUNE)
         prune_finished(carrier);
@@ -97,6 +103,14 @@ static void take_progress(struct carrier *carrier, const union sb_record *record
         marks->calls.count = left;
         marks->done = 0;
     }
+}
+
+static void take_late_mark(struct carrier *carrier, const union sb_record *record)
+{
+    struct pending_marks *marks = marks_of(carrier, record->late_mark.stream);
+    if (marks->done < marks->calls.count)
+        marks->calls.items[marks->calls.count - 1].late_mark =
+            (struct placed){++carrier->place, *record};
 }
 
 static void keep(struct carrier *carrier, const union sb_record *record)
@@ -122,7 +136,7 @@ static void take_return(struct carrier *carrier, const union sb_record *record)
     const struct sb_return_record *returned = &record->returned;
     struct placed *entry = &carrier->open.items[returned->thread];
     enum sb_action action = carrier->definitions->apis.items[entry->record.call.api].action;
-    if (returned->flags & SB_RETURN_MARKED && entry->record.call.stream) {
+    if (returned->flags & (SB_RETURN_MARKED | SB_RETURN_UNMARKED) && entry->record.call.stream) {
         struct pending_marks *marks = marks_of(carrier, entry->record.call.stream);
         *SB_APPEND(marks->calls) =
             (struct carried_call){.entry = *entry, .exit = {++carrier->place, *record}};
@@ -168,6 +182,9 @@ static void take(struct carrier *carrier, const union sb_record *record)
         break;
     case SB_RECORD_PROGRESS:
         take_progress(carrier, record);
+        break;
+    case SB_RECORD_LATE_MARK:
+        take_late_mark(carrier, record);
         break;
     case SB_RECORD_STREAM_END: {
         struct pending_marks *marks = marks_of(carrier, record->stream_end.stream);
@@ -230,7 +247,9 @@ static void close_checkpoint(struct carrier *carrier)
     SB_EACH (call, carrier->finished) {
         *SB_APPEND(all) = call->entry;
         *SB_APPEND(all) = call->exit;
-        *SB_APPEND(all) = call->progress;
+        *SB_APPEND(all) = call->late_mark;
+        if (call->progress.record.header.type)
+            *SB_APPEND(all) = call->progress;
     }
     SB_EACH (open, carrier->open)
         *SB_APPEND(all) = *open;

@@ -15,6 +15,7 @@ union sb_record {
     struct sb_call_record call;
     struct sb_return_record returned;
     struct sb_progress_record progress;
+    struct sb_late_mark_record late_mark;
     struct sb_activity_record activity;
     struct sb_range_begin range_begin;
     struct sb_range_end_record range_end;

@@ -152,6 +152,10 @@ static const char *check_fields(struct sb_record_checker *checker, const union s
         if ((record->progress.pending_ns | record->progress.done_ns) >= SB_MAX_TIME_NS)
             return SB_BAD_TIME;
         return check_stream(checker, record->progress.stream);
+    case SB_RECORD_LATE_MARK:
+        if (record->late_mark.at_ns >= SB_MAX_TIME_NS)
+            return SB_BAD_TIME;
+        return check_stream(checker, record->late_mark.stream);
     case SB_RECORD_ACTIVITY:
         return check_activity(checker, &record->activity);
     case SB_RECORD_RANGE_BEGIN:

@@ -38,6 +38,7 @@ static const struct sb_json_field process_shape[] = {
     {SB_JSON_FIELD(sb_process, wall_ns)},
     {SB_JSON_FIELD(sb_process, covered_ns)},
     {SB_JSON_POINTER_TO(sb_process, account, sb_json_account)},
+    {SB_JSON_FIELD(sb_process, marks)},
     {SB_JSON_FIELD(sb_process, overhead_ns)},
     {SB_JSON_FIELD(sb_process, complete)},
     {SB_JSON_FIELD(sb_process, ended)},

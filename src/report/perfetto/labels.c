@@ -60,7 +60,8 @@ const char *sb_label_operation(struct sb_labels *labels, const char *prefix,
     if (!*label) {
         char *name = !key->name || key->kind == SB_CAUSE_GRAPH
                          ? sb_duplicate(sb_cause_kind_name(key->kind))
-                         : sb_short_kernel_name(key->name);
+                     : sb_group_kernels(key->name) ? sb_duplicate("kernel group")
+                                                   : sb_short_kernel_name(key->name);
         *label = sb_quote(sb_format("%s%s%s", prefix, name, suffix));
         free(name);
     }

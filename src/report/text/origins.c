@@ -72,7 +72,11 @@ const char *sb_nodes_remark(struct sb_text *text, const struct sb_cause *graph)
     uint64_t left = 0;
     SB_EACH (nodes, graph->nodes)
         left += nodes->count;
-    const char *phrase = SB_PHRASE(text, "%s node%s: ", sb_number(left).text, sb_plural(left));
+    const char *phrase =
+        sb_group_kernels(graph->key.name)
+            ? SB_PHRASE(text,
+                        "one or more of %s kernels that had been short: ", sb_number(left).text)
+            : SB_PHRASE(text, "%s node%s: ", sb_number(left).text, sb_plural(left));
     size_t named = sb_how_many_to_name(text, lines.count, LINES_NAMED);
     for (size_t i = 0; i < named; i++) {
         struct line line = take_largest(&lines);

@@ -142,6 +142,9 @@ class Encoder:
         pending_ns, done_ns = (time and self._start_ns + time for time in seen)
         self.add(Record.PROGRESS, self._stream(stream), pending_ns, done_ns, marks)
 
+    def late_mark(self, stream, at):
+        self.add(Record.LATE_MARK, self._stream(stream), self._start_ns + at)
+
     def activity(self, kind, call, start, end, detail):
         tail = detail.to_bytes(8, "little") if isinstance(detail, int) else self._detail(detail)
         number = self._call_numbers[call] if call else 0

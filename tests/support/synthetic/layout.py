@@ -19,7 +19,7 @@ _NUMBERED_IN_ORDER = (
 Record = IntEnum(
     "Record",
     {name: n for n, name in enumerate(_NUMBERED_IN_ORDER.split(), 1)}
-    | {"SOURCE": 23, "HOST_SAMPLE": 24, "GRAPH": 25}
+    | {"SOURCE": 23, "HOST_SAMPLE": 24, "GRAPH": 25, "LATE_MARK": 30}
     | {"COMMUNICATOR": 26, "NCCL_ENTRY": 27, "NCCL_LAUNCH": 28, "NCCL_RETURN": 29},
 )
 Action = IntEnum(
@@ -48,7 +48,7 @@ ReturnFlag = IntFlag(
     "ReturnFlag",
     "MARKED OVERLAPPED FINISHED COMPILED CONTEXT_ENDED BRIEF ARGUMENTS_READ MAPPED_ARGUMENT "
     "MANAGED_ARGUMENT IMAGE_READ LOOP_RESUMED MAPPED_FILE JIT_FORCED JIT_CACHE_OFF "
-    "JIT_CACHE_DENIED JIT_CACHE_SMALL",
+    "JIT_CACHE_DENIED JIT_CACHE_SMALL UNMARKED",
 )
 ProcessFlag = IntFlag("ProcessFlag", "LAUNCH_BLOCKING ONE_CORE WSL CUPTI_REQUESTED SAMPLED")
 SampleFlag = IntFlag(
@@ -71,6 +71,7 @@ FIELDS = {
     Record.CALL: struct.Struct("<IQIIIHH"),
     Record.RETURN: struct.Struct("<IQII"),
     Record.PROGRESS: struct.Struct("<IQQI4x"),
+    Record.LATE_MARK: struct.Struct("<IQ"),
     Record.ACTIVITY: struct.Struct("<IQQQ"),
     Record.HEARTBEAT: struct.Struct("<4xQ"),
     Record.NOTE: struct.Struct("<IQI4x"),

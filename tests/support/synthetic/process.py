@@ -69,6 +69,7 @@ class Process:
         self.calls = []
         self._gpu = gpu or f"{host}-{pid}"
         self._others = []
+        self._late_marks = []
         self._tids = itertools.count(pid)
         self._handles = itertools.count(1)
         self._stream_ids = itertools.count(1)
@@ -110,6 +111,19 @@ class Process:
     def launch(self, name, at, until=_USUAL, *, grid=(1024, 1, 1), block=(256, 1, 1), **options):
         detail = Launch(name, grid, block)
         return self.enqueue("cuLaunchKernel", at, until, detail=detail, **options)
+
+    def unmarked_launch(self, name, at, until=_USUAL, **options):
+        """It shares the stream's next mark."""
+        call = self.launch(name, at, until, **options)
+        call.return_flags ^= ReturnFlag.MARKED | ReturnFlag.UNMARKED
+        return call
+
+    def late_mark(self, at, seen=None):
+        """Behind the legacy stream's unmarked launches."""
+        mark = Call(None, at, at, None, (), stream=self.legacy, seen=seen)
+        mark.return_flags = ReturnFlag.MARKED
+        self._late_marks.append(mark)
+        self._others.append((at, _RETURN, Encoder.late_mark, (self.legacy, at)))
 
     def graph(self, kernels, at, until=_USUAL, *, nodes=None, **options):
         detail = Subject(nodes or 0, name="\n".join(kernels))
@@ -252,7 +266,7 @@ class Process:
 
     def _progress(self):
         marked = defaultdict(list)
-        returned = (call for call in self.calls if call.until is not None)
+        returned = (call for call in self.calls + self._late_marks if call.until is not None)
         for call in sorted(returned, key=attrgetter("until")):
             if call.return_flags & ReturnFlag.MARKED:
                 marked[call.stream].append(call)

@@ -1,7 +1,7 @@
 /* The replay's clocks: when each stream, event and context is done, in every scenario at once. */
 #pragma once
 
-#include "analysis/timeline/call.h"
+#include "analysis/operations/call.h"
 
 /* A scenario is one version of the run. All but the recorded one leave out our own overhead, and
  * the native one leaves out nothing else. */

@@ -2,6 +2,7 @@
 #include "analysis/findings/line.h"
 #include "analysis/findings/ncu_command.h"
 #include "analysis/findings/rule_call.h"
+#include "result/phrases.h"
 
 #include <stdlib.h>
 
@@ -86,7 +87,7 @@ static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_
 static const char *culprit_phrase(struct sb_result *result, const struct sb_cause_key *key)
 {
     if (key->kind == SB_CAUSE_KERNEL)
-        return SB_SAY(result, "kernel %s", sb_say_kernel(result, key->name));
+        return SB_SAY(result, "kernel %s", sb_kernel_phrase(&result->strings, key->name));
     return SB_SAY(result, "the %s launched %s",
                   key->kind == SB_CAUSE_GRAPH ? "graph" : "host function",
                   sb_say_at(result, key->site));
@@ -101,6 +102,8 @@ static const char *remedy(struct sb_rule_env *env, const struct tally *tally,
     /* Tuning does not shorten the time that a kernel stands in line. */
     if (tally->queued_ns > tally->wait_ns / 2)
         return "";
+    if (sb_group_kernels(key->name))
+        return "Record with STALLBLAME_MARK_ALL=1 to tell which of those ran long. ";
     bool is_kernel = key->kind == SB_CAUSE_KERNEL && key->name && !tally->culprit->communication;
     if (is_kernel)
         finding->command = sb_ncu_command(result, env->input->definitions, key->name);

@@ -1,6 +1,7 @@
 /* lazy-loading: a kernel is loaded on first use, which makes launches wait for other streams. */
 #include "analysis/findings/line.h"
 #include "analysis/findings/rule_call.h"
+#include "result/phrases.h"
 
 #include <stdlib.h>
 
@@ -90,8 +91,9 @@ static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_
 static const char *say_work(struct sb_result *result, const struct sb_op_descriptor *work)
 {
     return SB_SAY(result, "%s (%s %s)",
-                  work->key.kind == SB_CAUSE_KERNEL ? sb_say_kernel(result, work->key.name)
-                                                    : "other work",
+                  work->key.kind == SB_CAUSE_KERNEL
+                      ? sb_kernel_phrase(&result->strings, work->key.name)
+                      : "other work",
                   work->key.kind <= SB_CAUSE_GRAPH ? "launched" : "enqueued",
                   sb_say_at(result, work->key.site));
 }
@@ -104,12 +106,12 @@ static void judge(struct sb_rule_env *env, const struct tally *tally)
     struct sb_finding *finding = sb_add_finding_at(env, &tally->line, tally->delay_ns);
     finding->subject = tally->kernel;
     finding->second_site = tally->awaited->key.site;
-    finding->evidence =
-        SB_SAY(result, "Kernel %s was loaded lazily %s, so %s could not start %s%s, behind %s.",
-               sb_say_kernel(result, tally->kernel), sb_say_at(result, tally->line.site),
-               tally->delayed->key.name == tally->kernel ? "it" : say_work(result, tally->delayed),
-               tally->is_unended ? "in " : "for ", sb_duration(tally->delay_ns).text,
-               say_work(result, tally->awaited));
+    finding->evidence = SB_SAY(
+        result, "Kernel %s was loaded lazily %s, so %s could not start %s%s, behind %s.",
+        sb_kernel_phrase(&result->strings, tally->kernel), sb_say_at(result, tally->line.site),
+        tally->delayed->key.name == tally->kernel ? "it" : say_work(result, tally->delayed),
+        tally->is_unended ? "in " : "for ", sb_duration(tally->delay_ns).text,
+        say_work(result, tally->awaited));
     finding->fix = SB_SAY(result,
                           "Loading a kernel waits for all earlier work, in any stream. Set "
                           "CUDA_MODULE_LOADING=EAGER, or %s.",

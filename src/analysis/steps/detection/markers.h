@@ -1,9 +1,9 @@
 /* Everything whose recurrence could mark a process's steps, with how it has recurred so far. */
 #pragma once
 
+#include "analysis/operations/call.h"
 #include "analysis/steps/detection/call_path.h"
 #include "analysis/steps/detection/gap_histogram.h"
-#include "analysis/timeline/call.h"
 #include "recording/reader/record.h"
 
 #define SB_NO_MARKER UINT32_MAX

@@ -61,10 +61,12 @@ struct sb_op {
 
     /* What was seen. */
     uint64_t entered_ns;
-    uint64_t returned_ns; /* 0 while its call is open */
-    uint64_t from_ns;     /* when it could first have run, predecessors aside */
-    uint64_t earliest_ns; /* its end lies from here */
-    uint64_t latest_ns;   /* to here, which is SB_NEVER while it is not known to have ended */
+    uint64_t returned_ns;  /* 0 while its call is open */
+    uint64_t from_ns;      /* when it could first have run, predecessors aside */
+    uint64_t earliest_ns;  /* its end lies from here */
+    uint64_t latest_ns;    /* to here, which is SB_NEVER while it is not known to have ended */
+    uint64_t late_mark_ns; /* when its mark was recorded, if that was not at its return */
+    bool unmarked;         /* it shares the mark of a later launch */
     bool finished_in_call;
     bool brief;         /* it has no mark, being tiny */
     bool assumed_brief; /* and later work came before any wait, so it is taken to end at once */

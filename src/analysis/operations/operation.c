@@ -1,4 +1,4 @@
-#include "analysis/timeline/operation.h"
+#include "analysis/operations/operation.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* One of the driver's calls, as the analysis follows it. */
 #pragma once
 
-#include "analysis/timeline/operation.h"
+#include "analysis/operations/operation.h"
 
 /* Another thread's call, which kept a lock of the driver's. */
 struct sb_holder {

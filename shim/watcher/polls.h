@@ -1,0 +1,17 @@
+/* Finds out which marks are done. Only the watcher may. */
+#pragma once
+
+#include <stdbool.h>
+
+struct sb_poll_outcome {
+    bool completed; /* some mark was newly seen done */
+    bool pending;
+    bool lags;   /* some mark was already pending at the poll before */
+    bool yields; /* a context with pending marks wants no spinning */
+};
+
+/* Asks about each stream's oldest marks, and records what has finished. */
+struct sb_poll_outcome sb_marks_poll(void);
+
+/* Whether any stream has, or has just been given, marks to poll. */
+bool sb_marks_are_watched(void);

@@ -1,0 +1,104 @@
+"""Short launches share marks, and the report stays true when one of them runs long.
+
+Whether a given launch shares its mark depends on when the polls fall, so each case has five phases.
+A long run must be put on the right kernel or on a group that holds it, and never on another."""
+
+import signal
+
+import harness
+import pytest
+
+PROGRAM = harness.BUILD / "tests/fixtures/scenarios/short_launches"
+PATH = "tests/fixtures/scenarios/short_launches.c"
+PHASES, ROUNDS, LONG_NS = 5, 600, 60_000_000
+GROUP = "one of: "
+
+pytestmark = pytest.mark.gpu_quick
+
+
+def run(tmp_path, case, driver, **options):
+    return harness.record(tmp_path / case, PROGRAM, case, driver=driver, **options).json
+
+
+def causes_at(result, marker):
+    stalls = harness.stalls_at(result, PATH, harness.line_of(PATH, marker))
+    return [cause for stall in stalls for cause in stall["causes"] if cause["kind"] == "kernel"]
+
+
+def holds(work, kernel):
+    return kernel in work["name"].removeprefix(GROUP).split("; ")
+
+
+def count_of(result, kernel):
+    rows = [row for row in result["kernels"] if row["name"] == kernel]
+    return sum(row["count"] for row in rows if row["site"]["function"] == "run_rounds")
+
+
+def marked_share(result):
+    (process,) = result["processes"]
+    return process["marks"] / result["kernel_summary"]["count"]
+
+
+def test_most_short_launches_get_no_mark_and_all_are_counted(tmp_path, driver, figure):
+    result = run(tmp_path, "steady", driver)
+    figure(f"{marked_share(result):.0%} of the launches have a mark")
+    assert marked_share(result) < 0.75
+    assert [count_of(result, name) for name in ("first", "second", "third")] == [3000] * 3
+
+
+@pytest.mark.parametrize(
+    ("case", "env"), [("own_stream", {}), ("steady", {"STALLBLAME_MARK_ALL": 1})]
+)
+def test_every_launch_has_a_mark_in_a_created_stream_or_on_request(tmp_path, driver, case, env):
+    assert marked_share(run(tmp_path, case, driver, env=env)) >= 1
+
+
+@pytest.mark.parametrize(
+    ("case", "marker"),
+    [
+        ("long_then_wait", "/* the wait */"),
+        ("long_then_copy", "/* the copy */"),
+        ("long_then_other_thread", "/* another thread's */"),
+    ],
+)
+def test_a_long_run_among_them_is_never_put_on_another(tmp_path, driver, case, marker):
+    result = run(tmp_path, case, driver)
+    causes = causes_at(result, marker)
+    assert sum(c["ns"] for c in causes if holds(c, "second")) > 0.8 * PHASES * LONG_NS
+    assert sum(c["ns"] for c in causes if not holds(c, "second")) < 0.5 * LONG_NS
+    middle = harness.line_of(PATH, "the middle one")
+    for cause in (c for c in causes if c["name"].startswith(GROUP) and holds(c, "second")):
+        assert cause["site"] is None
+        assert any(harness.is_at(member["origin"], PATH, middle) for member in cause["nodes"])
+    for cause in (c for step in result["steps"]["slow"] for c in step["causes"]):
+        assert not (cause["name"] or "").startswith(GROUP) or cause["site"] is None
+    assert count_of(result, "second") == count_of(result, "third") == PHASES * ROUNDS
+
+
+def test_the_members_of_a_group_that_ran_long_get_marks_from_then_on(tmp_path, driver):
+    causes = causes_at(run(tmp_path, "long_twice", driver), "/* the second time */")
+    assert sum(c["ns"] for c in causes if c["name"] == "second") > 0.9 * PHASES * LONG_NS
+
+
+def test_a_long_kernel_from_another_line_shares_no_mark(tmp_path, driver):
+    longest = causes_at(run(tmp_path, "another_long", driver), "/* behind that line */")[0]
+    assert longest["name"] == "second"
+    assert harness.is_at(longest["site"], PATH, harness.line_of(PATH, "a line of its own"))
+    assert longest["ns"] > 0.9 * PHASES * LONG_NS
+
+
+@pytest.mark.parametrize(("case", "long_runs"), [("long_then_pause", 5), ("short_then_pause", 0)])
+def test_what_ran_while_the_program_paused_is_seen(tmp_path, driver, case, long_runs):
+    result = run(tmp_path, case, driver)
+    ran_ns = sum(row["total_ns"] for row in result["kernels"] if holds(row, "third"))
+    assert ran_ns == pytest.approx(long_runs * LONG_NS, abs=0.9 * LONG_NS)
+
+
+def test_no_late_mark_breaks_a_capture(tmp_path, driver):
+    assert run(tmp_path, "capture", driver)["processes"][0]["complete"]
+
+
+def test_a_kill_names_the_long_run_or_its_group(tmp_path, driver):
+    result = run(tmp_path, "killed", driver, exit_code=128 + signal.SIGKILL)
+    (running,) = result["running"]
+    assert holds(running, "second")
