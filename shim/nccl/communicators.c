@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 pthread_mutex_t sb_nccl_lock = SB_LOCK_INITIALIZER;
+atomic_uint sb_communicator_users;
 
 static struct sb_communicator *by_handle;
 static struct sb_communicator *newest;
@@ -50,20 +51,26 @@ static bool is_member(int size, int rank)
 }
 
 /* All members make the communicators of one origin in one order, so a count tells them apart. */
-static struct sb_communicator *add_member(uint64_t origin, int size, int rank, void *const *place)
+static struct sb_communicator *add_member(uint64_t origin, bool can_repeat,
+                                          const struct sb_communicator *parent, int size, int rank,
+                                          void *const *place)
 {
     if (!place || !is_member(size, rank))
         return NULL;
     struct sb_communicator model = {
         .record = {.size = (uint32_t)size, .rank = (uint32_t)rank},
         .handle_place = place,
-        .origin = origin,
+        .parent = parent,
+        .origin = can_repeat ? origin : 0,
     };
     pthread_mutex_lock(&sb_nccl_lock);
-    uint64_t earlier_count = 0;
-    for (const struct sb_communicator *each = newest; each; each = each->older)
-        earlier_count += each->origin == origin && each->record.rank == model.record.rank;
-    model.record.identity = mix(origin, earlier_count);
+    for (struct sb_communicator *each = newest; each && model.origin; each = each->older) {
+        if (each->origin == origin && each->record.rank == model.record.rank) {
+            model.repeat_count = each->repeat_count + 1;
+            each->origin = 0;
+        }
+    }
+    model.record.identity = mix(origin, model.repeat_count);
     struct sb_communicator *fresh = add_locked(&model);
     if (fresh)
         define_locked(fresh);
@@ -80,17 +87,18 @@ struct sb_communicator *sb_communicator_from_id(const struct sb_nccl_unique_id *
     if (!id)
         return NULL;
     memcpy(words, id, sizeof words);
-    uint64_t origin = !getenv("NCCL_COMM_ID") || sb_job_rank().world_size == (uint32_t)size;
+    bool is_shared = getenv("NCCL_COMM_ID");
+    uint64_t origin = !is_shared || sb_job_rank().world_size == (uint32_t)size;
     for (size_t i = 0; i < SB_LENGTH(words); i++)
         origin = mix(origin, words[i]);
-    return add_member(origin, size, rank, place);
+    return add_member(origin, is_shared, NULL, size, rank, place);
 }
 
 /* All its members are in this process. */
 struct sb_communicator *sb_communicator_local(uint64_t made_ns, int size, int rank,
                                               void *const *place)
 {
-    return add_member(mix(mix(1, made_ns), (uint64_t)getpid()), size, rank, place);
+    return add_member(mix(mix(1, made_ns), (uint64_t)getpid()), false, NULL, size, rank, place);
 }
 
 struct sb_communicator *sb_communicator_from_split(const struct sb_communicator *parent,
@@ -121,8 +129,8 @@ struct sb_communicator *sb_communicator_from_shrink(const struct sb_communicator
         set += mix(1, (uint32_t)excluded[i]);
         rank -= excluded[i] < (int)parent->record.rank;
     }
-    return add_member(mix(parent->record.identity, set), (int)parent->record.size - excluded_count,
-                      rank, place);
+    return add_member(mix(parent->record.identity, set), true, parent,
+                      (int)parent->record.size - excluded_count, rank, place);
 }
 
 static struct sb_communicator *find_locked(void *handle)
@@ -165,6 +173,32 @@ void sb_communicator_end_locked(struct sb_communicator *communicator)
     communicator->peer_counts = NULL;
 }
 
+static bool is_needed(const struct sb_communicator *communicator)
+{
+    return communicator->handle || communicator->handle_place || communicator->origin ||
+           communicator->is_captured || communicator->batch.state != SB_BATCH_EMPTY;
+}
+
+/* A child is newer than its parent, so one that this sets free goes at the next call. */
+void sb_communicators_free_ended_locked(void)
+{
+    for (struct sb_communicator **link = &newest; *link && sb_communicator_users == 1;) {
+        struct sb_communicator *ended = *link;
+        if (is_needed(ended)) {
+            link = &ended->older;
+            continue;
+        }
+        for (struct sb_communicator *each = newest; each != ended; each = each->older) {
+            if (each->parent == ended) {
+                each->parent = NULL;
+                each->origin = 0;
+            }
+        }
+        *link = ended->older;
+        free(ended);
+    }
+}
+
 /* A split that does not block stores its handle later, in a variable that may be gone by now. So
  * what is read here is never followed, unless the program passes the same handle. */
 static void *handle_stored_for(const struct sb_communicator *communicator)
@@ -177,7 +211,8 @@ static void place_children_locked(void *handle)
 {
     for (struct sb_communicator *each = newest; each && unplaced_count; each = each->older) {
         void *stored = each->handle_place ? handle_stored_for(each) : NULL;
-        bool is_due = stored == handle || (each->parent && each->parent->handle == handle);
+        bool is_split = each->parent && !each->record.id;
+        bool is_due = stored == handle || (is_split && each->parent->handle == handle);
         if (stored && is_due && !find_locked(stored))
             bind_locked(each, stored);
     }

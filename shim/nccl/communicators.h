@@ -32,14 +32,16 @@ struct sb_batch {
     struct sb_communicator *next; /* of those whose batch is not empty */
 };
 
-/* It is never freed, since graphs and other threads may still refer to one that has ended. */
 struct sb_communicator {
     struct sb_communicator_record record; /* the id is 0 until the size and rank are known */
     void *handle;                         /* NULL until NCCL has given it, and after its end */
     void *const *handle_place;            /* where NCCL is yet to store it */
     const void *creator;                  /* the thread */
-    const struct sb_communicator *parent;
-    uint64_t origin; /* what the identity was made from, if that can repeat */
+    const struct sb_communicator
+        *parent;           /* that it was split or shrunk from, until that is freed */
+    uint64_t origin;       /* what the identity was made from, for as long as that can repeat */
+    uint64_t repeat_count; /* of the earlier ones with this origin and rank */
+    bool is_captured;      /* a graph may launch its operations at any time */
     uint64_t collective_count;
     uint64_t split_count;
     uint64_t *peer_counts; /* of sends and of receives, for each peer */
@@ -52,6 +54,9 @@ struct sb_communicator {
 
 /* Guards every communicator. It is not held across a call of NCCL or the driver. */
 extern pthread_mutex_t sb_nccl_lock;
+
+/* How many threads may hold a communicator without that lock. */
+extern atomic_uint sb_communicator_users;
 
 /* Each makes a communicator whose handle NCCL will store at `place`, or returns NULL if the
  * arguments are bad or there is no memory. All but a split one are on record at once. */
@@ -80,6 +85,9 @@ struct sb_communicator *sb_communicator_ready(const struct sb_nccl_library *libr
 struct sb_communicator *sb_communicator_of(const struct sb_nccl_library *library, void *handle);
 
 void sb_communicator_end_locked(struct sb_communicator *communicator);
+
+/* Frees those that have ended, if the caller is the only user. It must hold none. */
+void sb_communicators_free_ended_locked(void);
 
 /* The count of the operation's series, or NULL if it has none. */
 uint64_t *sb_series_count_locked(struct sb_communicator *communicator,

@@ -204,6 +204,7 @@ void sb_nccl_finish(struct sb_nccl_call *call, enum sb_nccl_kind kind, void *han
     pthread_mutex_lock(&sb_nccl_lock);
     drop_batch_locked(communicator);
     sb_communicator_end_locked(communicator);
+    sb_communicators_free_ended_locked();
     pthread_mutex_unlock(&sb_nccl_lock);
 }
 
@@ -223,6 +224,7 @@ bool sb_nccl_begin(struct sb_nccl_call *call, const struct sb_nccl_library *libr
     if (own.is_inside || sb_this_thread.in_hook)
         return false;
     own.is_inside = sb_this_thread.in_hook = true;
+    sb_communicator_users++;
     *call = (struct sb_nccl_call){library, errno, sb_session_takes_records(), false};
     return true;
 }
@@ -243,6 +245,7 @@ void sb_nccl_submit(struct sb_nccl_call *call)
         tidy_batches_locked();
         pthread_mutex_unlock(&sb_nccl_lock);
     }
+    sb_communicator_users--;
     sb_this_thread.in_hook = false;
     errno = call->saved_errno;
 }
@@ -272,7 +275,9 @@ void sb_nccl_end(struct sb_nccl_call *call, sb_nccl_result result)
     if (call->is_recorded && own.has_entries && !own.group_depth)
         leave(call->is_simulated && !result ? SB_NCCL_SIMULATED : result);
     if (call->is_recorded && own.has_creations) {
+        sb_communicator_users++;
         sb_communicators_created(call->library, result, own.group_depth);
+        sb_communicator_users--;
     }
     if (!own.group_depth)
         own.has_entries = own.has_creations = false;
@@ -295,6 +300,7 @@ sb_nccl_result sb_nccl_ask_state(const struct sb_nccl_library *library, void *ha
         communicator->batch.detached_at <= detached_before)
         drop_batch_locked(communicator);
     pthread_mutex_unlock(&sb_nccl_lock);
+    sb_communicator_users--;
     own.is_inside = sb_this_thread.in_hook = false;
     errno = call.saved_errno;
     return result;

@@ -53,6 +53,7 @@ const struct sb_nccl_capture *sb_nccl_capture_locked(struct sb_communicator *com
     if (!fresh)
         return NULL;
     fresh->communicator = communicator;
+    communicator->is_captured = true;
     for (size_t i = 0; i < batch->count; i++) {
         struct sb_nccl_operation_record operation = batch->items[i].record;
         operation.thread = 0;

@@ -191,6 +191,19 @@ def test_communicators_from_two_ids(job):
     assert members == [(each.identity, 2, rank) for each in (first, second) for rank in (0, 1)]
 
 
+@pytest.mark.unsanitized
+def test_communicators_that_have_ended_take_no_memory(tmp_path):
+    def heap_bytes(steps, **variables):
+        env = harness.environment("simulator", **nccl_recording.mock_environment(**variables))
+        meeting = tmp_path / f"meeting-{steps}-{len(variables)}"
+        done = harness.execute(JOB, "short_lives", meeting, 1, steps, 0, 30, env=env)
+        return int(done.stdout.split()[0])
+
+    own = {"LD_PRELOAD": harness.SHIM, "STALLBLAME_OUTPUT": tmp_path, "STALLBLAME_REPORT": 0}
+    few, many = (heap_bytes(steps, **own) - heap_bytes(steps) for steps in (10, 1010))
+    assert many - few < 3000 * 50
+
+
 def test_with_one_id_for_all_only_the_whole_job_is_known(job):
     assert {rank.members[0].identity != 0 for rank in job("refused", 2, NCCL_COMM_ID="set")} == {
         True
