@@ -99,7 +99,8 @@ SB_APART static void mark_earlier_launches(const struct sb_hooked_call *call, bo
 {
     if (call->stream && call->stream->is_legacy) {
         sb_mark_late(call->stream);
-    } else if (call->hook->action != SB_ACTION_POLL && (expects_wait || !call->on_stream)) {
+    } else if (call->hook->action != SB_ACTION_POLL && call->hook->action != SB_ACTION_QUERY &&
+               (expects_wait || !call->on_stream)) {
         struct sb_stream *legacy = sb_current_legacy_stream();
         if (legacy)
             sb_mark_late(legacy);

@@ -6,10 +6,10 @@
 #include "cuda/hooked_call.h"
 
 #include <cuda.h>
+#include <string.h>
 
 /* Whether any launch may now be one of NCCL's, which always has a mark to itself. */
 extern atomic_bool sb_expects_collective;
-#include <string.h>
 
 /* The parts of the four steps below that are not in each wrapper. */
 bool sb_call_admit(struct sb_thread *thread);

@@ -7,7 +7,6 @@
 /* The per-thread default stream that this thread used last, if any. It ends with the thread. */
 static _Thread_local struct sb_stream_key own_stream;
 
-/* A mark would join the graph being captured, and other questions could invalidate it. */
 /* The first call in a blocking stream waits until no late mark can follow. */
 static void before_blocking_stream(struct sb_context *context)
 {
@@ -20,6 +19,7 @@ static void before_blocking_stream(struct sb_context *context)
     context->blocking_streams = SB_HAS_BLOCKING_STREAMS;
 }
 
+/* A mark would join the graph being captured, and other questions could invalidate it. */
 SB_APART static void ask_about_stream(struct sb_hooked_call *call)
 {
     CUstream stream = call->stream_handle;

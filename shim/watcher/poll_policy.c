@@ -42,10 +42,12 @@
 #define BURST_EVERY_NS (10 * MS)
 
 /* Beyond its share of a core, the watcher may use a little more, so that a single stall is polled
- * closely. Then it spins only in those bursts, and its shortest sleep grows with the excess. */
-#define CORE_PERCENT 11
-#define FREE_EXCESS_NS (5 * MS)
+ * closely. Then it spins only in those bursts, and its shortest sleep grows with the excess. Where
+ * even that is not enough, the bursts end, and no call can wake it. */
+#define CORE_PERCENT 10
+#define FREE_EXCESS_NS (30 * MS)
 #define EXCESS_NS_PER_SLEEP_NS 10
+#define LONGEST_FORCED_SLEEP_NS (4 * MS)
 
 #define GOLDEN_PHASE_STEP 40503
 
@@ -187,12 +189,15 @@ static void keep_to_share(struct sb_poll_policy *policy, const struct sb_poll_po
     policy->excess_cpu_ns =
         since(share_ns, policy->excess_cpu_ns + since(policy->last_cpu_ns, input->own_cpu_ns));
     policy->last_cpu_ns = input->own_cpu_ns;
-    if (policy->excess_cpu_ns <= FREE_EXCESS_NS ||
-        (!interval->ns && input->pending && is_in_burst(policy, input->now_ns)))
+    if (policy->excess_cpu_ns <= FREE_EXCESS_NS)
         return;
-    uint64_t ns = (policy->excess_cpu_ns - FREE_EXCESS_NS) / EXCESS_NS_PER_SLEEP_NS;
-    interval->ns =
-        larger(interval->ns, smaller(SHORTEST_INTERVAL_NS + ns, LONGEST_STALLED_INTERVAL_NS));
+    uint64_t least_ns = smaller(SHORTEST_INTERVAL_NS + (policy->excess_cpu_ns - FREE_EXCESS_NS) /
+                                                           EXCESS_NS_PER_SLEEP_NS,
+                                LONGEST_FORCED_SLEEP_NS);
+    if (least_ns > LONGEST_STALLED_INTERVAL_NS && input->in_call)
+        *interval = (struct sb_poll_interval){.ns = least_ns};
+    else if (interval->ns || !input->pending || !is_in_burst(policy, input->now_ns))
+        interval->ns = larger(interval->ns, least_ns);
 }
 
 struct sb_poll_interval sb_poll_policy_next(struct sb_poll_policy *policy,

@@ -66,27 +66,28 @@ static void retire_by_timestamps(struct sb_stream *stream, struct sb_mark *mark)
         give_up(stream, stream->oldest_mark);
 }
 
-/* After a long sleep, a stream that has been keeping up has finished all but its newest marks. */
-static uint32_t first_stride(const struct sb_stream *stream, uint64_t now_ns)
-{
-    uint32_t marks = sb_load_relaxed(&stream->pending_marks);
-    bool may_leap = stream->keeps_up && now_ns - stream->seen_pending_ns > LONG_INTERVAL_NS;
-    return may_leap && marks > MARKS_IN_FLIGHT + 1 ? marks - MARKS_IN_FLIGHT - 1 : 1;
-}
-
 /* The oldest mark is done. Marks finish in order, so a slow poll can find the last of hundreds that
- * are done in a few queries, by doubling its stride and then halving it. */
+ * are done in a few queries, by doubling its stride and then halving it. After a long sleep, a
+ * stream that has been keeping up is searched from its newest mark.
+ *
+ * A mark that was found pending is not asked about again. Were it done by then, the first answer
+ * would be lost, and kernels of a few microseconds would seem shorter than they are. */
 static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
 {
     uint64_t done_ns = sb_now_ns();
     uint64_t next_pending_ns = stream->seen_pending_ns;
+    bool from_newest = stream->keeps_up && done_ns - stream->seen_pending_ns > LONG_INTERVAL_NS;
     uint32_t count = 1;
-    bool growing = true;
-    for (uint32_t stride = first_stride(stream, done_ns); stride;) {
+    uint32_t in_doubt = UINT32_MAX; /* between `last` and the oldest that was found pending */
+    uint32_t stride = 1;
+    /* A query can hang for longer than a call that ends the context waits for us. */
+    while (in_doubt && sb_context_is_usable(stream->context)) {
+        uint32_t wanted = in_doubt == UINT32_MAX              ? (from_newest ? in_doubt : stride)
+                          : from_newest && stride <= in_doubt ? in_doubt + 1 - (stride + 1) / 2
+                                                              : (in_doubt + 1) / 2;
         struct sb_mark *probe = last;
-        uint32_t steps = advance(&probe, stride);
-        /* A query can hang for longer than a call that ends the context waits for us. */
-        if (!steps || !sb_context_is_usable(stream->context))
+        uint32_t steps = advance(&probe, wanted);
+        if (!steps)
             break;
         uint64_t asked_ns = sb_now_ns();
         CUresult result = SB_DRIVER(event_query, probe->event);
@@ -94,16 +95,18 @@ static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
             done_ns = sb_now_ns();
             last = probe;
             count += steps;
-            if (steps < stride)
+            if (steps < wanted)
                 break;
-            stride *= growing ? 2 : 1;
+            from_newest = false;
+            in_doubt -= in_doubt == UINT32_MAX ? 0 : steps;
         } else {
-            if (steps == 1 && result == CUDA_ERROR_NOT_READY)
-                next_pending_ns = asked_ns;
-            growing = false;
-            stride = steps / 2;
+            next_pending_ns = result == CUDA_ERROR_NOT_READY ? asked_ns : stream->seen_pending_ns;
+            in_doubt = steps - 1;
         }
+        stride *= 2;
     }
+    if (in_doubt)
+        next_pending_ns = stream->seen_pending_ns;
     retire(stream, last, count, done_ns);
     stream->seen_pending_ns = next_pending_ns;
     stream->retired_ns = done_ns;

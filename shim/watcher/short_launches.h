@@ -7,7 +7,7 @@
 #define SB_MARK_ALL_VARIABLE "STALLBLAME_MARK_ALL"
 
 /* A short launch has ended well within this time, so it needs a mark only this near a poll. */
-#define SB_MARKED_BEFORE_POLL_NS (80 * SB_US)
+#define SB_MARKED_BEFORE_POLL_NS (60 * SB_US)
 
 struct sb_launch_verdict {
     sb_launch_kind kind;
