@@ -11,6 +11,7 @@ enum sb_part {
     SB_PART_MARKS = 8,
     SB_PART_SAMPLES = 16,
     SB_PART_SHARED_MARKS = 32,
+    SB_PART_LONG_SAMPLING_PAUSES = 64,
 };
 
 #ifdef SB_SWITCHABLE_PARTS

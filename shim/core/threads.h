@@ -50,11 +50,16 @@ bool sb_threads_remain(void);
 
 static inline void sb_thread_entered(struct sb_thread *thread, uint64_t now_ns, bool expects_wait)
 {
+    bool was_quiet = now_ns - sb_load_relaxed(&thread->slot->active_ns) > SB_MS;
     sb_store_relaxed(&thread->slot->expects_wait, expects_wait);
     sb_store_relaxed(&thread->slot->active_ns, now_ns);
     sb_store_relaxed(&thread->slot->polling, false);
-    /* Sequentially consistent: a watcher that is about to sleep sees this, or we see it asleep. */
-    atomic_store(&thread->slot->in_call_since_ns, now_ns);
+    /* Sequentially consistent: a watcher that is about to sleep sees this, or we see it asleep. It
+     * sleeps through any other call only for a moment, since it needs 2 ms of quiet for more. */
+    if (SB_UNLIKELY(expects_wait || was_quiet))
+        atomic_store(&thread->slot->in_call_since_ns, now_ns);
+    else
+        atomic_store_explicit(&thread->slot->in_call_since_ns, now_ns, memory_order_release);
 }
 
 static inline void sb_thread_left(struct sb_thread *thread, uint64_t now_ns)

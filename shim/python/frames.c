@@ -162,18 +162,27 @@ static uint64_t hash_frames(const struct sb_python_layout *layout, const uint8_t
     struct sb_block_hash hash = {0};
     if (SB_UNLIKELY(!layout->code_version))
         return 0;
-    for (unsigned count = 0; frame; frame = sb_python_pointer_at(frame, layout->frame_previous)) {
-        uint64_t place = (uint64_t)frame[layout->frame_owner] << 56;
-        uint64_t number = 1;
-        if (!stands_for_native_call(layout, frame)) {
-            place ^= sb_python_word_at(frame, layout->frame_instruction_pointer);
-            number = sb_python_code_number(layout, code_of(layout, frame));
-        }
-        if (SB_UNLIKELY(!number || ++count > MAX_HASHED_FRAMES))
+    /* Each code object is a miss of the processor's cache. They overlap only if no branch that is
+     * hard to predict comes between them, so the frames are listed first. */
+    const uint8_t *frames[MAX_HASHED_FRAMES];
+    size_t count = 0;
+    uint64_t owners = 0;
+    for (unsigned steps = 0; frame; frame = sb_python_pointer_at(frame, layout->frame_previous)) {
+        if (SB_UNLIKELY(++steps > MAX_HASHED_FRAMES))
             return 0;
-        sb_hash_block(&hash, place, number);
+        frames[count] = frame;
+        count += !stands_for_native_call(layout, frame);
+        owners = owners * CHECK_MULTIPLIER + frame[layout->frame_owner] + 1;
+        __builtin_prefetch(code_of(layout, frame) + layout->code_version);
     }
-    return hash.sum;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t number = sb_python_code_number(layout, code_of(layout, frames[i]));
+        if (SB_UNLIKELY(!number))
+            return 0;
+        sb_hash_block(&hash, sb_python_word_at(frames[i], layout->frame_instruction_pointer),
+                      number);
+    }
+    return hash.sum + owners;
 }
 
 SB_APART static uint64_t key_from_ids(void)
@@ -184,18 +193,26 @@ SB_APART static uint64_t key_from_ids(void)
     return digest.halves[0];
 }
 
-uint64_t sb_python_stack_key(void)
+struct sb_python_stack_hash sb_python_hash_stack(void)
 {
     if (SB_UNLIKELY(!atomic_load_explicit(&attached, memory_order_acquire)))
-        return 0;
+        return (struct sb_python_stack_hash){0, true};
     set_reading(true);
     const uint8_t *frame = innermost_frame(interpreter.layout);
     uint64_t hash = hash_frames(interpreter.layout, frame);
     set_reading(false);
     if (!frame)
-        return 0;
+        return (struct sb_python_stack_hash){0, true};
     if (SB_UNLIKELY(!hash))
-        return key_from_ids();
+        return (struct sb_python_stack_hash){key_from_ids(), true};
+    return (struct sb_python_stack_hash){hash, false};
+}
+
+uint64_t sb_python_stack_key(struct sb_python_stack_hash stack)
+{
+    uint64_t hash = stack.value;
+    if (stack.is_key)
+        return hash;
     struct known_stack *known = &known_stacks[hash >> (64 - KNOWN_STACK_BITS)];
     uint64_t key = sb_load_relaxed(&known->key);
     if (SB_LIKELY(sb_load_relaxed(&known->check) == (hash ^ key * CHECK_MULTIPLIER)))

@@ -25,6 +25,12 @@ bool sb_python_survive_fault(const siginfo_t *fault);
  * call it, with or without the GIL. Returns 0 at once without Python. */
 size_t sb_python_frames(uint32_t *frame_ids, size_t capacity);
 
-/* Stands for what sb_python_frames would give, at a fraction of its cost: different stacks have
- * different keys, and code that is compiled again keeps its key. */
-uint64_t sb_python_stack_key(void);
+/* Both stand for what sb_python_frames would give, at a fraction of its cost, and differ between
+ * stacks. Code that is compiled again gets another hash, but keeps its key, which costs more. */
+struct sb_python_stack_hash {
+    uint64_t value;
+    bool is_key;
+};
+
+struct sb_python_stack_hash sb_python_hash_stack(void);
+uint64_t sb_python_stack_key(struct sb_python_stack_hash stack);

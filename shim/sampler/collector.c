@@ -166,7 +166,10 @@ static void sample(bool shares_core)
         last_news = news;
         pass.facts.steady_ns = now_ns > changed_ns ? now_ns - changed_ns : 0;
         pass.facts.own_cpu_ns = sb_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        sleep_for(sb_next_sampling_pause(&history, &pass.facts), news);
+        sleep_for(sb_is_off(SB_PART_LONG_SAMPLING_PAUSES)
+                      ? (struct sb_pause){.ns = BUSY_INTERVAL_NS}
+                      : sb_next_sampling_pause(&history, &pass.facts),
+                  news);
     }
 }
 

@@ -23,6 +23,7 @@ struct entry {
     struct entry *next;
     struct entry *successor; /* the one that was found after this one, last time */
     struct sb_digest key;
+    uint64_t quick_key; /* when it was last found */
     uint32_t id;
     uint16_t count;
     uint16_t capacity;
@@ -95,11 +96,9 @@ READS_STACK static bool holds(const struct sb_stack_query *query, uint64_t place
 }
 
 /* Return addresses differ within their address bits, so the rest need not be compared. */
-READS_STACK static inline bool matches(const struct entry *entry,
-                                       const struct sb_stack_query *query)
+READS_STACK static inline bool is_in_place(const struct entry *entry,
+                                           const struct sb_stack_query *query)
 {
-    if (SB_UNLIKELY(!has_key(entry, query)))
-        return false;
     uint64_t differences = 0;
     for (size_t i = 0; i < entry->count; i++)
         differences |= query->bottom[entry->places[i] >> ADDRESS_BITS] ^ entry->places[i];
@@ -109,30 +108,41 @@ READS_STACK static inline bool matches(const struct entry *entry,
 static struct entry *search(struct sb_stack_cache *cache, const struct sb_stack_query *query)
 {
     struct entry *entry = cache->buckets[query->key.halves[0] % BUCKETS];
-    while (entry && !matches(entry, query))
+    while (entry && !(has_key(entry, query) && is_in_place(entry, query)))
         entry = entry->next;
     return entry;
 }
 
 /* Programs repeat their calls in order, and between two of them a large program drives our entries
  * out of the processor's cache. So the likely next one is fetched while this call is made. */
-uint32_t sb_stack_cache_find(struct sb_stack_cache **cache, const struct sb_stack_query *query)
+static uint32_t make_latest(struct sb_stack_cache *cache, struct entry *entry)
 {
-    if (!*cache && !(*cache = create()))
-        return 0;
-    struct entry *latest = (*cache)->latest;
-    struct entry *entry = SB_LIKELY(latest) ? latest->successor : NULL;
-    if (SB_UNLIKELY(!entry || !matches(entry, query)))
-        entry = search(*cache, query);
-    if (SB_UNLIKELY(!entry))
-        return 0;
-    if (SB_LIKELY(latest))
-        latest->successor = entry;
-    (*cache)->latest = entry;
+    cache->latest = entry;
     size_t bytes = entry->successor ? entry_bytes(entry->count) + PREFETCH_MARGIN_BYTES : 0;
     for (size_t offset = 0; offset < bytes; offset += SB_CACHE_LINE_BYTES)
         __builtin_prefetch((void *)((uintptr_t)entry->successor + offset));
     return entry->id;
+}
+
+uint32_t sb_stack_cache_find_next(struct sb_stack_cache *cache, const struct sb_stack_query *query)
+{
+    struct entry *entry = SB_LIKELY(cache && cache->latest) ? cache->latest->successor : NULL;
+    bool is_next = SB_LIKELY(entry && entry->quick_key == query->quick_key) &&
+                   SB_LIKELY(is_in_place(entry, query));
+    return is_next ? make_latest(cache, entry) : 0;
+}
+
+uint32_t sb_stack_cache_find(struct sb_stack_cache **cache, const struct sb_stack_query *query)
+{
+    if (!*cache && !(*cache = create()))
+        return 0;
+    struct entry *entry = search(*cache, query);
+    if (SB_UNLIKELY(!entry))
+        return 0;
+    entry->quick_key = query->quick_key;
+    if (SB_LIKELY((*cache)->latest))
+        (*cache)->latest->successor = entry;
+    return make_latest(*cache, entry);
 }
 
 static bool covers(const uint64_t *places, size_t place_count, void *const *addresses, size_t count)
@@ -189,7 +199,8 @@ static void add(struct entry **bucket, const struct sb_stack_query *query, const
     struct entry *entry = allocate(entry_bytes(count));
     if (!entry)
         return;
-    *entry = (struct entry){*bucket, NULL, query->key, id, (uint16_t)count, (uint16_t)count};
+    *entry = (struct entry){*bucket,         NULL,           query->key, query->quick_key, id,
+                            (uint16_t)count, (uint16_t)count};
     memcpy(entry->places, places, count * sizeof *places);
     *bucket = entry;
 }

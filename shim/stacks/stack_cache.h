@@ -13,7 +13,11 @@ struct sb_stack_cache;
 struct sb_stack_query {
     const uintptr_t *bottom; /* the address of the frame that asks */
     struct sb_digest key;    /* of that address, and of all else that the stack's id stands for */
+    uint64_t quick_key;      /* the same, but one stack may have several in turn */
 };
+
+/* Returns the id if the stack is the one that followed the latest before, or 0. It needs no key. */
+uint32_t sb_stack_cache_find_next(struct sb_stack_cache *cache, const struct sb_stack_query *query);
 
 /* Returns the stack's id, or 0. *cache starts as NULL, and belongs to the calling thread. */
 uint32_t sb_stack_cache_find(struct sb_stack_cache **cache, const struct sb_stack_query *query);

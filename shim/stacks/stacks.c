@@ -124,8 +124,13 @@ SB_HOT uint32_t sb_stack_here(struct sb_stack_cache **cache, uint64_t hint, uint
     sb_digest_add_word(&query.key, (uintptr_t)query.bottom);
     sb_digest_add_word(&query.key, hint);
     sb_digest_add_word(&query.key, sb_modules_generation() << 32 | outer);
-    sb_digest_add_word(&query.key, sb_python_stack_key());
-    uint32_t id = SB_LIKELY(cache) ? sb_stack_cache_find(cache, &query) : 0;
+    struct sb_python_stack_hash python = sb_python_hash_stack();
+    query.quick_key = query.key.halves[1] + python.value;
+    uint32_t id = SB_LIKELY(cache) ? sb_stack_cache_find_next(*cache, &query) : 0;
+    if (SB_LIKELY(id))
+        return id;
+    sb_digest_add_word(&query.key, sb_python_stack_key(python));
+    id = SB_LIKELY(cache) ? sb_stack_cache_find(cache, &query) : 0;
     return SB_LIKELY(id) ? id : walk(cache ? *cache : NULL, &query, outer);
 }
 

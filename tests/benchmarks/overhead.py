@@ -6,7 +6,6 @@ To add a row, add it to a workload's rows, and have the program print `figure KE
 
 import argparse
 import collections
-import itertools
 import os
 import re
 import shutil
@@ -150,17 +149,18 @@ def added_phrase(times: list[float], base: list[float]) -> str:
     """The median of the rounds' ratios, with the interval that holds it at 95% confidence."""
     ratios = sorted(time / other - 1 for time, other in zip(times, base, strict=True))
     middle, margin = len(ratios) // 2, min(round(len(ratios) ** 0.5), (len(ratios) - 1) // 2)
-    return f"{ratios[middle]:+6.2%} [{ratios[middle - margin]:+6.2%} ..{ratios[middle + margin]:+6.2%}]"
+    low, high = ratios[middle - margin], ratios[middle + margin]
+    return f"{ratios[middle]:+6.2%} [{low:+6.2%} ..{high:+6.2%}]"
 
 
 def print_parts(label: str, costs: pytorch_rounds.PartCosts) -> None:
     samples = costs.times_ms
     nothing = samples["nothing"]
     print(f"{label}: {statistics.median(nothing):.2f} ms with no part on, {len(nothing)} rounds")
-    for (_, before), (part, times) in itertools.pairwise(samples.items()):
-        own, total = added_phrase(times, before), added_phrase(times, nothing)
-        print(f"  {part:<23} adds {own}, and all so far {total}", flush=True)
-    added_ms = statistics.median(map(float.__sub__, samples["samples"], nothing))
+    for part, (_, base) in pytorch_rounds.PARTS.items():
+        if base:
+            print(f"  {part:<23} {added_phrase(samples[part], samples[base])} on top of {base}")
+    added_ms = statistics.median(map(float.__sub__, samples["the defaults"], nothing))
     print(f"  the defaults add {added_ms:.3f} ms, and the report says {costs.estimate_ms:.3f} ms")
 
 

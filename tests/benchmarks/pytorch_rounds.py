@@ -29,19 +29,21 @@ LABELS = {
     "products": "GPU-bound PyTorch loop",
 }
 
-PART_PROCESSES = 4
+PART_PROCESSES = 3
 SHARE_OF_SECONDS = {"step": 1.0, "generate": 1.0, "trainer": 1.0, "products": 0.2}
 # In these the shim learns which launches are short.
-LEARNING_TURNS = {"step": 20, "generate": 10, "trainer": 3, "products": 0}
-# Each adds one part to the row before it. The values are the bits of shim/core/parts.h that are off.
+LEARNING_TURNS = {"step": 20, "generate": 10, "trainer": 3, "products": 1}
+# The bits of shim/core/parts.h that are off in each row, and the row that it adds to. A round takes
+# them in this order and then backwards, so that a drift falls on all alike.
 PARTS = {
-    "nothing": 31,
-    "calls": 30,
-    "stacks": 28,
-    "forward lines": 24,
-    "marks": 16,
-    "samples": 0,
-    "a mark for each launch": 32,
+    "nothing": (31, None),
+    "calls": (30, "nothing"),
+    "stacks": (28, "calls"),
+    "the defaults": (0, "nothing"),
+    "forward lines": (24, "stacks"),
+    "a mark for each launch": (48, "marks"),
+    "marks": (16, "forward lines"),
+    "a sample each 2 ms": (64, "marks"),
 }
 
 ESTIMATED_TURNS = 5
@@ -98,9 +100,9 @@ def connected(workers: list[Worker]) -> Iterator[list[tuple[Worker, socket.socke
             worker.process.terminate()
 
 
-def turn_ms(connection: socket.socket, work: str) -> float:
-    connection.sendall(f"{work}\n".encode())
-    return float(connection.recv(100))
+def turns_ms(connection: socket.socket, work: str, *options: object) -> list[float]:
+    connection.sendall(f"{' '.join(map(str, [work, *options]))}\n".encode())
+    return [float(word) for word in connection.makefile().readline().split()]
 
 
 def report_cost(recording: Path) -> tuple[float, float]:
@@ -123,7 +125,7 @@ def measure(profilers: list[Profiler], folder: Path) -> Figures:
         for _ in range(TURNS):
             random.shuffle(turns)
             for worker, connection in turns:
-                worker.times_ms.append(turn_ms(connection, "step"))
+                worker.times_ms += turns_ms(connection, "step")
 
     figures: Figures = collections.defaultdict(lambda: collections.defaultdict(list))
     for worker in workers:
@@ -140,10 +142,12 @@ def measure(profilers: list[Profiler], folder: Path) -> Figures:
 
 def take_rounds(connection: socket.socket, work: str, seconds: float, into: PartTimes) -> None:
     deadline = time.monotonic() + seconds
+    bits = [off for off, _ in PARTS.values()]
     while time.monotonic() < deadline:
-        for part in random.sample(list(PARTS), len(PARTS)):
-            into[part].append(turn_ms(connection, f"{work} {PARTS[part]}"))
-    turn_ms(connection, f"{work} 0")
+        # The first turn follows a pause.
+        _, *times = turns_ms(connection, work, bits[0], *bits, *reversed(bits))
+        for index, part in enumerate(PARTS):
+            into[part].append((times[index] + times[-1 - index]) / 2)
 
 
 def estimate_ms(recording: Path, work: str) -> float:
@@ -160,12 +164,11 @@ def measure_parts(folder: Path, works: list[str], seconds: float) -> dict[str, P
     times_ms: dict[str, PartTimes] = {work: {part: [] for part in PARTS} for work in works}
     with connected(workers) as turns:
         for work, (worker, connection) in itertools.product(works, turns):
-            for _ in range(LEARNING_TURNS[work]):
-                turn_ms(connection, work)
             if worker is workers[0]:
-                for _ in range(ESTIMATED_TURNS):
-                    turn_ms(connection, f"{work} in a range")
+                for option in [""] * LEARNING_TURNS[work] + ["in a range"] * ESTIMATED_TURNS:
+                    turns_ms(connection, work, option)
             else:
+                turns_ms(connection, work, *[0] * LEARNING_TURNS[work])
                 share = SHARE_OF_SECONDS[work] / PART_PROCESSES
                 take_rounds(connection, work, seconds * share, times_ms[work])
     recording = workers[0].folder / "recording"

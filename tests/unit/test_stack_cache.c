@@ -31,7 +31,9 @@ __attribute__((noinline)) static void ask(unsigned hint)
     struct sb_stack_query query = {.bottom = __builtin_frame_address(0)};
     uint64_t context[] = {(uintptr_t)query.bottom, hint};
     sb_digest_add(&query.key, context, sizeof context);
-    uint32_t id = sb_stack_cache_find(&cache, &query);
+    query.quick_key = query.key.halves[1];
+    uint32_t id = sb_stack_cache_find_next(cache, &query);
+    id = id ? id : sb_stack_cache_find(&cache, &query);
     hits += id != 0;
     wrong += id && id != true_id;
     if (!id)

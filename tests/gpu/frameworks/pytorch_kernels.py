@@ -44,6 +44,6 @@ def run(name, model, shape, steps, dtype=torch.float32, waits=True):
 
 run("small", transformer(128, 2), (8, 32, 128), 30)
 run("medium", transformer(512, 4), (64, 128, 512), 20, torch.bfloat16)
-run("large", transformer(1024, 4), (64, 512, 1024), 12, torch.bfloat16)
+run("large", transformer(1024, 4), (64, 512, 1024), 48, torch.bfloat16)
 run("convolutions", convolutions(64, 4), (64, 64, 56, 56), 25)
 run("queued", mlp(2048, 4), (8192, 2048), 15, waits=False)
