@@ -98,12 +98,12 @@ static bool may_be_short(const struct sb_hooked_call *call)
 SB_APART static void mark_earlier_launches(const struct sb_hooked_call *call, bool expects_wait)
 {
     if (call->stream && call->stream->is_legacy) {
-        sb_mark_late(call->stream);
+        sb_mark_late(call->stream, call->hook->action == SB_ACTION_POLL);
     } else if (call->hook->action != SB_ACTION_POLL && call->hook->action != SB_ACTION_QUERY &&
                (expects_wait || !call->on_stream)) {
         struct sb_stream *legacy = sb_current_legacy_stream();
         if (legacy)
-            sb_mark_late(legacy);
+            sb_mark_late(legacy, false);
         sb_stream_release(legacy);
     }
 }
@@ -136,6 +136,9 @@ SB_HOT void sb_call_record_entry(struct sb_hooked_call *call)
     bool expects_wait = is_likely_to_wait(call);
     if (SB_UNLIKELY(!call->launch.is_short) && sb_load_relaxed(&sb_unmarked_stream_count))
         mark_earlier_launches(call, expects_wait);
+    /* A mark that landed after a wait would make the stream seem busy again. */
+    if (SB_UNLIKELY(expects_wait) && sb_late_marks_under_way)
+        sb_await_late_marks(SB_MS);
     if (call->counts_faults)
         count_faults(&call->exit.detail.faults);
     call->jit_count = sb_load_relaxed(&sb_jit_count);

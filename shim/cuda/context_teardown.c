@@ -1,6 +1,7 @@
 #include "cuda/context_teardown.h"
 
 #include "driver/driver.h"
+#include "watcher/unmarked.h"
 #include "watcher/watcher.h"
 
 #include <errno.h>
@@ -75,6 +76,7 @@ static void suspend(struct sb_hooked_call *call, struct sb_context *destroyed,
         destroyed->suspensions++;
     if (released)
         released->suspensions++;
+    sb_await_late_marks(SB_SECOND);
     sb_watcher_await_pass();
 }
 

@@ -17,6 +17,7 @@ static void before_blocking_stream(struct sb_context *context)
     if (sb_has_left_unmarked())
         sb_watcher_await_pass();
     context->blocking_streams = SB_HAS_BLOCKING_STREAMS;
+    sb_await_late_marks(SB_SECOND);
 }
 
 /* A mark would join the graph being captured, and other questions could invalidate it. */

@@ -29,6 +29,26 @@ SB_SELDOM static struct sb_mark *skip(struct sb_context *context, const char *wh
     return NULL;
 }
 
+SB_SELDOM void sb_note_fault(struct sb_context *context, CUresult result)
+{
+    const char *name = NULL;
+    if (atomic_exchange(&context->faulted, true) || result == CUDA_ERROR_DEINITIALIZED)
+        return;
+    SB_DRIVER(error_name, result, &name);
+    sb_log_note(SB_NOTE_DEVICE_FAULT, result, name);
+}
+
+SB_SELDOM bool sb_note_if_fault(struct sb_context *context, CUresult result)
+{
+    bool is_fault =
+        result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
+        result == CUDA_ERROR_ASSERT ||
+        (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+    if (is_fault)
+        sb_note_fault(context, result);
+    return is_fault;
+}
+
 struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
 {
     struct sb_context *context = stream->context;
@@ -41,12 +61,14 @@ struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle)
     struct sb_mark *mark = sb_mark_take(&context->pools, pool, &context->handle, &why_not);
     if (!mark)
         return skip(context, why_not);
-    if (SB_DRIVER(event_record, mark->event, handle) == CUDA_SUCCESS)
+    CUresult result = SB_DRIVER(event_record, mark->event, handle);
+    if (SB_LIKELY(result == CUDA_SUCCESS))
         return mark;
     sb_spin_lock(&pool->lock);
     sb_marks_give_back_locked(pool, mark, mark, sb_context_has_ended(context));
     sb_spin_unlock(&pool->lock);
-    return skip(context, "an event could not be recorded");
+    return sb_note_if_fault(context, result) ? NULL
+                                             : skip(context, "an event could not be recorded");
 }
 
 static void set_count_locked(struct sb_stream *stream, uint16_t count)

@@ -26,6 +26,11 @@ void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
                      struct sb_return_record *returned, uint64_t ticket,
                      struct sb_launch_verdict launch);
 
+/* After a device fault every call in its context fails for good. The second is for a call that can
+ * also fail for other reasons, and returns whether it was a fault. */
+void sb_note_fault(struct sb_context *context, CUresult result);
+bool sb_note_if_fault(struct sb_context *context, CUresult result);
+
 /* Its lock covers the stream's marks and its unmarked launches. */
 static inline struct sb_mark_pool *sb_pool_of(const struct sb_stream *stream)
 {

@@ -113,16 +113,6 @@ static void retire_finished(struct sb_stream *stream, struct sb_mark *last)
     stream->keeps_up = sb_load_relaxed(&stream->pending_marks) <= MARKS_IN_FLIGHT;
 }
 
-/* After a device fault every query fails for good. */
-static void note_fault(struct sb_context *context, CUresult result)
-{
-    const char *name = NULL;
-    if (atomic_exchange(&context->faulted, true) || result == CUDA_ERROR_DEINITIALIZED)
-        return;
-    SB_DRIVER(error_name, result, &name);
-    sb_log_note(SB_NOTE_DEVICE_FAULT, result, name);
-}
-
 static void poll_oldest(struct sb_stream *stream, struct sb_poll_outcome *outcome)
 {
     struct sb_mark *oldest = stream->oldest_mark;
@@ -141,16 +131,16 @@ static void poll_oldest(struct sb_stream *stream, struct sb_poll_outcome *outcom
         retire_finished(stream, oldest);
         outcome->completed = true;
     } else {
-        note_fault(stream->context, result);
+        sb_note_fault(stream->context, result);
         give_up(stream, oldest);
     }
 }
 
-static void poll_stream(struct sb_stream *stream, struct sb_poll_outcome *outcome)
+static void poll_stream(struct sb_stream *stream, bool is_awaited, struct sb_poll_outcome *outcome)
 {
     poll_oldest(stream, outcome);
     /* On an idle GPU a late mark is done in a moment, which spares waiting for the next poll. */
-    uint64_t late_ns = sb_mark_if_left_unmarked(stream);
+    uint64_t late_ns = sb_mark_if_left_unmarked(stream, is_awaited);
     while (late_ns && stream->oldest_mark && sb_context_is_usable(stream->context) &&
            stream->seen_pending_ns <= late_ns + SB_LATE_MARK_NS &&
            sb_now_ns() < late_ns + 2 * SB_LATE_MARK_NS)
@@ -172,7 +162,7 @@ static bool stop_watching(struct sb_stream *stream)
     return is_empty;
 }
 
-struct sb_poll_outcome sb_marks_poll(void)
+struct sb_poll_outcome sb_marks_poll(bool is_awaited)
 {
     struct sb_stream *arrived = sb_marks_take_arrivals();
     while (arrived) {
@@ -187,7 +177,7 @@ struct sb_poll_outcome sb_marks_poll(void)
         struct sb_stream *stream = *link;
         /* Read first: once the stream is unwatched, a call may link it into the arrivals. */
         struct sb_stream *next = stream->next_watched;
-        poll_stream(stream, &outcome);
+        poll_stream(stream, is_awaited, &outcome);
         if (stop_watching(stream)) {
             *link = next;
             sb_stream_release(stream);

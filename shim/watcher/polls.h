@@ -10,8 +10,9 @@ struct sb_poll_outcome {
     bool yields; /* a context with pending marks wants no spinning */
 };
 
-/* Asks about each stream's oldest marks, and records what has finished. */
-struct sb_poll_outcome sb_marks_poll(void);
+/* Asks about each stream's oldest marks, and records what has finished. A poll that
+ * `is_awaited` may be the last, so it marks whatever is unmarked. */
+struct sb_poll_outcome sb_marks_poll(bool is_awaited);
 
 /* Whether any stream has, or has just been given, marks to poll. */
 bool sb_marks_are_watched(void);

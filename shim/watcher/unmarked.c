@@ -7,6 +7,13 @@
 #define CALM_POLLS 3
 #define BEHIND_NS (100 * SB_US)
 
+struct late_mark {
+    uint64_t at_ns; /* 0 if none was made */
+    CUevent event;
+    bool has_failed;
+};
+
+atomic_uint sb_late_marks_under_way;
 static atomic_bool has_left_any;
 
 bool sb_gpu_keeps_up(const struct sb_stream *stream)
@@ -41,38 +48,58 @@ bool sb_leave_unmarked(struct sb_stream *stream, struct sb_return_record *return
 
 /* The mark counts only if the same launches are still unmarked once it is recorded. Any other work
  * that went before it has marked them itself. If `must_be_alone`, no launch may be under way
- * either. Returns its time, or 0. */
-static uint64_t add_late_mark(struct sb_stream *stream, bool must_be_alone)
+ * either. */
+static struct late_mark try_late_mark(struct sb_stream *stream, bool must_be_alone)
 {
     uint32_t changes = stream->unmarked_changes;
     uint64_t enqueuers = stream->enqueuers;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (!stream->unmarked.count || (must_be_alone && (uint32_t)enqueuers))
-        return 0;
-    bool is_safe = SB_DRIVER(stream_capturing, CU_STREAM_LEGACY, &capture) == CUDA_SUCCESS;
-    struct sb_mark *mark = is_safe ? sb_mark_record(stream, CU_STREAM_LEGACY) : NULL;
+    if (!stream->unmarked.count || (must_be_alone && (uint32_t)enqueuers) ||
+        stream->context->blocking_streams == SB_HAS_BLOCKING_STREAMS ||
+        !sb_context_is_usable(stream->context))
+        return (struct late_mark){0};
+    CUresult result = SB_DRIVER(stream_capturing, CU_STREAM_LEGACY, &capture);
+    struct sb_mark *mark = result == CUDA_SUCCESS ? sb_mark_record(stream, CU_STREAM_LEGACY) : NULL;
+    if (!mark) {
+        sb_note_if_fault(stream->context, result);
+        return (struct late_mark){.has_failed = true};
+    }
     struct sb_late_mark_record record = {.stream = stream->id, .at_ns = sb_now_ns()};
+    struct late_mark made = {record.at_ns, mark->event, false};
     struct sb_mark_pool *pool = sb_pool_of(stream);
     sb_spin_lock(&pool->lock);
     bool is_due = stream->unmarked_changes == changes && stream->unmarked.count &&
                   (!must_be_alone || stream->enqueuers == enqueuers);
-    if (mark && is_due) {
+    if (is_due) {
         sb_log_append(SB_RECORD_LATE_MARK, &record, sizeof record);
         sb_mark_queue_locked(stream, mark, record.at_ns, (struct sb_launch_verdict){0});
-    } else if (mark) {
+    } else {
         sb_marks_give_back_locked(pool, mark, mark, sb_context_has_ended(stream->context));
-    } else if (is_due) {
-        sb_take_unmarked_locked(stream, (sb_launch_kind[SB_MOST_IN_GROUP]){0});
     }
     /* A stream with unmarked launches is watched already. */
     sb_spin_unlock(&pool->lock);
-    return mark && is_due ? record.at_ns : 0;
+    return is_due ? made : (struct late_mark){0};
 }
 
-void sb_mark_late(struct sb_stream *stream)
+void sb_mark_late(struct sb_stream *stream, bool is_for_query)
 {
-    if (sb_may_leave_unmarked(stream) && sb_context_is_usable(stream->context))
-        add_late_mark(stream, false);
+    if (!sb_may_leave_unmarked(stream))
+        return;
+    sb_late_marks_under_way++;
+    struct late_mark mark = try_late_mark(stream, false);
+    while (is_for_query && mark.at_ns &&
+           SB_DRIVER(event_query, mark.event) == CUDA_ERROR_NOT_READY &&
+           sb_now_ns() < mark.at_ns + SB_LATE_MARK_NS)
+        continue;
+    sb_late_marks_under_way--;
+}
+
+SB_SELDOM void sb_await_late_marks(uint64_t most_ns)
+{
+    uint64_t began_ns = sb_now_ns();
+    for (uint64_t ns = 0; sb_late_marks_under_way && ns < most_ns; ns = sb_now_ns() - began_ns)
+        if (ns > SB_LATE_MARK_NS)
+            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = SB_LATE_MARK_NS}, NULL);
 }
 
 bool sb_has_left_unmarked(void)
@@ -80,32 +107,46 @@ bool sb_has_left_unmarked(void)
     return has_left_any;
 }
 
-/* They will share the stream's next mark, if it ever gets one. */
+/* On record they get a mark that is given up at once, so it must be the oldest. Until then they can
+ * still share the stream's next one. */
 static void give_up(struct sb_stream *stream)
 {
+    struct sb_late_mark_record mark = {.stream = stream->id, .at_ns = sb_now_ns()};
+    struct sb_progress_record progress = {.stream = stream->id, .marks = 1};
     sb_spin_lock(&sb_pool_of(stream)->lock);
-    sb_take_unmarked_locked(stream, (sb_launch_kind[SB_MOST_IN_GROUP]){0});
+    if (!stream->newest_mark &&
+        sb_take_unmarked_locked(stream, (sb_launch_kind[SB_MOST_IN_GROUP]){0})) {
+        sb_log_append(SB_RECORD_LATE_MARK, &mark, sizeof mark);
+        sb_log_append(SB_RECORD_PROGRESS, &progress, sizeof progress);
+    }
     sb_spin_unlock(&sb_pool_of(stream)->lock);
 }
 
-uint64_t sb_mark_if_left_unmarked(struct sb_stream *stream)
+static struct late_mark mark_from_watcher(struct sb_stream *stream)
+{
+    CUcontext popped = NULL;
+    if (SB_DRIVER(context_push, stream->context->handle) != CUDA_SUCCESS)
+        return (struct late_mark){.has_failed = true};
+    sb_late_marks_under_way++;
+    struct late_mark mark = try_late_mark(stream, true);
+    sb_late_marks_under_way--;
+    SB_DRIVER(context_pop, &popped);
+    return mark;
+}
+
+uint64_t sb_mark_if_left_unmarked(struct sb_stream *stream, bool is_last_chance)
 {
     const struct sb_context *context = stream->context;
     if (!sb_load_relaxed(&stream->unmarked.count))
         return 0;
-    if (context->blocking_streams == SB_HAS_BLOCKING_STREAMS || sb_context_has_ended(context)) {
-        give_up(stream);
-        return 0;
-    }
-    bool is_last_chance = context->blocking_streams || context->wants_timestamps;
     bool has_paused = stream->last_unmarked_ns + SB_MARKED_BEFORE_POLL_NS < sb_now_ns();
-    CUcontext popped = NULL;
-    if (!(is_last_chance || has_paused) || !sb_context_is_usable(context) ||
-        SB_DRIVER(context_push, context->handle) != CUDA_SUCCESS)
-        return 0;
-    uint64_t at_ns = add_late_mark(stream, true);
-    SB_DRIVER(context_pop, &popped);
-    return at_ns;
+    struct late_mark mark = {.has_failed = context->blocking_streams == SB_HAS_BLOCKING_STREAMS ||
+                                           sb_context_has_ended(context)};
+    if (!mark.has_failed && (is_last_chance || has_paused) && sb_context_is_usable(context))
+        mark = mark_from_watcher(stream);
+    if (mark.has_failed)
+        give_up(stream);
+    return mark.at_ns;
 }
 
 static uint64_t since(uint64_t then_ns, uint64_t now_ns)

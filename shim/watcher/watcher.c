@@ -230,7 +230,7 @@ static bool watch(void)
     while (!stopping && sb_load_relaxed(&sb_log_is_open)) {
         unsigned alarm = alarm_count;
         unsigned asked = passes_asked;
-        struct sb_poll_outcome outcome = sb_marks_poll();
+        struct sb_poll_outcome outcome = sb_marks_poll(asked != sb_load_relaxed(&passes_served));
         tell_news(outcome);
         if (asked != sb_load_relaxed(&passes_served)) {
             passes_served = asked;

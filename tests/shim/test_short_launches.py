@@ -98,6 +98,24 @@ def test_no_late_mark_breaks_a_capture(tmp_path, driver):
     assert run(tmp_path, "capture", driver)["processes"][0]["complete"]
 
 
+def test_no_late_mark_lands_after_a_wait(tmp_path, driver):
+    """The program fails if a query after a wait finds the stream busy."""
+    assert run(tmp_path, "query_after_wait", driver)["processes"][0]["complete"]
+
+
+def test_an_exit_leaves_no_short_launch_running(tmp_path, driver):
+    result = run(tmp_path, "exit_at_once", driver)
+    assert sum(1 + work["queued"] for work in result["running"]) <= 2
+
+
+def test_a_fault_among_them_is_found_and_nothing_runs_on(tmp_path):
+    env = {"SIMCUDA_FAULT_KERNEL": "third", "SIMCUDA_FAULT_AFTER": ROUNDS - 1}
+    result = run(tmp_path, "short_then_pause", "simulator", env=env, exit_code=1)
+    (fault,) = result["faults"]
+    assert any(holds(work, "third") for work in fault["in_flight"])
+    assert result["processes"][0]["account"]["gpu_busy_ns"] < LONG_NS
+
+
 def test_a_kill_names_the_long_run_or_its_group(tmp_path, driver):
     result = run(tmp_path, "killed", driver, exit_code=128 + signal.SIGKILL)
     (running,) = result["running"]

@@ -72,6 +72,7 @@ __attribute__((constructor)) static void read_settings(void)
         .concurrent_managed = number_setting("SIMCUDA_CONCURRENT_MANAGED", 1),
         .eager_loading = loading && !strcmp(loading, "EAGER"),
         .fault_kernel = getenv("SIMCUDA_FAULT_KERNEL"),
+        .fault_after = number_setting("SIMCUDA_FAULT_AFTER", 0),
         .future_abi = getenv("SIMCUDA_FUTURE_ABI"),
     };
     calls_before_failure = number_setting("SIMCUDA_FAIL_AFTER", 0);

@@ -27,6 +27,7 @@ struct sim_settings {
     bool concurrent_managed;
     bool eager_loading;
     const char *fault_kernel;
+    uint64_t fault_after; /* so many of its launches */
     const char *future_abi;
 };
 extern struct sim_settings sim_settings;

@@ -78,7 +78,9 @@ CUresult sim_kernel_work(const CUDA_KERNEL_NODE_PARAMS_v2 *launch, struct sim_wo
     uint64_t run_ns = parameters[0] < LONGEST_KERNEL_NS ? parameters[0] : LONGEST_KERNEL_NS;
     *out = (struct sim_work){.duration_ns = gap_ns() + run_ns,
                              .kernel.stamps = (uint64_t *)parameters[1]};
-    if (sim_settings.fault_kernel && !strcmp(sim_settings.fault_kernel, function->name))
+    static _Atomic uint64_t launch_count;
+    if (sim_settings.fault_kernel && !strcmp(sim_settings.fault_kernel, function->name) &&
+        launch_count++ >= sim_settings.fault_after)
         SIM_TRY(sim_context_find(NULL, &out->kernel.context_to_fault));
     if (out->kernel.stamps || out->kernel.context_to_fault)
         out->effect = finish_kernel;
