@@ -137,6 +137,8 @@ static void follow_alert(struct sb_poll_policy *policy, const struct sb_poll_pol
 {
     if (input->stalled_since_ns || input->now_ns >= policy->alert_until_ns)
         policy->calm_passes = 0;
+    else if (input->shares_marks)
+        policy->calm_passes = CALM_AFTER_PASSES;
     else if (input->expects_wait && policy->calm_passes < CALM_AFTER_PASSES)
         policy->calm_passes++;
     if (input->was_woken || (input->expects_wait && !input->stalled_since_ns))

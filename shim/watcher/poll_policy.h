@@ -19,6 +19,7 @@ struct sb_poll_policy_input {
     bool was_woken;      /* by a call that is likely to wait */
     bool completed;
     bool pending;
+    bool shares_marks; /* launches are short, and each poll costs them some marks */
     bool shares_core;
     bool may_spin;
     bool may_spin_briefly; /* a waiter on its core spins anyway */

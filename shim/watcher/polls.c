@@ -10,6 +10,7 @@
 #define LONG_INTERVAL_NS (200 * SB_US)
 
 static struct sb_stream *watched;
+static uint64_t polled_ns;
 
 /* Moves *mark on by at most `steps`, and returns how many it took. */
 static uint32_t advance(struct sb_mark **mark, uint32_t steps)
@@ -146,6 +147,7 @@ static void poll_stream(struct sb_stream *stream, bool is_awaited, struct sb_pol
            sb_now_ns() < late_ns + 2 * SB_LATE_MARK_NS)
         poll_oldest(stream, outcome);
     sb_learn_from_poll(stream);
+    outcome->shares_marks |= sb_load_relaxed(&stream->last_unmarked_ns) > polled_ns;
     if (sb_load_relaxed(&stream->context->wants_timestamps))
         sb_host_timestamps_request(stream);
 }
@@ -189,6 +191,7 @@ struct sb_poll_outcome sb_marks_poll(bool is_awaited)
             link = &stream->next_watched;
         }
     }
+    polled_ns = sb_now_ns();
     return outcome;
 }
 

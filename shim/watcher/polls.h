@@ -6,8 +6,9 @@
 struct sb_poll_outcome {
     bool completed; /* some mark was newly seen done */
     bool pending;
-    bool lags;   /* some mark was already pending at the poll before */
-    bool yields; /* a context with pending marks wants no spinning */
+    bool lags;         /* some mark was already pending at the poll before */
+    bool shares_marks; /* some launch has gone without a mark since the poll before */
+    bool yields;       /* a context with pending marks wants no spinning */
 };
 
 /* Asks about each stream's oldest marks, and records what has finished. A poll that

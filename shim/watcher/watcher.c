@@ -178,8 +178,14 @@ static void sleep_between_polls(struct sb_poll_interval interval, unsigned alarm
     }
     if (interval.ns)
         futex_wait(&alarm_count, alarm, interval.ns);
-    while (interval.repeats-- && !sb_threads_summarise(sb_now_ns()).stalled_since_ns)
-        futex_wait(&alarm_count, alarm, interval.ns);
+    /* Each sleep runs over, and the poll must come when it was announced. */
+    for (uint64_t repeat = 1, now_ns = 0; repeat <= interval.repeats; repeat++) {
+        uint64_t until_ns = seen->now_ns + (repeat + 1) * interval.ns;
+        if (sb_threads_summarise(now_ns = sb_now_ns()).stalled_since_ns)
+            break;
+        if (now_ns < until_ns)
+            futex_wait(&alarm_count, alarm, until_ns - now_ns);
+    }
     if (interval.waking)
         waking = SB_WAKE_FOR_NONE;
 }
@@ -260,6 +266,7 @@ static bool watch(void)
                 sb_load_relaxed(&woken_for_wait) && atomic_exchange(&woken_for_wait, false),
             .completed = outcome.completed,
             .pending = outcome.pending,
+            .shares_marks = outcome.shares_marks,
             .shares_core = shares_core,
             .may_spin = !must_yield && !shares_core,
             .may_spin_briefly = !must_yield && shares_core,

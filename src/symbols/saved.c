@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum {
-    SAVED_VERSION = 1,
+    SAVED_VERSION = 2,
     MAX_FILE_BYTES = 32 << 20,
     MAX_ITEMS_PER_LOCATION = 256,
 };
@@ -24,32 +24,42 @@ static json_t *address_to_json(uint64_t address)
     return json_sprintf("%llx", (unsigned long long)address);
 }
 
-/* JSON cannot hold a name that is not UTF-8; it is then left unknown. */
-static json_t *callee_to_json(struct sb_callee callee)
+/* A template's name can take kilobytes, so a module lists each text once, and gives its number.
+ * JSON cannot hold a name that is not UTF-8; it is then left unknown. */
+static json_t *text_to_json(json_t *numbers, const char *text)
 {
-    return json_pack("{s:o*, s:o}", "name", json_string(callee.name), "start",
+    if (text && !json_object_get(numbers, text))
+        json_object_set_new(numbers, text, json_integer((json_int_t)json_object_size(numbers)));
+    return text ? json_incref(json_object_get(numbers, text)) : NULL;
+}
+
+static json_t *callee_to_json(json_t *numbers, struct sb_callee callee)
+{
+    return json_pack("{s:o*, s:o}", "name", text_to_json(numbers, callee.name), "start",
                      address_to_json(callee.start));
 }
 
-static json_t *location_to_json(struct sb_location *location)
+static json_t *location_to_json(json_t *numbers, struct sb_location *location)
 {
     json_t *lines = json_array();
     SB_EACH (line, location->lines)
-        json_array_append_new(lines, json_pack("{s:o*, s:o*, s:I}", "file", json_string(line->file),
-                                               "function", json_string(line->function), "line",
+        json_array_append_new(lines, json_pack("{s:o*, s:o*, s:I}", "file",
+                                               text_to_json(numbers, line->file), "function",
+                                               text_to_json(numbers, line->function), "line",
                                                (json_int_t)line->line));
     json_t *tail_calls = json_array();
     SB_EACH (call, location->tail_calls)
         json_array_append_new(tail_calls, json_pack("{s:o, s:o}", "address",
                                                     address_to_json(call->return_address), "callee",
-                                                    callee_to_json(call->callee)));
+                                                    callee_to_json(numbers, call->callee)));
     json_t *object = json_pack(
         "{s:o, s:o, s:o*, s:o*, s:o*}", "address", address_to_json(location->address), "start",
-        address_to_json(location->start), "symbol", json_string(location->symbol), "unit",
-        json_string(location->unit), "runtime_name", json_string(location->runtime_name));
+        address_to_json(location->start), "symbol", text_to_json(numbers, location->symbol), "unit",
+        text_to_json(numbers, location->unit), "runtime_name",
+        text_to_json(numbers, location->runtime_name));
     json_t *detail =
         json_pack("{s:b, s:o, s:o, s:o}", "has_stub", location->has_stub, "lines", lines, "callee",
-                  callee_to_json(location->callee), "tail_calls", tail_calls);
+                  callee_to_json(numbers, location->callee), "tail_calls", tail_calls);
     if (location->detailed)
         json_object_set(object, "detail", detail);
     json_decref(detail);
@@ -62,11 +72,16 @@ static json_t *module_to_json(const struct sb_module *module)
     for (size_t i = 0; i < module->key.build_id_bytes; i++)
         snprintf(build_id + 2 * i, 3, "%02x", module->key.build_id[i]);
     json_t *locations = json_array();
+    json_t *numbers = json_object();
     for (struct sb_location *location = module->locations; location; location = location->hh.next)
         if (location->located)
-            json_array_append_new(locations, location_to_json(location));
-    return json_pack("{s:o*, s:s, s:o}", "path", json_string(module->key.path), "build_id",
-                     build_id, "locations", locations);
+            json_array_append_new(locations, location_to_json(numbers, location));
+    json_t *texts = json_array();
+    for (void *each = json_object_iter(numbers); each; each = json_object_iter_next(numbers, each))
+        json_array_append_new(texts, json_string(json_object_iter_key(each)));
+    json_decref(numbers);
+    return json_pack("{s:o*, s:s, s:o, s:o}", "path", json_string(module->key.path), "build_id",
+                     build_id, "locations", locations, "texts", texts);
 }
 
 /* As json_dumps spells what sb_symbols_save gives it. */
@@ -75,7 +90,8 @@ static bool is_ours(int descriptor, const void *unused)
     (void)unused;
     char start[2 * PATH_MAX];
     sb_read_start(descriptor, start, sizeof start);
-    const char *modules = sb_after(start, "{\"version\":1,\"modules\":[");
+    const char *version = sb_after(start, "{\"version\":");
+    const char *modules = version && *version ? sb_after(version + 1, ",\"modules\":[") : NULL;
     const char *build_id = strstr(start, "\"build_id\":\"");
     return modules && (*modules == ']' || (build_id && strstr(build_id, "\"locations\":[")));
 }
@@ -157,33 +173,44 @@ static uint64_t address_in(const json_t *object, const char *key)
     return digits ? strtoull(digits, NULL, 16) : 0;
 }
 
-static struct sb_callee callee_in(struct sb_string_pool *strings, const json_t *object)
+struct names {
+    struct sb_string_pool *strings;
+    const json_t *texts;
+};
+
+/* Version 1 has the text itself in place of its number. */
+static const char *name_in(struct names names, const json_t *object, const char *key)
 {
-    const json_t *callee = json_object_get(object, "callee");
-    return (struct sb_callee){sb_intern(strings, text_in(callee, "name")),
-                              address_in(callee, "start")};
+    const json_t *value = json_object_get(object, key);
+    if (json_is_integer(value))
+        value = json_array_get(names.texts, (size_t)json_integer_value(value));
+    return sb_intern(names.strings, json_string_value(value));
 }
 
-static void load_detail(struct sb_string_pool *strings, struct sb_location *location,
-                        const json_t *detail)
+static struct sb_callee callee_in(struct names names, const json_t *object)
+{
+    const json_t *callee = json_object_get(object, "callee");
+    return (struct sb_callee){name_in(names, callee, "name"), address_in(callee, "start")};
+}
+
+static void load_detail(struct names names, struct sb_location *location, const json_t *detail)
 {
     location->detailed = true;
     location->has_stub = json_is_true(json_object_get(detail, "has_stub"));
-    location->callee = callee_in(strings, detail);
+    location->callee = callee_in(names, detail);
     const json_t *list = json_object_get(detail, "lines");
     const json_t *item = NULL;
     for (size_t i = 0; i < MAX_ITEMS_PER_LOCATION && (item = json_array_get(list, i)); i++)
         *SB_APPEND(location->lines) =
-            (struct sb_source_line){sb_intern(strings, text_in(item, "file")),
-                                    sb_intern(strings, text_in(item, "function")),
+            (struct sb_source_line){name_in(names, item, "file"), name_in(names, item, "function"),
                                     (uint32_t)json_integer_value(json_object_get(item, "line"))};
     list = json_object_get(detail, "tail_calls");
     for (size_t i = 0; i < MAX_ITEMS_PER_LOCATION && (item = json_array_get(list, i)); i++)
         *SB_APPEND(location->tail_calls) =
-            (struct sb_tail_call){address_in(item, "address"), callee_in(strings, item)};
+            (struct sb_tail_call){address_in(item, "address"), callee_in(names, item)};
 }
 
-static void load_location(struct sb_module *module, const json_t *object)
+static void load_location(struct sb_module *module, struct names names, const json_t *object)
 {
     uint64_t address = address_in(object, "address");
     struct sb_location *location = sb_module_add_location(module, address);
@@ -192,12 +219,12 @@ static void load_location(struct sb_module *module, const json_t *object)
         return;
     location->located = true;
     location->start = address_in(object, "start");
-    location->symbol = sb_intern(module->strings, text_in(object, "symbol"));
-    location->unit = sb_intern(module->strings, text_in(object, "unit"));
-    location->runtime_name = sb_intern(module->strings, text_in(object, "runtime_name"));
+    location->symbol = name_in(names, object, "symbol");
+    location->unit = name_in(names, object, "unit");
+    location->runtime_name = name_in(names, object, "runtime_name");
     const json_t *detail = json_object_get(object, "detail");
     if (detail)
-        load_detail(module->strings, location, detail);
+        load_detail(names, location, detail);
 }
 
 static void load_module(struct sb_symbols *symbols, const json_t *object)
@@ -215,7 +242,8 @@ static void load_module(struct sb_symbols *symbols, const json_t *object)
     size_t index = 0;
     json_t *location = NULL;
     json_array_foreach (json_object_get(object, "locations"), index, location)
-        load_location(module, location);
+        load_location(module, (struct names){module->strings, json_object_get(object, "texts")},
+                      location);
 }
 
 void sb_modules_from_json(struct sb_symbols *symbols, const json_t *modules)
@@ -247,7 +275,8 @@ int sb_symbols_load(struct sb_symbols *symbols, const char *folder)
     if (descriptor < 0)
         return descriptor;
     json_t *document = read_document(descriptor);
-    bool known = json_integer_value(json_object_get(document, "version")) == SAVED_VERSION;
+    json_int_t version = json_integer_value(json_object_get(document, "version"));
+    bool known = version >= 1 && version <= SAVED_VERSION;
     sb_modules_from_json(symbols, known ? json_object_get(document, "modules") : NULL);
     load_versions(symbols, known ? json_object_get(document, "sources") : NULL);
     json_decref(document);

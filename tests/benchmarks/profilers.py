@@ -93,13 +93,12 @@ class Stallblame(Profiler):
         self.source_checked = True
 
 
-class SwitchableShim(Native):
-    """The shim, built so that its parts can be switched off. No report is made of its recording."""
+class SwitchableShim(Stallblame):
+    """The shim, built so that its parts can be switched off."""
 
     def prefix(self, folder: Path) -> list[str]:
         shim = harness.BUILD / "tests/benchmarks/libswitchable_shim.so"
-        output = f"STALLBLAME_OUTPUT={folder / 'recording'}"
-        return ["env", f"LD_PRELOAD={shim}", output, "STALLBLAME_REPORT=0"]
+        return [*super().prefix(folder), "env", f"LD_PRELOAD={shim}"]
 
 
 class NsightSystems(Profiler):

@@ -4,6 +4,7 @@ do, so each tool gets several, which all stay alive and take turns."""
 import collections
 import contextlib
 import itertools
+import json
 import os
 import random
 import socket
@@ -159,7 +160,7 @@ def estimate_ms(recording: Path, work: str) -> float:
 def measure_parts(folder: Path, works: list[str], seconds: float) -> dict[str, PartCosts]:
     """Each round tries every row of PARTS once. Processes differ by more than a part costs, so all
     the turns of a round are one process's. One more process gives the report's own estimate."""
-    tools = [Stallblame(cupti=False), *[SwitchableShim()] * PART_PROCESSES]
+    tools = [Stallblame(cupti=False), *[SwitchableShim(cupti=False)] * PART_PROCESSES]
     workers = [start("parts", tool, folder / f"parts-{n}", works) for n, tool in enumerate(tools)]
     times_ms: dict[str, PartTimes] = {work: {part: [] for part in PARTS} for work in works}
     with connected(workers) as turns:
@@ -171,5 +172,6 @@ def measure_parts(folder: Path, works: list[str], seconds: float) -> dict[str, P
                 turns_ms(connection, work, *[0] * LEARNING_TURNS[work])
                 share = SHARE_OF_SECONDS[work] / PART_PROCESSES
                 take_rounds(connection, work, seconds * share, times_ms[work])
+    (folder / "times.json").write_text(json.dumps(times_ms))
     recording = workers[0].folder / "recording"
     return {LABELS[work]: PartCosts(times_ms[work], estimate_ms(recording, work)) for work in works}

@@ -177,6 +177,17 @@ static void close_polling_outlasts_a_busy_stall_only_briefly(void **state)
     assert_in_range(input.now_ns - START_NS - 10 * MS, MS, 5 * MS);
 }
 
+static void launches_that_share_marks_are_polled_each_millisecond_between_waits(void **state)
+{
+    (void)state;
+    struct sb_poll_policy policy = {.alert_until_ns = START_NS + MS};
+    struct sb_poll_policy_input input = {.now_ns = START_NS, .last_active_ns = START_NS};
+    assert_int_equal(sb_poll_policy_next(&policy, &input).repeats, 0);
+    input.shares_marks = true;
+    struct sb_poll_interval interval = sb_poll_policy_next(&policy, &input);
+    assert_int_equal(interval.ns * (1 + interval.repeats), MS);
+}
+
 static void an_idle_program_parks_the_watcher(void **state)
 {
     (void)state;
@@ -269,6 +280,7 @@ int main(void)
         cmocka_unit_test(a_launch_that_waits_for_its_turn_is_not_spun_on),
         cmocka_unit_test(waits_too_short_to_be_stalls_are_polled_at_the_busy_interval),
         cmocka_unit_test(slow_polls_begin_at_another_phase_after_each_rest),
+        cmocka_unit_test(launches_that_share_marks_are_polled_each_millisecond_between_waits),
         cmocka_unit_test(an_idle_program_parks_the_watcher),
         cmocka_unit_test(launches_do_not_wake_a_busy_watcher),
     };
