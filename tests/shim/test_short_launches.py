@@ -103,6 +103,13 @@ def test_no_late_mark_lands_after_a_wait(tmp_path, driver):
     assert run(tmp_path, "query_after_wait", driver)["processes"][0]["complete"]
 
 
+def test_two_threads_in_the_legacy_stream_keep_their_marks_in_step(tmp_path, driver):
+    result = run(tmp_path, "two_threads", driver)
+    assert count_of(result, "third") == PHASES * ROUNDS
+    assert result["running"] == []
+    assert [note for note in result["notes"] if note["id"] == "marks-skipped"] == []
+
+
 def test_an_exit_leaves_no_short_launch_running(tmp_path, driver):
     result = run(tmp_path, "exit_at_once", driver)
     assert sum(1 + work["queued"] for work in result["running"]) <= 2

@@ -99,6 +99,11 @@ ACCEPT_IN_STREAM(cuFabricCpyBatchAsync, 13050,
 ACCEPT_IN_STREAM(cuStreamBeginCaptureToCig, 13010,
                  (CUstream stream, struct CUstreamCigCaptureParams_st *options));
 ACCEPT_IN_STREAM(cuStreamEndCaptureToCig, 13010, (CUstream stream));
+#if CUDA_VERSION >= 13030
+ACCEPT_IN_STREAM(cuStreamBeginRecaptureToGraph, 13030,
+                 (CUstream stream, CUstreamCaptureMode mode, CUgraph graph,
+                  CUgraphRecaptureCallback callback, void *data));
+#endif
 
 #if CUDA_VERSION >= 12040
 ACCEPT(cuDeviceGetDevResource, , 12040,
