@@ -5,6 +5,12 @@
 #define MAX_HABITS 65536
 #define MAX_WAYS 16
 
+/* On each side of an interlude, and how many of all those must be from others like it. */
+#define NEARBY_SAMPLES 8
+#define FEWEST_NEARBY 4
+#define SHORTEST_FOR_NEARBY_NS (250 * SB_US)
+#define GOLDEN_TURN 40503
+
 struct way {
     struct sb_look look;
     double weight;
@@ -14,6 +20,7 @@ struct way {
 struct sb_habit {
     SB_LIST(struct way) ways;
     double weight;
+    uint16_t turn;
 };
 
 /* Lengths of one class agree to within a factor of four. A rare pause between the same two calls
@@ -61,7 +68,7 @@ static void add_way(struct sb_habit *habit, struct sb_input *input, const struct
 }
 
 void sb_learn_habit(struct sb_habits *habits, struct sb_input *input,
-                    const struct sb_interlude *interlude, const struct sb_held_sample *samples,
+                    const struct sb_interlude *interlude, struct sb_held_sample *samples,
                     size_t count)
 {
     size_t idle_count = 0;
@@ -73,19 +80,46 @@ void sb_learn_habit(struct sb_habits *habits, struct sb_input *input,
         (habits->all.count == MAX_HABITS && !sb_index_find(&habits->index, &key, &number)))
         return;
     struct sb_habit *habit = SB_ITEM_FOR(&habits->index, &key, habits->all);
-    for (size_t i = 0; i < count; i++)
-        if (!samples[i].gpu_busy)
-            add_way(habit, input, &samples[i].look, 1 / (double)idle_count);
+    for (size_t i = 0; i < count; i++) {
+        if (samples[i].gpu_busy)
+            continue;
+        add_way(habit, input, &samples[i].look, 1 / (double)idle_count);
+        samples[i].habit = (uint32_t)(habit - habits->all.items) + 1;
+    }
+}
+
+/* A program's phases may do different things between the same two lines, and be sampled at
+ * different rates. So where samples often hit such an interlude, those around it speak for it. */
+static bool recall_nearby(struct sb_habit *habit, uint32_t number,
+                          const struct sb_sampled_thread *thread, uint64_t at_ns,
+                          struct sb_look *look)
+{
+    const struct sb_held_sample *alike[2 * NEARBY_SAMPLES];
+    size_t count = 0;
+    size_t middle = sb_first_sample_from(thread, at_ns);
+    size_t end = sb_min(middle + NEARBY_SAMPLES, thread->samples.count);
+    for (size_t i = sb_minus_or_zero(middle, NEARBY_SAMPLES); i < end; i++)
+        if (thread->samples.items[i].habit == number + 1)
+            alike[count++] = &thread->samples.items[i];
+    if (count < FEWEST_NEARBY)
+        return false;
+    habit->turn += GOLDEN_TURN;
+    *look = alike[habit->turn * count >> 16]->look;
+    return true;
 }
 
 bool sb_recall_habit(struct sb_habits *habits, struct sb_input *input,
-                     const struct sb_interlude *interlude, uint64_t ns, struct sb_look *look)
+                     const struct sb_sampled_thread *thread, const struct sb_interlude *interlude,
+                     uint64_t ns, struct sb_look *look)
 {
     struct sb_key key = key_of(input, interlude);
     size_t number = 0;
     if (!sb_index_find(&habits->index, &key, &number))
         return false;
     struct sb_habit *habit = &habits->all.items[number];
+    if (interlude->to_ns - interlude->from_ns >= SHORTEST_FOR_NEARBY_NS &&
+        recall_nearby(habit, (uint32_t)number, thread, interlude->from_ns, look))
+        return true;
     struct way *chosen = habit->ways.items;
     SB_EACH (way, habit->ways)
         way->owed_ns += (double)ns * way->weight / habit->weight;

@@ -19,11 +19,12 @@ struct sb_habits {
 };
 
 void sb_learn_habit(struct sb_habits *habits, struct sb_input *input,
-                    const struct sb_interlude *interlude, const struct sb_held_sample *samples,
+                    const struct sb_interlude *interlude, struct sb_held_sample *samples,
                     size_t count);
 
 /* Chooses what `ns` of such an interlude goes to. Returns false if no sample fell in any. */
 bool sb_recall_habit(struct sb_habits *habits, struct sb_input *input,
-                     const struct sb_interlude *interlude, uint64_t ns, struct sb_look *look);
+                     const struct sb_sampled_thread *thread, const struct sb_interlude *interlude,
+                     uint64_t ns, struct sb_look *look);
 
 void sb_habits_free(struct sb_habits *habits);

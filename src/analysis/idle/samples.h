@@ -20,6 +20,7 @@ struct sb_held_sample {
     uint64_t since_ns;
     uint64_t until_ns;
     uint32_t range; /* as a call has; set only where it may be a wait for the GPU */
+    uint32_t habit; /* that it taught, plus one; or 0 */
     bool gpu_busy;
     bool is_wait; /* it is part of a wait for the GPU */
 };

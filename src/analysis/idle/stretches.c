@@ -177,8 +177,9 @@ static struct sb_look guess(struct sb_evidence *evidence, const struct sb_suspec
         nearest(evidence, suspect->thread, interlude, sb_middle(piece.from_ns, piece.to_ns));
     if (sample && (suspect->worker || !sample->gpu_busy))
         return through_worker(evidence, suspect, sample);
-    if (!suspect->worker && sb_recall_habit(&evidence->habits, evidence->input, interlude,
-                                            piece.to_ns - piece.from_ns, &look))
+    if (!suspect->worker && sb_recall_habit(&evidence->habits, evidence->input,
+                                            sb_sampled_thread(&evidence->samples, suspect->thread),
+                                            interlude, piece.to_ns - piece.from_ns, &look))
         return look;
     if (sample)
         return sample->look;

@@ -4,10 +4,6 @@
 
 #define SEEN_PENDING_LATER_NS (3 * SB_US)
 
-/* A wait may return this much later than usual. One late return must not lengthen every run of its
- * kind. */
-#define WAIT_JITTER_NS (30 * SB_US)
-
 #define UNBOUNDED ((double)SB_MAX_TIME_NS * 4)
 
 uint64_t sb_ready_to_work_ns(const struct sb_op *op)
@@ -28,7 +24,7 @@ uint64_t sb_handed_over_ns(const struct sb_op *op)
 uint64_t sb_sure_low_ns(const struct sb_work *work)
 {
     return sb_max(work->low_ns,
-                  work->ends_a_wait ? sb_minus_or_zero(work->high_ns, WAIT_JITTER_NS) : 0);
+                  work->ends_a_wait ? sb_minus_or_zero(work->high_ns, SB_WAIT_JITTER_NS) : 0);
 }
 
 static uint64_t less_latency(const struct sb_op *op, uint64_t seen_ns, uint64_t later_ns)
@@ -53,6 +49,10 @@ static void bound_end(struct sb_work *work)
     work->ends_a_wait =
         op->suggests_end && sb_op_is_bounded(op) &&
         op->suggested_ns <= op->latest_ns + sb_minus_or_zero(op->latest_ns, work->low_ns);
+    /* A wait that follows a pause is slow by itself, and shows nothing of work long out of sight.
+     */
+    if (op->suggests_weakly && work->high_ns > work->low_ns + 2 * SB_WAIT_JITTER_NS)
+        work->ends_a_wait = false;
 }
 
 /* Of the predecessors in the batch, the one that was seen pending last is taken to end last. */

@@ -25,6 +25,10 @@ struct sb_activity {
     uint16_t node; /* as in its record */
 };
 
+/* A wait may return this much later than usual. One late return must not lengthen every run of its
+ * kind. */
+#define SB_WAIT_JITTER_NS (30 * SB_US)
+
 /* An operation's own time on the GPU, as marks suggest it. */
 struct sb_own_time {
     uint64_t start_ns;
@@ -81,7 +85,8 @@ struct sb_op {
 
     /* What a wait for it suggests: its return, less the call's baseline cost. */
     uint64_t suggested_ns;
-    bool suggests_end; /* the call outlasted that cost; otherwise it only caps the end */
+    bool suggests_end;    /* the call outlasted that cost; otherwise it only caps the end */
+    bool suggests_weakly; /* by no more than a call's cost can vary */
 
     /* What end_times.c settles on. */
     bool planned;

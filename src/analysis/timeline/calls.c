@@ -332,6 +332,7 @@ static void suggest(struct sb_op *op, const struct sb_call *call, bool outlasted
             continue;
         awaited->suggested_ns = sb_minus_or_zero(call->exit.return_ns, call->baseline_ns);
         awaited->suggests_end = outlasted;
+        awaited->suggests_weakly = sb_call_ns(call) < call->baseline_ns + SB_WAIT_JITTER_NS;
         if (!awaited->descriptor && ++*joins < MAX_JOINS_SUGGESTED)
             suggest(awaited, call, outlasted, joins);
     }

@@ -156,3 +156,19 @@ def test_only_a_long_host_function_counts_as_work(tmp_path, callback_ns, busy_ms
         process.callback(at + 2 * MS, ends=at + 2 * MS + callback_ns, site=11)
     account = account_of(harness.report(process.write(tmp_path)))
     assert account["gpu_busy_ns"] == pytest.approx(busy_ms * MS, rel=0.02)
+
+
+def test_a_brief_wait_long_after_a_launch_does_not_lengthen_its_kernel(tmp_path):
+    """Kernels of 100 us, 210 us apart. A wait takes 2 us, but 12 us after the pause."""
+    process, us = Process(), 1_000
+    for index in range(50):
+        process.sync_stream(index * 10 * us, index * 10 * us + 2 * us)
+    launches = [1000 * us + index * 210 * us for index in range(1500)]
+    polls = range(0, launches[-1] + 3000 * us, 1037 * us)
+    for index, at in enumerate(launches):
+        done = next(poll for poll in polls if poll > at + 104 * us)
+        process.launch("k", at - 5 * us, at, seen=(done - 1037 * us, done))
+        if index % 50 == 49:
+            process.sync_stream(at + 190 * us, at + 202 * us)
+    (seen,) = harness.report(process.write(tmp_path))["processes"]
+    assert seen["account"]["gpu_busy_ns"] == pytest.approx(1500 * 100 * us, rel=0.03)

@@ -120,6 +120,18 @@ def test_tiny_gaps_are_shared_out_by_the_samples_that_hit_some(tmp_path):
     assert idle_ms(report_of(process, tmp_path)) == pytest.approx(expected, rel=0.03)
 
 
+def test_each_phase_keeps_its_gaps_however_often_it_was_sampled(tmp_path):
+    process, at = Process(), 0
+    for line, one_in in [(30, 1), (31, 3)]:
+        for step in range(300):
+            process.launch("k", at, at + US, ends=at + 2 * US, site=10)
+            if step % one_in == 0:
+                process.sample(at + 2 * MS, site=line)
+            at += 4 * MS
+    expected = {(30, "compute"): 1200, (31, "compute"): 1200}
+    assert idle_ms(report_of(process, tmp_path)) == pytest.approx(expected, rel=0.02)
+
+
 def test_lines_add_up_over_ranks(tmp_path):
     for rank in range(2):
         process = one_gap(pid=100 + rank, rank=rank, world_size=2)

@@ -44,11 +44,11 @@ int main()
     for (cudaStream_t &stream : streams)
         cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
 
-    repeat("waited", 50, [](int) {
+    repeat("waited", 200, [](int) {
         launch_mix();
         cudaDeviceSynchronize();
     });
-    repeat("queued", 50, [](int) { launch_mix(); });
+    repeat("queued", 200, [](int) { launch_mix(); });
     repeat("unwaited", 40, [](int) {
         launch_mix();
         compute_for(4000);
@@ -69,7 +69,7 @@ int main()
         spin<1000><<<1, 32>>>();
         compute_for(30000);
     });
-    repeat("side by side", 30, [&](int) {
+    repeat("side by side", 200, [&](int) {
         launch_mix(streams[0]);
         launch_mix(streams[1]);
         cudaDeviceSynchronize();
