@@ -76,7 +76,7 @@ const char *sb_extra_cause_subject(struct sb_string_pool *pool, const struct sb_
 const char *sb_extra_cause_place(struct sb_string_pool *pool, const struct sb_extra_cause *cause)
 {
     if (!cause->site)
-        return NULL;
+        return sb_group_kernels(cause->name) ? "launched at several lines" : NULL;
     if (cause->after)
         return sb_idle_place(pool, cause->site, cause->after);
     const char *at = sb_at(pool, cause->origin ? cause->origin : cause->site);

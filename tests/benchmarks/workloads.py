@@ -222,7 +222,9 @@ def cells_of(workload: Workload, folder: Path) -> tuple[list[str], str]:
     except RunError as error:
         print(f"workloads.py: {error}", file=sys.stderr)
         return [*cells, workload.fix, "", "", "failed"], first_sentence(whole)
-    measured_ns = native["end"] - native["begin"] - (fixed["end"] - fixed["begin"])
+    # Recording speeds nothing up, so a slower run without it only shows the host's own variation.
+    unfixed_ns = min(native["end"] - native["begin"], slow_ns)
+    measured_ns = unfixed_ns - (fixed["end"] - fixed["begin"])
     cells += [workload.fix, f"{measured_ns / 1e9:.2f}"]
     if not top or measured_ns <= 0:
         return [*cells, "", "miss"], first_sentence(whole)

@@ -64,6 +64,7 @@ struct sb_held_sample *sb_samples_add(struct sb_samples *samples,
         look.descheduled = descheduled_part(record, thread);
     if (look.kind == SB_HOST_GIL)
         look.holder_stack = record->holder_stack;
+    uint64_t previous_ns = thread->last.at_ns ? thread->last.at_ns : record->at_ns;
     thread->last = *record;
     /* A call's own record says more, and a torn sample's neighbours stand in for it. */
     if (look.kind == SB_HOST_DRIVER || (record->flags & SB_SAMPLE_TORN && !record->stack) ||
@@ -72,6 +73,7 @@ struct sb_held_sample *sb_samples_add(struct sb_samples *samples,
     struct sb_held_sample *held = SB_APPEND(thread->samples);
     *held = (struct sb_held_sample){.look = look,
                                     .at_ns = record->at_ns,
+                                    .previous_ns = previous_ns,
                                     .since_ns = thread->returned_ns,
                                     .until_ns = SB_NEVER,
                                     .gpu_busy = record->flags & SB_SAMPLE_GPU_BUSY};
@@ -90,6 +92,26 @@ size_t sb_first_sample_from(const struct sb_sampled_thread *thread, uint64_t fro
             high = middle;
     }
     return low;
+}
+
+/* A sample's part holds for the time before it, and not around it. Samples come in bursts, so the
+ * few that end a long pause must count for all of that. */
+void sb_measure_descheduled(const struct sb_sampled_thread *thread, uint64_t from_ns,
+                            uint64_t to_ns, float *part)
+{
+    double covered_ns = 0;
+    double descheduled_ns = 0;
+    for (size_t i = sb_first_sample_from(thread, from_ns);
+         i < thread->samples.count && thread->samples.items[i].previous_ns < to_ns; i++) {
+        const struct sb_held_sample *sample = &thread->samples.items[i];
+        if (sample->look.kind != SB_HOST_COMPUTE)
+            continue;
+        double ns = (double)(sb_min(sample->at_ns, to_ns) - sb_max(sample->previous_ns, from_ns));
+        covered_ns += ns;
+        descheduled_ns += ns * sample->look.descheduled;
+    }
+    if (covered_ns > 0)
+        *part = (float)(descheduled_ns / covered_ns);
 }
 
 /* The sample before a wait tells when that began. */

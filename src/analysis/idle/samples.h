@@ -16,6 +16,7 @@ struct sb_look {
 struct sb_held_sample {
     struct sb_look look;
     uint64_t at_ns;
+    uint64_t previous_ns; /* of the sample before, since which look.descheduled was measured */
     /* The thread's calls around it: the one's return, or 0, and the next one's entry, or never. */
     uint64_t since_ns;
     uint64_t until_ns;
@@ -57,6 +58,10 @@ struct sb_held_sample *sb_samples_add(struct sb_samples *samples,
 
 /* The place of the thread's first sample from that time on. */
 size_t sb_first_sample_from(const struct sb_sampled_thread *thread, uint64_t from_ns);
+
+/* Sets the part of a stretch of computing in which the thread had no core, if its clocks tell. */
+void sb_measure_descheduled(const struct sb_sampled_thread *thread, uint64_t from_ns,
+                            uint64_t to_ns, float *part);
 
 /* Drops those before a time that are judged, and thins out the rest where they are very many. */
 void sb_samples_forget(struct sb_samples *samples, uint64_t before_ns);

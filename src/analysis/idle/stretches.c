@@ -67,7 +67,11 @@ static void add(struct sb_evidence *evidence, const struct sb_suspect *suspect,
     struct sb_host_stretch stretch = place(evidence->input, suspect, look);
     struct piece without_core = piece;
     uint64_t ns = piece.to_ns - piece.from_ns;
-    piece.to_ns -= sb_min((uint64_t)((double)ns * look->descheduled), ns);
+    float descheduled = look->descheduled;
+    if (look->kind == SB_HOST_COMPUTE && !suspect->worker)
+        sb_measure_descheduled(sb_sampled_thread(&evidence->samples, suspect->thread),
+                               piece.from_ns, piece.to_ns, &descheduled);
+    piece.to_ns -= sb_min((uint64_t)((double)ns * descheduled), ns);
     without_core.from_ns = piece.to_ns;
     append(evidence, stretch, piece);
     stretch.kind = SB_HOST_DESCHEDULED;

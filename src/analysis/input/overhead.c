@@ -3,8 +3,10 @@
 #include "support/times.h"
 
 #define MARK_NS 900
-#define STACK_FRAME_NS 10
-#define PYTHON_STACK_NS 2000 /* the interpreter leaves little of ours in the processor's caches */
+#define STACK_NS 150
+#define STACK_FRAME_NS 5
+#define PYTHON_STACK_NS 800 /* the interpreter leaves little of ours in the processor's caches */
+#define BACKWARD_NS 3000    /* with the stack that was taken for its node in the forward pass */
 /* Between calls that follow each other closely, nothing drives ours out of the caches. */
 #define CACHED_STACK_NS 200
 #define GAP_NS_PER_ADDED_NS 5
@@ -14,8 +16,10 @@ uint64_t sb_overhead_before_ns(const struct sb_definitions *definitions,
                                const struct sb_call_record *call, uint64_t returned_ns)
 {
     const struct sb_stack *stack = &definitions->stacks.items[call->stack];
-    uint64_t uncached_ns = (uint64_t)STACK_FRAME_NS * (stack->native_count + stack->python_count) +
-                           (stack->python_count ? PYTHON_STACK_NS : 0);
+    uint64_t uncached_ns = STACK_NS +
+                           (uint64_t)STACK_FRAME_NS * (stack->native_count + stack->python_count) +
+                           (stack->python_count ? PYTHON_STACK_NS : 0) +
+                           (call->flags & SB_CALL_BACKWARD ? BACKWARD_NS : 0);
     uint64_t gap_ns = sb_minus_or_zero(call->entry_ns, returned_ns);
     return sb_min(uncached_ns, CACHED_STACK_NS + gap_ns / GAP_NS_PER_ADDED_NS);
 }

@@ -129,7 +129,8 @@ static void cut_to(sb_step_causes *parts, size_t limit)
     struct sb_extra_cause rest = {.on_host = true, .host_kind = SB_HOST_UNKNOWN};
     size_t kept = 0;
     SB_EACH (part, *parts) {
-        if (part->site && (kept + 1 < limit || parts->count <= limit))
+        if ((part->site || sb_group_kernels(part->name)) &&
+            (kept + 1 < limit || parts->count <= limit))
             parts->items[kept++] = *part;
         else
             rest.ns += part->ns;

@@ -35,7 +35,8 @@ static json_t *row_json(struct sb_html *html, const struct sb_kernel_group *grou
     const char *source = grouping == BY_LINE && group->site
                              ? sb_source_text(&text->sources, text->result, group->site)
                              : NULL;
-    const char *place = sb_at(pool, group->site);
+    const char *place =
+        !group->site && sb_group_kernels(group->name) ? "several lines" : sb_at(pool, group->site);
     const char *inner =
         group->inner ? SB_PHRASE(text, "inside, %s", sb_at(pool, group->inner)) : NULL;
     // clang-format off

@@ -83,6 +83,8 @@ static const char *line_phrase(struct sb_text *text, const struct sb_site *site)
 
 static const char *place_of(struct sb_text *text, const struct sb_kernel_group *group)
 {
+    if (!group->site && sb_group_kernels(group->name))
+        return "several lines";
     return group->inner ? sb_inner_place(&text->phrases, group->inner)
                         : line_phrase(text, group->site);
 }

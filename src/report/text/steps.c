@@ -53,7 +53,7 @@ static void add_causes(struct sb_text *text, const sb_step_causes *causes, uint6
     const struct sb_extra_cause *first = NULL;
     uint64_t ns = 0;
     SB_EACH (cause, *causes) {
-        first = first || !cause->site ? first : cause;
+        first = first || !(cause->site || sb_group_kernels(cause->name)) ? first : cause;
         if (cause == first || (first && first->activity && is_same_place(first, cause)))
             ns += cause->ns;
     }

@@ -232,7 +232,7 @@ def test_work_stays_behind_what_it_depends_on(tmp_path, link):
         process.wait_event(7, 22 * MS, stream=second)
     process.launch("second", 24 * MS - QUICK_NS, ends=60 * MS, stream=second)
     savings_ns = {
-        "none": 19 * MS + QUICK_NS,  # all of the call
+        "none": 19 * MS + 2 * OURS_NS + MARK_NS,  # without us, the call begins that much sooner
         "event": 3 * MS - 2 * OURS_NS,
         "legacy": 3 * MS - OURS_NS,
     }

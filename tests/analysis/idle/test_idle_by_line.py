@@ -73,6 +73,14 @@ def test_a_thread_without_a_core_is_descheduled(tmp_path):
     assert idle_ms(report_of(process, tmp_path)) == about(expected, 1)
 
 
+def test_a_sample_after_a_pause_tells_of_the_core_for_all_that_pause(tmp_path):
+    process = one_gap()
+    process.sample(20 * MS, 30 * MS, site=30)
+    process.sample(119 * MS + 500 * US, site=30, delayed=0.8)
+    expected = {(30, "compute"): 28, (30, "descheduled"): 72}
+    assert idle_ms(report_of(process, tmp_path)) == about(expected, 1)
+
+
 def test_the_thread_that_ends_the_gap_is_to_blame(tmp_path):
     process = Process()
     other = process.thread()

@@ -124,6 +124,19 @@ def test_marks_find_the_gpu_about_as_busy_with_empty_kernels_as_cupti_does(sampl
     assert by_marks["gpu_busy_ns"] / whole_ns == pytest.approx(0.108, abs=0.05)
 
 
+def test_shared_marks_and_the_groups_that_ran_long(sample):
+    """short_launches long_then_wait"""
+    result = harness.report(sample("v2/shared_marks"))
+    assert result["processes"][0]["marks"] < result["kernel_summary"]["count"] / 2
+    wait = max(result["stalls"], key=lambda stall: stall["total_ns"] * (stall["count"] == 5))
+    causes = [cause for cause in wait["causes"] if cause["ns"] > MS]
+    assert sum(cause["ns"] for cause in causes) == pytest.approx(300 * MS, rel=0.01)
+    assert all("second" in cause["name"] for cause in causes)
+    assert any(cause["name"].startswith("one of: ") for cause in causes)
+    slow = [step["causes"][0] for step in result["steps"]["slow"] if step["ns"] > 50 * MS]
+    assert [(cause["kind"], "second" in cause["name"]) for cause in slow] == [("kernel", True)] * 5
+
+
 def waits_by_range(result):
     (wait,) = (stall for stall in result["stalls"] if stall["call"] == "cuCtxSynchronize")
     return {each["name"]: each["count"] for each in wait["ranges"]}
