@@ -43,8 +43,9 @@ static void bound_end(struct sb_work *work)
     work->low_ns =
         sb_clamp(less_latency(op, op->earliest_ns, SEEN_PENDING_LATER_NS), from_ns, work->high_ns);
     if (op->suggested_ns)
-        work->high_ns = sb_clamp(less_latency(op, op->suggested_ns, SB_SEEN_DONE_LATER_NS),
-                                 work->low_ns, work->high_ns);
+        work->high_ns =
+            sb_clamp(less_latency(op, op->suggested_ns + op->early_cost_ns, SB_SEEN_DONE_LATER_NS),
+                     work->low_ns, work->high_ns);
     /* A wait that went on long after this had ended was held by something else. */
     work->ends_a_wait =
         op->suggests_end && sb_op_is_bounded(op) &&

@@ -87,6 +87,8 @@ struct sb_op {
     uint64_t suggested_ns;
     bool suggests_end;    /* the call outlasted that cost; otherwise it only caps the end */
     bool suggests_weakly; /* by no more than a call's cost can vary */
+    /* The part of that cost which a synchronize pays first, while the work still runs. */
+    uint32_t early_cost_ns;
 
     /* What end_times.c settles on. */
     bool planned;

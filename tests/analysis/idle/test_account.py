@@ -172,3 +172,16 @@ def test_a_brief_wait_long_after_a_launch_does_not_lengthen_its_kernel(tmp_path)
             process.sync_stream(at + 190 * us, at + 202 * us)
     (seen,) = harness.report(process.write(tmp_path))["processes"]
     assert seen["account"]["gpu_busy_ns"] == pytest.approx(1500 * 100 * us, rel=0.03)
+
+
+def test_what_an_idle_wait_costs_does_not_come_off_a_kernel_that_was_waited_for(tmp_path):
+    """As on an H200: 20 us kernels start 1 us after their launch, and a wait ends 4 us later."""
+    process, us = Process(), 1_000
+    for index in range(50):
+        process.sync_stream(index * 20 * us, index * 20 * us + 10 * us)
+    for index in range(1000):
+        at = 2000 * us + index * 32 * us
+        process.launch("k", at - 5 * us, at, seen=(0, 2000 * us + (index // 10 + 1) * 320 * us))
+        process.sync_stream(at + us, at + 25 * us)
+    (seen,) = harness.report(process.write(tmp_path))["processes"]
+    assert seen["account"]["gpu_busy_ns"] == pytest.approx(1000 * 20 * us, rel=0.03)
