@@ -25,8 +25,8 @@ FAULTS = [
     Fault(
         "watcher-sleeps-5-ms",
         "shim/watcher/watcher.c",
-        "outcome = sb_marks_poll();",
-        "outcome = sb_marks_poll(); usleep(5000);",
+        "tell_news(outcome);",
+        "tell_news(outcome); usleep(5000);",
         cmocka_case("test_watcher.a_long_kernel_is_bracketed_to_a_hundredth_of_its_length"),
         WATCHER_TEST,
     ),

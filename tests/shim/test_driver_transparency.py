@@ -168,7 +168,8 @@ def test_memory_is_pinned_only_while_it_is_registered(driver, tmp_path):
 
 
 def test_marks_are_reused(tmp_path):
-    result = trial(tmp_path, "steady", 3 * MAX_MARKS, SIMCUDA_COUNTS=tmp_path / "counts")
+    settings = {"SIMCUDA_COUNTS": tmp_path / "counts", "STALLBLAME_MARK_ALL": 1}
+    result = trial(tmp_path, "steady", 3 * MAX_MARKS, **settings)
     counts = counts_in(tmp_path / "counts")
     assert counts["cuEventCreate"] <= MAX_MARKS < counts["cuEventRecord"], notes(result)
 
