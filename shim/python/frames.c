@@ -176,6 +176,7 @@ static uint64_t hash_frames(const struct sb_python_layout *layout, const uint8_t
         __builtin_prefetch(code_of(layout, frame) + layout->code_version);
     }
     for (size_t i = 0; i < count; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): count grew by at most one a frame
         uint64_t number = sb_python_code_number(layout, code_of(layout, frames[i]));
         if (SB_UNLIKELY(!number))
             return 0;

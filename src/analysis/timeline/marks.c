@@ -72,10 +72,10 @@ static bool can_be_member(const struct sb_op *op)
 static void group_if_long(struct sb_input *input, struct sb_stream_state *stream,
                           uint64_t pending_ns)
 {
-    struct sb_op **members = stream->marked.items + stream->marked_done;
     size_t most = stream->marked.count - stream->marked_done;
-    if (!most || !members[0]->unmarked)
+    if (!most || !stream->marked.items[stream->marked_done]->unmarked)
         return;
+    struct sb_op **members = stream->marked.items + stream->marked_done;
     /* CUPTI may have seen the first few end. */
     for (; most > 1 && members[0]->unmarked && members[0]->activities.count; most--)
         members++;
