@@ -60,7 +60,7 @@ def training(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("name", "least_unmarked"),
-    [("small", 0), ("medium", 0), ("convolutions", 0), ("large", 0.35), ("queued", 0.5)],
+    [("small", 0), ("medium", 0), ("convolutions", 0), ("large", 0.5), ("queued", 0.5)],
 )
 def test_training(training, figure, name, least_unmarked):
     assert compare(figure, training, name) >= least_unmarked
