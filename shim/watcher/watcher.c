@@ -2,6 +2,7 @@
 
 #include "core/collector.h"
 #include "core/log.h"
+#include "core/parts.h"
 #include "core/threads.h"
 #include "driver/driver.h"
 #include "support/typed.h"
@@ -273,7 +274,8 @@ static bool watch(void)
         };
         struct sb_poll_interval interval = sb_poll_policy_next(&policy, &seen);
         announce_next_poll(interval, &seen);
-        bool has_spare_time = interval.ns >= SPARE_INTERVAL_NS && seen.completed &&
+        bool has_spare_time = interval.ns >= SPARE_INTERVAL_NS &&
+                              (seen.completed || sb_is_off(SB_PART_MARKS)) &&
                               !seen.stalled_since_ns && !shares_core;
         /* That work takes the sleep's place, so that the next poll is not late. */
         if (!has_spare_time || !sb_log_prefault_early())

@@ -7,17 +7,26 @@ endif
 
 shared_library(
   'switchable_shim',
-  shim_sources + files('parts_off.c'),
+  shim_sources + files('overhead_programs/parts_off.c'),
   c_args: shim_arguments + ['-DSB_SWITCHABLE_PARTS'],
   kwargs: shim_options,
 )
 
 custom_target(
   'overhead_work',
-  input: 'overhead_work.cu',
+  input: 'overhead_programs/overhead_work.cu',
   output: 'overhead_work',
   depfile: 'overhead_work.d',
   command: gpu_test_command + ['-O2', '-lpthread'],
+  build_by_default: true,
+)
+
+custom_target(
+  'call_turns',
+  input: 'overhead_programs/call_turns.cu',
+  output: 'call_turns',
+  depfile: 'call_turns.d',
+  command: gpu_test_command + ['-O2', '-ldl'],
   build_by_default: true,
 )
 

@@ -18,6 +18,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "support"))
 
 import harness
+import part_costs
 import pytorch_rounds
 from profilers import Native, NsightSystems, Profiler, RunError, Stallblame
 
@@ -145,25 +146,6 @@ def print_row(row: Row, samples: Samples) -> None:
         print(line, flush=True)
 
 
-def added_phrase(times: list[float], base: list[float]) -> str:
-    """The median of the rounds' ratios, with the interval that holds it at 95% confidence."""
-    ratios = sorted(time / other - 1 for time, other in zip(times, base, strict=True))
-    middle, margin = len(ratios) // 2, min(round(len(ratios) ** 0.5), (len(ratios) - 1) // 2)
-    low, high = ratios[middle - margin], ratios[middle + margin]
-    return f"{ratios[middle]:+6.2%} [{low:+6.2%} ..{high:+6.2%}]"
-
-
-def print_parts(label: str, costs: pytorch_rounds.PartCosts) -> None:
-    samples = costs.times_ms
-    nothing = samples["nothing"]
-    print(f"{label}: {statistics.median(nothing):.2f} ms with no part on, {len(nothing)} rounds")
-    for part, (_, base) in pytorch_rounds.PARTS.items():
-        if base:
-            print(f"  {part:<23} {added_phrase(samples[part], samples[base])} on top of {base}")
-    added_ms = statistics.median(map(float.__sub__, samples["the defaults"], nothing))
-    print(f"  the defaults add {added_ms:.3f} ms, and the report says {costs.estimate_ms:.3f} ms")
-
-
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
@@ -182,7 +164,7 @@ def parse_options() -> argparse.Namespace:
         help="add the time and size for N element writes (default: 500000, a minute under nsys)",
     )
     add("--pytorch", action="store_true", help="add a launch-bound PyTorch training step")
-    add("--parts", nargs="+", choices=pytorch_rounds.LABELS, help="add what each part costs there")
+    add("--parts", nargs="+", choices=part_costs.WORKS, help="add what each part costs there")
     add("--seconds", type=float, default=40, help="for each workload of --parts (default: 40)")
     add("--keep", type=Path, metavar="DIR", help="keep the PyTorch recordings in this new folder")
     add("--one-core", action="store_true", help="pin everything to one core")
@@ -224,10 +206,7 @@ def main() -> int:
             print_row(Row("", label, unit), samples)
     if options.parts:
         with tempfile.TemporaryDirectory() as scratch:
-            folder = options.keep or Path(scratch)
-            costs = pytorch_rounds.measure_parts(folder, options.parts, options.seconds)
-        for label, cost in costs.items():
-            print_parts(label, cost)
+            part_costs.measure(options.keep or Path(scratch), options.parts, options.seconds)
     return 1 if failed else 0
 
 

@@ -1,9 +1,4 @@
-"""PyTorch's workloads, timed on request so that several processes can take turns.
-
-A line on the socket names one, and may add `in a range`, or the shim's parts to switch off in each
-turn. A turn is a few steps, and the answer has each turn's mean in milliseconds. A median would
-hide what comes now and then, such as a sample.
-"""
+"""PyTorch's workloads for workers.py. A turn is one step, or two generated tokens."""
 
 import contextlib
 import ctypes
@@ -11,7 +6,6 @@ import functools
 import itertools
 import os
 import socket
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,25 +15,43 @@ from typing import Any
 
 import torch
 
-STEPS_PER_TURN = 3
 PRODUCTS = 20
-NEW_TOKENS = 8
-WARM_UP_TURNS = 2
-
-# Takes what to call before each turn.
-Turns = list[Callable[[], object]]
-Work = Callable[[Turns], list[float]]
+TOKENS_IN_TURN = 2
+WARM_UP_TURNS = 6
+SWITCH = os.environ.get("PARTS_OFF_ADDRESS")
 
 
-def in_turns(step: Callable[[], object], count: int = STEPS_PER_TURN) -> Work:
-    def mean_ms(prepare: Callable[[], object]) -> float:
-        prepare()
-        start = time.perf_counter()
-        for _ in range(count):
+class Turns:
+    def __init__(self, parts_off: list[int], range_name: str = "") -> None:
+        self.parts_off = parts_off
+        self.range_name = range_name
+        self.range = 0
+        self.begins_s: list[float] = []
+
+    def begin_next(self) -> bool:
+        """Ends the turn that is under way, and returns whether another follows."""
+        index = len(self.begins_s)
+        if self.range_name and not index:
+            self.range = torch.cuda.nvtx.range_start(self.range_name)
+        self.begins_s.append(time.perf_counter())
+        if index == len(self.parts_off):
+            if self.range_name:
+                torch.cuda.nvtx.range_end(self.range)
+            return False
+        if SWITCH:
+            ctypes.c_uint.from_address(int(SWITCH, 16)).value = self.parts_off[index]
+        return True
+
+
+Work = Callable[[Turns], object]
+
+
+def in_turns(step: Callable[[], object]) -> Work:
+    def work(turns: Turns) -> None:
+        while turns.begin_next():
             step()
-        return (time.perf_counter() - start) * 1e3 / count
 
-    return lambda turns: [mean_ms(prepare) for prepare in turns]
+    return work
 
 
 def training_step() -> Work:
@@ -89,30 +101,34 @@ def generate() -> Work:
     model = small_llama().to(torch.bfloat16).eval()
     model.generation_config.eos_token_id = None
     prompts = torch.randint(3, 4096, (4, 32), device="cuda")
-    options = {"max_new_tokens": NEW_TOKENS, "do_sample": False, "pad_token_id": 0}
-    mask = torch.ones_like(prompts)
-    return in_turns(lambda: model.generate(prompts, attention_mask=mask, **options).tolist(), 1)
+    options = {"attention_mask": torch.ones_like(prompts), "do_sample": False, "pad_token_id": 0}
+
+    def work(turns: Turns) -> None:
+        def between_tokens(tokens: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+            if (tokens.shape[1] - prompts.shape[1]) % TOKENS_IN_TURN == 0:
+                turns.begin_next()
+            return scores
+
+        count = len(turns.parts_off) * TOKENS_IN_TURN + 1
+        model.generate(prompts, max_new_tokens=count, logits_processor=[between_tokens], **options)
+
+    return work
 
 
 def trainer() -> Work:
     import transformers
 
-    ends_s: list[float] = []
-    waiting: Turns = []
-
     class Timing(transformers.TrainerCallback):
-        def on_step_end(self, _: object, state: Any, control: Any, **others: object) -> None:
-            """The first step sets things up, and belongs to no turn."""
-            if (state.global_step - 1) % STEPS_PER_TURN:
-                return
-            ends_s.append(time.perf_counter())
-            control.should_training_stop = not waiting
-            if waiting:
-                waiting.pop(0)()
+        turns: Turns
 
+        def on_step_end(self, _: object, state: object, control: Any, **others: object) -> None:
+            """The first step sets things up, and belongs to no turn."""
+            control.should_training_stop = not self.turns.begin_next()
+
+    timing = Timing()
     tokens = torch.randint(3, 4096, (16 * 200, 512))
     arguments = transformers.TrainingArguments(
-        tempfile.mkdtemp(dir=Path(sys.argv[1]).parent),
+        tempfile.mkdtemp(dir=Path(os.environ["TURNS"]).parent),
         per_device_train_batch_size=16,
         num_train_epochs=1,
         bf16=True,
@@ -122,31 +138,16 @@ def trainer() -> Work:
         disable_tqdm=True,
     )
     rows = [{"input_ids": row, "labels": row} for row in tokens]
-    run = transformers.Trainer(small_llama(), arguments, train_dataset=rows, callbacks=[Timing()])
+    run = transformers.Trainer(small_llama(), arguments, train_dataset=rows, callbacks=[timing])
 
-    def steps_ms(turns: Turns) -> list[float]:
-        ends_s.clear()
-        waiting[:] = turns
+    def work(turns: Turns) -> None:
+        timing.turns = turns
         run.train()
-        return [(end - start) * 1e3 / STEPS_PER_TURN for start, end in itertools.pairwise(ends_s)]
 
-    return steps_ms
+    return work
 
 
 WORKS = {"step": training_step, "products": products, "generate": generate, "trainer": trainer}
-
-
-@functools.cache
-def parts_off() -> ctypes.c_uint:
-    maps = Path("/proc/self/maps").read_text().splitlines()
-    first = next(line for line in maps if line.endswith("libswitchable_shim.so"))
-    symbols = subprocess.check_output(["nm", first.split()[-1]], text=True).splitlines()
-    offset = next(line for line in symbols if line.split()[-1].split(".")[0] == "sb_parts_off")
-    return ctypes.c_uint.from_address(int(first.split("-")[0], 16) + int(offset.split()[0], 16))
-
-
-def switch_off(parts: int) -> None:
-    parts_off().value = parts
 
 
 @functools.cache
@@ -158,31 +159,27 @@ def keep_to_one_core() -> None:
             os.sched_setaffinity(int(task.name), {cores[os.getpid() % len(cores)]})
 
 
-def main(address: str, tool: str, names: list[str]) -> None:
+def main(tool: str, names: list[str]) -> None:
     def profiler() -> Any:
         only_gpu = [torch.profiler.ProfilerActivity.CUDA]
         return torch.profiler.profile(activities=only_gpu)
 
     torch.manual_seed(0)
     works = {name: WORKS[name]() for name in names}
-    for work in list(works.values()) * WARM_UP_TURNS:
-        work([list])
+    for work in works.values():
+        work(Turns([0] * WARM_UP_TURNS))
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.connect(address)
+        connection.connect(os.environ["TURNS"])
         for line in connection.makefile():
-            name, _, option = line.strip().partition(" ")
-            parts = [int(word) for word in option.split() if word.isdigit()]
-            turns: Turns = [functools.partial(switch_off, each) for each in parts]
+            name, manner, *parts_off = line.split()
+            turns = Turns(list(map(int, parts_off)), name if manner == "range" else "")
             if tool == "parts":
                 keep_to_one_core()
-            with contextlib.ExitStack() as around:
-                if tool == "torch.profiler":
-                    around.enter_context(profiler())
-                if option == "in a range":
-                    around.callback(torch.cuda.nvtx.range_end, torch.cuda.nvtx.range_start(name))
-                turns_ms = works[name](turns or [list])
+            with profiler() if tool == "torch.profiler" else contextlib.nullcontext():
+                works[name](turns)
+            turns_ms = [(end - start) * 1e3 for start, end in itertools.pairwise(turns.begins_s)]
             connection.sendall(f"{' '.join(map(str, turns_ms))}\n".encode())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], sys.argv[3:])
+    main(sys.argv[1], sys.argv[2:])

@@ -1,0 +1,115 @@
+"""Measures what each part of the shim costs, with a build that can switch them off.
+
+Processes differ by more than a part costs, and a shared host's speed changes within a second. So
+each turn with parts on lies between two of the same process with none, and is compared with those.
+"""
+
+import itertools
+import json
+import socket
+import statistics
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import harness
+from profilers import Stallblame, SwitchableShim
+from workers import PYTORCH_PROGRAM, connected, start, turns_ms
+
+PROCESSES = 3
+ESTIMATED_TURNS = 20
+
+
+@dataclass(frozen=True)
+class Work:
+    label: str
+    learning_turns: int  # in which the shim learns which launches are short
+    share_of_seconds: float = 1
+    calls_in_turn: int = 0  # for the work of call_turns.cu
+
+
+WORKS = {
+    "launch": Work("empty launch", 10, 0.25, 800),
+    "launch_and_copy": Work("launch and a 4-byte copy back", 2, 0.25, 800),
+    "step": Work("launch-bound PyTorch training step", 60),
+    "generate": Work("eager generate(), two tokens", 40),
+    "trainer": Work("Hugging Face Trainer's step", 60),
+    "products": Work("GPU-bound PyTorch loop", 1, 0.1),
+}
+
+# The bits of shim/core/parts.h that are off in each row.
+NOTHING = 31
+DEFAULTS = "the defaults"
+ROWS = {
+    "calls alone": 30,
+    DEFAULTS: 0,
+    "calls and stacks": 28,
+    "and forward lines": 24,
+    "and marks": 16,
+    "and a mark for each launch": 48,
+    "a sample each 2 ms": 64,
+}
+ROUND = [*ROWS, DEFAULTS]
+
+# A turn's milliseconds, and the mean of the two around it.
+Pair = tuple[float, float]
+
+
+def take_rounds(
+    connection: socket.socket, work: str, seconds: float, pairs: dict[str, list[Pair]]
+) -> None:
+    deadline = time.monotonic() + seconds
+    parts_off = [NOTHING, *itertools.chain(*[(ROWS[row], NOTHING) for row in ROUND * 2])]
+    while time.monotonic() < deadline:
+        # The first turn follows a pause.
+        _, *times = turns_ms(connection, work, [NOTHING, *parts_off])
+        for index, row in enumerate(ROUND * 2):
+            before, own, after = times[2 * index : 2 * index + 3]
+            pairs[row].append((own, (before + after) / 2))
+
+
+def median_and_interval(values: list[float]) -> tuple[float, float, float]:
+    """The interval holds the true median at 95% confidence."""
+    values = sorted(values)
+    middle, margin = len(values) // 2, min(round(len(values) ** 0.5), (len(values) - 1) // 2)
+    return values[middle], values[middle - margin], values[middle + margin]
+
+
+def print_costs(work: Work, pairs: dict[str, list[Pair]], estimate_ms: float) -> None:
+    scale, unit = (1e3 / work.calls_in_turn, "us") if work.calls_in_turn else (1, "ms")
+    bare = statistics.median(around for _, around in pairs[DEFAULTS]) * scale
+    print(f"{work.label}: {bare:.2f} {unit} with no part on")
+    for row, row_pairs in pairs.items():
+        share, low, high = median_and_interval([own / around - 1 for own, around in row_pairs])
+        print(
+            f"  {row:<28}{share:+7.2%} [{low:+7.2%} ..{high:+7.2%}]"
+            f"  {share * bare:+.3f} {unit}, in {len(row_pairs)} turns"
+        )
+    print(f"  the report says that the defaults add {estimate_ms * scale:.3f} {unit}", flush=True)
+
+
+def measure_program(folder: Path, program: list[str], works: list[str], seconds: float) -> None:
+    """The first process has the product's own shim, and gives the report's estimate."""
+    tools = [Stallblame(cupti=False), *[SwitchableShim(cupti=False)] * PROCESSES]
+    workers = [start("parts", tool, folder / str(n), program) for n, tool in enumerate(tools)]
+    pairs: dict[str, dict[str, list[Pair]]] = {work: {row: [] for row in ROWS} for work in works}
+    with connected(workers) as turns:
+        for work, (worker, connection) in itertools.product(works, turns):
+            turns_ms(connection, work, [0] * WORKS[work].learning_turns)
+            if worker is workers[0]:
+                turns_ms(connection, work, [0] * ESTIMATED_TURNS, in_range=True)
+            else:
+                share = WORKS[work].share_of_seconds / PROCESSES
+                take_rounds(connection, work, seconds * share, pairs[work])
+    (folder / "times.json").write_text(json.dumps(pairs))
+    for work in works:
+        (process,) = harness.report("--range", work, workers[0].folder / "recording")["processes"]
+        print_costs(WORKS[work], pairs[work], process["overhead_ns"] / 1e6 / ESTIMATED_TURNS)
+
+
+def measure(folder: Path, works: list[str], seconds: float) -> None:
+    if calls := [work for work in works if WORKS[work].calls_in_turn]:
+        program = [str(harness.BUILD / "tests/benchmarks/call_turns")]
+        measure_program(folder / "calls", program, calls, seconds)
+    if steps := [work for work in works if not WORKS[work].calls_in_turn]:
+        measure_program(folder / "steps", [*PYTORCH_PROGRAM, "parts", *steps], steps, seconds)
