@@ -42,12 +42,17 @@
 #define BURST_EVERY_NS (10 * MS)
 
 /* Beyond its share of a core, the watcher may use a little more, so that a single stall is polled
- * closely. Then it spins only in those bursts, and its shortest sleep grows with the excess. Where
- * even that is not enough, the bursts end, and no call can wake it. */
+ * closely. Then it spins only in bursts, and its shortest sleep grows with the excess. Where even
+ * that is not enough, the bursts end, and no call can wake it. */
 #define CORE_PERCENT 10
 #define FREE_EXCESS_NS (30 * MS)
 #define EXCESS_NS_PER_SLEEP_NS 10
 #define LONGEST_FORCED_SLEEP_NS (4 * MS)
+
+/* Those bursts are long enough to hold a whole operation. They come after so much time in which it
+ * would have spun, give or take a half, so that they find other operations in each step. */
+#define CAPPED_BURST_NS MS
+#define CAPPED_BURST_EVERY_NS (28 * MS)
 
 #define GOLDEN_PHASE_STEP 40503
 
@@ -184,6 +189,19 @@ static void vary_first_slow_poll(struct sb_poll_policy *policy, struct sb_poll_i
     policy->was_slow = is_slow;
 }
 
+static bool is_in_capped_burst(struct sb_poll_policy *policy, uint64_t now_ns)
+{
+    uint64_t passed_ns = smaller(since(policy->last_pass_ns, now_ns), LONGEST_STALLED_INTERVAL_NS);
+    policy->until_burst_ns = since(passed_ns, policy->until_burst_ns);
+    if (!policy->until_burst_ns) {
+        policy->burst_ns = now_ns;
+        policy->burst_phase += GOLDEN_PHASE_STEP;
+        policy->until_burst_ns =
+            CAPPED_BURST_EVERY_NS / 2 + CAPPED_BURST_EVERY_NS * policy->burst_phase / UINT16_MAX;
+    }
+    return since(policy->burst_ns, now_ns) < CAPPED_BURST_NS;
+}
+
 static void keep_to_share(struct sb_poll_policy *policy, const struct sb_poll_policy_input *input,
                           struct sb_poll_interval *interval)
 {
@@ -198,7 +216,8 @@ static void keep_to_share(struct sb_poll_policy *policy, const struct sb_poll_po
                                 LONGEST_FORCED_SLEEP_NS);
     if (least_ns > LONGEST_STALLED_INTERVAL_NS && input->in_call)
         *interval = (struct sb_poll_interval){.ns = least_ns};
-    else if (interval->ns || !input->pending || !is_in_burst(policy, input->now_ns))
+    else if (interval->ns || !input->pending ||
+             !(input->may_spin_briefly || is_in_capped_burst(policy, input->now_ns)))
         interval->ns = larger(interval->ns, least_ns);
 }
 

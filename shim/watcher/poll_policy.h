@@ -51,9 +51,11 @@ struct sb_poll_policy {
     uint64_t credit_ns;      /* how long it may still spin between stalls */
     uint64_t alert_until_ns; /* until then it expects a stall, and keeps its sleeps short */
     uint64_t burst_ns;       /* when it last began to spin briefly */
+    uint64_t until_burst_ns; /* once it is beyond its share */
     unsigned short_waits;    /* seen since the last long one */
     unsigned calm_passes;    /* made while it expected a stall, and found none */
     uint16_t phase;          /* of the slow polls, when they last began */
+    uint16_t burst_phase;
     bool was_slow;
     bool spun;
 };
