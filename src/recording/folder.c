@@ -115,6 +115,7 @@ bool sb_is_part_of_recording(const char *path)
 {
     const char *name = sb_file_name(path);
     if (!sb_is_name_for(name, SB_SUMMARY_NAME) && !sb_is_name_for(name, SB_SYMBOLS_NAME) &&
+        !sb_is_name_for(name, SB_PLAIN_SYMBOLS_NAME) &&
         !sb_is_name_for(name, SB_GPU_PROCESSES_NAME))
         return sb_names_records(path);
     char *parent = sb_format("%.*s", (int)(name - path), path);

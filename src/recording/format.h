@@ -16,7 +16,8 @@
 
 /* The files that a folder has one of. */
 #define SB_SUMMARY_NAME "summary.json"
-#define SB_SYMBOLS_NAME "symbols.json"
+#define SB_SYMBOLS_NAME "symbols.json.gz"
+#define SB_PLAIN_SYMBOLS_NAME "symbols.json" /* in a recording of format 1 */
 #define SB_GPU_PROCESSES_NAME "gpu-processes.txt"
 #define SB_FREED_SUFFIX ".freed"
 #define SB_PACKED_SUMMARY_SUFFIX ".summary.zst"

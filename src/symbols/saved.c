@@ -9,13 +9,14 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 enum {
     SAVED_VERSION = 2,
     MAX_FILE_BYTES = 32 << 20,
     MAX_ITEMS_PER_LOCATION = 256,
+    GZIP_WINDOW_BITS = MAX_WBITS + 16,
 };
 
 /* Addresses are text, as JSON's integers are signed. */
@@ -88,25 +89,38 @@ static json_t *module_to_json(const struct sb_module *module)
 static bool is_ours(int descriptor, const void *unused)
 {
     (void)unused;
-    char start[2 * PATH_MAX];
-    sb_read_start(descriptor, start, sizeof start);
+    char start[2 * PATH_MAX] = "";
+    gzFile file = gzdopen(dup(descriptor), "r");
+    gzread(file, start, sizeof start - 1);
+    gzclose(file);
     const char *version = sb_after(start, "{\"version\":");
     const char *modules = version && *version ? sb_after(version + 1, ",\"modules\":[") : NULL;
     const char *build_id = strstr(start, "\"build_id\":\"");
     return modules && (*modules == ']' || (build_id && strstr(build_id, "\"locations\":[")));
 }
 
-static struct sb_own_file file_in(const char *folder)
+static sb_bytes gzip(char *text, size_t bytes)
 {
-    return (struct sb_own_file){folder, SB_SYMBOLS_NAME, is_ours, NULL};
+    z_stream stream = {.next_in = (Bytef *)text, .avail_in = (uInt)bytes};
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
+        sb_out_of_memory();
+    stream.avail_out = (uInt)deflateBound(&stream, bytes);
+    sb_bytes packed = {.items = stream.next_out = sb_allocate(stream.avail_out)};
+    deflate(&stream, Z_FINISH);
+    packed.count = stream.total_out;
+    deflateEnd(&stream);
+    return packed;
 }
 
 static int replace_file(const char *folder, const json_t *document)
 {
-    struct sb_own_file file = file_in(folder);
+    struct sb_own_file file = {folder, SB_SYMBOLS_NAME, is_ours, NULL};
     char *text = json_dumps(document, JSON_COMPACT);
     size_t bytes = text ? strlen(text) : 0;
-    int result = text && bytes <= MAX_FILE_BYTES ? sb_own_file_save(&file, text, bytes) : -EFBIG;
+    sb_bytes packed = text && bytes <= MAX_FILE_BYTES ? gzip(text, bytes) : (sb_bytes){0};
+    int result = packed.count ? sb_own_file_save(&file, packed.items, packed.count) : -EFBIG;
+    free(packed.items);
     free(text);
     return result;
 }
@@ -254,22 +268,25 @@ void sb_modules_from_json(struct sb_symbols *symbols, const json_t *modules)
         load_module(symbols, module);
 }
 
+static size_t read_within_limit(void *buffer, size_t bytes, void *file)
+{
+    return (size_t)(gztell(file) <= MAX_FILE_BYTES ? gzread(file, buffer, (unsigned)bytes) : -1);
+}
+
 static json_t *read_document(int descriptor)
 {
-    FILE *file = fdopen(descriptor, "r");
-    if (!file)
-        sb_out_of_memory();
-    struct stat status;
-    bool fits = fstat(descriptor, &status) == 0 && status.st_size <= MAX_FILE_BYTES;
-    json_t *document = fits ? json_loadf(file, 0, NULL) : NULL;
-    fclose(file);
+    gzFile file = sb_allocated(gzdopen(descriptor, "r"));
+    json_t *document = json_load_callback(read_within_limit, file, 0, NULL);
+    gzclose(file);
     return document;
 }
 
 int sb_symbols_load(struct sb_symbols *symbols, const char *folder)
 {
-    struct sb_own_file file = file_in(folder);
-    char *path = sb_own_file_find(&file);
+    char *path = sb_own_file_find(&(struct sb_own_file){folder, SB_SYMBOLS_NAME, is_ours, NULL});
+    if (!path)
+        path =
+            sb_own_file_find(&(struct sb_own_file){folder, SB_PLAIN_SYMBOLS_NAME, is_ours, NULL});
     int descriptor = path ? sb_open_regular_file(path) : -ENOENT;
     free(path);
     if (descriptor < 0)

@@ -57,6 +57,7 @@ def test_version():
         (["report", "-o", "rec/n1-100-0badcafe.head.zst", "rec"], "part of a recording"),
         (["report", "-o", "rec/summary.json", "rec"], "part of a recording"),
         (["report", "-o", "rec/symbols.json", "rec"], "part of a recording"),
+        (["report", "-o", "rec/symbols.json.gz", "rec"], "part of a recording"),
         (["report", "-o", "rec/gpu-processes.txt", "rec"], "part of a recording"),
         (["report", "--fo", "json", "rec"], "did you mean '--format' or '--fold-by'"),
     ],

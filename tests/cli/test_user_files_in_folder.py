@@ -7,6 +7,7 @@ from harmless import QUICK, TRIAL, preloaded, succeed
 
 THEIRS = {
     "symbols.json": '{"version":1,"modules":[{"name":"AAPL"}]}',
+    "symbols.json.gz": "tickers",
     "summary.json": '{"accuracy": 0.9}',
     "report.txt": "my results",
     "gpu-processes.txt": "pid, used_memory",
@@ -33,9 +34,9 @@ def test_ours_take_other_names(folder, launcher):
     assert (folder / "stallblame-report.txt").read_text() == printed
     assert {path.name for path in folder.glob("stallblame-*")} == {
         "stallblame-report.txt",
-        "stallblame-symbols.json",
+        "stallblame-symbols.json.gz",
     }
-    saved = folder / "stallblame-symbols.json"
+    saved = folder / "stallblame-symbols.json.gz"
     assert_refused(stallblame("report", "-o", saved, folder), "recording")
 
 

@@ -1,6 +1,7 @@
 """Makes seeds with the ordinary build, and runs each fuzz target on them. See tools/fuzz."""
 
 import argparse
+import gzip
 import json
 import re
 import shutil
@@ -90,7 +91,7 @@ def make_seeds(scratch):
         harmless.succeed(trial, name, env=harmless.preloaded(folder, **settings))
         reports.append(short_report(folder))
         segments += [path.read_bytes() for path in folder.glob("*.sbr")]
-        symbols.append((folder / "symbols.json").read_bytes())
+        symbols.append(gzip.decompress((folder / "symbols.json.gz").read_bytes()))
     for seed in range(6):
         folder = Program(seed, calls=30, lines=8).process.write(scratch / f"synthetic{seed}")
         segments += [path.read_bytes() for path in folder.glob("*.sbr")]

@@ -158,7 +158,7 @@ def test_lines_come_from_a_separate_debug_file(build):
 def test_rebuilt_program_gives_no_lines(build, tmp_path):
     program = build("host.cpp", "g++", "-O0", "-g")
     run(program)
-    (tmp_path / "recording" / "symbols.json").unlink(missing_ok=True)
+    (tmp_path / "recording" / "symbols.json.gz").unlink(missing_ok=True)
     build("host.cpp", "g++", "-O1", "-g")
     result = harness.report(tmp_path / "recording")
     assert {(s["site"]["file"], s["site"]["function"]) for s in result["stalls"]} == {(None, None)}

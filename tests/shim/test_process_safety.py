@@ -1,5 +1,6 @@
 """The program ends as it would have, whatever befalls its files, descriptors and threads."""
 
+import gzip
 import os
 import random
 import resource
@@ -281,8 +282,15 @@ def test_a_reported_recording_keeps_its_lines_without_the_binary(tmp_path):
     shutil.copy(harness.BUILD / "tests/fixtures/scenarios/scenario", program)
     assert harness.stalls_at(harness.report(moved), source, line)
 
+    # Spaces pack so well that a small file can hold more than a report may read.
+    saved = moved / "symbols.json.gz"
+    text = gzip.decompress(saved.read_bytes())
+    for megabytes, is_read in (1, True), (33, False):
+        saved.write_bytes(gzip.compress(text[:-1] + b" " * (megabytes << 20) + b"}"))
+        assert bool(harness.stalls_at(harness.report(moved), source, line)) == is_read
+
     # With nothing saved, the other build in its place must not lend its lines.
-    (moved / "symbols.json").unlink()
+    saved.unlink()
     result = harness.report(moved)
     assert not [stall for stall in result["stalls"] if stall["site"]["line"]]
     assert waited_ms(result, "second") > 150

@@ -104,7 +104,7 @@ static int tear_down(void **state)
     (void)state;
     sb_symbols_close(fixture.symbols);
     remove_modules();
-    char *saved = sb_format("%s/symbols.json", fixture.folder);
+    char *saved = sb_format("%s/symbols.json.gz", fixture.folder);
     unlink(saved);
     free(saved);
     SB_EACH (string, fixture.definitions.strings)

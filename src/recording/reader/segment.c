@@ -13,7 +13,8 @@
 
 /* One byte more than a segment may have, to notice one that has more. */
 #define BUFFER_BYTES (SB_MAX_SEGMENT_BYTES + 1)
-#define PACKED_CHUNK_BYTES (64U << 10)
+/* Given a whole frame at once, zstd needs no window of its own, which is as large as a segment. */
+#define PACKED_CHUNK_BYTES BUFFER_BYTES
 #define FRAME_HEADER_BYTES 18
 #define MAX_WINDOW_LOG 23
 
@@ -75,13 +76,13 @@ static int read_packed(struct sb_segment *segment, int descriptor, struct sb_err
     if (!context)
         sb_out_of_memory();
     ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
-    uint8_t chunk[PACKED_CHUNK_BYTES];
+    uint8_t *chunk = sb_allocated(malloc(PACKED_CHUNK_BYTES));
     ZSTD_inBuffer in = {.src = chunk};
     ZSTD_outBuffer out = {.dst = segment->bytes, .size = segment->capacity};
     int status = 0;
     for (size_t wanted = 1; wanted && out.pos < out.size && !status;) {
         if (in.pos == in.size) {
-            ssize_t got = read_fully(descriptor, chunk, sizeof chunk);
+            ssize_t got = read_fully(descriptor, chunk, PACKED_CHUNK_BYTES);
             if (got <= 0) {
                 status = got < 0 ? cannot_read(segment, error) : 0;
                 segment->cut_off = true;
@@ -94,6 +95,7 @@ static int read_packed(struct sb_segment *segment, int descriptor, struct sb_err
             status = sb_fail(error, EBADMSG, "%s is damaged: %s", segment->path,
                              ZSTD_getErrorName(wanted));
     }
+    free(chunk);
     ZSTD_freeDCtx(context);
     segment->size = out.pos;
     return status;
