@@ -8,12 +8,17 @@
 #include "support/progress.h"
 #include "support/times.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 /* A process's pass holds some megabytes, so it is begun only for one that is too long to read at
  * exit; and beyond a few of those, only for one that needs room. */
 #define SEGMENTS_BEFORE_ANALYSING 6
 #define MAX_EAGER_PASSES 8
+
+/* By default, malloc keeps freed buffers of a segment's size, which then add to every later peak.
+ */
+#define RETURNED_BUFFER_BYTES (1 << 20)
 
 struct tracked {
     struct sb_retained retained;
@@ -34,6 +39,7 @@ struct sb_retention {
 struct sb_retention *sb_retention_open(const char *folder, uint64_t max_bytes,
                                        const struct sb_analysis_options *wanted)
 {
+    mallopt(M_MMAP_THRESHOLD, RETURNED_BUFFER_BYTES);
     struct sb_retention *retention = sb_allocate(sizeof *retention);
     retention->folder = (char *)folder;
     retention->serves_exit_report = !sb_narrowing_flag(wanted);
