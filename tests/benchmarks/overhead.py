@@ -6,6 +6,7 @@ To add a row, add it to a workload's rows, and have the program print `figure KE
 
 import argparse
 import collections
+import functools
 import os
 import re
 import shutil
@@ -19,8 +20,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "support"))
 
 import harness
 import part_costs
-import pytorch_rounds
+import taking_turns
 from profilers import Native, NsightSystems, Profiler, RunError, Stallblame
+from workers import WORKS
 
 WORK = "tests/benchmarks/overhead_work"
 UNIT_SCALES = {"us": 1e-3, "s": 1.0, "kB": 1e-3, "% of a core": 1.0}
@@ -163,8 +165,10 @@ def parse_options() -> argparse.Namespace:
         metavar="N",
         help="add the time and size for N element writes (default: 500000, a minute under nsys)",
     )
-    add("--pytorch", action="store_true", help="add a launch-bound PyTorch training step")
-    add("--parts", nargs="+", choices=part_costs.WORKS, help="add what each part costs there")
+    add_turns = functools.partial(add, dest="turns", action="append_const", default=[])
+    add_turns("--launches", const=taking_turns.measure_calls, help="add two rows in many processes")
+    add_turns("--pytorch", const=taking_turns.measure_pytorch, help="add a launch-bound step")
+    add("--parts", nargs="+", choices=WORKS, help="add what each part costs there")
     add("--seconds", type=float, default=40, help="for each workload of --parts (default: 40)")
     add("--keep", type=Path, metavar="DIR", help="keep the PyTorch recordings in this new folder")
     add("--one-core", action="store_true", help="pin everything to one core")
@@ -199,9 +203,9 @@ def main() -> int:
             return 1
         for row, samples in rows.items():
             print_row(row, samples)
-    if options.pytorch:
+    for measure_turns in options.turns:
         with tempfile.TemporaryDirectory() as scratch:
-            figures = pytorch_rounds.measure(profilers, options.keep or Path(scratch))
+            figures = measure_turns(profilers, options.keep or Path(scratch))
         for (label, unit), samples in figures.items():
             print_row(Row("", label, unit), samples)
     if options.parts:

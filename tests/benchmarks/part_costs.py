@@ -9,33 +9,14 @@ import json
 import socket
 import statistics
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import harness
 from profilers import Stallblame, SwitchableShim
-from workers import PYTORCH_PROGRAM, connected, start, turns_ms
+from workers import CALLS_PROGRAM, PYTORCH_PROGRAM, WORKS, Work, connected, start, turns_ms
 
 PROCESSES = 3
 ESTIMATED_TURNS = 20
-
-
-@dataclass(frozen=True)
-class Work:
-    label: str
-    learning_turns: int  # in which the shim learns which launches are short
-    share_of_seconds: float = 1
-    calls_in_turn: int = 0  # for the work of call_turns.cu
-
-
-WORKS = {
-    "launch": Work("empty launch", 10, 0.25, 800),
-    "launch_and_copy": Work("launch and a 4-byte copy back", 2, 0.25, 800),
-    "step": Work("launch-bound PyTorch training step", 60),
-    "generate": Work("eager generate(), two tokens", 40),
-    "trainer": Work("Hugging Face Trainer's step", 60),
-    "products": Work("GPU-bound PyTorch loop", 1, 0.1),
-}
 
 # The bits of shim/core/parts.h that are off in each row.
 NOTHING = 31
@@ -76,7 +57,7 @@ def median_and_interval(values: list[float]) -> tuple[float, float, float]:
 
 
 def print_costs(work: Work, pairs: dict[str, list[Pair]], estimate_ms: float) -> None:
-    scale, unit = (1e3 / work.calls_in_turn, "us") if work.calls_in_turn else (1, "ms")
+    scale, unit = work.scale, work.unit
     bare = statistics.median(around for _, around in pairs[DEFAULTS]) * scale
     print(f"{work.label}: {bare:.2f} {unit} with no part on")
     for row, row_pairs in pairs.items():
@@ -109,7 +90,6 @@ def measure_program(folder: Path, program: list[str], works: list[str], seconds:
 
 def measure(folder: Path, works: list[str], seconds: float) -> None:
     if calls := [work for work in works if WORKS[work].calls_in_turn]:
-        program = [str(harness.BUILD / "tests/benchmarks/call_turns")]
-        measure_program(folder / "calls", program, calls, seconds)
+        measure_program(folder / "calls", CALLS_PROGRAM, calls, seconds)
     if steps := [work for work in works if not WORKS[work].calls_in_turn]:
         measure_program(folder / "steps", [*PYTORCH_PROGRAM, "parts", *steps], steps, seconds)

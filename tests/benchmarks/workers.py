@@ -17,7 +17,35 @@ import harness
 from profilers import Profiler
 
 PYTORCH_PROGRAM = [sys.executable, str(Path(__file__).parent / "overhead_programs/pytorch_step.py")]
+CALLS_PROGRAM = [str(harness.BUILD / "tests/benchmarks/call_turns")]
 TIMEOUT_S = 120
+
+
+@dataclass(frozen=True)
+class Work:
+    label: str
+    learning_turns: int  # in which the shim learns which launches are short
+    share_of_seconds: float = 1
+    calls_in_turn: int = 0  # for the work of call_turns.cu
+
+    @property
+    def unit(self) -> str:
+        return "us" if self.calls_in_turn else "ms"
+
+    @property
+    def scale(self) -> float:
+        """From a turn's milliseconds to that unit."""
+        return 1e3 / self.calls_in_turn if self.calls_in_turn else 1
+
+
+WORKS = {
+    "launch": Work("empty launch", 10, 0.25, 800),
+    "launch_and_copy": Work("launch and a 4-byte copy back", 2, 0.25, 800),
+    "step": Work("launch-bound PyTorch training step", 60),
+    "generate": Work("eager generate(), two tokens", 40),
+    "trainer": Work("Hugging Face Trainer's step", 60),
+    "products": Work("GPU-bound PyTorch loop", 1, 0.1),
+}
 
 
 @dataclass

@@ -32,8 +32,7 @@ __attribute__((noinline)) static void ask(unsigned hint)
     uint64_t context[] = {(uintptr_t)query.bottom, hint};
     sb_digest_add(&query.key, context, sizeof context);
     query.quick_key = query.key.halves[1];
-    uint32_t id =
-        sb_stack_cache_expects(cache, &query) ? sb_stack_cache_take_expected(cache, &query) : 0;
+    uint32_t id = sb_stack_cache_find_next(cache, &query);
     id = id ? id : sb_stack_cache_find(&cache, &query);
     hits += id != 0;
     wrong += id && id != true_id;
