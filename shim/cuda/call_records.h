@@ -19,6 +19,15 @@ void sb_call_record_return(struct sb_hooked_call *call);
 
 #define SB_IN_WRAPPER static inline __attribute__((always_inline))
 
+/* In one piece it would be a string instruction, which takes longer to start than these to end. */
+SB_IN_WRAPPER void sb_call_clear(struct sb_hooked_call *call)
+{
+#pragma GCC unroll 8
+    for (size_t at = 0; at < sizeof *call; at += SB_CACHE_LINE_BYTES)
+        memset((char *)call + at, 0,
+               sizeof *call - at < SB_CACHE_LINE_BYTES ? sizeof *call - at : SB_CACHE_LINE_BYTES);
+}
+
 /* Returns false if the call is to pass through unseen: the recording has stopped, or the thread is
  * already inside a hook. Otherwise the other three must follow, around the real call. */
 SB_IN_WRAPPER bool sb_call_begin(struct sb_hooked_call *call, struct sb_hook *hook,
@@ -33,7 +42,7 @@ SB_IN_WRAPPER bool sb_call_begin(struct sb_hooked_call *call, struct sb_hook *ho
         thread->in_hook = false;
         return false;
     }
-    memset(call, 0, sizeof *call);
+    sb_call_clear(call);
     call->hook = hook;
     call->variant = variant;
     call->thread = thread;
