@@ -30,7 +30,8 @@ ROWS = {
     "and a mark for each launch": 48,
     "a sample each 2 ms": 64,
 }
-ROUND = [*ROWS, DEFAULTS]
+# These two count most: what is paid, and what is left with no mark or sample at all.
+ROUND = [*ROWS, DEFAULTS, "calls and stacks"]
 
 # A turn's milliseconds, and the mean of the two around it.
 Pair = tuple[float, float]

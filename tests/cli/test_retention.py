@@ -247,7 +247,8 @@ def test_totals_are_exact_under_the_limit_while_the_job_lives_and_after(tmp_path
     assert_counts_are_exact(tmp_path, counts)
     assert not note_ids(harness.report(tmp_path), "warning")
     assert 0 < disk.bytes <= LIMIT_BYTES
-    assert {path.suffix for path in tmp_path.iterdir()} == {".zst", ".totals", ".json", ".txt"}
+    suffixes = {path.suffix for path in tmp_path.iterdir()}
+    assert suffixes == {".zst", ".totals", ".json", ".gz", ".txt"}
 
 
 @pytest.mark.unsanitized

@@ -2,13 +2,13 @@
 
 #include "support/times.h"
 
-#define MARK_NS 900
-#define STACK_NS 150
+#define MARK_NS 550
+#define STACK_NS 330
 #define STACK_FRAME_NS 5
-#define PYTHON_STACK_NS 800 /* the interpreter leaves little of ours in the processor's caches */
+#define PYTHON_STACK_NS 950 /* the interpreter leaves little of ours in the processor's caches */
 #define BACKWARD_NS 3000    /* with the stack that was taken for its node in the forward pass */
 /* Between calls that follow each other closely, nothing drives ours out of the caches. */
-#define CACHED_STACK_NS 200
+#define CACHED_STACK_NS 80
 #define GAP_NS_PER_ADDED_NS 5
 #define CUPTI_OPERATION_NS 3000
 

@@ -5,7 +5,7 @@
 #include "recording/reader/reader.h"
 
 /* Between a call's two times on record. */
-#define SB_OVERHEAD_IN_CALL_NS 300
+#define SB_OVERHEAD_IN_CALL_NS 120
 
 /* Before its entry, where its stack is read. `returned_ns` is when the thread's last call ended. */
 uint64_t sb_overhead_before_ns(const struct sb_definitions *definitions,

@@ -3,14 +3,14 @@
 import harness
 import pytest
 from harness import MS, US
-from synthetic import IN_CALL_NS, Frame, Memory, Process, before_call_ns
+from synthetic import IN_CALL_NS, MARK_NS, Frame, Memory, Process, before_call_ns
 from synthetic.reading import findings_of, only_finding
 from synthetic.things import Subject, in_package
 
 GPU = 0x7F00_0000_0000
 HOST = 0x5500_0000_0000
 MIB = 1 << 20
-ALL_OURS_NS = 250  # a gap between calls that recording them accounts for
+ALL_OURS_NS = 100  # a gap between calls that recording them accounts for
 
 
 def copy(process, at, ns, gpu=GPU, host=HOST, **options):
@@ -30,7 +30,7 @@ def copies(
     return process
 
 
-@pytest.mark.parametrize(("gap_ns", "saved_gap_ns"), [(ALL_OURS_NS, 0), (2750, 2000), (MS, 0)])
+@pytest.mark.parametrize(("gap_ns", "saved_gap_ns"), [(ALL_OURS_NS, 0), (2600, 2000), (MS, 0)])
 def test_elements_save_their_calls_and_short_gaps(tmp_path, gap_ns, saved_gap_ns):
     process = copies(1000, 4, 4, 0, gap_ns=gap_ns, site=7, range="load")
     finding = only_finding(process, tmp_path, "element-copies")
@@ -49,7 +49,8 @@ def test_interleaved_elements_take_their_synchronizations_with_them(tmp_path):
         process.sync_stream(at + 5 * US, at + 11 * US, site=line)
     found = findings_of(process, tmp_path, "element-copies")
     assert sorted(finding["site"]["line"] for finding in found) == [7, 8]
-    each_ns = 10 * US - 2 * IN_CALL_NS + US - before_call_ns(US)
+    gaps_ns = sum(ns - before_call_ns(ns) for ns in (US, US - MARK_NS))
+    each_ns = 10 * US - 2 * IN_CALL_NS + gaps_ns
     for finding in found:
         assert finding["saving_ns"] == pytest.approx(199 * each_ns, rel=2e-3)
 

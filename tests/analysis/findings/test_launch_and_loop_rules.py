@@ -109,7 +109,7 @@ def allocating(turns, allocate="cuMemAlloc", free="cuMemFree", ns=100 * US):
 
 def test_allocating_in_a_loop_costs_every_turn_but_one(tmp_path):
     finding = only_finding(allocating(101), tmp_path, "alloc-in-loop")
-    assert (finding["site"]["line"], finding["saving_ns"]) == (7, 100 * 2 * (100 * US - 300))
+    assert (finding["site"]["line"], finding["saving_ns"]) == (7, 100 * 2 * (100 * US - IN_CALL_NS))
     assert "cuMemAllocAsync" in finding["fix"]
 
 
@@ -137,7 +137,7 @@ def asking(questions, ns):
 
 def test_one_slow_question_need_be_asked_only_once(tmp_path):
     finding = only_finding(asking([13] * 101, 500 * US), tmp_path, "query-in-loop")
-    assert finding["saving_ns"] == 100 * (500 * US - 300)
+    assert finding["saving_ns"] == 100 * (500 * US - IN_CALL_NS)
 
 
 @pytest.mark.parametrize(

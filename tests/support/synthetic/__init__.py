@@ -22,7 +22,7 @@ from synthetic.process import QUICK_NS, Process
 from synthetic.things import SCRIPT, Call, Context, Frame, Stream, Thread
 
 # What the analysis takes the shim to add: in a call, before one from a line of SCRIPT, for a mark.
-IN_CALL_NS, BEFORE_CALL_NS, MARK_NS = 300, 955, 900
+IN_CALL_NS, BEFORE_CALL_NS, MARK_NS = 120, 1285, 550
 
 __all__ = [
     "BEFORE_CALL_NS",
@@ -50,4 +50,4 @@ __all__ = [
 
 def before_call_ns(gap_ns):
     """BEFORE_CALL_NS, or less for a call that closely follows its thread's last."""
-    return min(BEFORE_CALL_NS, 200 + gap_ns // 5)
+    return min(BEFORE_CALL_NS, 80 + gap_ns // 5)
