@@ -19,6 +19,13 @@ struct sb_thread_slot {
     _Atomic uintptr_t handle;  /* its pthread_t */
 };
 
+/* The lengths of a thread's runs of short launches, each of which another call ends. */
+struct sb_short_runs {
+    uint32_t open;
+    uint32_t last;
+    uint32_t expected; /* `last`, if the one before was as long */
+};
+
 struct sb_thread {
     uint32_t id;
     bool in_hook;         /* also set for good on the shim's own threads */
@@ -29,7 +36,8 @@ struct sb_thread {
     struct sb_stack_cache *stacks;
     int *own_errno;              /* which libc finds by a call; set once it has a slot */
     struct sb_thread_slot *slot; /* NULL until it is registered */
-    bool in_query_loop;          /* its next query may belong to a loop; see cuda/query_loop.h */
+    struct sb_short_runs short_runs;
+    bool in_query_loop; /* its next query may belong to a loop; see cuda/query_loop.h */
 };
 
 extern _Thread_local struct sb_thread sb_this_thread;

@@ -94,6 +94,16 @@ static bool may_be_short(const struct sb_hooked_call *call)
            SB_LIKELY(!sb_load_relaxed(&sb_expects_collective));
 }
 
+/* A run's last launch needs a mark anyway, and a late one costs more. */
+static bool is_short_and_not_last(struct sb_short_runs *runs, bool is_short)
+{
+    if (SB_LIKELY(is_short))
+        return SB_LIKELY(++runs->open != runs->expected);
+    if (runs->open)
+        *runs = (struct sb_short_runs){0, runs->open, runs->open == runs->last ? runs->open : 0};
+    return false;
+}
+
 /* So that no other work shares the mark of short launches, and no call waits for them unseen. */
 SB_APART static void mark_earlier_launches(const struct sb_hooked_call *call, bool expects_wait)
 {
@@ -133,6 +143,7 @@ SB_HOT void sb_call_record_entry(struct sb_hooked_call *call)
         call->enqueue_ticket = sb_marks_announce(call->stream);
     if (may_be_short(call) && !sb_is_off(SB_PART_SHARED_MARKS))
         call->launch = sb_judge_launch(entry, sb_gpu_keeps_up(call->stream));
+    call->may_go_unmarked = is_short_and_not_last(&call->thread->short_runs, call->launch.is_short);
     bool expects_wait = is_likely_to_wait(call);
     if (SB_UNLIKELY(!call->launch.is_short) && sb_load_relaxed(&sb_unmarked_stream_count))
         mark_earlier_launches(call, expects_wait);
@@ -231,7 +242,7 @@ SB_HOT void sb_call_record_return(struct sb_hooked_call *call)
         exit->flags |= SB_RETURN_CONTEXT_ENDED;
 
     bool is_watched =
-        (SB_LIKELY(call->launch.is_short && succeeded) &&
+        (SB_LIKELY(call->may_go_unmarked && succeeded) &&
          sb_leave_unmarked(call->stream, exit, call->enqueue_ticket, call->launch.kind)) ||
         mark_and_write_return(call, succeeded);
     sb_thread_left(call->thread, exit->return_ns);

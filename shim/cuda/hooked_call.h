@@ -33,6 +33,7 @@ struct sb_hooked_call {
     CUstream stream_handle; /* never 0, so that it means the same to either variant */
     bool marks;
     struct sb_launch_verdict launch;
+    bool may_go_unmarked;
     uint64_t enqueue_ticket;
     unsigned jit_count;
     struct sb_context_teardown teardown;

@@ -7,6 +7,8 @@ import signal
 
 import harness
 import pytest
+from synthetic.decoder import records_in
+from synthetic.layout import Record
 
 PROGRAM = harness.BUILD / "tests/fixtures/scenarios/short_launches"
 PATH = "tests/fixtures/scenarios/short_launches.c"
@@ -101,6 +103,16 @@ def test_no_late_mark_breaks_a_capture(tmp_path, driver):
 def test_no_late_mark_lands_after_a_wait(tmp_path, driver):
     """The program fails if a query after a wait finds the stream busy."""
     assert run(tmp_path, "query_after_wait", driver)["processes"][0]["complete"]
+
+
+@pytest.mark.parametrize(
+    ("case", "least", "most"), [("wait_after_each", 0, 500), ("query_after_wait", 10, 2000)]
+)
+def test_the_last_of_a_regular_run_needs_no_late_mark(tmp_path, driver, case, least, most):
+    env = {"LD_PRELOAD": harness.SHIM, "STALLBLAME_OUTPUT": tmp_path, "STALLBLAME_REPORT": 0}
+    assert harness.execute(PROGRAM, case, env=harness.environment(driver, **env)).returncode == 0
+    late_marks = sum(kind is Record.LATE_MARK for kind, _ in records_in(tmp_path))
+    assert least <= late_marks <= most
 
 
 def test_two_threads_in_the_legacy_stream_keep_their_marks_in_step(tmp_path, driver):
