@@ -127,6 +127,7 @@ analysis = declare_dependency(
       'steps/step_totals.c',
       'steps/stepping.c',
       'steps/time_log.c',
+      'summaries/added_time.c',
       'summaries/background.c',
       'summaries/coverage.c',
       'summaries/devices.c',

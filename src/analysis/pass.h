@@ -5,6 +5,7 @@
 #include "analysis/findings/registry.h"
 #include "analysis/grouping.h"
 #include "analysis/job/job.h"
+#include "analysis/summaries/added_time.h"
 #include "analysis/summaries/devices.h"
 #include "analysis/summaries/waiting.h"
 #include "analysis/timeline/range_tracker.h"
@@ -18,6 +19,7 @@ struct sb_pass {
     struct sb_devices devices;
     struct sb_kernel_counter kernels;
     struct sb_exit_watch exit;
+    struct sb_added_time added;
     struct sb_rules *rules;
     struct sb_observing *observing; /* NULL if there is no observer */
     struct sb_idling *idling;
@@ -25,8 +27,6 @@ struct sb_pass {
     struct sb_rank_pass *rank;
     struct sb_job *job;
 
-    SB_LIST(uint64_t) returned_ns; /* by thread: the end of its last call */
-    uint32_t latest_thread;        /* that began a call */
     /* The sequence of the last operation whose duration has been learnt from. */
     uint64_t studied_ops;
     /* How many activity records must be held before the window next tries to let some go. */

@@ -1,6 +1,5 @@
 #include "analysis/process.h"
 
-#include "analysis/input/overhead.h"
 #include "analysis/summaries/background.h"
 #include "analysis/summaries/notes.h"
 #include "analysis/timeline/calls.h"
@@ -75,14 +74,9 @@ static void take_note(struct sb_pass *pass, const struct sb_note_record *note)
 static void add_overhead(struct sb_pass *pass, uint32_t thread, const union sb_record *record)
 {
     uint32_t range = SB_ITEM_AT(pass->tracker.threads, thread)->open.entry.range;
-    uint64_t *returned_ns = SB_ITEM_AT(pass->returned_ns, thread);
-    if (sb_filters_select(&pass->input, range, pass->input.now_ns, pass->input.now_ns)) {
-        pass->input.process->overhead_ns += sb_record_overhead_ns(pass->input.definitions, record,
-                                                                  *returned_ns, pass->cupti_traces);
-        pass->input.process->marks += sb_record_has_mark(record);
-    }
-    if (record->header.type == SB_RECORD_RETURN)
-        *returned_ns = record->returned.return_ns;
+    bool is_selected =
+        sb_filters_select(&pass->input, range, pass->input.now_ns, pass->input.now_ns);
+    sb_add_time_of(&pass->added, &pass->input, thread, record, is_selected, pass->cupti_traces);
 }
 
 static void take(struct sb_pass *pass, const union sb_record *record)
@@ -91,7 +85,6 @@ static void take(struct sb_pass *pass, const union sb_record *record)
     sb_watch_for_exit(&pass->exit, record);
     switch (record->header.type) {
     case SB_RECORD_CALL:
-        pass->latest_thread = record->call.thread;
         sb_take_call(&pass->tracker, pass->ranges, &record->call);
         add_overhead(pass, record->call.thread, record);
         break;
@@ -101,10 +94,11 @@ static void take(struct sb_pass *pass, const union sb_record *record)
         break;
     case SB_RECORD_PROGRESS:
         sb_take_progress(&pass->tracker, &record->progress, pass->takes_activities);
+        sb_added_time_progress(&pass->added, &record->progress);
         break;
     case SB_RECORD_LATE_MARK:
         sb_take_late_mark(&pass->tracker.timeline, &record->late_mark);
-        add_overhead(pass, pass->latest_thread, record);
+        add_overhead(pass, pass->added.latest_thread, record);
         break;
     case SB_RECORD_ACTIVITY:
         if (pass->takes_activities)
@@ -246,7 +240,7 @@ void sb_pass_end(struct sb_pass *pass, const struct sb_reader *reader)
 
     sb_tracker_free(&pass->tracker);
     sb_names_free(&pass->input);
-    free(pass->returned_ns.items);
+    free(pass->added.threads.items);
     free(pass->grouping.threads.items);
     free(pass);
 }

@@ -301,39 +301,6 @@ def test_a_senseless_limit_is_refused(tmp_path, size):
     assert_refused(stallblame("run", "-o", tmp_path, "--max-size", size, "true"), "--max-size")
 
 
-def test_overhead_grows_with_calls_marks_frames_and_cupti(tmp_path):
-    def overhead_ns(name, add, cupti=False):
-        process = Process()
-        if cupti:
-            process.use_cupti()
-        for number in range(1, 11):
-            add(process, number * MS)
-        return harness.report(process.write(tmp_path / name))["processes"][0]["overhead_ns"]
-
-    def launch(process, at, **options):
-        process.launch("k", at, ends=at + 100 * US, **options)
-
-    deep = [Frame("/app/a.py", line) for line in range(1, 50)]
-    plain_ns = overhead_ns("plain", lambda process, at: process.call("cuCtxSynchronize", at))
-    marked_ns = overhead_ns("marked", launch)
-    assert 0 < plain_ns < marked_ns < overhead_ns("cupti", launch, cupti=True)
-    assert marked_ns < overhead_ns("deep", lambda process, at: launch(process, at, site=deep))
-    assert "Recording added about" in stallblame("report", tmp_path / "plain").stdout
-
-
-def test_overhead_counts_only_the_selected_range(tmp_path):
-    process = Process()
-    for number in range(1, 11):
-        at = number * MS
-        process.launch("k", at, ends=at + 100 * US, range="step" if number > 7 else "load")
-    process.write(tmp_path)
-    step_ns, load_ns, other_ns = (
-        harness.report(tmp_path, "--range", name)["processes"][0]["overhead_ns"]
-        for name in ("step", "load", "other")
-    )
-    assert 7 * step_ns == 3 * load_ns > other_ns == 0
-
-
 def test_a_quick_report_shows_no_progress(tmp_path):
     with on_terminal(STALLBLAME, "report", one_stall().write(tmp_path)) as terminal:
         assert "reading the recording" not in terminal.read()

@@ -2,7 +2,7 @@
 
 #include "support/times.h"
 
-#define MARK_NS 550
+#define MARK_NS 400
 #define STACK_NS 330
 #define STACK_FRAME_NS 5
 #define PYTHON_STACK_NS 950 /* the interpreter leaves little of ours in the processor's caches */
