@@ -37,6 +37,8 @@ def take_turns(workers: list[Worker], works: list[str], rounds: int) -> Figures:
     """Each process's median round."""
     times_ms: dict[tuple[str, Path], list[float]] = collections.defaultdict(list)
     with connected(workers) as turns:
+        for work, (_, connection) in itertools.product(works, turns):
+            turns_ms(connection, work, [0] * WORKS[work].learning_turns)
         for work, _ in itertools.product(works, range(rounds)):
             random.shuffle(turns)
             for worker, connection in turns:

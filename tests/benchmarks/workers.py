@@ -41,7 +41,7 @@ class Work:
 WORKS = {
     "launch": Work("empty launch", 10, 0.25, 800),
     "launch_and_copy": Work("launch and a 4-byte copy back", 2, 0.25, 800),
-    "step": Work("launch-bound PyTorch training step", 60),
+    "step": Work("launch-bound PyTorch training step", 50),
     "generate": Work("eager generate(), two tokens", 40),
     "trainer": Work("Hugging Face Trainer's step", 60),
     "products": Work("GPU-bound PyTorch loop", 1, 0.1),
