@@ -83,6 +83,14 @@ static void no_stream_of_stalls_takes_more_than_its_share_of_a_core(void **state
     }
 }
 
+static void beyond_its_share_it_comes_to_time_each_kernel_of_a_step(void **state)
+{
+    (void)state;
+    struct outcome seen =
+        watch((struct program){.rounds = 200, .kernels_per_round = 100, .kernel_ns = 420 * US});
+    assert_in_range(seen.places_timed, 80, 100);
+}
+
 static void on_one_core_long_kernels_are_bracketed_as_closely(void **state)
 {
     (void)state;
@@ -168,6 +176,7 @@ int main(void)
         cmocka_unit_test(after_one_stall_short_kernels_are_followed_while_they_are_launched),
         cmocka_unit_test(a_short_wait_between_pieces_of_host_work_is_not_slept_through),
         cmocka_unit_test(no_stream_of_stalls_takes_more_than_its_share_of_a_core),
+        cmocka_unit_test(beyond_its_share_it_comes_to_time_each_kernel_of_a_step),
         cmocka_unit_test(on_one_core_long_kernels_are_bracketed_as_closely),
         cmocka_unit_test(on_one_core_short_kernels_are_sampled_in_bursts),
         cmocka_unit_test(beside_waits_that_yield_the_watcher_never_spins),

@@ -308,10 +308,26 @@ atomic_bool sb_log_is_open = true;
 const struct sb_collector *const sb_collectors[] = {NULL};
 static uint64_t total_lateness_ns;
 
+#define CLOSE_BRACKET_NS 10000
+
+static void note_if_timed(uint64_t bracket_ns)
+{
+    static bool was_close;
+    static bool is_timed[MAX_KERNELS];
+    unsigned place = outcome->kernels_reported % program.kernels_per_round;
+    bool is_late = outcome->kernels_reported >= program.rounds / 2 * program.kernels_per_round;
+    if (was_close && bracket_ns < CLOSE_BRACKET_NS && is_late && !is_timed[place]) {
+        is_timed[place] = true;
+        outcome->places_timed++;
+    }
+    was_close = bracket_ns < CLOSE_BRACKET_NS;
+}
+
 static void judge(const struct sb_progress_record *progress)
 {
     outcome->kernels_reported_alone += progress->marks == 1;
     for (uint32_t i = 0; i < progress->marks; i++) {
+        note_if_timed(progress->done_ns - progress->pending_ns);
         uint64_t end_ns = kernel_ends_ns[outcome->kernels_reported++];
         if (end_ns <= progress->pending_ns || end_ns > progress->done_ns) {
             outcome->ends_outside_bracket++;

@@ -27,6 +27,7 @@ struct outcome {
     unsigned kernels_reported;
     unsigned ends_outside_bracket;
     unsigned kernels_reported_alone; /* in a progress record that covers no other kernel */
+    unsigned places_timed; /* in a round, whose start and end one of the later rounds saw closely */
     uint64_t mean_lateness_ns;
     uint64_t worst_lateness_ns;
     uint64_t widest_bracket_ns;
