@@ -170,7 +170,7 @@ def parse_options() -> argparse.Namespace:
     add_turns("--pytorch", const=taking_turns.measure_pytorch, help="add a launch-bound step")
     add("--parts", nargs="+", choices=WORKS, help="add what each part costs there")
     add("--seconds", type=float, default=40, help="for each workload of --parts (default: 40)")
-    add("--keep", type=Path, metavar="DIR", help="keep the PyTorch recordings in this new folder")
+    add("--keep", type=Path, metavar="DIR", help="keep those recordings in this new folder")
     add("--one-core", action="store_true", help="pin everything to one core")
     add("--watcher", action="store_true", help="add the watcher thread's CPU use")
     return parser.parse_args()
