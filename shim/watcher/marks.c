@@ -29,13 +29,16 @@ SB_SELDOM static struct sb_mark *skip(struct sb_context *context, const char *wh
     return NULL;
 }
 
+/* Two threads may both write the note. Otherwise one could give marks up before it is on record,
+ * and their work would not be among the fault's suspects. */
 SB_SELDOM void sb_note_fault(struct sb_context *context, CUresult result)
 {
     const char *name = NULL;
-    if (atomic_exchange(&context->faulted, true) || result == CUDA_ERROR_DEINITIALIZED)
-        return;
-    SB_DRIVER(error_name, result, &name);
-    sb_log_note(SB_NOTE_DEVICE_FAULT, result, name);
+    if (!context->faulted && result != CUDA_ERROR_DEINITIALIZED) {
+        SB_DRIVER(error_name, result, &name);
+        sb_log_note(SB_NOTE_DEVICE_FAULT, result, name);
+    }
+    context->faulted = true;
 }
 
 SB_SELDOM bool sb_note_if_fault(struct sb_context *context, CUresult result)

@@ -31,7 +31,7 @@ from retention import (
     rounds_of_launches,
     unordered,
 )
-from synthetic import Frame, Memory, Process
+from synthetic import Memory, Process
 from synthetic.layout import BlockedOn
 from synthetic.programs import Program
 from synthetic.reading import note_ids, shares, stall_at

@@ -127,8 +127,13 @@ def test_an_exit_leaves_no_short_launch_running(tmp_path, driver):
     assert sum(1 + work["queued"] for work in result["running"]) <= 2
 
 
-def test_a_fault_among_them_is_found_and_nothing_runs_on(tmp_path):
-    env = {"SIMCUDA_FAULT_KERNEL": "third", "SIMCUDA_FAULT_AFTER": ROUNDS - 1}
+@pytest.mark.parametrize(
+    "env",
+    [{}, {"STALLBLAME_MARK_ALL": 1, "SIMCUDA_ERROR_NAME_MS": 20}],
+    ids=["shared marks", "the watcher meets it while a launch notes it"],
+)
+def test_a_fault_among_them_is_found_and_nothing_runs_on(tmp_path, env):
+    env = env | {"SIMCUDA_FAULT_KERNEL": "third", "SIMCUDA_FAULT_AFTER": ROUNDS - 1}
     result = run(tmp_path, "short_then_pause", "simulator", env=env, exit_code=1)
     (fault,) = result["faults"]
     assert any(holds(work, "third") for work in fault["in_flight"])

@@ -65,6 +65,7 @@ __attribute__((constructor)) static void read_settings(void)
         .uuid_seed = number_setting("SIMCUDA_UUID_SEED", 0),
         .context_ns = number_setting("SIMCUDA_CONTEXT_MS", 200) * SIM_MS,
         .hung_query_ns = number_setting("SIMCUDA_HUNG_QUERY_MS", 0) * SIM_MS,
+        .error_name_ns = number_setting("SIMCUDA_ERROR_NAME_MS", 0) * SIM_MS,
         .costs = number_setting("SIMCUDA_COSTS", 1),
         .spins = number_setting("SIMCUDA_SPIN", 0),
         .launch_blocking = blocking && *blocking == '1',

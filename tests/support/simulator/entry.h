@@ -20,6 +20,7 @@ struct sim_settings {
     uint64_t uuid_seed;
     uint64_t context_ns;
     uint64_t hung_query_ns;
+    uint64_t error_name_ns;
     bool costs;
     bool spins;
     bool launch_blocking;

@@ -101,6 +101,8 @@ static const struct {
 
 static CUresult name_result(CUresult result, const char **out)
 {
+    if (sim_settings.error_name_ns)
+        sim_sleep_until(sim_now_ns() + sim_settings.error_name_ns);
     for (size_t i = 0; i < sizeof result_names / sizeof *result_names; i++)
         if (result_names[i].result == result)
             return SIM_PUT(out, result_names[i].name);
