@@ -57,7 +57,6 @@ def launch_twenty(process, at, kernel_ns):
 
 def test_a_wait_hides_what_was_added_while_the_gpu_had_a_backlog(tmp_path):
     process = Process()
-    process.sync_context(100 * US, MS // 2)
     for at in range(MS, 300 * MS, 100 * MS):
         process.sync_stream(at + 3 * MS, launch_twenty(process, at, 4 * MS) + QUICK_NS)
     # The GPU waits only for each step's first launch.
@@ -69,7 +68,8 @@ def test_a_wait_hides_nothing_from_before_the_gpu_caught_up(tmp_path):
     launch_twenty(process, MS, 200 * US)
     process.launch("long", 10 * MS, ends=20 * MS)
     process.sync_stream(11 * MS, 20 * MS + QUICK_NS)
-    assert added_ns(process, tmp_path) == 20 * (CALL_NS + MARK_NS)
+    # The idle GPU also waits for the long kernel's launch, though not for its mark.
+    assert added_ns(process, tmp_path) == 20 * (CALL_NS + MARK_NS) + CALL_NS
 
 
 def test_a_backlog_that_nobody_waits_for_hides_nothing(tmp_path):
@@ -86,3 +86,11 @@ def test_a_launchs_latency_hides_the_wait_straight_after_it(tmp_path, gap_ns, is
     process.copy(at, at + 10 * US)
     rest_ns = 0 if is_hidden else 2 * IN_CALL_NS + before_call_ns(gap_ns)
     assert added_ns(process, tmp_path) == BEFORE_CALL_NS + MARK_NS + rest_ns
+
+
+def test_a_slow_wait_hides_nothing_if_no_work_was_pending(tmp_path):
+    process = Process()
+    for at in range(MS, 3 * MS, 100 * US):
+        process.copy(at, at + 10 * US)
+    process.sync_stream(4 * MS, 5 * MS)
+    assert added_ns(process, tmp_path) == 21 * CALL_NS

@@ -27,7 +27,8 @@ static void take_call(struct sb_added_time *added, struct sb_added_by_thread *th
                                                                    : 0;
     thread->action = action;
     thread->entry_ns = entry_ns;
-    if (sb_action_enqueues(action) && added->has_waited) {
+    /* With no mark pending, no poll comes to say that the GPU keeps up. */
+    if (!added->pending_marks || (sb_action_enqueues(action) && added->has_waited)) {
         added->behind_ns = 0;
         added->has_waited = false;
     }
