@@ -73,13 +73,16 @@ static uint8_t *begin_record(size_t bytes)
     return room;
 }
 
-/* Beyond kept_bytes the record must be zeros, as the room is. They are copied all the same, since a
- * copy of a fixed size needs no call. */
-static void end_record(uint8_t *room, enum sb_record_type type, const void *record, size_t bytes,
-                       size_t kept_bytes)
+/* Trailing zeros are copied too, since a copy of a fixed size needs no call. */
+static void copy_body(uint8_t *room, const void *record, size_t bytes)
 {
     const size_t header_bytes = sizeof(struct sb_record_header);
     memcpy(room + header_bytes, (const uint8_t *)record + header_bytes, bytes - header_bytes);
+}
+
+/* Beyond kept_bytes the record must be zeros, as the room was. */
+static void end_record(enum sb_record_type type, size_t kept_bytes)
+{
     int status = sb_writer_commit(&shared.writer, type, kept_bytes);
     if (status)
         stop_locked(-status);
@@ -100,21 +103,27 @@ void sb_log_append(enum sb_record_type type, const void *record, size_t bytes)
 {
     size_t kept_bytes = without_trailing_zeros(record, bytes);
     uint8_t *room = begin_record(bytes);
-    if (SB_LIKELY(room))
-        end_record(room, type, record, bytes, kept_bytes);
+    if (SB_UNLIKELY(!room))
+        return;
+    copy_body(room, record, bytes);
+    end_record(type, kept_bytes);
 }
 
 uint64_t sb_log_call(struct sb_call_record *record)
 {
     size_t kept_bytes = without_trailing_zeros(record, sizeof *record);
     uint8_t *room = begin_record(sizeof *record);
+    /* Before the time is stored, since a wide load of a fresh narrow store stalls. */
+    if (SB_LIKELY(room))
+        copy_body(room, record, sizeof *record);
     record->entry_ns = sb_call_now_ns();
     if (SB_UNLIKELY(!room))
         return 0;
+    ((struct sb_call_record *)room)->entry_ns = record->entry_ns;
     uint64_t number = ++shared.call_count;
     saw_pages_running_out = sb_writer_wants_pages(&shared.writer, THREAD_AHEAD_BYTES) ||
                             shared.sequence_told != shared.writer.sequence;
-    end_record(room, SB_RECORD_CALL, record, sizeof *record, kept_bytes);
+    end_record(SB_RECORD_CALL, kept_bytes);
     return number;
 }
 
@@ -174,7 +183,8 @@ SB_SELDOM uint32_t sb_log_define(enum sb_record_type type, void *record, size_t 
     memcpy((uint8_t *)record + sizeof(struct sb_record_header), &id, sizeof id);
     if (tail_bytes)
         memcpy(room + bytes, tail, tail_bytes);
-    end_record(room, type, record, bytes, bytes + tail_bytes);
+    copy_body(room, record, bytes);
+    end_record(type, bytes + tail_bytes);
     return id;
 }
 

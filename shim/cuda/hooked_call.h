@@ -16,13 +16,10 @@ struct sb_context_teardown {
 };
 
 struct sb_hooked_call {
-    struct sb_hook *hook;
-    enum sb_variant variant;
-    struct sb_thread *thread;
-    struct sb_call_record entry;
+    /* Aligned, so that no store that clears a call crosses a cache line. */
+    _Alignas(16) struct sb_call_record entry;
     struct sb_return_record exit;
     uint64_t number;
-    int saved_errno;
     bool unrecorded;
     bool on_stream;        /* though entry.stream may be 0, if it is capturing or is no stream */
     bool finishes_at_once; /* a copy that is done when the call returns */
@@ -37,6 +34,10 @@ struct sb_hooked_call {
     uint64_t enqueue_ticket;
     unsigned jit_count;
     struct sb_context_teardown teardown;
+    struct sb_hook *hook;
+    struct sb_thread *thread;
+    enum sb_variant variant;
+    int saved_errno;
 };
 
 /* Before the real call, these say what the call is about. */

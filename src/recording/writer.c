@@ -114,6 +114,17 @@ static bool next_segment_fits(const struct sb_writer *writer)
     return fits;
 }
 
+/* The first touch of a mapped file reads ahead, by megabytes on some disks, and the caller holds
+ * its lock. Pages that were written need no reading, which leaves it to whoever borrows the next.
+ */
+static void write_first_pages(int descriptor, size_t segment_bytes)
+{
+    static char zeros[POPULATE_BYTES];
+    size_t bytes = segment_bytes < sizeof zeros ? segment_bytes : sizeof zeros;
+    if (pwrite(descriptor, zeros, bytes, 0) < 0)
+        errno = 0; /* they are zeros already */
+}
+
 /* Leaves the current segment in place on failure, so that it can take the end record. */
 static int start_segment(struct sb_writer *writer, uint32_t sequence, size_t record_bytes)
 {
@@ -130,6 +141,8 @@ static int start_segment(struct sb_writer *writer, uint32_t sequence, size_t rec
     do
         error = posix_fallocate(descriptor, 0, (off_t)bytes);
     while (error == EINTR);
+    if (!error)
+        write_first_pages(descriptor, bytes);
     struct stat status = {0};
     if (!error && fstat(descriptor, &status) != 0)
         error = errno;
