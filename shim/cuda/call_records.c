@@ -209,9 +209,8 @@ static bool mark_and_write_return(struct sb_hooked_call *call, bool succeeded)
         if (SB_UNLIKELY(now_ns - exit->return_ns > MARK_HELD_UP_NS))
             exit->return_ns = now_ns;
     }
-    if (SB_UNLIKELY(!mark) && call->marks &&
-        sb_marks_were_overlapped(call->stream, call->enqueue_ticket))
-        exit->flags |= SB_RETURN_OVERLAPPED;
+    if (SB_UNLIKELY(!mark) && call->marks)
+        sb_end_enqueue(call->stream, call->enqueue_ticket, exit);
     if (SB_LIKELY(mark))
         sb_mark_publish(call->stream, mark, exit, call->enqueue_ticket, call->launch);
     else

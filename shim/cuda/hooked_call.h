@@ -4,7 +4,7 @@
 #include "core/threads.h"
 #include "cuda/hook.h"
 #include "driver/streams.h"
-#include "watcher/short_launches.h"
+#include "watcher/marks.h"
 
 #include <cuda.h>
 
@@ -31,7 +31,7 @@ struct sb_hooked_call {
     bool marks;
     struct sb_launch_verdict launch;
     bool may_go_unmarked;
-    uint64_t enqueue_ticket;
+    struct sb_enqueue_ticket enqueue_ticket;
     unsigned jit_count;
     struct sb_context_teardown teardown;
     struct sb_hook *hook;

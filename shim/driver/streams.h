@@ -20,7 +20,8 @@ struct sb_stream {
 
     /* The rest is the watcher's queue of marks. Calls append under their pool's lock; only the
      * watcher removes. */
-    _Atomic uint64_t enqueuers;
+    _Atomic uint32_t enqueues_begun;
+    _Atomic uint32_t enqueues_ended; /* under the lock, which spares it an atomic addition */
     struct sb_mark *_Atomic oldest_mark;
     struct sb_mark *newest_mark;
     _Atomic uint32_t pending_marks;

@@ -10,16 +10,29 @@ static struct sb_stream *_Atomic arrivals;
 
 atomic_uint sb_unmarked_stream_count;
 
-uint64_t sb_marks_announce(struct sb_stream *stream)
+struct sb_enqueue_ticket sb_marks_announce(struct sb_stream *stream)
 {
     /* It arrives from the watcher's core while the call is made. */
     sb_prefetch_to_write(&sb_pool_of(stream)->lock);
-    return atomic_fetch_add(&stream->enqueuers, SB_ONE_MORE_ENQUEUER);
+    uint32_t ended = stream->enqueues_ended;
+    return (struct sb_enqueue_ticket){ended, stream->enqueues_begun++};
 }
 
-bool sb_marks_were_overlapped(struct sb_stream *stream, uint64_t ticket)
+void sb_end_enqueue_locked(struct sb_stream *stream, struct sb_enqueue_ticket ticket,
+                           struct sb_return_record *returned)
 {
-    return SB_UNLIKELY(!sb_enqueues_alone(ticket, atomic_fetch_sub(&stream->enqueuers, 1)));
+    if (SB_UNLIKELY(!sb_enqueues_alone(stream, ticket)))
+        returned->flags |= SB_RETURN_OVERLAPPED;
+    atomic_store_explicit(&stream->enqueues_ended, sb_load_relaxed(&stream->enqueues_ended) + 1,
+                          memory_order_release);
+}
+
+SB_APART void sb_end_enqueue(struct sb_stream *stream, struct sb_enqueue_ticket ticket,
+                             struct sb_return_record *returned)
+{
+    sb_spin_lock(&sb_pool_of(stream)->lock);
+    sb_end_enqueue_locked(stream, ticket, returned);
+    sb_spin_unlock(&sb_pool_of(stream)->lock);
 }
 
 SB_SELDOM static struct sb_mark *skip(struct sb_context *context, const char *why)
@@ -132,13 +145,12 @@ void sb_marks_unlock_and_watch(struct sb_stream *stream)
 }
 
 void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
-                     struct sb_return_record *returned, uint64_t ticket,
+                     struct sb_return_record *returned, struct sb_enqueue_ticket ticket,
                      struct sb_launch_verdict launch)
 {
     returned->flags |= SB_RETURN_MARKED;
     sb_spin_lock(&sb_pool_of(stream)->lock);
-    if (SB_UNLIKELY(sb_marks_were_overlapped(stream, ticket)))
-        returned->flags |= SB_RETURN_OVERLAPPED;
+    sb_end_enqueue_locked(stream, ticket, returned);
     sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
     sb_mark_queue_locked(stream, mark, returned->return_ns, launch);
     sb_marks_unlock_and_watch(stream);

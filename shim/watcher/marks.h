@@ -5,25 +5,32 @@
 #include "recording/format.h"
 #include "watcher/short_launches.h"
 
-/* sb_stream.enqueuers counts calls under way in its low half, and all calls in its high half. */
-#define SB_ONE_MORE_ENQUEUER ((1ULL << 32) + 1)
+/* A stream's counts of enqueuing calls as one began. One that ended just then may seem to go on. */
+struct sb_enqueue_ticket {
+    uint32_t ended;
+    uint32_t begun;
+};
 
-static inline bool sb_enqueues_alone(uint64_t ticket, uint64_t enqueuers)
+/* A mark covers all that its stream holds, so a call must know whether another thread enqueued
+ * there meanwhile. It announces itself first, and ends by publishing a mark or by one of these. */
+struct sb_enqueue_ticket sb_marks_announce(struct sb_stream *stream);
+void sb_end_enqueue(struct sb_stream *stream, struct sb_enqueue_ticket ticket,
+                    struct sb_return_record *returned);
+void sb_end_enqueue_locked(struct sb_stream *stream, struct sb_enqueue_ticket ticket,
+                           struct sb_return_record *returned);
+
+static inline bool sb_enqueues_alone(const struct sb_stream *stream,
+                                     struct sb_enqueue_ticket ticket)
 {
-    return !(uint32_t)ticket && enqueuers == ticket + SB_ONE_MORE_ENQUEUER;
+    return ticket.begun == ticket.ended && stream->enqueues_begun == ticket.begun + 1;
 }
-
-/* A mark covers all that its stream holds, so these two, around the call and its mark, tell whether
- * another thread enqueued there meanwhile. Publishing a mark does the second. */
-uint64_t sb_marks_announce(struct sb_stream *stream);
-bool sb_marks_were_overlapped(struct sb_stream *stream, uint64_t ticket);
 
 /* Returns a mark that has been recorded into the stream, or NULL after noting why not. */
 struct sb_mark *sb_mark_record(struct sb_stream *stream, CUstream handle);
 
 /* Writes the call's return and queues its mark in one step, which keeps the two in one order. */
 void sb_mark_publish(struct sb_stream *stream, struct sb_mark *mark,
-                     struct sb_return_record *returned, uint64_t ticket,
+                     struct sb_return_record *returned, struct sb_enqueue_ticket ticket,
                      struct sb_launch_verdict launch);
 
 /* After a device fault every call in its context fails for good. The second is for a call that can

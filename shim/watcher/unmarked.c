@@ -21,15 +21,15 @@ bool sb_gpu_keeps_up(const struct sb_stream *stream)
     return sb_load_relaxed(&stream->calm_polls) == CALM_POLLS;
 }
 
-bool sb_leave_unmarked(struct sb_stream *stream, struct sb_return_record *returned, uint64_t ticket,
-                       sb_launch_kind kind)
+bool sb_leave_unmarked(struct sb_stream *stream, struct sb_return_record *returned,
+                       struct sb_enqueue_ticket ticket, sb_launch_kind kind)
 {
     if (!sb_poll_is_far_off(returned->return_ns) || SB_UNLIKELY(!sb_gpu_keeps_up(stream)))
         return false;
     sb_spin_lock(&sb_pool_of(stream)->lock);
     uint16_t count = sb_load_relaxed(&stream->unmarked.count);
     if (SB_UNLIKELY(count == SB_MOST_IN_GROUP - 1) ||
-        SB_UNLIKELY(!sb_enqueues_alone(ticket, stream->enqueuers)) ||
+        SB_UNLIKELY(!sb_enqueues_alone(stream, ticket)) ||
         SB_UNLIKELY(!sb_may_leave_unmarked(stream))) {
         sb_spin_unlock(&sb_pool_of(stream)->lock);
         return false;
@@ -39,8 +39,7 @@ bool sb_leave_unmarked(struct sb_stream *stream, struct sb_return_record *return
     sb_add_unmarked_locked(stream, kind);
     sb_store_relaxed(&stream->last_unmarked_ns, returned->return_ns);
     returned->flags |= SB_RETURN_UNMARKED;
-    if (sb_marks_were_overlapped(stream, ticket))
-        returned->flags |= SB_RETURN_OVERLAPPED;
+    sb_end_enqueue_locked(stream, ticket, returned);
     sb_log_append(SB_RECORD_RETURN, returned, sizeof *returned);
     sb_marks_unlock_and_watch(stream);
     return true;
@@ -52,9 +51,10 @@ bool sb_leave_unmarked(struct sb_stream *stream, struct sb_return_record *return
 static struct late_mark try_late_mark(struct sb_stream *stream, bool must_be_alone)
 {
     uint32_t changes = stream->unmarked_changes;
-    uint64_t enqueuers = stream->enqueuers;
+    uint32_t ended = stream->enqueues_ended;
+    uint32_t begun = stream->enqueues_begun;
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (!stream->unmarked.count || (must_be_alone && (uint32_t)enqueuers) ||
+    if (!stream->unmarked.count || (must_be_alone && begun != ended) ||
         stream->context->blocking_streams == SB_HAS_BLOCKING_STREAMS ||
         !sb_context_is_usable(stream->context))
         return (struct late_mark){0};
@@ -69,7 +69,7 @@ static struct late_mark try_late_mark(struct sb_stream *stream, bool must_be_alo
     struct sb_mark_pool *pool = sb_pool_of(stream);
     sb_spin_lock(&pool->lock);
     bool is_due = stream->unmarked_changes == changes && stream->unmarked.count &&
-                  (!must_be_alone || stream->enqueuers == enqueuers);
+                  (!must_be_alone || stream->enqueues_begun == begun);
     if (is_due) {
         sb_log_append(SB_RECORD_LATE_MARK, &record, sizeof record);
         sb_mark_queue_locked(stream, mark, record.at_ns, (struct sb_launch_verdict){0});

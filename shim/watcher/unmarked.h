@@ -15,8 +15,8 @@ static inline bool sb_may_leave_unmarked(const struct sb_stream *stream)
 bool sb_gpu_keeps_up(const struct sb_stream *stream);
 
 /* Writes a short launch's return, unless it needs a mark after all. Returns whether it did. */
-bool sb_leave_unmarked(struct sb_stream *stream, struct sb_return_record *returned, uint64_t ticket,
-                       sb_launch_kind kind);
+bool sb_leave_unmarked(struct sb_stream *stream, struct sb_return_record *returned,
+                       struct sb_enqueue_ticket ticket, sb_launch_kind kind);
 
 /* Puts a mark behind them, if there are any. The stream's context must be the current one. Before a
  * query it waits a moment for the mark, which must not make an idle stream seem busy. */

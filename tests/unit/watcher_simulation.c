@@ -64,7 +64,7 @@ static struct sb_stream stream = {.id = 1, .context = &context, .references = 1}
 static uint64_t kernel_ends_ns[MAX_KERNELS];
 static unsigned kernel_count;
 static uint64_t gpu_free_ns;
-static uint64_t ticket;
+static struct sb_enqueue_ticket ticket;
 
 static void enter_launch(void);
 static void (*next_step)(void) = enter_launch;
