@@ -5,7 +5,7 @@
 
 #include <cuda.h>
 
-#define SB_MOST_IN_GROUP 16
+#define SB_MOST_IN_GROUP 32
 
 /* Stands for one kernel from one stack, with a grid of about one size. 0 is none. */
 typedef uint16_t sb_launch_kind;

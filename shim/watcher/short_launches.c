@@ -13,9 +13,26 @@
 #define RUNS_TO_BE_SHORT 48U
 #define SHORT_NS (25 * SB_US)
 
+/* Marks before a poll are what times short launches. After so many polls of the same work, only
+ * some need them. */
+#define POLLS_TO_TIME_NEW_WORK 256U
+#define POLLS_PER_TIMING 4U
+
 static _Atomic uint32_t entries[1U << KIND_BITS];
 static _Atomic uint64_t unmarked_until_ns;
 static atomic_bool is_wanted;
+
+/* Ids only grow, so a greater one is new work. A lost update only costs some marks. */
+static _Atomic uint32_t newest_stack, newest_name;
+static atomic_bool has_new_work;
+
+static void note_if_new(_Atomic uint32_t *newest, uint32_t id)
+{
+    if (SB_LIKELY(id <= sb_load_relaxed(newest)))
+        return;
+    sb_store_relaxed(newest, id);
+    sb_store_relaxed(&has_new_work, true);
+}
 
 static uint64_t hash_of(const struct sb_call_record *launch)
 {
@@ -35,6 +52,8 @@ struct sb_launch_verdict sb_judge_launch(const struct sb_call_record *launch, bo
     uint32_t entry = sb_load_relaxed(&entries[kind]);
     if (SB_LIKELY(entry == (tag | RUNS_TO_BE_SHORT)))
         return (struct sb_launch_verdict){kind, true};
+    note_if_new(&newest_stack, launch->stack);
+    note_if_new(&newest_name, launch->detail.launch.name_string);
     /* One that ran long keeps its entry, even from another kind. */
     if (kind && gpu_keeps_up && (entry & RUNS_MASK) != RAN_LONG && sb_load_relaxed(&is_wanted))
         atomic_compare_exchange_strong(&entries[kind], &entry,
@@ -56,9 +75,22 @@ void sb_group_was_pending(const struct sb_launch_group *group, uint64_t launched
     }
 }
 
-void sb_expect_poll_at(uint64_t poll_ns)
+static bool next_poll_times_launches(bool marks_were_shared)
 {
-    uint64_t until_ns = poll_ns ? poll_ns - SB_MARKED_BEFORE_POLL_NS : 0;
+    static uint64_t polls_of_same_work;
+    if (sb_load_relaxed(&has_new_work) && atomic_exchange(&has_new_work, false))
+        polls_of_same_work = 0;
+    return !marks_were_shared || ++polls_of_same_work <= POLLS_TO_TIME_NEW_WORK ||
+           polls_of_same_work % POLLS_PER_TIMING == 0;
+}
+
+void sb_expect_poll_at(uint64_t poll_ns, bool marks_were_shared)
+{
+    /* The second is a bound for a watcher that is held up. */
+    uint64_t until_ns = !poll_ns ? 0
+                        : next_poll_times_launches(marks_were_shared)
+                            ? poll_ns - SB_MARKED_BEFORE_POLL_NS
+                            : poll_ns + SB_MS;
     if (until_ns != sb_load_relaxed(&unmarked_until_ns))
         sb_store_relaxed(&unmarked_until_ns, until_ns);
 }

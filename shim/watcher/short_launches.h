@@ -21,8 +21,11 @@ struct sb_launch_verdict sb_judge_launch(const struct sb_call_record *launch, bo
 void sb_group_was_pending(const struct sb_launch_group *group, uint64_t launched_for_ns,
                           uint64_t running_for_ns);
 
-/* When the watcher will poll next, or 0 if that is soon or not known. */
-void sb_expect_poll_at(uint64_t poll_ns);
+/* For the watcher: when it will poll next, or 0 if that is soon or not known, and whether any
+ * launch has gone without a mark since the poll before. */
+void sb_expect_poll_at(uint64_t poll_ns, bool marks_were_shared);
+
+/* Only the polls that are to time short launches count. */
 bool sb_poll_is_far_off(uint64_t now_ns);
 
 /* Reads the user's setting, before the first launch. Until then no launch is short. */

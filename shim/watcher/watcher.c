@@ -213,7 +213,8 @@ static void announce_next_poll(struct sb_poll_interval interval,
 {
     bool is_slow = !seen->stalled_since_ns && interval.ns != SB_SLEEP_UNTIL_WOKEN &&
                    interval.ns >= SLOW_POLL_NS;
-    sb_expect_poll_at(is_slow ? seen->now_ns + interval.ns * (1 + interval.repeats) : 0);
+    sb_expect_poll_at(is_slow ? seen->now_ns + interval.ns * (1 + interval.repeats) : 0,
+                      seen->shares_marks);
 }
 
 struct cpu_reading {

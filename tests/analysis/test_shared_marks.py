@@ -55,6 +55,17 @@ def test_the_text_names_the_members_and_their_lines(tmp_path):
     assert "one or more of 3 kernels that had been short" in text
 
 
+def test_the_largest_group_keeps_every_member(tmp_path):
+    process, names = Process(), [f"kernel_{index:02}" for index in range(32)]
+    for index, name in enumerate(names):
+        process.unmarked_launch(name, AT + index * 10 * US, site=10 + index)
+    process.late_mark(AT + 400 * US, (AT + 40 * MS - 1, AT + 40 * MS))
+    process.sync_stream(AT + 401 * US, AT + 40 * MS + 5 * US, site=WAIT)
+    group = stall_at(harness.report(process.write(tmp_path)), WAIT)["causes"][0]
+    assert group["name"] == "one of: " + "; ".join(names)
+    assert sorted(each["name"] for each in group["nodes"]) == names
+
+
 def test_a_group_from_one_line_has_that_site(tmp_path):
     wait = stall_at(harness.report(long_group(lines=(10, 10, 10)).write(tmp_path)), WAIT)
     assert cause_of(wait, "one of: a; b; c")["site"]["line"] == 10

@@ -27,6 +27,7 @@ foreach name, sources : {
     '../../shim/stacks/own_walk.c',
   ),
   'sample_intervals': files('../../shim/sampler/intervals.c'),
+  'short_launches': files('../../shim/watcher/short_launches.c', '../../src/support/typed.c'),
   'poll_policy': files('../../shim/watcher/poll_policy.c'),
   'stack_cache': files('../../shim/core/digest.c', '../../shim/stacks/stack_cache.c'),
   'writer': writer_sources,
@@ -35,7 +36,7 @@ foreach name, sources : {
     'test_' + name,
     files('test_' + name + '.c') + sources,
     include_directories: [source_root, shim_root],
-    dependencies: [cmocka, threads],
+    dependencies: [cmocka, cuda_headers, threads],
   )
 endforeach
 
