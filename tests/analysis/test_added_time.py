@@ -79,11 +79,14 @@ def test_a_backlog_that_nobody_waits_for_hides_nothing(tmp_path):
     assert added_ns(process, tmp_path) == 20 * (CALL_NS + MARK_NS) + CALL_NS
 
 
-@pytest.mark.parametrize(("gap_ns", "is_hidden"), [(US, True), (20 * US, False)])
-def test_a_launchs_latency_hides_the_wait_straight_after_it(tmp_path, gap_ns, is_hidden):
+@pytest.mark.parametrize(
+    ("wait", "gap_ns", "is_hidden"),
+    [("sync_stream", US, True), ("sync_stream", 20 * US, False), ("copy", US, False)],
+)
+def test_a_launchs_latency_hides_a_synchronize_straight_after_it(tmp_path, wait, gap_ns, is_hidden):
     process = Process()
     at = process.launch("k", MS, ends=MS + QUICK_NS + 4 * US).until + gap_ns
-    process.copy(at, at + 10 * US)
+    getattr(process, wait)(at, at + 10 * US)
     rest_ns = 0 if is_hidden else 2 * IN_CALL_NS + before_call_ns(gap_ns)
     assert added_ns(process, tmp_path) == BEFORE_CALL_NS + MARK_NS + rest_ns
 

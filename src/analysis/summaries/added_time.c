@@ -22,9 +22,11 @@ static void take_call(struct sb_added_time *added, struct sb_added_by_thread *th
 {
     bool follows_launch =
         thread->action == SB_ACTION_KERNEL && entry_ns < thread->returned_ns + LAUNCH_LATENCY_NS;
-    thread->since_launch_ns = action == SB_ACTION_KERNEL ? sb_min(ns, SB_OVERHEAD_IN_CALL_NS)
-                              : follows_launch && may_wait(action) ? thread->since_launch_ns + ns
-                                                                   : 0;
+    /* A copy has work of its own to do for that long, so nothing before it is hidden. */
+    bool only_waits = may_wait(action) && action != SB_ACTION_COPY;
+    thread->since_launch_ns = action == SB_ACTION_KERNEL     ? sb_min(ns, SB_OVERHEAD_IN_CALL_NS)
+                              : follows_launch && only_waits ? thread->since_launch_ns + ns
+                                                             : 0;
     thread->action = action;
     thread->entry_ns = entry_ns;
     /* With no mark pending, no poll comes to say that the GPU keeps up. */
