@@ -4,6 +4,7 @@ Processes differ by more than a part costs, and a shared host's speed changes wi
 each turn with parts on lies between two of the same process with none, and is compared with those.
 """
 
+import dataclasses
 import itertools
 import json
 import socket
@@ -12,7 +13,7 @@ import time
 from pathlib import Path
 
 import harness
-from profilers import Stallblame, SwitchableShim
+from profilers import Native, Stallblame, SwitchableShim
 from workers import CALLS_PROGRAM, PYTORCH_PROGRAM, WORKS, Work, connected, start, turns_ms
 
 PROCESSES = 3
@@ -33,6 +34,9 @@ ROWS = {
 # These two count most: what is paid, and what is left with no mark or sample at all.
 ROUND = [*ROWS, DEFAULTS, "calls and stacks"]
 
+# The duties of call_turns.cu, which it carries out itself in a process without the shim.
+FLOOR_ROWS = {"the clock, around each call": 1, "an event after the launch": 2, "both": 3}
+
 # A turn's milliseconds, and the mean of the two around it.
 Pair = tuple[float, float]
 
@@ -41,11 +45,14 @@ def take_rounds(
     connection: socket.socket, work: str, seconds: float, pairs: dict[str, list[Pair]]
 ) -> None:
     deadline = time.monotonic() + seconds
-    parts_off = [NOTHING, *itertools.chain(*[(ROWS[row], NOTHING) for row in ROUND * 2])]
+    rows, order, bare = (
+        (FLOOR_ROWS, [*FLOOR_ROWS], 0) if work == "floor" else (ROWS, ROUND, NOTHING)
+    )
+    settings = [bare, *itertools.chain(*[(rows[row], bare) for row in order * 2])]
     while time.monotonic() < deadline:
         # The first turn follows a pause.
-        _, *times = turns_ms(connection, work, [NOTHING, *parts_off])
-        for index, row in enumerate(ROUND * 2):
+        _, *times = turns_ms(connection, work, [bare, *settings])
+        for index, row in enumerate(order * 2):
             before, own, after = times[2 * index : 2 * index + 3]
             pairs[row].append((own, (before + after) / 2))
 
@@ -57,9 +64,9 @@ def median_and_interval(values: list[float]) -> tuple[float, float, float]:
     return values[middle], values[middle - margin], values[middle + margin]
 
 
-def print_costs(work: Work, pairs: dict[str, list[Pair]], estimate_ms: float) -> None:
-    scale, unit = work.scale, work.unit
-    bare = statistics.median(around for _, around in pairs[DEFAULTS]) * scale
+def print_costs(work: Work, pairs: dict[str, list[Pair]]) -> None:
+    unit = work.unit
+    bare = statistics.median(around for _, around in itertools.chain(*pairs.values())) * work.scale
     print(f"{work.label}: {bare:.2f} {unit} with no part on")
     for row, row_pairs in pairs.items():
         share, low, high = median_and_interval([own / around - 1 for own, around in row_pairs])
@@ -67,7 +74,6 @@ def print_costs(work: Work, pairs: dict[str, list[Pair]], estimate_ms: float) ->
             f"  {row:<28}{share:+7.2%} [{low:+7.2%} ..{high:+7.2%}]"
             f"  {share * bare:+.3f} {unit}, in {len(row_pairs)} turns"
         )
-    print(f"  the report says that the defaults add {estimate_ms * scale:.3f} {unit}", flush=True)
 
 
 def measure_program(folder: Path, program: list[str], works: list[str], seconds: float) -> None:
@@ -86,11 +92,28 @@ def measure_program(folder: Path, program: list[str], works: list[str], seconds:
     (folder / "times.json").write_text(json.dumps(pairs))
     for work in works:
         (process,) = harness.report("--range", work, workers[0].folder / "recording")["processes"]
-        print_costs(WORKS[work], pairs[work], process["overhead_ns"] / 1e6 / ESTIMATED_TURNS)
+        print_costs(WORKS[work], pairs[work])
+        estimate = process["overhead_ns"] / 1e6 / ESTIMATED_TURNS * WORKS[work].scale
+        print(
+            f"  the report says that the defaults add {estimate:.3f} {WORKS[work].unit}", flush=True
+        )
+
+
+def measure_floor(folder: Path, seconds: float) -> None:
+    """What any recorder that marks work and times calls must add to a launch and a copy."""
+    work = WORKS["launch_and_copy"]
+    workers = [start("floor", Native(), folder / str(n), CALLS_PROGRAM) for n in range(PROCESSES)]
+    pairs: dict[str, list[Pair]] = {row: [] for row in FLOOR_ROWS}
+    with connected(workers) as turns:
+        for _, connection in turns:
+            take_rounds(connection, "floor", seconds * work.share_of_seconds / PROCESSES, pairs)
+    print_costs(dataclasses.replace(work, label=f"{work.label}, without the shim"), pairs)
 
 
 def measure(folder: Path, works: list[str], seconds: float) -> None:
     if calls := [work for work in works if WORKS[work].calls_in_turn]:
         measure_program(folder / "calls", CALLS_PROGRAM, calls, seconds)
+    if "launch_and_copy" in works:
+        measure_floor(folder / "floor", seconds)
     if steps := [work for work in works if not WORKS[work].calls_in_turn]:
         measure_program(folder / "steps", [*PYTORCH_PROGRAM, "parts", *steps], steps, seconds)

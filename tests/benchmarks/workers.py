@@ -24,7 +24,7 @@ TIMEOUT_S = 120
 @dataclass(frozen=True)
 class Work:
     label: str
-    learning_turns: int  # in which the shim learns which launches are short
+    learning_turns: int  # in which the shim learns which launches are short, and times them
     share_of_seconds: float = 1
     calls_in_turn: int = 0  # for the work of call_turns.cu
 
@@ -39,7 +39,7 @@ class Work:
 
 
 WORKS = {
-    "launch": Work("empty launch", 10, 0.25, 800),
+    "launch": Work("empty launch", 120, 0.25, 800),
     "launch_and_copy": Work("launch and a 4-byte copy back", 2, 0.25, 800),
     "step": Work("launch-bound PyTorch training step", 50),
     "generate": Work("eager generate(), two tokens", 40),

@@ -29,6 +29,39 @@ static void switch_off(unsigned parts)
         *reinterpret_cast<volatile unsigned *>(std::strtoull(address, nullptr, 16)) = parts;
 }
 
+// For the work "floor", the program itself does the least that any recorder would have to.
+enum Duty : unsigned {
+    reads_clock = 1,
+    records_event = 2
+};
+
+static void read_clock_if(bool is_wanted)
+{
+    if (!is_wanted)
+        return;
+#if defined(__x86_64__)
+    asm volatile("rdtsc" ::: "rax", "rdx");
+#else
+    asm volatile("mrs x9, cntvct_el0" ::: "x9");
+#endif
+}
+
+static double floor_turn_ms(unsigned duties, const int *device_word, cudaEvent_t event)
+{
+    Stopwatch watch;
+    for (int index = 0, word; index < batches_in_turn * batch_calls; index++) {
+        read_clock_if(duties & reads_clock);
+        launch_one_of_many(0, nullptr);
+        read_clock_if(duties & reads_clock);
+        if (duties & records_event)
+            check(cudaEventRecord(event));
+        read_clock_if(duties & reads_clock);
+        check(cudaMemcpy(&word, device_word, sizeof word, cudaMemcpyDeviceToHost));
+        read_clock_if(duties & reads_clock);
+    }
+    return watch.lap_ms();
+}
+
 static double turn_ms(bool copies_back, const int *device_word)
 {
     double total_ms = 0;
@@ -49,6 +82,8 @@ int main()
 {
     int *device_word;
     check(cudaMalloc(&device_word, sizeof *device_word));
+    cudaEvent_t event;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
     FILE *requests = connect_to_benchmark();
     for (char line[4096]; std::fgets(line, sizeof line, requests);) {
         std::istringstream words(line);
@@ -58,7 +93,9 @@ int main()
             nvtxRangePushA(work.c_str());
         for (unsigned parts; words >> parts;) {
             switch_off(parts);
-            answer += std::to_string(turn_ms(work == "launch_and_copy", device_word)) + " ";
+            double ms = work == "floor" ? floor_turn_ms(parts, device_word, event)
+                                        : turn_ms(work == "launch_and_copy", device_word);
+            answer += std::to_string(ms) + " ";
         }
         if (manner == "range")
             nvtxRangePop();
