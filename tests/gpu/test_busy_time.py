@@ -33,6 +33,21 @@ def test_a_loop_of_launches(recorded, figure, kernel_us, host_us):
     assert_sources_agree(figure, run.folder)
 
 
+def assert_most_marks_are_shared(figure, *arguments):
+    report = harness.report(*arguments)
+    share = report["processes"][0]["marks"] / report["kernel_summary"]["count"]
+    figure(f"{share:.0%} of the launches have a mark")
+    assert share < 0.5
+
+
+@pytest.mark.gpu_quick("2-10")
+@pytest.mark.parametrize(("kernel_us", "host_us"), [(0, 0), (2, 10), (10, 15)])
+def test_a_loop_of_launches_that_share_marks(recorded, figure, kernel_us, host_us):
+    run = recorded(f"tests/fixtures/idle/planted legacy {kernel_us} {host_us}", flags=["--cupti"])
+    assert_sources_agree(figure, run.folder)
+    assert_most_marks_are_shared(figure, run.folder)
+
+
 @pytest.fixture(scope="module")
 def training(tmp_path_factory):
     if not importlib.util.find_spec("torch"):
@@ -45,3 +60,9 @@ def training(tmp_path_factory):
 @pytest.mark.parametrize("batch", ["small", "medium", "large"])
 def test_a_training_step(training, figure, batch):
     assert_sources_agree(figure, "--range", batch, training.folder)
+
+
+@pytest.mark.parametrize("batch", ["small, long", "modest, long"])
+def test_training_steps_that_share_marks(training, figure, batch):
+    assert_sources_agree(figure, "--range", batch, training.folder)
+    assert_most_marks_are_shared(figure, "--range", batch, training.folder)

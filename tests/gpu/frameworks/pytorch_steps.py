@@ -2,7 +2,14 @@
 
 import torch
 
-BATCHES = {"small": 8, "medium": 1024, "large": 4096}
+# Sizes and steps. In the long runs, short launches come to share their marks.
+RUNS = {
+    "small": (8, 15),
+    "medium": (1024, 15),
+    "large": (4096, 15),
+    "small, long": (8, 250),
+    "modest, long": (256, 250),
+}
 
 layer = torch.nn.TransformerEncoderLayer(128, 4, 256, batch_first=True)
 model = torch.nn.TransformerEncoder(layer, 6).cuda()
@@ -18,8 +25,8 @@ def train(batch, steps):
         loss.item()
 
 
-for name, size in BATCHES.items():
+for name, (size, steps) in RUNS.items():
     batch = torch.randn(size, 32, 128, device="cuda")
     train(batch, 2)
     with torch.cuda.nvtx.range(name):
-        train(batch, 15)
+        train(batch, steps)
