@@ -16,7 +16,6 @@
 /* Marks before a poll are what times short launches. After so many polls of the same work, only
  * some need them. */
 #define POLLS_TO_TIME_NEW_WORK 256U
-#define POLLS_PER_TIMING 4U
 
 static _Atomic uint32_t entries[1U << KIND_BITS];
 static _Atomic uint64_t unmarked_until_ns;
@@ -81,7 +80,7 @@ static bool next_poll_times_launches(bool marks_were_shared)
     if (sb_load_relaxed(&has_new_work) && atomic_exchange(&has_new_work, false))
         polls_of_same_work = 0;
     return !marks_were_shared || ++polls_of_same_work <= POLLS_TO_TIME_NEW_WORK ||
-           polls_of_same_work % POLLS_PER_TIMING == 0;
+           polls_of_same_work % SB_POLLS_PER_TIMING == 0;
 }
 
 void sb_expect_poll_at(uint64_t poll_ns, bool marks_were_shared)

@@ -500,6 +500,9 @@ struct sb_late_mark_record {
 /* Launches that share a mark ran long if it was still pending this long after all could start. */
 #define SB_GROUP_RAN_LONG_NS 200000U
 
+/* While launches share marks, at least one poll in this many finds the latest with their own. */
+#define SB_POLLS_PER_TIMING 4U
+
 enum sb_activity_kind {
     SB_ACTIVITY_KERNEL = 0,
     SB_ACTIVITY_COPY = 1,

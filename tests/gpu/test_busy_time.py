@@ -41,11 +41,22 @@ def assert_most_marks_are_shared(figure, *arguments):
 
 
 @pytest.mark.gpu_quick("2-10")
-@pytest.mark.parametrize(("kernel_us", "host_us"), [(0, 0), (2, 10), (10, 15)])
+@pytest.mark.parametrize(("kernel_us", "host_us"), [(0, 0), (2, 10), (10, 15), (20, 25), (15, 60)])
 def test_a_loop_of_launches_that_share_marks(recorded, figure, kernel_us, host_us):
     run = recorded(f"tests/fixtures/idle/planted legacy {kernel_us} {host_us}", flags=["--cupti"])
     assert_sources_agree(figure, run.folder)
     assert_most_marks_are_shared(figure, run.folder)
+
+
+@pytest.mark.parametrize("stream", ["loop", "legacy"])
+def test_kernels_so_close_that_a_microsecond_is_ten_points(recorded, figure, stream):
+    folder = recorded(f"tests/fixtures/idle/planted {stream} 5 5", flags=["--cupti"]).folder
+    marks, cupti = (
+        harness.report(*flags, folder)["kernel_summary"] for flags in (["--source", "marks"], [])
+    )
+    error_ns = (marks["total_ns"] - cupti["total_ns"]) / cupti["count"]
+    figure(f"each kernel is {error_ns:+.0f} ns off")
+    assert abs(error_ns) <= 1500
 
 
 @pytest.fixture(scope="module")

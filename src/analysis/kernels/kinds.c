@@ -56,6 +56,7 @@ static void age(struct sb_work_kind *kind)
 {
     struct sb_kind_sums old = kind->sums;
     kind->sums = (struct sb_kind_sums){.runs = old.runs / 2,
+                                       .unmarked_runs = old.unmarked_runs / 2,
                                        .longest_ns = old.longest_ns / 2,
                                        .seen_ns = old.seen_ns / 2,
                                        .seen_poll_gap_ns = old.seen_poll_gap_ns / 2,
@@ -78,6 +79,7 @@ static struct sb_kind_sums *sums_of(struct sb_work_kinds *kinds, const struct sb
 static void count_run(struct sb_kind_sums *sums, const struct sb_work *work)
 {
     sums->runs++;
+    sums->unmarked_runs += work->op->unmarked;
     sums->longest_ns += (double)sb_minus_or_zero(work->high_ns, sb_first_start_ns(work));
 }
 
@@ -130,13 +132,16 @@ static void count_polls(struct sb_kind_sums *sums, const struct sb_work *work)
 }
 
 /* Polls may leave a kind free to be of any length up to their interval, and a few pauses would then
- * lengthen all its runs. But so many long runs would have been found running more often. */
+ * lengthen all its runs. But so many long runs would have been found running more often, by those
+ * polls that could find them. */
 static void limit_length(struct sb_work_kind *kind)
 {
     const struct sb_kind_sums *sums = &kind->sums;
     double unseen_ns = MOST_UNSEEN_RUNS * sums->longest_ns / sums->runs;
-    kind->length.most_ns = SB_SEEN_DONE_LATER_NS +
-                           (2 * (sums->seen_ns + sums->seen_poll_gap_ns) + unseen_ns) / sums->runs;
+    double watched_runs = sums->runs - sums->unmarked_runs * (1 - 1.0 / SB_POLLS_PER_TIMING);
+    kind->length.most_ns =
+        SB_SEEN_DONE_LATER_NS +
+        (2 * (sums->seen_ns + sums->seen_poll_gap_ns) + unseen_ns) / watched_runs;
 }
 
 /* The mean length of the short work that found the GPU free, by how many polls found any of it

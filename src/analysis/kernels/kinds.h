@@ -14,6 +14,7 @@ struct sb_poll_distances {
 /* Over a kind's runs, with half the weight for each batch of them that has come since. */
 struct sb_kind_sums {
     double runs;
+    double unmarked_runs;
     double longest_ns;         /* that each can have taken */
     double seen_ns;            /* for which polls found them running */
     double seen_poll_gap_ns;   /* between the polls around the ends of those that were found */

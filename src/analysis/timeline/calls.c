@@ -332,7 +332,7 @@ static void suggest(struct sb_op *op, const struct sb_call *call, bool outlasted
             continue;
         awaited->suggested_ns = sb_minus_or_zero(call->exit.return_ns, call->baseline_ns);
         awaited->suggests_end = outlasted;
-        if (outlasted && call->action == SB_ACTION_SYNCHRONIZE)
+        if (call->action == SB_ACTION_SYNCHRONIZE)
             awaited->early_cost_ns =
                 (uint32_t)sb_min(sb_minus_or_zero(call->baseline_ns, SB_US), SB_WAIT_JITTER_NS);
         awaited->suggests_weakly = sb_call_ns(call) < call->baseline_ns + SB_WAIT_JITTER_NS;
