@@ -12,7 +12,7 @@ from synthetic.layout import Record
 
 PROGRAM = harness.BUILD / "tests/fixtures/scenarios/short_launches"
 PATH = "tests/fixtures/scenarios/short_launches.c"
-PHASES, ROUNDS, LONG_NS = 5, 600, 60_000_000
+PHASES, ROUNDS, STEADY_TURNS, LONG_NS = 5, 600, 20, 60_000_000
 GROUP = "one of: "
 
 pytestmark = pytest.mark.gpu_quick
@@ -45,7 +45,8 @@ def test_most_short_launches_get_no_mark_and_all_are_counted(tmp_path, driver, f
     result = run(tmp_path, "steady", driver)
     figure(f"{marked_share(result):.0%} of the launches have a mark")
     assert marked_share(result) < 0.75
-    assert [count_of(result, name) for name in ("first", "second", "third")] == [3000] * 3
+    counts = [count_of(result, name) for name in ("first", "second", "third")]
+    assert counts == [PHASES * STEADY_TURNS * ROUNDS] * 3
 
 
 @pytest.mark.parametrize(
