@@ -19,6 +19,9 @@
 #define LARGEST_LOOK_BYTES 4096
 #define LONGEST_LOOK_NS SB_MS
 
+/* Gaps of up to this part of a loop are put down to interrupts. */
+#define LOOP_PER_GAP 8
+
 #define LOOP_MEMORY 16
 
 struct loop_memory {
@@ -113,7 +116,8 @@ static bool worked_in_gap(struct query_loop *loop, uint64_t now_ns)
     if (work_ns < gap_ns / 2 && work_ns < SURELY_WORK_NS)
         return false;
     loop->worked_ns += work_ns;
-    return work_ns > 4 * SURELY_WORK_NS || loop->worked_ns > (now_ns - loop->start_ns) / 8;
+    return work_ns > 4 * SURELY_WORK_NS ||
+           loop->worked_ns > (now_ns - loop->start_ns) / LOOP_PER_GAP;
 }
 
 static bool is_next_query(struct query_loop *loop, const struct sb_hooked_call *call,
@@ -126,7 +130,12 @@ static bool is_next_query(struct query_loop *loop, const struct sb_hooked_call *
     bool is_same_loop =
         may_have_seen(&loop->stacks, call->entry.stack) ||
         (gap_ns < LONGEST_FIRST_SLEEP_NS && was_asked_about(loop, subject_of(call)));
-    return loop->not_ready.count && is_same_loop && !worked_in_gap(loop, sb_call_now_ns());
+    /* The thread may have lost its core on the way to that next thing. The two pieces are joined
+     * only if the second goes on to repeat a question of the first. */
+    bool may_be_held_up = loop->saw_completion && !was_asked_about(loop, subject_of(call)) &&
+                          gap_ns <= (loop->last.return_ns - loop->start_ns) / LOOP_PER_GAP;
+    return ((loop->not_ready.count && is_same_loop) || may_be_held_up) &&
+           !worked_in_gap(loop, sb_call_now_ns());
 }
 
 static void end_piece(struct sb_thread *thread)

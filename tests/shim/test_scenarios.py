@@ -8,7 +8,7 @@ import scenario_truth as truth
 from scenario_truth import SOURCES, Judge, ms, play
 
 STILL_CPU_CLOCK = truth.PROGRAM.with_name("libstill_cpu_clock.so")
-JOINED_LOOPS = ["polling_two_streams", "polling_many_streams"]
+JOINED_LOOPS = ["polling_two_streams", "polling_many_streams", "polling_held_up"]
 WITH_THEIR_OWN_TEST = {"demo", "filled_device", "ranges_and_idle", "two_devices", *JOINED_LOOPS}
 TIMED_ELSEWHERE = {"microsecond_kernels", *truth.ACCURACY_SCENARIOS}
 PLAIN = [name for name in truth.names() if name not in WITH_THEIR_OWN_TEST | TIMED_ELSEWHERE]
@@ -23,7 +23,7 @@ def test_the_report_tells_the_truth(tmp_path, name, driver, source):
 
 @pytest.mark.parametrize(("driver", "source"), SOURCES)
 @pytest.mark.parametrize("name", JOINED_LOOPS)
-@pytest.mark.gpu_quick("polling_two_streams-gpu")
+@pytest.mark.gpu_quick("polling_two_streams-gpu", "polling_held_up-gpu")
 def test_a_loop_over_several_streams_waits_for_the_last(tmp_path, name, driver, source):
     Judge(play(tmp_path, name, driver, source, LD_PRELOAD=STILL_CPU_CLOCK)).verdict()
 
