@@ -97,3 +97,27 @@ def test_a_slow_wait_hides_nothing_if_no_work_was_pending(tmp_path):
         process.copy(at, at + 10 * US)
     process.sync_stream(4 * MS, 5 * MS)
     assert added_ns(process, tmp_path) == 21 * CALL_NS
+
+
+@pytest.mark.parametrize(
+    ("launches_us", "cupti", "scale"),
+    [
+        pytest.param([3] * 300, False, 1, id="quick"),
+        pytest.param([7.5] * 300, False, 1.5, id="slow"),
+        pytest.param([15] * 300, False, 2, id="at most double"),
+        pytest.param([7.5] * 200 + [4] * 200, False, 1, id="quick again"),
+        pytest.param([4, 4, 18] * 100, False, 1, id="outliers"),
+        pytest.param([7.5, 60, 60] * 200, False, 1.5, id="a full queue"),
+        pytest.param([7.5] * 300, True, 1, id="slowed by CUPTI"),
+    ],
+)
+def test_a_stack_costs_more_as_the_hosts_launches_take_longer(tmp_path, launches_us, cupti, scale):
+    process = Process()
+    if cupti:
+        process.use_cupti()
+    for number, launch_us in enumerate(launches_us):
+        at = MS + number * 100 * US
+        process.launch("k", at, at + round(launch_us * US), ends=at + 70 * US)
+    process.call("cuCtxSynchronize", 100 * MS, range="last")
+    (reported,) = harness.report(process.write(tmp_path), "--range", "last")["processes"]
+    assert reported["overhead_ns"] == pytest.approx(scale * BEFORE_CALL_NS + IN_CALL_NS, rel=0.01)

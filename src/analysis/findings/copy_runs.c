@@ -147,8 +147,8 @@ static struct open_run *open_run_for(struct sb_copy_run_finder *finder, struct t
 }
 
 /* Returns the time that the call waited for anything but copies like the run's. */
-static uint64_t charge(const struct sb_rule_env *env, struct open_run *open,
-                       const struct thread *thread, const struct sb_rule_call *call)
+static uint64_t charge(struct open_run *open, const struct thread *thread,
+                       const struct sb_rule_call *call)
 {
     uint64_t copies_ns = 0;
     for (size_t i = 0; i < call->part_count; i++)
@@ -157,7 +157,7 @@ static uint64_t charge(const struct sb_rule_env *env, struct open_run *open,
             copies_ns += call->parts[i].ns;
     open->totals.call_ns += sb_own_ns(call) + copies_ns;
 
-    uint64_t gap_ns = sb_gap_ns(env, thread->resumed_ns, call);
+    uint64_t gap_ns = sb_gap_ns(thread->resumed_ns, call);
     if (gap_ns <= (call->origin->site->python ? LONGEST_PYTHON_GAP_NS : LONGEST_NATIVE_GAP_NS))
         open->totals.gap_ns += gap_ns;
     return call->awaited_ns - copies_ns;
@@ -179,16 +179,15 @@ static void take_copy(struct sb_copy_run_finder *finder, struct sb_rule_env *env
     open->totals.longest.is_async =
         !(env->input->definitions->apis.items[entry->api].flags & SB_API_SYNCHRONOUS);
     sb_line_see(&open->totals.line, call, 1);
-    charge(env, open, thread, call);
+    charge(open, thread, call);
     thread->latest = (size_t)(open - thread->open_runs.items);
 }
 
 /* Thrust and PyTorch follow each copy with one of these, which goes when the copy does. */
-static void take_synchronization(const struct sb_rule_env *env, struct thread *thread,
-                                 const struct sb_rule_call *call)
+static void take_synchronization(struct thread *thread, const struct sb_rule_call *call)
 {
     struct open_run *latest = &thread->open_runs.items[thread->latest];
-    if (!charge(env, latest, thread, call))
+    if (!charge(latest, thread, call))
         return;
     /* The GPU was still at other work, so making these copies sooner would have gained nothing. */
     SB_EACH (open, thread->open_runs)
@@ -219,7 +218,7 @@ void sb_copy_runs_take_call(struct sb_copy_run_finder *finder, struct sb_rule_en
     else if (sb_action_enqueues(action) || action == SB_ACTION_FREE)
         close_runs(finder, thread);
     else if (action == SB_ACTION_SYNCHRONIZE && thread->open_runs.count && call->selected)
-        take_synchronization(env, thread, call);
+        take_synchronization(thread, call);
     thread->resumed_ns = sb_resumed_ns(call);
 }
 

@@ -17,11 +17,11 @@ uint64_t sb_resumed_ns(const struct sb_rule_call *call)
     return call->call->exit.return_ns + sb_overhead_after_ns(&call->call->exit);
 }
 
-uint64_t sb_gap_ns(const struct sb_rule_env *env, uint64_t resumed_ns,
-                   const struct sb_rule_call *call)
+uint64_t sb_gap_ns(uint64_t resumed_ns, const struct sb_rule_call *call)
 {
     const struct sb_call_record *entry = &call->call->entry;
-    uint64_t overhead_ns = sb_overhead_before_ns(env->input->definitions, entry, resumed_ns);
+    uint64_t overhead_ns =
+        sb_overhead_before_ns(call->call->uncached_stack_ns, entry->entry_ns, resumed_ns);
     return sb_minus_or_zero(entry->entry_ns, resumed_ns + overhead_ns);
 }
 

@@ -10,8 +10,7 @@ uint64_t sb_own_ns(const struct sb_rule_call *call);
 uint64_t sb_resumed_ns(const struct sb_rule_call *call);
 
 /* The program's own time from then until this, its next call. */
-uint64_t sb_gap_ns(const struct sb_rule_env *env, uint64_t resumed_ns,
-                   const struct sb_rule_call *call);
+uint64_t sb_gap_ns(uint64_t resumed_ns, const struct sb_rule_call *call);
 
 /* Whether it succeeded, was not captured into a graph, and passes the report's filters. */
 bool sb_call_counts(const struct sb_rule_call *call);

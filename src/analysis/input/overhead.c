@@ -12,16 +12,37 @@
 #define GAP_NS_PER_ADDED_NS 5
 #define CUPTI_OPERATION_NS 3000
 
-uint64_t sb_overhead_before_ns(const struct sb_definitions *definitions,
-                               const struct sb_call_record *call, uint64_t returned_ns)
+/* Those figures suit hosts whose median launch takes up to this long. */
+#define QUICK_LAUNCH_NS (5 * SB_US)
+#define MOST_EXTRA_LAUNCH_NS QUICK_LAUNCH_NS
+#define MEDIAN_STEP_NS 25
+/* A longer launch has waited for something, which says nothing of the host. */
+#define LONGEST_PLAIN_LAUNCH_NS (20 * SB_US)
+
+/* A step towards each value follows the median, and no outlier moves it far. */
+void sb_learn_host_speed(struct sb_input *input, uint64_t launch_ns)
 {
-    const struct sb_stack *stack = &definitions->stacks.items[call->stack];
-    uint64_t uncached_ns = STACK_NS +
-                           (uint64_t)STACK_FRAME_NS * (stack->native_count + stack->python_count) +
-                           (stack->python_count ? PYTHON_STACK_NS : 0) +
-                           (call->flags & SB_CALL_BACKWARD ? BACKWARD_NS : 0);
-    uint64_t gap_ns = sb_minus_or_zero(call->entry_ns, returned_ns);
-    return sb_min(uncached_ns, CACHED_STACK_NS + gap_ns / GAP_NS_PER_ADDED_NS);
+    uint64_t extra_ns = input->extra_launch_ns;
+    if (launch_ns <= QUICK_LAUNCH_NS + extra_ns)
+        input->extra_launch_ns = sb_minus_or_zero(extra_ns, MEDIAN_STEP_NS);
+    else if (launch_ns <= LONGEST_PLAIN_LAUNCH_NS)
+        input->extra_launch_ns = sb_min(extra_ns + MEDIAN_STEP_NS, MOST_EXTRA_LAUNCH_NS);
+}
+
+uint32_t sb_uncached_stack_ns(const struct sb_input *input, const struct sb_call_record *call)
+{
+    const struct sb_stack *stack = &input->definitions->stacks.items[call->stack];
+    uint64_t ns = STACK_NS +
+                  (uint64_t)STACK_FRAME_NS * (stack->native_count + stack->python_count) +
+                  (stack->python_count ? PYTHON_STACK_NS : 0) +
+                  (call->flags & SB_CALL_BACKWARD ? BACKWARD_NS : 0);
+    return (uint32_t)(ns + ns * input->extra_launch_ns / QUICK_LAUNCH_NS);
+}
+
+uint64_t sb_overhead_before_ns(uint32_t uncached_stack_ns, uint64_t entry_ns, uint64_t returned_ns)
+{
+    uint64_t gap_ns = sb_minus_or_zero(entry_ns, returned_ns);
+    return sb_min(uncached_stack_ns, CACHED_STACK_NS + gap_ns / GAP_NS_PER_ADDED_NS);
 }
 
 uint64_t sb_overhead_after_ns(const struct sb_return_record *returned)
@@ -35,15 +56,16 @@ bool sb_record_has_mark(const union sb_record *record)
            (record->header.type == SB_RECORD_RETURN && record->returned.flags & SB_RETURN_MARKED);
 }
 
-uint64_t sb_record_overhead_ns(const struct sb_definitions *definitions,
-                               const union sb_record *record, uint64_t returned_ns, bool cupti)
+uint64_t sb_record_overhead_ns(const struct sb_input *input, const union sb_record *record,
+                               uint64_t returned_ns, bool cupti)
 {
     if (sb_record_has_mark(record))
         return MARK_NS;
     if (record->header.type != SB_RECORD_CALL)
         return 0;
     bool is_traced = cupti && !(record->call.flags & SB_CALL_CAPTURED) &&
-                     sb_action_enqueues(definitions->apis.items[record->call.api].action);
-    return sb_overhead_before_ns(definitions, &record->call, returned_ns) + SB_OVERHEAD_IN_CALL_NS +
-           (is_traced ? CUPTI_OPERATION_NS : 0);
+                     sb_action_enqueues(input->definitions->apis.items[record->call.api].action);
+    return sb_overhead_before_ns(sb_uncached_stack_ns(input, &record->call), record->call.entry_ns,
+                                 returned_ns) +
+           SB_OVERHEAD_IN_CALL_NS + (is_traced ? CUPTI_OPERATION_NS : 0);
 }

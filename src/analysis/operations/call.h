@@ -30,10 +30,11 @@ struct sb_call {
     enum sb_scope scope;
     uint32_t traits; /* the call table's flags for the driver call */
     enum sb_wait wait;
-    bool waits_for_own_op; /* CUDA_LAUNCH_BLOCKING */
-    struct sb_op *op;      /* what it enqueued */
-    struct sb_op *awaited; /* it can wait for this one's predecessors */
-    struct sb_op *oldest;  /* in its stream, if so many were pending that the queue may be full */
+    bool waits_for_own_op;      /* CUDA_LAUNCH_BLOCKING */
+    uint32_t uncached_stack_ns; /* as estimated at its entry */
+    struct sb_op *op;           /* what it enqueued */
+    struct sb_op *awaited;      /* it can wait for this one's predecessors */
+    struct sb_op *oldest; /* in its stream, if so many were pending that the queue may be full */
     size_t queue_depth;
     uint64_t baseline_ns;
     uint64_t previous; /* the thread's call before this, by sb_window_call's number */

@@ -67,8 +67,7 @@ void sb_add_time_of(struct sb_added_time *added, struct sb_input *input, uint32_
 {
     struct sb_added_by_thread *thread = SB_ITEM_AT(added->threads, thread_id);
     uint64_t ns =
-        is_selected ? sb_record_overhead_ns(input->definitions, record, thread->returned_ns, cupti)
-                    : 0;
+        is_selected ? sb_record_overhead_ns(input, record, thread->returned_ns, cupti) : 0;
     uint64_t hidden_ns = 0;
     added->behind_ns += ns;
     added->pending_marks += sb_record_has_mark(record);
@@ -77,6 +76,9 @@ void sb_add_time_of(struct sb_added_time *added, struct sb_input *input, uint32_
         take_call(added, thread, input->definitions->apis.items[record->call.api].action,
                   record->call.entry_ns, ns);
     } else if (record->header.type == SB_RECORD_RETURN) {
+        /* CUPTI makes launches longer on any host. */
+        if (thread->action == SB_ACTION_KERNEL && !cupti)
+            sb_learn_host_speed(input, record->returned.return_ns - thread->entry_ns);
         hidden_ns = take_return(added, thread, &record->returned);
     }
     input->process->overhead_ns = sb_minus_or_zero(input->process->overhead_ns + ns, hidden_ns);

@@ -1,6 +1,7 @@
 #include "analysis/timeline/calls.h"
 
 #include "analysis/input/descriptors.h"
+#include "analysis/input/overhead.h"
 #include "analysis/timeline/hardware_queues.h"
 #include "analysis/timeline/marks.h"
 #include "analysis/timeline/polling_loops.h"
@@ -108,7 +109,8 @@ void sb_take_call(struct sb_tracker *tracker, struct sb_ranges *ranges,
     *call = (struct sb_call){.entry = *record,
                              .action = api->action,
                              .scope = api->scope,
-                             .traits = sb_api_traits(tracker->input, record->api)};
+                             .traits = sb_api_traits(tracker->input, record->api),
+                             .uncached_stack_ns = sb_uncached_stack_ns(tracker->input, record)};
     if (record->flags & SB_CALL_BACKWARD) {
         call->forward_stack = record->forward_stack;
         call->entry.range = 0;

@@ -4,6 +4,7 @@ import harness
 import pytest
 from harness import MS, US
 from synthetic import (
+    BEFORE_CALL_NS,
     IN_CALL_NS,
     MARK_NS,
     SCRIPT,
@@ -224,13 +225,13 @@ def test_legacy_work_after_the_streams_are_done_holds_nothing_up(tmp_path):
     assert findings_of(process, tmp_path, "legacy-stream") == []
 
 
-def launching(count, period_ns, kernel_ns, site=7):
+def launching(count, period_ns, kernel_ns, site=7, launch_ns=5 * US):
     process = Process()
     ends = 0
     for i in range(count):
         at = MS + i * period_ns
-        ends = max(ends, at + 5 * US) + kernel_ns
-        process.launch("tiny", at, ends=ends, site=site)
+        ends = max(ends, at + launch_ns) + kernel_ns
+        process.launch("tiny", at, at + launch_ns, ends=ends, site=site)
     process.sync_stream(MS + count * period_ns, max(ends, MS + count * period_ns) + 5 * US)
     return process
 
@@ -242,6 +243,13 @@ def test_kernels_shorter_than_their_launches_want_a_graph(tmp_path):
     assert finding["saving_ns"] == pytest.approx(2000 * each_ns, rel=0.01)
     assert finding["saving_low_ns"] == finding["saving_ns"]
     assert "graph" in finding["fix"]
+
+
+def test_a_graphs_saving_leaves_out_more_overhead_on_a_slow_host(tmp_path):
+    process = launching(8000, 25 * US, 2 * US, launch_ns=10 * US)
+    each_ns = 25 * US - (2 * BEFORE_CALL_NS + IN_CALL_NS + MARK_NS) - 2 * US
+    finding = only_finding(process, tmp_path, "launch-bound")
+    assert finding["saving_ns"] == pytest.approx(8000 * each_ns, rel=0.01)
 
 
 def test_launch_bound_is_the_same_with_and_without_a_range(tmp_path):

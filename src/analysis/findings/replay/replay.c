@@ -340,7 +340,7 @@ static bool replay_call(struct sb_replay *replay, struct sb_tracker *tracker,
 {
     struct sb_replay_thread *caller = thread_of(replay, call);
     caller->overhead_ns +=
-        sb_overhead_before_ns(tracker->input->definitions, &call->entry, caller->returned_ns) +
+        sb_overhead_before_ns(call->uncached_stack_ns, call->entry.entry_ns, caller->returned_ns) +
         SB_OVERHEAD_IN_CALL_NS;
     if (call->exit.result != SB_RESULT_SUCCESS || call->entry.flags & SB_CALL_CAPTURED)
         return false;

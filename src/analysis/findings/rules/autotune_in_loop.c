@@ -93,7 +93,7 @@ static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_
     if (thread->tuner && !call->is_tuning && (launches || call->origin->site != thread->line.site))
         end_tuning(state, thread, launches ? entry->entry_ns : thread->resumed_ns);
     if (call->is_tuning && !thread->tuner) {
-        uint64_t gap_ns = sb_gap_ns(env, thread->resumed_ns, call);
+        uint64_t gap_ns = sb_gap_ns(thread->resumed_ns, call);
         thread->tuner = call->origin->tuner;
         if (thread->tuner != SB_TUNER_CUDNN || gap_ns > LONGEST_PREPARATION_NS)
             gap_ns = 0;

@@ -144,7 +144,7 @@ static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_
     enum sb_action action = call->call->action;
     struct thread *thread = SB_ITEM_AT(state->threads, call->call->entry.thread);
     if (thread->away.count)
-        thread->host_ns += sb_gap_ns(env, thread->resumed_ns, call);
+        thread->host_ns += sb_gap_ns(thread->resumed_ns, call);
     thread->resumed_ns = sb_resumed_ns(call);
     size_t dropped = thread->dropped;
     thread->dropped = 0;

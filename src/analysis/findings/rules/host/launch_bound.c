@@ -169,7 +169,7 @@ static void take_call(void *data, struct sb_rule_env *env, const struct sb_rule_
     count_gpu_time(state, env->replay);
     state->last_counted = sb_call_counts(call);
     struct launcher *launcher = SB_ITEM_AT(state->launchers, call->call->entry.thread);
-    uint64_t gap_ns = sb_gap_ns(env, launcher->resumed_ns, call);
+    uint64_t gap_ns = sb_gap_ns(launcher->resumed_ns, call);
     bool is_in_streak =
         state->streak.cost.launches && launcher->launched_ns >= state->streak.from_ns;
     launcher->resumed_ns = sb_resumed_ns(call);
