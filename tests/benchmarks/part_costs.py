@@ -10,14 +10,14 @@ import json
 import socket
 import statistics
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import harness
-from profilers import Native, Stallblame, SwitchableShim
-from workers import CALLS_PROGRAM, PYTORCH_PROGRAM, WORKS, Work, connected, start, turns_ms
+from profilers import Native, SwitchableShim
+from workers import CALLS_PROGRAM, PYTORCH_PROGRAM, WORKS, Work, Worker, connected, start, turns_ms
 
 PROCESSES = 3
-ESTIMATED_TURNS = 20
 
 # The bits of shim/core/parts.h that are off in each row.
 NOTHING = 31
@@ -51,7 +51,7 @@ def take_rounds(
     settings = [bare, *itertools.chain(*[(rows[row], bare) for row in order * 2])]
     while time.monotonic() < deadline:
         # The first turn follows a pause.
-        _, *times = turns_ms(connection, work, [bare, *settings])
+        _, *times = turns_ms(connection, work, [bare, *settings], in_range=work != "floor")
         for index, row in enumerate(order * 2):
             before, own, after = times[2 * index : 2 * index + 3]
             pairs[row].append((own, (before + after) / 2))
@@ -76,27 +76,37 @@ def print_costs(work: Work, pairs: dict[str, list[Pair]]) -> None:
         )
 
 
+def print_estimate(work: str, workers: list[Worker], pairs: list[Pair]) -> None:
+    """Both figures are about the very same turns, so the host's speed is the same for both."""
+
+    def estimate_ns(worker: Worker) -> int:
+        (process,) = harness.report("--range", work, worker.folder / "recording")["processes"]
+        return int(process["overhead_ns"])
+
+    with ThreadPoolExecutor() as pool:
+        estimate_ms = sum(pool.map(estimate_ns, workers)) / 1e6 / len(pairs)
+    share = statistics.median(own / around - 1 for own, around in pairs)
+    measured_ms = share * statistics.median(around for _, around in pairs)
+    print(
+        f"  the report says that the defaults add {estimate_ms * WORKS[work].scale:.3f}"
+        f" {WORKS[work].unit}, which is off by {estimate_ms / measured_ms - 1:+.0%}",
+        flush=True,
+    )
+
+
 def measure_program(folder: Path, program: list[str], works: list[str], seconds: float) -> None:
-    """The first process has the product's own shim, and gives the report's estimate."""
-    tools = [Stallblame(cupti=False), *[SwitchableShim(cupti=False)] * PROCESSES]
-    workers = [start("parts", tool, folder / str(n), program) for n, tool in enumerate(tools)]
+    shim = SwitchableShim(cupti=False)
+    workers = [start("parts", shim, folder / str(n), program) for n in range(PROCESSES)]
     pairs: dict[str, dict[str, list[Pair]]] = {work: {row: [] for row in ROWS} for work in works}
     with connected(workers) as turns:
-        for work, (worker, connection) in itertools.product(works, turns):
+        for work, (_, connection) in itertools.product(works, turns):
             turns_ms(connection, work, [0] * WORKS[work].learning_turns)
-            if worker is workers[0]:
-                turns_ms(connection, work, [0] * ESTIMATED_TURNS, in_range=True)
-            else:
-                share = WORKS[work].share_of_seconds / PROCESSES
-                take_rounds(connection, work, seconds * share, pairs[work])
+            share = WORKS[work].share_of_seconds / PROCESSES
+            take_rounds(connection, work, seconds * share, pairs[work])
     (folder / "times.json").write_text(json.dumps(pairs))
     for work in works:
-        (process,) = harness.report("--range", work, workers[0].folder / "recording")["processes"]
         print_costs(WORKS[work], pairs[work])
-        estimate = process["overhead_ns"] / 1e6 / ESTIMATED_TURNS * WORKS[work].scale
-        print(
-            f"  the report says that the defaults add {estimate:.3f} {WORKS[work].unit}", flush=True
-        )
+        print_estimate(work, workers, pairs[work][DEFAULTS])
 
 
 def measure_floor(folder: Path, seconds: float) -> None:

@@ -1,8 +1,8 @@
 """Processes that stay alive and time their work on request, so that they can take turns.
 
 A request is a line on a socket: the work's name, `range` or `plain`, and for each turn the parts of
-the shim to switch off. `range` puts the turns in an NVTX range. The answer has each turn's
-milliseconds.
+the shim to switch off. `range` puts each turn that has all parts on in an NVTX range with the
+work's name. The answer has each turn's milliseconds.
 """
 
 import contextlib

@@ -89,16 +89,17 @@ int main()
         std::istringstream words(line);
         std::string work, manner, answer;
         words >> work >> manner;
-        if (manner == "range")
-            nvtxRangePushA(work.c_str());
         for (unsigned parts; words >> parts;) {
             switch_off(parts);
+            bool is_in_range = manner == "range" && !parts;
+            if (is_in_range)
+                nvtxRangePushA(work.c_str());
             double ms = work == "floor" ? floor_turn_ms(parts, device_word, event)
                                         : turn_ms(work == "launch_and_copy", device_word);
+            if (is_in_range)
+                nvtxRangePop();
             answer += std::to_string(ms) + " ";
         }
-        if (manner == "range")
-            nvtxRangePop();
         dprintf(fileno(requests), "%s\n", answer.c_str());
     }
 }

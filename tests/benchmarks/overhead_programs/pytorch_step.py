@@ -25,21 +25,22 @@ class Turns:
     def __init__(self, parts_off: list[int], range_name: str = "") -> None:
         self.parts_off = parts_off
         self.range_name = range_name
-        self.range = 0
+        self.range: int | None = None
         self.begins_s: list[float] = []
 
     def begin_next(self) -> bool:
         """Ends the turn that is under way, and returns whether another follows."""
         index = len(self.begins_s)
-        if self.range_name and not index:
-            self.range = torch.cuda.nvtx.range_start(self.range_name)
         self.begins_s.append(time.perf_counter())
+        if self.range is not None:
+            torch.cuda.nvtx.range_end(self.range)
+            self.range = None
         if index == len(self.parts_off):
-            if self.range_name:
-                torch.cuda.nvtx.range_end(self.range)
             return False
         if SWITCH:
             ctypes.c_uint.from_address(int(SWITCH, 16)).value = self.parts_off[index]
+        if self.range_name and not self.parts_off[index]:
+            self.range = torch.cuda.nvtx.range_start(self.range_name)
         return True
 
 
