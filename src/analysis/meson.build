@@ -138,6 +138,7 @@ analysis = declare_dependency(
       'summaries/ranking.c',
       'summaries/totals.c',
       'summaries/waiting.c',
+      'timeline/awaited_ends.c',
       'timeline/baselines.c',
       'timeline/calls.c',
       'timeline/carried.c',

@@ -85,10 +85,11 @@ struct sb_op {
 
     /* What a wait for it suggests: its return, less the call's baseline cost. */
     uint64_t suggested_ns;
-    bool suggests_end;    /* the call outlasted that cost; otherwise it only caps the end */
+    bool suggests_end; /* the call outlasted that cost, for this; otherwise it only caps the end */
     bool suggests_weakly; /* by no more than a call's cost can vary */
     /* The part of that cost which a synchronize pays first, while the work still runs. */
     uint32_t early_cost_ns;
+    uint64_t forecast_ns; /* its end as awaited_ends.c guessed it, or 0 */
 
     /* What end_times.c settles on. */
     bool planned;

@@ -240,12 +240,29 @@ static void learn_short_run(struct sb_baselines *baselines, const struct sb_op *
     }
 }
 
+/* The middle of wide bounds is a poor reading, above all where a wait for other work set one of
+ * them. Many of those would crowd out the close readings that they agree with. */
+static void learn_duration(struct sb_baselines *baselines, const struct sb_key *key, uint64_t ns,
+                           uint64_t doubt_ns)
+{
+    struct sb_sample *sample = sample_for(baselines, key);
+    if (!sample)
+        return;
+    sample->seen_closely += doubt_ns <= SPINNING_DOUBT_NS;
+    if (doubt_ns > COARSE_GAP_NS && sample->seen_closely >= FEWEST_SAMPLED_RUNS) {
+        uint64_t median_ns = median(baselines, key);
+        if (sb_max(ns, median_ns) - sb_min(ns, median_ns) <= doubt_ns / 2)
+            return;
+    }
+    learn(baselines, key, ns);
+}
+
 void sb_learn_op_duration(struct sb_baselines *baselines, const struct sb_op *op)
 {
     uint64_t ns = op->descriptor ? sb_seen_duration(op) : 0;
     for (enum key_kind kind = KEY_DURATION_AT_SITE; ns && kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
-        learn(baselines, &key, ns);
+        learn_duration(baselines, &key, ns, op->activities.count ? 0 : read_duration(op).doubt_ns);
     }
     if (op->descriptor && !ns)
         learn_from_poll(baselines, op);

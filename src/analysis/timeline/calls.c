@@ -2,6 +2,7 @@
 
 #include "analysis/input/descriptors.h"
 #include "analysis/input/overhead.h"
+#include "analysis/timeline/awaited_ends.h"
 #include "analysis/timeline/hardware_queues.h"
 #include "analysis/timeline/marks.h"
 #include "analysis/timeline/polling_loops.h"
@@ -17,7 +18,6 @@
 /* Loading and compiling go on long after any wait would have ended. */
 #define LOADING_AFTER_WAIT_NS (5 * SB_MS)
 
-#define MAX_JOINS_SUGGESTED 64
 /* A graph's launch that waits for the graph takes about this much of its own. */
 #define GRAPH_LAUNCH_NS (8 * SB_US)
 /* The driver stages a small upload and returns, so a launch waited for one only if it took this. */
@@ -326,23 +326,6 @@ static bool did_wait(const struct sb_call *call)
            after_ns < sb_call_ns(call) / 2;
 }
 
-static void suggest(struct sb_op *op, const struct sb_call *call, bool outlasted, unsigned *joins)
-{
-    for (size_t i = 0; i < sb_op_edge_count(op); i++) {
-        struct sb_op *awaited = sb_op_edge(op, i).op;
-        if (awaited->latest_ns <= call->entry.entry_ns || awaited->suggested_ns)
-            continue;
-        awaited->suggested_ns = sb_minus_or_zero(call->exit.return_ns, call->baseline_ns);
-        awaited->suggests_end = outlasted;
-        if (call->action == SB_ACTION_SYNCHRONIZE)
-            awaited->early_cost_ns =
-                (uint32_t)sb_min(sb_minus_or_zero(call->baseline_ns, SB_US), SB_WAIT_JITTER_NS);
-        awaited->suggests_weakly = sb_call_ns(call) < call->baseline_ns + SB_WAIT_JITTER_NS;
-        if (!awaited->descriptor && ++*joins < MAX_JOINS_SUGGESTED)
-            suggest(awaited, call, outlasted, joins);
-    }
-}
-
 static bool queue_was_full(struct sb_tracker *tracker, const struct sb_call *call)
 {
     if (!call->oldest || sb_call_ns(call) <= call->baseline_ns + call->baseline_ns / 2)
@@ -370,9 +353,8 @@ void sb_judge_call(struct sb_tracker *tracker, struct sb_call *call)
             sb_op_bound_predecessors(call->awaited, call->exit.return_ns);
     }
     /* A loop that sleeps between its questions returns at no fixed time after the work's end. */
-    unsigned joins = 0;
     if (call->wait == SB_WAIT_SURE)
-        suggest(call->awaited, call, outlasted && call->action != SB_ACTION_POLL, &joins);
+        sb_suggest_ends(&tracker->baselines, call, outlasted && call->action != SB_ACTION_POLL);
     if (call->wait == SB_WAIT_NONE && queue_was_full(tracker, call))
         call->wait = SB_WAIT_QUEUE;
 }

@@ -194,6 +194,43 @@ def test_a_wait_for_another_stream_is_not_the_kernels_time(tmp_path):
     assert not consumer["estimated"]
 
 
+def two_streams(names):
+    """Steps of two chains that end 150 us apart. Only the first few are polled closely."""
+    chance, process, times = random.Random(5), Process(), []
+    chains = {
+        "early": [("early", 1000), ("early_tail", 40)],
+        "late": [("late", 1150), ("late_tail", 40)],
+    }
+    queues = {name: PolledQueue(process, process.stream()) for name in names}
+    now = 100 * US
+    for step in range(200):
+        for name, queue in queues.items():
+            queue.now = now
+            for kernel, us in chains[name]:
+                queue.launch(kernel, us * US)
+            now = queue.now
+        returned = queues["late"].free + 5 * US
+        process.sync_context(now, returned)
+        every = 3 * US if step < 10 else 400 * US
+        times += range(now + chance.randrange(every), returned + every, every)
+        now = returned + 500 * US
+    for queue in queues.values():
+        queue.poll(times)
+    return process, queues
+
+
+@pytest.mark.parametrize("names", [("early", "late"), ("late", "early")])
+def test_a_wait_for_two_streams_ends_with_only_one_of_them(tmp_path, names):
+    process, queues = two_streams(names)
+    rows = totals(process.write(tmp_path))
+    for name, true_ns in queues["early"].true_ns.items():
+        assert rows[name]["total_ns"] == pytest.approx(true_ns, rel=0.02), name
+    late_ns = rows["late"]["total_ns"] + rows["late_tail"]["total_ns"]
+    assert late_ns == pytest.approx(queues["late"].true_ns.total(), rel=0.02)
+    causes = [cause for stall in harness.report(tmp_path)["stalls"] for cause in stall["causes"]]
+    assert {cause["name"] for cause in causes if cause["kind"] == "kernel"} == {"late", "late_tail"}
+
+
 def test_processes_that_share_a_gpu_have_only_estimates(tmp_path):
     for pid in 1, 2:
         process = Process(pid=pid, rank=pid - 1, world_size=2, gpu="one")
