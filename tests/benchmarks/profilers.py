@@ -98,7 +98,8 @@ class SwitchableShim(Stallblame):
 
     def prefix(self, folder: Path) -> list[str]:
         shim = harness.BUILD / "tests/benchmarks/libswitchable_shim.so"
-        return [*super().prefix(folder), "env", f"LD_PRELOAD={shim}"]
+        preload = [f"{name}={shim}" for name in ("LD_PRELOAD", "NVTX_INJECTION64_PATH")]
+        return [*super().prefix(folder), "env", *preload]
 
 
 class NsightSystems(Profiler):
