@@ -100,24 +100,27 @@ def test_a_slow_wait_hides_nothing_if_no_work_was_pending(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("launches_us", "cupti", "scale"),
+    ("launches_us", "cupti", "stack_scale", "mark_ns"),
     [
-        pytest.param([3] * 300, False, 1, id="quick"),
-        pytest.param([7.5] * 300, False, 1.5, id="slow"),
-        pytest.param([15] * 300, False, 2, id="at most double"),
-        pytest.param([7.5] * 200 + [4] * 200, False, 1, id="quick again"),
-        pytest.param([4, 4, 18] * 100, False, 1, id="outliers"),
-        pytest.param([7.5, 60, 60] * 200, False, 1.5, id="a full queue"),
-        pytest.param([7.5] * 300, True, 1, id="slowed by CUPTI"),
+        pytest.param([3] * 300, False, 1, 400, id="quick"),
+        pytest.param([7.5] * 300, False, 1.5, 750, id="slow"),
+        pytest.param([15] * 300, False, 2, 1000, id="at most double"),
+        pytest.param([7.5] * 200 + [4] * 200, False, 1, 400, id="quick again"),
+        pytest.param([4, 4, 18] * 200, False, 1, 400, id="outliers"),
+        pytest.param([7.5, 60, 60] * 200, False, 1.5, 750, id="a full queue"),
+        pytest.param([7.5] * 300, True, 1, MARK_NS, id="slowed by CUPTI"),
     ],
 )
-def test_a_stack_costs_more_as_the_hosts_launches_take_longer(tmp_path, launches_us, cupti, scale):
+def test_stacks_and_marks_cost_more_as_launches_take_longer(
+    tmp_path, launches_us, cupti, stack_scale, mark_ns
+):
     process = Process()
     if cupti:
         process.use_cupti()
     for number, launch_us in enumerate(launches_us):
         at = MS + number * 100 * US
         process.launch("k", at, at + round(launch_us * US), ends=at + 70 * US)
-    process.call("cuCtxSynchronize", 100 * MS, range="last")
+    process.launch("k", 100 * MS, 100 * MS + 60 * US, ends=101 * MS, range="last")
     (reported,) = harness.report(process.write(tmp_path), "--range", "last")["processes"]
-    assert reported["overhead_ns"] == pytest.approx(scale * BEFORE_CALL_NS + IN_CALL_NS, rel=0.01)
+    expected_ns = stack_scale * BEFORE_CALL_NS + IN_CALL_NS + mark_ns + (3 * US if cupti else 0)
+    assert reported["overhead_ns"] == pytest.approx(expected_ns, rel=0.01)

@@ -14,7 +14,8 @@ uint64_t sb_own_ns(const struct sb_rule_call *call)
 
 uint64_t sb_resumed_ns(const struct sb_rule_call *call)
 {
-    return call->call->exit.return_ns + sb_overhead_after_ns(&call->call->exit);
+    return call->call->exit.return_ns +
+           sb_overhead_after_ns(call->call->mark_ns, &call->call->exit);
 }
 
 uint64_t sb_gap_ns(uint64_t resumed_ns, const struct sb_rule_call *call)

@@ -17,7 +17,7 @@ struct sb_input {
     uint64_t to_ns;
     /* The latest time on record so far. */
     uint64_t now_ns;
-    /* By how much recent launches were slower than those of a quick host. */
-    uint64_t extra_launch_ns;
+    /* Of recent launches, as overhead.c follows it. 0 before the first. */
+    uint64_t median_launch_ns;
     struct sb_name_cache names;
 };

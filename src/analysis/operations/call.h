@@ -32,6 +32,7 @@ struct sb_call {
     enum sb_wait wait;
     bool waits_for_own_op;      /* CUDA_LAUNCH_BLOCKING */
     uint32_t uncached_stack_ns; /* as estimated at its entry */
+    uint32_t mark_ns;           /* likewise, should it get one */
     struct sb_op *op;           /* what it enqueued */
     struct sb_op *awaited;      /* it can wait for this one's predecessors */
     struct sb_op *oldest; /* in its stream, if so many were pending that the queue may be full */

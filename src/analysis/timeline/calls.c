@@ -110,7 +110,8 @@ void sb_take_call(struct sb_tracker *tracker, struct sb_ranges *ranges,
                              .action = api->action,
                              .scope = api->scope,
                              .traits = sb_api_traits(tracker->input, record->api),
-                             .uncached_stack_ns = sb_uncached_stack_ns(tracker->input, record)};
+                             .uncached_stack_ns = sb_uncached_stack_ns(tracker->input, record),
+                             .mark_ns = sb_mark_ns(tracker->input)};
     if (record->flags & SB_CALL_BACKWARD) {
         call->forward_stack = record->forward_stack;
         call->entry.range = 0;

@@ -247,7 +247,7 @@ def test_kernels_shorter_than_their_launches_want_a_graph(tmp_path):
 
 def test_a_graphs_saving_leaves_out_more_overhead_on_a_slow_host(tmp_path):
     process = launching(8000, 25 * US, 2 * US, launch_ns=10 * US)
-    each_ns = 25 * US - (2 * BEFORE_CALL_NS + IN_CALL_NS + MARK_NS) - 2 * US
+    each_ns = 25 * US - (2 * (BEFORE_CALL_NS + MARK_NS) + IN_CALL_NS) - 2 * US
     finding = only_finding(process, tmp_path, "launch-bound")
     assert finding["saving_ns"] == pytest.approx(8000 * each_ns, rel=0.01)
 

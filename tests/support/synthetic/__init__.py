@@ -22,7 +22,7 @@ from synthetic.process import QUICK_NS, Process
 from synthetic.things import SCRIPT, Call, Context, Frame, Stream, Thread
 
 # What the analysis takes the shim to add: in a call, before one from a line of SCRIPT, for a mark.
-IN_CALL_NS, BEFORE_CALL_NS, MARK_NS = 120, 1285, 400
+IN_CALL_NS, BEFORE_CALL_NS, MARK_NS = 120, 1285, 500
 
 __all__ = [
     "BEFORE_CALL_NS",

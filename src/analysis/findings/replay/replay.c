@@ -56,7 +56,7 @@ static void leave_out_overhead(struct sb_replay *replay, struct sb_replay_thread
     for (size_t scenario = SB_NATIVE_SCENARIO; scenario < replay->clocks.scenarios; scenario++)
         for (size_t reading = 0; reading < SB_READINGS; reading++)
             thread->lead.ns[scenario][reading] += ns;
-    thread->overhead_ns = sb_overhead_after_ns(&call->exit);
+    thread->overhead_ns = sb_overhead_after_ns(call->mark_ns, &call->exit);
 }
 
 void sb_replay_skip(struct sb_replay *replay, size_t scenario, uint32_t thread, uint64_t ns)
