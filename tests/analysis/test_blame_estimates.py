@@ -283,3 +283,21 @@ def test_one_slow_wait_for_nothing_is_not_what_every_wait_costs(tmp_path):
     result = harness.report(process.write(tmp_path))
     assert shares(stall_at(result, WAIT))["k"] == 100 * 200 * US
     assert result["kernels"][0]["total_ns"] == pytest.approx(100 * 200 * US, rel=0.03)
+
+
+@pytest.mark.parametrize("history", ["timed", "shared a mark"])
+def test_a_pause_goes_to_the_kernel_that_was_seen_to_run_long(tmp_path, history):
+    process, at = Process(), 100 * MS
+    if history == "timed":
+        process.launch("slow", MS, ends=MS + 50 * US, site=10)
+        process.launch("quick", 2 * MS, ends=2 * MS + 50 * US, site=11)
+    else:
+        process.unmarked_launch("quick", MS, site=11)
+        process.launch("other", MS + 10 * US, seen=(0, 2 * MS), site=12)
+    seen = (at + 60 * MS, at + 90 * MS)
+    process.launch("slow", at, seen=seen, site=10)
+    process.launch("quick", at + 6 * US, seen=seen, site=11)
+    process.sync_stream(at + 12 * US, at + 90 * MS + 5 * US, site=WAIT)
+    wait = stall_at(harness.report(process.write(tmp_path)), WAIT)
+    assert shares(wait)["slow"] == pytest.approx(90 * MS, abs=100 * US)
+    assert cause_of(wait, "slow")["estimated"]

@@ -257,6 +257,22 @@ static void learn_duration(struct sb_baselines *baselines, const struct sb_key *
     learn(baselines, key, ns);
 }
 
+static void learn_shared_mark(struct sb_baselines *baselines, const struct sb_op *op)
+{
+    struct sb_key key = duration_key(op, KEY_DURATION_AT_SITE);
+    struct sb_sample *sample = sample_for(baselines, &key);
+    if (sample)
+        sample->has_shared_marks = true;
+}
+
+bool sb_has_shared_marks(const struct sb_baselines *baselines, const struct sb_op *op)
+{
+    struct sb_key key = duration_key(op, KEY_DURATION_AT_SITE);
+    size_t number = 0;
+    return sb_index_find(&baselines->index, &key, &number) &&
+           baselines->samples.items[number].has_shared_marks;
+}
+
 void sb_learn_op_duration(struct sb_baselines *baselines, const struct sb_op *op)
 {
     uint64_t ns = op->descriptor ? sb_seen_duration(op) : 0;
@@ -268,6 +284,8 @@ void sb_learn_op_duration(struct sb_baselines *baselines, const struct sb_op *op
         learn_from_poll(baselines, op);
     if (op->descriptor && !op->brief && !op->unmarked && !op->activities.count)
         learn_short_run(baselines, op);
+    if (op->descriptor && op->unmarked)
+        learn_shared_mark(baselines, op);
 }
 
 uint64_t sb_baseline_duration(struct sb_baselines *baselines, const struct sb_op *op)

@@ -20,6 +20,7 @@ struct sb_sample {
     uint64_t median_ns; /* 0 until it has been worked out */
     struct sb_poll_samples poll_samples;
     struct sb_poll_samples short_runs; /* that a spinning watcher saw, all of equal weight */
+    bool has_shared_marks;
 };
 
 /* All zeros is empty. */
@@ -43,6 +44,9 @@ uint64_t sb_typical_cost(const struct sb_call_record *call, enum sb_action actio
 uint64_t sb_seen_duration(const struct sb_op *op);
 
 void sb_learn_op_duration(struct sb_baselines *baselines, const struct sb_op *op);
+
+/* The shim found such launches short, though no poll may have timed one. */
+bool sb_has_shared_marks(const struct sb_baselines *baselines, const struct sb_op *op);
 
 /* How long such operations ran where that was seen, or 0. */
 uint64_t sb_baseline_duration(struct sb_baselines *baselines, const struct sb_op *op);

@@ -106,8 +106,16 @@ static uint64_t not_before_ns(const struct group *group, size_t index)
     return ns;
 }
 
+/* Then that duration says nothing of this run, and the others must not get the time it took. */
+static bool was_seen_to_outrun(const struct sb_op *op, uint64_t likely_ns)
+{
+    uint64_t ran_ns = sb_minus_or_zero(seen_pending_ns(op), op->start_ns);
+    return ran_ns > SB_GROUP_RAN_LONG_NS && ran_ns / 2 > likely_ns;
+}
+
 static void look_up_durations(struct sb_baselines *baselines, struct group *group)
 {
+    bool first_ran_long = false;
     for (size_t i = 0; i < group->count; i++) {
         struct sb_op *op = group->ops[i];
         op->planned_ns = sb_likely_duration(baselines, op);
@@ -117,6 +125,12 @@ static void look_up_durations(struct sb_baselines *baselines, struct group *grou
                 SMALL_WORK_NS + (sb_action_moves_bytes(op->action)
                                      ? op->detail.copy.bytes / SB_TYPICAL_BUS_BYTES_PER_NS
                                      : 0);
+        if (!i && was_seen_to_outrun(op, op->planned_ns)) {
+            first_ran_long = true;
+            op->planned_ns = 0;
+        } else if (first_ran_long && !op->planned_ns && sb_has_shared_marks(baselines, op)) {
+            op->planned_ns = SMALL_WORK_NS;
+        }
         op->planned_ns = sb_min(op->planned_ns, SB_MAX_TIME_NS / group->count);
         group->known_ns += op->planned_ns;
         group->unknown += !op->planned_ns;
