@@ -105,7 +105,7 @@ static uint64_t migration_within(const struct sb_tracker *tracker, uint64_t from
 /* A long operation that ended in one poll with short ones is still known closely. */
 static bool is_estimate(const struct sb_op *op, uint64_t share_ns)
 {
-    uint64_t doubt_ns = sb_minus_or_zero(op->latest_ns, op->ambiguous ? 0 : op->earliest_ns);
+    uint64_t doubt_ns = sb_minus_or_zero(op->latest_ns, sb_op_seen_pending_ns(op));
     return op->estimated && doubt_ns > share_ns / 20;
 }
 

@@ -125,6 +125,12 @@ static inline bool sb_op_is_bounded(const struct sb_op *op)
     return op->latest_ns != SB_NEVER;
 }
 
+/* A mark that may cover another thread's work being pending does not show that this was. */
+static inline uint64_t sb_op_seen_pending_ns(const struct sb_op *op)
+{
+    return op->ambiguous ? 0 : op->earliest_ns;
+}
+
 /* Both accept NULL. */
 struct sb_op *sb_op_hold(struct sb_op *op);
 void sb_op_release(struct sb_op *op);

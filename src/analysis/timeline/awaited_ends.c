@@ -36,7 +36,7 @@ static void suggest(struct suggestion *suggestion, const struct sb_op *op)
 
 static uint64_t end_from(struct sb_baselines *baselines, const struct sb_op *op, uint64_t start_ns)
 {
-    uint64_t low_ns = sb_min(sb_max(start_ns, op->ambiguous ? 0 : op->earliest_ns), op->latest_ns);
+    uint64_t low_ns = sb_min(sb_max(start_ns, sb_op_seen_pending_ns(op)), op->latest_ns);
     uint64_t ns = sb_min(sb_likely_duration(baselines, op), SB_MAX_TIME_NS);
     if (!ns)
         return sb_middle(low_ns, op->latest_ns);

@@ -33,15 +33,21 @@ void sb_baselines_free(struct sb_baselines *baselines)
     free(baselines->samples.items);
 }
 
+/* NULL if nothing was learnt of that kind. */
+static struct sb_sample *find_sample(const struct sb_baselines *baselines, const struct sb_key *key)
+{
+    size_t number = 0;
+    return sb_index_find(&baselines->index, key, &number) ? &baselines->samples.items[number]
+                                                          : NULL;
+}
+
 /* NULL if there is no room for it. */
 static struct sb_sample *sample_for(struct sb_baselines *baselines, const struct sb_key *key)
 {
-    size_t number = 0;
     size_t most = key->words[0] == KEY_DURATION_AT_SITE ? MAX_SAMPLES / 2 : MAX_SAMPLES;
     if (baselines->samples.count < most)
         return SB_ITEM_FOR(&baselines->index, key, baselines->samples);
-    return sb_index_find(&baselines->index, key, &number) ? &baselines->samples.items[number]
-                                                          : NULL;
+    return find_sample(baselines, key);
 }
 
 static void learn(struct sb_baselines *baselines, const struct sb_key *key, uint64_t ns)
@@ -62,10 +68,9 @@ static void learn(struct sb_baselines *baselines, const struct sb_key *key, uint
 
 static uint64_t median(struct sb_baselines *baselines, const struct sb_key *key)
 {
-    size_t number = 0;
-    if (!sb_index_find(&baselines->index, key, &number))
+    struct sb_sample *sample = find_sample(baselines, key);
+    if (!sample)
         return 0;
-    struct sb_sample *sample = &baselines->samples.items[number];
     if (!sample->median_ns && sample->seen) {
         size_t count = sb_min(sample->seen, SB_SAMPLE_SIZE);
         qsort(sample->values_ns, count, sizeof *sample->values_ns, sb_compare_ns);
@@ -120,13 +125,11 @@ uint64_t sb_baseline_cost(struct sb_baselines *baselines, const struct sb_call_r
 {
     struct sb_key key = cost_key(call, action);
     uint64_t ns = median(baselines, &key);
-    size_t number = 0;
-    if (action != SB_ACTION_SYNCHRONIZE || ns <= FREAK_WAIT_NS ||
-        !sb_index_find(&baselines->index, &key, &number))
+    const struct sb_sample *sample = find_sample(baselines, &key);
+    if (action != SB_ACTION_SYNCHRONIZE || ns <= FREAK_WAIT_NS || !sample)
         return ns ? ns : sb_typical_cost(call, action);
     /* In a loop of launches and waits, a wait may find nothing to do only when the thread is being
      * held up. That time must not come off every kernel. */
-    const struct sb_sample *sample = &baselines->samples.items[number];
     return sample->seen < FEWEST_SAMPLED_RUNS ? TYPICAL_CALL_NS
                                               : sb_max(sample->least_ns, TYPICAL_CALL_NS);
 }
@@ -268,9 +271,8 @@ static void learn_shared_mark(struct sb_baselines *baselines, const struct sb_op
 bool sb_has_shared_marks(const struct sb_baselines *baselines, const struct sb_op *op)
 {
     struct sb_key key = duration_key(op, KEY_DURATION_AT_SITE);
-    size_t number = 0;
-    return sb_index_find(&baselines->index, &key, &number) &&
-           baselines->samples.items[number].has_shared_marks;
+    const struct sb_sample *sample = find_sample(baselines, &key);
+    return sample && sample->has_shared_marks;
 }
 
 void sb_learn_op_duration(struct sb_baselines *baselines, const struct sb_op *op)
@@ -301,19 +303,16 @@ uint64_t sb_baseline_duration(struct sb_baselines *baselines, const struct sb_op
 uint64_t sb_least_duration(const struct sb_baselines *baselines, const struct sb_op *op)
 {
     struct sb_key key = duration_key(op, KEY_DURATION_AT_SITE);
-    size_t number = 0;
-    return sb_index_find(&baselines->index, &key, &number)
-               ? baselines->samples.items[number].least_ns
-               : 0;
+    const struct sb_sample *sample = find_sample(baselines, &key);
+    return sample ? sample->least_ns : 0;
 }
 
 /* 0 unless short runs are many, and most of those that were timed. */
 static uint64_t mean_of_short_runs(struct sb_baselines *baselines, const struct sb_key *key)
 {
-    size_t number = 0;
-    if (!sb_index_find(&baselines->index, key, &number))
+    const struct sb_sample *sample = find_sample(baselines, key);
+    if (!sample)
         return 0;
-    const struct sb_sample *sample = &baselines->samples.items[number];
     struct sb_poll_samples sum = sample->short_runs;
     bool is_typical = sum.runs >= FEWEST_SAMPLED_RUNS && 2 * sum.runs > (double)sample->seen;
     return is_typical ? sb_max((uint64_t)(sum.ns / sum.runs), 1) : 0;
@@ -330,11 +329,11 @@ uint64_t sb_likely_duration(struct sb_baselines *baselines, const struct sb_op *
     const struct sb_poll_samples *all = &baselines->all_poll_samples;
     for (enum key_kind kind = KEY_DURATION_AT_SITE; !ns && kind <= KEY_DURATION_BY_NAME; kind++) {
         struct sb_key key = duration_key(op, kind);
-        size_t number = 0;
-        if (all->ns <= 0 || !sb_index_find(&baselines->index, &key, &number))
+        const struct sb_sample *sample = find_sample(baselines, &key);
+        if (all->ns <= 0 || !sample)
             continue;
         /* One more poll's worth of the average operation keeps a rare one near an even share. */
-        struct sb_poll_samples own = baselines->samples.items[number].poll_samples;
+        struct sb_poll_samples own = sample->poll_samples;
         double mean_ns =
             (own.ns + COARSE_GAP_NS) / (own.runs + COARSE_GAP_NS * all->runs / all->ns);
         if (own.runs >= FEWEST_SAMPLED_RUNS)

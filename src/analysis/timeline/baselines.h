@@ -15,7 +15,7 @@ struct sb_poll_samples {
 struct sb_sample {
     uint64_t values_ns[SB_SAMPLE_SIZE];
     uint64_t seen;
-    uint64_t seen_closely; /* of those, by a watcher that spun */
+    uint64_t seen_closely; /* of those, by CUPTI or by a watcher that spun */
     uint64_t least_ns;
     uint64_t median_ns; /* 0 until it has been worked out */
     struct sb_poll_samples poll_samples;

@@ -52,12 +52,6 @@ static struct sb_edge try_last_predecessor(const struct sb_op *op, uint64_t limi
     return search.last;
 }
 
-/* A mark that may cover another thread's work being pending does not show that this was. */
-static uint64_t seen_pending_ns(const struct sb_op *op)
-{
-    return op->ambiguous ? 0 : op->earliest_ns;
-}
-
 static bool ends_at_known_time(const struct sb_op *op)
 {
     return op->activities.count || op->finished_in_call;
@@ -97,19 +91,19 @@ static uint64_t not_before_ns(const struct group *group, size_t index)
     if (!index)
         return group->start_ns;
     const struct sb_op *op = group->ops[index];
-    uint64_t ns = sb_max(op->from_ns, seen_pending_ns(group->ops[index - 1]));
+    uint64_t ns = sb_max(op->from_ns, sb_op_seen_pending_ns(group->ops[index - 1]));
     for (size_t i = 0; i < sb_op_edge_count(op); i++) {
         const struct sb_op *other = sb_op_edge(op, i).op;
         if (other->latest_ns <= op->latest_ns)
-            ns = sb_max(ns, other->resolved ? other->end_ns : seen_pending_ns(other));
+            ns = sb_max(ns, other->resolved ? other->end_ns : sb_op_seen_pending_ns(other));
     }
     return ns;
 }
 
-/* Then that duration says nothing of this run, and the others must not get the time it took. */
+/* Its likely duration then says nothing of this run, whose time must not go to the work behind it. */
 static bool was_seen_to_outrun(const struct sb_op *op, uint64_t likely_ns)
 {
-    uint64_t ran_ns = sb_minus_or_zero(seen_pending_ns(op), op->start_ns);
+    uint64_t ran_ns = sb_minus_or_zero(sb_op_seen_pending_ns(op), op->start_ns);
     return ran_ns > SB_GROUP_RAN_LONG_NS && ran_ns / 2 > likely_ns;
 }
 
@@ -141,7 +135,7 @@ static uint64_t end_of_group(const struct group *group)
 {
     const struct sb_op *last = group->ops[group->count - 1];
     uint64_t natural_ns = 0;
-    uint64_t low_ns = seen_pending_ns(last);
+    uint64_t low_ns = sb_op_seen_pending_ns(last);
     for (size_t i = 0; i < group->count; i++) {
         uint64_t start_ns = not_before_ns(group, i);
         natural_ns = sb_max(natural_ns, start_ns) + group->ops[i]->planned_ns;
@@ -153,7 +147,7 @@ static uint64_t end_of_group(const struct group *group)
         return sb_clamp(last->suggested_ns, low_ns, high_ns);
     if (last->suggested_ns)
         high_ns = sb_clamp(last->suggested_ns, low_ns, high_ns);
-    bool was_seen_running = group->count == 1 && seen_pending_ns(last) > group->start_ns;
+    bool was_seen_running = group->count == 1 && sb_op_seen_pending_ns(last) > group->start_ns;
     bool fits = natural_ns >= low_ns && natural_ns <= high_ns;
     if (!group->unknown && (fits || !was_seen_running))
         return sb_clamp(natural_ns, low_ns, high_ns);
@@ -208,8 +202,8 @@ static void settle(struct sb_timeline *timeline, struct sb_baselines *baselines,
     } else if (op->activities.count) {
         /* A graph may end with a node that has no activity record, such as a host function. */
         bool lacks_last_node = op->action == SB_ACTION_GRAPH &&
-                               end_of_activities(op) + 50 * SB_US < seen_pending_ns(op);
-        op->end_ns = sb_clamp(lacks_last_node ? seen_pending_ns(op) : end_of_activities(op),
+                               end_of_activities(op) + 50 * SB_US < sb_op_seen_pending_ns(op);
+        op->end_ns = sb_clamp(lacks_last_node ? sb_op_seen_pending_ns(op) : end_of_activities(op),
                               op->start_ns, op->latest_ns);
         op->estimated = false;
     } else if (op->finished_in_call) {
@@ -217,7 +211,7 @@ static void settle(struct sb_timeline *timeline, struct sb_baselines *baselines,
     } else {
         if (!op->planned)
             plan(timeline, baselines, op);
-        uint64_t low_ns = sb_max(op->start_ns, seen_pending_ns(op));
+        uint64_t low_ns = sb_max(op->start_ns, sb_op_seen_pending_ns(op));
         uint64_t end_ns = op->planned_ns == SB_NEVER ? op->end_ns : op->start_ns + op->planned_ns;
         op->end_ns = sb_clamp(end_ns, low_ns, op->latest_ns);
         uint64_t doubt_ns = sb_minus_or_zero(op->latest_ns, low_ns);

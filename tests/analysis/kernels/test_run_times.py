@@ -225,6 +225,9 @@ def test_a_wait_for_two_streams_ends_with_only_one_of_them(tmp_path, names):
     rows = totals(process.write(tmp_path))
     for name, true_ns in queues["early"].true_ns.items():
         assert rows[name]["total_ns"] == pytest.approx(true_ns, rel=0.02), name
+    for name, true_ns in queues["late"].true_ns.items():
+        is_right = rows[name]["total_ns"] == pytest.approx(true_ns, rel=0.05)
+        assert is_right or rows[name]["estimated"], name
     late_ns = rows["late"]["total_ns"] + rows["late_tail"]["total_ns"]
     assert late_ns == pytest.approx(queues["late"].true_ns.total(), rel=0.02)
     causes = [cause for stall in harness.report(tmp_path)["stalls"] for cause in stall["causes"]]

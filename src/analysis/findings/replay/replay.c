@@ -216,7 +216,7 @@ static uint64_t brief_ns(const struct sb_op *op)
 static void read_end_times(struct sb_tracker *tracker, struct sb_op *op, uint64_t start_ns,
                            uint64_t end_times_ns[SB_READINGS])
 {
-    uint64_t pending_ns = op->ambiguous ? 0 : sb_min(op->earliest_ns, op->latest_ns);
+    uint64_t pending_ns = sb_min(sb_op_seen_pending_ns(op), op->latest_ns);
     /* A copy that ended in its call lasts to the return: its activity record leaves out the host's
      * staging. */
     if (op->finished_in_call)
