@@ -100,7 +100,7 @@ static uint64_t not_before_ns(const struct group *group, size_t index)
     return ns;
 }
 
-/* Its likely duration then says nothing of this run, whose time must not go to the work behind it. */
+/* Its likely duration then says nothing, and its time must not go to the work behind it. */
 static bool was_seen_to_outrun(const struct sb_op *op, uint64_t likely_ns)
 {
     uint64_t ran_ns = sb_minus_or_zero(sb_op_seen_pending_ns(op), op->start_ns);
